@@ -1,0 +1,1 @@
+"""Rebalance imbalanced training tables with fuzzy rules."""

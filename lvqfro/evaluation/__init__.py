@@ -1,0 +1,1 @@
+"""Evidence that rebalancing helps a table, and the choice of method."""

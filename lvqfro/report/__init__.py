@@ -1,0 +1,1 @@
+"""What people read about a version, drawn only from its stored files."""

@@ -1,0 +1,1 @@
+"""A file, folder, bucket or query as blocks of rows."""

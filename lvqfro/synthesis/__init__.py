@@ -1,0 +1,1 @@
+"""From a table to its new rows: the steps that the samplers and the flow share."""

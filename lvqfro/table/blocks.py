@@ -1,0 +1,81 @@
+"""A table as references to blocks of rows, so that no stage holds more than a batch of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
+from typing import Protocol, TypeVar
+
+import joblib
+import pyarrow as pa
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+BATCH_CELLS = 2_000_000
+BATCH_ROWS = 65_536
+
+
+def batch_rows(columns: int) -> int:
+    """How many rows of a table this wide a stage handles at once."""
+    return max(256, min(BATCH_ROWS, BATCH_CELLS // max(columns, 1)))
+
+
+class Block(Protocol):
+    """A run of rows that one worker reads from start to end."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        """The rows in order, a bounded number at a time."""
+
+
+class MemoryBlock:
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+        self.rows: int = table.num_rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        yield self.table if columns is None else self.table.select(columns)
+
+
+class BlockTable:
+    """Blocks in row order. A plain class, which Prefect passes on without walking it."""
+
+    def __init__(self, schema: pa.Schema, blocks: Iterable[Block]) -> None:
+        self.schema = schema
+        self.blocks = [block for block in blocks if block.rows]
+        *self.starts, self.rows = accumulate((block.rows for block in self.blocks), initial=0)
+
+    @classmethod
+    def from_arrow(cls, table: pa.Table) -> "BlockTable":
+        size = batch_rows(table.num_columns)
+        starts = range(0, table.num_rows, size)
+        return cls(table.schema, (MemoryBlock(table.slice(start, size)) for start in starts))
+
+    def to_arrow(self) -> pa.Table:
+        """All rows at once: for tables known to be small."""
+        batches = [batch for block in self.blocks for batch in block.batches()]
+        return pa.concat_tables(batches) if batches else self.schema.empty_table()
+
+
+class Mapper(Protocol):
+    """Applies a function to each item, and gives the results in the items' order."""
+
+    def __call__(
+        self, function: Callable[[Item], Result], items: Iterable[Item], /
+    ) -> Iterator[Result]: ...
+
+
+def thread_map(n_jobs: int | None) -> Mapper:
+    """A map over threads. `n_jobs` counts as in scikit-learn: -1 is every core."""
+    threads = joblib.effective_n_jobs(n_jobs)
+
+    def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
+        if threads == 1:
+            yield from map(function, items)
+        else:
+            with ThreadPoolExecutor(threads) as pool:
+                yield from pool.map(function, items)
+
+    return mapper

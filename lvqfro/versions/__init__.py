@@ -1,0 +1,1 @@
+"""Published versions: their manifests, the commit, reading and retention."""

@@ -1,0 +1,19 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+from lvqfro.telemetry import TELEMETRY_OFF
+
+os.environ.update(TELEMETRY_OFF, AWS_EC2_METADATA_DISABLED="true")
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("quick")
+
+pytest_plugins = ["tests.services"]

@@ -1,0 +1,1 @@
+"""Fixtures that start real servers on 127.0.0.1."""
