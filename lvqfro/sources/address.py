@@ -1,0 +1,47 @@
+"""What an address names, and how to show it without its password. Quick to import."""
+
+import os
+import re
+from collections.abc import Mapping
+
+from lvqfro.errors import InputError
+
+SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
+
+_POSTGRES = re.compile(r"\s*postgres(ql)?(\+\w+)?:", re.IGNORECASE)
+_SQLITE = re.compile(r"\s*sqlite(\+\w+)?:", re.IGNORECASE)
+_PASSWORD_SETTING = re.compile(r"(^|[?&;\s])(\w*password|pwd)\s*=.*", re.IGNORECASE | re.DOTALL)
+# Up to the last @, because a password that was not percent-encoded may hold @, / or ?.
+_LOGIN = re.compile(r"([\w+.-]*:?//|[\w+.-]+:/)?([^:/]*):.*@", re.DOTALL)
+
+
+def is_postgres(address: str) -> bool:
+    return bool(_POSTGRES.match(address))
+
+
+def is_sqlite(address: str) -> bool:
+    return bool(_SQLITE.match(address)) or address.lower().endswith(SQLITE_SUFFIXES)
+
+
+def is_database(address: str) -> bool:
+    """Whether the address names a database, by its own text: `env:NAME` is not looked up."""
+    return is_postgres(address) or is_sqlite(address)
+
+
+def without_password(address: str) -> str:
+    """The address, safe to log or store. Of a malformed one it would rather drop too much."""
+    address = _PASSWORD_SETTING.sub("", address.strip())
+    login = _LOGIN.match(address)
+    if login is None:
+        return address
+    return f"{login[1] or ''}{login[2]}@{address[login.end() :]}"
+
+
+def resolve(address: str, secrets: Mapping[str, str]) -> str:
+    """The address itself, or for `env:NAME` the one that this variable holds."""
+    if not address.startswith("env:"):
+        return address
+    name = address.removeprefix("env:")
+    if held := secrets.get(name) or os.environ.get(name):
+        return held.strip()
+    raise InputError(f"The environment variable {without_password(name)!r} is not set.")
