@@ -1,0 +1,71 @@
+"""An S3 server (moto) on 127.0.0.1, and a fresh bucket for each test."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+import uuid
+
+import pytest
+
+KEYS = {"AWS_ACCESS_KEY_ID": "test-key-id", "AWS_SECRET_ACCESS_KEY": "test-secret-key"}
+
+# S3 makes a conditional write atomic. Moto checks and then writes, so it gets a single thread.
+SERVE = """
+import sys
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import run_simple
+app = DomainDispatcherApplication(create_backend_app)
+run_simple("127.0.0.1", int(sys.argv[1]), app, threaded=False)
+"""
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    pytest.importorskip("moto", reason="the S3 tests need moto[server]")
+    pytest.importorskip("obstore", reason="the S3 tests need the s3 extra")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", SERVE, str(port)], **quiet) as server:
+        try:
+            while True:
+                assert server.poll() is None, "moto did not start"
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.1)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def s3(s3_endpoint, monkeypatch):
+    """The address of an empty bucket. The environment holds all that is needed to reach it."""
+    import boto3
+
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    variables = KEYS | {
+        "AWS_REGION": "us-east-1",
+        "AWS_ENDPOINT_URL": s3_endpoint,
+        "AWS_ALLOW_HTTP": "true",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    bucket = f"bucket-{uuid.uuid4().hex[:12]}"
+    client = boto3.Session().client("s3", endpoint_url=s3_endpoint, region_name="us-east-1")
+    client.create_bucket(Bucket=bucket)
+    return f"s3://{bucket}"
+
+
+@pytest.fixture(params=["local", "s3"])
+def output(request, tmp_path):
+    """The address of a folder that does not exist yet: on local disk, then in a bucket."""
+    if request.param == "local":
+        return str(tmp_path / "out")
+    return request.getfixturevalue("s3") + "/out"
