@@ -9,10 +9,13 @@ from lvqfro.errors import InputError
 SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 
 _POSTGRES = re.compile(r"\s*postgres(ql)?(\+\w+)?:", re.IGNORECASE)
-_SQLITE = re.compile(r"\s*sqlite(\+\w+)?:", re.IGNORECASE)
+_SQLITE = re.compile(r"^\s*sqlite(\+\w+)?:", re.IGNORECASE)
 _PASSWORD_SETTING = re.compile(r"(^|[?&;\s])(\w*password|pwd)\s*=.*", re.IGNORECASE | re.DOTALL)
+_SCHEME_AND_USER = r"((?:[\w+.-]*:?//|[\w+.-]+:/)?+(?:[^:/\[]|\[.*?\])*+):"
 # Up to the last @, because a password that was not percent-encoded may hold @, / or ?.
-_LOGIN = re.compile(r"([\w+.-]*:?//|[\w+.-]+:/)?([^:/]*):.*@", re.DOTALL)
+_LOGIN = re.compile(_SCHEME_AND_USER + ".*@", re.DOTALL)
+# What stands in the place of a port and is no number is a password whose host was forgotten.
+_LOGIN_WITHOUT_HOST = re.compile(_SCHEME_AND_USER + r"(?!\d{1,5}([/?,]|$)).*", re.DOTALL)
 
 
 def is_postgres(address: str) -> bool:
@@ -23,6 +26,11 @@ def is_sqlite(address: str) -> bool:
     return bool(_SQLITE.match(address)) or address.lower().endswith(SQLITE_SUFFIXES)
 
 
+def sqlite_path(address: str) -> str:
+    """As in SQLAlchemy, sqlite:///a.db is relative and sqlite:////a.db is absolute."""
+    return re.sub(_SQLITE.pattern + "/{0,3}", "", address, count=1, flags=re.IGNORECASE)
+
+
 def is_database(address: str) -> bool:
     """Whether the address names a database, by its own text: `env:NAME` is not looked up."""
     return is_postgres(address) or is_sqlite(address)
@@ -31,10 +39,11 @@ def is_database(address: str) -> bool:
 def without_password(address: str) -> str:
     """The address, safe to log or store. Of a malformed one it would rather drop too much."""
     address = _PASSWORD_SETTING.sub("", address.strip())
-    login = _LOGIN.match(address)
-    if login is None:
-        return address
-    return f"{login[1] or ''}{login[2]}@{address[login.end() :]}"
+    if login := _LOGIN.match(address):
+        return f"{login[1]}@{address[login.end() :]}"
+    if "//" in address and (login := _LOGIN_WITHOUT_HOST.match(address)):
+        return login[1]
+    return address
 
 
 def resolve(address: str, secrets: Mapping[str, str]) -> str:

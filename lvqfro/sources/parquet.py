@@ -1,0 +1,68 @@
+"""Parquet files, which are read where they are."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import pyarrow as pa
+
+from lvqfro.errors import InputError, find_column
+from lvqfro.settings import Settings
+from lvqfro.sources.faults import reading_file
+from lvqfro.sources.listing import SourceFile
+from lvqfro.sources.raw import check_width
+from lvqfro.sources.schemas import common_schema
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.parquet import open_parquet, parquet_blocks, written_schema
+
+
+def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -> BlockTable:
+    schema = common_schema({str(file): _schema(file) for file in files})
+    keys = {
+        name: column for name, column in hive_columns(files).items() if name not in schema.names
+    }
+    for name, column in keys.items():
+        schema = schema.append(pa.field(name, column.type))
+    check_width(str(files[0]), len(schema), settings)
+    if target:
+        find_column(target, schema.names)
+    blocks = []
+    for position, file in enumerate(files):
+        constants = {name: column[position] for name, column in keys.items()}
+        with reading_file(file):
+            blocks += parquet_blocks(file.location, schema, constants)
+    return BlockTable(schema, blocks)
+
+
+def _schema(file: SourceFile) -> pa.Schema:
+    with reading_file(file), open_parquet(file.location) as parquet:
+        stored, written = parquet.schema_arrow, written_schema(parquet)
+    if len(set(stored.names)) < len(stored):
+        twice = next(name for name in stored.names if stored.names.count(name) > 1)
+        raise InputError(f"{file} has several columns named {twice!r}. Rename all but one.")
+    # A tool that changes a file may copy the note on the written schema, which is then stale.
+    if written.names != stored.names:
+        return stored
+    return pa.schema(map(_field, stored, written), stored.metadata)
+
+
+def _field(stored: pa.Field, written: pa.Field) -> pa.Field:
+    """The written field where Parquet lacks its type, and else the stored one."""
+    kind = written.type
+    lacking = getattr(kind, "unit", "") == "s" or kind == pa.date64()
+    return written if lacking or pa.types.is_dictionary(kind) or kind == stored.type else stored
+
+
+def hive_columns(files: Sequence[SourceFile]) -> dict[str, pa.Array]:
+    """For each key in the folders' names, its value in each file."""
+    return {key: _typed([file.keys[key] for file in files]) for key in files[0].keys}
+
+
+def _typed(values: list[str | None]) -> pa.Array:
+    column = pa.array(values, pa.string())
+    kinds = {r"0|-?[1-9]\d*": pa.int64(), r"\d{4}-\d\d-\d\d": pa.date32(), "true|false": pa.bool_()}
+    for pattern, kind in kinds.items():
+        if all(value is None or re.fullmatch(pattern, value) for value in values):
+            with suppress(pa.ArrowInvalid):
+                return column.cast(kind)
+    return column

@@ -1,0 +1,91 @@
+"""What all the cells of a column look like, in little memory.
+
+A cell's shape is its text with each digit as 9, except a leading zero: 72.5 and 13.0 are both
+99.9, and 007 is 099. A million numbers or dates have a few dozen shapes, so only the counting of
+shapes has to be vectorised, and the rules that judge them are plain Python.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.sources.raw import Cell
+
+MOST_SHAPES = 5_000  # a column with more is text
+SHAPE_BYTES = 100
+FEW_VALUES = 20
+
+# These stand for an empty cell among numbers, dates and flags. Among words they are words.
+MISSING = {
+    *("", "?", "-", "--", "–", "—", ".", "\\n"),
+    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
+}
+
+_NINES = bytes.maketrans(b"012345678", b"999999999")
+
+
+class Survey:
+    def __init__(self, column: str) -> None:
+        self.column = column
+        self.counts: Counter[str] = Counter()  # by shape
+        self.examples: dict[str, Cell] = {}  # the first cell of each shape, in the file's order
+        self.missing: list[str] = []  # the spellings of an empty cell that occur
+        self.is_varied = False  # whether it has too many shapes to be anything but text
+        self._values: set[str] = set()
+
+    @property
+    def has_few_values(self) -> bool:
+        return len(self._values) <= FEW_VALUES
+
+    def count(self, shapes: Collection[str]) -> int:
+        return sum(self.counts[shape] for shape in shapes)
+
+    def first_outside(self, shapes: Collection[str]) -> Cell | None:
+        return next((cell for shape, cell in self.examples.items() if shape not in shapes), None)
+
+    def add(self, cells: pa.Array, file: str, rows: np.ndarray) -> None:
+        if self.is_varied or not len(cells):
+            return
+        cells = cells.fill_null("")
+        if self.has_few_values:
+            self._values.update(pc.unique(cells)[: FEW_VALUES + 1].to_pylist())
+        shapes = _shapes(cells).dictionary_encode()
+        if len(shapes.dictionary) + len(self.counts) > 2 * MOST_SHAPES:
+            self.is_varied = True
+            return
+        codes = shapes.indices.to_numpy()
+        counts = np.bincount(codes).tolist()
+        # Codes are given out in order, so each first appears where their maximum rises.
+        firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(counts)))
+        for encoded, count, first in zip(
+            shapes.dictionary.to_pylist(), counts, firsts, strict=True
+        ):
+            shape = encoded.decode(errors="replace")
+            if shape.lower() not in MISSING:
+                self.counts[shape] += count
+                if shape not in self.examples:
+                    value = cells[first].as_py()[:SHAPE_BYTES]
+                    self.examples[shape] = Cell(file, int(rows[first]), self.column, value)
+            elif shape not in self.missing:
+                self.missing.append(shape)
+        self.is_varied = len(self.counts) > MOST_SHAPES
+
+
+def _shapes(cells: pa.Array) -> pa.Array:
+    _, offset_buffer, data = cells.buffers()
+    offsets = np.frombuffer(offset_buffer, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    text = bytes(data[offsets[0] : offsets[-1]]) + b"  "
+    offsets = offsets - offsets[0]
+    original = np.frombuffer(text, np.uint8)
+    shaped = np.frombuffer(bytearray(text.translate(_NINES)), np.uint8)
+    starts = offsets[:-1]
+    lead = starts + (original[starts] < ord("0"))  # after a sign
+    shaped[lead[original[lead] == ord("0")]] = ord("0")
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(shaped)]
+    shapes = pa.Array.from_buffers(pa.binary(), len(cells), buffers)
+    if np.diff(offsets).max() > SHAPE_BYTES:
+        return pc.binary_slice(shapes, 0, SHAPE_BYTES)
+    return shapes
