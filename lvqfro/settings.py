@@ -44,6 +44,13 @@ class MethodSettings(Section):
         description="Share of real rows set aside for testing before anything is learned.",
     )
 
+    @field_validator("granularity")
+    @classmethod
+    def _two_terms_at_least(cls, granularity: int) -> int:
+        if granularity == 1:
+            raise ValueError("a column needs at least 2 terms")
+        return granularity
+
 
 class EvidenceSettings(Section):
     evaluate: bool = Field(
@@ -114,7 +121,9 @@ class Limits(Section):
 
 
 class RunSettings(Section):
-    force: bool = Field(False, description="Publish even if nothing changed since the last version.")
+    force: bool = Field(
+        False, description="Publish even if nothing changed since the last version."
+    )
     accept_source_change: bool = Field(
         False, description="Publish even if the source lost a column, a class or half of its rows."
     )

@@ -69,10 +69,11 @@ class Mapper(Protocol):
 
 def thread_map(n_jobs: int | None) -> Mapper:
     """A map over threads. `n_jobs` counts as in scikit-learn: -1 is every core."""
-    threads = joblib.effective_n_jobs(n_jobs)
+    threads = joblib.effective_n_jobs(n_jobs or 1)
 
     def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
-        if threads == 1:
+        items = list(items)
+        if min(threads, len(items)) <= 1:
             yield from map(function, items)
         else:
             with ThreadPoolExecutor(threads) as pool:

@@ -1,0 +1,25 @@
+"""A sampler's input as blocks of Arrow rows, and its output as the same kind of object."""
+
+import sys
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from lvqfro.containers.base import Container
+from lvqfro.containers.frames import ArrowTable, PandasFrame, PolarsFrame
+from lvqfro.containers.matrices import DenseMatrix, SparseMatrix, object_matrix
+
+
+def wrap(X: Any, labels: pa.Array) -> Container:
+    polars = sys.modules.get("polars")
+    if isinstance(X, pd.DataFrame):
+        return PandasFrame(X)
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return ArrowTable(X)
+    if polars and isinstance(X, polars.DataFrame):
+        return PolarsFrame(X)
+    if sparse.issparse(X):
+        return SparseMatrix(X, labels)
+    return DenseMatrix(X) if DenseMatrix.holds(X) else object_matrix(X)

@@ -1,0 +1,99 @@
+"""Tables with named columns: Arrow, pandas and Polars."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lvqfro.containers.base import Making, make_all
+from lvqfro.table.values import take
+
+
+class _Frame:
+    def __init__(self, table: pa.Table, rows: int) -> None:
+        self.table, self.rows = table, rows
+        self.schema = pa.schema((field.name, field.type) for field in table.schema)
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]:
+        return [self.table[name].slice(start, stop - start) for name in names]
+
+
+class ArrowTable(_Frame):
+    def __init__(self, source: pa.Table | pa.RecordBatch) -> None:
+        self.is_batch = isinstance(source, pa.RecordBatch)
+        super().__init__(pa.Table.from_batches([source]) if self.is_batch else source, len(source))
+
+    def extend(self, making: Making) -> Any:
+        real, drawn = self.table.drop_columns(making.dropped), make_all(making, self.schema)
+
+        def cells(field: pa.Field) -> Any:
+            if field.name in making.emptied:
+                return pa.nulls(len(making.parent_rows), field.type)
+            if field.name in making.drawn:
+                return drawn[field.name]
+            return take(real[field.name], making.parent_rows)
+
+        new = pa.Table.from_arrays([cells(field) for field in real.schema], schema=real.schema)
+        table = pa.concat_tables([real, new])
+        return table.combine_chunks().to_batches()[0] if self.is_batch else table
+
+
+class PolarsFrame(_Frame):
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        super().__init__(frame.to_arrow(), frame.height)
+
+    def extend(self, making: Making) -> Any:
+        import polars as pl
+
+        real, drawn = self.frame.drop(making.dropped), make_all(making, self.schema)
+        new = real[making.parent_rows].with_columns(
+            *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in making.drawn),
+            *(pl.lit(None, real.schema[name]).alias(name) for name in making.emptied),
+        )
+        return pl.concat([real, new])
+
+
+class PandasFrame(_Frame):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+        arrays = [series_to_arrow(series) for _, series in frame.items()]
+        super().__init__(pa.table(arrays, [str(name) for name in frame.columns]), len(frame))
+
+    def extend(self, making: Making) -> Any:
+        drawn = make_all(making, self.schema)
+        rows = np.concatenate([np.arange(self.rows), making.parent_rows])
+        columns = {}
+        for place, (label, series) in enumerate(self.frame.items()):
+            name, real = str(label), series.reset_index(drop=True)
+            if name in making.emptied:
+                # NumPy's integers and booleans cannot be empty, and floats would round IDs.
+                nullable = real.convert_dtypes() if real.dtype.kind in "iub" else real
+                columns[place] = nullable.reindex(range(len(rows)))
+            elif name in making.drawn:
+                columns[place] = pd.concat([real, _to_series(drawn[name], real)], ignore_index=True)
+            elif name not in making.dropped:
+                columns[place] = real.take(rows).reset_index(drop=True)
+        frame = pd.DataFrame(columns, copy=False)
+        frame.columns = self.frame.columns[list(columns)]
+        return frame
+
+
+def series_to_arrow(series: pd.Series) -> pa.Array:
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
+    try:
+        return pa.array(series, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError):
+        # Mixed or foreign objects can only be copied, for which their text is enough.
+        return pa.array(series.astype(object).map(repr, na_action="ignore"), from_pandas=True)
+
+
+def _to_series(column: pa.ChunkedArray, like: pd.Series) -> pd.Series:
+    if hasattr(like.dtype, "__from_arrow__"):
+        return pd.Series(like.dtype.__from_arrow__(column), dtype=like.dtype)
+    if pd.api.types.is_object_dtype(like):
+        return pd.Series(column.to_pylist(), dtype=object)
+    return pd.Series(column.to_numpy(), copy=False).astype(like.dtype)

@@ -1,0 +1,19 @@
+"""Array types, and the compiler settings that every kernel shares."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop. It frees the interpreter lock, so callers thread it over blocks."""
+    return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))

@@ -1,0 +1,65 @@
+"""Nearest rows within a class."""
+
+import numpy as np
+
+from lvqfro.core.arrays import Floats, Ints, kernel
+from lvqfro.core.rules import Rows
+
+EXACT_ROWS = 4_096  # a larger class is cut into leaves, and neighbours come from a row's own leaf
+LEAF_ROWS = 1_024
+MISMATCH = 2.0  # squared distance between two categories: that of two random standardized values
+
+
+def standardize(rows: Rows, mean: Floats, deviation: Floats) -> Floats:
+    """Coordinates for distances. An empty cell sits at its column's mean."""
+    points = ((rows.fuzzy - mean) / deviation).astype(np.float32)
+    points[np.isnan(points)] = 0
+    return points
+
+
+def split_into_leaves(points: Floats) -> list[Ints]:
+    """Groups of nearby rows, by halving along the widest column as a k-d tree does."""
+    leaves = [np.arange(len(points))]
+    while len(points) > EXACT_ROWS and len(leaves[-1]) > LEAF_ROWS:
+        leaves = [half for leaf in leaves for half in _halve(points, leaf)]
+    return list(leaves)
+
+
+def _halve(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
+    widest = points[rows[:: len(rows) // 256]].var(axis=0).argmax()
+    middle = len(rows) // 2
+    ordered = rows[np.argpartition(points[rows, widest], middle)]
+    return ordered[:middle], ordered[middle:]
+
+
+def nearest_in_leaf(points: Floats, codes: Ints, count: int, leaf: Ints) -> Ints:
+    """For each row of the leaf: itself, then its `count` nearest other rows, nearest first."""
+    columns, categories = np.ascontiguousarray(points[leaf].T), np.ascontiguousarray(codes[leaf].T)
+    return leaf[_nearest(columns, categories, min(count + 1, len(leaf)))]
+
+
+@kernel
+def _nearest(columns: Floats, categories: Ints, count: int) -> Ints:
+    rows = columns.shape[1]
+    nearest = np.zeros((rows, count), np.int32)
+    distances, best = np.empty(rows, np.float32), np.empty(count, np.float32)
+    for row in range(rows):
+        distances[:] = 0
+        for c in range(len(columns)):
+            values, value = columns[c], columns[c, row]
+            for other in range(rows):
+                distances[other] += (values[other] - value) * (values[other] - value)
+        for c in range(len(categories)):
+            codes, code = categories[c], categories[c, row]
+            for other in range(rows):
+                distances[other] += np.float32(MISMATCH) * np.float32(codes[other] != code)
+        distances[row] = -1
+        best[:] = np.inf
+        for other in range(rows):
+            distance, place = distances[other], count - 1
+            if distance < best[place]:
+                while place and distance < best[place - 1]:
+                    best[place], nearest[row, place] = best[place - 1], nearest[row, place - 1]
+                    place -= 1
+                best[place], nearest[row, place] = distance, other
+    return nearest

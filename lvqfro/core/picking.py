@@ -1,0 +1,29 @@
+"""A random choice of rows that each block can make alone."""
+
+import numpy as np
+
+from lvqfro.core.arrays import Ints
+
+
+def pick_ranks(total: int, wanted: int, seed: int, start: int, stop: int) -> Ints:
+    """Of `wanted` ranks chosen from `total`, those in [start, stop), counted from `start`.
+
+    The ranks are cut into `wanted` equal runs, and a hash picks one from each. So the choice
+    covers the whole table evenly, and does not depend on where blocks begin.
+    """
+    if wanted >= total:
+        return np.arange(stop - start)
+    if not wanted or start == stop:
+        return np.arange(0)
+    runs = np.arange(start * wanted // total, (stop - 1) * wanted // total + 1)
+    first, end = -(-runs * total // wanted), -(-(runs + 1) * total // wanted)
+    picked = first + (scramble(runs, seed) % (end - first).astype(np.uint64)).astype(np.int64)
+    return np.asarray(picked[(picked >= start) & (picked < stop)] - start)
+
+
+def scramble(numbers: Ints, seed: int) -> Ints:
+    """A well-mixed 64-bit hash of each number: the SplitMix64 finalizer."""
+    mixed = numbers.astype(np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return np.asarray(mixed ^ (mixed >> np.uint64(31)))

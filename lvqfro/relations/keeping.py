@@ -1,0 +1,87 @@
+"""Making new rows keep the relations.
+
+A parent keeps every relation and lies inside its rule's safety intervals. So a row that breaks a
+relation moves towards its parent, and at worst takes the parent's values.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.relations.kinds import Comparison, Dependency, Operation, Relation, evaluate
+from lvqfro.table.columns import DrawnColumn
+from lvqfro.table.draft import Draft
+from lvqfro.table.grids import EXACT, Lattice
+
+ROUNDS = 6
+
+
+@dataclass(frozen=True)
+class Keeping:
+    """How each relation is kept."""
+
+    held: set[str]  # drawn columns that take the parent's value after all
+    computed: list[tuple[str, Comparison]]  # in the order of computing
+    checked: list[Comparison]
+
+
+def plan_keeping(relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn]) -> Keeping:
+    equations = [r for r in relations if isinstance(r, Comparison) and r.sign == "=="]
+    # A drawn key would be new, with no known partner; and floats cannot add very long numbers.
+    tied: list[Relation] = [r for r in relations if isinstance(r, Dependency)]
+    tied += [r for r in equations if any(_too_long(drawn[n]) for n in r.columns if n in drawn)]
+    held = {name for relation in tied for name in relation.columns if name in drawn}
+    computed, free = [], set(drawn) - held
+    results = {side for r in equations for side in (r.left, r.right) if isinstance(side, str)}
+    for equation in sorted(equations, key=lambda r: len(results.intersection(r.columns))):
+        alone = [side for side in (equation.left, equation.right) if isinstance(side, str)]
+        if unknown := next((name for name in alone + equation.columns if name in free), None):
+            computed.append((unknown, equation))
+            free -= set(equation.columns)
+    checked = [
+        r for r in relations if isinstance(r, Comparison) and set(r.columns) & (set(drawn) - held)
+    ]
+    return Keeping(held, computed, checked)
+
+
+def _too_long(column: DrawnColumn) -> bool:
+    grid = column.axis.grid
+    return isinstance(grid, Lattice) and abs(grid.origin) / grid.step + grid.high > EXACT / 4
+
+
+def keep_relations(keeping: Keeping, draft: Draft) -> None:
+    if not keeping.checked:
+        return
+    names = list(dict.fromkeys(name for relation in keeping.checked for name in relation.columns))
+    rows: Ints = np.arange(len(draft.parents))
+    for _ in range(ROUNDS):
+        for name, equation in keeping.computed:
+            grid = draft.columns[name].axis.grid
+            numbers = _solve(equation, name, draft.table(equation.columns, rows))
+            draft.move(name, rows, grid.ticks_of(numbers))
+        table = draft.table(names, rows)
+        broken = [relation.broken(table) for relation in keeping.checked]
+        for relation, wrong in zip(keeping.checked, broken, strict=True):
+            for name in relation.columns if wrong.any() else []:
+                draft.halve_way_to_parent(name, rows[wrong])
+        rows = rows[np.any(broken, axis=0)]
+        if not len(rows):
+            return
+    for name in names:
+        draft.copy_parent(name, rows)
+
+
+def _solve(equation: Comparison, name: str, table: pa.Table) -> Floats:
+    """The value of one column that makes the equation hold, if it appears linearly."""
+    numbers, factor = equation.numbers(table), equation.factors(table)[name]
+    if name in (equation.left, equation.right):
+        other = equation.right if name == equation.left else equation.left
+        return evaluate(other, numbers) / factor
+    gap = Operation(equation.left, "-", equation.right)
+    start, step = numbers[name], np.abs(numbers[name]) + 1
+    here, there = evaluate(gap, numbers), evaluate(gap, {**numbers, name: start + step})
+    with np.errstate(all="ignore"):
+        return np.asarray((start - here * step / (there - here)) / factor)

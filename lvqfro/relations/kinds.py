@@ -1,0 +1,152 @@
+"""The two kinds of relation, and how to tell which rows break one.
+
+A row with an empty cell in one of a relation's columns never breaks it.
+"""
+
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Flags, Floats
+from lvqfro.table.values import as_codes, as_numbers, is_time, plain, seconds_per_unit
+
+ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+ORDERS = {"<": "less", "<=": "less_equal", "!=": "not_equal"}
+
+
+@dataclass(frozen=True)
+class Operation:
+    left: "Expression"
+    sign: str
+    right: "Expression"
+
+
+Expression = Operation | str | float  # a text is a column's name
+
+
+def names_in(expression: Expression) -> Iterator[str]:
+    if isinstance(expression, Operation):
+        yield from names_in(expression.left)
+        yield from names_in(expression.right)
+    elif isinstance(expression, str):
+        yield expression
+
+
+def evaluate(expression: Expression, numbers: Mapping[str, Floats], size: bool = False) -> Floats:
+    """The expression's value or, with `size`, the magnitude that its rounding error grows with."""
+    if isinstance(expression, Operation):
+        left, right = (evaluate(e, numbers, size) for e in (expression.left, expression.right))
+        sign = "+" if size and expression.sign == "-" else expression.sign
+        with np.errstate(all="ignore"):
+            return np.asarray(ARITHMETIC[sign](left, right))
+    value = numbers[expression] if isinstance(expression, str) else np.array(expression)
+    return np.abs(value) if size else value
+
+
+def show(expression: Expression, nested: bool = False) -> str:
+    if isinstance(expression, Operation):
+        text = f"{show(expression.left, True)} {expression.sign} {show(expression.right, True)}"
+        return f"({text})" if nested else text
+    if isinstance(expression, str):
+        return expression if expression.isidentifier() else f"`{expression}`"
+    return f"{expression:.15g}"
+
+
+def float_error(kind: pa.DataType) -> float:
+    """The relative error to allow in arithmetic on a type. Text files often keep 12 digits."""
+    return {pa.float16(): 1e-3, pa.float32(): 2e-7, pa.float64(): 1e-11}.get(kind, 4e-16)
+
+
+def time_factors(types: Mapping[str, pa.DataType]) -> dict[str, float]:
+    """What brings each column to one unit: seconds, or days if the only times are dates."""
+    dates = all(pa.types.is_date(kind) for kind in types.values() if is_time(kind))
+    unit = 86_400 if dates else 1
+    return {n: seconds_per_unit(kind) / unit if is_time(kind) else 1 for n, kind in types.items()}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    left: Expression
+    sign: str  # ==, or one of ORDERS
+    right: Expression
+    rounding: float = 0.0  # how far the sides of == may differ because one was rounded
+
+    def __str__(self) -> str:
+        return f"{show(self.left)} {self.sign} {show(self.right)}"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*names_in(self.left), *names_in(self.right)]))
+
+    def factors(self, table: pa.Table) -> dict[str, float]:
+        return time_factors({name: table[name].type for name in self.columns})
+
+    def numbers(self, table: pa.Table) -> dict[str, Floats]:
+        return {name: as_numbers(table[name]) * f for name, f in self.factors(table).items()}
+
+    def broken(self, table: pa.Table) -> Flags:
+        if isinstance(self.left, str) and isinstance(self.right, str):
+            left, right = table[self.left], table[self.right]
+            if left.type == right.type:  # compare exactly, which floats cannot do past 2^53
+                name = ORDERS.get(self.sign, "equal")
+                return _is_false(pc.call_function(name, [plain(left), plain(right)]))
+        numbers = self.numbers(table)
+        gap = evaluate(Operation(self.left, "-", self.right), numbers)
+        error = 0.0
+        if isinstance(self.left, Operation) or isinstance(self.right, Operation):
+            error = max(float_error(table[name].type) for name in numbers)
+        slack = error * evaluate(Operation(self.left, "+", self.right), numbers, size=True)
+        slack = np.where(np.isfinite(slack), slack, 0) + self.rounding
+        breaks = {"==": abs(gap) > slack, "<=": gap > slack, "<": gap >= 0, "!=": gap == 0}
+        return np.asarray(breaks[self.sign])
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """One column determines another."""
+
+    key: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{show(self.key)} -> {show(self.value)}"
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.key, self.value]
+
+    def with_pairs(self, sample: pa.Table) -> "KnownPairs":
+        codes, keys = as_codes(sample[self.key])
+        values = plain(sample[self.value])
+        rows = np.flatnonzero((codes >= 0) & values.is_valid().to_numpy(zero_copy_only=False))
+        row_of_key = np.full(len(keys), -1)
+        row_of_key[codes[rows]] = rows
+        partners = values.take(pa.array(row_of_key, mask=row_of_key < 0))
+        return KnownPairs(self.key, self.value, keys, partners)
+
+
+@dataclass(frozen=True)
+class KnownPairs(Dependency):
+    """A dependency with the pairs of the sampled rows, from which every parent comes."""
+
+    keys: pa.Array
+    values: pa.Array
+
+    def broken(self, table: pa.Table) -> Flags:
+        expected = self.values.take(pc.index_in(plain(table[self.key]), self.keys))
+        return _is_false(pc.equal(plain(table[self.value]), expected))
+
+    def unseen(self, table: pa.Table) -> Flags:
+        keys = plain(table[self.key])
+        return _is_false(pc.or_(keys.is_null(), pc.is_in(keys, self.keys)))
+
+
+Relation = Comparison | KnownPairs
+
+
+def _is_false(truths: pa.Array) -> Flags:
+    return np.asarray(~truths.fill_null(True).to_numpy(zero_copy_only=False))

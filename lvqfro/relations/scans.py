@@ -1,0 +1,116 @@
+"""Compiled scans of a few rows for candidate relations. Each pair leaves at its first exception.
+
+Inputs are (columns, rows), with the rows in random order, so pairing a row with the one before it
+shows how often a relation would hold by chance.
+"""
+
+import numpy as np
+
+from lvqfro.core.arrays import Floats, Ints, kernel
+
+TRIED_ROWS = 3  # rows in which to look up a pair's sum or product
+
+
+@kernel
+def scan_orders(numbers: Floats, families: Ints) -> list[tuple[float, int, int, int, int]]:
+    """Pairs where a never exceeds b: (log of the chance, a, b, tied rows, compared rows)."""
+    found = []
+    columns, rows = numbers.shape
+    for a in range(columns):
+        for b in range(columns):
+            if a == b or families[a] != families[b]:
+                continue
+            compared = ties = shuffled = exceeding = 0
+            for row in range(rows):
+                if numbers[a, row] > numbers[b, row]:
+                    break
+                compared += numbers[a, row] <= numbers[b, row]
+                ties += numbers[a, row] == numbers[b, row]
+                shuffled += not np.isnan(numbers[a, row] - numbers[b, row - 1])
+                exceeding += numbers[a, row] > numbers[b, row - 1]
+            else:
+                if exceeding:
+                    chance = compared * np.log1p(-exceeding / (shuffled + 1))
+                    found.append((chance, a, b, ties, compared))
+    return found
+
+
+@kernel
+def _fits(x: float, y: float, z: float, product: bool, rounding: float, error: float) -> bool:
+    result, size = (x * y, abs(x * y)) if product else (x + y, abs(x) + abs(y))
+    return not abs(result - z) > rounding + error * (size + abs(z))
+
+
+@kernel
+def scan_arithmetic(
+    numbers: Floats, rounding: Floats, errors: Floats, product: bool, most: int
+) -> list[tuple[int, int, int]]:
+    """Triples where c is a + b, or a × b. A sorted row finds c, so the work is not cubic."""
+    found = []
+    columns, rows = numbers.shape
+    order = np.empty((rows, columns), np.int64)
+    ordered = np.empty((rows, columns))
+    ready = np.zeros(rows, np.bool_)
+    widest, loosest = rounding.max(), errors.max()
+    tried = np.full(columns, -1)
+    for a in range(columns):
+        for b in range(a + 1, columns):
+            attempts = 0
+            for row in range(rows):
+                x, y = numbers[a, row], numbers[b, row]
+                if not abs(x * y) > 0:  # zeros and empty cells fit too many columns
+                    continue
+                if not ready[row]:
+                    order[row] = np.argsort(numbers[:, row])
+                    ordered[row], ready[row] = numbers[:, row][order[row]], True
+                result = x * y if product else x + y
+                reach = widest + 2 * loosest * (abs(result) + abs(x) + abs(y))
+                for place in range(np.searchsorted(ordered[row], result - reach), columns):
+                    c = order[row, place]
+                    if not ordered[row, place] <= result + reach:
+                        break
+                    if c in (a, b) or tried[c] == a * columns + b:
+                        continue
+                    tried[c], error = a * columns + b, max(errors[a], errors[b], errors[c])
+                    for r in range(rows):
+                        x, y, z = numbers[a, r], numbers[b, r], numbers[c, r]
+                        if not _fits(x, y, z, product, rounding[c], error):
+                            break
+                    else:
+                        found.append((a, b, c))
+                        if len(found) == most:
+                            return found
+                attempts += 1
+                # A later row can only help if c might be empty in this one.
+                if attempts == TRIED_ROWS or not np.isnan(ordered[row, -1]):
+                    break
+    return found
+
+
+@kernel
+def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tuple[float, int, int]]:
+    """Pairs where a's code determines b's: (log of the chance, a, b). Empty cells are -1."""
+    found = []
+    columns, rows = keys.shape
+    log_shares = np.zeros((columns, rows))
+    for b in range(columns):
+        counts = np.bincount(values[b] + 1)
+        log_shares[b] = np.log(counts[values[b] + 1] / max(rows - counts[0], 1))
+    for a in range(columns):
+        latest, pairs = np.full(rows, -1), []
+        for row, key in enumerate(keys[a]):
+            if key >= 0:
+                if latest[key] >= 0:
+                    pairs.append((latest[key], row))
+                latest[key] = row
+        for b in range(columns if len(pairs) >= least_repeats else 0):
+            chance = 0.0
+            for earlier, row in pairs:
+                if values[b, earlier] >= 0 and values[b, row] >= 0:
+                    if values[b, earlier] != values[b, row]:
+                        break
+                    chance += log_shares[b, row]
+            else:
+                if a != b and chance < 0:
+                    found.append((chance, a, b))
+    return found

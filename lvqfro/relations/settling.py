@@ -1,0 +1,78 @@
+"""The relations to keep: declared and found ones, confirmed on every real row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Ints
+from lvqfro.errors import InputError
+from lvqfro.relations.kinds import Comparison, Dependency, Relation
+from lvqfro.relations.parsing import parse_relation
+from lvqfro.relations.search import half_digit, search
+from lvqfro.settings import ColumnSettings
+from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.columns import Column
+from lvqfro.table.roles import Role
+from lvqfro.table.values import is_ordered, is_scalar
+
+
+def settle_relations(
+    table: BlockTable,
+    sample: pa.Table,
+    columns: Sequence[Column],
+    settings: ColumnSettings,
+    mapper: Mapper,
+) -> list[Relation]:
+    kept = {c.name: c for c in columns if c.role not in (Role.EMPTY, Role.DROP)}
+    declared = [_declare(text, sample.schema, kept) for text in settings.relations]
+    found = []
+    if "all" not in settings.ignore_relations:
+        ignored = [parse_relation(text, sample.column_names) for text in settings.ignore_relations]
+        skipped = [set(relation.columns) for relation in ignored]
+        found = [r for r in search(sample, list(kept.values())) if set(r.columns) not in skipped]
+    candidates = [
+        relation.with_pairs(sample) if isinstance(relation, Dependency) else relation
+        for relation in declared + found
+    ]
+    # A strict order that the sample suggests may still hold with ties.
+    candidates += [
+        replace(r, sign="<=") for r in found if isinstance(r, Comparison) and r.sign == "<"
+    ]
+    if not candidates:
+        return []
+    exceptions = sum(mapper(partial(_count_exceptions, candidates), table.blocks), np.array(0))
+    for relation, count in zip(declared, exceptions, strict=False):
+        if count:
+            raise InputError(
+                f"The relation '{relation}' is broken by {count:,} of the real rows, so new rows "
+                "cannot be held to it. Correct the rows or the relation."
+            )
+    confirmed: dict[str, Relation] = {}
+    for candidate, count in zip(candidates, exceptions, strict=True):
+        if not count:
+            confirmed.setdefault(str(candidate).replace(" <= ", " < "), candidate)
+    return list(confirmed.values())
+
+
+def _declare(text: str, schema: pa.Schema, columns: dict[str, Column]) -> Comparison | Dependency:
+    relation = parse_relation(text, list(columns))
+    suits = is_ordered if isinstance(relation, Comparison) else is_scalar
+    for name in relation.columns:
+        if not suits(kind := schema.field(name).type):
+            raise InputError(f"The relation {text!r} cannot use {name!r}, which holds {kind}.")
+    if isinstance(relation, Comparison) and relation.sign == "==":
+        results = [side for side in (relation.left, relation.right) if isinstance(side, str)]
+        if len(results) == 1:
+            return replace(relation, rounding=half_digit(columns[results[0]]))
+    return relation
+
+
+def _count_exceptions(relations: Sequence[Relation], block: Block) -> Ints:
+    names = list(dict.fromkeys(name for relation in relations for name in relation.columns))
+    counts = np.zeros(len(relations), np.int64)
+    for batch in block.batches(names):
+        counts += [relation.broken(batch).sum() for relation in relations]
+    return counts

@@ -1,0 +1,108 @@
+"""The target's classes: counting them, and refusing targets that are not classes."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Ints
+from lvqfro.errors import InputError, quoted
+from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.values import Values, as_text, is_number, is_scalar, plain
+
+
+@dataclass(frozen=True)
+class Classes:
+    target: str
+    labels: pa.Array  # sorted
+    per_block: Ints  # (blocks, classes + 1); the last column counts rows with no label
+
+    @property
+    def names(self) -> list[str]:
+        return [as_text(label) for label in self.labels.to_pylist()]
+
+    @property
+    def counts(self) -> Ints:
+        return np.asarray(self.per_block[:, :-1].sum(axis=0))
+
+    @property
+    def unlabelled(self) -> int:
+        return int(self.per_block[:, -1].sum())
+
+    def codes(self, column: Values) -> Ints:
+        """Each row's class. Rows with no label get the number after the last class."""
+        found = pc.index_in(plain(column), self.labels)
+        return np.asarray(found.fill_null(len(self.labels)).to_numpy())
+
+    def raised_to(self, ratio: float) -> Ints:
+        """The class counts once each has `ratio` times the rows of the largest."""
+        return np.maximum(self.counts, int(ratio * self.counts.max() + 1e-9))
+
+
+def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> Classes:
+    kind = table.schema.field(target).type
+    if not table.rows:
+        raise InputError("The table has no rows.")
+    if not is_scalar(kind) and kind != pa.null():
+        raise InputError(f"The target {target!r} holds {kind} values, which cannot be classes.")
+    tallies, labels = [], set[Any]()
+    for tally in mapper(partial(_tally, target, most), table.blocks):
+        tallies.append(tally)
+        labels.update(label for label in tally if label is not None and str(label).strip())
+        if len(labels) > most:
+            raise InputError(
+                f"The target {target!r} has more than {most} different values, so it looks like "
+                "a measurement or an ID. Name the column that holds the classes, or raise "
+                "max_classes."
+            )
+    ordered = sorted(labels)
+    counts = np.array([[tally[label] for label in ordered] for tally in tallies], np.int64)
+    unlabelled = np.array([block.rows for block in table.blocks]) - counts.sum(axis=1)
+    classes = Classes(
+        target,
+        pa.array(ordered, plain(pa.array([], kind)).type),
+        np.column_stack([counts, unlabelled]),
+    )
+    _refuse_unless_classes(classes)
+    return classes
+
+
+def _tally(target: str, most: int, block: Block) -> Counter[Any]:
+    tally = Counter[Any]()
+    for batch in block.batches([target]):
+        values, counts = pc.value_counts(plain(batch[target])).flatten()
+        tally.update(dict(zip(values.to_pylist(), counts.to_pylist(), strict=True)))
+        if len(tally) > 2 * most + 100:  # refused anyway, even allowing for blank labels
+            break
+    return tally
+
+
+def _refuse_unless_classes(classes: Classes) -> None:
+    target, labels, counts = classes.target, classes.labels.to_pylist(), classes.counts
+    if len(labels) < 2:
+        found = f"only the class {classes.names[0]!r}" if labels else "no labels"
+        raise InputError(f"The target {target!r} has {found}. Rebalancing needs two classes.")
+    numeric = is_number(classes.labels.type)
+    if (
+        (numeric and len(labels) > 5 and any(label != round(label, 0) for label in labels))
+        or (numeric and len(labels) > 30 and counts.min() <= 2)
+        or len(labels) > max(4, counts.sum() / 2)
+    ):
+        raise InputError(
+            f"Unknown label type: the target {target!r} has {len(labels)} different values in "
+            f"{counts.sum():,} rows, so it looks like a continuous measurement or an ID. "
+            "Name the column that holds the classes."
+        )
+    spellings = defaultdict(list)
+    for name in classes.names:
+        spellings[" ".join(name.split()).casefold()].append(name)
+    for alike in spellings.values():
+        if len(alike) > 1:
+            raise InputError(
+                f"The target {target!r} has the labels {quoted(alike)}, which differ only in case "
+                "or spaces. Spell each class one way."
+            )

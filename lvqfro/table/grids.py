@@ -1,0 +1,147 @@
+"""The values that a column can hold, and the way from Arrow to floats and back.
+
+A grid counts in ticks: floats small enough to be exact, whatever the column's type.
+"""
+
+import math
+from dataclasses import dataclass
+from decimal import Context, Decimal
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.table.values import as_integers, as_numbers, whole
+
+EXACT = 2**50  # whole numbers below this survive float arithmetic
+MOST_DECIMALS = 9
+
+
+@dataclass(frozen=True)
+class Continuous:
+    """Floats with no visible rounding. A tick is the value itself."""
+
+    type: pa.DataType
+    low: float
+    high: float
+    discrete = False
+
+    def to_ticks(self, column: pa.Array) -> Floats:
+        return as_numbers(column)
+
+    def ticks_of(self, numbers: Floats) -> Floats:
+        return numbers
+
+    def to_arrow(self, ticks: Floats) -> pa.Array:
+        return pa.array(ticks.astype(self.type.to_pandas_dtype(), copy=False))
+
+    def bounds(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
+        """Intervals of ticks in the source's units, true of the values as they are written."""
+        return as_numbers(self.to_arrow(lows)), as_numbers(self.to_arrow(highs))
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """Evenly spaced values: tick k stands for (origin + k × step) / 10^decimals."""
+
+    type: pa.DataType
+    origin: int
+    step: int
+    decimals: int
+    high: float
+    slack: int  # how far real values may lie above their tick, where ticks had to be coarser
+    low = 0.0
+    discrete = True
+
+    def to_ticks(self, column: pa.Array) -> Floats:
+        counts, empty = _counts(column, self.decimals)
+        # Unsigned arithmetic wraps around, which is exact for every integer type.
+        above = counts.astype(np.uint64) - np.uint64(self.origin % 2**64)
+        return np.where(empty, np.nan, above // np.uint64(self.step))
+
+    def ticks_of(self, numbers: Floats) -> Floats:
+        return np.rint((numbers * 10.0**self.decimals - self.origin) / self.step)
+
+    def to_arrow(self, ticks: Floats) -> pa.Array:
+        if pa.types.is_floating(self.type):
+            return pa.array(_as_floats(ticks * self.step + self.origin, self.decimals, self.type))
+        steps = ticks.astype(np.int64).view(np.uint64) * np.uint64(self.step)
+        counts = steps + np.uint64(self.origin % 2**64)
+        if pa.types.is_decimal(self.type):
+            unscaled = pa.array(counts.view(np.int64)).cast(pa.decimal128(38, 0))
+            return unscaled.view(pa.decimal128(38, self.decimals)).cast(self.type)
+        return pa.array(counts.astype(f"u{self.type.bit_width // 8}", copy=False)).view(self.type)
+
+    def bounds(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
+        """Intervals of ticks in the source's units, true of the values as they are written."""
+        low, high = as_numbers(self.to_arrow(lows)), as_numbers(self.to_arrow(highs))
+        high = high + self.slack / 10.0**self.decimals
+        # Past 2^53 floats skip whole numbers, so round outwards.
+        low = np.where(abs(low) >= 2**53, np.nextafter(low, -np.inf), low)
+        return low, np.where(abs(high) >= 2**53, np.nextafter(high, np.inf), high)
+
+
+Grid = Continuous | Lattice
+
+
+def infer_grid(sample: pa.Array, low: Any, high: Any) -> Grid | None:
+    """The grid of a column with these exact extremes, or None if its numbers are too long.
+
+    A sample is enough: a grid that fits it lies on the whole column's grid.
+    """
+    kind = sample.type
+    if pa.types.is_floating(kind):
+        decimals = _count_decimals(sample, max(abs(low), abs(high)))
+        if decimals is None:
+            return Continuous(kind, low, high)
+        first, last = round(low * 10**decimals), round(high * 10**decimals)
+        ends = _as_floats(np.array([first, last], float), decimals, kind).tolist()
+        low, high = first + (ends[0] < low), last - (ends[1] > high)
+    elif pa.types.is_decimal(kind):
+        decimals = kind.scale
+        low, high = (int(Decimal(end).scaleb(decimals, Context(prec=80))) for end in (low, high))
+        if max(abs(low), abs(high)) >= 2**63 or not 0 <= decimals <= 38:
+            return None
+    else:
+        decimals = 0
+    counts, empty = _counts(sample, decimals)
+    counts = counts[~empty]
+    least = int(counts.min())
+    step = int(np.gcd.reduce(counts.astype(np.uint64) - np.uint64(least % 2**64))) or 1
+    origin = least - (least - low) // step * step
+    coarse = step * math.ceil((high - origin + 1) / step / EXACT)
+    return Lattice(kind, origin, coarse, decimals, float((high - origin) // coarse), coarse - step)
+
+
+def _as_floats(counts: Floats, decimals: int, kind: pa.DataType) -> Floats:
+    return (counts / 10.0**decimals).astype(kind.to_pandas_dtype(), copy=False)
+
+
+def _counts(column: pa.Array, decimals: int) -> tuple[Ints, Any]:
+    """The values as whole numbers of their last digit, and which cells are empty."""
+    array = whole(column)
+    if pa.types.is_floating(array.type):
+        numbers = as_numbers(array)
+        empty = np.isnan(numbers)
+        return np.rint(np.where(empty, 0, numbers) * 10.0**decimals).astype(np.int64), empty
+    if pa.types.is_decimal(array.type):
+        array = array.cast(pa.decimal128(38, decimals)).view(pa.decimal128(38, 0)).cast(pa.int64())
+    array = as_integers(array)
+    return array.fill_null(0).to_numpy(), array.is_null().to_numpy(zero_copy_only=False)
+
+
+def _count_decimals(sample: pa.Array, largest: float) -> int | None:
+    numbers = as_numbers(sample)
+    numbers = numbers[~np.isnan(numbers)]
+    # Past a type's own precision, every value would pass for a rounded one.
+    exact = EXACT if sample.type == pa.float64() else 2**24
+    for decimals in range(MOST_DECIMALS + 1):
+        if largest * 10**decimals >= exact:
+            break
+        if all(
+            np.array_equal(_as_floats(np.rint(part * 10.0**decimals), decimals, sample.type), part)
+            for part in (numbers[:32], numbers)
+        ):
+            return decimals
+    return None

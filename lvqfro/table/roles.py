@@ -1,0 +1,104 @@
+"""What happens to each column in new rows: inferred from its values, or set by the user."""
+
+import re
+from enum import StrEnum
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.errors import InputError, find_column
+from lvqfro.settings import Settings
+from lvqfro.table.values import as_integers, is_number, is_ordered, is_scalar, is_text, plain
+
+ENOUGH_ROWS = 20  # to tell an ID from a column whose values just happen to differ
+MOST_CATEGORIES = 1_000
+LONGEST_CATEGORY = 60
+
+_ID_WORDS = {"id", "uuid", "guid", "key", "pk", "idx", "rowid"}
+_RIDER_NAMES = {"index", "group", "groups", "fold", "sample weight", "sample weights"}
+_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "category", "type", "sku"}
+
+
+class Role(StrEnum):
+    DRAWN = "drawn"  # a new value inside the rule's safety interval
+    CATEGORY = "category"  # a crisp term of the rule
+    PARENT = "parent"  # copied from the parent, and left out of the rules
+    EMPTY = "empty"  # empty in new rows
+    DROP = "drop"  # left out of the output
+
+
+def chosen_roles(settings: Settings, schema: pa.Schema, target: str) -> dict[str, tuple[Role, str]]:
+    """The roles that the settings fix, each with its reason."""
+    roles = {}
+    for name, use in ((settings.group_column, "group"), (settings.time_column, "time")):
+        if name:
+            roles[find_column(name, schema.names)] = Role.PARENT, f"the {use} column"
+    for entry in settings.roles:
+        name, _, word = (part.strip() for part in entry.rpartition("="))
+        if not name or word not in set(Role):
+            raise InputError(f"Write {entry!r} as NAME=ROLE. The roles are {', '.join(Role)}.")
+        field, role = schema.field(find_column(name, schema.names)), Role(word)
+        if (role is Role.DRAWN and not is_ordered(field.type)) or (
+            role is Role.CATEGORY and not is_scalar(field.type)
+        ):
+            raise InputError(f"Column {name!r} holds {field.type}, so its role cannot be {role}.")
+        if role is Role.EMPTY and not field.nullable:
+            raise InputError(f"Column {name!r} allows no empty cells, so it cannot be emptied.")
+        roles[field.name] = role, "set by you"
+    if target in roles:
+        raise InputError(f"{target!r} is the target, so it cannot have another role.")
+    return roles
+
+
+def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tuple[Role, str]:
+    """A column's role and the reason for it, from its name and its sampled cells."""
+    kind = sample.type
+    if not is_scalar(kind):
+        return Role.PARENT, "no values" if kind == pa.null() else "nested or binary values"
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+    if " ".join(words) in _RIDER_NAMES and not (is_text(kind) and _few(sample, terms)):
+        return Role.PARENT, "named like an index, a group or a sample weight"
+    # Most measurements show in their first cells, which spares hashing all the rest.
+    head = plain(sample[:256]).drop_null()
+    if pa.types.is_floating(kind) and len(pc.unique(head)) > terms and not _whole(head):
+        return Role.DRAWN, "a number"
+    values = plain(sample).drop_null()
+    distinct = len(pc.unique(values))
+    if not distinct:
+        return Role.PARENT, "no values"
+    if distinct <= terms and (is_ordered(kind) or distinct < max(len(values), 3)):
+        return Role.CATEGORY, "one value" if distinct == 1 else f"{distinct} values"
+    if words[-1] in _ID_WORDS or (words[0] == "id" and len(words) > 1):
+        return Role.PARENT, "named like an ID"
+    if is_ordered(kind) and not (words[-1] in _CODE_WORDS and is_number(kind) and _whole(values)):
+        if distinct == len(values) and _looks_like_id(values, table_rows):
+            return Role.PARENT, "looks like an ID"
+        return Role.DRAWN, "a number" if is_number(kind) else "a date or time"
+    if distinct > min(MOST_CATEGORIES, max(len(values) / 2, ENOUGH_ROWS)) or (
+        is_text(values.type) and pc.mean(pc.binary_length(values)).as_py() > LONGEST_CATEGORY
+    ):
+        return Role.PARENT, "an ID or free text"
+    return Role.CATEGORY, f"{distinct} {'codes' if is_ordered(kind) else 'values'}"
+
+
+def _few(sample: pa.Array, terms: int) -> bool:
+    return len(pc.unique(plain(sample))) <= terms
+
+
+def _whole(values: pa.Array) -> bool:
+    return bool(
+        pa.types.is_integer(values.type) or pc.all(pc.equal(pc.floor(values), values)).as_py()
+    )
+
+
+def _looks_like_id(distinct: pa.Array, table_rows: int) -> bool:
+    """Whole numbers, all different, that count the rows or are too long to measure anything."""
+    if len(distinct) < ENOUGH_ROWS or not is_number(distinct.type) or not _whole(distinct):
+        return False
+    numbers = as_integers(distinct).to_numpy(zero_copy_only=False)
+    low, high = int(numbers.min()), int(numbers.max())
+    if pa.types.is_floating(distinct.type):
+        return high - low < table_rows
+    rising = bool(np.all(numbers[1:] > numbers[:-1]))
+    return high - low < 1.2 * table_rows or max(-low, high) >= 10**15 or (rising and low >= 1000)
