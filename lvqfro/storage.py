@@ -66,6 +66,15 @@ class Location(ABC):
         with self.create() as file:
             file.write(content)
 
+    def names(self) -> list[str]:
+        """The names directly in this folder, sorted. A missing folder has none."""
+        return sorted({file.path.partition("/")[0] for file in self.files()})
+
+    def move_to(self, target: "Location") -> None:
+        """Move a small file within one disk or bucket. Raises FileNotFoundError."""
+        target.write_bytes(self.read_bytes())
+        self.delete()
+
 
 @dataclass(frozen=True)
 class LocalLocation(Location):
@@ -83,15 +92,14 @@ class LocalLocation(Location):
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         with self._draft() as draft:
-            with draft.open("wb") as file:
+            with _write_durably(draft) as file:
                 yield file
-                file.flush()
-                os.fsync(file.fileno())
             draft.replace(self.path)
 
     def write_if_absent(self, content: bytes) -> bool:
         with self._draft() as draft:
-            LocalLocation(draft).write_bytes(content)
+            with _write_durably(draft) as file:
+                file.write(content)
             try:
                 os.link(draft, self.path)
             except FileExistsError:
@@ -107,14 +115,14 @@ class LocalLocation(Location):
             yield draft
         finally:
             draft.unlink(missing_ok=True)
-        flush_folder(self.path.parent)
+        flush(self.path.parent)
 
     def is_file(self) -> bool:
         return self.path.is_file()
 
     def files(self) -> list[FileInfo]:
         found = []
-        for folder, _, names in os.walk(self.path):
+        for folder, _, names in os.walk(self.path, onerror=_raise_unless_missing):
             for path in (Path(folder, name) for name in names):
                 try:
                     status = path.stat()
@@ -124,6 +132,21 @@ class LocalLocation(Location):
                 found.append(FileInfo(relative, status.st_size, status.st_mtime))
         return sorted(found)
 
+    def names(self) -> list[str]:
+        try:
+            return sorted(os.listdir(self.path))
+        except OSError as error:
+            _raise_unless_missing(error)
+            return []
+
+    def move_to(self, target: Location) -> None:
+        # A rename needs no free space, so it works on a full disk.
+        destination = Path(str(target))
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        self.path.replace(destination)
+        flush(destination.parent)
+        flush(self.path.parent)
+
     def delete(self) -> None:
         self.path.unlink(missing_ok=True)
 
@@ -131,9 +154,23 @@ class LocalLocation(Location):
         shutil.rmtree(self.path, ignore_errors=True)
 
 
-def flush_folder(folder: Path) -> None:
-    """Make a folder's entries survive a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
+@contextmanager
+def _write_durably(path: Path) -> Iterator[BinaryIO]:
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _raise_unless_missing(error: OSError) -> None:
+    """An unreadable folder must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError | NotADirectoryError):
+        raise error
+
+
+def flush(path: Path) -> None:
+    """Make a file's content, or a folder's entries, survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
     finally:

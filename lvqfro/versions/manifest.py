@@ -9,7 +9,8 @@ FORMAT_VERSION = 1
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    # By default NaN would be written as null, which does not read back as a number.
+    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
 class StoredFile(Record):
@@ -133,6 +134,7 @@ class Manifest(Record):
     prefect_run_id: str | None = None
     # A digest of the data, settings and package version: an equal one means nothing changed.
     run_key: str
+    last_run_key: str | None = None  # in a rollback: that of the newest version that a run made
     target: str
     settings: dict[str, Any]
     method: str  # the one that made the rows
@@ -148,3 +150,8 @@ class Manifest(Record):
     checks: list[CheckRecord] = []
     comparison: Comparison | None = None
     files: dict[str, StoredFile] = {}  # by path relative to the folder
+
+    @property
+    def settled_keys(self) -> set[str]:
+        """While this is the latest version, a run with one of these keys has nothing to publish."""
+        return {self.run_key, self.last_run_key or self.run_key}

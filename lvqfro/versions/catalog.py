@@ -1,0 +1,156 @@
+"""Finding and opening the versions of an output. Nothing here writes."""
+
+import json
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lvqfro.errors import CheckFailed, InputError, LvqfroError, quoted
+from lvqfro.storage import Location, Secrets, locate
+from lvqfro.versions.manifest import FORMAT_VERSION, Manifest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+PARTS = ("data", "lineage", "rules", "holdout")
+RUN_FOLDER = re.compile(r"runs/[\w-]+")
+
+
+@dataclass(frozen=True)
+class Version:
+    manifest: Manifest
+    folder: Location
+
+    @property
+    def number(self) -> int:
+        return self.manifest.version
+
+    def files(self, part: str) -> list[Location]:
+        """A part's files in row order. Files that the manifest does not list are passed over."""
+        if part not in PARTS:
+            raise InputError(f"A version has no part {part!r}. Its parts are {quoted(PARTS)}.")
+        return [
+            self.folder / path
+            for path in sorted(self.manifest.files)
+            if path.startswith(f"{part}/") or path == f"{part}.parquet"
+        ]
+
+    def read(self, part: str = "data") -> "pa.Table":
+        """A whole part, with exactly the schema that was written."""
+        import pyarrow as pa
+
+        from lvqfro.table.parquet import parquet_table
+
+        files = self.files(part)
+        if not files:
+            remedy = " Run with --holdout to set rows aside." if part == "holdout" else ""
+            raise InputError(f"Version {self.number} has no {part}.{remedy}")
+        try:
+            return parquet_table(files).to_arrow()
+        except LvqfroError:
+            raise
+        except (OSError, pa.ArrowInvalid) as error:
+            raise CheckFailed(
+                f"Cannot read version {self.number}: {error}. "
+                "If it was not pruned just now, `lvqfro verify` shows what is damaged."
+            ) from None
+
+
+class Catalog:
+    def __init__(
+        self, output: str | os.PathLike[str] | Location, secrets: Secrets | None = None
+    ) -> None:
+        self.root = locate(output, secrets)
+        self.manifests = self.root / "versions"
+        self.work = self.root / ".work"  # all that is no part of a version
+
+    def numbers(self) -> list[int]:
+        try:
+            return manifest_numbers(self.manifests)
+        except PermissionError:
+            raise InputError(f"Cannot read {self.manifests}. Check its permissions.") from None
+
+    def highest(self) -> int:
+        """The latest version's number, or 0."""
+        return max(self.numbers(), default=0)
+
+    def versions(self) -> list[Version]:
+        """Every version, oldest first."""
+        return self._load(lambda numbers: numbers)
+
+    def latest(self) -> Version | None:
+        found = self._load(lambda numbers: numbers[-1:])
+        return found[0] if found else None
+
+    def get(self, number: int | None = None) -> Version:
+        """The version of that number, or the latest."""
+        found = self._load(
+            lambda numbers: numbers[-1:] if number is None else [n for n in numbers if n == number]
+        )
+        if found:
+            return found[0]
+        if numbers := self.numbers():
+            raise InputError(
+                f"{self.root} has no version {number}. "
+                f"Its oldest is {numbers[0]} and its latest is {numbers[-1]}."
+            )
+        raise InputError(
+            f"There are no versions in {self.root}. Give the folder that was a run's --output."
+        )
+
+    def _load(self, choose: Callable[[list[int]], list[int]]) -> list[Version]:
+        """Versions that all existed at one moment, even while others commit and prune."""
+        numbers = self.numbers()
+        while True:
+            try:
+                return [self.load(self.manifests, number) for number in choose(numbers)]
+            except OSError as error:
+                if isinstance(error, LvqfroError):
+                    raise
+                before, numbers = numbers, self.numbers()
+                if numbers == before:
+                    raise InputError(f"Cannot read a manifest of {self.root}: {error}") from None
+
+    def load(self, folder: Location, number: int) -> Version:
+        """The version whose manifest is in that folder. Raises FileNotFoundError."""
+        file = folder / manifest_name(number)
+        try:
+            manifest = parse_manifest(file.read_bytes(), number)
+        except LvqfroError:
+            raise
+        except ValueError:
+            raise CheckFailed(
+                f"The manifest {file} is damaged. Restore it from a backup, or delete it to give "
+                f"up version {number}; that version's files would stay in {self.root / 'runs'}."
+            ) from None
+        return Version(manifest, self.root / manifest.folder)
+
+
+def manifest_name(number: int) -> str:
+    return f"{number:06}.json"
+
+
+def manifest_numbers(folder: Location) -> list[int]:
+    """The numbers of a folder's manifests, in order. Files with other names are not ours."""
+    ours = re.compile(r"([0-9]{6}|[1-9][0-9]{6,})\.json")
+    return sorted(int(found[1]) for name in folder.names() if (found := ours.fullmatch(name)))
+
+
+def parse_manifest(content: bytes, number: int) -> Manifest:
+    """Raises ValueError if it is damaged, and InputError if its format is newer."""
+    fields = json.loads(content)
+    written = fields.get("format_version") if isinstance(fields, dict) else None
+    if isinstance(written, int) and written > FORMAT_VERSION:
+        raise InputError(
+            f"Version {number} has format {written}, and this lvqfro reads up to {FORMAT_VERSION}. "
+            "Upgrade lvqfro to use this output."
+        )
+    manifest = Manifest.model_validate(fields)
+    if manifest.version != number:
+        raise ValueError("The manifest holds another version's number.")
+    steps = {step for path in manifest.files for step in path.split("/")}
+    if not RUN_FOLDER.fullmatch(manifest.folder) or steps & {"", ".", ".."}:
+        raise ValueError("The manifest names a path outside its run's folder.")
+    return manifest

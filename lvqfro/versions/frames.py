@@ -1,0 +1,51 @@
+"""A version's tables for Python users."""
+
+import os
+from typing import TYPE_CHECKING, Literal
+
+from lvqfro.versions.catalog import Catalog
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+
+def read(
+    output: str | os.PathLike[str],
+    version: int | None = None,
+    *,
+    part: Literal["data", "lineage", "rules", "holdout"] = "data",
+    arrow: bool = False,
+) -> "pd.DataFrame | pa.Table":
+    """Read a published table.
+
+    Parameters
+    ----------
+    output : a run's output folder or `s3://bucket/key` address.
+    version : its number. By default, the latest.
+    part : the balanced table, its lineage, the rules, or the rows that were set aside.
+    arrow : give an Arrow table with exactly the written schema, in place of a DataFrame.
+    """
+    table = Catalog(output).get(version).read(part)
+    return table if arrow else _to_pandas(table)
+
+
+def _to_pandas(table: "pa.Table") -> "pd.DataFrame":
+    """As Arrow converts it, except where that would change or refuse values."""
+    import pandas as pd
+    import pyarrow as pa
+
+    nanoseconds = pa.time64("ns")  # Python's times of day stop at microseconds
+    frame = table.to_pandas(
+        integer_object_nulls=True,  # not floats, which cannot hold large IDs
+        types_mapper={nanoseconds: pd.ArrowDtype(nanoseconds)}.get,
+    )
+    for field in table.schema:
+        if field.name in frame and frame[field.name].dtype == object:
+            if pa.types.is_integer(field.type):
+                sign = "UInt" if pa.types.is_unsigned_integer(field.type) else "Int"
+                dtype = pd.api.types.pandas_dtype(f"{sign}{field.type.bit_width}")
+                frame[field.name] = dtype.__from_arrow__(table[field.name])
+            elif pa.types.is_boolean(field.type):
+                frame[field.name] = frame[field.name].astype("boolean")
+    return frame

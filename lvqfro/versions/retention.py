@@ -1,0 +1,109 @@
+"""All that deletes: pruning old versions, and clearing what dead runs left."""
+
+import os
+import re
+from contextlib import suppress
+
+from lvqfro.errors import InputError, LvqfroError
+from lvqfro.storage import LocalLocation, Location
+from lvqfro.versions.catalog import Catalog, Version, manifest_name, manifest_numbers
+from lvqfro.versions.commit import link_latest
+from lvqfro.versions.faults import writing_to
+from lvqfro.versions.leases import Lease, claims, dead_leases, is_stale, lease_folder, leases
+
+
+def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
+    """Remove all but the newest `keep` versions, and give the numbers of the removed ones.
+
+    Versions that a commit under way depends on are left for the next time.
+    """
+    if keep < 1:
+        raise InputError(f"Cannot keep {keep} versions: the latest always stays. Keep at least 1.")
+    store.get()  # a mistyped output is refused, not reported as having nothing to prune
+    with writing_to(store.root):
+        if not dry_run:
+            clear_dead_runs(store)
+        numbers = [version.number for version in store.versions()]
+        floors = [claim.floor for claim in claims(store)]
+        old = [number for number in numbers[:-keep] if all(number < floor for floor in floors)]
+        if dry_run:
+            return old
+        link_latest(store)  # after a crash, it may lead to a folder that is about to go
+        # The manifests go first, so no version is ever listed with files missing. They wait in
+        # another folder until their files are gone, so an interrupted pruning can be finished.
+        for name in map(manifest_name, old):
+            with suppress(FileNotFoundError):  # another pruning was quicker
+                (store.manifests / name).move_to(pruned_folder(store) / name)
+        delete_pruned_files(store)
+    return old
+
+
+def pruned_folder(catalog: Catalog) -> Location:
+    return catalog.work / "pruned"
+
+
+def delete_pruned_files(catalog: Catalog) -> None:
+    pruned = manifest_numbers(pruned_folder(catalog))
+    if not pruned:
+        return
+    # A rollback claims its folder, sees that its version still exists, and then commits. So if
+    # nothing was committed while we looked, a folder that is neither named nor claimed is free.
+    while True:
+        named = {version.number: version.manifest.folder for version in catalog.versions()}
+        claimed = {claim.folder for claim in claims(catalog)}
+        if catalog.highest() == max(named, default=0):
+            break
+    for number in pruned:
+        with suppress(FileNotFoundError):  # another pruning was quicker
+            version = catalog.load(pruned_folder(catalog), number)
+            if number in named or version.manifest.folder in claimed:
+                continue
+            if version.manifest.folder not in named.values():
+                _delete_listed_files(version)
+            (pruned_folder(catalog) / manifest_name(number)).delete()
+
+
+def _delete_listed_files(version: Version) -> None:
+    """Files that others put into the folder stay."""
+    for file in version.folder.files():
+        if file.path in version.manifest.files:
+            (version.folder / file.path).delete()
+    ours = {os.path.dirname(path) for path in version.manifest.files} | {""}
+    if isinstance(version.folder, LocalLocation):
+        for folder in sorted(ours, reverse=True):
+            with suppress(OSError):  # it is not empty
+                (version.folder.path / folder).rmdir()
+
+
+def clear_dead_runs(catalog: Catalog) -> None:
+    """What cannot be cleared now keeps its lease, and is tried again by the next run."""
+    for lease in dead_leases(catalog):
+        with suppress(LvqfroError, OSError):
+            clear_run(catalog, lease)
+    with suppress(LvqfroError, OSError):
+        _delete_strays(catalog)
+
+
+def clear_run(catalog: Catalog, lease: Lease) -> None:
+    """Clear up after a writer that has ended, and whose commit may or may not have happened."""
+    lease.permit.delete()
+    lease.scratch.delete_tree()
+    # In a bucket, nothing proves that a manifest is not still on its way.
+    committing = not isinstance(catalog.root, LocalLocation) and lease.claim.is_file()
+    if not committing and not lease.done.is_file():
+        named = {version.manifest.folder for version in catalog.versions()}
+        if lease.folder_name not in named:
+            lease.folder.delete_tree()
+    lease.release()
+
+
+def _delete_strays(catalog: Catalog) -> None:
+    """Small files of writers that were killed while they wrote a manifest or released a lease."""
+    stale = [file.path for file in lease_folder(catalog).files() if is_stale(file.modified)]
+    owners = {lease.id for lease in leases(catalog)}
+    for name in stale:
+        if name.partition(".")[0] not in owners:
+            (lease_folder(catalog) / name).delete()
+    for file in catalog.manifests.files():
+        if re.fullmatch(r"\.[0-9a-f]{32}\.draft", file.path) and is_stale(file.modified):
+            (catalog.manifests / file.path).delete()
