@@ -1,1 +1,1 @@
-"""Validation with Great Expectations."""
+"""Validation. Only `engine`, `guarantees` and `suites` load Great Expectations, which is slow."""

@@ -1,1 +1,1 @@
-"""Prefect tasks."""
+"""The seven stages of a run, and the chain that calls them with or without Prefect."""

@@ -92,10 +92,6 @@ def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tupl
     """Pairs where a's code determines b's: (log of the chance, a, b). Empty cells are -1."""
     found = []
     columns, rows = keys.shape
-    log_shares = np.zeros((columns, rows))
-    for b in range(columns):
-        counts = np.bincount(values[b] + 1)
-        log_shares[b] = np.log(counts[values[b] + 1] / max(rows - counts[0], 1))
     for a in range(columns):
         latest, pairs = np.full(rows, -1), []
         for row, key in enumerate(keys[a]):
@@ -104,13 +100,17 @@ def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tupl
                     pairs.append((latest[key], row))
                 latest[key] = row
         for b in range(columns if len(pairs) >= least_repeats else 0):
-            chance = 0.0
             for earlier, row in pairs:
-                if values[b, earlier] >= 0 and values[b, row] >= 0:
-                    if values[b, earlier] != values[b, row]:
-                        break
-                    chance += log_shares[b, row]
+                first, second = values[b, earlier], values[b, row]
+                if first != second and min(first, second) >= 0:
+                    break
             else:
+                # Among the rows that have a key: "measured" is no surprise where there is a value.
+                counts, chance = np.bincount(values[b][keys[a] >= 0] + 1), 0.0
+                filled = counts[1:].sum()
+                for earlier, row in pairs:
+                    if min(values[b, earlier], values[b, row]) >= 0:
+                        chance += np.log((counts[values[b, row] + 1] - 1) / (filled - 1))
                 if a != b and chance < 0:
                     found.append((chance, a, b))
     return found

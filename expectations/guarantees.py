@@ -1,0 +1,91 @@
+"""Our guarantees as expectations. One metric streams every written row for all of them.
+
+The stock expectations do not serve here: "between" passes NaN and misjudges large integers and
+32-bit floats, a row condition per rule is too slow, and they need the table in memory.
+"""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import pandas as pd
+from great_expectations.core.metric_domain_types import MetricDomainTypes
+from great_expectations.execution_engine import PandasExecutionEngine
+from great_expectations.expectations.expectation import BatchExpectation
+from great_expectations.expectations.metrics.metric_provider import metric_value
+from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
+
+from lvqfro.expectations.engine import error_in, private_context, run_expectations
+from lvqfro.expectations.inspection import Check, Fault, Inspection
+from lvqfro.expectations.outcome import Outcome
+from lvqfro.pipeline.parts import Part
+from lvqfro.table.blocks import Mapper
+from lvqfro.versions.manifest import CheckRecord
+
+METRIC = "table.lvqfro_faults"
+FAULTS_SHOWN = 5
+
+
+class _WrittenRows:
+    """The batch: a reference to the files, since they may not fit in memory."""
+
+    def __init__(self, inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> None:
+        self.inspection, self.parts, self.mapper = inspection, parts, mapper
+        self.found: tuple[int, list[Fault]] | None = None
+        self.error: Exception | None = None
+
+    def inspect(self) -> tuple[int, list[Fault]]:
+        if self.error:
+            raise self.error
+        try:
+            self.found = self.found or self.inspection.of_all(self.parts, self.mapper)
+        except Exception as error:  # Great Expectations would swallow it, and its kind matters
+            self.error = error
+            raise
+        return self.found
+
+
+class WrittenRowFaults(TableMetricProvider):
+    metric_name = METRIC
+
+    @metric_value(engine=PandasExecutionEngine)
+    def _pandas(
+        cls, execution_engine: PandasExecutionEngine, metric_domain_kwargs: dict[str, Any], **_: Any
+    ) -> tuple[int, list[Fault]]:
+        frame, *_rest = execution_engine.get_compute_domain(
+            metric_domain_kwargs, MetricDomainTypes.TABLE
+        )
+        rows: _WrittenRows = frame["rows"].iloc[0]
+        return rows.inspect()
+
+
+class ExpectWrittenRowsToKeepGuarantee(BatchExpectation):
+    """No written row breaks the named guarantee."""
+
+    guarantee: str
+    metric_dependencies: ClassVar[tuple[str, ...]] = (METRIC,)
+    success_keys: ClassVar[tuple[str, ...]] = ("guarantee",)
+
+    def _validate(self, metrics: Any, *_: Any, **__: Any) -> dict[str, Any]:
+        rows, faults = metrics[METRIC]
+        own = [fault for fault in faults if fault.check == self.guarantee]
+        result = {
+            "element_count": rows,
+            "unexpected_count": sum(fault.rows for fault in own),
+            "details": {"faults": [str(fault) for fault in own]},
+        }
+        return {"success": not own, "result": result}
+
+
+def check_guarantees(inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> Outcome:
+    rows = _WrittenRows(inspection, parts, mapper)
+    with private_context() as context:
+        expectations = [ExpectWrittenRowsToKeepGuarantee(guarantee=check.value) for check in Check]
+        results = run_expectations(context, pd.DataFrame({"rows": [rows]}), expectations)
+    if rows.error:
+        raise rows.error
+    checks = []
+    for check, result in zip(Check, results, strict=True):
+        faults = result["result"].get("details", {}).get("faults", [])
+        detail = error_in(result) or " ".join(faults[:FAULTS_SHOWN])
+        checks.append(CheckRecord(name=check.value, passed=bool(result["success"]), detail=detail))
+    return Outcome(checks, results, [check for check in checks if not check.passed])

@@ -1,0 +1,159 @@
+"""Reading a run's files back, and finding the rows that break a guarantee.
+
+It trusts the files alone for rules and lineage, and needs no Great Expectations on Dask workers.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import zip_longest
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Flags, Ints
+from lvqfro.expectations.cells import differing, off_grid, out_of_range
+from lvqfro.expectations.intervals import Intervals
+from lvqfro.pipeline.parts import Part
+from lvqfro.relations.kinds import KnownPairs
+from lvqfro.storage import Location
+from lvqfro.synthesis.normalizing import Normalized
+from lvqfro.synthesis.records import class_weights
+from lvqfro.table.blocks import BlockTable, Mapper, batch_rows, rebatch
+from lvqfro.table.parquet import parquet_table
+from lvqfro.table.roles import Role
+from lvqfro.table.values import plain, take
+
+
+class Check(StrEnum):
+    SCHEMA = "the schema is the source's"
+    REAL_ROWS = "real rows are unchanged"
+    COUNTS = "class counts are as asked"
+    INTERVALS = "new values are inside their rule's safety interval"
+    RANGES = "new values are inside their column's range"
+    GRIDS = "new values are on their column's grid"
+    CATEGORIES = "categories are seen ones"
+    RELATIONS = "relations hold"
+    LINEAGE = "lineage is true"
+
+
+@dataclass(frozen=True)
+class Fault:
+    check: Check
+    subject: str
+    rows: int = 0
+    rule: int | None = None  # of the first such row
+
+    def __str__(self) -> str:
+        rows = f": {self.rows:,} {'row' if self.rows == 1 else 'rows'}" if self.rows else ""
+        rule = "" if self.rule is None else f", first in rule {self.rule}"
+        return f"{self.subject}{rows}{rule}."
+
+
+class Inspection:
+    def __init__(self, folder: Location, normalized: Normalized) -> None:
+        self.folder, self.schema = folder, normalized.output_schema
+        self.survey, self.classes = normalized.survey, normalized.survey.classes
+        self.wanted = np.append(normalized.wanted, self.classes.unlabelled)
+        self.weights, self.relations = class_weights(normalized), normalized.relations
+        self.grids = {name: column.axis.grid for name, column in normalized.drawn.items()}
+        self.emptied = normalized.named(Role.EMPTY)
+        sample, categories = self.survey.sample, normalized.named(Role.CATEGORY)
+        self.categories = {name: pc.unique(plain(sample[name])) for name in categories}
+        self.intervals = Intervals.read(
+            folder / "rules.parquet", list(self.grids), self.classes.names
+        )
+
+    def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Fault]]:
+        """How many rows were read, and the faults in them."""
+        counts, merged = np.zeros_like(self.wanted), dict[tuple[Check, str], Fault]()
+        for found, faults in mapper(self.of_part, parts):
+            counts += found
+            for fault in faults:
+                known = merged.get((fault.check, fault.subject), replace(fault, rows=0))
+                merged[fault.check, fault.subject] = replace(known, rows=known.rows + fault.rows)
+        faults = list(merged.values())
+        names = [*(f"Class {name!r}" for name in self.classes.names), "No known class"]
+        for name, found, wanted in zip(names, counts, self.wanted, strict=True):
+            if found != wanted:
+                faults.append(Fault(Check.COUNTS, f"{name}: {found:,} rows, not {wanted:,}"))
+        expected = {part.name for part in parts}
+        for file in (self.folder / "data").files():
+            if file.path not in expected:
+                faults.append(Fault(Check.COUNTS, f"data/{file.path} does not belong"))
+        return int(counts.sum()), faults
+
+    def of_part(self, part: Part) -> tuple[Ints, list[Fault]]:
+        counts, faults = np.zeros_like(self.wanted), []
+        data, lineage = (
+            parquet_table([self.folder / kind / part.name]) for kind in ("data", "lineage")
+        )
+        if not data.schema.equals(self.schema):
+            odd = sorted({field.name for field in set(data.schema) ^ set(self.schema)})
+            subjects = [f"Column {name!r}" for name in odd] or ["The columns' order"]
+            return counts, [Fault(Check.SCHEMA, subject) for subject in subjects]
+        if part.real and part.real.rows != data.rows:
+            return counts, [Fault(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
+        aligned = lineage.rows == data.rows
+        if not aligned:
+            faults.append(Fault(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
+        size = batch_rows(len(self.schema))
+        sources = rebatch(part.real.batches(self.schema.names), size) if part.real else ()
+        origins = _batches(lineage, size) if aligned else ()
+        for rows, origin, source in zip_longest(_batches(data, size), origins, sources):
+            labels = self.classes.codes(rows[self.classes.target])
+            counts += np.bincount(labels, minlength=len(counts))
+            if origin is not None:
+                faults += self._faults(rows, labels, origin, source)
+        return counts, faults
+
+    def _faults(
+        self, rows: pa.Table, labels: Ints, origin: pa.Table, source: pa.Table | None
+    ) -> Iterator[Fault]:
+        rules = origin["rule"].fill_null(-1).to_numpy()
+        if source is None:
+            findings = self._of_new_rows(rows, labels, rules, origin["parent_row"])
+        else:
+            findings = (
+                (Check.REAL_ROWS, f"Column {name!r}", differing(rows[name], source[name]))
+                for name in self.schema.names
+            )
+        untrue = origin["synthetic"].to_numpy() != (source is None)
+        untrue |= origin["weight"].to_numpy() != self.weights[labels]
+        for check, subject, wrong in [(Check.LINEAGE, "The flag or weight", untrue), *findings]:
+            if wrong.any():
+                rule = int(rules[wrong.argmax()])
+                yield Fault(check, subject, int(wrong.sum()), rule if rule >= 0 else None)
+
+    def _of_new_rows(
+        self, rows: pa.Table, labels: Ints, rules: Ints, parent_rows: pa.ChunkedArray
+    ) -> Iterator[tuple[Check, str, Flags]]:
+        survey, stated = self.survey, parent_rows.fill_null(-1).to_numpy()
+        parents = np.minimum(np.searchsorted(survey.rows, stated), len(survey.rows) - 1)
+        yield Check.LINEAGE, "The parent", survey.rows[parents] != stated
+        if self.grids or self.categories:
+            yield Check.LINEAGE, "The rule's class", self.intervals.labels_of(rules) != labels
+        for name in self.schema.names:
+            cells, subject = rows[name], f"Column {name!r}"
+            if name in self.grids:
+                yield Check.INTERVALS, subject, self.intervals.outside(name, cells, rules)
+                yield Check.RANGES, subject, out_of_range(cells, *survey.ranges[name])
+                yield Check.GRIDS, subject, off_grid(cells, self.grids[name])
+            elif name in self.emptied:
+                yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
+            else:
+                inherited = take(survey.sample[name], parents)
+                yield Check.LINEAGE, f"{subject} is not the parent's", differing(cells, inherited)
+            if name in self.categories:
+                seen = pc.is_in(plain(cells), self.categories[name])
+                yield Check.CATEGORIES, subject, ~seen.to_numpy(zero_copy_only=False)
+        for relation in self.relations:
+            broken = relation.broken(rows)
+            if isinstance(relation, KnownPairs):
+                broken |= relation.unseen(rows)
+            yield Check.RELATIONS, f"'{relation}'", broken
+
+
+def _batches(table: BlockTable, size: int) -> Iterator[pa.Table]:
+    return rebatch((batch for block in table.blocks for batch in block.batches()), size)

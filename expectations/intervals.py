@@ -1,0 +1,61 @@
+"""The safety intervals as rules.parquet states them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Flags, Floats, Ints, kernel
+from lvqfro.storage import Location
+from lvqfro.table.parquet import parquet_table
+from lvqfro.table.values import Values, as_numbers
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Indexed by rule. A last entry, which nothing can satisfy, stands for unknown rules."""
+
+    lows: dict[str, Floats]  # NaN where the rule says that the cell is empty
+    highs: dict[str, Floats]
+    labels: Ints
+
+    @classmethod
+    def read(cls, file: Location, columns: Sequence[str], classes: Sequence[str]) -> "Intervals":
+        blocks = parquet_table([file]).blocks
+        last = (pc.max(b["rule"]).as_py() for block in blocks for b in block.batches(["rule"]))
+        rules = max(last, default=-1) + 2
+        # The last row of each takes the conditions on other columns.
+        lows, highs = (np.full((len(columns) + 1, rules), end) for end in (np.inf, -np.inf))
+        labels = np.full(rules, -1)
+        for block in blocks:
+            for batch in block.batches(["rule", "class", "column", "low", "high"]):
+                rule, place = batch["rule"].to_numpy(), _places(batch["column"], columns)
+                lows[place, rule], highs[place, rule] = (
+                    as_numbers(batch[e]) for e in ("low", "high")
+                )
+                labels[rule] = _places(batch["class"], classes)
+        return cls(
+            dict(zip(columns, lows, strict=False)), dict(zip(columns, highs, strict=False)), labels
+        )
+
+    def labels_of(self, rules: Ints) -> Ints:
+        return self.labels[np.where((rules >= 0) & (rules < len(self.labels)), rules, -1)]
+
+    def outside(self, name: str, cells: Values, rules: Ints) -> Flags:
+        return _outside(as_numbers(cells), self.lows[name], self.highs[name], rules)
+
+
+def _places(texts: Values, known: Sequence[str]) -> Ints:
+    return np.asarray(pc.index_in(texts, pa.array(known, pa.string())).fill_null(-1).to_numpy())
+
+
+@kernel
+def _outside(numbers: Floats, lows: Floats, highs: Floats, rules: Ints) -> Flags:
+    outside = np.empty(len(numbers), np.bool_)
+    for row, number in enumerate(numbers):
+        rule = np.uint64(rules[row] if 0 <= rules[row] < len(lows) else len(lows) - 1)
+        inside = (lows[rule] <= number) & (number <= highs[rule])
+        outside[row] = not (inside | (np.isnan(number) & np.isnan(lows[rule])))
+    return outside
