@@ -5,10 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lvqfro.errors import CheckFailed, InputError, LvqfroError
+    from lvqfro.evaluation.priors import PriorCorrected, correct_probabilities
     from lvqfro.samplers import FRO, LVQFRO, JointLVQFRO
     from lvqfro.versions import read
 
-__all__ = ["FRO", "LVQFRO", "CheckFailed", "InputError", "JointLVQFRO", "LvqfroError", "read"]
+__all__ = [
+    "FRO",
+    "LVQFRO",
+    "CheckFailed",
+    "InputError",
+    "JointLVQFRO",
+    "LvqfroError",
+    "PriorCorrected",
+    "correct_probabilities",
+    "read",
+]
 
 # Loaded on first use, so that the command line starts quickly.
 _HOMES = {
@@ -18,6 +29,8 @@ _HOMES = {
     "JointLVQFRO": "samplers",
     "LVQFRO": "samplers",
     "LvqfroError": "errors",
+    "PriorCorrected": "evaluation.priors",
+    "correct_probabilities": "evaluation.priors",
     "read": "versions",
 }
 

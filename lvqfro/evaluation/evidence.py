@@ -1,0 +1,160 @@
+"""Does rebalancing help this table, and by which method? Cross-validation answers both."""
+
+import warnings
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lvqfro.core.arrays import Ints
+from lvqfro.errors import quoted
+from lvqfro.evaluation.metrics import Scorer, estimate
+from lvqfro.evaluation.models import Classifier, find_classifier
+from lvqfro.evaluation.sample import Fold, Sample, draw_sample, feature_columns
+from lvqfro.evaluation.trials import MOST_COLUMNS, Candidate, Experiment, FoldTrials, Outcome
+from lvqfro.evaluation.verdict import Judge
+from lvqfro.settings import Settings
+from lvqfro.synthesis.drawing import default_spread
+from lvqfro.synthesis.normalizing import Normalized
+from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.versions.manifest import Evidence, Trial
+
+FOLDS, FEWER_FOLDS, MANY_CLASSES = 5, 3, 20
+SPREADS = (0.02, 0.25, 1.0)
+LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
+
+
+def check_evidence_settings(settings: Settings) -> None:
+    """Refuse an unknown model before any work is done."""
+    if settings.evaluate:
+        find_classifier(settings.model)
+
+
+def weigh_evidence(
+    table: BlockTable,
+    normalized: Normalized,
+    settings: Settings,
+    previous: Evidence | None,
+    mapper: Mapper,
+) -> Evidence:
+    """Score the candidates and the simpler remedies on the same folds, and choose a candidate.
+
+    `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
+    """
+    classes = normalized.survey.classes
+    if not settings.evaluate:
+        return _not_measured("evaluation is switched off")
+    if not normalized.missing.any():
+        return _not_measured("no rows need to be added")
+    if not feature_columns(normalized, settings):
+        return _not_measured("the table has no column that a model could learn from")
+    classifier = Classifier(settings.model, len(classes.labels), settings.seed)
+    sample = draw_sample(table, normalized, classifier, settings, mapper)
+    count = FEWER_FOLDS if classifier.classes > MANY_CLASSES else FOLDS
+    folds = sample.folds(np.arange(len(sample.labels)), count)
+    tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
+    thin, largest = _thin_classes(sample, tested, classifier.classes), classes.counts.argmax()
+    scored = np.setdiff1d(np.arange(classifier.classes), [largest, *thin])
+    few = (
+        f"the folds can test fewer than {LEAST_UNITS} {'groups' if sample.group else 'distinct rows'} "
+        f"of {quoted(classes.names[label] for label in thin)}"
+    )
+    if largest in thin or not normalized.missing[scored].any():
+        return _not_measured(few)
+
+    candidates, incumbent = _candidates(normalized, settings, previous)
+    experiment = Experiment(sample, normalized, settings, classifier, candidates, scored)
+    outcomes = _cross_validate(experiment, folds)
+    labels, weights = sample.labels[tested], sample.weights[tested]
+    scorer = Scorer(labels, weights, sample.clusters(tested), scored, settings.seed)
+    draws = {name: scorer.score(o.margins, o.predicted) for name, o in outcomes.items()}
+    judge = Judge(scorer, draws, settings.metric)
+    chosen = judge.choose([candidate.name for candidate in candidates], incumbent.name)
+    outcome, verdict = judge.verdict(chosen, 1 if chosen == incumbent.name else len(candidates))
+
+    limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
+    by_name = {candidate.name: candidate._asdict() for candidate in candidates}
+    return Evidence(
+        outcome=outcome,
+        verdict=verdict,
+        chosen=chosen,
+        model=settings.model,
+        metric=settings.metric,
+        split="; ".join([sample.describe(len(folds)), *_shortcuts(experiment, folds), *limits]),
+        rows=len(sample.labels),
+        trials=[
+            Trial(
+                name=name,
+                **by_name.get(name, {}),
+                metrics={metric: estimate(values) for metric, values in draws[name].items()},
+                gain=estimate(judge.gain(name)),
+                copied_share=found.copied_rows / found.new_rows if found.new_rows else None,
+            )
+            for name, found in outcomes.items()
+        ],
+    )
+
+
+def chosen_settings(evidence: Evidence, settings: Settings) -> Settings:
+    """The settings with the method and spread to use. A spread of 0 is the default by class size."""
+    chosen = _choice(evidence) or _default(settings)._asdict()
+    return settings.model_copy(update=chosen)
+
+
+def _choice(evidence: Evidence | None) -> dict[str, object]:
+    chosen = [t for t in evidence.trials if t.name == evidence.chosen] if evidence else []
+    return chosen[0].model_dump(include={"method", "spread"}) if chosen else {}
+
+
+def _default(settings: Settings) -> Candidate:
+    if settings.method in ("auto", "joint"):
+        return Candidate("joint", settings.spread)
+    return Candidate(settings.method)
+
+
+def _candidates(
+    normalized: Normalized, settings: Settings, previous: Evidence | None
+) -> tuple[list[Candidate], Candidate]:
+    """What to try, and which of those stays unless another is clearly better."""
+    default = _default(settings)
+    if settings.method != "auto":
+        return [default], default
+    spreads = [] if settings.spread else [Candidate("joint", spread) for spread in SPREADS]
+    candidates = [default, Candidate("lvqfro"), *spreads]
+    incumbent = next((c for c in candidates if c._asdict() == _choice(previous)), default)
+    raised = normalized.survey.classes.counts[normalized.missing > 0]
+    defaults = {default_spread(int(rows)) for rows in raised}
+    # A spread that equals the default would only repeat it.
+    return [c for c in candidates if c in (default, incumbent) or {c.spread} != defaults], incumbent
+
+
+def _thin_classes(sample: Sample, tested: Ints, classes: int) -> Ints:
+    keys, labels = sample.keys[tested], sample.labels[tested]
+    return np.flatnonzero([len(np.unique(keys[labels == c])) < LEAST_UNITS for c in range(classes)])
+
+
+def _cross_validate(experiment: Experiment, folds: list[Fold]) -> dict[str, Outcome]:
+    """Each trial's outcome for the test rows of all folds, in the folds' order."""
+    # Dozens of models' warnings about convergence or constant columns are of no use to anyone.
+    with warnings.catch_warnings(record=True, action="ignore"), threadpool_limits(1, "blas"):
+        per_fold = [FoldTrials(experiment, fold).run() for fold in folds]
+    pooled = {}
+    for name in per_fold[0]:
+        margins, predicted, new, copied = zip(*(fold[name] for fold in per_fold), strict=True)
+        pooled[name] = Outcome(np.vstack(margins), np.hstack(predicted), sum(new), sum(copied))
+    return pooled
+
+
+def _shortcuts(experiment: Experiment, folds: list[Fold]) -> list[str]:
+    sample, most = experiment.sample, experiment.rows_per_class
+    shortcuts = []
+    if sample.weights.max() > 1 or any(
+        np.bincount(sample.labels[fold.train]).max() > most for fold in folds
+    ):
+        shortcuts.append(f"models train on at most {most:,} real rows per class, weighted back")
+    if len(sample.features.names) > MOST_COLUMNS:
+        shortcuts.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
+    return shortcuts
+
+
+def _not_measured(reason: str) -> Evidence:
+    return Evidence(outcome="not measured", verdict=f"The effect was not measured: {reason}.")

@@ -1,0 +1,208 @@
+"""Honest probabilities: undoing what balancing does to a model's idea of the class shares."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from lvqfro.core.arrays import Floats
+from lvqfro.errors import InputError, quoted
+from lvqfro.table.values import as_text
+from lvqfro.versions.catalog import Catalog, Version
+
+LARGEST_LOG_FACTOR = 30.0
+
+
+def correct_probabilities(
+    probabilities: Any,
+    source: Any,
+    version: int | None = None,
+    *,
+    classes: Sequence[Any] | None = None,
+    reference: Any = None,
+) -> Floats:
+    """Bring the probabilities of a model trained on balanced rows back to the true class shares.
+
+    Parameters
+    ----------
+    probabilities : (rows, classes), as `predict_proba` gives them. With two classes, also
+        (rows,): the second column alone. The result has the same shape.
+    source : what balanced the rows: a fitted sampler, a `Version`, or an output's path.
+    version : with a path, the version's number. By default, the latest.
+    classes : each column's label, such as `model.classes_`. By default, the labels in order.
+    reference : the model's probabilities for typical real rows that it was not trained on.
+        The correction then makes those average to the true shares. Without it, each class's odds
+        are divided by its growth, which overcorrects models that memorize rows, such as boosting.
+
+    Examples
+    --------
+    >>> sampler = JointLVQFRO()                                             # doctest: +SKIP
+    >>> model = LogisticRegression().fit(*sampler.fit_resample(X, y))       # doctest: +SKIP
+    >>> correct_probabilities(model.predict_proba(X_test), sampler)         # doctest: +SKIP
+    """
+    counts = _class_counts(source, version, classes)
+    matrix = _as_matrix(probabilities, len(counts))
+    if reference is not None:
+        reference = _as_matrix(reference, len(counts))
+    corrected = _reweigh(matrix, _factors(counts, reference))
+    return corrected[:, 1] if np.ndim(probabilities) == 1 else corrected
+
+
+class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier trained on balanced rows, whose probabilities follow the true class shares.
+
+    `predict` gives the likeliest class after the correction, so it seldom names a rare one.
+
+    Parameters
+    ----------
+    estimator : a classifier with `predict_proba`, or an imbalanced-learn Pipeline that holds one
+        of this package's samplers. Wrap one that is already fitted in `FrozenEstimator`.
+    source : if `fit` is given rows that are already balanced, what balanced them: a fitted
+        sampler, a `Version`, or an output's path.
+    version : with a path, the version's number. By default, the latest.
+    cv : for a Pipeline that holds the sampler: a number of folds, or a splitter that tests each
+        row once. The correction makes the out-of-fold probabilities average to the true shares,
+        which also suits boosting and forests. None divides the odds by each class's growth.
+
+    Attributes
+    ----------
+    estimator_ : the fitted estimator.
+    factors_ : (classes,) what each class's probability is multiplied by, before rescaling.
+    """
+
+    def __init__(
+        self, estimator: Any, source: Any = None, version: int | None = None, cv: Any = 5
+    ) -> None:
+        self.estimator = estimator
+        self.source = source
+        self.version = version
+        self.cv = cv
+
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+        if not hasattr(self.estimator, "predict_proba"):
+            raise InputError("PriorCorrected needs an estimator that has predict_proba.")
+        self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
+        self.classes_ = self.estimator_.classes_
+        source = _sampler_in(self.estimator_) if self.source is None else self.source
+        counts, reference = _class_counts(source, self.version, self.classes_), None
+        # Only here does `fit` see the real rows, and can train without some of them.
+        refits = self.source is None and not isinstance(self.estimator, FrozenEstimator)
+        if refits and (cv := self._splitter(int(counts["before"].min()))) is not None:
+            reference = cross_val_predict(
+                self.estimator, X, y, cv=cv, method="predict_proba", params=fit_params
+            )
+        self.factors_ = _factors(counts, reference)
+        return self
+
+    def _splitter(self, rarest: int) -> Any:
+        if not isinstance(self.cv, int):
+            return self.cv
+        folds = min(self.cv, rarest)
+        return StratifiedKFold(folds, shuffle=True, random_state=0) if folds > 1 else None
+
+    def predict_proba(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return _reweigh(self.estimator_.predict_proba(X), self.factors_)
+
+    def predict(self, X: Any) -> Any:
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self.estimator_.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> Any:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_clone__(self) -> Self:
+        # The source is a record of what was done. A clone of a sampler would have forgotten it.
+        return type(self)(clone(self.estimator), self.source, self.version, self.cv)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self.estimator).input_tags
+        return tags
+
+
+def _sampler_in(estimator: Any) -> Any:
+    steps = [step for _, step in getattr(estimator, "steps", [])]
+    samplers = [step for step in steps if hasattr(step, "fit_resample")]
+    if len(samplers) != 1 or not hasattr(samplers[0], "class_counts_"):
+        raise InputError(
+            "PriorCorrected cannot tell how the rows were balanced. Wrap a whole Pipeline whose "
+            "only sampler is from lvqfro, or give a source: a fitted sampler or an output's path."
+        )
+    return samplers[0]
+
+
+def _class_counts(source: Any, version: int | None, classes: Sequence[Any] | None) -> pd.DataFrame:
+    """Rows before and after, per class in the order of the probabilities' columns."""
+    if isinstance(source, str | os.PathLike):
+        source = Catalog(source).get(version)
+    elif version is not None:
+        raise InputError("A version number goes with an output's path as the source.")
+    if isinstance(source, Version):
+        counts = pd.DataFrame(c.model_dump() for c in source.manifest.classes).set_index("label")
+    elif hasattr(source, "class_counts_"):
+        counts = source.class_counts_.rename(index=as_text)
+    else:
+        raise InputError(
+            "The source must be a fitted lvqfro sampler, a Version or an output's path."
+        )
+    if classes is None:
+        return counts
+    names = [as_text(label) for label in classes]
+    if sorted(names) != sorted(counts.index):
+        raise InputError(
+            f"The model's classes are {quoted(names)}, but the balanced ones are "
+            f"{quoted(counts.index)}. Use the labels as the table has them."
+        )
+    return counts.loc[names]
+
+
+def _as_matrix(probabilities: Any, classes: int) -> Floats:
+    matrix = np.asarray(probabilities, float)
+    if matrix.ndim == 1 and classes == 2:
+        matrix = np.column_stack([1 - matrix, matrix])
+    if matrix.shape[1:] != (classes,):
+        raise InputError(
+            f"There are {classes} classes, so the probabilities need the shape (rows, {classes}), "
+            f"not {matrix.shape}."
+        )
+    if not ((matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=0.02)):
+        raise InputError("Probabilities must lie from 0 to 1, and each row's must add up to 1.")
+    return matrix
+
+
+def _factors(counts: pd.DataFrame, reference: Floats | None) -> Floats:
+    before, after = counts["before"].to_numpy(float), counts["after"].to_numpy(float)
+    if reference is None:
+        return np.asarray(before / after)
+    if not len(reference):
+        raise InputError("The reference has no rows.")
+    logs, shares = np.log(np.maximum(reference, 1e-300)), before / before.sum()
+
+    def loss(shift: Floats) -> tuple[float, Floats]:
+        """Convex, and least where the shifted probabilities average to the shares."""
+        slope = softmax(logs + shift, axis=1).mean(axis=0) - shares
+        return logsumexp(logs + shift, axis=1).mean() - shares @ shift, slope
+
+    bounds = [(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)] * len(shares)
+    start, exact = np.log(before / after), {"ftol": 0, "gtol": 1e-4 * shares.min()}
+    return np.asarray(np.exp(minimize(loss, start, jac=True, bounds=bounds, options=exact).x))
+
+
+def _reweigh(probabilities: Floats, factors: Floats) -> Floats:
+    weighted = probabilities * factors
+    return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
