@@ -155,6 +155,10 @@ def parse(model: type[Model], values: Any) -> Model:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        # Pydantic's own text repeats the input, which may hold a password.
-        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise InputError("Bad settings. " + "; ".join(faults) + ".") from None
+        raise InputError(describe_faults(error)) from None
+
+
+def describe_faults(error: ValidationError) -> str:
+    """Pydantic's own text repeats the input, which may hold a password."""
+    faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+    return f"Bad settings. {'; '.join(faults)}."

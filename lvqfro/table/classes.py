@@ -38,6 +38,10 @@ class Classes:
         found = pc.index_in(plain(column), self.labels)
         return np.asarray(found.fill_null(len(self.labels)).to_numpy())
 
+    def of_rows(self, rows: pa.Table) -> Ints:
+        """As `codes`. Where there are no classes, there need be no target."""
+        return self.codes(rows[self.target]) if self.labels else np.zeros(len(rows), np.int32)
+
     def raised_to(self, ratio: float) -> Ints:
         """The class counts once each has `ratio` times the rows of the largest."""
         return np.maximum(self.counts, int(ratio * self.counts.max() + 1e-9))

@@ -65,7 +65,7 @@ def pick_rows(
     block, _, seen = placed
     totals = classes.per_block.sum(axis=0).tolist()
     for batch in block.batches():
-        codes = classes.codes(batch[classes.target])
+        codes = classes.of_rows(batch)
         found = np.bincount(codes, minlength=len(totals))
         picked = [
             np.flatnonzero(codes == c)[
@@ -99,7 +99,7 @@ def survey(
         for name, ends in part.ranges.items():
             found.widen(name, *ends)
     sample = pa.concat_tables(found.samples).unify_dictionaries().combine_chunks()
-    labels = classes.codes(sample[classes.target])
+    labels = classes.of_rows(sample)
     return Survey(classes, sample, np.concatenate(found.rows), labels, found.ranges)
 
 

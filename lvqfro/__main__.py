@@ -1,0 +1,5 @@
+import sys
+
+from lvqfro.cli import main
+
+sys.exit(main())
