@@ -1,0 +1,54 @@
+"""What a deployment's run must refuse."""
+
+import tempfile
+from pathlib import Path
+
+from prefect import get_client, runtime
+
+from lvqfro.errors import InputError
+from lvqfro.flows.parameters import holds_password
+from lvqfro.pipeline.job import Request
+
+STORED_PASSWORD = (
+    "The source's address holds a password, which Prefect stores in clear with a deployment's "
+    "parameters. Write env:NAME, and put the address in that environment variable or in a "
+    "Prefect Secret block that the setting secret_block names."
+)
+# In the system's temporary folder, where Prefect's workers and runners do their work.
+_WORKER_FOLDERS = ("tmp*prefect", "prefect-flow-run-*", "runner_storage")
+
+
+def check_deployed(request: Request) -> None:
+    """Also in a subflow of a deployment's run, which shares its folder."""
+    if not runtime.deployment.id:
+        return
+    if not runtime.flow_run.parent_flow_run_id and holds_password(request.source):
+        raise InputError(f"{STORED_PASSWORD} Then change that password.")
+    if "://" not in request.output and (why := _why_lost(Path(request.output).expanduser())):
+        raise InputError(
+            f"The output {request.output} {why}. "
+            "Give an absolute path on a lasting disk, or an s3:// address."
+        )
+
+
+def _why_lost(output: Path) -> str:
+    if not output.is_absolute():
+        return "is a relative path, and a deployment's run may work in a temporary folder"
+    output, temporary = output.resolve(), Path(tempfile.gettempdir()).resolve()
+    folders = [output, *output.parents]
+    if any(f.parent == temporary and f.match(name) for f in folders for name in _WORKER_FOLDERS):
+        return "is in the worker's temporary folder, which is deleted after the run"
+    existing = next(folder for folder in folders if folder.exists())
+    root = folders[-1]
+    if existing == root:
+        return "is in no folder that exists, as if a variable were unset or a disk not mounted"
+    if existing.stat().st_dev == root.stat().st_dev and _in_a_container():
+        return "is on the disk of the run's container, which is deleted after the run"
+    return ""
+
+
+def _in_a_container() -> bool:
+    """Every kind of work pool but `process` makes a container or machine for each run."""
+    with get_client(sync_client=True) as client:
+        pool = client.read_flow_run(runtime.flow_run.root_flow_run_id).work_pool_name
+        return pool is not None and client.read_work_pool(pool).type != "process"

@@ -1,0 +1,68 @@
+"""Running the flow for `lvqfro run`. Prefect is imported late: it reads its settings at import."""
+
+import importlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lvqfro.errors import TransientError
+from lvqfro.flows.server import configured_server, local_server
+from lvqfro.pipeline.job import Progress, RebalanceResult, Request
+from lvqfro.telemetry import TELEMETRY_OFF
+
+RECORDING_SECONDS = 30
+# The run's log still goes to the server.
+NO_CONSOLE = {
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL": "CRITICAL",
+}
+
+
+def run_flow(request: Request, progress: Progress) -> RebalanceResult:
+    """Run `rebalance` on the configured server, else on an embedded one, and print nothing.
+
+    This takes over the process's Prefect settings, so other programs call `rebalance` itself.
+    The flow takes its secrets from `settings.secret_block`.
+    """
+    os.environ.update(TELEMETRY_OFF | NO_CONSOLE)
+    if configured_server():
+        return _run(request, progress)
+    progress.stage("start Prefect")
+    with local_server(embedded=True, meanwhile=_load_flow) as url, _recording(url):
+        return _run(request, progress)
+
+
+def _load_flow() -> None:
+    importlib.import_module("lvqfro.flows.rebalance")
+
+
+def _run(request: Request, progress: Progress) -> RebalanceResult:
+    from httpx import HTTPError
+
+    from lvqfro.flows.rebalance import listener, rebalance
+
+    token = listener.set(progress)
+    try:
+        return rebalance(request.source, request.target, request.output, request.settings)
+    except HTTPError as error:
+        raise TransientError(
+            f"The Prefect server failed during the run ({type(error).__name__}). "
+            "Run again, or use --direct, which needs no server."
+        ) from None
+    finally:
+        listener.reset(token)
+
+
+@contextmanager
+def _recording(url: str) -> Iterator[None]:
+    """Use the server, and let it write down all that it was sent before it stops."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import temporary_settings
+
+    with temporary_settings({"api.url": url}):
+        try:
+            yield
+        finally:
+            APILogWorker.drain_all(timeout=RECORDING_SECONDS)
+            EventsWorker.drain_all(timeout=RECORDING_SECONDS)

@@ -1,0 +1,98 @@
+"""From a run's parameters to its request, its secrets, its name and its stored record."""
+
+import os
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Annotated, Any
+
+from prefect.blocks.system import Secret
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+
+from lvqfro.errors import InputError
+from lvqfro.pipeline.job import Request
+from lvqfro.settings import Section, Settings, parse
+from lvqfro.sources.address import is_database, without_password
+from lvqfro.storage import Secrets
+
+
+def _as_text(value: Any) -> Any:
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+# An unset {{ $VARIABLE }} in prefect.yaml arrives as an empty text.
+Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+_VARIABLES = TypeAdapter(dict[str, str], config=ConfigDict(coerce_numbers_to_str=True))
+
+
+class Parameters(Section):
+    source: Text
+    target: Text
+    output: Text
+    settings: Settings = Settings()
+
+
+def read_request(source: object, target: object, output: object, settings: object) -> Request:
+    values = {"source": source, "target": target, "output": output, "settings": settings}
+    given = parse(Parameters, values)
+    if holds_password(given.output):
+        raise InputError(
+            "The output's address holds a password. Put credentials in the environment, "
+            "or in a Prefect Secret block that the setting secret_block names."
+        )
+    return Request(given.source, given.target, given.output, given.settings)
+
+
+def holds_password(address: str) -> bool:
+    return without_password(address) != address.strip()
+
+
+def read_secrets(block: str) -> Secrets:
+    if not block:
+        return {}
+    try:
+        held = Secret.load(block, _sync=True).get()  # type: ignore[call-arg, union-attr]
+    except ValueError:
+        raise InputError(
+            f"There is no Prefect Secret block {without_password(block)!r}. "
+            "Create it, or correct the setting secret_block."
+        ) from None
+    try:
+        return (
+            _VARIABLES.validate_json(held)
+            if isinstance(held, str)
+            else _VARIABLES.validate_python(held)
+        )
+    except ValidationError:
+        pass  # it quotes the secret, so it must not even be the next error's context
+    raise InputError(
+        f"The Secret block {block!r} must hold a JSON object that maps environment variable "
+        'names to values, such as {"PGPASSWORD": "..."}.'
+    )
+
+
+def for_the_record(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """What Prefect may store of parameters that nobody has checked yet."""
+    record: dict[str, Any] = {}
+    for name, given in parameters.items():
+        value = _as_text(given)
+        record[name] = without_password(value) if isinstance(value, str) else _hidden(value)
+    try:
+        record["settings"] = parse(Settings, parameters["settings"]).model_dump(mode="json")
+    except InputError:
+        record["settings"] = _hidden(parameters["settings"])
+    return record
+
+
+def _hidden(value: object) -> str:
+    return f"<{type(value).__name__}>"
+
+
+def table_name(parameters: Mapping[str, Any]) -> str:
+    """The name of the database table or the source file or, failing those, of the output."""
+    record = for_the_record(parameters)
+    source, settings = record["source"], record["settings"]
+    if isinstance(settings, dict) and settings["table"]:
+        return str(settings["table"])
+    is_path = ":" not in source.removeprefix("s3://") and not is_database(source)
+    path = PurePath(source if is_path and "*" not in source else record["output"])
+    return path.name.partition(".")[0] or "rebalance"

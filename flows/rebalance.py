@@ -1,0 +1,57 @@
+"""The `rebalance` flow."""
+
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import cast
+
+from prefect import get_run_logger, runtime
+from prefect.states import Failed
+
+from lvqfro.errors import LvqfroError
+from lvqfro.flows.announce import announce
+from lvqfro.flows.discreet import DiscreetFlow
+from lvqfro.flows.guards import check_deployed
+from lvqfro.flows.parameters import read_request, read_secrets, table_name
+from lvqfro.pipeline.job import Progress, RebalanceResult
+from lvqfro.settings import Settings
+from lvqfro.tasks.as_prefect import LoggedProgress, as_task
+from lvqfro.tasks.chain import run_chain
+
+# Who hears of the run's progress. Not a parameter, as those are stored and shown in the form.
+listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
+
+
+def _run_name() -> str:
+    return table_name(runtime.flow_run.parameters)
+
+
+@DiscreetFlow.named_by(_run_name)
+def rebalance(
+    source: str,
+    target: str,
+    output: str,
+    settings: Settings = Settings(),  # noqa: B008 (it is frozen)
+) -> RebalanceResult:
+    """Add rows to a table's rare classes, check every row, and publish a new version.
+
+    Args:
+        source: The table to read: the absolute path of a file or folder, an s3:// address, or a
+            database's address. Never type a password here. Write env:NAME to take the whole
+            address from that environment variable.
+        target: The column that holds each row's class.
+        output: The folder that keeps this table's versions: an absolute path or an s3:// address.
+        settings: How to rebalance the table. The defaults suit most tables.
+    """
+    progress = LoggedProgress(listener.get() or Progress())
+    try:
+        request = read_request(source, target, output, settings)
+        check_deployed(request)
+        secrets = read_secrets(request.settings.secret_block)
+        request = replace(request, secrets=secrets, prefect_run_id=runtime.flow_run.id)
+        result = run_chain(request, as_task, progress)
+    except LvqfroError as error:
+        get_run_logger().error(str(error))
+        # The caller gets the error raised all the same, and the log is spared a traceback.
+        return cast(RebalanceResult, Failed(message=str(error), data=error))
+    announce(result, _run_name(), progress)
+    return result
