@@ -41,7 +41,7 @@ class Rules:
 
 def form_rules(first: Ints, last: Ints, crisp: Ints) -> Rules:
     """Merge the rows that have one antecedent, and number the rules by their first row."""
-    antecedents = np.hstack([first, last, np.ascontiguousarray(crisp).view(np.int8)])
+    antecedents = np.ascontiguousarray(np.hstack([first, last, crisp.view(np.int8)]))
     numbers: dict[bytes, int] = {}
     keys = antecedents.view(f"V{antecedents.shape[1]}")[:, 0].tolist() if antecedents.size else []
     of_row = np.zeros(len(first), np.int64)

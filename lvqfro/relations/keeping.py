@@ -36,7 +36,10 @@ def plan_keeping(relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn]
     held = {name for relation in tied for name in relation.columns if name in drawn}
     computed, free = [], set(drawn) - held
     results = {side for r in equations for side in (r.left, r.right) if isinstance(side, str)}
-    for equation in sorted(equations, key=lambda r: len(results.intersection(r.columns))):
+    # Inputs come before what is computed from them. Rounding hides a product's factors, so where
+    # a sum and a product share a result, the product gives it.
+    equations.sort(key=lambda r: (len(results.intersection(r.columns)), "*" not in str(r)))
+    for equation in equations:
         alone = [side for side in (equation.left, equation.right) if isinstance(side, str)]
         if unknown := next((name for name in alone + equation.columns if name in free), None):
             computed.append((unknown, equation))
