@@ -44,7 +44,7 @@ def source_share(column: ColumnProfile, term: str, low: float, high: float) -> f
     if term in histogram.categories:
         return filled * histogram.source[histogram.categories.index(term)]
     if math.isnan(low):  # one of the rarer categories, which the profile does not list
-        return filled * max(min(1 - sum(histogram.source), *histogram.source), 0)
+        return filled * max(min([1 - sum(histogram.source), *histogram.source]), 0)
     inside = bisect_right(column.quantiles, high) - bisect_left(column.quantiles, low)
     return filled * max(inside, 0.5) / len(column.quantiles)
 

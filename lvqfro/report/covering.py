@@ -13,6 +13,9 @@ from lvqfro.report.conditions import interval, source_share
 from lvqfro.report.rule_files import Array, StoredRules
 
 MOST_CONDITIONS = 3
+# Covering more of a class than this earns nothing, or one vague rule would swallow the rest.
+ENOUGH_SHARE = 1 / 3
+LEAST_SHARE = 1e-6  # the profile rounds smaller ones to 0
 LEAST_IMPROVEMENT = 1.05  # what another condition must multiply the score by
 # Conditions are chosen on a sample of this many rules. What they cover is counted over all.
 SEARCHED_CELLS, LEAST_SEARCHED_RULES = 100_000, 200
@@ -24,12 +27,10 @@ class Group(NamedTuple):
 
 
 class Covering:
-    def __init__(
-        self, stored: StoredRules, label: str, numbers: Array, class_share: float, least_rows: int
-    ) -> None:
+    def __init__(self, stored: StoredRules, label: str, numbers: Array, least_rows: int) -> None:
         self.stored, self.label, self.numbers = stored, label, numbers
         self.least_rows = least_rows
-        self.share_per_row = class_share / max(stored.real_rows[numbers].sum(), 1)
+        self.class_rows = stored.real_rows[numbers].sum()
         self.known: dict[int, tuple[float, float, float]] = {}
 
     def groups(self) -> Iterator[Group]:
@@ -53,16 +54,16 @@ class Covering:
 
         rows = stored.real_rows[sample]
         total = rows.sum()
-        share_per_row = self.share_per_row * stored.real_rows[left].sum() / total
+        stands_for = stored.real_rows[left].sum() / total
+        enough = ENOUGH_SHARE * self.class_rows / stands_for
         chosen: list[int] = []
         score = -np.inf
         for _ in range(MOST_CONDITIONS):
             own = np.bincount(cells.ravel(), np.repeat(rows, width), len(options))
             held = np.bincount(outer, own[inner], len(options))
-            # As if columns were independent; but the source holds at least the covered rows.
-            in_source = np.maximum(shares * shares[chosen].prod(), held * share_per_row)
+            in_source = shares * shares[chosen].prod()  # as if columns were independent
             with np.errstate(divide="ignore", invalid="ignore"):
-                scores = held / total * np.log(held / total / in_source)
+                scores = np.minimum(held, enough) * np.log(held / total / in_source)
             scores[(held < self.least_rows) | np.isin(columns, columns[chosen])] = -np.inf
             best = int(scores.argmax())
             if scores[best] <= (max(score, 0) * LEAST_IMPROVEMENT if chosen else score):
@@ -85,7 +86,7 @@ class Covering:
             place, text = divmod(key, len(self.stored.texts))
             column, term = self.stored.columns[place], self.stored.texts[text]
             low, high = interval(column, self.label, term)
-            self.known[key] = low, high, source_share(column, term, low, high)
+            self.known[key] = low, high, max(source_share(column, term, low, high), LEAST_SHARE)
         return np.array([self.known[key] for key in keys.tolist()]).T
 
 

@@ -36,7 +36,7 @@ class ReadableRule(BaseModel):
         return (
             f"IF {' AND '.join(map(str, self.conditions))} "
             f"THEN {short(self.target)} is {short(self.label)}  "
-            f"(rule {self.rule}{alike} weight {self.weight:.2g}, "
+            f"(rule {self.rule}{alike} weight {self.weight:.3g}, "
             f"{counted(self.new_rows, 'new row')} from {counted(self.real_rows, 'real row')})"
         )
 
@@ -59,7 +59,6 @@ def main_rules(
         raise InputError(f"There is no class {label!r}. The classes are {some(labels, 20)}.")
     stored = read_rules(version)
     ends = np.cumsum([count.rules for count in manifest.classes])
-    table_rows = manifest.source.rows - manifest.source.holdout_rows
 
     def of_class(place: int) -> Iterator[ReadableRule]:
         count = manifest.classes[place]
@@ -67,8 +66,7 @@ def main_rules(
         if all_columns:
             groups = _in_full(stored, numbers[stored.real_rows[numbers] >= least_rows])
         else:
-            share = count.before / table_rows
-            groups = Covering(stored, count.label, numbers, share, least_rows).groups()
+            groups = Covering(stored, count.label, numbers, least_rows).groups()
         for group in groups:
             yield _readable(stored, manifest.target, count.label, group)
 

@@ -2,12 +2,11 @@
 
 import math
 import re
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.table.values import seconds_per_unit, show_number
 from lvqfro.versions.manifest import ColumnProfile
 
 DIGITS = 4
@@ -37,8 +36,8 @@ def show_tick(column: ColumnProfile, value: float) -> str:
     low, high = column.minimum or 0.0, column.maximum or 0.0
     if not (kind := time_type(column)):
         width = Decimal(high) - Decimal(low)
-        return _rounded(Decimal(f"{value:.15g}"), width, "ROUND_HALF_EVEN", DIGITS - 1)
-    text, days = _time(value, kind), (high - low) * seconds_per_unit(kind) / 86_400
+        return _rounded(Decimal(f"{value:.15g}"), width, ROUND_HALF_EVEN, DIGITS - 1)
+    text, days = _time(value, kind), (high - low) * _seconds_per_unit(kind) / 86_400
     if pa.types.is_timestamp(kind):
         return text[:10] if days > 3 else text[5:19]
     return text.partition("," if days > 3 else ".")[0]
@@ -57,7 +56,7 @@ def _rounded(number: Decimal, width: Decimal, rounding: str, digits: int = DIGIT
 def _time_bounds(
     column: ColumnProfile, kind: pa.DataType, low: float, high: float
 ) -> tuple[str, str]:
-    per_second = round(1 / seconds_per_unit(kind))
+    per_second = round(1 / _seconds_per_unit(kind))
     if per_second > 1 and high - low > 60 * per_second:
         # Floats blur nanoseconds, and that must not turn midnight into the second before it.
         low = math.floor(round(low / per_second, 6)) * per_second
@@ -66,7 +65,16 @@ def _time_bounds(
     return _time(low, kind), _time(high, kind)
 
 
+def _seconds_per_unit(kind: pa.DataType) -> float:
+    # Imported late, here and below: it loads Numba, which would slow `lvqfro rules` by half.
+    from lvqfro.table.values import seconds_per_unit
+
+    return seconds_per_unit(kind)
+
+
 def _time(number: float, kind: pa.DataType) -> str:
+    from lvqfro.table.values import show_number
+
     try:
         return show_number(number, kind)
     except (OverflowError, ValueError):  # Arrow's calendar is longer than Python's
