@@ -1,0 +1,105 @@
+"""The `study` flow."""
+
+import base64
+from functools import partial
+from typing import Any, cast
+
+from prefect import Flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.states import Failed
+
+from lvqfro.errors import LvqfroError
+from lvqfro.flows.discreet import _start_embedded_server
+from lvqfro.flows.guards import check_deployed
+from lvqfro.flows.parameters import Text, read_secrets
+from lvqfro.pipeline.job import Request
+from lvqfro.settings import Section, Settings, parse
+from lvqfro.sources import without_password
+from lvqfro.study.plot import critical_differences
+from lvqfro.study.protocol import score_table
+from lvqfro.study.results import Results
+from lvqfro.study.running import run_study
+from lvqfro.study.settings import StudySettings
+from lvqfro.study.summary import summarize
+
+_DEFAULTS = StudySettings()
+
+
+class _Parameters(Section):
+    output: Text
+    sources: list[Text]
+    settings: StudySettings
+    secret_block: str
+
+
+class _StudyFlow(Flow[..., Results]):
+    """Keeps passwords out of Prefect's records, and telemetry off, as `rebalance` does."""
+
+    def __call__(  # type: ignore[override]
+        self, output: Any, sources: Any = (), settings: Any = _DEFAULTS, **named: Any
+    ) -> Results:
+        _start_embedded_server()
+        # By name, because Prefect quotes positional arguments when a call does not fit.
+        return super().__call__(output=output, sources=sources, settings=settings, **named)
+
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        try:
+            record = parse(_Parameters, parameters).model_dump(mode="json")
+        except LvqfroError:
+            return {}
+        sources = [without_password(source) for source in record["sources"]]
+        return record | {"sources": sources, "output": without_password(record["output"])}
+
+    def with_options(self, **options: Any) -> "_StudyFlow":
+        changed = super().with_options(**options)
+        changed.__class__ = type(self)  # Prefect makes a plain Flow
+        return cast(_StudyFlow, changed)
+
+
+_score = task(
+    score_table, task_run_name="{table.name}", cache_policy=NO_CACHE, persist_result=False
+)
+
+
+# Not validated by Prefect, which would log the values that fail.
+@partial(_StudyFlow, retries=0, persist_result=False, validate_parameters=False)
+def study(
+    output: str,
+    sources: list[str] = [],  # noqa: B006 (never changed)
+    settings: StudySettings = _DEFAULTS,
+    secret_block: str = "",
+) -> Results:
+    """Run the paper's comparison of samplers, with a task for each table.
+
+    Args:
+        output: The folder for the results: an absolute path or an s3:// address.
+        sources: The tables: absolute paths, s3:// addresses, keel:NAME, or env:NAME for an address
+            in that environment variable. Never type a password here. Empty: twelve KEEL tables.
+        settings: How to run the study. The defaults are the paper's.
+        secret_block: A Prefect Secret block that maps environment variable names to credentials.
+    """
+    try:
+        values = {"output": output, "sources": sources, "settings": settings}
+        given = parse(_Parameters, values | {"secret_block": secret_block})
+        for source in given.sources or [""]:
+            check_deployed(Request(source, "", given.output, Settings()))
+        secrets = read_secrets(given.secret_block)
+        results = run_study(
+            given.output, given.sources, given.settings, secrets=secrets, score=_score
+        )
+    except LvqfroError as error:
+        get_run_logger().error(str(error))
+        # The caller gets the error raised all the same, and the log is spared a traceback.
+        return cast(Results, Failed(message=str(error), data=error))
+    _show(results)
+    return results
+
+
+def _show(results: Results) -> None:
+    picture = base64.b64encode(critical_differences(results)).decode() if results.rankings else ""
+    create_markdown_artifact(
+        summarize(results, f"data:image/png;base64,{picture}"),
+        key="leaky-study" if results.settings.leaky else "study",
+        description=f"Sampler study, {results.protocol}",
+    )

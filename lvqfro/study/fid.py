@@ -1,0 +1,60 @@
+"""Fuzzy information decomposition, one of the paper's baselines."""
+
+from typing import Any
+
+import numpy as np
+from imblearn.over_sampling.base import BaseOverSampler
+from scipy import sparse
+
+from lvqfro.core.arrays import Floats
+
+
+class FID(BaseOverSampler):  # type: ignore[misc]
+    """The oversampler of Liu, Zhang, Xiang and Zhou (2017), for complete, numeric tables.
+
+    The rows that a class lacks are treated as gaps in each of its columns, and filled by
+    `decompose`. Nothing is random.
+
+    Parameters
+    ----------
+    sampling_strategy : float, str, dict or callable, default="auto"
+        As in imbalanced-learn.
+
+    Examples
+    --------
+    >>> from lvqfro.study import FID
+    >>> X, y = FID().fit_resample([[0.0], [1], [4], [10]] + [[20]] * 6, [1] * 4 + [0] * 6)
+    >>> [round(value, 4) for (value,) in X[10:]]
+    [1.8421, 7.75]
+    """
+
+    def __init__(self, *, sampling_strategy: Any = "auto") -> None:
+        super().__init__(sampling_strategy=sampling_strategy)
+
+    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        rows, labels = [X], [y]
+        for label, gaps in self.sampling_strategy_.items():
+            if gaps:
+                real = X[y == label].toarray() if sparse.issparse(X) else X[y == label]
+                new = np.column_stack([decompose(column, gaps) for column in real.T.astype(float)])
+                rows.append(new.astype(np.result_type(X.dtype, np.float32)))
+                labels.append(np.full(gaps, label, y.dtype))
+        if sparse.issparse(X):
+            return sparse.vstack([type(X)(part) for part in rows], X.format), np.hstack(labels)
+        return np.vstack(rows), np.hstack(labels)
+
+
+def decompose(values: Floats, gaps: int) -> Floats:
+    """One value per gap: the mean under a triangular window on each equal step of the range."""
+    low, high = values.min(), values.max()
+    if low == high:
+        return np.full(gaps, low)
+    # A value weighs only in the two windows around it, which spares a values × gaps matrix.
+    # Rounding keeps a value on a window's edge from getting a weight of 1e-16 there.
+    position = np.round((values - low) / (high - low) * gaps + 0.5, 9)
+    below = position.astype(int)
+    windows = np.concatenate([below, below + 1])  # numbered from 1
+    weights = np.concatenate([1 - (position - below), position - below])
+    total = np.bincount(windows, weights)[1 : gaps + 1]
+    weighted = np.bincount(windows, weights * np.tile(values, 2))[1 : gaps + 1]
+    return np.asarray(np.divide(weighted, total, out=np.full(gaps, values.mean()), where=total > 0))

@@ -1,0 +1,58 @@
+"""Critical-difference diagrams (Demšar 2006)."""
+
+import io
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from lvqfro.study.metrics import METRICS, OVERALL
+from lvqfro.study.ranking import ALPHA, Ranking
+from lvqfro.study.results import Results
+
+INK, BAR, WARNING = "#222222", "#1f6fb2", "#b3261e"
+
+
+def critical_differences(results: Results) -> bytes:
+    """A PNG with a diagram for each overall metric."""
+    figure = Figure(figsize=(8, 2.7 * len(OVERALL) + 0.6), dpi=130)
+    figure.set_layout_engine("constrained", h_pad=0.1)
+    figure.suptitle(
+        f"Mean ranks on {len(results.tables)} tables, {results.settings.classifier.upper()}, "
+        f"{results.protocol}",
+        color=WARNING if results.settings.leaky else INK,
+        fontweight="bold",
+    )
+    figure.supxlabel(
+        f"1 is best. A bar joins samplers that do not differ at the {ALPHA:.0%} level.",
+        fontsize="medium",
+    )
+    for axes, metric in zip(figure.subplots(len(OVERALL)), OVERALL, strict=True):
+        _draw(axes, results.rankings[metric], METRICS[metric])
+    figure.savefig(picture := io.BytesIO(), format="png")
+    return picture.getvalue()
+
+
+def _draw(axes: Axes, ranking: Ranking, title: str) -> None:
+    ranks, groups = ranking.ranks.sort_values(kind="stable"), ranking.groups()
+    count, on_left = len(ranks), (len(ranks) + 1) // 2
+    first_label = 1 + 0.45 * len(groups)  # how far below the axis, in lines of text
+    axes.set(xlim=(-1.6, count + 2.6), ylim=(first_label + on_left, 0), yticks=[])
+    axes.set_xticks(range(1, count + 1))
+    axes.xaxis.tick_top()
+    axes.spines[["left", "right", "bottom"]].set_visible(False)
+    axes.spines["top"].set_bounds(1, count)
+    axes.set_title(
+        f"{title}: Friedman p = {ranking.p_value:.2g}, "
+        f"critical difference {ranking.critical_difference:.2f}",
+        fontsize="medium",
+    )
+    for place, (name, rank) in enumerate(ranks.items()):
+        left = place < on_left
+        depth = first_label + (place if left else count - 1 - place)
+        end = 0.8 if left else count + 0.2
+        axes.plot([rank, rank, end], [0, depth, depth], color=INK, linewidth=0.9)
+        label = f"{name} {rank:.2f} " if left else f" {rank:.2f} {name}"
+        axes.text(end, depth, label, ha="right" if left else "left", va="center", color=INK)
+    for number, group in enumerate(groups, 1):
+        ends = [ranks[group[0]] - 0.04, ranks[group[-1]] + 0.04]
+        axes.plot(ends, [0.45 * number] * 2, color=BAR, linewidth=3.5)

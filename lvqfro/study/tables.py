@@ -1,0 +1,151 @@
+"""From an address to what the study needs: a matrix of numbers and two classes."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.errors import InputError, find_column, quoted
+from lvqfro.settings import ReadSettings, Settings
+from lvqfro.sources import open_source, without_password
+from lvqfro.storage import Secrets, locate
+from lvqfro.study import keel
+from lvqfro.study.settings import StudySettings
+from lvqfro.table.blocks import BlockTable, thread_map
+from lvqfro.table.classes import Classes, count_classes
+from lvqfro.table.roles import Role, infer_role
+from lvqfro.table.values import as_codes, as_numbers, seconds_per_unit, whole
+
+MOST_CATEGORIES = 20  # per column; rarer values share the all-zero code
+LARGEST_NUMBER = 1e100  # so that variances stay finite
+
+
+@dataclass(frozen=True, repr=False)
+class Table:
+    name: str
+    X: Floats  # (rows, columns); NaN for an empty number, which each training fold fills
+    y: Ints  # 1 for the positive class
+    positive: str
+    left_out: list[str]  # columns that no model sees
+
+
+def load_tables(sources: Sequence[str], settings: StudySettings, secrets: Secrets) -> list[Table]:
+    targets = _one_each(settings.target, len(sources), "target")
+    positives = _one_each(settings.positive, len(sources), "positive")
+    tables: list[Table] = []
+    for address, target, positive in zip(sources, targets, positives, strict=True):
+        name = without_password(address).removeprefix(keel.PREFIX)
+        try:
+            table = _encode(name, *_read(address, target, settings, secrets), positive, settings)
+        except InputError as error:
+            raise InputError(str(error) if name in str(error) else f"{name}: {error}") from None
+        if any(other.name == name or _same_rows(other, table) for other in tables):
+            raise InputError(f"{name} repeats an earlier source, and would count twice. Remove it.")
+        tables.append(table)
+    if unknown := set(settings.drop).difference(*(table.left_out for table in tables)):
+        raise InputError(f"No table has a column {quoted(sorted(unknown))} to drop.")
+    return tables
+
+
+def _one_each(values: list[str], sources: int, setting: str) -> list[str]:
+    if len(values) == sources:
+        return values
+    if len(values) > 1:
+        raise InputError(f"Give {setting} once, or once for each of the {sources} sources.")
+    return (values or [""]) * sources
+
+
+def _same_rows(one: Table, other: Table) -> bool:
+    return np.array_equal(one.y, other.y) and np.array_equal(one.X, other.X, equal_nan=True)
+
+
+def _read(
+    address: str, target: str, settings: StudySettings, secrets: Secrets
+) -> tuple[pa.Table, str]:
+    """The rows, and the target's exact name."""
+    reading = Settings(**settings.model_dump(include=set(ReadSettings.model_fields)))
+    if address.startswith(keel.PREFIX):
+        address, reading = str(keel.keel_file(address.removeprefix(keel.PREFIX))), Settings()
+    with tempfile.TemporaryDirectory(prefix="lvqfro-") as staging:
+        source = open_source(address, target, reading, locate(staging), secrets)
+        names = source.table.schema.names
+        if not target and source.reading["format"] != "arff":
+            raise InputError("Name the column that holds the classes, with target.")
+        _refuse_past_limit(source.table.rows, "rows", settings.max_rows)
+        _refuse_past_limit(len(names) - 1, "columns", settings.max_columns)
+        return source.table.to_arrow(), find_column(target, names) if target else names[-1]
+
+
+def _refuse_past_limit(count: int, unit: str, limit: int, when: str = "") -> None:
+    if count > limit:
+        raise InputError(
+            f"The table has {count:,} {unit}{when}, and the study's limit is {limit:,}, because "
+            f"it fits hundreds of models. Give it fewer, or raise max_{unit}."
+        )
+
+
+def _encode(name: str, rows: pa.Table, target: str, wanted: str, settings: StudySettings) -> Table:
+    most = Settings().max_classes
+    classes = count_classes(BlockTable.from_arrow(rows), target, most, thread_map(1))
+    positive = _positive_class(classes, wanted)
+    codes = classes.codes(rows[target])
+    labelled = codes < len(classes.labels)
+    y = (codes[labelled] == positive).astype(int)
+    _refuse_unfit_counts(y, settings.folds)
+
+    columns, left_out = [], []
+    for column, cells in zip(rows.column_names, rows.columns, strict=True):
+        if column != target:
+            encoded = [] if column in settings.drop else _encode_column(column, whole(cells))
+            varying = [part[labelled] for part in encoded if len(np.unique(part[labelled])) > 1]
+            columns += varying
+            left_out += [] if varying else [column]
+    if not columns:
+        raise InputError("No column is left to learn from: each is constant, an ID or free text.")
+    _refuse_past_limit(len(columns), "columns", settings.max_columns, " after encoding")
+    return Table(name, np.column_stack(columns).astype(float), y, classes.names[positive], left_out)
+
+
+def _positive_class(classes: Classes, wanted: str) -> int:
+    if wanted in classes.names:
+        return classes.names.index(wanted)
+    if wanted or len(classes.names) > 2:
+        raise InputError(
+            f"The target {classes.target!r} has the classes {quoted(classes.names)}. The study "
+            "scores one against the rest: name one of them with positive."
+        )
+    return int(classes.counts.argmin())
+
+
+def _refuse_unfit_counts(y: Ints, folds: int) -> None:
+    # Each test fold needs a row of either class, and SMOTE two in each training fold.
+    rarer, least = np.bincount(y).min(), max(folds, 4)
+    if rarer < least:
+        raise InputError(
+            f"The rarer class has {rarer} rows, and {folds} folds need {least}. "
+            + ("Add rows." if rarer < 4 else "Lower folds.")
+        )
+    if 2 * rarer == len(y):
+        raise InputError("Both classes have as many rows, so there is no sampling to compare.")
+
+
+def _encode_column(name: str, cells: pa.Array) -> list[Floats | Flags]:
+    """A number and a flag for its gaps, or a flag per category, or nothing for IDs and text."""
+    role, _ = infer_role(name, cells, len(cells), terms=2)
+    if role is Role.DRAWN:
+        numbers = as_numbers(cells) * seconds_per_unit(cells.type)
+        if (np.abs(numbers) > LARGEST_NUMBER).any():
+            raise InputError(
+                f"Column {name!r} holds an infinite value, or one above {LARGEST_NUMBER:g}. "
+                "Replace it or empty the cell."
+            )
+        return [numbers, np.isnan(numbers)]
+    if role is Role.CATEGORY:
+        codes = as_codes(cells)[0]  # empty cells are a category of their own
+        found, counts = np.unique(codes, return_counts=True)
+        common = found[np.argsort(-counts, kind="stable")][:MOST_CATEGORIES]
+        return [codes == code for code in (common[1:] if len(found) == 2 else common)]
+    return []
