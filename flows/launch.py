@@ -2,15 +2,13 @@
 
 import importlib
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 
 from lvqfro.errors import TransientError
 from lvqfro.flows.server import configured_server, local_server
 from lvqfro.pipeline.job import Progress, RebalanceResult, Request
 from lvqfro.telemetry import TELEMETRY_OFF
 
-RECORDING_SECONDS = 30
 # The run's log still goes to the server.
 NO_CONSOLE = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
@@ -25,10 +23,10 @@ def run_flow(request: Request, progress: Progress) -> RebalanceResult:
     The flow takes its secrets from `settings.secret_block`.
     """
     os.environ.update(TELEMETRY_OFF | NO_CONSOLE)
-    if configured_server():
-        return _run(request, progress)
-    progress.stage("start Prefect")
-    with local_server(embedded=True, meanwhile=_load_flow) as url, _recording(url):
+    with ExitStack() as stack:
+        if not configured_server():
+            progress.stage("start Prefect")
+            stack.enter_context(local_server(embedded=True, meanwhile=_load_flow))
         return _run(request, progress)
 
 
@@ -39,30 +37,14 @@ def _load_flow() -> None:
 def _run(request: Request, progress: Progress) -> RebalanceResult:
     from httpx import HTTPError
 
-    from lvqfro.flows.rebalance import listener, rebalance
+    from lvqfro.flows.rebalance import rebalance
+    from lvqfro.flows.watching import watched_by
 
-    token = listener.set(progress)
     try:
-        return rebalance(request.source, request.target, request.output, request.settings)
+        with watched_by(progress):
+            return rebalance(request.source, request.target, request.output, request.settings)
     except HTTPError as error:
         raise TransientError(
             f"The Prefect server failed during the run ({type(error).__name__}). "
             "Run again, or use --direct, which needs no server."
         ) from None
-    finally:
-        listener.reset(token)
-
-
-@contextmanager
-def _recording(url: str) -> Iterator[None]:
-    """Use the server, and let it write down all that it was sent before it stops."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
-    from prefect.settings import temporary_settings
-
-    with temporary_settings({"api.url": url}):
-        try:
-            yield
-        finally:
-            APILogWorker.drain_all(timeout=RECORDING_SECONDS)
-            EventsWorker.drain_all(timeout=RECORDING_SECONDS)

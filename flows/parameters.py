@@ -6,7 +6,14 @@ from pathlib import PurePath
 from typing import Annotated, Any
 
 from prefect.blocks.system import Secret
-from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+)
 
 from lvqfro.errors import InputError
 from lvqfro.pipeline.job import Request
@@ -30,15 +37,20 @@ class Parameters(Section):
     output: Text
     settings: Settings = Settings()
 
+    @field_validator("output")
+    @classmethod
+    def _no_keys(cls, output: str) -> str:
+        if holds_password(output):
+            raise ValueError(
+                "the address holds a password. Put credentials in the environment, "
+                "or in a Prefect Secret block that the setting secret_block names"
+            )
+        return output
+
 
 def read_request(source: object, target: object, output: object, settings: object) -> Request:
     values = {"source": source, "target": target, "output": output, "settings": settings}
     given = parse(Parameters, values)
-    if holds_password(given.output):
-        raise InputError(
-            "The output's address holds a password. Put credentials in the environment, "
-            "or in a Prefect Secret block that the setting secret_block names."
-        )
     return Request(given.source, given.target, given.output, given.settings)
 
 

@@ -1,6 +1,5 @@
 """The `rebalance` flow."""
 
-from contextvars import ContextVar
 from dataclasses import replace
 from typing import cast
 
@@ -12,13 +11,11 @@ from lvqfro.flows.announce import announce
 from lvqfro.flows.discreet import DiscreetFlow
 from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.parameters import read_request, read_secrets, table_name
-from lvqfro.pipeline.job import Progress, RebalanceResult
+from lvqfro.flows.watching import run_progress
+from lvqfro.pipeline.job import RebalanceResult
 from lvqfro.settings import Settings
-from lvqfro.tasks.as_prefect import LoggedProgress, as_task
+from lvqfro.tasks.as_prefect import as_task
 from lvqfro.tasks.chain import run_chain
-
-# Who hears of the run's progress. Not a parameter, as those are stored and shown in the form.
-listener: ContextVar[Progress | None] = ContextVar("listener", default=None)
 
 
 def _run_name() -> str:
@@ -42,7 +39,7 @@ def rebalance(
         output: The folder that keeps this table's versions: an absolute path or an s3:// address.
         settings: How to rebalance the table. The defaults suit most tables.
     """
-    progress = LoggedProgress(listener.get() or Progress())
+    progress = run_progress()
     try:
         request = read_request(source, target, output, settings)
         check_deployed(request)
@@ -53,5 +50,5 @@ def rebalance(
         get_run_logger().error(str(error))
         # The caller gets the error raised all the same, and the log is spared a traceback.
         return cast(RebalanceResult, Failed(message=str(error), data=error))
-    announce(result, _run_name(), progress)
+    announce(result, request, _run_name(), progress)
     return result

@@ -40,11 +40,13 @@ def configured_server() -> str | None:
 def local_server(
     *, embedded: bool, port: int = 0, meanwhile: Callable[[], object] = lambda: None
 ) -> Iterator[str]:
-    """Start a server on Prefect's local database, and give its API address.
+    """Start a server on Prefect's local database, use it within, and give its API address.
 
     An embedded one has no UI and no scheduler. Prefect's own way to start one leaves it running
     after SIGTERM, and fails when two start at once.
     """
+    from prefect.settings import temporary_settings
+
     try:
         listening = socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
@@ -79,7 +81,8 @@ def local_server(
                 f"Prefect's local server did not start: {_cause(log.read())} "
                 "Check Prefect's settings, or set PREFECT_HOME to a new folder."
             )
-        yield url
+        with temporary_settings({"api.url": url, "ui_url": url.removesuffix("/api")}):
+            yield url
 
 
 def _server_settings(url: str) -> dict[str, str]:

@@ -2,12 +2,11 @@
 
 from typing import Any, cast
 
-from prefect import Task, get_run_logger
+from prefect import Task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, TaskRun
 
 from lvqfro.errors import TransientError
-from lvqfro.pipeline.job import Progress
 from lvqfro.tasks.chain import RETRY_SECONDS, Inputs, Output, Stage
 
 
@@ -29,24 +28,3 @@ def as_task(stage: Stage[Inputs, Output], /) -> Stage[Inputs, Output]:
 
 def _may_pass(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
     return isinstance(state.data, TransientError)
-
-
-class LoggedProgress(Progress):
-    """Writes to the run's log, and passes everything on to a listener."""
-
-    def __init__(self, listener: Progress) -> None:
-        self.listener = listener
-
-    def stage(self, name: str) -> None:
-        self.listener.stage(name)
-
-    def blocks(self, done: int, total: int) -> None:
-        self.listener.blocks(done, total)
-
-    def message(self, text: str) -> None:
-        get_run_logger().info(text)
-        self.listener.message(text)
-
-    def warning(self, text: str) -> None:
-        get_run_logger().warning(text)
-        self.listener.warning(text)
