@@ -19,7 +19,7 @@ from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.versions.manifest import Evidence, Trial
 
 FOLDS, FEWER_FOLDS, MANY_CLASSES = 5, 3, 20
-SPREADS = (0.02, 0.25, 1.0)
+SPREADS = (0.01, 0.2, 1.0)
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 
 
@@ -54,8 +54,9 @@ def weigh_evidence(
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
     thin, largest = _thin_classes(sample, tested, classifier.classes), classes.counts.argmax()
     scored = np.setdiff1d(np.arange(classifier.classes), [largest, *thin])
+    units = "groups" if sample.group else "distinct rows"
     few = (
-        f"the folds can test fewer than {LEAST_UNITS} {'groups' if sample.group else 'distinct rows'} "
+        f"the folds can test fewer than {LEAST_UNITS} {units} "
         f"of {quoted(classes.names[label] for label in thin)}"
     )
     if largest in thin or not normalized.missing[scored].any():
@@ -95,7 +96,7 @@ def weigh_evidence(
 
 
 def chosen_settings(evidence: Evidence, settings: Settings) -> Settings:
-    """The settings with the method and spread to use. A spread of 0 is the default by class size."""
+    """The settings with the method and spread to use. A spread of 0 stays the default."""
     chosen = _choice(evidence) or _default(settings)._asdict()
     return settings.model_copy(update=chosen)
 

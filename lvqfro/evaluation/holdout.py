@@ -196,4 +196,4 @@ def _merge(parts: list[_Groups]) -> _Groups:
     keys, group = np.unique(keys, return_inverse=True)
     starts = np.full(len(keys), np.nan)
     np.fmin.at(starts, group, times)
-    return keys, starts, np.bincount(group, rows)
+    return keys, starts, np.asarray(np.bincount(group, rows), float)

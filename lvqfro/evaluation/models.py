@@ -19,7 +19,7 @@ from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import InputError, quoted
 
 BOOSTING, LIGHTGBM = "HistGradientBoostingClassifier", "LGBMClassifier"
-ROUNDS, LEAVES, RATE, BINS = 50, 15, 0.18, 255
+ROUNDS, LEAVES, RATE, BINS = 40, 15, 0.22, 255
 FULL_SIZE_CLASSES = 4  # boosting grows a tree per class, so more classes get fewer, smaller trees
 ONE_HOT_LEVELS = 20
 LEAST_LOG_PROBABILITY = -40.0
@@ -48,9 +48,7 @@ def find_classifier(name: str) -> Any:
 
 def _stands_alone(kind: Any) -> bool:
     parameters = inspect.signature(kind).parameters.values()
-    if any(parameter.default is parameter.empty for parameter in parameters):
-        return False
-    return hasattr(kind(), "predict_proba") or hasattr(kind(), "decision_function")
+    return all(parameter.default is not parameter.empty for parameter in parameters)
 
 
 @dataclass(frozen=True)

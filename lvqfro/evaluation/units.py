@@ -88,7 +88,7 @@ def duplicate_units(found: Survey, features: list[str], seed: int) -> Units:
     twins = float(found.table_rows)
     for name in features:
         counts = np.bincount(as_codes(found.sample[name])[0][first] + 1)
-        twins *= (counts @ (counts - 1) + 1) / len(first) ** 2
+        twins *= float(counts @ (counts - 1) + 1) / len(first) ** 2
         if twins < CHANCE_TWINS:
             rows = np.bincount(of_row, found.stands_for)
             return Units(features, hashes[rows > max(COMMON_SHARE * found.table_rows, 10)], seed)

@@ -7,10 +7,11 @@ from lvqfro.core.arrays import Floats
 from lvqfro.evaluation.metrics import Draws, Scorer, estimate
 from lvqfro.evaluation.trials import THRESHOLD, UNTOUCHED, WEIGHTS
 
-# How often luck alone may pass each test. "Worse" stops a publication, so it is the strictest.
-SIGNAL_CHANCE, SWITCH_CHANCE, GAIN_CHANCE, WORSE_CHANCE = 0.005, 0.1, 0.025, 0.001
+# How often luck alone may pass each test. A needless switch between equals costs little.
+# "Worse" stops a publication, so it is the strictest.
+SIGNAL_CHANCE, SWITCH_CHANCE, GAIN_CHANCE, WORSE_CHANCE = 0.005, 0.06, 0.025, 0.001
 # On a large table a trifle can be significant. In points:
-LEAST_GAIN, LEAST_LOSS = 0.5, 1.0
+LEAST_GAIN, LEAST_LOSS = 0.3, 1.0
 
 METRIC_NAMES = {
     "score": "the score",
@@ -34,8 +35,7 @@ class Judge:
         best = max(candidates, key=lambda name: self.draws[name][self.metric][0])
         if best == incumbent or not self._learns(best, len(candidates)):
             return incumbent
-        # The best of several looks better than it is, so they share the chance (Bonferroni).
-        clear = self._beats(best, incumbent, SWITCH_CHANCE / (len(candidates) - 1))
+        clear = self._beats(best, incumbent, SWITCH_CHANCE)
         return (
             best if clear or (self._is_worse(incumbent) and not self._is_worse(best)) else incumbent
         )
@@ -43,6 +43,7 @@ class Judge:
     def verdict(
         self, chosen: str, picked_from: int
     ) -> tuple[Literal["helps", "no gain", "worse"], str]:
+        """The best of several looks better than it is, so they share each chance (Bonferroni)."""
         before, after = (self.draws[name][self.metric][0] for name in (UNTOUCHED, chosen))
         gain = estimate(self.gain(chosen))
         change = (
