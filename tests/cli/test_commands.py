@@ -1,0 +1,224 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import lvqfro
+from lvqfro.cli import main
+from lvqfro.errors import TransientError
+from lvqfro.tasks import chain, ingest
+from tests.tables import HYPOTHYROID, base
+
+
+class Shell:
+    def __init__(self, capsys):
+        self.capsys = capsys
+
+    def __call__(self, *arguments, status=0):
+        found = main([str(argument) for argument in arguments])
+        out, err = self.capsys.readouterr()
+        assert found == status, err
+        return err if status else out
+
+    def run(self, *options, source="table.csv", target="y", status=0):
+        fixed = "--target", target, "--output", "out", "--direct", "--no-evaluate"
+        return self("run", source, *fixed, *options, status=status)
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json"))
+
+
+@pytest.fixture
+def table():
+    X, y = base(160, 40, colour=["red", "blue"] * 100)
+    return X.assign(y=y)
+
+
+@pytest.fixture
+def shell(tmp_path, monkeypatch, capsys, table):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    table.to_csv("table.csv", index=False)
+    return Shell(capsys)
+
+
+def test_a_run_and_what_can_be_asked_of_it(shell):
+    summary = shell.run(
+        "--ratio", "0.5", "--holdout", "0.2", source=HYPOTHYROID, target="Diagnosis"
+    )
+    folder = shell("path", "out").removesuffix("\n")
+    assert "Published version 1" in summary
+    assert f"{folder}/data" in summary
+    data, held = lvqfro.read("out"), lvqfro.read("out", part="holdout")
+    assert list(data.columns) == list(held.columns) == list(pd.read_csv(HYPOTHYROID).columns)
+    assert data.diagnosis.value_counts().tolist() == [2410, 1205]
+    assert len(held) + (~lvqfro.read("out", part="lineage").synthetic).sum() == 3163
+    assert pd.read_parquet(f"{folder}/data").shape == data.shape
+    assert shell("rules", "out", "--limit", "3").count("THEN") == 3
+    assert "sound" in shell("verify", "out")
+    assert [entry["folder"] for entry in shell.json("versions", "out")] == [folder]
+
+
+def test_the_same_seed_gives_the_same_table_however_the_source_is_cut(shell):
+    X, y = base(95_000, 5_000, z=np.random.default_rng(5).random(100_000))
+    frame = X.assign(y=y).sample(frac=1, random_state=0, ignore_index=True)
+    frame.to_parquet("one.parquet")
+    frame.to_parquet("many.parquet", row_group_size=999)
+    shell.run("--n-jobs", "1", source="one.parquet")
+    shell.run("--n-jobs", "3", source="many.parquet")
+    shell.run("--seed", "1", source="one.parquet")
+    assert lvqfro.read("out", 1).equals(lvqfro.read("out", 2))
+    assert not lvqfro.read("out", 1).equals(lvqfro.read("out", 3))
+
+
+def test_unchanged_data_and_settings_publish_nothing(shell, table):
+    shell.run()
+    table.to_csv("table.csv", index=False, sep=";")
+    assert "Unchanged" in shell.run("--n-jobs", "1")
+    assert "version 2" in shell.run("--force")
+    assert "version 3" in shell.run("--seed", "1")
+    assert json.loads(shell.run("--seed", "1", "--json"))["status"] == "unchanged"
+
+
+def test_a_version_that_lost_a_file_is_published_again(shell, tmp_path):
+    shell.run()
+    (tmp_path / "out/latest/rules.parquet").unlink()
+    assert "rules.parquet is missing" in shell("verify", "out", status=1)
+    assert "Published version 2" in shell.run()
+
+
+def test_a_rollback_outlasts_the_next_run_on_unchanged_data(shell, table):
+    shell.run()
+    table[10:].to_csv("table.csv", index=False)
+    shell.run()
+    shell("rollback", "out")
+    assert "Unchanged" in shell.run()
+    assert shell("path", "out") == shell("path", "out", "--version", "1")
+
+
+def test_drift_is_reported(shell, table):
+    shell.run()
+    table.assign(x=table.x + 2, extra=1).to_csv("table.csv", index=False)
+    assert "drift" in shell.run().lower()
+    changes = shell.json("diff", "out")
+    assert [d["column"] for d in changes["drift"] if d["drifted"]] == ["x"]
+    assert "New column: extra" in shell("diff", "out", 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda t: t.drop(columns="colour"), "lost the column 'colour'"),
+        (lambda t: t.assign(y=t.y * 2), "lost the class '1'"),
+        (lambda t: t[::3], "under half"),
+    ],
+)
+def test_a_broken_source_waits_to_be_accepted(shell, table, damage, message):
+    shell.run()
+    damage(table).to_csv("table.csv", index=False)
+    assert message in shell.run("--force", status=1)
+    assert "Published version 2" in shell.run("--accept-source-change")
+
+
+def test_retention(shell):
+    for seed in "123":
+        shell.run("--seed", seed, "--keep-versions", "2")
+    assert [entry["version"] for entry in shell.json("versions", "out")] == [2, 3]
+    assert shell.json("prune", "out", "--keep", "1")["pruned"] == [2]
+
+
+def test_roles_by_name(shell):
+    shell.run("--roles", "colour=drop", "--roles", "X=empty")
+    data = lvqfro.read("out")
+    assert list(data.columns) == ["x", "y"]
+    assert data.x.isna().tolist() == [False] * 200 + [True] * 120
+
+
+@pytest.mark.parametrize("target", [(), ("--target", "y")])
+def test_inspect(shell, target):
+    roles = {c["name"]: c["role"] for c in shell.json("inspect", "table.csv", *target)["columns"]}
+    assert roles == {"x": "drawn", "colour": "category"} | ({} if target else {"y": "category"})
+
+
+def corrupt_pages(table):
+    table.to_parquet("bad.parquet")
+    start = pq.read_metadata("bad.parquet").row_group(0).column(0).data_page_offset
+    with open("bad.parquet", "r+b") as file:
+        file.seek(start)
+        file.write(b"\xff" * 40)
+
+
+def csv_of(change):
+    return lambda table: change(table).to_csv("bad.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    ("source", "prepare", "message"),
+    [
+        ("none.csv", None, "none.csv"),
+        ("bad.parquet", corrupt_pages, "bad.parquet is damaged"),
+        ("bad.csv", csv_of(lambda t: t.assign(x=np.inf)), "infinite"),
+        ("bad.csv", csv_of(lambda t: t[:0]), "no rows"),
+        ("bad.csv", csv_of(lambda t: t.assign(y=1)), "two classes"),
+        ("bad.csv", csv_of(lambda t: t.assign(y=t.x)), "measurement"),
+        ("bad.csv", csv_of(lambda t: t.assign(y=["Yes", "yes", "no", "no"] * 50)), "'Yes', 'yes'"),
+        ("bad.csv", csv_of(lambda t: t.rename(columns={"y": "yy"})), "nearest names are 'yy'"),
+    ],
+)
+def test_bad_input_gets_one_message_and_harms_nothing(shell, table, source, prepare, message):
+    shell.run()
+    if prepare:
+        prepare(table)
+    assert message in shell.run(source=source, status=2)
+    assert len(shell.json("versions", "out")) == 1
+    assert "sound" in shell("verify", "out")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run table.csv --target y --output table.csv/out --direct", "Cannot write"),
+        ("run table.csv --target y --output out --ratio 2", "ratio"),
+        ("run table.csv --target y --output out --direct --max-growth 1.1", "max_growth"),
+        ("run table.csv --target y --output out --direct --max-columns 2", "max_columns"),
+        ("run table.csv --target y --output out --direct --model Oracle", "Oracle"),
+        ("run a postgresql://me:hunter2@127.0.0.1/db --target y --output out", "me@"),
+        ("path nowhere", "no versions"),
+        ("prune nowhere --keep 0", "keep"),
+        ("rebalance", "rebalance"),
+    ],
+)
+def test_mistakes_in_a_command(shell, arguments, message):
+    error = shell(*arguments.split(), status=2)
+    assert message in error
+    assert "hunter2" not in error
+
+
+def test_passing_faults_are_retried(shell, monkeypatch):
+    faults, real = [TransientError("The disk hiccupped.")] * 2, ingest.open_source
+
+    def flaky(*arguments):
+        if faults:
+            raise faults.pop()
+        return real(*arguments)
+
+    monkeypatch.setattr(ingest, "open_source", flaky)
+    monkeypatch.setattr(chain, "RETRY_SECONDS", (0, 0))
+    assert "Published" in shell.run()
+
+
+def test_users_text_cannot_steer_the_terminal(shell, table):
+    table.rename(columns={"x": "\x1b[2Jx"}).to_parquet("odd.parquet")
+    assert "\x1b" not in shell("inspect", "odd.parquet")
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["path", "out"]])
+def test_quick_commands_load_nothing_heavy(shell, arguments):
+    shell.run()
+    heavy = "{'numpy', 'pyarrow', 'prefect'} & {*sys.modules}"
+    code = f"import sys; from lvqfro.cli import main; main({arguments}); print({heavy})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
