@@ -1,0 +1,183 @@
+"""Speed and memory beside peers, in one run. Prints a Markdown table.
+
+    python benchmarks/speed.py [samplers] [scaling] [flow] [commands]
+
+Each figure is the median of a few runs, with both sides warm and taking turns. The flow needs
+about 13 GB of free space in the temporary folder.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from imblearn.over_sampling import SMOTE, SMOTENC
+
+from lvqfro import LVQFRO, JointLVQFRO
+
+COMMAND = [sys.executable, "-m", "lvqfro"]
+# On Linux a child's peak includes what it inherits, so a small launcher stands between us.
+PEAK_OF = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=2); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def floats(rows, columns, share, seed=0):
+    rng = np.random.default_rng(seed)
+    y = (rng.random(rows) < share).astype(np.int64)
+    X = rng.standard_normal((rows, columns))
+    X[y == 1] += 0.5
+    return X, y
+
+
+def mixed(rows, share):
+    X, y = floats(rows, 20, share)
+    rng, frame = np.random.default_rng(1), pd.DataFrame(X).add_prefix("number")
+    for place in range(10):
+        levels = [f"level {level}" for level in range(3 + place)]
+        frame[f"category{place}"] = pd.Categorical(rng.choice(levels, rows))
+    return frame, y
+
+
+def medians(works, repeats=5):
+    times = {name: [] for name in works}
+    for _ in range(repeats):
+        for name, work in works.items():
+            start = time.perf_counter()
+            work()
+            times[name].append(time.perf_counter() - start)
+    return {name: statistics.median(found) for name, found in times.items()}
+
+
+def row(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def samplers():
+    ours = [JointLVQFRO(random_state=0), LVQFRO(random_state=0)]
+    cases = [
+        ("1M × 30, 1% minority", partial(floats, 1_000_000, 30, 0.01), SMOTE(), 7),
+        ("1M × 30, 10% minority", partial(floats, 1_000_000, 30, 0.1), SMOTE(), 3),
+        ("200,000 × 30 mixed, 2% minority", partial(mixed, 200_000, 0.02), SMOTENC("auto"), 3),
+    ]
+    for case, make, peer, repeats in cases:
+        X, y = make()
+        for sampler in (peer, *ours):
+            sampler.fit_resample(X[:20_000], y[:20_000])
+        works = {type(s).__name__: partial(s.fit_resample, X, y) for s in (peer, *ours)}
+        (peer_name, peer_time), *times = medians(works, repeats).items()
+        for name, seconds in times:
+            against = f"{peer_name} {peer_time:.2f} s"
+            row(
+                f"`{name}`, {case}",
+                f"{seconds:.2f} s",
+                against,
+                f"{peer_time / seconds:.1f} × as fast",
+            )
+
+
+def scaling():
+    small = floats(200_000, 30, 0.01)
+    for case, shape in (("rows", (2_000_000, 30)), ("columns", (200_000, 300))):
+        large = floats(*shape, 0.01)
+        for sampler in (JointLVQFRO(random_state=0), LVQFRO(random_state=0)):
+            sampler.fit_resample(*small)
+            works = {n: partial(sampler.fit_resample, *t) for n, t in enumerate((small, large))}
+            before, after = medians(works).values()
+            name = f"`{type(sampler).__name__}`, ten times the {case}"
+            row(
+                name,
+                f"{after:.2f} s",
+                f"200,000 × 30: {before:.2f} s",
+                f"{after / before:.1f} × the time",
+            )
+
+
+def write_source(path, millions):
+    schema = pa.schema({**{f"x{n}": pa.float64() for n in range(30)}, "y": pa.int64()})
+    with pq.ParquetWriter(path, schema, use_dictionary=["y"]) as writer:
+        for seed in range(millions):
+            X, y = floats(1_000_000, 30, 0.01, seed)
+            writer.write_table(pa.table([*X.T.copy(), y], schema=schema))
+
+
+def copy_with_pyarrow(source, output, **options):
+    """Read the source, and write and flush as many rows as the balanced table has."""
+    file = pq.ParquetFile(source)
+    with pq.ParquetWriter(output, file.schema_arrow, **options) as writer:
+        for group in range(file.num_row_groups):
+            table = file.read_row_group(group)
+            writer.write_table(table)
+            writer.write_table(table.slice(0, int(0.98 * len(table))))
+    with open(output, "rb") as written:
+        os.fsync(written.fileno())
+    output.unlink()
+
+
+def flow():
+    with tempfile.TemporaryDirectory() as name:
+        folder, peaks = Path(name), {}
+
+        def run(millions):
+            source, output = folder / f"{millions}.parquet", folder / "out"
+            options = "--target", "y", "--output", output, "--direct", "--no-evaluate"
+            command = [sys.executable, "-c", PEAK_OF, *COMMAND, "run", source, *options]
+            peak = subprocess.run(command, check=True, capture_output=True).stdout
+            peaks[millions] = max(peaks.get(millions, 0), int(peak) * 1024 / 1e9)
+            shutil.rmtree(output)
+
+        for millions in (1, 10):
+            write_source(folder / f"{millions}.parquet", millions)
+        run(1)
+        copy = partial(copy_with_pyarrow, folder / "10.parquet", folder / "copy.parquet")
+        baselines = {
+            "pyarrow, default settings": copy,
+            "pyarrow, no dictionary": partial(copy, use_dictionary=["y"]),
+            "pyarrow, no dictionary or compression": partial(
+                copy, use_dictionary=["y"], compression="none"
+            ),
+        }
+        times = medians({1: partial(run, 1), 10: partial(run, 10), **baselines}, 3)
+    ours = f"{times[10]:.1f} s"
+    for name in baselines:
+        ratio = f"{times[10] / times[name]:.1f} × the time"
+        row("`run --direct --no-evaluate`, 10M × 30", ours, f"{name}: {times[name]:.1f} s", ratio)
+    row(
+        "The same, ten times the rows",
+        ours,
+        f"1M: {times[1]:.1f} s",
+        f"{times[10] / times[1]:.1f} × the time",
+    )
+    row("The same, peak memory", f"{peaks[10]:.2f} GB", f"1M: {peaks[1]:.2f} GB", "")
+
+
+def commands():
+    with tempfile.TemporaryDirectory() as output:
+        source = Path(__file__).parent.parent / "examples" / "hypothyroid.csv"
+        options = "--target", "diagnosis", "--output", output, "--direct", "--no-evaluate"
+        call = partial(subprocess.run, check=True, capture_output=True)
+        call([*COMMAND, "run", source, *options])
+        works = {
+            "`lvqfro --help`": partial(call, [*COMMAND, "--help"]),
+            "`lvqfro path`": partial(call, [*COMMAND, "path", output]),
+        }
+        for name, seconds in medians(works, 9).items():
+            row(name, f"{seconds:.2f} s", "", "")
+
+
+if __name__ == "__main__":
+    sections = {section.__name__: section for section in (samplers, scaling, flow, commands)}
+    row("Work", "lvqfro", "Beside", "Ratio")
+    row(*["---"] * 4)
+    for name in sys.argv[1:] or sections:
+        sections[name]()
