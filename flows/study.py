@@ -41,7 +41,8 @@ class _StudyFlow(Flow[..., Results]):
     ) -> Results:
         _start_embedded_server()
         # By name, because Prefect quotes positional arguments when a call does not fit.
-        return super().__call__(output=output, sources=sources, settings=settings, **named)
+        named |= {"output": output, "sources": sources, "settings": settings}
+        return cast(Results, super().__call__(**named))
 
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -57,9 +58,8 @@ class _StudyFlow(Flow[..., Results]):
         return cast(_StudyFlow, changed)
 
 
-_score = task(
-    score_table, task_run_name="{table.name}", cache_policy=NO_CACHE, persist_result=False
-)
+_as_task = task(task_run_name="{table.name}", cache_policy=NO_CACHE, persist_result=False)
+_score = _as_task(score_table)
 
 
 # Not validated by Prefect, which would log the values that fail.

@@ -30,7 +30,8 @@ def run_study(
     """
     settings = settings or StudySettings()
     listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-    tables = load_tables(list(map(os.fspath, listed)) or STUDY_TABLES, settings, secrets or {})
+    addresses = [os.fspath(source) for source in listed]
+    tables = load_tables(addresses or STUDY_TABLES, settings, secrets or {})
     destination = Output(locate(output, secrets), settings)
     destination.refuse_unless_usable()
     folds = pd.concat([score(table, settings) for table in tables], ignore_index=True)
