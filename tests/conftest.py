@@ -16,4 +16,4 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 
-pytest_plugins = ["tests.s3", "tests.services"]
+pytest_plugins = ["tests.postgres", "tests.s3", "tests.services"]

@@ -73,5 +73,7 @@ def _separator(sample: str, target: str, settings: Settings) -> str:
     lines = sample[: 4 * SAMPLE_CHARACTERS].split("\n")[:HEAD_ROWS]
     headers = "".join(line for line in lines if target and naming.search(f"\n{line}\n"))
     candidates = [mark for mark in SEPARATORS if mark in headers] or list(SEPARATORS)
-    found = clevercsv.Detector().detect("\n".join(lines), delimiters=candidates)
+    # Long cells say nothing of the separator, and the library's time grows with their square.
+    shortened = re.sub(f'[^{SEPARATORS}"\n]{{40,}}', "text", "\n".join(lines))
+    found = clevercsv.Detector().detect(shortened, delimiters=candidates)
     return (found and found.delimiter) or candidates[0]

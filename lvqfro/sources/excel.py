@@ -67,7 +67,7 @@ def _find_sheet(
             f"{quoted(sheet.name for sheet, _ in naming)}. Set sheet to one of them."
         )
     if not naming:
-        find_column(target, (name for _, header in tables for name in header.names))
+        find_column(target, dict.fromkeys(n for _, header in tables for n in header.names))
     return naming[0]
 
 

@@ -58,17 +58,13 @@ class Column:
                 _refuse_ambiguous_dates(self.survey, fitting, settings)
             return fitting[0]
         best = min(self.trials, key=lambda trial: trial.failures, default=None)
-        if best and not pa.types.is_time(best.spelling.type):  # 75:10 is a duration or a score
-            if _are_few(best.failures, self.survey.counts.total()):
-                raise InputError(
-                    f"{best.first_failure}, which is no date in the column's format, "
-                    f"{best.spelling.notes['date_format']}. Correct or empty the cell, {OR_TEXT}"
-                )
-            if len(self.trials) > 1 and best.failures < self.survey.counts.total() / 2:
-                raise InputError(
-                    f"{best.first_failure}, but most of the column is written as "
-                    f"{best.spelling.notes['date_format']}. Write all dates one way, {OR_TEXT}"
-                )
+        # If most cells fail, they are codes. And 75:10 is a duration or a score.
+        is_date = best and not pa.types.is_time(best.spelling.type)
+        if best and is_date and best.failures <= self.survey.counts.total() / 2:
+            raise InputError(
+                f"{best.first_failure}, which is no date in the column's format, "
+                f"{best.spelling.notes['date_format']}. Correct or empty it, {OR_TEXT}"
+            )
         return TEXT
 
     def missing(self, spelling: Spelling) -> list[str]:

@@ -63,6 +63,8 @@ def _parse(file: SourceFile, chunk: str, first_row: int, schema: pa.Schema | Non
             pyarrow.json.ParseOptions(explicit_schema=schema),
         )
     except pa.ArrowInvalid as error:
+        if "BIGINT" in str(error):
+            raise InputError(f"{file} holds a number beyond 64 bits. Put it in quotes.") from None
         # Arrow counts from 0, and from the start of the chunk.
         cause = re.sub(r"in row (\d+)", lambda row: f"in row {int(row[1]) + first_row}", str(error))
         raise InputError(

@@ -114,12 +114,12 @@ def _in_folder(folder: Location) -> list[SourceFile]:
 
 
 def _matching(address: str, secrets: Secrets) -> list[SourceFile]:
-    parts = address.split("/")
+    parts = address.rstrip("/").split("/")
     # The pattern starts as late as it can, because a folder's own name may hold brackets.
     starts = [position for position, part in enumerate(parts) if _GLOB.search(part)]
     for start in reversed(starts):
         root = locate("/".join([*parts[:start], ""]) or ".", secrets)
-        if files := _below(root, parts[start:]):
+        if files := _below(root, parts[start:]) or _below(root, [*parts[start:], "**", "*"]):
             return files
     return []
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.settings import Settings
@@ -47,10 +48,12 @@ def _schema(file: SourceFile) -> pa.Schema:
 
 
 def _field(stored: pa.Field, written: pa.Field) -> pa.Field:
-    """The written field where Parquet lacks its type, and else the stored one."""
-    kind = written.type
-    lacking = getattr(kind, "unit", "") == "s" or kind == pa.date64()
-    return written if lacking or pa.types.is_dictionary(kind) or kind == stored.type else stored
+    """The written field if Parquet stores it as this one, as it stores seconds as milliseconds."""
+    if stored.type == written.type:
+        return written
+    file = pa.BufferOutputStream()
+    pq.write_metadata(pa.schema([written]), file)
+    return written if pq.read_schema(file.getvalue()).types == [stored.type] else stored
 
 
 def hive_columns(files: Sequence[SourceFile]) -> dict[str, pa.Array]:

@@ -1,0 +1,90 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from lvqfro.errors import InputError
+from lvqfro.storage import locate
+
+
+def put(folder, files):
+    for name, content in files.items():
+        with (locate(folder) / name).create() as file:
+            if isinstance(content, str):
+                file.write(content.encode())
+            else:
+                pq.write_table(pa.table(content), file)
+
+
+def test_a_hive_folder_is_read_in_place(opened, output):
+    put(
+        output,
+        {
+            "year=2024/y=a%2Fb/part.parquet": {"x": [1, 2], "z": [None, None]},
+            "year=2025/y=__HIVE_DEFAULT_PARTITION__/part.parquet": {"z": ["c"], "x": [3]},
+            "_SUCCESS": "",
+            "_temporary/part.parquet": {"x": [9]},
+            "README.md": "Notes",
+        },
+    )
+    table = opened(output).table
+    assert table.to_arrow().to_pydict() == {
+        "x": [1, 2, 3],
+        "z": [None, None, "c"],
+        "year": [2024, 2024, 2025],
+        "y": ["a/b", "a/b", None],
+    }
+    assert all(str(block.location).startswith(output) for block in table.blocks)
+
+
+def test_types_of_text_files_are_decided_together(opened, output):
+    put(output, {"shop=07/a.csv": "x,y\n1,a\n", "shop=12/b.csv": "Title\ny;x\nb;2,5\n"})
+    table = opened(output).table.to_arrow()
+    assert table.to_pydict() == {"x": [1.0, 2.5], "y": ["a", "b"], "shop": ["07", "12"]}
+
+
+def test_globs(opened, output):
+    put(output, {f"[old]/{name}.csv": f"x,y\n1,{name}\n" for name in ("a", "b", "deep/c")})
+    for pattern, labels in {
+        "*.csv": ["a", "b"],
+        "**/*.csv": ["a", "b", "deep/c"],
+        "a.csv": ["a"],
+    }.items():
+        assert opened(f"{output}/[old]/{pattern}").table.to_arrow()["y"].to_pylist() == labels
+
+
+def test_a_relative_glob_of_folders(opened, tmp_path, monkeypatch):
+    put(tmp_path, {f"y={label}/part.parquet": {"x": [1]} for label in "ab"})
+    monkeypatch.chdir(tmp_path)
+    for pattern in ("y=*/*.parquet", "y=*"):
+        assert opened(pattern).table.to_arrow()["y"].to_pylist() == ["a", "b"]
+
+
+def test_the_fingerprint_follows_bytes_and_keys_but_not_the_place(opened, tmp_path):
+    def fingerprint(folder, key, value):
+        put(tmp_path / folder, {f"y={key}/{folder}.parquet": {"x": [value]}})
+        return opened(tmp_path / folder).fingerprint
+
+    first = fingerprint("first", "a", 1)
+    assert fingerprint("copy", "a", 1) == first
+    assert fingerprint("key", "b", 1) != first
+    assert fingerprint("value", "a", 2) != first
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "There is no table at"),
+        ({"a.parquet": {"y": [1]}, "b.parquet": {"y": ["a"]}}, "b.parquet and .* different types"),
+        ({"a.parquet": {"y": [1]}, "b.parquet": {"y": [1], "z": [1]}}, "only one has 'z'"),
+        ({"a.csv": "x,y\n1,a\n", "b.csv": "z,y\n1,a\n"}, "only one has 'x', 'z'"),
+        ({"a.csv": "x,y\n1,a\n2,a\n", "b.csv": "x,y\nten,a\n"}, "b.csv, row 2, column 'x'"),
+        ({"a.csv": "x,y\n1,a\n", "b.parquet": {"y": [1]}}, "several formats"),
+        ({"a.parquet": {"y": [1]}, "k=1/b.parquet": {"y": [1]}}, "KEY=value"),
+        ({"a.parquet": {"y": [1]}, "_delta_log/0.json": "{}"}, "Delta table"),
+        ({"a.parquet": {"yy": [1]}}, "nearest names are 'yy'"),
+    ],
+)
+def test_refusals(opened, tmp_path, files, message):
+    put(tmp_path, files)
+    with pytest.raises(InputError, match=message):
+        opened(tmp_path)
