@@ -1,4 +1,4 @@
-"""Killed runs, racing runs and a full disk. Set LVQFRO_TEST_KILLS=50 for the long form."""
+"""Killed runs, racing runs and a full disk. Set LVQFRO_KILLS=50 for the long form."""
 
 import multiprocessing
 import os
@@ -15,7 +15,7 @@ from lvqfro.cli import main
 from lvqfro.versions import Store, verify
 from tests.tables import base, run, save
 
-KILLS = int(os.environ.get("LVQFRO_TEST_KILLS", "8"))
+KILLS = int(os.environ.get("LVQFRO_KILLS", "8"))
 
 # Runs fork from a process that has done the slow imports, so kills land in the run itself.
 processes = multiprocessing.get_context("forkserver")
