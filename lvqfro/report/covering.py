@@ -34,16 +34,17 @@ class Covering:
         self.known: dict[int, tuple[float, float, float]] = {}
 
     def groups(self) -> Iterator[Group]:
-        """Each group has at least `least_rows` real rows."""
+        """Each has `least_rows` real rows or more. They end when nothing sets the rest apart."""
         left = self.numbers[self.stored.real_rows[self.numbers] > 0]
-        while len(left) and (conditions := self._grow(left)):
+        least_score = -np.inf  # a class gets a first rule, however vague
+        while len(left) and (conditions := self._grow(left, least_score)):
             covered = left
             for column, term in conditions:
                 covered = covered[self._inside(covered, column, term)]
             yield Group(conditions, covered)
-            left = np.setdiff1d(left, covered, assume_unique=True)
+            left, least_score = np.setdiff1d(left, covered, assume_unique=True), 0.0
 
-    def _grow(self, left: Array) -> list[tuple[int, int]]:
+    def _grow(self, left: Array, least_score: float) -> list[tuple[int, int]]:
         stored, width = self.stored, len(self.stored.columns)
         sample = left[:: -(-len(left) // max(SEARCHED_CELLS // width, LEAST_SEARCHED_RULES))]
         keys = stored.terms[sample] + np.arange(width) * len(stored.texts)
@@ -57,7 +58,6 @@ class Covering:
         stands_for = stored.real_rows[left].sum() / total
         enough = ENOUGH_SHARE * self.class_rows / stands_for
         chosen: list[int] = []
-        score = -np.inf
         for _ in range(MOST_CONDITIONS):
             own = np.bincount(cells.ravel(), np.repeat(rows, width), len(options))
             held = np.bincount(outer, own[inner], len(options))
@@ -66,10 +66,10 @@ class Covering:
                 scores = np.minimum(held, enough) * np.log(held / total / in_source)
             scores[(held < self.least_rows) | np.isin(columns, columns[chosen])] = -np.inf
             best = int(scores.argmax())
-            if scores[best] <= (max(score, 0) * LEAST_IMPROVEMENT if chosen else score):
+            if scores[best] <= least_score:
                 break
             chosen.append(best)
-            score = scores[best]
+            least_score = max(scores[best], 0) * LEAST_IMPROVEMENT
             rows = rows * np.isin(cells[:, columns[best]], inner[outer == best])
         return [(int(columns[option]), int(terms[option])) for option in chosen]
 

@@ -2,7 +2,7 @@
 
 from lvqfro.report.summary import extreme_classes
 from lvqfro.report.svg import GRID, INK, MUTED, NEW, REAL, Canvas
-from lvqfro.report.wording import counted, short
+from lvqfro.report.wording import counted, short, width
 from lvqfro.versions.manifest import Manifest
 
 WIDTH, MARGIN, ROW = 880, 16, 30
@@ -19,7 +19,7 @@ def class_balance(manifest: Manifest) -> str:
         f"{c.before:,} + {c.after - c.before:,} new" if c.after > c.before else f"{c.before:,}"
         for c in shown
     ]
-    left = MARGIN + 14 + LETTER * max(map(len, labels))
+    left = MARGIN + 14 + LETTER * max(map(width, labels))
     room = WIDTH - left - MARGIN - 8 - LETTER * max(map(len, totals))
     scale = room / max(count.after for count in shown)
     for place, (count, label, total) in enumerate(zip(shown, labels, totals, strict=True)):
@@ -42,8 +42,8 @@ def evidence(manifest: Manifest) -> str:
     found = manifest.evidence
     if not found or not found.trials:
         return ""
-    trials, left, right = found.trials, 220, WIDTH - 120
-    title = "Gain over the untouched table, in points, with two standard errors either way"
+    trials, left, right = found.trials, 240, WIDTH - 120
+    title = "Gain over the untouched table in points, ± one standard error (lines: ± two)"
     bottom = 40 + ROW * len(trials)
     canvas = Canvas(WIDTH, bottom + 28, title)
     least = min(0, *(trial.gain.mean - 2 * trial.gain.error for trial in trials)) - 0.25

@@ -50,7 +50,8 @@ def read_rules(version: Version) -> StoredRules:
 
 def _count_rows(version: Version, rules: int) -> tuple[Array, Array]:
     """How many parents and how many new rows each rule has."""
-    new_rows, rule_of = np.zeros(rules, np.int64), {}
+    new_rows = np.zeros(rules, np.int64)
+    rule_of: dict[int, int] = {}  # by parent
     for batch in _batches(version, "lineage", ["rule", "parent_row"]) if rules else ():
         made = batch.drop_null() if batch["rule"].null_count else batch
         rule, parent = _numbers(made["rule"]), _numbers(made["parent_row"])
@@ -70,7 +71,8 @@ def _batches(version: Version, part: str, columns: list[str]) -> Iterator[pa.Rec
                 place = file.schema_arrow.get_field_index(columns[0])
                 for group in range(file.num_row_groups):
                     described = file.metadata.row_group(group)
-                    if described.column(place).statistics.null_count < described.num_rows:
+                    counts = described.column(place).statistics
+                    if not counts or counts.null_count != described.num_rows:
                         yield from file.iter_batches(BATCH_ROWS, [group], columns, False)
     except LvqfroError:
         raise

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from lvqfro.report.wording import counted, printable, short, some
+from lvqfro.report.wording import counted, printable, short, some, width
 from lvqfro.versions.manifest import ClassCount, Comparison, Manifest
 
 MOST_CLASSES, MOST_NOTES = 6, 4
@@ -81,8 +81,8 @@ def drift_lines(comparison: Comparison) -> list[str]:
 def _class_lines(classes: list[ClassCount]) -> list[str]:
     shown = extreme_classes(classes, MOST_CLASSES)
     cells = [(short(c.label, 40), f"{c.before:,}", f"{c.after:,}") for c in shown]
-    name, before, after = (max(map(len, column)) for column in zip(*cells, strict=True))
-    lines = [f"{a:<{name}}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]
+    name, before, after = (max(map(width, column)) for column in zip(*cells, strict=True))
+    lines = [f"{a}{' ' * (name - width(a))}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]
     if rest := [count for count in classes if count not in shown]:
         totals = f"{sum(c.before for c in rest):,} -> {sum(c.after for c in rest):,}"
         lines.append(f"and {counted(len(rest), 'more class', 'more classes')}: {totals}")

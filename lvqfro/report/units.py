@@ -2,6 +2,8 @@
 
 import math
 import re
+from contextlib import suppress
+from datetime import datetime, time, timedelta
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 
 import numpy as np
@@ -10,6 +12,7 @@ import pyarrow as pa
 from lvqfro.versions.manifest import ColumnProfile
 
 DIGITS = 4
+WHOLE_DAYS = 14  # an interval of timestamps this long is given in dates
 _SHORT_FLOATS = {"float": np.float32, "halffloat": np.float16}
 
 
@@ -47,10 +50,11 @@ def _rounded(number: Decimal, width: Decimal, rounding: str, digits: int = DIGIT
     """To a few digits of the number or of its interval's width, whichever is finer."""
     if number and width:
         place = min(number.adjusted(), width.adjusted() + 1) - digits + 1
-        place = min(place, 0) if number.adjusted() < 15 else place  # whole digits cost no room
+        place = min(place, 0) if number.adjusted() < 9 else place  # whole digits cost no room
         number = Context(number.adjusted() - place + 1, rounding).plus(number)
     number = number.normalize() + 0  # adding zero drops the sign of -0
-    return f"{number:f}" if -7 < number.adjusted() < 15 else f"{number.normalize():e}"
+    plain, scientific = f"{number:f}", f"{number.normalize():e}"
+    return scientific if len(plain) > max(len(scientific), 9) else plain
 
 
 def _time_bounds(
@@ -62,7 +66,12 @@ def _time_bounds(
         low = math.floor(round(low / per_second, 6)) * per_second
         whole = math.ceil(round(high / per_second, 6)) * per_second
         high = min(whole, column.maximum or whole) if pa.types.is_time(kind) else whole
-    return _time(low, kind), _time(high, kind)
+    first, last = _time(low, kind), _time(high, kind)
+    if pa.types.is_timestamp(kind) and high - low >= WHOLE_DAYS * 86_400 / _seconds_per_unit(kind):
+        with suppress(OverflowError, ValueError):  # outside Python's calendar
+            start, end = datetime.fromisoformat(first), datetime.fromisoformat(last)
+            return str(start.date()), str(end.date() + timedelta(days=end.time() > time()))
+    return first, last
 
 
 def _seconds_per_unit(kind: pa.DataType) -> float:

@@ -1,6 +1,7 @@
 """Users' text and counts, made fit to show. Quick to import."""
 
 from collections.abc import Sequence
+from unicodedata import east_asian_width
 
 LONGEST_NAME = 60
 
@@ -12,11 +13,17 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def width(text: str) -> int:
+    """In the cells of a terminal, where East Asian characters take two."""
+    return len(text) + sum(east_asian_width(c) in "WF" for c in text if not c.isascii())
+
+
 def short(text: str, most: int = LONGEST_NAME) -> str:
     """Cut in the middle, since long names tend to differ at their ends."""
     text = printable(text)
-    if len(text) <= most:
+    if len(text) <= most and width(text) <= most:
         return text
+    most = most * len(text[:most]) // width(text[:most])
     tail = most // 3
     return f"{text[: most - tail - 1]}…{text[-tail:]}"
 
