@@ -47,7 +47,7 @@ def _expectation(entry: Any, side: str) -> Any:
 
 
 def _frame(table: BlockTable, suite: str) -> pd.DataFrame:
-    """Means and uniqueness need whole columns, so load those that the suite names, and no others."""
+    """Means and uniqueness need whole columns, so load just those that the suite names."""
     names = table.schema.names
     named = [name for name in names if json.dumps(name, ensure_ascii=False)[1:-1] in suite]
     batches = [batch for block in table.blocks for batch in block.batches(named)] if named else []

@@ -62,7 +62,7 @@ class EvidenceSettings(Section):
     )
     metric: Metric = Field(
         "score",
-        description="What to compare: G-mean, F1, ROC AUC, average precision, or score, their mean.",
+        description="What to compare: G-mean, F1, ROC AUC, average precision, or their mean.",
     )
     group_column: str = Field(
         "", description="Rows that share a value here stay on one side of every fold and holdout."

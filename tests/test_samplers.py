@@ -127,5 +127,6 @@ def test_fitted_sampler_survives_pickling(three_classes):
 
 
 def test_samplers_load_neither_prefect_nor_great_expectations():
-    code = "import sys; from lvqfro import *; print({'prefect', 'great_expectations'} & {*sys.modules})"
+    heavy = {"prefect", "great_expectations"}
+    code = f"import sys; from lvqfro import *; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -139,9 +139,7 @@ def rollback(
     if as_json:
         say_json(_described(made))
     else:
-        say(
-            f"Version {made.number} is the latest: the table of version {made.manifest.rollback_of}."
-        )
+        say(f"Version {made.number} holds version {made.manifest.rollback_of}'s table again.")
 
 
 def prune(

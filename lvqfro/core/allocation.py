@@ -8,7 +8,7 @@ from lvqfro.core.arrays import Floats, Ints
 def apportion(shares: Floats, total: int, rng: np.random.Generator) -> Ints:
     """Whole numbers in proportion to `shares` that add up to `total`, by largest remainder."""
     quotas = shares / shares.sum() * total
-    counts = quotas.astype(np.int64)
+    counts: Ints = quotas.astype(np.int64)
     # Ties are broken at random, or the first rows of a sorted table would get them all.
     shuffled = rng.permutation(len(shares))
     neediest = shuffled[np.argsort((counts - quotas)[shuffled], kind="stable")]

@@ -19,10 +19,10 @@ def standardize(rows: Rows, mean: Floats, deviation: Floats) -> Floats:
 
 def split_into_leaves(points: Floats) -> list[Ints]:
     """Groups of nearby rows, by halving along the widest column as a k-d tree does."""
-    leaves = [np.arange(len(points))]
+    leaves: list[Ints] = [np.arange(len(points))]
     while len(points) > EXACT_ROWS and len(leaves[-1]) > LEAF_ROWS:
         leaves = [half for leaf in leaves for half in _halve(points, leaf)]
-    return list(leaves)
+    return leaves
 
 
 def _halve(points: Floats, rows: Ints) -> tuple[Ints, Ints]:

@@ -35,7 +35,7 @@ def parse_relation(text: str, names: Sequence[str]) -> Comparison | Dependency:
 
 def _grammar(names: Sequence[str]) -> pp.ParserElement:
     def chain(operand: pp.ParserElement, signs: str) -> pp.ParserElement:
-        return (operand + (pp.one_of(signs) + operand)[...]).set_parse_action(_fold)
+        return pp.And([operand, pp.ZeroOrMore(pp.one_of(signs) + operand)]).set_parse_action(_fold)
 
     name = pp.QuotedString("`") | pp.Regex(r"[^\W\d][\w.]*")
     name.set_parse_action(lambda found: find_column(found[0], names))
