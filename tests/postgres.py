@@ -2,9 +2,11 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -32,25 +34,26 @@ def postgres():
         port = probe.getsockname()[1]
     # Not under pytest's folder, which that user cannot enter.
     with tempfile.TemporaryDirectory(prefix="lvqfro-postgres-") as folder:
-
-        def run(program, *arguments):
-            command = [programs / program, "--pgdata=data", *arguments]
-            done = subprocess.run(command, cwd=folder, user=user, capture_output=True, text=True)
-            assert done.returncode == 0, done.stdout + done.stderr
-
         password = Path(folder, "password")
         password.write_text(PASSWORD)
         if user:
             shutil.chown(folder, user)
             shutil.chown(password, user)
+        there = {"cwd": folder, "user": user, "stdout": subprocess.DEVNULL}
         login = ["--username=postgres", "--pwfile=password", "--auth=scram-sha-256"]
-        run("initdb", *login, "--encoding=UTF8", "--locale=C", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -c unix_socket_directories= -c fsync=off"
-        run("pg_ctl", "start", "--log=log", f"--options={options}")
-        try:
-            yield f"postgresql://postgres:{PASSWORD}@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
+        create = [programs / "initdb", "data", *login, "-E", "UTF8", "--locale=C", "--no-sync"]
+        subprocess.run(create, check=True, **there)
+        address = ["-h", "127.0.0.1", "-p", str(port)]
+        # A child of ours, unlike with pg_ctl, so that a signal to the test run reaches it too.
+        serve = [programs / "postgres", "-D", "data", *address, "-k", "", "-F"]
+        with subprocess.Popen(serve, stderr=subprocess.DEVNULL, **there) as server:
+            try:
+                while subprocess.run([programs / "pg_isready", *address], **there).returncode:
+                    assert server.poll() is None, "PostgreSQL did not start"
+                    time.sleep(0.1)
+                yield f"postgresql://postgres:{PASSWORD}@127.0.0.1:{port}/postgres"
+            finally:
+                server.send_signal(signal.SIGQUIT)
 
 
 def execute(url, *statements):

@@ -75,5 +75,5 @@ def _separator(sample: str, target: str, settings: Settings) -> str:
     candidates = [mark for mark in SEPARATORS if mark in headers] or list(SEPARATORS)
     # Long cells say nothing of the separator, and the library's time grows with their square.
     shortened = re.sub(f'[^{SEPARATORS}"\n]{{40,}}', "text", "\n".join(lines))
-    found = clevercsv.Detector().detect(shortened, delimiters=candidates)
+    found = clevercsv.Detector().detect(shortened.replace("\0", ""), delimiters=candidates)
     return (found and found.delimiter) or candidates[0]

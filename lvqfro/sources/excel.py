@@ -2,7 +2,7 @@
 
 import datetime
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from python_calamine import (
@@ -52,7 +52,8 @@ def _find_sheet(
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
     tables = []
-    for sheet in map(book.get_sheet_by_name, [settings.sheet] if settings.sheet else shown):
+    for name in [settings.sheet] if settings.sheet else shown:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         if sheet.height:
             head = dict(islice(_rows(sheet, settings), HEAD_ROWS))
             tables.append((sheet, find_header(f"{file}, {sheet.name!r}", head, target, settings)))
@@ -73,7 +74,8 @@ def _find_sheet(
 
 def _rows(sheet: CalamineSheet, settings: Settings) -> Iterator[tuple[int, list[str]]]:
     mark = "," if settings.decimal == "," else "."
-    for number, cells in enumerate(sheet.iter_rows(preserve_errors=True), start=1):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, cells in enumerate(rows, start=1):
         yield number, [_spell(cell, mark) for cell in cells]
 
 

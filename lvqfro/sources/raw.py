@@ -1,5 +1,6 @@
 """What the reader of each format hands over: rows whose types are not all decided yet."""
 
+import string
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,6 +13,9 @@ import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
 from lvqfro.settings import Limits
+
+ASCII_PADDING = string.whitespace + "\0"  # fixed-width exports pad with NUL
+PADDING = ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
 
 class Holds(Enum):
@@ -71,7 +75,8 @@ def unique_names(names: Sequence[str], target: str) -> list[str]:
     targets = [name for name in names if is_target(name, target)]
     if len(set(targets)) < len(targets):
         raise InputError(f"Several columns are named {target!r}. Rename all but the target.")
-    taken, unique = set(names), {}
+    taken = set(names)
+    unique: dict[str, None] = {}  # a set that keeps its order
     for position, name in enumerate(names, start=1):
         if not name or name in unique:
             stem, count = (name, 2) if name else ("column", position)
@@ -91,7 +96,7 @@ def check_width(source: str, columns: int, limits: Limits) -> None:
 
 
 def tidy_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip())
+    return unicodedata.normalize("NFC", name.strip(PADDING))
 
 
 def tidy(source: str, rows: Rows, limits: Limits) -> Rows:
@@ -99,10 +104,10 @@ def tidy(source: str, rows: Rows, limits: Limits) -> Rows:
     columns, filled = [], np.zeros(len(rows.numbers), dtype=bool)
     for name, chunks in zip(rows.table.column_names, rows.table.columns, strict=True):
         if pc.all(pc.string_is_ascii(chunks)).as_py():
-            column = pc.ascii_trim_whitespace(chunks)
+            column = pc.ascii_trim(chunks, ASCII_PADDING)
         else:
             # An accent can be stored in two ways, which would split one category in two.
-            column = pc.utf8_normalize(pc.utf8_trim_whitespace(chunks), "NFC")
+            column = pc.utf8_normalize(pc.utf8_trim(chunks, PADDING), "NFC")
         sizes = pc.binary_length(column).to_numpy()
         if sizes.max(initial=0) > limits.max_cell_bytes:
             raise too_large(

@@ -6,10 +6,11 @@ decided over all rows, and the spool is converted. Memory holds a batch at a tim
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.settings import Settings
@@ -46,7 +47,7 @@ def stage(
     each = thread_map(settings.n_jobs)
     surveys: dict[str, Survey] = {}
     holds: dict[str, Holds] = {}
-    spools = []
+    spools: list[Spool] = []
     for raw in raws:
         check_width(raw.name, len(raw.schema), settings)
         if target:
@@ -86,6 +87,8 @@ def stage(
     converted = (
         pa.table(list(each(partial(convert, table), typed.names)), schema=typed) for table in tables
     )
+    if "header_row" in first.reading:
+        converted = (_without_empty_rows(table) for table in converted)
     staged = staging / "source.parquet"
     try:
         write_parquet(staged, typed, _evenly(converted, batch_rows(len(typed))))
@@ -128,6 +131,13 @@ def _run_trials(spools: list[Spool], columns: list[Column], each: Mapper) -> Non
     for spool in spools if columns else []:
         for rows in spool.batches():
             list(each(partial(try_on, spool.raw, rows), columns))
+
+
+def _without_empty_rows(table: pa.Table) -> pa.Table:
+    """In a sheet, a row of dashes or NA says as little as a blank one."""
+    if not all(column.null_count for column in table.columns):
+        return table
+    return table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
 
 
 def _evenly(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:

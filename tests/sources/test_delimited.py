@@ -45,6 +45,8 @@ SPELLINGS = {
     "trailing separator in some rows": CLEAN.replace("no\n", "no,\n"),
     "empty first column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "padding": CLEAN.replace(",", " , ").replace("\n", "\u00a0\n"),
+    "padding with NUL": CLEAN.replace("Bern", "Bern\0\0"),
+    "row of dashes": f"{HEADER}\n,-,-,\n{BODY}",
     "quotes": '"' + CLEAN.strip().replace(",", '","').replace("\n", '"\n"') + '"',
     "spaces before quotes": '"' + CLEAN.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
 }
@@ -108,10 +110,11 @@ def test_an_accent_that_comes_late(read, encoding):
 
 @pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
 def test_other_encodings_need_the_setting(read, encoding):
-    content = "city,y\nНижний Новгород,a\n".encode(encoding)
+    city = "Нижний Новгород"
+    content = f"city,y\n{city},a\n".encode(encoding)
     with pytest.raises(InputError, match="set encoding"):
         read(content)
-    assert read(content, encoding=encoding)["city"][0].as_py() == "Нижний Новгород"
+    assert read(content, encoding=encoding)["city"][0].as_py() == city
 
 
 @pytest.mark.parametrize(("mark", "setting"), [(":", ":"), (" ", "space"), ("\t", "\\t")])
