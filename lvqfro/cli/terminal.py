@@ -7,15 +7,13 @@ from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
+from lvqfro.report.wording import printable
+
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
 
 
-def _inert(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
-
-
 def say(text: str, stream: TextIO | None = None) -> None:
-    print(_inert(text), file=stream or sys.stdout, flush=True)
+    print("\n".join(map(printable, text.split("\n"))), file=stream or sys.stdout, flush=True)
 
 
 def say_json(value: Any) -> None:
@@ -23,7 +21,7 @@ def say_json(value: Any) -> None:
 
 
 def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    lines = [header, *([_inert(str(cell)) for cell in row] for row in rows)]
+    lines = [header, *([printable(str(cell)) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(map(str.ljust, line, widths)).rstrip())

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,4 +15,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile a loop. It frees the interpreter lock, so callers thread it over blocks."""
+    import numba  # slow, and not needed by those who only want the types
+
     return cast(Function, numba.njit(nogil=True, cache=True, error_model="numpy")(function))

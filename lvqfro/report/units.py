@@ -9,6 +9,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.table.values import seconds_per_unit, show_number
 from lvqfro.versions.manifest import ColumnProfile
 
 DIGITS = 4
@@ -76,14 +77,10 @@ def _time_bounds(
 
 def _seconds_per_unit(kind: pa.DataType) -> float:
     # Imported late, here and below: it loads Numba, which would slow `lvqfro rules` by half.
-    from lvqfro.table.values import seconds_per_unit
-
     return seconds_per_unit(kind)
 
 
 def _time(number: float, kind: pa.DataType) -> str:
-    from lvqfro.table.values import show_number
-
     try:
         return show_number(number, kind)
     except (OverflowError, ValueError):  # Arrow's calendar is longer than Python's

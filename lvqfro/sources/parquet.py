@@ -1,7 +1,7 @@
 """Parquet files, which are read where they are."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 import pyarrow as pa
@@ -13,8 +13,19 @@ from lvqfro.sources.faults import reading_file
 from lvqfro.sources.listing import SourceFile
 from lvqfro.sources.raw import check_width
 from lvqfro.sources.schemas import common_schema
-from lvqfro.table.blocks import BlockTable
+from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.parquet import open_parquet, parquet_blocks, written_schema
+
+
+class _SourceBlock:
+    """Damage behind a sound footer shows only once the rows are read."""
+
+    def __init__(self, block: Block, name: str) -> None:
+        self.block, self.name, self.rows = block, name, block.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        with reading_file(self.name):
+            yield from self.block.batches(columns)
 
 
 def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -> BlockTable:
@@ -31,7 +42,8 @@ def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -
     for position, file in enumerate(files):
         constants = {name: column[position] for name, column in keys.items()}
         with reading_file(file):
-            blocks += parquet_blocks(file.location, schema, constants)
+            found = parquet_blocks(file.location, schema, constants)
+        blocks += [_SourceBlock(block, str(file)) for block in found]
     return BlockTable(schema, blocks)
 
 

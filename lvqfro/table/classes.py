@@ -1,5 +1,6 @@
 """The target's classes: counting them, and refusing targets that are not classes."""
 
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,8 @@ from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, quoted
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.values import Values, as_text, is_number, is_scalar, plain
+
+NO_LABEL = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,7 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
                 "a measurement or an ID. Name the column that holds the classes, or raise "
                 "max_classes."
             )
-    ordered = sorted(labels)
+    ordered = sorted(_without_stand_ins(labels))
     counts = np.array([[tally[label] for label in ordered] for tally in tallies], np.int64)
     unlabelled = np.array([block.rows for block in table.blocks]) - counts.sum(axis=1)
     classes = Classes(
@@ -73,6 +76,15 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
     )
     _refuse_unless_classes(classes)
     return classes
+
+
+def _without_stand_ins(labels: set[Any]) -> set[Any]:
+    """Leave out words for "no label", unless they are needed to make two classes."""
+    real = {label for label in labels if str(label).strip().lower() not in NO_LABEL}
+    codes = all(re.fullmatch("(?!YES|NO$|TRUE)[A-Z]{2,4}", str(label)) for label in real)
+    if codes and "NA" in labels:  # North America, or Namibia
+        real.add("NA")
+    return real if len(real) > 1 else labels
 
 
 def _tally(target: str, most: int, block: Block) -> Counter[Any]:

@@ -244,3 +244,18 @@ def test_infinite_values_are_refused(sampler):
     X.loc[7, "x"] = -np.inf
     with pytest.raises(InputError, match="'x' holds an infinite value"):
         sampler.fit_resample(X, y)
+
+
+@pytest.mark.filterwarnings("ignore:Rows with no label")
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        ("yes no ? NA", "no yes"),
+        ("YES NO NA", "NO YES"),
+        ("EU APAC NA", "APAC EU NA"),
+        ("a NA", "NA a"),
+    ],
+)
+def test_words_for_no_label_are_not_raised_as_classes(labels, classes):
+    y = np.resize([*labels.split(), labels.split()[0]], 50)
+    assert list(JointLVQFRO().fit(base()[0], y).class_counts_.index) == classes.split()
