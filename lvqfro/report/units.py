@@ -41,7 +41,7 @@ def show_tick(column: ColumnProfile, value: float) -> str:
     if not (kind := time_type(column)):
         width = Decimal(high) - Decimal(low)
         return _rounded(Decimal(f"{value:.15g}"), width, ROUND_HALF_EVEN, DIGITS - 1)
-    text, days = _time(value, kind), (high - low) * _seconds_per_unit(kind) / 86_400
+    text, days = _time(value, kind), (high - low) * seconds_per_unit(kind) / 86_400
     if pa.types.is_timestamp(kind):
         return text[:10] if days > 3 else text[5:19]
     return text.partition("," if days > 3 else ".")[0]
@@ -61,23 +61,18 @@ def _rounded(number: Decimal, width: Decimal, rounding: str, digits: int = DIGIT
 def _time_bounds(
     column: ColumnProfile, kind: pa.DataType, low: float, high: float
 ) -> tuple[str, str]:
-    per_second = round(1 / _seconds_per_unit(kind))
+    per_second = round(1 / seconds_per_unit(kind))
     if per_second > 1 and high - low > 60 * per_second:
         # Floats blur nanoseconds, and that must not turn midnight into the second before it.
         low = math.floor(round(low / per_second, 6)) * per_second
         whole = math.ceil(round(high / per_second, 6)) * per_second
         high = min(whole, column.maximum or whole) if pa.types.is_time(kind) else whole
     first, last = _time(low, kind), _time(high, kind)
-    if pa.types.is_timestamp(kind) and high - low >= WHOLE_DAYS * 86_400 / _seconds_per_unit(kind):
+    if pa.types.is_timestamp(kind) and high - low >= WHOLE_DAYS * 86_400 / seconds_per_unit(kind):
         with suppress(OverflowError, ValueError):  # outside Python's calendar
             start, end = datetime.fromisoformat(first), datetime.fromisoformat(last)
             return str(start.date()), str(end.date() + timedelta(days=end.time() > time()))
     return first, last
-
-
-def _seconds_per_unit(kind: pa.DataType) -> float:
-    # Imported late, here and below: it loads Numba, which would slow `lvqfro rules` by half.
-    return seconds_per_unit(kind)
 
 
 def _time(number: float, kind: pa.DataType) -> str:
