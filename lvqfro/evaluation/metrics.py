@@ -4,7 +4,7 @@ Each metric is the mean over the scored classes, each against the rest, in perce
 """
 
 import numpy as np
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.versions.manifest import Estimate
@@ -39,12 +39,12 @@ class Scorer:
         return bool(value.mean > max(stats.t.isf(chance, self._freedom) * value.error, least))
 
     def score(self, margins: Floats, predicted: Ints) -> Draws:
-        per_class = []
+        per_class, scores = [], special.log_softmax(margins, axis=1)
         for label in self.scored:
             own = self.labels == label
             positives, negatives = self._totals((predicted == label).astype(int), own, 2)
-            odds = margins[:, label] - np.logaddexp.reduce(np.delete(margins, label, 1), axis=1)
-            per_class.append([*_gmean_and_f1(positives, negatives), *self._auc_and_ap(odds, own)])
+            ranking = self._auc_and_ap(scores[:, label], own)
+            per_class.append([*_gmean_and_f1(positives, negatives), *ranking])
         means = 100 * np.mean(per_class, axis=0)
         names = ("gmean", "f1", "auc", "ap")
         return {"score": means.mean(axis=0), **dict(zip(names, means, strict=True))}

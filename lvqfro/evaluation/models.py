@@ -20,7 +20,7 @@ from lvqfro.errors import InputError, quoted
 
 BOOSTING, LIGHTGBM = "HistGradientBoostingClassifier", "LGBMClassifier"
 ROUNDS, LEAVES, RATE, BINS = 40, 15, 0.22, 255
-FULL_SIZE_CLASSES = 4  # boosting grows a tree per class, so more classes get fewer, smaller trees
+FULL_SIZE_CLASSES = 2  # boosting grows a tree per class, so more classes get fewer, smaller trees
 ONE_HOT_LEVELS = 20
 LEAST_LOG_PROBABILITY = -40.0
 
@@ -57,6 +57,13 @@ class Training:
     labels: Ints
     weights: Floats  # how many of the table's rows each row stands for
 
+    @property
+    def lightest_class(self) -> float:
+        """The least mean weight of a class's rows, where all rows' mean weight is 1."""
+        of_row = np.unique(self.labels, return_inverse=True)[1]
+        means = np.bincount(of_row, self.weights) / np.bincount(of_row)
+        return float(means.min() / self.weights.mean())
+
     def __getitem__(self, rows: Ints) -> "Training":
         return Training(self.X[rows], self.labels[rows], self.weights[rows])
 
@@ -79,7 +86,7 @@ class Classifier:
 
     @property
     def _shrink(self) -> float:
-        return float(min(1, FULL_SIZE_CLASSES / self.classes) ** 0.6)
+        return float(min(1, FULL_SIZE_CLASSES / self.classes) ** 0.5)
 
     def margins(self, training: Training, X_test: Floats, categorical: Flags) -> Floats:
         """Fit, and score each test row and class. A row's highest margin is its prediction."""
@@ -114,10 +121,10 @@ class Classifier:
             model.set_params(
                 max_iter=round(ROUNDS * self._shrink),
                 max_leaf_nodes=max(round(LEAVES * self._shrink), 3),
-                learning_rate=min(RATE / self._shrink, 0.5),
+                learning_rate=min(RATE / self._shrink, 0.4),
                 min_samples_leaf=10,
-                # Without it, the untouched table's rare leaves overshoot and flatter every rival.
-                l2_regularization=1 / training.weights.mean(),
+                # Without it, rare classes' leaves overshoot, most of all among many classes.
+                l2_regularization=training.lightest_class * max(self.classes / 10, 1),
                 early_stopping=False,  # it would validate on new rows
                 categorical_features=categorical if categorical.any() else None,
             )

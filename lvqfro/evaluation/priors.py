@@ -10,8 +10,8 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
-from sklearn.utils import get_tags
+from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from lvqfro.core.arrays import Floats
@@ -69,13 +69,14 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
     source : if `fit` is given rows that are already balanced, what balanced them: a fitted
         sampler, a `Version`, or an output's path.
     version : with a path, the version's number. By default, the latest.
-    cv : for a Pipeline that holds the sampler: a number of folds, or a splitter that tests each
-        row once. The correction makes the out-of-fold probabilities average to the true shares,
-        which also suits boosting and forests. None divides the odds by each class's growth.
+    cv : for a Pipeline that holds the sampler: a number of folds, or a splitter. One model is
+        fitted per fold, corrected so that the out-of-fold probabilities average to the true
+        shares, and the models are averaged. This also suits boosting and forests. None fits one
+        model, and divides each class's odds by its growth.
 
     Attributes
     ----------
-    estimator_ : the fitted estimator.
+    estimators_ : the fitted estimators: one per fold, or just one.
     factors_ : (classes,) what each class's probability is multiplied by, before rescaling.
     """
 
@@ -90,28 +91,30 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError("PriorCorrected needs an estimator that has predict_proba.")
-        self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
-        self.classes_ = self.estimator_.classes_
-        source = _sampler_in(self.estimator_) if self.source is None else self.source
-        counts, reference = _class_counts(source, self.version, self.classes_), None
-        # Only here does `fit` see the real rows, and can train without some of them.
-        refits = self.source is None and not isinstance(self.estimator, FrozenEstimator)
-        if refits and (cv := self._splitter(int(counts["before"].min()))) is not None:
-            reference = cross_val_predict(
-                self.estimator, X, y, cv=cv, method="predict_proba", params=fit_params
-            )
+        reference = None
+        if (cv := self._splitter(y)) is None:
+            self.estimators_ = [clone(self.estimator).fit(X, y, **fit_params)]
+        else:
+            self.estimators_, reference = _fit_folds(self.estimator, X, y, cv, fit_params)
+        self.classes_ = self.estimators_[0].classes_
+        sources = map(_sampler_in, self.estimators_) if self.source is None else [self.source]
+        counts = sum(_class_counts(source, self.version, self.classes_) for source in sources)
         self.factors_ = _factors(counts, reference)
         return self
 
-    def _splitter(self, rarest: int) -> Any:
+    def _splitter(self, y: Any) -> Any:
+        """None unless `fit` sees the real rows, and can train without some of them."""
+        if self.source is not None or isinstance(self.estimator, FrozenEstimator):
+            return None
         if not isinstance(self.cv, int):
             return self.cv
-        folds = min(self.cv, rarest)
+        folds = min(self.cv, int(np.unique(y, return_counts=True)[1].min()))
         return StratifiedKFold(folds, shuffle=True, random_state=0) if folds > 1 else None
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return _reweigh(self.estimator_.predict_proba(X), self.factors_)
+        each = [_reweigh(model.predict_proba(X), self.factors_) for model in self.estimators_]
+        return np.asarray(np.mean(each, axis=0))
 
     def predict(self, X: Any) -> Any:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -119,11 +122,11 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
 
     @property
     def n_features_in_(self) -> int:
-        return int(self.estimator_.n_features_in_)
+        return int(self.estimators_[0].n_features_in_)
 
     @property
     def feature_names_in_(self) -> Any:
-        return self.estimator_.feature_names_in_
+        return self.estimators_[0].feature_names_in_
 
     def __sklearn_clone__(self) -> Self:
         # The source is a record of what was done. A clone of a sampler would have forgotten it.
@@ -133,6 +136,26 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
+
+
+def _fit_folds(
+    estimator: Any, X: Any, y: Any, cv: Any, fit_params: dict[str, Any]
+) -> tuple[list[Any], Floats]:
+    """A model per fold, and their probabilities for the rows that they were not trained on."""
+    found = cross_validate(
+        estimator,
+        X,
+        y,
+        cv=cv,
+        params=fit_params,
+        scoring=lambda *_: 0,
+        error_score="raise",
+        return_estimator=True,
+        return_indices=True,
+    )
+    pairs = zip(found["estimator"], found["indices"]["test"], strict=True)
+    unseen = [model.predict_proba(_safe_indexing(X, rows)) for model, rows in pairs]
+    return found["estimator"], np.vstack(unseen)
 
 
 def _sampler_in(estimator: Any) -> Any:

@@ -33,7 +33,7 @@ UNTOUCHED, THRESHOLD, WEIGHTS, COPIES = (
     "random copies",
 )
 # What one model is trained on. Narrow tables count as this wide, since rows cost time too.
-TRAINING_CELLS, LEAST_COLUMNS, MOST_COLUMNS = 900_000, 16, 80
+TRAINING_CELLS, LEAST_COLUMNS, MOST_COLUMNS = 800_000, 16, 80
 INNER_FOLDS = 3
 # A threshold is tried as a multiple of the shift that would make the classes equally likely.
 SHIFTS = np.append(0, np.geomspace(0.02, 5, 60))
@@ -90,7 +90,8 @@ class FoldTrials:
         raised = (whole.missing > 0) & (self.counts > 0)
         self.missing = np.where(raised, np.maximum(wanted - self.counts, 0), 0)
         self.held = np.bincount(labels, minlength=classes)
-        room = np.maximum(experiment.rows_per_class - self.held, experiment.rows_per_class // 2)
+        # New rows carry most of a class's weight, so each real row needs at least one.
+        room = np.maximum(experiment.rows_per_class - self.held, self.held)
         self.made = np.minimum(self.missing.round(), room).astype(np.int64)
 
     def run(self) -> dict[str, Outcome]:
@@ -147,8 +148,9 @@ class FoldTrials:
 
     def _random_copies(self) -> Outcome:
         rng, labels = np.random.default_rng([self.experiment.settings.seed, 4]), self.real.labels
-        copied = [rng.choice(np.flatnonzero(labels == c), rows) for c, rows in enumerate(self.made)]
-        rows = np.concatenate(copied)
+        # Spread evenly, as the whole output's many copies would be.
+        members = [rng.permutation(np.flatnonzero(labels == c)) for c in range(len(self.made))]
+        rows = np.concatenate(list(map(np.resize, members, self.made)))
         return self._outcome(self._extended(self.real.X[rows], labels[rows]), len(rows), len(rows))
 
     def _synthesis(self, model: Model, candidate: Candidate) -> Outcome:

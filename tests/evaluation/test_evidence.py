@@ -4,11 +4,13 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pytest
+from sklearn.metrics import roc_auc_score
+from threadpoolctl import threadpool_limits
 
 from lvqfro.errors import InputError
 from lvqfro.evaluation import sample, trials
 from lvqfro.evaluation.evidence import check_evidence_settings, chosen_settings
-from lvqfro.evaluation.models import Classifier
+from lvqfro.evaluation.models import Classifier, Training
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import thread_map
 from lvqfro.versions.manifest import Evidence
@@ -214,6 +216,17 @@ def test_columns_of_any_type(model):
     evidence = weigh(table, model=model, method="joint", roles=["answer=drop"])
     assert 85 < auc(evidence) < 100
     assert evidence.rows == rows - 9
+
+
+def test_boosting_stays_stable_on_many_classes_with_heavy_new_rows():
+    rng, classes = np.random.default_rng(0), 60
+    y = np.tile(np.arange(classes), 60)
+    X = rng.normal(size=(len(y), 12)) + 0.8 * rng.normal(size=(classes, 12))[y]
+    training = Training(X[:3000], y[:3000], np.where(np.arange(3000) < 1500, 1.0, 200.0))
+    classifier = Classifier("HistGradientBoostingClassifier", classes, 0)
+    with threadpool_limits(1):
+        margins = classifier.margins(training, X[3000:], np.zeros(12, bool))
+    assert roc_auc_score(y[3000:], np.exp(margins), multi_class="ovr") > 0.8
 
 
 def test_ids_are_left_out():

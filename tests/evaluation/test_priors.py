@@ -71,7 +71,7 @@ def test_boosting_is_corrected_by_rows_that_it_was_not_trained_on():
     pipeline = make_pipeline(JointLVQFRO(spread=0.05, random_state=0), boosting)
     wrapped = PriorCorrected(pipeline)
     assert wrapped.fit(X, y).predict_proba(X_test)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
-    raw, sampler = wrapped.estimator_.predict_proba(X_test), wrapped.estimator_[0]
+    raw, sampler = pipeline.fit(X, y).predict_proba(X_test), pipeline[0]
     assert correct_probabilities(raw, sampler)[:, 1].mean() < 0.04
     corrected = correct_probabilities(raw[2000:], sampler, reference=raw[:2000])
     assert corrected[:, 1].mean() == pytest.approx(0.05, abs=0.01)
