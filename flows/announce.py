@@ -36,8 +36,7 @@ def announce(result: RebalanceResult, request: Request, table: str, progress: Pr
         _emit_published(result, table)
     version = Version(result.manifest, locate(result.folder, request.secrets))
     prefix = re.sub("[^a-z0-9]+", "-", table.lower()).strip("-") or "table"
-    # The UI lists the newest first.
-    for name, (description, write) in reversed(ARTIFACTS.items()):
+    for name, (description, write) in ARTIFACTS.items():
         with never_failing(f"its {name} artifact"):
             create_markdown_artifact(write(version), f"{prefix}-{name}", description)
 

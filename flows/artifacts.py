@@ -33,7 +33,7 @@ def _evidence(version: Version) -> str:
     rows = [
         (
             trial.name + " (chosen)" * (trial.name == evidence.chosen),
-            *(f"{trial.metrics[m].mean:.1f} ± {trial.metrics[m].error:.1f}" for m in METRICS),
+            *(f"{trial.metrics[m].mean:.1f}±{trial.metrics[m].error:.1f}" for m in METRICS),
         )
         for trial in evidence.trials
     ]
@@ -66,10 +66,10 @@ def _rules(version: Version) -> str:
 
 def _checks(version: Version) -> str:
     rows = [
-        (check.name, "passed" if check.passed else "failed", check.detail)
+        (check.name, f"{'passed' if check.passed else 'failed'} {check.detail}")
         for check in version.manifest.checks
     ]
-    return table(["Check", "Result", "Detail"], rows)
+    return table(["Check", "Result"], rows)
 
 
 def _drift(version: Version) -> str:
@@ -90,5 +90,5 @@ ARTIFACTS: dict[str, tuple[str, Callable[[Version], str]]] = {
     "evidence": ("Whether rebalancing helps this table", _evidence),
     "rules": ("The main rules behind the new rows", _rules),
     "checks": ("What was checked before publishing", _checks),
-    "drift": ("How the source differs from the previous version's", _drift),
+    "drift": ("Changes since the last version", _drift),
 }

@@ -1,5 +1,6 @@
 """The jobs file of `lvqfro serve`."""
 
+import asyncio
 import glob
 import os
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import available_timezones
 
-from prefect.client.schemas.schedules import CronSchedule
+from prefect.server.schemas.schedules import CronSchedule
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
@@ -59,9 +60,11 @@ class Table(Parameters):
     @classmethod
     def _valid_cron(cls, cron: str) -> str:
         try:
-            return cron and CronSchedule(cron=cron).cron
+            if cron:  # one that never comes due, such as 30 February, would trip the scheduler
+                asyncio.run(CronSchedule(cron=cron).get_dates(1))
         except ValueError:
             raise ValueError(f"{cron!r} is no cron schedule, such as '0 2 * * *'") from None
+        return cron
 
     @field_validator("timezone")
     @classmethod

@@ -23,11 +23,14 @@ from lvqfro.storage import Secrets
 
 
 def _as_text(value: Any) -> Any:
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    """The form's boxes keep a line break that was pasted or typed after the text."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.strip("\r\n") if isinstance(value, str) else value
 
 
 # An unset {{ $VARIABLE }} in prefect.yaml arrives as an empty text.
-Text = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+Text = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
 _VARIABLES = TypeAdapter(dict[str, str], config=ConfigDict(coerce_numbers_to_str=True))
 
 

@@ -86,7 +86,13 @@ def local_server(
 
 
 def _server_settings(url: str) -> dict[str, str]:
+    from prefect.settings import get_current_settings
+
+    current = get_current_settings()
+    # By default the UI is unpacked inside Prefect's package, where a service may not write.
+    unpacked = current.server.ui.static_directory or str(current.home / "ui")
     return {
+        "PREFECT_SERVER_UI_STATIC_DIRECTORY": unpacked,
         "PREFECT_API_URL": url,  # the server is its own client when an automation starts a run
         "PREFECT_SERVER_UI_API_URL": "/api",
     }

@@ -1,0 +1,23 @@
+"""Rebalance, then train, as one flow: python examples/rebalance_then_train.py"""
+
+from pathlib import Path
+
+from prefect import flow, task
+from training import train_and_score
+
+from lvqfro.flows import rebalance
+
+train = task(train_and_score, name="train")
+
+
+@flow(log_prints=True)
+def rebalance_then_train(source: Path, target: str, output: Path) -> float:
+    result = rebalance(source, target, output, {"holdout": 0.25})
+    score = train(result.output, result.version, result.manifest.target)
+    print(f"Version {result.version}: balanced accuracy {score:.3f} on the holdout")
+    return score
+
+
+if __name__ == "__main__":
+    table = Path(__file__).with_name("hypothyroid.csv")
+    rebalance_then_train(table, "diagnosis", Path("out/then-train").absolute())

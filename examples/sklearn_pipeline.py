@@ -1,0 +1,24 @@
+"""The sampler in a Pipeline, with no Prefect: python examples/sklearn_pipeline.py"""
+
+from pathlib import Path
+
+import pandas as pd
+from imblearn.pipeline import make_pipeline
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from training import new_model
+
+from lvqfro import JointLVQFRO
+
+
+def cross_validate(X: pd.DataFrame, y: pd.Series, *samplers: object) -> float:
+    # imbalanced-learn's Pipeline resamples only when it fits, so each test fold stays untouched.
+    model = make_pipeline(*samplers, *(step for _, step in new_model().steps))
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    return float(cross_val_score(model, X, y, cv=folds, scoring="balanced_accuracy").mean())
+
+
+if __name__ == "__main__":
+    X = pd.read_csv(Path(__file__).with_name("hypothyroid.csv"))
+    y = X.pop("diagnosis")
+    print(f"Balanced accuracy as it is: {cross_validate(X, y):.3f}")
+    print(f"With JointLVQFRO: {cross_validate(X, y, JointLVQFRO(random_state=0)):.3f}")

@@ -1,0 +1,29 @@
+"""Train whenever a version of one table is published. Beside `lvqfro serve examples/jobs.yaml`:
+
+PREFECT_API_URL=http://127.0.0.1:4200/api python examples/train_on_publish.py
+"""
+
+from prefect import flow
+from prefect.events import DeploymentEventTrigger
+from training import train_and_score
+
+on_publish = DeploymentEventTrigger(
+    expect={"lvqfro.version.published"},
+    match={"prefect.resource.name": "hypothyroid"},
+    # The event's own version, as another may be the latest by the time that this runs.
+    parameters={
+        "output": "{{ event.payload.output }}",
+        "version": "{{ event.payload.version }}",
+        "target": "{{ event.payload.target }}",
+    },
+)
+
+
+@flow(log_prints=True)
+def train(output: str, version: int, target: str) -> None:
+    score = train_and_score(output, version, target)
+    print(f"Version {version}: balanced accuracy {score:.3f} on the holdout")
+
+
+if __name__ == "__main__":
+    train.serve(name="on-publish", triggers=[on_publish])

@@ -1,0 +1,108 @@
+"""prefect.yaml on a worker, and what a deployment's run refuses."""
+
+import os
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from prefect import flow
+from prefect.client.schemas.actions import WorkPoolCreate
+from prefect.flow_engine import run_flow
+from prefect.workers.process import ProcessWorker
+
+import lvqfro
+from lvqfro.errors import InputError
+from lvqfro.flows import rebalance
+from tests.flows.helpers import PREFECT, QUICK, ROOT, ended, running, wait_for
+
+
+def create_pool(api, name, kind="process"):
+    # Not `prefect work-pool create`, which makes the server fetch a file from GitHub.
+    template = ProcessWorker.get_default_base_job_template()
+    api.create_work_pool(WorkPoolCreate(name=name, type=kind, base_job_template=template))
+
+
+def test_a_process_worker_runs_prefect_yaml(prefect_api, table, tmp_path):
+    create_pool(prefect_api, "lvqfro")
+    shutil.copy(ROOT / "prefect.yaml", tmp_path)
+    variables = {
+        "LVQFRO_SOURCE": table,
+        "LVQFRO_TARGET": "label",
+        "LVQFRO_OUTPUT": tmp_path / "out",
+    }
+    with running([PREFECT, "--no-prompt", "deploy", "--all"], tmp_path, **variables) as deploy:
+        deploy.finish()
+    names = ["rebalance/nightly", "rebalance/on-demand"]
+    nightly, on_demand = map(prefect_api.read_deployment_by_name, names)
+    assert [found.schedule.cron for found in nightly.schedules] == ["0 2 * * *"]
+    assert (on_demand.schedules, on_demand.global_concurrency_limit.limit) == ([], 1)
+    prefect_api.pause_deployment(nightly.id)
+
+    start = prefect_api.create_flow_run_from_deployment
+    good = start(on_demand.id, parameters={"settings": QUICK})
+    command = [PREFECT, "worker", "start", "--pool=lvqfro", "--type=process", "--run-once"]
+    with running(command, tmp_path) as worker:
+        worker.finish()
+        assert wait_for(lambda: ended(prefect_api, good.id))["state_type"] == "COMPLETED"
+    assert len(lvqfro.read(tmp_path / "out")) == 180
+
+
+@pytest.fixture
+def deployed(prefect_api, table, tmp_path, monkeypatch):
+    """Runs a flow in this process, as a worker's child would."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(flow=rebalance, pool="", **changes):
+        name = uuid.uuid4().hex
+        if pool:
+            create_pool(prefect_api, name, pool)
+        deployment = prefect_api.create_deployment(
+            prefect_api.create_flow(flow), name, work_pool_name=name if pool else None
+        )
+        defaults = {"source": str(table), "target": "label", "settings": QUICK}
+        parameters = defaults | {"output": str(tmp_path / "out")} | changes
+        created = prefect_api.create_flow_run_from_deployment(deployment, parameters=parameters)
+        return run_flow(flow, flow_run=created)
+
+    return run
+
+
+@flow
+def host(source, target, output, settings):
+    return rebalance(source, target, output, settings)
+
+
+@pytest.mark.parametrize("flow", [rebalance, host])
+def test_an_output_that_would_be_lost_is_refused(deployed, tmp_path, flow):
+    with pytest.raises(InputError, match="is a relative path"):
+        deployed(flow, output="out")
+    with (
+        tempfile.TemporaryDirectory(suffix="prefect") as workers,
+        pytest.raises(InputError, match="worker's temporary folder"),
+    ):
+        deployed(flow, output=f"{workers}/out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_an_unset_variable_is_noticed(deployed):
+    with pytest.raises(InputError, match="output: String should have at least 1"):
+        deployed(output="")
+    # From "{{ $DATA }}/balanced". The missing source would stop the run if the check did not.
+    with pytest.raises(InputError, match="no folder that exists"):
+        deployed(output=f"/{uuid.uuid4().hex}", source="absent.csv")
+
+
+def test_a_containers_own_disk_is_refused(deployed, tmp_path):
+    if os.stat(tmp_path).st_dev != Path("/").stat().st_dev:
+        pytest.skip("the temporary folder is not on the root file system")
+    with pytest.raises(InputError, match="container"):
+        deployed(pool="docker")
+    assert deployed(pool="process").status == "published"
+
+
+def test_a_stored_password_is_refused(deployed):
+    with pytest.raises(InputError, match="env:NAME") as caught:
+        deployed(source="nosuchdb://ann:hunter2@127.0.0.1/shop")
+    assert "hunter2" not in str(caught.value)

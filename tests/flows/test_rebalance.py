@@ -1,0 +1,167 @@
+import asyncio
+import logging
+import os
+import subprocess
+import sys
+
+import pytest
+from prefect import flow, task
+from prefect.settings import get_current_settings, temporary_settings
+
+import lvqfro
+from lvqfro.errors import CheckFailed, InputError, TransientError
+from lvqfro.flows import rebalance
+from lvqfro.flows.artifacts import ARTIFACTS
+from lvqfro.flows.parameters import table_name
+from lvqfro.pipeline.job import RebalanceResult
+from lvqfro.tasks import as_prefect, chain
+from tests.flows.helpers import QUICK, STAGES, all_records, ask, of_run, wait_for
+
+
+def completed_tasks(api, run_id):
+    def find():
+        tasks = of_run(api, "task_runs", run_id)
+        return [t["state_type"] for t in tasks] == ["COMPLETED"] * len(STAGES) and tasks
+
+    return sorted(wait_for(find), key=lambda t: t["start_time"])
+
+
+def test_seven_tasks_publish_and_only_a_publication_emits_the_event(prefect_api, table, tmp_path):
+    output = tmp_path / "out"
+    result = rebalance(table, "LABEL", output, QUICK)
+    again = rebalance(str(table), "label", f"{output}\n", QUICK)
+    assert (result.status, again.status, again.version) == ("published", "unchanged", 1)
+    assert lvqfro.read(output)["label"].value_counts().tolist() == [90, 90]
+
+    run_id = result.manifest.prefect_run_id
+    assert of_run(prefect_api, "flow_runs", run_id)[0]["name"] == "patients"
+    tasks = completed_tasks(prefect_api, run_id)
+    assert [t["name"] for t in tasks] == STAGES
+    assert not any(t["cache_key"] or t["state"]["data"] for t in tasks)
+    keys = {artifact["key"] for artifact in of_run(prefect_api, "artifacts", run_id)}
+    assert keys == {f"patients-{k}" for k in ("classes", "evidence", "rules", "checks", "drift")}
+
+    all_records()
+    about = {"resource": {"labels": {"lvqfro.output": str(output)}}}
+    [event] = ask(prefect_api, "events", filter=about)["events"]
+    assert event["event"] == "lvqfro.version.published"
+    assert (event["payload"]["version"], event["payload"]["target"]) == (1, "label")
+    assert event["payload"]["data"] == result.data
+
+
+def test_a_subflow_leaves_its_host_alone(prefect_api, table, tmp_path):
+    import great_expectations as gx
+    from great_expectations.data_context.data_context.context_factory import project_manager
+
+    def surroundings():
+        loggers = [logging.getLogger(n) for n in ("", "prefect", "prefect.flow_runs")]
+        return (
+            get_current_settings().model_dump(),
+            {k: v for k, v in os.environ.items() if k.startswith(("PREFECT", "GX", "DO_NOT"))},
+            [(logger.level, list(logger.handlers), logger.disabled) for logger in loggers],
+            id(project_manager.get_current_project()),
+        )
+
+    @task
+    def export():
+        return table
+
+    @flow
+    def host():
+        gx.get_context(mode="ephemeral")
+        before = surroundings()
+        result = rebalance(export.submit(), "label", tmp_path / "out", QUICK)
+        with pytest.raises(InputError, match="no column 'lable'"):
+            rebalance(table, "lable", tmp_path / "out", QUICK)
+        table.write_text("\n".join(table.read_text().splitlines()[:30]))
+        with pytest.raises(CheckFailed, match="looks broken"):
+            rebalance(table, "label", tmp_path / "out", QUICK)
+        assert surroundings() == before
+        return result
+
+    try:
+        result = host()
+    finally:
+        project_manager.set_project(None)
+    assert isinstance(result, RebalanceResult)
+    [run] = of_run(prefect_api, "flow_runs", result.manifest.prefect_run_id)
+    assert run["parent_task_run_id"]
+    assert (run["name"], run["parameters"]["source"]) == ("patients", "<PrefectConcurrentFuture>")
+
+
+def test_an_async_host_gets_the_artifacts_too(prefect_api, table, tmp_path):
+    @flow
+    async def host():
+        return rebalance(table, "label", tmp_path / "out", QUICK)
+
+    run_id = asyncio.run(host()).manifest.prefect_run_id
+    assert len(of_run(prefect_api, "artifacts", run_id)) == len(ARTIFACTS)
+
+
+@pytest.mark.parametrize(
+    ("error", "faults", "calls"),
+    [(TransientError, 2, 3), (TransientError, 9, 4), (InputError, 9, 1), (KeyError, 9, 1)],
+)
+def test_only_passing_faults_are_retried(
+    prefect_api, table, tmp_path, monkeypatch, error, faults, calls
+):
+    real, seen = chain.ingest, []
+
+    def ingest(job):
+        seen.append(job)
+        if len(seen) <= faults:
+            raise error("a fault")
+        return real(job)
+
+    monkeypatch.setattr(chain, "ingest", ingest)
+    monkeypatch.setattr(as_prefect, "RETRY_SECONDS", (0.01,) * 3)
+    state = rebalance(table, "label", tmp_path / "out", QUICK, return_state=True)
+    assert len(seen) == calls
+    if faults < calls:
+        assert state.result().status == "published"
+    else:
+        with pytest.raises(error, match="a fault"):
+            state.result()
+
+
+def test_a_broken_artifact_fails_nothing_else(prefect_api, table, tmp_path, monkeypatch):
+    monkeypatch.setitem(ARTIFACTS, "classes", ("", lambda version: 1 / 0))
+    run_id = rebalance(table, "label", tmp_path / "out", QUICK).manifest.prefect_run_id
+    assert len(of_run(prefect_api, "artifacts", run_id)) == len(ARTIFACTS) - 1
+    logs = [log["message"] for log in of_run(prefect_api, "logs", run_id)]
+    assert "Version 1 is published, but its classes artifact failed: division by zero" in logs
+
+
+def test_a_hosts_defaults_persist_nothing(prefect_api, table, tmp_path):
+    stored = tmp_path / "results"
+    eager = {"results.persist_by_default": True, "results.local_storage_path": stored}
+    with temporary_settings(eager):
+        rebalance(table, "label", tmp_path / "out", QUICK)
+    assert not list(stored.glob("*"))
+
+
+@pytest.mark.parametrize(
+    ("source", "settings", "name"),
+    [
+        ("/data/churn.csv.gz", {}, "churn"),
+        ("s3://bucket/events/", {}, "events"),
+        ("/data/{braces}.csv", {}, "{braces}"),
+        ("/data/*.parquet", {}, "balanced"),
+        ("env:URL", {"table": "public.orders"}, "public.orders"),
+        ("postgresql://ann:pass/word", {"query": "select 1"}, "balanced"),
+        ("orders.csv", {"ratio": 7}, "orders"),
+    ],
+)
+def test_runs_are_named_after_their_table(source, settings, name):
+    assert table_name({"source": source, "output": "/x/balanced", "settings": settings}) == name
+
+
+def test_flows_load_late_and_are_not_hidden_by_their_modules():
+    check = """
+import sys, lvqfro.flows.launch
+assert "prefect" not in sys.modules
+import lvqfro.flows.rebalance, lvqfro.flows.study, prefect
+from lvqfro.flows import rebalance, study
+assert isinstance(rebalance, prefect.Flow) and isinstance(study, prefect.Flow)
+"""
+    subprocess.run([sys.executable, "-c", check], check=True)
