@@ -59,7 +59,9 @@ def auto_sampler(train: pd.DataFrame, seed: int) -> tuple[str, LVQFRO | JointLVQ
     chosen = chosen_settings(evidence, settings)
     if chosen.method == "lvqfro":
         return evidence.chosen, LVQFRO(random_state=seed)
-    return evidence.chosen, JointLVQFRO(spread=chosen.spread or None, random_state=seed)
+    return evidence.chosen, JointLVQFRO(
+        spread=chosen.spread, redraw=chosen.redraw, random_state=seed
+    )
 
 
 def score_seed(rows: int, seed: int) -> Iterator[dict[str, object]]:

@@ -152,7 +152,8 @@ class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
             "method": self._method,
             "seed": seed,
             "granularity": self.granularity,
-            "spread": getattr(self, "spread", None) or 0,
+            "spread": getattr(self, "spread", 1.0),
+            "redraw": getattr(self, "redraw", None) or 0,
             "roles": roles,
             "relations": self.relations or [],
             "ignore_relations": self.ignore_relations or [],
@@ -216,10 +217,14 @@ class JointLVQFRO(_RuleSampler):
 
     Parameters
     ----------
-    spread : float in (0, 1], optional
-        How far new rows move from their parent. By default it shrinks as the class grows.
+    spread : float in (0, 1], default=1
+        How far a drawn value moves from its parent's, as a share of the way.
+    redraw : float in (0, 1], optional
+        The share of a row's numbers that are drawn anew. By default it falls from 1 to 0.25 as
+        the table grows.
     """
 
     _method = "joint"
 
-    spread: float | None = None
+    spread: float = 1.0
+    redraw: float | None = None

@@ -32,10 +32,13 @@ class MethodSettings(Section):
         0, ge=0, le=64, description="Fuzzy terms per column. 0 means 6, or 7 for fro."
     )
     spread: float = Field(
+        1.0, gt=0, le=1, description="How far joint rows move from their parent: 1 is all the way."
+    )
+    redraw: float = Field(
         0.0,
         ge=0,
         le=1,
-        description="How far joint rows move from their parent. 0 sets it from the class's size.",
+        description="Share of a joint row's numbers that are drawn anew. 0 sets it by table size.",
     )
     holdout: float = Field(
         0.0,

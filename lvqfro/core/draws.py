@@ -66,36 +66,50 @@ def _invert(
 
 @kernel
 def draw_jointly(
-    values: Floats, neighbours: Ints, parents: Ints, normals: Floats, spread: float
+    values: Floats,
+    neighbours: Ints,
+    push: Floats,
+    parents: Ints,
+    normals: Floats,
+    lots: Ints,
+    spread: float,
+    redraw: float,
 ) -> Floats:
-    """A Gaussian with the mean and covariance of each parent's neighbourhood, moved towards it.
+    """A Gaussian with each parent's neighbourhood's covariance, around its pushed mean.
 
     Mixing the neighbours' deviations by `normals` (rows, neighbours) keeps their correlations
-    without a covariance matrix. `parents` is sorted, so a neighbourhood is prepared once.
+    without a covariance matrix. `lots` (rows, columns) are random bytes that choose the share
+    `redraw` of the cells, and at least one per row; the others keep the parent's value.
+    `parents` is sorted, so a neighbourhood is prepared once.
     """
     columns, count = values.shape[1], neighbours.shape[1]
     drawn = np.empty((columns, len(parents)))
     centre, deviations, point = np.empty(columns), np.empty((count, columns)), np.empty(columns)
-    reach = spread / np.sqrt(max(count - 1, 1))
+    reach, winning = spread / np.sqrt(max(count - 1, 1)), int(redraw * 255)
     for row, parent in enumerate(parents):
+        own = values[parent]
         if row == 0 or parent != parents[row - 1]:
             centre[:] = 0
-            for n, other in enumerate(neighbours[parent]):
+            for n in range(count):
+                other = values[neighbours[parent, n]]
                 for c in range(columns):
-                    offset = values[other, c] - values[parent, c]
+                    offset = other[c] - own[c]
                     deviations[n, c] = 0.0 if np.isnan(offset) else offset
-                    centre[c] += deviations[n, c] / count
+                    centre[c] += deviations[n, c] * (1 / count)
             for n in range(count):
                 for c in range(columns):
                     deviations[n, c] = (deviations[n, c] - centre[c]) * reach
             for c in range(columns):
-                centre[c] = values[parent, c] + spread * centre[c]
+                centre[c] = spread * (centre[c] + push[c])
+        lowest = 255
         for c in range(columns):
             point[c] = centre[c]
+            lowest = min(lowest, 255 if np.isnan(own[c]) else lots[row, c])
         for n in range(count):
             normal = normals[row, n]
             for c in range(columns):
                 point[c] += normal * deviations[n, c]
+        limit = max(winning, lowest)
         for c in range(columns):
-            drawn[c, row] = point[c]
+            drawn[c, row] = own[c] + point[c] * (lots[row, c] <= limit)
     return drawn

@@ -3,16 +3,15 @@
 import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints, kernel
-from lvqfro.core.rules import Rows
 
 EXACT_ROWS = 4_096  # a larger class is cut into leaves, and neighbours come from a row's own leaf
 LEAF_ROWS = 1_024
 MISMATCH = 2.0  # squared distance between two categories: that of two random standardized values
 
 
-def standardize(rows: Rows, mean: Floats, deviation: Floats) -> Floats:
+def standardize(values: Floats, mean: Floats, deviation: Floats) -> Floats:
     """Coordinates for distances. An empty cell sits at its column's mean."""
-    points = ((rows.fuzzy - mean) / deviation).astype(np.float32)
+    points = ((values - mean) / deviation).astype(np.float32)
     points[np.isnan(points)] = 0
     return points
 

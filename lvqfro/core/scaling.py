@@ -33,7 +33,8 @@ class Scale:
         if self.knee:
             top = np.log1p((self.high - self.low) / self.knee)
             return np.asarray(self.low + self.knee * np.expm1(units * top))
-        values = units * self._half_width
-        values += self.low / 2
-        values *= 2
+        with np.errstate(over="ignore"):  # callers clip what falls outside the range
+            values = units * self._half_width
+            values += self.low / 2
+            values *= 2
         return values

@@ -13,13 +13,13 @@ from lvqfro.evaluation.sample import Fold, Sample, draw_sample, feature_columns
 from lvqfro.evaluation.trials import MOST_COLUMNS, Candidate, Experiment, FoldTrials, Outcome
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.settings import Settings
-from lvqfro.synthesis.drawing import default_spread
+from lvqfro.synthesis.drawing import LEAST_REDRAW, redraw_share
 from lvqfro.synthesis.normalizing import Normalized
 from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.versions.manifest import Evidence, Trial
 
 FOLDS, FEWER_FOLDS, MANY_CLASSES = 5, 3, 20
-SPREADS = (0.01, 0.2, 1.0)
+SPREADS = (0.02, 0.25)
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 
 
@@ -96,19 +96,19 @@ def weigh_evidence(
 
 
 def chosen_settings(evidence: Evidence, settings: Settings) -> Settings:
-    """The settings with the method and spread to use. A spread of 0 stays the default."""
+    """The settings with the chosen candidate's method, spread and share to redraw."""
     chosen = _choice(evidence) or _default(settings)._asdict()
     return settings.model_copy(update=chosen)
 
 
 def _choice(evidence: Evidence | None) -> dict[str, object]:
     chosen = [t for t in evidence.trials if t.name == evidence.chosen] if evidence else []
-    return chosen[0].model_dump(include={"method", "spread"}) if chosen else {}
+    return chosen[0].model_dump(include=set(Candidate._fields)) if chosen else {}
 
 
 def _default(settings: Settings) -> Candidate:
     if settings.method in ("auto", "joint"):
-        return Candidate("joint", settings.spread)
+        return Candidate("joint", settings.spread, settings.redraw)
     return Candidate(settings.method)
 
 
@@ -119,13 +119,14 @@ def _candidates(
     default = _default(settings)
     if settings.method != "auto":
         return [default], default
-    spreads = [] if settings.spread else [Candidate("joint", spread) for spread in SPREADS]
-    candidates = [default, Candidate("lvqfro"), *spreads]
+    candidates = [default, Candidate("lvqfro")]
+    if default == Candidate("joint"):
+        # The end of the range of shares that is farther from this table's default.
+        high = redraw_share(settings, normalized.survey.table_rows) > 0.5
+        candidates += [Candidate("joint", spread) for spread in SPREADS]
+        candidates.append(Candidate("joint", redraw=LEAST_REDRAW if high else 1.0))
     incumbent = next((c for c in candidates if c._asdict() == _choice(previous)), default)
-    raised = normalized.survey.classes.counts[normalized.missing > 0]
-    defaults = {default_spread(int(rows)) for rows in raised}
-    # A spread that equals the default would only repeat it.
-    return [c for c in candidates if c in (default, incumbent) or {c.spread} != defaults], incumbent
+    return candidates, incumbent
 
 
 def _thin_classes(sample: Sample, tested: Ints, classes: int) -> Ints:

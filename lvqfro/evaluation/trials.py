@@ -18,7 +18,7 @@ from lvqfro.evaluation.sample import LEAST_ROWS_PER_CLASS, Fold, Sample
 from lvqfro.evaluation.units import hash_rows
 from lvqfro.relations.keeping import plan_keeping
 from lvqfro.settings import Method, Settings
-from lvqfro.synthesis.drawing import allocate, default_spread
+from lvqfro.synthesis.drawing import allocate, redraw_share
 from lvqfro.synthesis.in_memory import NewRowsInMemory
 from lvqfro.synthesis.learning import Model, learn
 from lvqfro.synthesis.normalizing import Normalized, normalize
@@ -41,11 +41,13 @@ SHIFTS = np.append(0, np.geomspace(0.02, 5, 60))
 
 class Candidate(NamedTuple):
     method: Method
-    spread: float = 0.0  # 0 is the default for each class's size
+    spread: float = 1.0
+    redraw: float = 0.0  # 0 is the default for the table's size
 
     @property
     def name(self) -> str:
-        return f"{self.method}, spread {self.spread:g}" if self.spread else self.method
+        spread = f", spread {self.spread:g}" if self.spread < 1 else ""
+        return self.method + spread + (f", redraw {self.redraw:g}" if self.redraw else "")
 
 
 class Outcome(NamedTuple):
@@ -154,10 +156,10 @@ class FoldTrials:
         return self._outcome(self._extended(self.real.X[rows], labels[rows]), len(rows), len(rows))
 
     def _synthesis(self, model: Model, candidate: Candidate) -> Outcome:
-        # The default spread follows a class's size in the table, not in this fold of the sample.
-        counts = self.experiment.normalized.survey.classes.counts
-        spreads = [candidate.spread or default_spread(int(counts[c.label])) for c in model.classes]
-        allocation = replace(allocate(model, self._settings(candidate)), spreads=spreads)
+        # The default share follows the table's size, not that of this fold of the sample.
+        settings = self._settings(candidate)
+        redraw = redraw_share(settings, self.experiment.normalized.survey.table_rows)
+        allocation = replace(allocate(model, settings), redraw=redraw)
         new, found = NewRowsInMemory(allocation, 1).table(), model.normalized.survey
         sample = self.experiment.sample
         copied = np.isin(hash_rows(new, self.names), hash_rows(sample.table, self.names))

@@ -53,10 +53,9 @@ def count_new_rows(manifest: Manifest) -> int:
 
 
 def method_name(manifest: Manifest) -> str:
-    spread = (
-        f", spread {manifest.spread:g}" if manifest.method == "joint" and manifest.spread else ""
-    )
-    return manifest.method + spread
+    shares = {"spread": manifest.spread, "redraw": manifest.redraw}
+    lowered = [f"{name} {share:g}" for name, share in shares.items() if share < 1]
+    return ", ".join([manifest.method, *(lowered if manifest.method == "joint" else [])])
 
 
 def extreme_classes(classes: list[ClassCount], most: int) -> list[ClassCount]:

@@ -25,14 +25,17 @@ def denormalize(allocation: Allocation, block: NewBlock, draws: Floats) -> NewRo
     rules = learned.rules.of_row[members]
     draft = Draft(normalized.survey.sample, normalized.drawn, learned.members[members], {}, {})
     related = {name for relation in keeping.checked for name in relation.columns}
-    # A block's parents are a run of the members, so their intervals are looked up once each.
-    own_rules, own = learned.rules.of_row[members[0] : members[-1] + 1], members - members[0]
+    # A block's parents are a run of the members, so what they decide is looked up once each.
+    run, own = slice(members[0], members[-1] + 1), members - members[0]
+    own_rules = learned.rules.of_row[run]
     lows = learned.tick_lows[learned.rules.first[own_rules] + learned.terms.offsets].T
     highs = learned.tick_highs[learned.rules.last[own_rules] + learned.terms.offsets].T
-    for column, units, low, high in zip(normalized.drawn.values(), draws, lows, highs, strict=True):
+    for place, column in enumerate(normalized.drawn.values()):
         if column.name not in keeping.held:
+            units, low, high = draws[place], lows[place], highs[place]
             ticks = column.axis.snap(column.axis.scale.denormalize(units))
-            draft.ticks[column.name] = _confine(ticks, units, low, high, own)
+            parents = learned.rows.fuzzy[run, place], column.ticks[learned.members[run]]
+            draft.ticks[column.name] = _confine(ticks, units, own, low, high, *parents)
             if column.name in related:
                 draft.bounds[column.name] = low[own], high[own]
     keep_relations(keeping, draft)
@@ -51,10 +54,19 @@ def denormalize(allocation: Allocation, block: NewBlock, draws: Floats) -> NewRo
 
 
 @kernel
-def _confine(ticks: Floats, units: Floats, lows: Floats, highs: Floats, parents: Ints) -> Floats:
-    """Clip each tick to its parent's interval. Cells that were not drawn stay NaN."""
+def _confine(
+    ticks: Floats,
+    units: Floats,
+    parents: Ints,
+    lows: Floats,
+    highs: Floats,
+    parent_units: Floats,
+    parent_ticks: Floats,
+) -> Floats:
+    """Clip each tick to its parent's interval. A cell that has not moved is exactly the parent's."""
     for row in range(len(ticks)):
         parent = np.uint64(parents[row])
-        inside = min(max(ticks[row], lows[parent]), highs[parent])
-        ticks[row] = np.nan if np.isnan(units[row]) else inside
+        low, high, unmoved = lows[parent], highs[parent], parent_ticks[parent]
+        inside = min(max(ticks[row], low), high)
+        ticks[row] = inside if abs(units[row] - parent_units[parent]) > 0 else unmoved
     return ticks

@@ -13,6 +13,7 @@ from lvqfro.synthesis.learning import ClassRules, Model
 
 # Part of what a seed means: each block has its own random stream.
 BLOCK_ROWS, BLOCK_CELLS = 30_000, 1_000_000
+FULL_REDRAW_ROWS, LEAST_REDRAW = 1_200, 0.25
 
 
 class NewBlock(NamedTuple):
@@ -27,7 +28,8 @@ class NewBlock(NamedTuple):
 class Allocation:
     model: Model
     seed: int
-    spreads: list[float]  # per class of the model
+    spread: float
+    redraw: float
     running: list[Ints]  # per class of the model: the running total of new rows over its parents
     blocks: list[NewBlock]
 
@@ -39,22 +41,23 @@ class Allocation:
         return np.repeat(np.arange(first, last + 1), np.diff(ends, prepend=block.start))
 
 
-def default_spread(rows: int) -> float:
-    return min(1.0, 200 / rows)
+def redraw_share(settings: Settings, table_rows: int) -> float:
+    """By default it falls as tables grow: their trees learn fine borders, which a blur would hide."""
+    default = np.clip(np.sqrt(FULL_REDRAW_ROWS / table_rows), LEAST_REDRAW, 1)
+    return settings.redraw or round(float(default), 2)
 
 
 def allocate(model: Model, settings: Settings) -> Allocation:
     normalized = model.normalized
     size = max(min(BLOCK_ROWS, BLOCK_CELLS // max(len(normalized.drawn), 1)), 256)
-    running, spreads, blocks = [], [], []
+    running, blocks = [], []
     for place, learned in enumerate(model.classes):
         total = int(normalized.missing[learned.label])
         rng = np.random.default_rng([settings.seed, learned.label, 1])
         running.append(np.cumsum(_per_parent(model, learned, total, rng)))
-        rows = int(normalized.survey.classes.counts[learned.label])
-        spreads.append(settings.spread or default_spread(rows))
         blocks += [NewBlock(place, at, min(at + size, total)) for at in range(0, total, size)]
-    return Allocation(model, settings.seed, spreads, running, blocks)
+    redraw = redraw_share(settings, normalized.survey.table_rows)
+    return Allocation(model, settings.seed, settings.spread, redraw, running, blocks)
 
 
 def _per_parent(model: Model, learned: ClassRules, total: int, rng: np.random.Generator) -> Ints:
@@ -68,9 +71,13 @@ def draw(allocation: Allocation, block: NewBlock) -> Floats:
     """A block's drawn columns on the normalized scale, as (columns, rows)."""
     learned, members = allocation.model.classes[block.place], allocation.members(block)
     rng = np.random.default_rng([allocation.seed, learned.label, 2, block.start])
-    if allocation.model.method == "joint":
-        normals = rng.standard_normal((len(members), learned.neighbours.shape[1]), np.float32)
-        spread = allocation.spreads[block.place]
-        return draw_jointly(learned.rows.fuzzy, learned.neighbours, members, normals, spread)
+    if near := learned.neighbourhoods:
+        values, rows = learned.rows.fuzzy, len(members)
+        normals = rng.standard_normal((rows, near.rows.shape[1]), np.float32)
+        lots = np.frombuffer(rng.bytes(rows * values.shape[1]), np.uint8).reshape(
+            rows, values.shape[1]
+        )
+        spread, redraw = allocation.spread, allocation.redraw
+        return draw_jointly(values, near.rows, near.push, members, normals, lots, spread, redraw)
     chosen = np.ascontiguousarray(learned.rules.first[learned.rules.of_row[members]].T)
     return draw_independently(learned.terms, chosen, rng.random(chosen.shape))

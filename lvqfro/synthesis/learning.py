@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.core.neighbours import EXACT_ROWS, nearest_in_leaf, split_into_leaves, standardize
+from lvqfro.core.neighbours import EXACT_ROWS
 from lvqfro.core.partitions import Partition, Terms, assign_terms, even_partition, learn_partition
 from lvqfro.core.rules import Reference, Rows, Rules, form_rules, span_terms, weigh_rules
 from lvqfro.settings import Method, Settings
+from lvqfro.synthesis.neighbourhoods import Neighbourhoods, find_neighbourhoods
 from lvqfro.synthesis.normalizing import Normalized, granularity
-from lvqfro.table.blocks import Mapper, thread_map
+from lvqfro.table.blocks import thread_map
 
-NEIGHBOURS = 10
 PARTITION_ROWS = 2_048  # per side
 # Weights are exact up to this many rules × rows × columns. Past it, a sample stands for the rows.
 EXACT_MATCHES, SAMPLED_MATCHES = 1_000_000_000, 150_000_000
@@ -34,7 +34,7 @@ class ClassRules:
     tick_highs: Floats
     rules: Rules
     weights: Floats
-    neighbours: Ints  # (members, neighbourhood), for the joint method
+    neighbourhoods: Neighbourhoods | None  # for the joint method
     shortcuts: list[str]
 
 
@@ -74,22 +74,13 @@ def _learn_class(
         shortcuts.append(f"terms are learned from {len(inside) + len(outside):,} sampled rows")
     partitions = _partition(normalized.rows, inside, outside, settings, rng)
     terms = Terms.of(partitions)
-    first = np.empty(rows.fuzzy.shape, np.int8)
-    lows, highs = [np.empty(0)], [np.empty(0)]
-    for place, (column, partition) in enumerate(
-        zip(normalized.drawn.values(), partitions, strict=True)
-    ):
-        # Rows get their terms in ticks, so that no rounding can put a parent outside its interval.
-        edges = column.axis.tick_edges(partition.edges)
-        first[:, place] = assign_terms(column.ticks[members], edges)
-        low, high = column.axis.snap_inwards(edges[:-1], edges[1:])
-        lows.append(low)
-        highs.append(high)
+    first, tick_lows, tick_highs = _place_on_grids(normalized, partitions, members)
 
-    last, neighbours = first, np.empty((len(members), 0), np.int64)
+    last, neighbourhoods = first, None
     if method == "joint":
-        neighbours = _neighbourhoods(rows, normalized.rows.fuzzy[outside], threads)
-        first, last = span_terms(first, neighbours)
+        fuzzy = normalized.rows.fuzzy
+        neighbourhoods = find_neighbourhoods(rows, fuzzy[inside], fuzzy[outside], threads)
+        first, last = span_terms(first, neighbourhoods.rows)
         if len(members) > EXACT_ROWS:
             shortcuts.append("neighbours are sought within the leaves of a tree")
     rules = form_rules(first, last, rows.crisp)
@@ -108,11 +99,11 @@ def _learn_class(
         rows=rows,
         partitions=partitions,
         terms=terms,
-        tick_lows=np.concatenate(lows),
-        tick_highs=np.concatenate(highs),
+        tick_lows=tick_lows,
+        tick_highs=tick_highs,
         rules=rules,
         weights=weights,
-        neighbours=neighbours,
+        neighbourhoods=neighbourhoods,
         shortcuts=shortcuts,
     )
 
@@ -120,7 +111,7 @@ def _learn_class(
 def _choose(
     rows: Ints, stands_for: Floats, most: int, rng: np.random.Generator
 ) -> tuple[Ints, Floats]:
-    """At most `most` of the sampled `rows`, as the table would give them, and what each stands for."""
+    """At most `most` of `rows`, in the table's proportions, and what each stands for."""
     if len(rows) <= most:
         return rows, stands_for[rows]
     running = np.cumsum(stands_for[rows])
@@ -138,19 +129,21 @@ def _partition(
     return [learn_partition(values[inside], values[outside], terms, rng) for values in rows.fuzzy.T]
 
 
-def _neighbourhoods(rows: Rows, others: Floats, threads: Mapper) -> Ints:
-    known = np.ma.masked_invalid(np.vstack([rows.fuzzy[:PARTITION_ROWS], others]))
-    deviation = known.std(axis=0).filled(0)
-    points = standardize(
-        rows, known.mean(axis=0).filled(0), np.where(deviation > 1e-12, deviation, 1)
-    )
-    leaves = split_into_leaves(points)
-    found = np.concatenate(
-        list(threads(partial(nearest_in_leaf, points, rows.crisp, NEIGHBOURS), leaves))
-    )
-    neighbours = np.empty_like(found)
-    neighbours[np.concatenate(leaves)] = found
-    return neighbours
+def _place_on_grids(
+    normalized: Normalized, partitions: list[Partition], members: Ints
+) -> tuple[Ints, Floats, Floats]:
+    """Each member's terms, and each term's safety interval in ticks.
+
+    Both come from the same edges in ticks, so no rounding can put a parent outside its interval.
+    """
+    terms = np.empty((len(partitions), len(members)), np.int8)
+    intervals: list[Floats] = [np.empty((2, 0))]
+    for own, column, partition in zip(terms, normalized.drawn.values(), partitions, strict=True):
+        edges = column.axis.tick_edges(partition.edges)
+        own[:] = assign_terms(column.ticks[members], edges)
+        intervals.append(np.array(column.axis.snap_inwards(edges[:-1], edges[1:])))
+    lows, highs = np.hstack(intervals)
+    return np.ascontiguousarray(terms.T), lows, highs
 
 
 def _reference(

@@ -101,8 +101,8 @@ def _knee(ordered: Floats, low: float) -> float:
     above = ordered[np.searchsorted(ordered, low, "right") :]
     if len(above) < 20 or max(-low, above[-1]) > 1e100:
         return 0.0
-    tenth, median, top = above[(np.array([0.1, 0.5, 0.99]) * (len(above) - 1)).astype(int)] - low
-    return float(max(tenth, top * 1e-12)) if top > LONG_TAIL * median else 0.0
+    median, top = above[[len(above) // 2, int(0.99 * (len(above) - 1))]] - low
+    return float(max(median, top * 1e-12)) if top > LONG_TAIL * median else 0.0
 
 
 def _seen_ticks(ordered: Floats, grid: Grid, on_calendar: bool) -> Floats | None:

@@ -83,7 +83,8 @@ class Trial(Record):
 
     name: str
     method: str = ""  # empty for a baseline
-    spread: float = 0.0
+    spread: float = 1.0
+    redraw: float = 0.0  # 0 is the default for the table's size
     metrics: dict[str, Estimate]  # score, gmean, f1, auc and ap
     gain: Estimate  # in the chosen metric, over the untouched table on the same folds
     copied_share: float | None = None  # of new rows that equal a real row
@@ -138,7 +139,8 @@ class Manifest(Record):
     target: str
     settings: dict[str, Any]
     method: str  # the one that made the rows
-    spread: float = 0.0
+    spread: float = 1.0  # these two apply to the joint method
+    redraw: float = 1.0
     seed: int
     packages: dict[str, str]
     source: SourceRecord

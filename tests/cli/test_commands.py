@@ -161,7 +161,7 @@ def csv_of(change):
     [
         ("none.csv", None, "none.csv"),
         ("bad.parquet", corrupt_pages, "bad.parquet is damaged"),
-        ("bad.csv", csv_of(lambda t: t.assign(x=np.inf)), "infinite"),
+        ("bad.csv", csv_of(lambda t: t.assign(x=t.x.where(t.index != 3, np.inf))), "infinite"),
         ("bad.csv", csv_of(lambda t: t[:0]), "no rows"),
         ("bad.csv", csv_of(lambda t: t.assign(y=1)), "two classes"),
         ("bad.csv", csv_of(lambda t: t.assign(y=t.x)), "measurement"),

@@ -1,4 +1,5 @@
 import datetime as dt
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -25,7 +26,7 @@ def auc(evidence, name=None):
 
 @pytest.fixture
 def fold_rows(monkeypatch):
-    """Records each synthesis: the real rows that it had, its new rows and its spreads."""
+    """Records each synthesis: the real rows that it had, its new rows and its allocation."""
     seen = []
 
     class Recorded(trials.NewRowsInMemory):
@@ -52,7 +53,7 @@ def test_noise_shows_no_gain_although_gmean_rises():
 def test_a_real_gain_is_reported_beside_the_simpler_remedies():
     evidence = weigh(event(3000, 0.05, 1.2), model="LogisticRegression", method="joint")
     assert evidence.outcome == "helps"
-    assert "as well with a tuned threshold or class weights" in evidence.verdict
+    assert re.search("as well with .*class weights", evidence.verdict)
     shares = {found.name: found.copied_share for found in evidence.trials}
     assert shares == {
         "untouched table": None,
@@ -77,11 +78,11 @@ def test_the_previous_choice_stays_while_no_other_is_clearly_better():
     table = event(800, 0.1, 2)
     first = weigh(table, model="LogisticRegression")
     assert first.chosen == "joint"
-    previous = first.model_copy(update={"chosen": "joint, spread 0.2"})
+    previous = first.model_copy(update={"chosen": "joint, spread 0.25"})
     second = weigh(table, previous, model="LogisticRegression")
-    assert second.chosen == "joint, spread 0.2"
+    assert second.chosen == "joint, spread 0.25"
     settings = chosen_settings(second, Settings(seed=7))
-    assert (settings.method, settings.spread, settings.seed) == ("joint", 0.2, 7)
+    assert (settings.method, settings.spread, settings.seed) == ("joint", 0.25, 7)
     assert weigh(table, previous, method="fro", **QUICK).chosen == "fro"
 
 
@@ -157,14 +158,13 @@ def test_a_sample_is_weighted_back_and_synthesis_sees_only_training_rows(monkeyp
     monkeypatch.setattr(trials, "TRAINING_CELLS", 10**7)
     whole = weigh(table, **options)
     assert [real.num_rows for real, *_ in fold_rows] == [16_000] * 5
-    spreads = fold_rows[0][2].spreads
-    assert spreads == [trials.default_spread(1000)]
+    assert fold_rows[0][2].redraw == 0.25
 
     monkeypatch.setattr(sample, "SAMPLE_ROWS", 40_000)
     monkeypatch.setattr(trials, "TRAINING_CELLS", 150_000)
     sampled = weigh(table, **options)
     assert (whole.rows, sampled.rows) == (20_000, 5_000)
-    assert fold_rows[-1][2].spreads == spreads
+    assert fold_rows[-1][2].redraw == 0.25
     for name in ("untouched table", "joint"):
         for metric in ("f1", "ap"):
             exact, found = (trial(e, name).metrics[metric].mean for e in (whole, sampled))
