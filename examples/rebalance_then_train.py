@@ -1,6 +1,9 @@
 """Rebalance, then train, as one flow: python examples/rebalance_then_train.py"""
 
+import os
 from pathlib import Path
+
+os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")  # no telemetry
 
 from prefect import flow, task
 from training import train_and_score

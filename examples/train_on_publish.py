@@ -3,6 +3,10 @@
 PREFECT_API_URL=http://127.0.0.1:4200/api python examples/train_on_publish.py
 """
 
+import os
+
+os.environ.update(DO_NOT_TRACK="1", PREFECT_SERVER_ANALYTICS_ENABLED="false")  # no telemetry
+
 from prefect import flow
 from prefect.events import DeploymentEventTrigger
 from training import train_and_score

@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 from prefect import get_client, runtime
+from prefect.context import FlowRunContext
 
 from lvqfro.errors import InputError
 from lvqfro.flows.parameters import holds_password
@@ -22,7 +23,9 @@ def check_deployed(request: Request) -> None:
     """Also in a subflow of a deployment's run, which shares its folder."""
     if not runtime.deployment.id:
         return
-    if not runtime.flow_run.parent_flow_run_id and holds_password(request.source):
+    context = FlowRunContext.get()
+    stored = context and context.flow_run and context.flow_run.deployment_id
+    if stored and holds_password(request.source):
         raise InputError(f"{STORED_PASSWORD} Then change that password.")
     if "://" not in request.output and (why := _why_lost(Path(request.output).expanduser())):
         raise InputError(
@@ -50,5 +53,5 @@ def _why_lost(output: Path) -> str:
 def _in_a_container() -> bool:
     """Every kind of work pool but `process` makes a container or machine for each run."""
     with get_client(sync_client=True) as client:
-        pool = client.read_flow_run(runtime.flow_run.root_flow_run_id).work_pool_name
+        pool = client.read_deployment(runtime.deployment.id).work_pool_name
         return pool is not None and client.read_work_pool(pool).type != "process"

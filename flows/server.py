@@ -47,42 +47,46 @@ def local_server(
     """
     from prefect.settings import temporary_settings
 
+    # A company's proxy cannot reach this machine's own address.
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if exempt != "*":
+        os.environ["no_proxy"] = f"{exempt},{HOST}" if exempt else HOST
+    is_ready, ready = os.pipe()
+    with open(is_ready, "rb", buffering=0) as readiness, tempfile.TemporaryFile() as log:
+        with open(ready, "wb"), _listen(port) as listening:
+            ui = f"http://{HOST}:{listening.getsockname()[1]}"
+            arguments = [str(listening.fileno()), str(ready), "embedded" if embedded else "full"]
+            server = subprocess.Popen(
+                [sys.executable, "-P", "-m", "lvqfro.flows.server_process", *arguments],
+                env=os.environ | TELEMETRY_OFF | _server_settings(f"{ui}/api"),
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[listening.fileno(), ready],
+                start_new_session=True,  # Ctrl-C must spare it until the runs have been recorded
+            )
+        try:
+            meanwhile()
+            if not readiness.read(1):
+                log.seek(0)
+                raise InputError(
+                    f"Prefect's local server did not start ({_cause(log.read())}). "
+                    "Check Prefect's settings, or set PREFECT_HOME to a new folder."
+                )
+            with temporary_settings({"api.url": f"{ui}/api", "ui_url": ui}):
+                yield f"{ui}/api"
+        finally:
+            server.communicate()  # closes its input, which stops it, and waits for that
+
+
+def _listen(port: int) -> socket.socket:
     try:
-        listening = socket.create_server((HOST, port))
+        return socket.create_server((HOST, port))
     except (OSError, OverflowError) as error:
         raise InputError(
             f"Cannot start a Prefect server on port {port} ({error}). Choose another with --port "
             "or, if a Prefect server runs there, set PREFECT_API_URL to use it."
         ) from None
-    url = f"http://{HOST}:{listening.getsockname()[1]}/api"
-    variables = os.environ | TELEMETRY_OFF | _server_settings(url)
-    is_ready, ready = os.pipe()
-    program = [sys.executable, "-P", "-m", "lvqfro.flows.server_process"]
-    with (
-        listening,
-        open(is_ready, "rb", buffering=0) as readiness,
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(  # leaving the block closes its input, and waits for it to stop
-            [*program, str(listening.fileno()), str(ready), "embedded" if embedded else "full"],
-            env=variables,
-            stdin=subprocess.PIPE,
-            stdout=log,
-            stderr=log,
-            pass_fds=[listening.fileno(), ready],
-            start_new_session=True,  # Ctrl-C must spare it until the runs have been recorded
-        ),
-    ):
-        os.close(ready)
-        listening.close()
-        meanwhile()
-        if not readiness.read(1):
-            log.seek(0)
-            raise InputError(
-                f"Prefect's local server did not start: {_cause(log.read())} "
-                "Check Prefect's settings, or set PREFECT_HOME to a new folder."
-            )
-        with temporary_settings({"api.url": url, "ui_url": url.removesuffix("/api")}):
-            yield url
 
 
 def _server_settings(url: str) -> dict[str, str]:
@@ -99,6 +103,6 @@ def _server_settings(url: str) -> dict[str, str]:
 
 
 def _cause(log: bytes) -> str:
-    lines = log.decode(errors="replace").strip().splitlines() or ["it gave no reason."]
+    lines = log.decode(errors="replace").strip().splitlines() or ["it gave no reason"]
     errors = [line for line in lines if "Error" in line]
     return without_password((errors or lines)[-1])

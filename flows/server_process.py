@@ -42,8 +42,8 @@ def _follow_parent(migrating: threading.Lock) -> None:
         pass
     with migrating:  # half a migration would leave the database unusable
         os.kill(os.getpid(), signal.SIGTERM)
-    time.sleep(STOP_SECONDS)
-    os._exit(1)
+        time.sleep(STOP_SECONDS)
+        os._exit(1)
 
 
 if __name__ == "__main__":

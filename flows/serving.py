@@ -48,7 +48,7 @@ def serve_tables(
                 with nullcontext() if server else local_server(embedded=False, port=port):
                     return asyncio.run(run())
             except Exception as error:
-                # Prefect's runner gives up when its server is away for half a minute.
+                # Prefect's runner gives up when its server is away for a few minutes.
                 if not started:
                     raise _explained(error) from None
                 warn(f"{_explained(error)} Trying again in {RESTART_SECONDS} s.")
@@ -69,9 +69,15 @@ def _explained(error: BaseException) -> LvqfroError:
 def _only_one_process(jobs_file: Path) -> Iterator[None]:
     """A second one would take the first one's runs for abandoned."""
     home = get_current_settings().home
-    home.mkdir(parents=True, exist_ok=True)
     name = hashlib.sha256(bytes(jobs_file.resolve())).hexdigest()[:16]
-    with (home / f"lvqfro-serve-{name}.lock").open("w") as lock:
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        lock = (home / f"lvqfro-serve-{name}.lock").open("w")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {home}: {error.strerror}. Set PREFECT_HOME to a folder of your own."
+        ) from None
+    with lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

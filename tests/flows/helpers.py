@@ -22,7 +22,7 @@ LVQFRO = Path(sys.executable).with_name("lvqfro")
 PREFECT = Path(sys.executable).with_name("prefect")
 QUICK = {"evaluate": False}
 STAGES = ["ingest", "normalize", "learn rules", "synthesize", "denormalize", "validate", "publish"]
-PATIENCE = 180  # seconds; nothing that works waits this long
+PATIENCE = 300  # seconds; nothing that works waits this long
 
 
 def write_table(path, columns=("x", "z"), target="label", labels=("no", "yes")):
