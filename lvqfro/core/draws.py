@@ -1,4 +1,4 @@
-"""New values on the normalized scale. Results are (columns, rows), NaN where a parent is empty."""
+"""The published draw. Results are (columns, rows) on the normalized scale, NaN for empty cells."""
 
 import numpy as np
 from scipy.special import erf, erfinv
@@ -62,54 +62,3 @@ def _invert(
                 drawn[column, row], tails[found] = argument, column * rows + row
                 found += 1
     return drawn, tails[:found]
-
-
-@kernel
-def draw_jointly(
-    values: Floats,
-    neighbours: Ints,
-    push: Floats,
-    parents: Ints,
-    normals: Floats,
-    lots: Ints,
-    spread: float,
-    redraw: float,
-) -> Floats:
-    """A Gaussian with each parent's neighbourhood's covariance, around its pushed mean.
-
-    Mixing the neighbours' deviations by `normals` (rows, neighbours) keeps their correlations
-    without a covariance matrix. `lots` (rows, columns) are random bytes that choose the share
-    `redraw` of the cells, and at least one per row; the others keep the parent's value.
-    `parents` is sorted, so a neighbourhood is prepared once.
-    """
-    columns, count = values.shape[1], neighbours.shape[1]
-    drawn = np.empty((columns, len(parents)))
-    centre, deviations, point = np.empty(columns), np.empty((count, columns)), np.empty(columns)
-    reach, winning = spread / np.sqrt(max(count - 1, 1)), int(redraw * 255)
-    for row, parent in enumerate(parents):
-        own = values[parent]
-        if row == 0 or parent != parents[row - 1]:
-            centre[:] = 0
-            for n in range(count):
-                other = values[neighbours[parent, n]]
-                for c in range(columns):
-                    offset = other[c] - own[c]
-                    deviations[n, c] = 0.0 if np.isnan(offset) else offset
-                    centre[c] += deviations[n, c] * (1 / count)
-            for n in range(count):
-                for c in range(columns):
-                    deviations[n, c] = (deviations[n, c] - centre[c]) * reach
-            for c in range(columns):
-                centre[c] = spread * (centre[c] + push[c])
-        lowest = 255
-        for c in range(columns):
-            point[c] = centre[c]
-            lowest = min(lowest, 255 if np.isnan(own[c]) else lots[row, c])
-        for n in range(count):
-            normal = normals[row, n]
-            for c in range(columns):
-                point[c] += normal * deviations[n, c]
-        limit = max(winning, lowest)
-        for c in range(columns):
-            drawn[c, row] = own[c] + point[c] * (lots[row, c] <= limit)
-    return drawn

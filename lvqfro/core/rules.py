@@ -57,10 +57,10 @@ def span_terms(terms: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
     for row in range(len(terms)):
         for other in neighbours[row]:
             for column in range(terms.shape[1]):
-                term = terms[other, column]
-                if term >= 0 and terms[row, column] >= 0:
-                    first[row, column] = min(first[row, column], term)
-                    last[row, column] = max(last[row, column], term)
+                own, term = terms[row, column], terms[other, column]
+                term = own if (own < 0) | (term < 0) else term
+                first[row, column] = min(first[row, column], term)
+                last[row, column] = max(last[row, column], term)
     return first, last
 
 

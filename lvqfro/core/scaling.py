@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats
+from lvqfro.core.arrays import Floats, kernel
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,9 @@ class Scale:
         if self.knee:
             top = np.log1p((self.high - self.low) / self.knee)
             return np.asarray(self.low + self.knee * np.expm1(units * top))
-        with np.errstate(over="ignore"):  # callers clip what falls outside the range
-            values = units * self._half_width
-            values += self.low / 2
-            values *= 2
-        return values
+        return _stretch(units, self.low / 2, self._half_width)
+
+
+@kernel
+def _stretch(units: Floats, half_low: float, half_width: float) -> Floats:
+    return (half_low + units * half_width) * 2

@@ -7,7 +7,8 @@ import numpy as np
 
 from lvqfro.core.allocation import allocate_by_weight, apportion, share_among_rows
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.core.draws import draw_independently, draw_jointly
+from lvqfro.core.draws import draw_independently
+from lvqfro.core.joint import draw_jointly
 from lvqfro.settings import Settings
 from lvqfro.synthesis.learning import ClassRules, Model
 
@@ -72,12 +73,7 @@ def draw(allocation: Allocation, block: NewBlock) -> Floats:
     learned, members = allocation.model.classes[block.place], allocation.members(block)
     rng = np.random.default_rng([allocation.seed, learned.label, 2, block.start])
     if near := learned.neighbourhoods:
-        values, rows = learned.rows.fuzzy, len(members)
-        normals = rng.standard_normal((rows, near.rows.shape[1]), np.float32)
-        lots = np.frombuffer(rng.bytes(rows * values.shape[1]), np.uint8).reshape(
-            rows, values.shape[1]
-        )
-        spread, redraw = allocation.spread, allocation.redraw
-        return draw_jointly(values, near.rows, near.push, members, normals, lots, spread, redraw)
+        shares = allocation.spread, allocation.redraw
+        return draw_jointly(learned.rows.fuzzy, near.rows, near.push, members, *shares, rng)
     chosen = np.ascontiguousarray(learned.rules.first[learned.rules.of_row[members]].T)
     return draw_independently(learned.terms, chosen, rng.random(chosen.shape))

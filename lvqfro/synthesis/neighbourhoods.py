@@ -6,12 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.joint import NEIGHBOURS
 from lvqfro.core.neighbours import nearest_in_leaf, split_into_leaves, standardize
 from lvqfro.core.push import push_away
 from lvqfro.core.rules import Rows
 from lvqfro.table.blocks import Mapper
-
-NEIGHBOURS = 10
 
 
 class Neighbourhoods(NamedTuple):
