@@ -64,6 +64,20 @@ def auto_sampler(train: pd.DataFrame, seed: int) -> tuple[str, LVQFRO | JointLVQ
     )
 
 
+def score_steps(before: list, train: pd.DataFrame, test: pd.DataFrame, seed: int) -> dict:
+    """LightGBM's metrics on the test rows, after these steps on the training rows."""
+    model = make_pipeline(*before, LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1))
+    model.fit(train.drop(columns=TARGET), train[TARGET])
+    truth, chances = test[TARGET], model.predict_proba(test.drop(columns=TARGET))[:, 1]
+    metrics = {
+        "G-mean": 100 * np.sqrt(recall_score(truth, chances > 0.5, average=None).prod()),
+        "F1": 100 * f1_score(truth, chances > 0.5),
+        "ROC AUC": 100 * roc_auc_score(truth, chances),
+        "Avg. precision": 100 * average_precision_score(truth, chances),
+    }
+    return {"Score": np.mean(list(metrics.values())), **metrics}
+
+
 def score_seed(rows: int, seed: int) -> Iterator[dict[str, object]]:
     flights = load_flights(rows, seed)
     train, test = train_test_split(flights, stratify=flights[TARGET], random_state=seed)
@@ -79,16 +93,7 @@ def score_seed(rows: int, seed: int) -> Iterator[dict[str, object]]:
         "auto": [auto],
     }
     for name, before in steps.items():
-        model = make_pipeline(*before, LGBMClassifier(random_state=seed, n_jobs=1, verbose=-1))
-        model.fit(train.drop(columns=TARGET), train[TARGET])
-        truth, chances = test[TARGET], model.predict_proba(test.drop(columns=TARGET))[:, 1]
-        metrics = {
-            "G-mean": 100 * np.sqrt(recall_score(truth, chances > 0.5, average=None).prod()),
-            "F1": 100 * f1_score(truth, chances > 0.5),
-            "ROC AUC": 100 * roc_auc_score(truth, chances),
-            "Avg. precision": 100 * average_precision_score(truth, chances),
-        }
-        yield {"sampler": name, "Score": np.mean(list(metrics.values())), **metrics}
+        yield {"sampler": name, **score_steps(before, train, test, seed)}
 
 
 def main() -> None:

@@ -72,7 +72,12 @@ def _mix(
                 for c in range(columns):
                     deviations[n, c] = (deviations[n, c] - centre[c]) * reach
             for c in range(columns):
-                centre[c] = spread * (centre[c] + push[c])
+                variance = 0.0
+                for n in range(_ROWS):
+                    variance += deviations[n, c] ** 2
+                # Pushed any further, rows would leave the ground where real ones lie.
+                bound = np.sqrt(variance)
+                centre[c] = spread * centre[c] + min(max(spread * push[c], -bound), bound)
         for n in range(_ROWS):
             z[n] = normals[picks[row, n]]
         lowest = 255
