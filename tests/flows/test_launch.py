@@ -63,10 +63,12 @@ def test_an_unreachable_server_gets_one_message(table, tmp_path):
 
 
 def test_the_configured_server_is_used_and_bad_input_gets_one_message(prefect_api, tmp_path):
-    with running(run("absent.csv"), tmp_path) as child:
+    with running(run("mislaid.csv"), tmp_path) as child:
         stage, message = child.finish(2).splitlines()
-    assert (stage, "absent.csv" in message) == ("ingest ...", True)
-    found = query(os.environ["PREFECT_HOME"], "select state_name from flow_run where name='absent'")
+    assert (stage, "mislaid.csv" in message) == ("ingest ...", True)
+    found = query(
+        os.environ["PREFECT_HOME"], "select state_name from flow_run where name='mislaid'"
+    )
     assert found == [("Failed",)]
 
 

@@ -5,6 +5,7 @@ import re
 import signal
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from prefect.runner import Runner
 from prefect.states import Pending, Running, Scheduled
@@ -46,6 +47,7 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
         with running([LVQFRO, "serve", jobs], tmp_path, PREFECT_HOME=used_home) as second:
             assert "Another process serves" in second.finish(2)
 
+        httpx.post(f"{api}/deployments/{good['deployment_id']}/create_flow_run", json={})
         wait_for(lambda: runs_of(api, "good", "PENDING", "RUNNING"), serve)
         serve.terminate()
         serve.finish()

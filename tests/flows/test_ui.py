@@ -42,6 +42,7 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, b
         page.get_by_role("switch", name="Allow Worse").click()
         with page.expect_response("**/create_flow_run") as created:
             page.get_by_role("button", name="Submit").click()
+        assert created.value.ok, created.value.text()
         run_id = created.value.json()["id"]
         assert wait_for(lambda: ended(prefect_api, run_id), serve)["state_type"] == "COMPLETED"
     assert len(lvqfro.read(tmp_path / "out")) == 90 + 45
