@@ -21,6 +21,13 @@ LABELS = ("**www.a.invalid** &amp; ann@a.invalid", "![i](//a.invalid/i) <img src
 NAME = "<img src=x onerror=ran=1> {braces}"
 
 
+def submit(page):
+    """The server's answer, unless its SQLite database was busy: the form does not try again."""
+    with page.expect_response("**/create_flow_run") as answer:
+        page.get_by_role("button", name="Submit").click()
+    return answer.value if answer.value.status != 503 else None
+
+
 def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, browser, tmp_path):
     source = write_table(tmp_path / f"{NAME}.csv", [COLUMN], TARGET, LABELS)
     rebalance(source, TARGET, tmp_path / "out", QUICK)  # for the next run to compare with
@@ -40,10 +47,9 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, b
         page.get_by_role("textbox", name="target", exact=True).fill(TARGET)
         page.get_by_role("spinbutton", name="Ratio").fill("0.5")
         page.get_by_role("switch", name="Allow Worse").click()
-        with page.expect_response("**/create_flow_run") as created:
-            page.get_by_role("button", name="Submit").click()
-        assert created.value.ok, created.value.text()
-        run_id = created.value.json()["id"]
+        created = wait_for(lambda: submit(page), serve)
+        assert created.ok, created.text()
+        run_id = created.json()["id"]
         assert wait_for(lambda: ended(prefect_api, run_id), serve)["state_type"] == "COMPLETED"
     assert len(lvqfro.read(tmp_path / "out")) == 90 + 45
 
