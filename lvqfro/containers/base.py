@@ -6,39 +6,8 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from lvqfro.core.arrays import Ints
-from lvqfro.table.blocks import BlockTable, Mapper, batch_rows
-
-
-class Making(Protocol):
-    """The new rows, not yet made. Only drawn columns need converting: the rest are the parents'."""
-
-    @property
-    def parent_rows(self) -> Ints: ...
-
-    @property
-    def drawn(self) -> list[str]: ...
-
-    @property
-    def emptied(self) -> list[str]: ...
-
-    @property
-    def dropped(self) -> list[str]: ...
-
-    @property
-    def mapper(self) -> Mapper: ...
-
-    @property
-    def blocks(self) -> int: ...
-
-    def make(self, block: int) -> tuple[int, pa.Table]:
-        """A block's rows, and how many new rows come before them."""
-
-
-def make_all(making: Making, schema: pa.Schema) -> pa.Table:
-    """The drawn columns of all new rows."""
-    parts = [table for _, table in making.mapper(making.make, range(making.blocks))]
-    return pa.concat_tables([t.select(making.drawn) for t in parts or [schema.empty_table()]])
+from lvqfro.synthesis.in_memory import NewRowsInMemory
+from lvqfro.table.blocks import BlockTable, batch_rows
 
 
 class Container(Protocol):
@@ -47,7 +16,7 @@ class Container(Protocol):
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]: ...
 
-    def extend(self, making: Making) -> Any:
+    def extend(self, added: NewRowsInMemory) -> Any:
         """The input's rows, untouched, and then the new ones."""
 
 

@@ -1,4 +1,7 @@
-"""Tables with named columns: Arrow, pandas and Polars."""
+"""Tables with named columns: Arrow, pandas and Polars.
+
+Only drawn columns are converted back. The others are taken from the input, so any type survives.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lvqfro.containers.base import Making, make_all
+from lvqfro.synthesis.in_memory import NewRowsInMemory
 from lvqfro.table.values import take
 
 
@@ -25,15 +28,15 @@ class ArrowTable(_Frame):
         self.is_batch = isinstance(source, pa.RecordBatch)
         super().__init__(pa.Table.from_batches([source]) if self.is_batch else source, len(source))
 
-    def extend(self, making: Making) -> Any:
-        real, drawn = self.table.drop_columns(making.dropped), make_all(making, self.schema)
+    def extend(self, added: NewRowsInMemory) -> Any:
+        real, drawn = self.table.drop_columns(added.dropped), added.table()
 
         def cells(field: pa.Field) -> Any:
-            if field.name in making.emptied:
-                return pa.nulls(len(making.parent_rows), field.type)
-            if field.name in making.drawn:
+            if field.name in added.emptied:
+                return pa.nulls(len(added.parent_rows), field.type)
+            if field.name in added.drawn:
                 return drawn[field.name]
-            return take(real[field.name], making.parent_rows)
+            return take(real[field.name], added.parent_rows)
 
         new = pa.Table.from_arrays([cells(field) for field in real.schema], schema=real.schema)
         table = pa.concat_tables([real, new])
@@ -45,13 +48,13 @@ class PolarsFrame(_Frame):
         self.frame = frame
         super().__init__(frame.to_arrow(), frame.height)
 
-    def extend(self, making: Making) -> Any:
+    def extend(self, added: NewRowsInMemory) -> Any:
         import polars as pl
 
-        real, drawn = self.frame.drop(making.dropped), make_all(making, self.schema)
-        new = real[making.parent_rows].with_columns(
-            *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in making.drawn),
-            *(pl.lit(None, real.schema[name]).alias(name) for name in making.emptied),
+        real, drawn = self.frame.drop(added.dropped), added.table()
+        new = real[added.parent_rows].with_columns(
+            *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn),
+            *(pl.lit(None, real.schema[name]).alias(name) for name in added.emptied),
         )
         return pl.concat([real, new])
 
@@ -62,19 +65,19 @@ class PandasFrame(_Frame):
         arrays = [series_to_arrow(series) for _, series in frame.items()]
         super().__init__(pa.table(arrays, [str(name) for name in frame.columns]), len(frame))
 
-    def extend(self, making: Making) -> Any:
-        drawn = make_all(making, self.schema)
-        rows = np.concatenate([np.arange(self.rows), making.parent_rows])
+    def extend(self, added: NewRowsInMemory) -> Any:
+        drawn = added.table()
+        rows = np.concatenate([np.arange(self.rows), added.parent_rows])
         columns = {}
         for place, (label, series) in enumerate(self.frame.items()):
             name, real = str(label), series.reset_index(drop=True)
-            if name in making.emptied:
+            if name in added.emptied:
                 # NumPy's integers and booleans cannot be empty, and floats would round IDs.
                 nullable = real.convert_dtypes() if real.dtype.kind in "iub" else real
                 columns[place] = nullable.reindex(range(len(rows)))
-            elif name in making.drawn:
+            elif name in added.drawn:
                 columns[place] = pd.concat([real, _to_series(drawn[name], real)], ignore_index=True)
-            elif name not in making.dropped:
+            elif name not in added.dropped:
                 columns[place] = real.take(rows).reset_index(drop=True)
         frame = pd.DataFrame(columns, copy=False)
         frame.columns = self.frame.columns[list(columns)]

@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from lvqfro.containers.base import Container, Making
+from lvqfro.containers.base import Container
 from lvqfro.containers.frames import PandasFrame
 from lvqfro.errors import InputError
+from lvqfro.synthesis.in_memory import NewRowsInMemory
 from lvqfro.table.values import plain
 
 SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the parent
@@ -31,8 +32,8 @@ def _require_matrix(matrix: Any) -> None:
         raise InputError(f"X must have two dimensions, rows and columns, but has {matrix.ndim}.")
 
 
-def _require_floats(making: Making, dtype: Any) -> None:
-    if making.emptied and dtype.kind != "f":
+def _require_floats(added: NewRowsInMemory, dtype: Any) -> None:
+    if added.emptied and dtype.kind != "f":
         raise InputError(f"A matrix of {dtype} cannot hold empty cells. Use a data frame.")
 
 
@@ -57,23 +58,23 @@ class DenseMatrix:
             columns[:, at : at + self.tile] = rows[at : at + self.tile].T
         return [pa.array(columns[place]) for place in _places(names)]
 
-    def extend(self, making: Making) -> Any:
-        _require_floats(making, self.matrix.dtype)
-        dropped = _places(making.dropped)
+    def extend(self, added: NewRowsInMemory) -> Any:
+        _require_floats(added, self.matrix.dtype)
+        dropped = _places(added.dropped)
         real = np.delete(self.matrix, dropped, axis=1) if dropped else self.matrix
-        output = np.empty((self.rows + len(making.parent_rows), real.shape[1]), real.dtype)
+        output = np.empty((self.rows + len(added.parent_rows), real.shape[1]), real.dtype)
         step = 16 * self.tile
 
         def copy_real(start: int) -> None:
             output[: self.rows][start : start + step] = real[start : start + step]
 
         def fill(block: int) -> None:
-            start, table = making.make(block)
+            start, table = added.make(block)
             columns = np.array([column.to_numpy() for column in table.columns[:-1]], real.dtype)
             output[self.rows + start :][: table.num_rows] = columns.T
 
-        list(making.mapper(copy_real, range(0, self.rows, step)))
-        list(making.mapper(fill, range(making.blocks)))
+        list(added.mapper(copy_real, range(0, self.rows, step)))
+        list(added.mapper(fill, range(added.blocks)))
         return output
 
 
@@ -84,8 +85,8 @@ class _ObjectMatrix(PandasFrame):
         super().__init__(pd.DataFrame(cells, dtype=object).add_prefix("x"))
         self.like = like
 
-    def extend(self, making: Making) -> Any:
-        cells = super().extend(making).to_numpy(object)
+    def extend(self, added: NewRowsInMemory) -> Any:
+        cells = super().extend(added).to_numpy(object)
         return cells.astype(self.like.dtype) if hasattr(self.like, "dtype") else cells.tolist()
 
 
@@ -113,21 +114,21 @@ class SparseMatrix:
         dense = self.matrix[start:stop][:, _places(names)].toarray(order="F")
         return [pa.array(column) for column in dense.T]
 
-    def extend(self, making: Making) -> Any:
-        _require_floats(making, self.matrix.dtype)
-        names = making.drawn + making.emptied
+    def extend(self, added: NewRowsInMemory) -> Any:
+        _require_floats(added, self.matrix.dtype)
+        names = added.drawn + added.emptied
         places = np.array(_places(names), np.int64)
 
         def new_rows(block: int) -> Any:
-            start, table = making.make(block)
-            copied = self.matrix[making.parent_rows[start : start + table.num_rows]]
+            start, table = added.make(block)
+            copied = self.matrix[added.parent_rows[start : start + table.num_rows]]
             copied.data[np.isin(copied.indices, places)] = 0
             values = np.array([table[name].to_numpy() for name in names], copied.dtype)
             drawn = sparse.coo_array(values.reshape(len(names), table.num_rows))
             cells = drawn.data, (drawn.col, places[drawn.row])
             return copied + type(copied)(cells, shape=copied.shape)
 
-        output = sparse.vstack([self.matrix, *making.mapper(new_rows, range(making.blocks))], "csr")
-        if making.dropped:
-            output = output[:, np.delete(np.arange(output.shape[1]), _places(making.dropped))]
+        output = sparse.vstack([self.matrix, *added.mapper(new_rows, range(added.blocks))], "csr")
+        if added.dropped:
+            output = output[:, np.delete(np.arange(output.shape[1]), _places(added.dropped))]
         return type(self.source)(output)

@@ -33,7 +33,7 @@ def draw_jointly(
 
 def _random_bits(rng: np.random.Generator, count: int, kind: type[np.uint8 | np.uint16]) -> Ints:
     words = count * np.dtype(kind).itemsize // 8 + 1
-    return rng.bit_generator.random_raw(words).view(kind)[:count]
+    return np.asarray(rng.bit_generator.random_raw(words).view(kind)[:count])
 
 
 @kernel

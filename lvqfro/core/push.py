@@ -1,6 +1,6 @@
 """The joint method's push: a small step for all of a class's new rows, away from the other rows.
 
-Balancing moves a model's border too far into the other classes, and the push takes part of that back.
+Balancing moves a model's border too far into the other classes. The push takes part of that back.
 """
 
 import numpy as np

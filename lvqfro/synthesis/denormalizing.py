@@ -63,7 +63,7 @@ def _confine(
     parent_units: Floats,
     parent_ticks: Floats,
 ) -> Floats:
-    """Clip each tick to its parent's interval. A cell that has not moved is exactly the parent's."""
+    """Clip each tick to its parent's interval. An unmoved cell is exactly the parent's."""
     for row in range(len(ticks)):
         parent = np.uint64(parents[row])
         low, high, unmoved = lows[parent], highs[parent], parent_ticks[parent]

@@ -43,7 +43,7 @@ class Allocation:
 
 
 def redraw_share(settings: Settings, table_rows: int) -> float:
-    """By default it falls as tables grow: their trees learn fine borders, which a blur would hide."""
+    """By default it falls as tables grow: their trees learn fine borders, which a blur hides."""
     default = np.clip(np.sqrt(FULL_REDRAW_ROWS / table_rows), LEAST_REDRAW, 1)
     return settings.redraw or round(float(default), 2)
 

@@ -222,3 +222,17 @@ def test_quick_commands_load_nothing_heavy(shell, arguments):
     heavy = "{'numpy', 'pyarrow', 'prefect'} & {*sys.modules}"
     code = f"import sys; from lvqfro.cli import main; main({arguments}); print({heavy})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("set()\n")
+
+
+def test_a_huge_cell_is_refused(shell, table):
+    table.assign(note="x" * 200).to_parquet("notes.parquet")
+    assert "max_cell_bytes" in shell.run("--max-cell-bytes", "99", source="notes.parquet", status=2)
+
+
+def test_large_table_shortcuts_are_recorded(shell):
+    X, y = base(30_000, 5_000)
+    X.assign(y=y).to_parquet("large.parquet")
+    shortcuts = json.loads(shell.run("--json", source="large.parquet"))["manifest"]["shortcuts"]
+    assert [word in " ".join(shortcuts) for word in ("terms", "neighbours", "weights")] == [
+        True
+    ] * 3
