@@ -1,50 +1,47 @@
 """A flow that gives nothing away: no password to Prefect's records, and no telemetry."""
 
-import os
-from collections.abc import Callable, Mapping
-from typing import Any, Self, cast
+import inspect
+from collections.abc import Callable
+from typing import Any, Self, TypeVar, cast
 
-from prefect import Flow, get_client
+from prefect import Flow, get_client, get_run_logger
 from prefect.settings import get_current_settings, temporary_settings
+from prefect.states import Failed
 
-from lvqfro.flows.parameters import for_the_record
-from lvqfro.pipeline.job import RebalanceResult
-from lvqfro.settings import Settings
+from lvqfro.errors import LvqfroError
+
+Result = TypeVar("Result")
 
 
-class DiscreetFlow(Flow[..., RebalanceResult]):
+class DiscreetFlow(Flow[..., Result]):
+    """Subclasses say in `serialize_parameters` what Prefect may store."""
+
     @classmethod
-    def named_by(
-        cls, run_name: Callable[[], str]
-    ) -> Callable[[Callable[..., RebalanceResult]], Self]:
+    def define(cls, **options: Any) -> Callable[[Callable[..., Result]], Self]:
         return lambda function: cls(
             function,
-            flow_run_name=run_name,
             retries=0,  # the tasks retry what is worth it
             persist_result=False,
             validate_parameters=False,  # Prefect would log the values of those that fail
+            **options,
         )
 
-    def __call__(  # type: ignore[override]
-        self,
-        source: str | os.PathLike[str],
-        target: str,
-        output: str | os.PathLike[str],
-        settings: Settings | Mapping[str, Any] = Settings(),  # noqa: B008 (it is frozen)
-        **options: Any,
-    ) -> RebalanceResult:
-        _start_embedded_server()
+    def __call__(self, *arguments: Any, **named: Any) -> Result:  # type: ignore[override]
         # By name, because Prefect quotes positional arguments when a call does not fit.
-        named = {"source": source, "target": target, "output": output, "settings": settings}
-        return super().__call__(**named, **options)
-
-    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        return for_the_record(parameters)
+        given = inspect.signature(self.fn).bind_partial(*arguments).arguments
+        _start_embedded_server()
+        return cast(Result, super().__call__(**given, **named))
 
     def with_options(self, **options: Any) -> Self:
         changed = super().with_options(**options)
         changed.__class__ = type(self)  # Prefect makes a plain Flow
         return cast(Self, changed)
+
+
+def failed(error: LvqfroError) -> Any:
+    """What a flow returns so that its caller gets the error raised, and its log no traceback."""
+    get_run_logger().error(str(error))
+    return Failed(message=str(error), data=error)
 
 
 def _start_embedded_server() -> None:

@@ -1,16 +1,15 @@
 """The `rebalance` flow."""
 
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
-from prefect import get_run_logger, runtime
-from prefect.states import Failed
+from prefect import runtime
 
 from lvqfro.errors import LvqfroError
 from lvqfro.flows.announce import announce
-from lvqfro.flows.discreet import DiscreetFlow
+from lvqfro.flows.discreet import DiscreetFlow, failed
 from lvqfro.flows.guards import check_deployed
-from lvqfro.flows.parameters import read_request, read_secrets, table_name
+from lvqfro.flows.parameters import for_the_record, read_request, read_secrets, table_name
 from lvqfro.flows.watching import run_progress
 from lvqfro.pipeline.job import RebalanceResult
 from lvqfro.settings import Settings
@@ -18,11 +17,16 @@ from lvqfro.tasks.as_prefect import as_task
 from lvqfro.tasks.chain import run_chain
 
 
+class _RebalanceFlow(DiscreetFlow[RebalanceResult]):
+    def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        return for_the_record(parameters)
+
+
 def _run_name() -> str:
     return table_name(runtime.flow_run.parameters)
 
 
-@DiscreetFlow.named_by(_run_name)
+@_RebalanceFlow.define(flow_run_name=_run_name)
 def rebalance(
     source: str,
     target: str,
@@ -47,8 +51,6 @@ def rebalance(
         request = replace(request, secrets=secrets, prefect_run_id=runtime.flow_run.id)
         result = run_chain(request, as_task, progress)
     except LvqfroError as error:
-        get_run_logger().error(str(error))
-        # The caller gets the error raised all the same, and the log is spared a traceback.
-        return cast(RebalanceResult, Failed(message=str(error), data=error))
+        return cast(RebalanceResult, failed(error))
     announce(result, request, _run_name(), progress)
     return result

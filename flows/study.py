@@ -1,16 +1,14 @@
 """The `study` flow."""
 
 import base64
-from functools import partial
 from typing import Any, cast
 
-from prefect import Flow, get_run_logger, task
+from prefect import task
 from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
-from prefect.states import Failed
 
 from lvqfro.errors import LvqfroError
-from lvqfro.flows.discreet import _start_embedded_server
+from lvqfro.flows.discreet import DiscreetFlow, failed
 from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.parameters import Text, read_secrets
 from lvqfro.pipeline.job import Request
@@ -33,17 +31,7 @@ class _Parameters(Section):
     secret_block: str
 
 
-class _StudyFlow(Flow[..., Results]):
-    """Keeps passwords out of Prefect's records, and telemetry off, as `rebalance` does."""
-
-    def __call__(  # type: ignore[override]
-        self, output: Any, sources: Any = (), settings: Any = _DEFAULTS, **named: Any
-    ) -> Results:
-        _start_embedded_server()
-        # By name, because Prefect quotes positional arguments when a call does not fit.
-        named |= {"output": output, "sources": sources, "settings": settings}
-        return cast(Results, super().__call__(**named))
-
+class _StudyFlow(DiscreetFlow[Results]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         try:
             record = parse(_Parameters, parameters).model_dump(mode="json")
@@ -52,18 +40,12 @@ class _StudyFlow(Flow[..., Results]):
         sources = [without_password(source) for source in record["sources"]]
         return record | {"sources": sources, "output": without_password(record["output"])}
 
-    def with_options(self, **options: Any) -> "_StudyFlow":
-        changed = super().with_options(**options)
-        changed.__class__ = type(self)  # Prefect makes a plain Flow
-        return cast(_StudyFlow, changed)
-
 
 _as_task = task(task_run_name="{table.name}", cache_policy=NO_CACHE, persist_result=False)
 _score = _as_task(score_table)
 
 
-# Not validated by Prefect, which would log the values that fail.
-@partial(_StudyFlow, retries=0, persist_result=False, validate_parameters=False)
+@_StudyFlow.define()
 def study(
     output: str,
     sources: list[str] = [],  # noqa: B006 (never changed)
@@ -89,9 +71,7 @@ def study(
             given.output, given.sources, given.settings, secrets=secrets, score=_score
         )
     except LvqfroError as error:
-        get_run_logger().error(str(error))
-        # The caller gets the error raised all the same, and the log is spared a traceback.
-        return cast(Results, Failed(message=str(error), data=error))
+        return cast(Results, failed(error))
     _show(results)
     return results
 
