@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags
-from lvqfro.table.grids import Grid, Lattice
+from lvqfro.table.columns import Axis
+from lvqfro.table.grids import Lattice
 from lvqfro.table.values import Values, as_integers, as_numbers, extremes, plain, whole
 
 ALL_PASS = np.zeros(1, bool)
@@ -34,10 +35,11 @@ def out_of_range(cells: Values, low: Any, high: Any) -> Flags:
     return np.array([value is not None and not low <= value <= high for value in values])
 
 
-def off_grid(cells: Values, grid: Grid) -> Flags:
-    if not isinstance(grid, Lattice) or grid.slack:
+def off_grid(cells: Values, axis: Axis) -> Flags:
+    grid = axis.grid
+    if (isinstance(grid, Lattice) and grid.slack) or (not grid.discrete and axis.seen is None):
         return ALL_PASS
-    ticks = grid.to_ticks(whole(cells))
-    empty = np.isnan(ticks)
-    nearest = grid.to_arrow(np.clip(np.where(empty, 0, ticks), 0, grid.high))
-    return np.asarray((as_numbers(nearest) != as_numbers(cells)) & ~empty)
+    ticks, numbers = grid.to_ticks(whole(cells)), as_numbers(cells)
+    undrawn = np.isnan(ticks) | (axis.keeps_zeros & (numbers == 0))
+    nearest = axis.snap(np.clip(np.where(undrawn, grid.low, ticks), grid.low, grid.high))
+    return np.asarray((as_numbers(grid.to_arrow(nearest)) != numbers) & ~undrawn)

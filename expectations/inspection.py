@@ -57,12 +57,12 @@ class Inspection:
         self.survey, self.classes = normalized.survey, normalized.survey.classes
         self.wanted = np.append(normalized.wanted, self.classes.unlabelled)
         self.weights, self.relations = class_weights(normalized), normalized.relations
-        self.grids = {name: column.axis.grid for name, column in normalized.drawn.items()}
+        self.axes = {name: column.axis for name, column in normalized.drawn.items()}
         self.emptied = normalized.named(Role.EMPTY)
         sample, categories = self.survey.sample, normalized.named(Role.CATEGORY)
         self.categories = {name: pc.unique(plain(sample[name])) for name in categories}
         self.intervals = Intervals.read(
-            folder / "rules.parquet", list(self.grids), self.classes.names
+            folder / "rules.parquet", list(self.axes), self.classes.names
         )
 
     def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Fault]]:
@@ -132,14 +132,14 @@ class Inspection:
         survey, stated = self.survey, parent_rows.fill_null(-1).to_numpy()
         parents = np.minimum(np.searchsorted(survey.rows, stated), len(survey.rows) - 1)
         yield Check.LINEAGE, "The parent", survey.rows[parents] != stated
-        if self.grids or self.categories:
+        if self.axes or self.categories:
             yield Check.LINEAGE, "The rule's class", self.intervals.labels_of(rules) != labels
         for name in self.schema.names:
             cells, subject = rows[name], f"Column {name!r}"
-            if name in self.grids:
+            if name in self.axes:
                 yield Check.INTERVALS, subject, self.intervals.outside(name, cells, rules)
                 yield Check.RANGES, subject, out_of_range(cells, *survey.ranges[name])
-                yield Check.GRIDS, subject, off_grid(cells, self.grids[name])
+                yield Check.GRIDS, subject, off_grid(cells, self.axes[name])
             elif name in self.emptied:
                 yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
             else:

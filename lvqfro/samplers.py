@@ -110,10 +110,11 @@ class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any) -> Container:
         labels = labels_to_arrow(y)
-        container = wrap(X, labels)
+        roles = {_column_name(X, key): role for key, role in (self.roles or {}).items()}
+        container = wrap(X, labels, roles)
         if container.rows != len(labels):
             raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
-        settings = self._settings(X)
+        settings = self._settings(roles)
         refuse_odd_columns(container.schema, settings)
         validate_data(self, X, skip_check_array=True)
         target = str(getattr(y, "name", None) or "y")
@@ -132,22 +133,17 @@ class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
         self.sampling_strategy_ = {
             label: int(rows) for label, rows in zip(index, normalized.missing, strict=True) if rows
         }
-        roles = [(column.name, str(column.role), column.reason) for column in normalized.columns]
-        self.roles_ = pd.DataFrame(roles, columns=["column", "role", "reason"]).set_index("column")
+        found = [(column.name, str(column.role), column.reason) for column in normalized.columns]
+        self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
         self.relations_ = [str(relation) for relation in normalized.relations]
         for note in class_notes(model):
             warnings.warn(note, stacklevel=4)
         return container
 
-    def _settings(self, X: Any) -> Settings:
+    def _settings(self, roles: Mapping[str, str]) -> Settings:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
-        named = [str(name) for name in getattr(X, "column_names", getattr(X, "columns", []))]
-        roles = {
-            (named[key] if named else f"x{key}") if isinstance(key, int) else key: role
-            for key, role in (self.roles or {}).items()
-        }
         values = {
             "method": self._method,
             "seed": seed,
@@ -228,3 +224,11 @@ class JointLVQFRO(_RuleSampler):
 
     spread: float = 1.0
     redraw: float | None = None
+
+
+def _column_name(X: Any, key: Any) -> str:
+    """A whole number is a column's position, unless a column has it for a label."""
+    labels = list(getattr(X, "column_names", getattr(X, "columns", [])))
+    if not isinstance(key, Integral) or key in labels:
+        return str(key)
+    return str(labels[int(key)]) if 0 <= int(key) < len(labels) else f"x{key}"

@@ -1,6 +1,8 @@
 """Stage 1: open the source, check its target, and set the holdout aside."""
 
-from lvqfro.errors import find_column
+from itertools import compress
+
+from lvqfro.errors import find_column, quoted
 from lvqfro.expectations.outcome import Outcome
 from lvqfro.expectations.suite_files import read_suite
 from lvqfro.pipeline.identity import run_key
@@ -15,9 +17,15 @@ from lvqfro.versions.integrity import differences
 
 class Ingested:
     def __init__(
-        self, source: Source, key: str, table: BlockTable, classes: Classes, outcomes: list[Outcome]
+        self,
+        source: Source,
+        key: str,
+        table: BlockTable,
+        classes: Classes,
+        outcomes: list[Outcome],
+        notes: list[str],
     ) -> None:
-        self.source, self.key, self.outcomes = source, key, outcomes
+        self.source, self.key, self.outcomes, self.notes = source, key, outcomes, notes
         self.table, self.classes = table, classes  # without the holdout
 
 
@@ -39,7 +47,7 @@ def ingest(job: Job) -> Ingested | Version:
 
     classes = count_classes(table, target, settings.max_classes, job.map)
     refuse_huge_output(classes, classes.raised_to(settings.ratio), settings)
-    outcomes = []
+    outcomes, notes = [], []
     if suites[0]:
         from lvqfro.expectations.suites import run_suite
 
@@ -50,8 +58,10 @@ def ingest(job: Job) -> Ingested | Version:
 
         rest, held = job.run.scratch / "rest", job.run.folder / "holdout"
         table = split_holdout(table, classes, settings, rest, held, job.map)
-        classes = count_classes(table, target, settings.max_classes, job.map)
-    return Ingested(source, key, table, classes, outcomes)
+        before, classes = classes, count_classes(table, target, settings.max_classes, job.map)
+        if untested := list(compress(classes.names, classes.counts == before.counts)):
+            notes.append(f"The holdout has no rows of {quoted(untested)}, so it cannot test them.")
+    return Ingested(source, key, table, classes, outcomes, notes)
 
 
 def _still_stands(version: Version, key: str) -> bool:

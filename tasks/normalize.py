@@ -41,9 +41,11 @@ def normalize(job: Job, ingested: Ingested) -> Profiled:
     ]
     comparison = compare(job.previous.manifest, record, counts) if job.previous else None
     if comparison and comparison.breaks and not settings.accept_source_change:
+        target = job.previous.manifest.target if job.previous else ""
+        why = comparison.breaks if target == classes.target else [f"Its target was {target!r}."]
         raise CheckFailed(
             f"Nothing was published, because the source looks broken beside version "
-            f"{comparison.previous}. {' '.join(comparison.breaks)} If that is intended, run once "
+            f"{comparison.previous}. {' '.join(why)} If that is intended, run once "
             "with --accept-source-change (the setting accept_source_change)."
         )
     return Profiled(ingested, normalized, record, counts, comparison)

@@ -54,7 +54,7 @@ def _manifest(job: Job, validated: Validated) -> Manifest:
         ],
         relations=[str(relation) for relation in model.normalized.relations],
         shortcuts=shortcuts(model),
-        notes=class_notes(model),
+        notes=class_notes(model) + profiled.ingested.notes,
         evidence=written.learned.evidence,
         checks=validated.checks,
         comparison=profiled.comparison,

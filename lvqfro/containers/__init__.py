@@ -1,6 +1,7 @@
 """A sampler's input as blocks of Arrow rows, and its output as the same kind of object."""
 
 import sys
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -12,7 +13,8 @@ from lvqfro.containers.frames import ArrowTable, PandasFrame, PolarsFrame
 from lvqfro.containers.matrices import DenseMatrix, SparseMatrix, object_matrix
 
 
-def wrap(X: Any, labels: pa.Array) -> Container:
+def wrap(X: Any, labels: pa.Array, named: Collection[str]) -> Container:
+    """`named` are the columns that the user gave a role."""
     polars = sys.modules.get("polars")
     if isinstance(X, pd.DataFrame):
         return PandasFrame(X)
@@ -21,5 +23,5 @@ def wrap(X: Any, labels: pa.Array) -> Container:
     if polars and isinstance(X, polars.DataFrame):
         return PolarsFrame(X)
     if sparse.issparse(X):
-        return SparseMatrix(X, labels)
+        return SparseMatrix(X, labels, named)
     return DenseMatrix(X) if DenseMatrix.holds(X) else object_matrix(X)

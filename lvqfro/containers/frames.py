@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lvqfro.errors import InputError
 from lvqfro.synthesis.in_memory import NewRowsInMemory
 from lvqfro.table.values import take
 
@@ -46,7 +47,10 @@ class ArrowTable(_Frame):
 class PolarsFrame(_Frame):
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        super().__init__(frame.to_arrow(), frame.height)
+        try:
+            super().__init__(frame.to_arrow(), frame.height)
+        except pa.ArrowException:
+            raise InputError("Arrow lacks a column's type, such as Int128. Cast it.") from None
 
     def extend(self, added: NewRowsInMemory) -> Any:
         import polars as pl
@@ -87,6 +91,9 @@ class PandasFrame(_Frame):
 def series_to_arrow(series: pd.Series) -> pa.Array:
     if isinstance(series.dtype, pd.SparseDtype):
         series = series.sparse.to_dense()
+    categories = getattr(series.dtype, "categories", None)
+    if isinstance(categories, pd.IntervalIndex | pd.PeriodIndex):  # Arrow cannot compare these
+        series = series.cat.rename_categories(str)
     try:
         return pa.array(series, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):

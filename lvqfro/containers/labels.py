@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from sklearn.utils import _safe_indexing
 
+from lvqfro.containers.frames import series_to_arrow
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
 from lvqfro.table.values import take, whole
@@ -17,6 +18,8 @@ def labels_to_arrow(y: Any) -> pa.Array:
         raise InputError("Rebalancing needs the labels, but y is None.")
     if isinstance(y, pa.Array | pa.ChunkedArray):
         return whole(y)
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return whole(series_to_arrow(pd.Series(y)))
     if len(np.shape(y)) == 2:
         cells = np.asarray(y)
         if cells.shape[1] == 1:

@@ -1,6 +1,6 @@
 """NumPy arrays, nested lists and sparse matrices. Their columns are named x0, x1 and so on."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,7 +39,7 @@ def _require_floats(added: NewRowsInMemory, dtype: Any) -> None:
 
 class DenseMatrix:
     def __init__(self, matrix: Any) -> None:
-        self.matrix = np.asarray(matrix)
+        self.matrix = np.asarray(matrix, matrix.dtype.newbyteorder("="))
         _require_matrix(self.matrix)
         self.rows, columns = self.matrix.shape
         self.schema = _schema(range(columns), self.matrix.dtype)
@@ -99,7 +99,7 @@ def object_matrix(X: Any) -> Container:
 class SparseMatrix:
     """Made dense only a block at a time, and only in the columns that rare rows use most."""
 
-    def __init__(self, matrix: Any, labels: pa.Array) -> None:
+    def __init__(self, matrix: Any, labels: pa.Array, named: Collection[str]) -> None:
         _require_matrix(matrix)
         self.source, self.matrix, self.rows = matrix, matrix.tocsr(), matrix.shape[0]
         places = np.arange(matrix.shape[1])
@@ -107,7 +107,8 @@ class SparseMatrix:
             codes = pc.fill_null(plain(labels).dictionary_encode().indices, 0).to_numpy()
             rare = self.matrix[codes != np.bincount(codes, minlength=1).argmax()]
             uses = np.bincount(rare.indices, minlength=len(places))
-            places = np.sort(np.argsort(-uses, kind="stable")[:SPARSE_COLUMNS])
+            wanted = np.flatnonzero([f"x{place}" in named for place in places] if named else [])
+            places = np.union1d(np.argsort(-uses, kind="stable")[:SPARSE_COLUMNS], wanted)
         self.schema = _schema(places, matrix.dtype)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]:

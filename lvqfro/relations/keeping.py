@@ -5,7 +5,7 @@ relation moves towards its parent, and at worst takes the parent's values.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +24,7 @@ class Keeping:
     """How each relation is kept."""
 
     held: set[str]  # drawn columns that take the parent's value after all
+    tying: list[tuple[str, Comparison]]  # equal in a new row where they are in its parent
     computed: list[tuple[str, Comparison]]  # in the order of computing
     checked: list[Comparison]
 
@@ -41,13 +42,23 @@ def plan_keeping(relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn]
     equations.sort(key=lambda r: (len(results.intersection(r.columns)), "*" not in str(r)))
     for equation in equations:
         alone = [side for side in (equation.left, equation.right) if isinstance(side, str)]
-        if unknown := next((name for name in alone + equation.columns if name in free), None):
-            computed.append((unknown, equation))
+        if unknowns := [name for name in alone + equation.columns if name in free]:
+            # A computed value would often miss a column's few seen values.
+            if "*" not in str(equation):
+                unknowns.sort(key=lambda name: drawn[name].axis.seen is not None)
+            computed.append((unknowns[0], equation))
             free -= set(equation.columns)
     checked = [
         r for r in relations if isinstance(r, Comparison) and set(r.columns) & (set(drawn) - held)
     ]
-    return Keeping(held, computed, checked)
+    settled = held.union(name for name, _ in computed)
+    tying = [
+        (movable[0], replace(order, sign="=="))
+        for order in checked
+        if order.sign == "<=" and [order.left, order.right] == order.columns
+        if (movable := [name for name in order.columns if name in drawn and name not in settled])
+    ]
+    return Keeping(held, tying, computed, checked)
 
 
 def _too_long(column: DrawnColumn) -> bool:
@@ -60,11 +71,12 @@ def keep_relations(keeping: Keeping, draft: Draft) -> None:
         return
     names = list(dict.fromkeys(name for relation in keeping.checked for name in relation.columns))
     rows: Ints = np.arange(len(draft.parents))
+    apart = [tie.broken(draft.parent_cells(tie.columns)) for _, tie in keeping.tying]
     for _ in range(ROUNDS):
+        for (name, equation), untied in zip(keeping.tying, apart, strict=True):
+            _compute(draft, name, equation, rows[~untied[rows]])
         for name, equation in keeping.computed:
-            grid = draft.columns[name].axis.grid
-            numbers = _solve(equation, name, draft.table(equation.columns, rows))
-            draft.move(name, rows, grid.ticks_of(numbers))
+            _compute(draft, name, equation, rows)
         table = draft.table(names, rows)
         broken = [relation.broken(table) for relation in keeping.checked]
         for relation, wrong in zip(keeping.checked, broken, strict=True):
@@ -75,6 +87,11 @@ def keep_relations(keeping: Keeping, draft: Draft) -> None:
             return
     for name in names:
         draft.copy_parent(name, rows)
+
+
+def _compute(draft: Draft, name: str, equation: Comparison, rows: Ints) -> None:
+    numbers = _solve(equation, name, draft.table(equation.columns, rows))
+    draft.move(name, rows, draft.columns[name].axis.grid.ticks_of(numbers))
 
 
 def _solve(equation: Comparison, name: str, table: pa.Table) -> Floats:

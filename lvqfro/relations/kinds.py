@@ -15,6 +15,7 @@ from lvqfro.core.arrays import Flags, Floats
 from lvqfro.table.values import as_codes, as_numbers, is_time, plain, seconds_per_unit
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
+DAY = 86_400
 ORDERS = {"<": "less", "<=": "less_equal", "!=": "not_equal"}
 
 
@@ -61,11 +62,9 @@ def float_error(kind: pa.DataType) -> float:
     return {pa.float16(): 1e-3, pa.float32(): 2e-7, pa.float64(): 1e-11}.get(kind, 4e-16)
 
 
-def time_factors(types: Mapping[str, pa.DataType]) -> dict[str, float]:
-    """What brings each column to one unit: seconds, or days if the only times are dates."""
-    dates = all(pa.types.is_date(kind) for kind in types.values() if is_time(kind))
-    unit = 86_400 if dates else 1
-    return {n: seconds_per_unit(kind) / unit if is_time(kind) else 1 for n, kind in types.items()}
+def time_factor(kind: pa.DataType, unit: float) -> float:
+    """What brings a column of times to a unit of so many seconds."""
+    return seconds_per_unit(kind) / unit if is_time(kind) else 1
 
 
 @dataclass(frozen=True)
@@ -74,6 +73,7 @@ class Comparison:
     sign: str  # ==, or one of ORDERS
     right: Expression
     rounding: float = 0.0  # how far the sides of == may differ because one was rounded
+    unit: float = 1  # the seconds that a time counts in: 1, or DAY
 
     def __str__(self) -> str:
         return f"{show(self.left)} {self.sign} {show(self.right)}"
@@ -83,7 +83,7 @@ class Comparison:
         return list(dict.fromkeys([*names_in(self.left), *names_in(self.right)]))
 
     def factors(self, table: pa.Table) -> dict[str, float]:
-        return time_factors({name: table[name].type for name in self.columns})
+        return {name: time_factor(table[name].type, self.unit) for name in self.columns}
 
     def numbers(self, table: pa.Table) -> dict[str, Floats]:
         return {name: as_numbers(table[name]) * f for name, f in self.factors(table).items()}

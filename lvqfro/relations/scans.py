@@ -89,11 +89,11 @@ def scan_arithmetic(
 
 @kernel
 def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tuple[float, int, int]]:
-    """Pairs where a's code determines b's: (log of the chance, a, b). Empty cells are -1."""
+    """Pairs where key a determines value b: (log of the chance, a, b). Empty cells are -1."""
     found = []
-    columns, rows = keys.shape
-    for a in range(columns):
-        latest, pairs = np.full(rows, -1), []
+    columns = len(values)
+    for a in range(len(keys)):
+        latest, pairs = np.full(keys[a].max() + 1, -1), []
         for row, key in enumerate(keys[a]):
             if key >= 0:
                 if latest[key] >= 0:
@@ -111,6 +111,6 @@ def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tupl
                 for earlier, row in pairs:
                     if min(values[b, earlier], values[b, row]) >= 0:
                         chance += np.log((counts[values[b, row] + 1] - 1) / (filled - 1))
-                if a != b and chance < 0:
+                if chance < 0:
                     found.append((chance, a, b))
     return found

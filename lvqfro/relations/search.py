@@ -4,13 +4,23 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.relations.kinds import Comparison, Dependency, Operation, float_error, time_factors
+from lvqfro.relations.kinds import DAY, Comparison, Dependency, Operation, float_error, time_factor
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
 from lvqfro.table.columns import Column, DrawnColumn
 from lvqfro.table.grids import Lattice
-from lvqfro.table.values import as_codes, as_numbers, is_number, is_ordered, is_scalar, take_rows
+from lvqfro.table.roles import Role
+from lvqfro.table.values import (
+    as_codes,
+    as_numbers,
+    is_number,
+    is_ordered,
+    is_scalar,
+    is_time,
+    take_rows,
+)
 
 PROBE_ROWS, PROBE_CELLS = 4_000, 300_000
 LEAST_ROWS = 20
@@ -26,46 +36,68 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Comparison | Dep
     rows = np.random.default_rng(0).permutation(sample.num_rows)[:size]
     probe = take_rows(sample.select([column.name for column in columns]), rows)
     codes = np.array([as_codes(column)[0] for column in probe.columns])
-    # A repeated row is no further evidence.
-    distinct = np.array(list({row.tobytes(): n for n, row in enumerate(codes.T)}.values()))
+    # A repeated row is no further evidence, even under an ID of its own.
+    content = codes[[column.role is not Role.PARENT for column in columns]].T
+    distinct = np.array(list({row.tobytes(): n for n, row in enumerate(content)}.values()))
     if len(distinct) < LEAST_ROWS:
         return []
     probe, codes = take_rows(probe, distinct), np.ascontiguousarray(codes[:, distinct])
-    found: list[Comparison | Dependency] = [*_dependencies(columns, codes, rows[distinct])]
+    found: list[Comparison | Dependency] = [*_dependencies(columns, codes, probe, rows[distinct])]
     ordered = [
         column
         for column, own in zip(columns, codes, strict=True)
         if is_ordered(probe[column.name].type) and own.max() > 0
     ]
-    if len(ordered) > 1:
-        numbers = np.array([_in_common_unit(probe[column.name]) for column in ordered])
-        found += [*_arithmetic(ordered, numbers, probe), *_orders(ordered, numbers, probe)]
+    if len(ordered) < 2:
+        return found
+    cells = [probe[column.name] for column in ordered]
+    # A plain number beside two times may count the days or the seconds between them.
+    for unit in (DAY, 1) if any(is_time(column.type) for column in cells) else (1,):
+        numbers = np.array([as_numbers(c) * time_factor(c.type, unit) for c in cells])
+        found += _arithmetic(ordered, numbers, probe, unit)
+    found += _orders(ordered, numbers, probe)
     return found
-
-
-def _in_common_unit(column: pa.ChunkedArray) -> Floats:
-    return as_numbers(column) * time_factors({"": column.type})[""]
 
 
 def _beyond_chance(log_chance: float, candidates: int) -> bool:
     return bool(log_chance < np.log(FALSE_ALARMS / candidates))
 
 
-def _dependencies(columns: Sequence[Column], codes: Ints, rows: Ints) -> Iterator[Dependency]:
-    keys = codes.copy()
-    for key, column in zip(keys, columns, strict=True):
-        if isinstance(column, DrawnColumn):  # kept zeros follow the parent anyway
-            key[np.isnan(column.ticks[rows])] = -1
-    free = {n for n, column in enumerate(columns) if isinstance(column, DrawnColumn)}
-    candidates = sorted(scan_dependencies(keys, codes, max(len(rows) // 10, 10)))
-    for rank, (chance, a, b) in enumerate(candidates):
-        if _beyond_chance(chance, len(columns) ** 2) and (rank < MOST or free & {a, b}):
+def _dependencies(
+    columns: Sequence[Column], codes: Ints, probe: pa.Table, rows: Ints
+) -> Iterator[Dependency]:
+    keys, owners = list(codes), list(range(len(columns)))
+    free = set()
+    for place, column in enumerate(columns):
+        if isinstance(column, DrawnColumn):
+            free.add(place)
+            # Kept zeros follow the parent anyway.
+            keys[place] = np.where(np.isnan(column.ticks[rows]), -1, codes[place])
+            for part in _calendar_parts(probe[column.name]):
+                keys.append(as_codes(part)[0])
+                owners.append(place)
+    candidates = sorted(scan_dependencies(np.array(keys), codes, max(len(rows) // 10, 10)))
+    pairs = [
+        (owners[k], b) for chance, k, b in candidates if _beyond_chance(chance, len(keys) ** 2)
+    ]
+    for rank, (a, b) in enumerate(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
+        if rank < MOST or free & {a, b}:
             free -= {a, b}
             yield Dependency(columns[a].name, columns[b].name)
 
 
+def _calendar_parts(column: pa.ChunkedArray) -> list[pa.ChunkedArray]:
+    """A moment seldom repeats, but its hour does, which shows that it determines an hour column."""
+    if pa.types.is_date(column.type):
+        return [part(column) for part in (pc.year, pc.month, pc.day, pc.day_of_week)]
+    if pa.types.is_timestamp(column.type):
+        day = pc.local_timestamp(column).cast(pa.date32())
+        return [day, *_calendar_parts(day), pc.hour(column), pc.minute(column)]
+    return []
+
+
 def _arithmetic(
-    columns: Sequence[Column], numbers: Floats, probe: pa.Table
+    columns: Sequence[Column], numbers: Floats, probe: pa.Table, unit: float
 ) -> Iterator[Comparison]:
     rounding = np.array([half_digit(column) for column in columns])
     errors = np.array([float_error(probe[column.name].type) for column in columns])
@@ -73,7 +105,7 @@ def _arithmetic(
         seen = set()
         for a, b, c in scan_arithmetic(numbers, rounding, errors, sign == "*", MOST):
             operation = Operation(columns[a].name, sign, columns[b].name)
-            relation = Comparison(columns[c].name, "==", operation, rounding[c])
+            relation = Comparison(columns[c].name, "==", operation, rounding[c], unit)
             if frozenset((a, b, c)) not in seen and _needs_each_column(relation, probe):
                 seen.add(frozenset((a, b, c)))
                 yield relation
@@ -111,6 +143,6 @@ def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iter
 
 
 def _family(kind: pa.DataType) -> int:
-    """Columns are comparable within a family."""
-    families = (is_number, pa.types.is_date, pa.types.is_timestamp, pa.types.is_time)
+    """Columns are comparable within a family. Dates and timestamps make up the last."""
+    families = (is_number, pa.types.is_duration, pa.types.is_time)
     return next((number for number, test in enumerate(families) if test(kind)), len(families))

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
-from lvqfro.relations.kinds import Comparison, Dependency, Relation
+from lvqfro.relations.kinds import DAY, Comparison, Dependency, Relation
 from lvqfro.relations.parsing import parse_relation
 from lvqfro.relations.search import half_digit, search
 from lvqfro.settings import ColumnSettings
@@ -27,7 +27,7 @@ def settle_relations(
     mapper: Mapper,
 ) -> list[Relation]:
     kept = {c.name: c for c in columns if c.role not in (Role.EMPTY, Role.DROP)}
-    declared = [_declare(text, sample.schema, kept) for text in settings.relations]
+    declared = [_declare(text, sample, kept) for text in settings.relations]
     found = []
     if "all" not in settings.ignore_relations:
         ignored = [parse_relation(text, sample.column_names) for text in settings.ignore_relations]
@@ -57,17 +57,21 @@ def settle_relations(
     return list(confirmed.values())
 
 
-def _declare(text: str, schema: pa.Schema, columns: dict[str, Column]) -> Comparison | Dependency:
+def _declare(text: str, sample: pa.Table, columns: dict[str, Column]) -> Comparison | Dependency:
     relation = parse_relation(text, list(columns))
     suits = is_ordered if isinstance(relation, Comparison) else is_scalar
     for name in relation.columns:
-        if not suits(kind := schema.field(name).type):
+        if not suits(kind := sample[name].type):
             raise InputError(f"The relation {text!r} cannot use {name!r}, which holds {kind}.")
-    if isinstance(relation, Comparison) and relation.sign == "==":
-        results = [side for side in (relation.left, relation.right) if isinstance(side, str)]
-        if len(results) == 1:
-            return replace(relation, rounding=half_digit(columns[results[0]]))
-    return relation
+    if isinstance(relation, Dependency):
+        return relation
+    results = [side for side in (relation.left, relation.right) if isinstance(side, str)]
+    if relation.sign == "==" and len(results) == 1:
+        relation = replace(relation, rounding=half_digit(columns[results[0]]))
+    # Times count in the unit that the real rows bear out. Between dates, days are the likelier.
+    dates = any(pa.types.is_date(sample[name].type) for name in relation.columns)
+    readings = [replace(relation, unit=unit) for unit in ((DAY, 1) if dates else (1, DAY))]
+    return min(readings, key=lambda reading: int(reading.broken(sample).sum()))
 
 
 def _count_exceptions(relations: Sequence[Relation], block: Block) -> Ints:

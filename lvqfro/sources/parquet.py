@@ -30,6 +30,7 @@ class _SourceBlock:
 
 def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -> BlockTable:
     schema = common_schema({str(file): _schema(file) for file in files})
+    schema = pa.schema((_with_room(field, files) for field in schema), schema.metadata)
     keys = {
         name: column for name, column in hive_columns(files).items() if name not in schema.names
     }
@@ -45,6 +46,23 @@ def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -
             found = parquet_blocks(file.location, schema, constants)
         blocks += [_SourceBlock(block, str(file)) for block in found]
     return BlockTable(schema, blocks)
+
+
+def _with_room(field: pa.Field, files: Sequence[SourceFile]) -> pa.Field:
+    """Each part of a categorical has its own codes, which may be too narrow for them all."""
+    kind = field.type
+    if not pa.types.is_dictionary(kind) or kind.index_type.bit_width >= 32:
+        return field
+    wide = field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
+    values, room = set[object](), 2 ** (kind.index_type.bit_width - 1) - 1
+    for file in files:
+        with reading_file(file):
+            blocks = parquet_blocks(file.location, pa.schema([wide]))
+            for batch in (batch for block in blocks for batch in block.batches()):
+                values.update(*(chunk.dictionary.to_pylist() for chunk in batch.column(0).chunks))
+                if len(values) > room:
+                    return wide
+    return field
 
 
 def _schema(file: SourceFile) -> pa.Schema:

@@ -55,7 +55,7 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
     if not table.rows:
         raise InputError("The table has no rows.")
     if not is_scalar(kind) and kind != pa.null():
-        raise InputError(f"The target {target!r} holds {kind} values, which cannot be classes.")
+        raise InputError(f"The target {target!r} holds {kind}. Make its values text or numbers.")
     tallies, labels = [], set[Any]()
     for tally in mapper(partial(_tally, target, most), table.blocks):
         tallies.append(tally)
@@ -111,7 +111,7 @@ def _refuse_unless_classes(classes: Classes) -> None:
         raise InputError(
             f"Unknown label type: the target {target!r} has {len(labels)} different values in "
             f"{counts.sum():,} rows, so it looks like a continuous measurement or an ID. "
-            "Name the column that holds the classes."
+            "Name the column that holds the classes, or make these values text if they are."
         )
     spellings = defaultdict(list)
     for name in classes.names:

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Floats
 from lvqfro.core.scaling import Scale
 from lvqfro.errors import InputError
+from lvqfro.table.calendars import follows_calendar
 from lvqfro.table.grids import Grid, infer_grid
 from lvqfro.table.roles import Role, infer_role
 from lvqfro.table.survey import Survey
@@ -89,7 +88,7 @@ def plan_column(
     low = ordered[0] if keeps_zeros and ends and ends[0] == 0 else grid.low
     high = ordered[-1] if keeps_zeros and ends and ends[1] == 0 else grid.high
     knee = _knee(ordered, low) if is_number(sample.type) else 0.0
-    seen = _seen_ticks(ordered, grid, _on_calendar(sample))
+    seen = _seen_ticks(ordered, grid, follows_calendar(sample))
     traits = {"zero-heavy": keeps_zeros, "long-tailed": knee, "seen values only": seen is not None}
     reason = ", ".join([reason, *(trait for trait, holds in traits.items() if holds)])
     axis = Axis(grid, Scale(float(low), float(high), knee), seen, bool(keeps_zeros))
@@ -113,18 +112,3 @@ def _seen_ticks(ordered: Floats, grid: Grid, on_calendar: bool) -> Floats | None
         return None
     seen = ordered[changes[:-1]]
     return None if grid.discrete and len(seen) == grid.high + 1 else seen
-
-
-def _on_calendar(sample: pa.Array) -> bool:
-    """Month starts, month ends, working days and local midnights are not evenly spaced."""
-    if not (pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type)):
-        return False
-    times = sample.drop_null()
-    if zoned := getattr(sample.type, "tz", None):
-        times = pc.local_timestamp(times)
-    moments = times.to_numpy(zero_copy_only=False)
-    days = moments.astype("M8[D]")
-    if (days != moments).any():
-        return False
-    monthly = any((edge.astype("M8[M]") == edge).all() for edge in (days, days + 1))
-    return bool(zoned or monthly or (len(days) >= 30 and np.is_busday(days).all()))

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.table.columns import DrawnColumn
-from lvqfro.table.values import Values, take
+from lvqfro.table.values import Values, take, take_rows
 
 
 @dataclass(frozen=True)
@@ -34,17 +34,20 @@ class Draft:
     def table(self, names: Sequence[str], rows: Ints) -> pa.Table:
         return pa.table({name: self.cells(name, rows) for name in names})
 
+    def parent_cells(self, names: Sequence[str]) -> pa.Table:
+        return take_rows(self.sample.select(names), self.parents)
+
     def move(self, name: str, rows: Ints, ticks: Floats) -> None:
-        """Set drawn cells, as far as their safety intervals allow."""
+        """Set drawn cells, as nearly as their grids and safety intervals allow."""
         now, (low, high) = self.ticks[name][rows], self.bounds[name]
-        wanted = np.clip(ticks, low[rows], high[rows])
-        self.ticks[name][rows] = np.where(np.isnan(wanted) | np.isnan(now), now, wanted)
+        wanted = np.clip(self.columns[name].axis.snap(ticks), low[rows], high[rows])
+        self.ticks[name][rows] = np.where(np.isnan(ticks) | np.isnan(now), now, wanted)
 
     def halve_way_to_parent(self, name: str, rows: Ints) -> None:
         if name in self.ticks:
             column = self.columns[name]
             halfway = column.ticks[self.parents[rows]] / 2 + self.ticks[name][rows] / 2
-            self.move(name, rows, column.axis.snap(halfway))
+            self.move(name, rows, halfway)
 
     def copy_parent(self, name: str, rows: Ints) -> None:
         if name in self.ticks:

@@ -15,8 +15,12 @@ ENOUGH_ROWS = 20  # to tell an ID from a column whose values just happen to diff
 MOST_CATEGORIES = 1_000
 LONGEST_CATEGORY = 60
 
-_ID_WORDS = {"id", "uuid", "guid", "key", "pk", "idx", "rowid"}
-_RIDER_NAMES = {"index", "group", "groups", "fold", "sample weight", "sample weights"}
+_ID_WORD = re.compile(
+    "key|pk|idx|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
+)
+_NUMBER_WORDS = {"no", "nr", "number", "phone"}
+# The second and third are what pandas calls its index in Parquet and in CSV.
+_RIDER_NAME = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "category", "type", "sku"}
 
 
@@ -56,8 +60,8 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     kind = sample.type
     if not is_scalar(kind):
         return Role.PARENT, "no values" if kind == pa.null() else "nested or binary values"
-    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
-    if " ".join(words) in _RIDER_NAMES and not (is_text(kind) and _few(sample, terms)):
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+    if _RIDER_NAME.fullmatch(" ".join(words)) and not (is_text(kind) and _few(sample, terms)):
         return Role.PARENT, "named like an index, a group or a sample weight"
     # Most measurements show in their first cells, which spares hashing all the rest.
     head = plain(sample[:256]).drop_null()
@@ -69,7 +73,8 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
         return Role.PARENT, "no values"
     if distinct <= terms and (is_ordered(kind) or distinct < max(len(values), 3)):
         return Role.CATEGORY, "one value" if distinct == 1 else f"{distinct} values"
-    if words[-1] in _ID_WORDS or (words[0] == "id" and len(words) > 1):
+    numbered = words[-1] in _NUMBER_WORDS and distinct > len(values) / 2
+    if "id" in words or _ID_WORD.fullmatch(words[-1]) or numbered:
         return Role.PARENT, "named like an ID"
     if is_ordered(kind) and not (words[-1] in _CODE_WORDS and is_number(kind) and _whole(values)):
         if distinct == len(values) and _looks_like_id(values, table_rows):

@@ -43,7 +43,8 @@ def compare(earlier: Manifest, source: SourceRecord, classes: list[ClassCount]) 
     shared = [(old[name], new[name]) for name in new if name in old]
     old_shares, new_shares = _shares(earlier.classes), _shares(classes)
     rows = earlier.source.rows, source.rows
-    lost_columns = [name for name in old if name not in new]
+    # pandas stores its index only when it is not a plain range, so that column comes and goes.
+    lost_columns = [n for n in old if n not in new and not n.startswith("__index_level_")]
 
     breaks = []
     if lost_columns:

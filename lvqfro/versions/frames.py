@@ -40,6 +40,9 @@ def _to_pandas(table: "pa.Table") -> "pd.DataFrame":
         integer_object_nulls=True,  # not floats, which cannot hold large IDs
         types_mapper={nanoseconds: pd.ArrowDtype(nanoseconds)}.get,
     )
+    # A stored index would match neither the lineage's rows nor `parent_row`.
+    named = [level for level in frame.index.names if level in table.column_names]
+    frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
     for field in table.schema:
         if field.name in frame and frame[field.name].dtype == object:
             if pa.types.is_integer(field.type):

@@ -236,3 +236,31 @@ def test_large_table_shortcuts_are_recorded(shell):
     assert [word in " ".join(shortcuts) for word in ("terms", "neighbours", "weights")] == [
         True
     ] * 3
+
+
+def test_a_stored_pandas_index_is_no_feature_and_may_vanish(shell, table):
+    table.sample(frac=0.9, random_state=0).to_parquet("table.parquet")
+    shell.run(source="table.parquet")
+    assert set(lvqfro.read("out", part="rules").column) == {"x", "colour"}
+    assert lvqfro.read("out").index.equals(lvqfro.read("out", part="lineage").index)
+    table.to_parquet("table.parquet")
+    assert "Published version 2" in shell.run(source="table.parquet")
+
+
+def test_categoricals_that_differ_between_files(shell, table, tmp_path):
+    (tmp_path / "parts").mkdir()
+    for part in range(6):
+        shops = pd.Categorical([f"shop {part}.{row % 40}" for row in range(200)])
+        table.assign(shop=shops).to_parquet(f"parts/{part}.parquet")
+    shell.run(source="parts")
+    assert lvqfro.read("out").shop.nunique() == 240
+
+
+def test_a_holdout_that_lacks_a_class_says_so(shell, table):
+    table.assign(t=-table.index).to_csv("table.csv", index=False)
+    assert "no rows of '1'" in shell.run("--time-column", "t", "--holdout", "0.2")
+
+
+def test_another_target_is_named_as_the_change(shell):
+    shell.run()
+    assert "Its target was 'y'" in shell.run(target="colour", status=1)

@@ -155,3 +155,34 @@ def test_all_flights_keep_their_clock_columns_consistent(tmp_path):
     assert (new.sched_dep_time == 100 * new.hour + new.minute).all()
     assert ((local.hour == new.hour) & (local.day == new.day) & (local.month == new.month)).all()
     assert (new.sched_arr_time % 100 < 60).all()
+
+
+def test_duplicates_under_their_own_ids_are_no_evidence(rng):
+    X, y = base(500, 100, z=rng.random(600))
+    again = np.r_[:600, rng.integers(600, size=100)]
+    assert JointLVQFRO().fit(X.iloc[again].assign(id=range(700)), y[again]).relations_ == []
+
+
+def test_a_tie_in_the_parent_is_a_tie_at_a_new_amount(sampler, rng):
+    billed = rng.uniform(10, 500, 600).round(2)
+    paid = np.where(rng.random(600) < 0.8, billed, (billed * rng.random(600)).round(2))
+    X, y = base(500, 100, billed=billed, paid=paid)
+    new = new_rows(sampler, X, y)
+    parents = X.iloc[sampler.lineage_.parent_row.dropna()]
+    assert (new.paid == new.billed).mean() > 0.9 * (parents.paid == parents.billed).mean()
+    assert share_moved(sampler, X, new, "billed") > 0.9
+
+
+def test_days_between_working_days(sampler, rng):
+    days, first = pd.bdate_range("2022-01-01", periods=900), rng.integers(800, size=600)
+    start, end = days[first], days[first + rng.integers(1, 60, 600)]
+    new = new_rows(sampler, *base(500, 100, start=start, end=end, days=(end - start).days))
+    assert ((new.end - new.start).dt.days == new.days).all()
+    assert max(new.start.dt.dayofweek.max(), new.end.dt.dayofweek.max()) == 4
+
+
+def test_a_timestamp_agrees_with_its_parts(sampler, rng):
+    moments = pd.to_datetime(rng.integers(16 * 10**8, 17 * 10**8, 300), unit="s")
+    X, y = base(240, 60, moment=moments, hour=moments.hour, weekday=moments.day_name())
+    new = new_rows(sampler, X, y)
+    assert ((new.moment.dt.hour == new.hour) & (new.moment.dt.day_name() == new.weekday)).all()

@@ -259,3 +259,39 @@ def test_infinite_values_are_refused(sampler):
 def test_words_for_no_label_are_not_raised_as_classes(labels, classes):
     y = np.resize([*labels.split(), labels.split()[0]], 50)
     assert list(JointLVQFRO().fit(base()[0], y).class_counts_.index) == classes.split()
+
+
+def test_calendars_and_clocks_get_only_possible_values(sampler, rng):
+    def moments():
+        days = pd.to_datetime(rng.integers(18_000, 20_000, 200), unit="D")
+        return days + pd.to_timedelta(rng.integers(9 * 60, 17 * 60, 200), "min")
+
+    spelt = {spelling: moments().strftime(spelling).astype(int) for spelling in ("%Y%m%d", "%H%M")}
+    new = new_rows(sampler, *base(160, 40, **spelt, visit=moments()))
+    assert pd.to_datetime(new["%Y%m%d"], format="%Y%m%d", errors="coerce").notna().all()
+    assert (new["%H%M"] % 100 < 60).all()
+    assert new.visit.dt.hour.between(9, 16).all()
+
+
+def test_names_that_do_and_do_not_mean_an_id(rng):
+    ids = ["customerid", "SK_ID_CURR", "account_number", "__index_level_0__", "Unnamed: 0"]
+    others = ["paid", "Index (2015=100)", "温度 index", "number of visits"]
+    X, y = base(**{name: rng.integers(10**6, size=50) for name in ids + others})
+    roles = JointLVQFRO().fit(X, y).roles_.role
+    assert (set(roles[ids]), set(roles[others])) == ({"parent"}, {"drawn"})
+
+
+def test_a_whole_number_names_a_label_before_a_position(rng):
+    X, y = pd.DataFrame(rng.random((50, 3)), columns=[10, 20, 1]), base()[1]
+    roles = JointLVQFRO(roles={1: "parent", np.int64(0): "category"}).fit(X, y).roles_.role
+    assert list(roles) == ["category", "drawn", "parent"]
+    wide = sparse.csr_array(np.hstack([rng.random((50, 300)), np.eye(50)[:, :1]]))
+    assert JointLVQFRO(roles={300: "drop"}).fit_resample(wide, y)[0].shape == (80, 300)
+
+
+def test_binned_values_are_classes_and_categories(rng):
+    X, _ = base(band=pd.cut(rng.random(50), 3))
+    sampler = JointLVQFRO()
+    _, y = sampler.fit_resample(X, pd.cut(pd.Series(range(50)), [-1, 39, 50]))
+    assert list(y.value_counts()) == [40, 40]
+    assert sampler.roles_.role["band"] == "category"

@@ -1,0 +1,45 @@
+"""Columns that follow a calendar or a clock, so that not every step of their grid can occur."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Floats
+from lvqfro.table.values import as_numbers, is_number
+
+ENOUGH = 30  # values, for a pattern not to be chance
+OFFICE_HOURS = 16
+
+
+def follows_calendar(sample: pa.Array) -> bool:
+    if is_number(sample.type):
+        numbers = as_numbers(sample[:: len(sample) // 2048 + 1])
+        return _spells_times(np.unique(numbers[~np.isnan(numbers)]))
+    if not (pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type)):
+        return False
+    times = sample.drop_null()
+    if zoned := getattr(sample.type, "tz", None):
+        times = pc.local_timestamp(times)
+    moments = times.to_numpy(zero_copy_only=False)
+    days = moments.astype("M8[D]")
+    span = int(np.ptp(days).astype(int))
+    if len(days) >= ENOUGH and span > 5 and np.is_busday(days).all():
+        return True
+    if (days != moments).any():
+        hours = np.unique((moments - days).astype("m8[h]"))
+        return len(days) >= 2 * ENOUGH and span > 1 and len(hours) <= OFFICE_HOURS
+    monthly = any((edge.astype("M8[M]") == edge).all() for edge in (days, days + 1))
+    return bool(zoned or monthly)  # local midnights are 23 to 25 hours apart
+
+
+def _spells_times(numbers: Floats) -> bool:
+    """Whether sorted, distinct numbers are all like 20210317, 202103 or the clock time 1459."""
+    if not len(numbers) or (numbers % 1).any():
+        return False
+    low, high, last_two = numbers[0], numbers[-1], numbers % 100
+    if low >= 1900_01_01 and high <= 2100_12_31:
+        return bool(np.isin(numbers // 100 % 100, range(1, 13)).all() and last_two.max() <= 31)
+    if low >= 1900_01 and high <= 2100_12:
+        return bool(np.isin(last_two, range(1, 13)).all())
+    several_hours = len(np.unique(numbers // 100)) > 3 and np.count_nonzero(numbers > 100) >= 20
+    return bool(low >= 0 and high <= 2400 and several_hours and last_two.max() < 60)
