@@ -140,8 +140,8 @@ def flow():
             write_source(folder / f"{millions}.parquet", millions)
         run(1)
         copy = partial(copy_with_pyarrow, folder / "10.parquet", folder / "copy.parquet")
+        # pyarrow's default, a dictionary for every column, is far slower and would flatter us.
         baselines = {
-            "pyarrow, default settings": copy,
             "pyarrow, no dictionary": partial(copy, use_dictionary=["y"]),
             "pyarrow, no dictionary or compression": partial(
                 copy, use_dictionary=["y"], compression="none"
