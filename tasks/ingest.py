@@ -35,8 +35,9 @@ def ingest(job: Job) -> Ingested | Version:
     suites = [
         read_suite(path, request.secrets) for path in (settings.source_suite, settings.output_suite)
     ]
+    staging = job.run.scratch / "source"
     source = open_source(
-        request.source, request.target, settings, job.run.scratch / "source", request.secrets
+        request.source, request.target, settings, staging, request.secrets, job.map
     )
     table = source.table
     refuse_odd_columns(table.schema, settings)

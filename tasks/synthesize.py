@@ -7,7 +7,7 @@ from lvqfro.pipeline.job import Job
 from lvqfro.synthesis.drawing import Allocation, NewBlock, allocate, draw
 from lvqfro.tasks.learn import Learned
 
-BLOCKS_HELD = 8  # each is at most 8 MB
+BLOCKS_HELD = 8  # each is at most 24 MB
 
 
 class Synthesized:

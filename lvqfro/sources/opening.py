@@ -22,22 +22,28 @@ from lvqfro.sources.source import Source
 from lvqfro.sources.sqlite import read_sqlite
 from lvqfro.sources.staging import stage
 from lvqfro.storage import Location, Secrets
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.blocks import Mapper, thread_map
 from lvqfro.table.parquet import parquet_table
 
 READERS = {"text": read_text, "excel": read_excel, "json": read_json_lines, "feather": read_feather}
 
 
 def open_source(
-    address: str, target: str, settings: Settings, staging: Location, secrets: Secrets
+    address: str,
+    target: str,
+    settings: Settings,
+    staging: Location,
+    secrets: Secrets,
+    mapper: Mapper | None = None,
 ) -> Source:
     """Read Parquet in place, and stream anything else into Parquet under `staging`.
 
     `target` is the column's name as the user typed it, or "" for none. It finds the header row
-    and the sheet. The caller deletes `staging` when it has finished with the table.
+    and the sheet. The caller deletes `staging` when it has finished with the table. `mapper`
+    hashes the blocks for the fingerprint; by default, threads do.
     """
     address = resolve(address, secrets)
-    shown, each = without_password(address), thread_map(settings.n_jobs)
+    shown, each = without_password(address), mapper or thread_map(settings.n_jobs)
     if is_database(address):
         with (
             read_postgres(address, target, settings, secrets)

@@ -13,7 +13,7 @@ from lvqfro.settings import Settings
 from lvqfro.synthesis.learning import ClassRules, Model
 
 # Part of what a seed means: each block has its own random stream.
-BLOCK_ROWS, BLOCK_CELLS = 30_000, 1_000_000
+BLOCK_ROWS, BLOCK_CELLS = 30_000, 3_000_000
 FULL_REDRAW_ROWS, LEAST_REDRAW = 1_200, 0.25
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-BATCH_CELLS = 2_000_000
+BATCH_CELLS = 4_000_000
 BATCH_ROWS = 65_536
 
 
