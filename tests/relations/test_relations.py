@@ -180,7 +180,7 @@ def test_days_between_working_days(sampler, rng):
     start, end = days[first], days[first + rng.integers(1, 60, 600)]
     new = new_rows(sampler, *base(500, 100, start=start, end=end, days=(end - start).days))
     assert ((new.end - new.start).dt.days == new.days).all()
-    assert max(new.start.dt.dayofweek.max(), new.end.dt.dayofweek.max()) == 4
+    assert max(new.start.dt.day_of_week.max(), new.end.dt.day_of_week.max()) == 4
 
 
 def test_a_timestamp_agrees_with_its_parts(sampler, rng):

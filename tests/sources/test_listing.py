@@ -33,7 +33,7 @@ def test_a_hive_folder_is_read_in_place(opened, output):
         "year": [2024, 2024, 2025],
         "y": ["a/b", "a/b", None],
     }
-    assert all(str(block.location).startswith(output) for block in table.blocks)
+    assert all(str(block.block.location).startswith(output) for block in table.blocks)
 
 
 def test_types_of_text_files_are_decided_together(opened, output):

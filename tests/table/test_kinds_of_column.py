@@ -268,7 +268,7 @@ def test_calendars_and_clocks_get_only_possible_values(sampler, rng):
 
     spelt = {spelling: moments().strftime(spelling).astype(int) for spelling in ("%Y%m%d", "%H%M")}
     new = new_rows(sampler, *base(160, 40, **spelt, visit=moments()))
-    assert pd.to_datetime(new["%Y%m%d"], format="%Y%m%d", errors="coerce").notna().all()
+    assert pd.to_datetime(new["%Y%m%d"].astype(str), errors="coerce", format="%Y%m%d").notna().all()
     assert (new["%H%M"] % 100 < 60).all()
     assert new.visit.dt.hour.between(9, 16).all()
 
