@@ -24,9 +24,9 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import MinMaxScaler
 
 from lvqfro import LVQFRO, JointLVQFRO
+from lvqfro.engine.plan import normalize
 from lvqfro.evaluation.evidence import chosen_settings, weigh_evidence
 from lvqfro.settings import Settings
-from lvqfro.synthesis.normalizing import normalize
 from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import count_classes
 

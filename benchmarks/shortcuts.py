@@ -17,8 +17,8 @@ BOUNDS = [
     "lvqfro.table.survey.OTHER_ROWS",
     "lvqfro.table.survey.OTHER_CELLS",
     "lvqfro.core.neighbours.EXACT_ROWS",
-    "lvqfro.synthesis.learning.PARTITION_ROWS",
-    "lvqfro.synthesis.learning.EXACT_MATCHES",
+    "lvqfro.engine.rules.PARTITION_ROWS",
+    "lvqfro.engine.rules.EXACT_MATCHES",
 ]
 
 

@@ -14,15 +14,15 @@ from great_expectations.expectations.expectation import BatchExpectation
 from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
+from lvqfro.engine.parts import Part
 from lvqfro.expectations.engine import error_in, private_context, run_expectations
-from lvqfro.expectations.inspection import Check, Fault, Inspection
-from lvqfro.expectations.outcome import Outcome
-from lvqfro.pipeline.parts import Part
+from lvqfro.expectations.inspection import Check, Inspection, Violation
+from lvqfro.expectations.result import SuiteResult
 from lvqfro.table.blocks import Mapper
 from lvqfro.versions.manifest import CheckRecord
 
-METRIC = "table.lvqfro_faults"
-FAULTS_SHOWN = 5
+METRIC = "table.lvqfro_violations"
+VIOLATIONS_SHOWN = 5
 
 
 class _WrittenRows:
@@ -30,10 +30,10 @@ class _WrittenRows:
 
     def __init__(self, inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> None:
         self.inspection, self.parts, self.mapper = inspection, parts, mapper
-        self.found: tuple[int, list[Fault]] | None = None
+        self.found: tuple[int, list[Violation]] | None = None
         self.error: Exception | None = None
 
-    def inspect(self) -> tuple[int, list[Fault]]:
+    def inspect(self) -> tuple[int, list[Violation]]:
         if self.error:
             raise self.error
         try:
@@ -44,13 +44,13 @@ class _WrittenRows:
         return self.found
 
 
-class WrittenRowFaults(TableMetricProvider):
+class WrittenRowViolations(TableMetricProvider):
     metric_name = METRIC
 
     @metric_value(engine=PandasExecutionEngine)
     def _pandas(
         cls, execution_engine: PandasExecutionEngine, metric_domain_kwargs: dict[str, Any], **_: Any
-    ) -> tuple[int, list[Fault]]:
+    ) -> tuple[int, list[Violation]]:
         frame, *_rest = execution_engine.get_compute_domain(
             metric_domain_kwargs, MetricDomainTypes.TABLE
         )
@@ -66,17 +66,17 @@ class ExpectWrittenRowsToKeepGuarantee(BatchExpectation):
     success_keys: ClassVar[tuple[str, ...]] = ("guarantee",)
 
     def _validate(self, metrics: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        rows, faults = metrics[METRIC]
-        own = [fault for fault in faults if fault.check == self.guarantee]
+        rows, violations = metrics[METRIC]
+        own = [violation for violation in violations if violation.check == self.guarantee]
         result = {
             "element_count": rows,
-            "unexpected_count": sum(fault.rows for fault in own),
-            "details": {"faults": [str(fault) for fault in own]},
+            "unexpected_count": sum(violation.rows for violation in own),
+            "details": {"violations": [str(violation) for violation in own]},
         }
         return {"success": not own, "result": result}
 
 
-def check_guarantees(inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> Outcome:
+def check_guarantees(inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> SuiteResult:
     rows = _WrittenRows(inspection, parts, mapper)
     with private_context() as context:
         expectations = [ExpectWrittenRowsToKeepGuarantee(guarantee=check.value) for check in Check]
@@ -85,7 +85,7 @@ def check_guarantees(inspection: Inspection, parts: Sequence[Part], mapper: Mapp
         raise rows.error
     checks = []
     for check, result in zip(Check, results, strict=True):
-        faults = result["result"].get("details", {}).get("faults", [])
-        detail = error_in(result) or " ".join(faults[:FAULTS_SHOWN])
+        violations = result["result"].get("details", {}).get("violations", [])
+        detail = error_in(result) or " ".join(violations[:VIOLATIONS_SHOWN])
         checks.append(CheckRecord(name=check.value, passed=bool(result["success"]), detail=detail))
-    return Outcome(checks, results, [check for check in checks if not check.passed])
+    return SuiteResult(checks, results, [check for check in checks if not check.passed])

@@ -13,13 +13,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Ints
+from lvqfro.engine.parts import Part
+from lvqfro.engine.plan import Plan
+from lvqfro.engine.records import class_weights
 from lvqfro.expectations.cells import differing, off_grid, out_of_range
 from lvqfro.expectations.intervals import Intervals
-from lvqfro.pipeline.parts import Part
 from lvqfro.relations.kinds import KnownPairs
 from lvqfro.storage import Location
-from lvqfro.synthesis.normalizing import Normalized
-from lvqfro.synthesis.records import class_weights
 from lvqfro.table.blocks import BlockTable, Mapper, batch_rows, rebatch
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.roles import Role
@@ -39,7 +39,7 @@ class Check(StrEnum):
 
 
 @dataclass(frozen=True)
-class Fault:
+class Violation:
     check: Check
     subject: str
     rows: int = 0
@@ -52,52 +52,56 @@ class Fault:
 
 
 class Inspection:
-    def __init__(self, folder: Location, normalized: Normalized) -> None:
-        self.folder, self.schema = folder, normalized.output_schema
-        self.survey, self.classes = normalized.survey, normalized.survey.classes
-        self.wanted = np.append(normalized.wanted, self.classes.unlabelled)
-        self.weights, self.relations = class_weights(normalized), normalized.relations
-        self.axes = {name: column.axis for name, column in normalized.drawn.items()}
-        self.emptied = normalized.named(Role.EMPTY)
-        sample, categories = self.survey.sample, normalized.named(Role.CATEGORY)
+    def __init__(self, folder: Location, plan: Plan) -> None:
+        self.folder, self.schema = folder, plan.output_schema
+        self.survey, self.classes = plan.survey, plan.survey.classes
+        self.wanted = np.append(plan.wanted, self.classes.unlabelled)
+        self.weights, self.relations = class_weights(plan), plan.relations
+        self.axes = {name: column.axis for name, column in plan.drawn.items()}
+        self.emptied = plan.named(Role.EMPTY)
+        sample, categories = self.survey.sample, plan.named(Role.CATEGORY)
         self.categories = {name: pc.unique(plain(sample[name])) for name in categories}
         self.intervals = Intervals.read(
             folder / "rules.parquet", list(self.axes), self.classes.names
         )
 
-    def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Fault]]:
-        """How many rows were read, and the faults in them."""
-        counts, merged = np.zeros_like(self.wanted), dict[tuple[Check, str], Fault]()
-        for found, faults in mapper(self.of_part, parts):
+    def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Violation]]:
+        """How many rows were read, and the violations in them."""
+        counts, merged = np.zeros_like(self.wanted), dict[tuple[Check, str], Violation]()
+        for found, violations in mapper(self.of_part, parts):
             counts += found
-            for fault in faults:
-                known = merged.get((fault.check, fault.subject), replace(fault, rows=0))
-                merged[fault.check, fault.subject] = replace(known, rows=known.rows + fault.rows)
-        faults = list(merged.values())
+            for violation in violations:
+                known = merged.get((violation.check, violation.subject), replace(violation, rows=0))
+                merged[violation.check, violation.subject] = replace(
+                    known, rows=known.rows + violation.rows
+                )
+        violations = list(merged.values())
         names = [*(f"Class {name!r}" for name in self.classes.names), "No known class"]
         for name, found, wanted in zip(names, counts, self.wanted, strict=True):
             if found != wanted:
-                faults.append(Fault(Check.COUNTS, f"{name}: {found:,} rows, not {wanted:,}"))
+                violations.append(
+                    Violation(Check.COUNTS, f"{name}: {found:,} rows, not {wanted:,}")
+                )
         expected = {part.name for part in parts}
         for file in (self.folder / "data").files():
             if file.path not in expected:
-                faults.append(Fault(Check.COUNTS, f"data/{file.path} does not belong"))
-        return int(counts.sum()), faults
+                violations.append(Violation(Check.COUNTS, f"data/{file.path} does not belong"))
+        return int(counts.sum()), violations
 
-    def of_part(self, part: Part) -> tuple[Ints, list[Fault]]:
-        counts, faults = np.zeros_like(self.wanted), []
+    def of_part(self, part: Part) -> tuple[Ints, list[Violation]]:
+        counts, violations = np.zeros_like(self.wanted), []
         data, lineage = (
             parquet_table([self.folder / kind / part.name]) for kind in ("data", "lineage")
         )
         if not data.schema.equals(self.schema):
             odd = sorted({field.name for field in set(data.schema) ^ set(self.schema)})
             subjects = [f"Column {name!r}" for name in odd] or ["The columns' order"]
-            return counts, [Fault(Check.SCHEMA, subject) for subject in subjects]
+            return counts, [Violation(Check.SCHEMA, subject) for subject in subjects]
         if part.real and part.real.rows != data.rows:
-            return counts, [Fault(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
+            return counts, [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
         aligned = lineage.rows == data.rows
         if not aligned:
-            faults.append(Fault(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
+            violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
         size = batch_rows(len(self.schema))
         sources = rebatch(part.real.batches(self.schema.names), size) if part.real else ()
         origins = _batches(lineage, size) if aligned else ()
@@ -105,12 +109,12 @@ class Inspection:
             labels = self.classes.codes(rows[self.classes.target])
             counts += np.bincount(labels, minlength=len(counts))
             if origin is not None:
-                faults += self._faults(rows, labels, origin, source)
-        return counts, faults
+                violations += self._violations(rows, labels, origin, source)
+        return counts, violations
 
-    def _faults(
+    def _violations(
         self, rows: pa.Table, labels: Ints, origin: pa.Table, source: pa.Table | None
-    ) -> Iterator[Fault]:
+    ) -> Iterator[Violation]:
         rules = origin["rule"].fill_null(-1).to_numpy()
         if source is None:
             findings = self._of_new_rows(rows, labels, rules, origin["parent_row"])
@@ -124,7 +128,7 @@ class Inspection:
         for check, subject, wrong in [(Check.LINEAGE, "The flag or weight", untrue), *findings]:
             if wrong.any():
                 rule = int(rules[wrong.argmax()])
-                yield Fault(check, subject, int(wrong.sum()), rule if rule >= 0 else None)
+                yield Violation(check, subject, int(wrong.sum()), rule if rule >= 0 else None)
 
     def _of_new_rows(
         self, rows: pa.Table, labels: Ints, rules: Ints, parent_rows: pa.ChunkedArray

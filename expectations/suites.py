@@ -11,12 +11,12 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 
 from lvqfro.errors import InputError
 from lvqfro.expectations.engine import error_in, private_context, run_expectations
-from lvqfro.expectations.outcome import Outcome
+from lvqfro.expectations.result import SuiteResult
 from lvqfro.table.blocks import BlockTable
 from lvqfro.versions.manifest import CheckRecord
 
 
-def run_suite(suite: str, side: str, table: BlockTable) -> Outcome:
+def run_suite(suite: str, side: str, table: BlockTable) -> SuiteResult:
     """`suite` is what `read_suite` gives, and `side` says what the table is."""
     with private_context() as context:
         # One by one, because loading a whole suite silently drops types that it does not know.
@@ -33,7 +33,7 @@ def run_suite(suite: str, side: str, table: BlockTable) -> Outcome:
         )
         if error_in(result) or (not result["success"] and expectation.severity.value == "critical"):
             blocking.append(checks[-1])
-    return Outcome(checks, results, blocking)
+    return SuiteResult(checks, results, blocking)
 
 
 def _expectation(entry: Any, side: str) -> Any:

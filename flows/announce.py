@@ -9,9 +9,9 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.events import emit_event
 
 from lvqfro.flows.artifacts import ARTIFACTS
-from lvqfro.pipeline.job import Progress, RebalanceResult, Request
 from lvqfro.report.summary import verdict
 from lvqfro.storage import locate
+from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.versions import Version
 
 PUBLISHED = "lvqfro.version.published"

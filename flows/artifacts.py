@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from lvqfro.flows.markdown import paragraphs, picture, table, text
 from lvqfro.report import plots
+from lvqfro.report.markdown import paragraphs, picture, table, text
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.report.summary import drift_lines, method_name, verdict
 from lvqfro.report.wording import short

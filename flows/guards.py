@@ -8,7 +8,7 @@ from prefect.context import FlowRunContext
 
 from lvqfro.errors import InputError
 from lvqfro.flows.parameters import holds_password
-from lvqfro.pipeline.job import Request
+from lvqfro.tasks.state import Request
 
 STORED_PASSWORD = (
     "The source's address holds a password, which Prefect stores in clear with a deployment's "

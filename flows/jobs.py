@@ -51,7 +51,7 @@ class Table(Parameters):
     @classmethod
     def _known_model(cls, settings: Settings) -> Settings:
         if "model" in settings.model_fields_set:
-            from lvqfro.evaluation.evidence import check_evidence_settings
+            from lvqfro.tasks.cross_validate import check_evidence_settings
 
             check_evidence_settings(settings)
         return settings

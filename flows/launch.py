@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 from lvqfro.errors import TransientError
 from lvqfro.flows.server import configured_server, local_server
-from lvqfro.pipeline.job import Progress, RebalanceResult, Request
+from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.telemetry import TELEMETRY_OFF
 
 # The run's log still goes to the server.

@@ -16,10 +16,10 @@ from pydantic import (
 )
 
 from lvqfro.errors import InputError
-from lvqfro.pipeline.job import Request
 from lvqfro.settings import Section, Settings, parse
 from lvqfro.sources.address import is_database, without_password
 from lvqfro.storage import Secrets
+from lvqfro.tasks.state import Request
 
 
 def _as_text(value: Any) -> Any:

@@ -11,10 +11,10 @@ from lvqfro.flows.discreet import DiscreetFlow, failed
 from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.parameters import for_the_record, read_request, read_secrets, table_name
 from lvqfro.flows.watching import run_progress
-from lvqfro.pipeline.job import RebalanceResult
 from lvqfro.settings import Settings
 from lvqfro.tasks.as_prefect import as_task
 from lvqfro.tasks.chain import run_chain
+from lvqfro.tasks.state import RebalanceResult
 
 
 class _RebalanceFlow(DiscreetFlow[RebalanceResult]):

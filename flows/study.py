@@ -11,7 +11,6 @@ from lvqfro.errors import LvqfroError
 from lvqfro.flows.discreet import DiscreetFlow, failed
 from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.parameters import Text, read_secrets
-from lvqfro.pipeline.job import Request
 from lvqfro.settings import Section, Settings, parse
 from lvqfro.sources import without_password
 from lvqfro.study.plot import critical_differences
@@ -20,6 +19,7 @@ from lvqfro.study.results import Results
 from lvqfro.study.running import run_study
 from lvqfro.study.settings import StudySettings
 from lvqfro.study.summary import summarize
+from lvqfro.tasks.state import Request
 
 _DEFAULTS = StudySettings()
 

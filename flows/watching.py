@@ -12,7 +12,7 @@ from prefect.client.schemas.filters import TaskRunFilter, TaskRunFilterId
 from prefect.events.worker import EventsWorker
 from prefect.logging.handlers import APILogWorker
 
-from lvqfro.pipeline.job import Progress
+from lvqfro.tasks.state import Progress
 
 RECORDING_SECONDS = 30
 

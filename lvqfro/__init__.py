@@ -1,7 +1,8 @@
 """Rebalance imbalanced training tables with fuzzy rules."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lvqfro.lazy import export_lazily
 
 if TYPE_CHECKING:
     from lvqfro.errors import CheckFailed, InputError, LvqfroError
@@ -21,25 +22,17 @@ __all__ = [
     "read",
 ]
 
-# Loaded on first use, so that the command line starts quickly.
-_HOMES = {
-    "CheckFailed": "errors",
-    "FRO": "samplers",
-    "InputError": "errors",
-    "JointLVQFRO": "samplers",
-    "LVQFRO": "samplers",
-    "LvqfroError": "errors",
-    "PriorCorrected": "evaluation.priors",
-    "correct_probabilities": "evaluation.priors",
-    "read": "versions",
-}
+__version__ = "0.2.0"
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'lvqfro' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"lvqfro.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+export_lazily(
+    __name__,
+    CheckFailed="errors",
+    FRO="samplers",
+    InputError="errors",
+    JointLVQFRO="samplers",
+    LVQFRO="samplers",
+    LvqfroError="errors",
+    PriorCorrected="evaluation.priors",
+    correct_probabilities="evaluation.priors",
+    read="versions",
+)

@@ -16,15 +16,21 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from lvqfro.containers import wrap
 from lvqfro.containers.base import Container, as_blocks
 from lvqfro.containers.labels import extend_labels, labels_to_arrow
+from lvqfro.containers.strategy import wanted_counts
+from lvqfro.engine.in_memory import GeneratedRows
+from lvqfro.engine.model import WholeTable
+from lvqfro.engine.notes import class_notes
+from lvqfro.engine.records import RULES_SCHEMA, rule_batches
 from lvqfro.errors import InputError
-from lvqfro.settings import Limits, Method, Settings, parse
-from lvqfro.strategy import wanted_counts
-from lvqfro.synthesis.drawing import allocate
-from lvqfro.synthesis.in_memory import NewRowsInMemory
-from lvqfro.synthesis.learning import learn
-from lvqfro.synthesis.normalizing import normalize, refuse_odd_columns
-from lvqfro.synthesis.notes import class_notes
-from lvqfro.synthesis.records import RULES_SCHEMA, rule_batches
+from lvqfro.methods import find_method
+from lvqfro.planning import (
+    make_plan,
+    method_options,
+    refuse_huge_output,
+    refuse_odd_columns,
+    take_survey,
+)
+from lvqfro.settings import Limits, Settings, parse
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.classes import count_classes
 
@@ -74,8 +80,8 @@ _SHARED_DOC = """
 
 # The dataclasses write the constructors, whose signatures scikit-learn reads.
 @dataclass(kw_only=True, eq=False, repr=False)
-class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
-    _method: ClassVar[Method]
+class RuleSampler(BaseOverSampler):  # type: ignore[misc]
+    _method: ClassVar[str]  # its name in the registry
 
     sampling_strategy: Any = "auto"
     granularity: int = 6
@@ -123,19 +129,23 @@ class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
         table, threads = as_blocks(container, labels, target), thread_map(settings.n_jobs)
         classes = count_classes(table, target, settings.max_classes, threads)
         wanted = wanted_counts(self.sampling_strategy, classes, y)
-        normalized = normalize(table, classes, wanted, settings, threads)
-        model = learn(normalized, settings)
-        self._new_rows = NewRowsInMemory(allocate(model, settings), settings.n_jobs)
+        refuse_huge_output(classes, wanted, settings)
+        survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
+        plan = make_plan(table, survey, columns, wanted, settings, threads)
+        model = find_method(self._method)(
+            plan, method_options(settings), WholeTable(table, threads)
+        )
+        self._new_rows = GeneratedRows(model)
         self._labels = labels
 
         index = classes.labels.to_pylist()
         self.class_counts_ = pd.DataFrame({"before": classes.counts, "after": wanted}, index)
         self.sampling_strategy_ = {
-            label: int(rows) for label, rows in zip(index, normalized.missing, strict=True) if rows
+            label: int(rows) for label, rows in zip(index, plan.missing, strict=True) if rows
         }
-        found = [(column.name, str(column.role), column.reason) for column in normalized.columns]
+        found = [(column.name, str(column.role), column.reason) for column in plan.columns]
         self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
-        self.relations_ = [str(relation) for relation in normalized.relations]
+        self.relations_ = [str(relation) for relation in plan.relations]
         for note in class_notes(model):
             warnings.warn(note, stacklevel=4)
         return container
@@ -161,7 +171,7 @@ class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
     @property
     def rules_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        batches = [RULES_SCHEMA.empty_table(), *rule_batches(self._new_rows.allocation.model)]
+        batches = [RULES_SCHEMA.empty_table(), *rule_batches(self._new_rows.model)]
         return pa.concat_tables(batches).to_pandas()
 
     @property
@@ -181,7 +191,7 @@ class _RuleSampler(BaseOverSampler):  # type: ignore[misc]
         return tags
 
 
-class LVQFRO(_RuleSampler):
+class LVQFRO(RuleSampler):
     """The oversampler of Chen, Han, Zhang and Ma (2024), as published.
 
     It learns each column's fuzzy terms with LVQ, and draws each column independently inside a
@@ -195,7 +205,7 @@ class LVQFRO(_RuleSampler):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class FRO(_RuleSampler):
+class FRO(RuleSampler):
     """The fuzzy rule oversampler of Liu, Yang and Li (2018): LVQFRO with evenly spaced terms.
 
     Parameters
@@ -208,7 +218,7 @@ class FRO(_RuleSampler):
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class JointLVQFRO(_RuleSampler):
+class JointLVQFRO(RuleSampler):
     """LVQFRO whose rules span a row's neighbourhood, and whose columns are drawn together.
 
     Parameters

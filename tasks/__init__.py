@@ -1,1 +1,1 @@
-"""The seven stages of a run, and the chain that calls them with or without Prefect."""
+"""The stages of a run, and the chain that calls them with or without Prefect."""

@@ -7,12 +7,12 @@ from prefect.cache_policies import NO_CACHE
 from prefect.client.schemas import State, TaskRun
 
 from lvqfro.errors import TransientError
-from lvqfro.tasks.chain import RETRY_SECONDS, Inputs, Output, Stage
+from lvqfro.tasks.chain import RETRY_SECONDS, Stage, stage_name
 
 
-def as_task(stage: Stage[Inputs, Output], /) -> Stage[Inputs, Output]:
+def as_task(stage: Stage) -> Stage:
     """The chain calls the task and never submits it: a submitted one would outlive SIGTERM."""
-    name = stage.__name__.replace("_", " ")
+    name = stage_name(stage)
     task = Task(
         stage,
         name=name,
@@ -21,10 +21,10 @@ def as_task(stage: Stage[Inputs, Output], /) -> Stage[Inputs, Output]:
         persist_result=False,
         retries=len(RETRY_SECONDS),
         retry_delay_seconds=list(RETRY_SECONDS),
-        retry_condition_fn=_may_pass,
+        retry_condition_fn=_is_transient,
     )
-    return cast(Stage[Inputs, Output], task)
+    return cast(Stage, task)
 
 
-def _may_pass(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
+def _is_transient(task: Task[..., Any], task_run: TaskRun, state: State[Any]) -> bool:
     return isinstance(state.data, TransientError)

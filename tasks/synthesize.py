@@ -1,25 +1,37 @@
-"""Stage 4: allocate the missing rows to rules, and draw them on the normalized scale."""
+"""Write the balanced table: the real rows, then new ones in the source's units and types.
 
+Each block is drawn and denormalized in one go, so no more than a block is ever in memory.
+"""
+
+from collections import defaultdict
 from functools import partial
 
-from lvqfro.core.arrays import Floats
-from lvqfro.pipeline.job import Job
-from lvqfro.synthesis.drawing import Allocation, NewBlock, allocate, draw
-from lvqfro.tasks.learn import Learned
+import pyarrow as pa
 
-BLOCKS_HELD = 8  # each is at most 24 MB
-
-
-class Synthesized:
-    def __init__(
-        self, learned: Learned, allocation: Allocation, ready: dict[NewBlock, Floats]
-    ) -> None:
-        self.learned, self.allocation, self.ready = learned, allocation, ready
+from lvqfro.engine.notes import class_notes
+from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
+from lvqfro.engine.records import class_weights
+from lvqfro.tasks.state import RunState
 
 
-def synthesize(job: Job, learned: Learned) -> Synthesized:
-    """A block's seed fixes its draws, so those that memory cannot hold wait until it is written."""
-    allocation = allocate(learned.model, learned.settings)
-    held = [] if job.settings.dask_scheduler else allocation.blocks[:BLOCKS_HELD]
-    ready = dict(zip(held, job.map(partial(draw, allocation), held), strict=True))
-    return Synthesized(learned, allocation, ready)
+def synthesize_and_denormalize(state: RunState) -> None:
+    model, plan, folder = state.model, state.model.plan, state.run.folder
+    state.parts = plan_parts(state.table.blocks, model.blocks)
+    state.progress.message("copying real rows")
+    copy = partial(
+        write_real_part, folder, plan.output_schema, plan.survey.classes, class_weights(plan)
+    )
+    list(state.map(copy, [part for part in state.parts if part.real]))
+
+    state.progress.message("writing new rows")
+    examples = defaultdict(list)
+    for found in state.map(
+        partial(write_new_part, folder, model), [p for p in state.parts if p.new]
+    ):
+        for label, rows in found:
+            examples[label].append(rows)
+    for file in folder.files():
+        if file.path.endswith(".draft"):  # left by a Dask worker that died
+            (folder / file.path).delete()
+    state.examples = {label: pa.concat_tables(tables) for label, tables in examples.items()}
+    state.notes["synthesize"] = class_notes(model)

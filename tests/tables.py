@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lvqfro.pipeline.job import Request
 from lvqfro.settings import Settings
 from lvqfro.tasks.chain import run_chain
+from lvqfro.tasks.state import Request
 from lvqfro.versions import Store
 
 ROOT = Path(__file__).parent.parent

@@ -72,10 +72,10 @@ def _usage_fault(error: CycloptsError, arguments: Sequence[str]) -> str:
     """The parser's message, which may repeat an argument that holds a password."""
     from pydantic import ValidationError
 
-    from lvqfro.settings import describe_faults
+    from lvqfro.settings import describe_errors
 
     if isinstance(error.__cause__, ValidationError):
-        return describe_faults(error.__cause__)
+        return describe_errors(error.__cause__)
     error.verbose = False
     text = str(error)
     for argument in arguments:

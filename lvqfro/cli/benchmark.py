@@ -11,7 +11,7 @@ from lvqfro.study.settings import StudySettings
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lvqfro.study.tables import Table
+    from lvqfro.study.tables import StudyTable
 
 
 def benchmark(
@@ -45,7 +45,7 @@ def benchmark(
     say(f"\nSummary: {summary}")
 
 
-def _score_aloud(table: "Table", settings: StudySettings) -> "pd.DataFrame":
+def _score_aloud(table: "StudyTable", settings: StudySettings) -> "pd.DataFrame":
     from lvqfro.study.protocol import score_table
 
     say(f"Scoring {table.name} ({len(table.y):,} rows)", sys.stderr)

@@ -29,7 +29,7 @@ def inspect(
     target
         The column that holds the classes. It also helps to find a header below a title.
     """
-    from lvqfro.pipeline.preview import preview
+    from lvqfro.tasks.preview import preview
 
     found = preview(source, target, Settings(**settings.model_dump()))
     if as_json:

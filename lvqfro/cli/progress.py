@@ -8,7 +8,7 @@ from rich import progress as bars
 from rich.console import Console
 
 from lvqfro.cli.terminal import say
-from lvqfro.pipeline.job import Progress
+from lvqfro.tasks.state import Progress
 
 
 class _Lines(Progress):

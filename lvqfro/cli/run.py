@@ -33,8 +33,8 @@ def run(
         Run the same stages without Prefect, as from cron, Airflow or a notebook.
     """
     from lvqfro.cli.progress import show_progress
-    from lvqfro.pipeline.job import Request
     from lvqfro.report.summary import summary_lines
+    from lvqfro.tasks.state import Request
 
     if direct and settings.secret_block:
         raise InputError("--direct cannot read a Prefect block. Use environment variables.")

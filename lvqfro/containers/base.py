@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from lvqfro.synthesis.in_memory import NewRowsInMemory
+from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.table.blocks import BlockTable, batch_rows
 
 
@@ -16,7 +16,7 @@ class Container(Protocol):
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]: ...
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         """The input's rows, untouched, and then the new ones."""
 
 

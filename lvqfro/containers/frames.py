@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
-from lvqfro.synthesis.in_memory import NewRowsInMemory
 from lvqfro.table.values import take
 
 
@@ -29,7 +29,7 @@ class ArrowTable(_Frame):
         self.is_batch = isinstance(source, pa.RecordBatch)
         super().__init__(pa.Table.from_batches([source]) if self.is_batch else source, len(source))
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         real, drawn = self.table.drop_columns(added.dropped), added.table()
 
         def cells(field: pa.Field) -> Any:
@@ -52,7 +52,7 @@ class PolarsFrame(_Frame):
         except pa.ArrowException:
             raise InputError("Arrow lacks a column's type, such as Int128. Cast it.") from None
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         import polars as pl
 
         real, drawn = self.frame.drop(added.dropped), added.table()
@@ -69,7 +69,7 @@ class PandasFrame(_Frame):
         arrays = [series_to_arrow(series) for _, series in frame.items()]
         super().__init__(pa.table(arrays, [str(name) for name in frame.columns]), len(frame))
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         drawn = added.table()
         rows = np.concatenate([np.arange(self.rows), added.parent_rows])
         columns = {}

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from lvqfro.containers.base import Container
 from lvqfro.containers.frames import PandasFrame
+from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
-from lvqfro.synthesis.in_memory import NewRowsInMemory
 from lvqfro.table.values import plain
 
 SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the parent
@@ -32,7 +32,7 @@ def _require_matrix(matrix: Any) -> None:
         raise InputError(f"X must have two dimensions, rows and columns, but has {matrix.ndim}.")
 
 
-def _require_floats(added: NewRowsInMemory, dtype: Any) -> None:
+def _require_floats(added: GeneratedRows, dtype: Any) -> None:
     if added.emptied and dtype.kind != "f":
         raise InputError(f"A matrix of {dtype} cannot hold empty cells. Use a data frame.")
 
@@ -58,7 +58,7 @@ class DenseMatrix:
             columns[:, at : at + self.tile] = rows[at : at + self.tile].T
         return [pa.array(columns[place]) for place in _places(names)]
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         _require_floats(added, self.matrix.dtype)
         dropped = _places(added.dropped)
         real = np.delete(self.matrix, dropped, axis=1) if dropped else self.matrix
@@ -85,7 +85,7 @@ class _ObjectMatrix(PandasFrame):
         super().__init__(pd.DataFrame(cells, dtype=object).add_prefix("x"))
         self.like = like
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         cells = super().extend(added).to_numpy(object)
         return cells.astype(self.like.dtype) if hasattr(self.like, "dtype") else cells.tolist()
 
@@ -115,7 +115,7 @@ class SparseMatrix:
         dense = self.matrix[start:stop][:, _places(names)].toarray(order="F")
         return [pa.array(column) for column in dense.T]
 
-    def extend(self, added: NewRowsInMemory) -> Any:
+    def extend(self, added: GeneratedRows) -> Any:
         _require_floats(added, self.matrix.dtype)
         names = added.drawn + added.emptied
         places = np.array(_places(names), np.int64)

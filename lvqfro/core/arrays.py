@@ -22,3 +22,12 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError, AttributeError):  # no folder is writable, or compiling is off
         compiled.enable_caching()
     return cast(Function, compiled)
+
+
+def number_distinct_rows(matrix: Ints) -> Ints:
+    """Equal rows get the same number, counted in the order of their first appearance."""
+    if not matrix.size:
+        return np.zeros(len(matrix), np.int64)
+    keys = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1] * matrix.itemsize}")[:, 0]
+    numbers: dict[bytes, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys.tolist()])

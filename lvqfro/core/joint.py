@@ -15,9 +15,9 @@ def draw_jointly(
     values: Floats,
     neighbours: Ints,
     push: Floats,
-    parents: Ints,
     spread: float,
     redraw: float,
+    parents: Ints,
     rng: np.random.Generator,
 ) -> Floats:
     """A Gaussian with each parent's neighbourhood's covariance, around its pushed mean.
@@ -27,8 +27,10 @@ def draw_jointly(
     """
     rows, columns = len(parents), values.shape[1]
     picks = _random_bits(rng, rows * _ROWS, np.uint16).reshape(rows, _ROWS)
-    lots = _random_bits(rng, rows * columns, np.uint8).reshape(rows, columns)
-    return _mix(values, neighbours, push, parents, _NORMALS, picks, lots, spread, int(redraw * 255))
+    tickets = _random_bits(rng, rows * columns, np.uint8).reshape(rows, columns)
+    return _mix(
+        values, neighbours, push, parents, _NORMALS, picks, tickets, spread, int(redraw * 255)
+    )
 
 
 def _random_bits(rng: np.random.Generator, count: int, kind: type[np.uint8 | np.uint16]) -> Ints:
@@ -44,20 +46,20 @@ def _mix(
     parents: Ints,
     normals: Floats,
     picks: Ints,
-    lots: Ints,
+    tickets: Ints,
     spread: float,
-    winning: int,
+    redrawn_up_to: int,
 ) -> Floats:
     """`parents` is sorted, so each neighbourhood is prepared once."""
     columns, count = values.shape[1], neighbours.shape[1]
     drawn, deviations = np.empty((columns, len(parents))), np.zeros((_ROWS, columns))
     own, centre, point, z = np.empty(columns), np.empty(columns), np.empty(columns), np.empty(_ROWS)
-    barred = np.empty(columns, np.uint8)  # an empty cell must not win a row's one sure move
+    is_null = np.empty(columns, np.uint8)  # every row moves one cell, which cannot be a null
     reach = spread / np.sqrt(max(count - 1, 1))
     for row, parent in enumerate(parents):
         if row == 0 or parent != parents[row - 1]:
             for c in range(columns):
-                own[c], centre[c], barred[c] = (
+                own[c], centre[c], is_null[c] = (
                     values[parent, c],
                     0,
                     255 * np.isnan(values[parent, c]),
@@ -75,20 +77,20 @@ def _mix(
                 variance = 0.0
                 for n in range(_ROWS):
                     variance += deviations[n, c] ** 2
-                # Pushed any further, rows would leave the ground where real ones lie.
+                # A longer push would take new rows outside the spread of the real ones.
                 bound = np.sqrt(variance)
                 centre[c] = spread * centre[c] + min(max(spread * push[c], -bound), bound)
         for n in range(_ROWS):
             z[n] = normals[picks[row, n]]
         lowest = 255
         for c in range(columns):
-            lowest = min(lowest, lots[row, c] | barred[c])
-        limit = max(winning, lowest)
+            lowest = min(lowest, tickets[row, c] | is_null[c])
+        limit = max(redrawn_up_to, lowest)
         for c in range(columns):
             step = centre[c]
             for n in range(_ROWS):
                 step += z[n] * deviations[n, c]
-            point[c] = own[c] + step * (lots[row, c] <= limit)
+            point[c] = own[c] + step * (tickets[row, c] <= limit)
         for c in range(columns):
             drawn[c, row] = point[c]
     return drawn

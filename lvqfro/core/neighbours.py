@@ -1,5 +1,8 @@
 """Nearest rows within a class."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+
 import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints, kernel
@@ -9,11 +12,30 @@ LEAF_ROWS = 1_024
 MISMATCH = 2.0  # squared distance between two categories: that of two random standardized values
 
 
-def standardize(values: Floats, mean: Floats, deviation: Floats) -> Floats:
-    """Coordinates for distances. An empty cell sits at its column's mean."""
-    points = ((values - mean) / deviation).astype(np.float32)
-    points[np.isnan(points)] = 0
-    return points
+class Standardizer:
+    """Gives coordinates for distances. A null sits at its column's mean."""
+
+    def __init__(self, known: Floats) -> None:
+        filled = np.maximum(np.count_nonzero(~np.isnan(known), axis=0), 1)
+        self.mean = np.nansum(known, axis=0) / filled
+        self.deviation = np.sqrt(np.nansum((known - self.mean) ** 2, axis=0) / filled)
+        self.deviation[self.deviation < 1e-12] = 1
+
+    def __call__(self, values: Floats) -> Floats:
+        points: Floats = ((values - self.mean) / self.deviation).astype(np.float32)
+        points[np.isnan(points)] = 0
+        return points
+
+
+def find_neighbours(
+    points: Floats, codes: Ints, count: int, mapper: Callable[..., Iterable[Ints]] = map
+) -> Ints:
+    """For each row: itself, then its `count` nearest other rows, nearest first."""
+    leaves = split_into_leaves(points)
+    found = np.concatenate(list(mapper(partial(nearest_in_leaf, points, codes, count), leaves)))
+    neighbours = np.empty_like(found)
+    neighbours[np.concatenate(leaves)] = found
+    return neighbours
 
 
 def split_into_leaves(points: Floats) -> list[Ints]:
@@ -32,7 +54,6 @@ def _halve(points: Floats, rows: Ints) -> tuple[Ints, Ints]:
 
 
 def nearest_in_leaf(points: Floats, codes: Ints, count: int, leaf: Ints) -> Ints:
-    """For each row of the leaf: itself, then its `count` nearest other rows, nearest first."""
     columns, categories = np.ascontiguousarray(points[leaf].T), np.ascontiguousarray(codes[leaf].T)
     return leaf[_nearest(columns, categories, min(count + 1, len(leaf)))]
 

@@ -13,7 +13,7 @@ RIDGE = 0.1
 
 
 def push_away(inside: Floats, outside: Floats) -> Floats:
-    """The step along Fisher's direction, for two sides' standardized (rows, columns)."""
+    """The step along Fisher's direction, for standardized rows of the class and the rest."""
     mean = outside.mean(axis=0, dtype=np.float64)
     gap, centred = inside.mean(axis=0, dtype=np.float64) - mean, outside - mean
     if not gap.any():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Floats, Ints, kernel
+from lvqfro.core.arrays import Flags, Floats, Ints, kernel, number_distinct_rows
 from lvqfro.core.partitions import Terms
 
 # A match this far below the best one, in log space, adds nothing that a float can hold.
@@ -13,7 +13,7 @@ LEAST_WEIGHT = 1e-300
 
 
 @dataclass(frozen=True)
-class Rows:
+class EncodedRows:
     """Real rows as the method sees them."""
 
     fuzzy: Floats  # (rows, drawn columns) on [0, 1]; NaN for an empty cell
@@ -22,12 +22,14 @@ class Rows:
     def __len__(self) -> int:
         return len(self.fuzzy)
 
-    def __getitem__(self, rows: Ints) -> "Rows":
-        return Rows(np.ascontiguousarray(self.fuzzy[rows]), np.ascontiguousarray(self.crisp[rows]))
+    def __getitem__(self, rows: Ints) -> "EncodedRows":
+        return EncodedRows(
+            np.ascontiguousarray(self.fuzzy[rows]), np.ascontiguousarray(self.crisp[rows])
+        )
 
 
 @dataclass(frozen=True)
-class Rules:
+class Antecedents:
     """The antecedents of one class. In each drawn column a rule spans terms `first` to `last`."""
 
     first: Ints  # (rules, drawn columns); -1 for an empty cell
@@ -39,15 +41,11 @@ class Rules:
         return len(self.example)
 
 
-def form_rules(first: Ints, last: Ints, crisp: Ints) -> Rules:
+def form_rules(first: Ints, last: Ints, crisp: Ints) -> Antecedents:
     """Merge the rows that have one antecedent, and number the rules by their first row."""
-    antecedents = np.ascontiguousarray(np.hstack([first, last, crisp.view(np.int8)]))
-    numbers: dict[bytes, int] = {}
-    keys = antecedents.view(f"V{antecedents.shape[1]}")[:, 0].tolist() if antecedents.size else []
-    of_row = np.zeros(len(first), np.int64)
-    of_row[: len(keys)] = [numbers.setdefault(key, len(numbers)) for key in keys]
+    of_row = number_distinct_rows(np.hstack([first, last, crisp.view(np.int8)]))
     example = np.unique(of_row, return_index=True)[1]
-    return Rules(first[example], last[example], example, of_row)
+    return Antecedents(first[example], last[example], example, of_row)
 
 
 @kernel
@@ -68,14 +66,14 @@ def span_terms(terms: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
 class Reference:
     """The rows that rules are matched against: all rows, or a sample that stands for them."""
 
-    rows: Rows
+    rows: EncodedRows
     in_class: Flags
-    stands_for: Floats  # how many real rows each one counts as
+    counts: Floats  # how many real rows each one counts as
     rule: Ints  # the rule that each row belongs to, or -1
 
 
 def weigh_rules(
-    rules: Rules, members: Rows, terms: Terms, reference: Reference, chosen: slice
+    rules: Antecedents, members: EncodedRows, terms: Terms, reference: Reference, chosen: slice
 ) -> Floats:
     """Eq. 3 for the `chosen` rules: the class's share of the match over all rows.
 
@@ -102,7 +100,7 @@ def weigh_rules(
         np.ascontiguousarray(reference.rows.fuzzy.T),
         np.ascontiguousarray(reference.rows.crisp.T),
         reference.in_class,
-        reference.stands_for,
+        reference.counts,
         reference.rule,
     )
 
@@ -141,7 +139,7 @@ def _weights(
     fuzzy: Floats,
     crisp: Ints,
     in_class: Flags,
-    stands_for: Floats,
+    counts: Floats,
     rule_of: Ints,
 ) -> Floats:
     left, rise, right, fall = shape
@@ -164,7 +162,7 @@ def _weights(
         inside, outside = np.exp(own[r] - best), 0.0
         for row in range(rows):
             if match[row] > best - NEGLIGIBLE:
-                share = stands_for[row] * np.exp(match[row] - best)
+                share = counts[row] * np.exp(match[row] - best)
                 inside += share * in_class[row]
                 outside += share * (not in_class[row])
         weights[r] = max(inside / (inside + outside), LEAST_WEIGHT)

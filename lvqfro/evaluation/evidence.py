@@ -6,32 +6,28 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lvqfro.core.arrays import Ints
+from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
 from lvqfro.evaluation.metrics import Scorer, estimate
-from lvqfro.evaluation.models import Classifier, find_classifier
+from lvqfro.evaluation.models import Classifier
 from lvqfro.evaluation.sample import Fold, Sample, draw_sample, feature_columns
 from lvqfro.evaluation.trials import MOST_COLUMNS, Candidate, Experiment, FoldTrials, Outcome
 from lvqfro.evaluation.verdict import Judge
+from lvqfro.methods import first_choice
+from lvqfro.methods.joint import LEAST_REDRAW, default_redraw
+from lvqfro.planning import method_options
 from lvqfro.settings import Settings
-from lvqfro.synthesis.drawing import LEAST_REDRAW, redraw_share
-from lvqfro.synthesis.normalizing import Normalized
 from lvqfro.table.blocks import BlockTable, Mapper
-from lvqfro.versions.manifest import Evidence, Trial
+from lvqfro.versions.evidence import Evidence, Trial
 
 FOLDS, FEWER_FOLDS, MANY_CLASSES = 5, 3, 20
 SPREADS = (0.02, 0.25)
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 
 
-def check_evidence_settings(settings: Settings) -> None:
-    """Refuse an unknown model before any work is done."""
-    if settings.evaluate:
-        find_classifier(settings.model)
-
-
 def weigh_evidence(
     table: BlockTable,
-    normalized: Normalized,
+    plan: Plan,
     settings: Settings,
     previous: Evidence | None,
     mapper: Mapper,
@@ -40,15 +36,15 @@ def weigh_evidence(
 
     `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
     """
-    classes = normalized.survey.classes
+    classes = plan.survey.classes
     if not settings.evaluate:
         return _not_measured("evaluation is switched off")
-    if not normalized.missing.any():
+    if not plan.missing.any():
         return _not_measured("no rows need to be added")
-    if not feature_columns(normalized, settings):
+    if not feature_columns(plan):
         return _not_measured("the table has no column that a model could learn from")
     classifier = Classifier(settings.model, len(classes.labels), settings.seed)
-    sample = draw_sample(table, normalized, classifier, settings, mapper)
+    sample = draw_sample(table, plan, classifier, settings, mapper)
     count = FEWER_FOLDS if classifier.classes > MANY_CLASSES else FOLDS
     folds = sample.folds(np.arange(len(sample.labels)), count)
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
@@ -59,11 +55,13 @@ def weigh_evidence(
         f"the folds can test fewer than {LEAST_UNITS} {units} "
         f"of {quoted(classes.names[label] for label in thin)}"
     )
-    if largest in thin or not normalized.missing[scored].any():
+    if largest in thin or not plan.missing[scored].any():
         return _not_measured(few)
 
-    candidates, incumbent = _candidates(normalized, settings, previous)
-    experiment = Experiment(sample, normalized, settings, classifier, candidates, scored)
+    candidates, incumbent = _candidates(plan, settings, previous)
+    experiment = Experiment(
+        sample, plan, method_options(settings), settings.metric, classifier, candidates, scored
+    )
     outcomes = _cross_validate(experiment, folds)
     labels, weights = sample.labels[tested], sample.weights[tested]
     scorer = Scorer(labels, weights, sample.clusters(tested), scored, settings.seed)
@@ -95,37 +93,25 @@ def weigh_evidence(
     )
 
 
-def chosen_settings(evidence: Evidence, settings: Settings) -> Settings:
-    """The settings with the chosen candidate's method, spread and share to redraw."""
-    chosen = _choice(evidence) or _default(settings)._asdict()
-    return settings.model_copy(update=chosen)
-
-
-def _choice(evidence: Evidence | None) -> dict[str, object]:
+def chosen_candidate(evidence: Evidence | None) -> Candidate | None:
     chosen = [t for t in evidence.trials if t.name == evidence.chosen] if evidence else []
-    return chosen[0].model_dump(include=set(Candidate._fields)) if chosen else {}
-
-
-def _default(settings: Settings) -> Candidate:
-    if settings.method in ("auto", "joint"):
-        return Candidate("joint", settings.spread, settings.redraw)
-    return Candidate(settings.method)
+    return Candidate(chosen[0].method, chosen[0].spread, chosen[0].redraw) if chosen else None
 
 
 def _candidates(
-    normalized: Normalized, settings: Settings, previous: Evidence | None
+    plan: Plan, settings: Settings, previous: Evidence | None
 ) -> tuple[list[Candidate], Candidate]:
     """What to try, and which of those stays unless another is clearly better."""
-    default = _default(settings)
+    default = Candidate(first_choice(settings.method), settings.spread, settings.redraw)
     if settings.method != "auto":
         return [default], default
     candidates = [default, Candidate("lvqfro")]
     if default == Candidate("joint"):
         # The end of the range of shares that is farther from this table's default.
-        high = redraw_share(settings, normalized.survey.table_rows) > 0.5
+        high = default_redraw(plan.survey.table_rows) > 0.5
         candidates += [Candidate("joint", spread) for spread in SPREADS]
         candidates.append(Candidate("joint", redraw=LEAST_REDRAW if high else 1.0))
-    incumbent = next((c for c in candidates if c._asdict() == _choice(previous)), default)
+    incumbent = next((c for c in candidates if c == chosen_candidate(previous)), default)
     return candidates, incumbent
 
 

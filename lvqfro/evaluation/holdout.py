@@ -9,25 +9,24 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.engine.plan import without_dropped
 from lvqfro.errors import InputError, quoted
 from lvqfro.evaluation.units import (
     Units,
     duplicate_units,
     group_units,
-    narrow,
     positions,
     split_columns,
     stratified_positions,
 )
 from lvqfro.settings import Settings
 from lvqfro.storage import Location
-from lvqfro.synthesis.normalizing import granularity
-from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import Classes
+from lvqfro.table.blocks import Block, BlockTable, Mapper, narrow
+from lvqfro.table.classes import Classes, count_classes
 from lvqfro.table.parquet import parquet_table, write_parquet
-from lvqfro.table.roles import Role, chosen_roles, infer_role
-from lvqfro.table.survey import Survey, sample_sizes, survey
-from lvqfro.table.values import as_numbers, take_rows, whole
+from lvqfro.table.roles import Column, Role
+from lvqfro.table.survey import Ranges, Survey, find_ranges, merge_ranges
+from lvqfro.table.values import as_numbers, take_rows
 
 # Which rows of a batch are set aside, given their numbers in the table.
 Rule = Callable[[pa.Table, Ints], Flags]
@@ -35,32 +34,36 @@ Rule = Callable[[pa.Table, Ints], Flags]
 
 def split_holdout(
     table: BlockTable,
-    classes: Classes,
+    survey: Survey,
+    roles: list[Column],
     settings: Settings,
     staging: Location,
     holdout: Location,
     mapper: Mapper,
-) -> BlockTable:
-    """Write `settings.holdout` of the rows under `holdout`, and give the rest, in source order."""
-    roles = chosen_roles(settings, table.schema, classes.target)
-    dropped = {name for name, (role, _) in roles.items() if role is Role.DROP}
-    # pandas' metadata would name the dropped columns.
-    schema = (
-        pa.schema(f for f in table.schema if f.name not in dropped) if dropped else table.schema
-    )
-    rule = _choose_rule(table, classes, settings, mapper)
+) -> tuple[BlockTable, Survey]:
+    """Write `settings.holdout` of the rows under `holdout`. Gives the rest, and their survey."""
+    classes, held_schema = survey.classes, without_dropped(table.schema, roles)
+    rule = _choose_rule(table, survey, roles, settings, mapper)
     names = [f"part-{number:05}.parquet" for number in range(len(table.blocks))]
     parts = [
         _Part(block, start, staging / name, holdout / name)
         for block, start, name in zip(table.blocks, table.starts, names, strict=True)
     ]
-    held = np.sum(list(mapper(partial(_split, rule, classes, table.schema, schema), parts)), axis=0)
-    if fault := _fault(classes, held[:-1], settings):
+    write = partial(_split, rule, classes, survey.rows, table.schema, held_schema)
+    counts, places, ranges = zip(*mapper(write, parts), strict=True)
+    if fault := _fault(classes, np.sum(counts, axis=0)[:-1], settings):
         for part in parts:
             part.rest.delete()
             part.held.delete()
         raise InputError(fault)
-    return parquet_table([part.rest for part in parts])
+    rest = parquet_table([part.rest for part in parts])
+    sizes = [part.block.rows - held.sum() for part, held in zip(parts, counts, strict=True)]
+    rows = np.concatenate(
+        [at + start for at, start in zip(places, np.cumsum([0, *sizes]), strict=False)]
+    )
+    kept = take_rows(survey.sample, np.flatnonzero(~rule(survey.sample, survey.rows)))
+    classes = count_classes(rest, classes.target, settings.max_classes, mapper)
+    return rest, Survey.of_random_rows(classes, kept, rows, merge_ranges(ranges))
 
 
 def _fault(classes: Classes, held: Ints, settings: Settings) -> str:
@@ -89,10 +92,18 @@ def _numbered(block: Block, start: int) -> Iterator[tuple[pa.Table, Ints]]:
 
 
 def _split(
-    rule: Rule, classes: Classes, schema: pa.Schema, held_schema: pa.Schema, part: _Part
-) -> Ints:
-    """Write a block's two files, and count the rows set aside per class."""
-    counts = np.zeros(len(classes.labels) + 1, np.int64)
+    rule: Rule,
+    classes: Classes,
+    sampled: Ints,
+    schema: pa.Schema,
+    held_schema: pa.Schema,
+    part: _Part,
+) -> tuple[Ints, Ints, Ranges]:
+    """Write a block's two files.
+
+    Gives the rows set aside per class and, of the rest, the sampled rows' places and the ranges.
+    """
+    counts, kept, ranges = np.zeros(len(classes.labels) + 1, np.int64), [], []
     with part.held.create() as file, pq.ParquetWriter(file, held_schema) as writer:
 
         def rest() -> Iterator[pa.Table]:
@@ -100,48 +111,39 @@ def _split(
                 held = rule(batch, numbers)
                 np.add.at(counts, classes.codes(batch[classes.target])[held], 1)
                 writer.write_table(take_rows(batch.select(held_schema.names), np.flatnonzero(held)))
-                yield take_rows(batch, np.flatnonzero(~held))
+                rows = take_rows(batch, np.flatnonzero(~held))
+                kept.append(np.isin(numbers[~held], sampled))
+                ranges.append(find_ranges(rows))
+                yield rows
 
         write_parquet(part.rest, schema, rest())
-    return counts
+    return counts, np.flatnonzero(np.concatenate(kept)), merge_ranges(ranges)
 
 
-def _choose_rule(table: BlockTable, classes: Classes, settings: Settings, mapper: Mapper) -> Rule:
+def _choose_rule(
+    table: BlockTable, found: Survey, roles: list[Column], settings: Settings, mapper: Mapper
+) -> Rule:
     group, time = split_columns(settings, table.schema)
-    share, seed = settings.holdout, settings.seed
+    share, seed, classes = settings.holdout, settings.seed, found.classes
     if group is not None and time is not None:
         return _newest_groups(narrow(table, [group, time]), group, time, settings, mapper)
-    if group is not None or time is not None:
-        table = narrow(table, [classes.target, group, time])
-    sizes = sample_sizes(classes, np.ones(len(classes.labels), bool), len(table.schema))
-    found = survey(table, classes, sizes, seed, settings.max_cell_bytes, mapper)
     if time is not None:
         times = as_numbers(found.sample[time])
         known = ~np.isnan(times)
-        late = times[known][positions(-times[known], found.stands_for[known]) < share]
+        late = times[known][positions(-times[known], found.weights[known]) < share]
         return partial(_is_late, time, late.min(initial=np.inf))
     if group is not None:
         units = group_units(group, seed)
     else:
-        units = duplicate_units(found, _features(found, settings), seed)
+        # A row that was entered twice often has two IDs, so those are left out.
+        features = [c.name for c in roles if c.role in (Role.DRAWN, Role.CATEGORY)]
+        units = duplicate_units(found, features, seed)
     keys = units.keys(found.sample, found.rows)
     labelled = found.labels < len(classes.labels)
-    keys, labels, weights = keys[labelled], found.labels[labelled], found.stands_for[labelled]
+    keys, labels, weights = keys[labelled], found.labels[labelled], found.weights[labelled]
     seen, first = np.unique(keys, return_index=True)
     rule = _ByUnit(units, seen, stratified_positions(keys, labels, weights)[first] < share, share)
     return rule if group is not None else partial(_if_labelled, classes, rule)
-
-
-def _features(found: Survey, settings: Settings) -> list[str]:
-    """The columns that make two rows duplicates: a row entered twice often has two IDs."""
-    sample, target = found.sample, found.classes.target
-    chosen, terms = chosen_roles(settings, sample.schema, target), granularity(settings)
-    roles = {
-        name: chosen.get(name) or infer_role(name, whole(sample[name]), found.table_rows, terms)
-        for name in sample.column_names
-        if name != target
-    }
-    return [name for name, (role, _) in roles.items() if role in (Role.DRAWN, Role.CATEGORY)]
 
 
 def _is_late(time: str, cutoff: float, batch: pa.Table, numbers: Ints) -> Flags:

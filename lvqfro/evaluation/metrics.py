@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse, special, stats
 
 from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.versions.manifest import Estimate
+from lvqfro.versions.evidence import Estimate
 
 RESAMPLES = 200
 MOST_THRESHOLDS = 1_000

@@ -5,26 +5,22 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import scramble
-from lvqfro.evaluation.features import Features
+from lvqfro.engine.plan import Plan
 from lvqfro.evaluation.models import Classifier
 from lvqfro.evaluation.units import (
     duplicate_units,
     group_units,
-    narrow,
     positions,
-    split_columns,
     stratified_positions,
 )
 from lvqfro.settings import Settings
-from lvqfro.synthesis.normalizing import Normalized
-from lvqfro.table.blocks import BlockTable, Mapper
-from lvqfro.table.columns import Column
-from lvqfro.table.roles import Role
-from lvqfro.table.survey import survey
+from lvqfro.table.blocks import BlockTable, Mapper, narrow
+from lvqfro.table.features import Features
+from lvqfro.table.roles import Column, Role
+from lvqfro.table.survey import Survey, survey_table
 from lvqfro.table.values import as_numbers
 
 # Testing is cheap, so the sample is larger than what a model is trained on.
@@ -40,7 +36,7 @@ class Fold(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Sample:
-    table: pa.Table
+    survey: Survey
     features: Features
     X: Floats
     labels: Ints
@@ -73,7 +69,7 @@ class Sample:
 
     def _in_time(self, rows: Ints) -> tuple[Ints, Floats]:
         """The rows that have a time, and their places in it."""
-        times = as_numbers(self.table[self.time])
+        times = as_numbers(self.survey.sample[self.time])
         rows = rows[~np.isnan(times[rows])]
         return rows, positions(times[rows], self.weights[rows])
 
@@ -91,38 +87,37 @@ class Sample:
         return f"{folds} folds that {' and '.join(rules)}"
 
 
-def feature_columns(normalized: Normalized, settings: Settings) -> list[Column]:
-    group, _ = split_columns(settings, normalized.survey.sample.schema)
+def feature_columns(plan: Plan) -> list[Column]:
     learnable = (Role.DRAWN, Role.CATEGORY)
-    return [c for c in normalized.columns if c.role in learnable and c.name != group]
+    return [c for c in plan.columns if c.role in learnable and c.name != plan.group]
 
 
 def draw_sample(
     table: BlockTable,
-    normalized: Normalized,
+    plan: Plan,
     classifier: Classifier,
     settings: Settings,
     mapper: Mapper,
 ) -> Sample:
-    classes, columns = normalized.survey.classes, feature_columns(normalized, settings)
-    group, time = split_columns(settings, table.schema)
+    classes, columns = plan.survey.classes, feature_columns(plan)
+    group, time = plan.group, plan.time
     names = [column.name for column in columns]
-    related = [name for relation in normalized.relations for name in relation.columns]
+    related = [name for relation in plan.relations for name in relation.columns]
     table = narrow(table, [*names, *related, classes.target, group, time])
     most = int(min(SAMPLE_ROWS / classifier.cost, SAMPLE_CELLS / len(table.schema)))
     sizes = np.append(share_rows(classes.counts, most), 0)
-    found = survey(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
+    found = survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
     if group is not None:
         units = group_units(group, settings.seed)
     else:
         units = duplicate_units(found, names, settings.seed)
     features = Features(found.sample, columns)
     return Sample(
-        table=found.sample,
+        survey=found,
         features=features,
         X=features.matrix(found.sample, names),
         labels=found.labels,
-        weights=found.stands_for,
+        weights=found.weights,
         keys=units.keys(found.sample, found.rows),
         group=group,
         time=time,

@@ -6,25 +6,20 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from sklearn.feature_selection import f_classif
 from threadpoolctl import ThreadpoolController
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import pick_ranks
+from lvqfro.engine.in_memory import GeneratedRows
+from lvqfro.engine.model import Options
+from lvqfro.engine.plan import Plan
 from lvqfro.evaluation.metrics import decision_quality
 from lvqfro.evaluation.models import Classifier, Training
 from lvqfro.evaluation.sample import LEAST_ROWS_PER_CLASS, Fold, Sample
-from lvqfro.evaluation.units import hash_rows
-from lvqfro.relations.keeping import plan_keeping
-from lvqfro.settings import Method, Settings
-from lvqfro.synthesis.drawing import allocate, redraw_share
-from lvqfro.synthesis.in_memory import NewRowsInMemory
-from lvqfro.synthesis.learning import Model, learn
-from lvqfro.synthesis.normalizing import Normalized, normalize
-from lvqfro.table.blocks import BlockTable, MemoryBlock, thread_map
-from lvqfro.table.classes import Classes
-from lvqfro.table.values import take_rows
+from lvqfro.methods import find_method
+from lvqfro.table.blocks import thread_map
+from lvqfro.table.hashing import hash_rows
 
 UNTOUCHED, THRESHOLD, WEIGHTS, COPIES = (
     "untouched table",
@@ -40,9 +35,12 @@ SHIFTS = np.append(0, np.geomspace(0.02, 5, 60))
 
 
 class Candidate(NamedTuple):
-    method: Method
+    method: str
     spread: float = 1.0
     redraw: float = 0.0  # 0 is the default for the table's size
+
+    def adjust(self, options: Options) -> Options:
+        return replace(options, spread=self.spread, redraw=self.redraw)
 
     @property
     def name(self) -> str:
@@ -62,8 +60,9 @@ class Experiment:
     """What all folds share."""
 
     sample: Sample
-    normalized: Normalized  # the whole table's
-    settings: Settings
+    plan: Plan  # the whole table's
+    options: Options
+    metric: str
     classifier: Classifier
     candidates: list[Candidate]
     scored: Ints  # the classes that the metrics cover
@@ -86,7 +85,7 @@ class FoldTrials:
         self.X_test = sample.X[np.ix_(fold.test, columns)]
 
         # Here, counts are in rows of the table, and `made` is how many rows stand for `missing`.
-        whole, classes = experiment.normalized, experiment.classifier.classes
+        whole, classes = experiment.plan, experiment.classifier.classes
         self.counts = np.bincount(labels, weights, classes)
         wanted = whole.wanted / whole.wanted.max() * self.counts.max()
         raised = (whole.missing > 0) & (self.counts > 0)
@@ -98,19 +97,15 @@ class FoldTrials:
 
     def run(self) -> dict[str, Outcome]:
         experiment = self.experiment
-        normalized = self._normalize()
-        models = {
-            method: learn(normalized, self._settings(Candidate(method)))
-            for method in {candidate.method for candidate in experiment.candidates}
-        }
+        plan = self._plan()
         jobs: dict[str, Callable[[], Outcome]] = {THRESHOLD: self._tuned_threshold}
         if experiment.classifier.takes_weights:
             jobs[WEIGHTS] = self._class_weights
         jobs[COPIES] = self._random_copies
         for candidate in experiment.candidates:
-            jobs[candidate.name] = partial(self._synthesis, models[candidate.method], candidate)
+            jobs[candidate.name] = partial(self._synthesis, plan, candidate)
         run = partial(_on_one_thread, ThreadpoolController().select(user_api="openmp"))
-        outcomes = list(thread_map(experiment.settings.n_jobs)(run, jobs.values()))
+        outcomes = list(thread_map(experiment.options.n_jobs)(run, jobs.values()))
         margins = outcomes[0].margins  # the tuned threshold is the untouched table's model
         untouched = Outcome(margins, margins.argmax(axis=1))
         return {UNTOUCHED: untouched, **dict(zip(jobs, outcomes, strict=True))}
@@ -135,7 +130,7 @@ class FoldTrials:
         if tested:
             rows, pooled = np.concatenate(tested), np.concatenate(margins)
             truth = real.labels[rows], real.weights[rows], experiment.scored
-            metric = experiment.settings.metric
+            metric = experiment.metric
             shift = max(
                 SHIFTS,
                 key=lambda s: decision_quality((pooled + s * rarity).argmax(1), *truth, metric),
@@ -149,21 +144,18 @@ class FoldTrials:
         return self._outcome(replace(self.real, weights=self.real.weights * factors))
 
     def _random_copies(self) -> Outcome:
-        rng, labels = np.random.default_rng([self.experiment.settings.seed, 4]), self.real.labels
+        rng, labels = np.random.default_rng([self.experiment.options.seed, 4]), self.real.labels
         # Spread evenly, as the whole output's many copies would be.
         members = [rng.permutation(np.flatnonzero(labels == c)) for c in range(len(self.made))]
         rows = np.concatenate(list(map(np.resize, members, self.made)))
         return self._outcome(self._extended(self.real.X[rows], labels[rows]), len(rows), len(rows))
 
-    def _synthesis(self, model: Model, candidate: Candidate) -> Outcome:
-        # The default share follows the table's size, not that of this fold of the sample.
-        settings = self._settings(candidate)
-        redraw = redraw_share(settings, self.experiment.normalized.survey.table_rows)
-        allocation = replace(allocate(model, settings), redraw=redraw)
-        new, found = NewRowsInMemory(allocation, 1).table(), model.normalized.survey
+    def _synthesis(self, plan: Plan, candidate: Candidate) -> Outcome:
+        options = replace(candidate.adjust(self.experiment.options), n_jobs=1)
+        new = GeneratedRows(find_method(candidate.method)(plan, options)).table()
         sample = self.experiment.sample
-        copied = np.isin(hash_rows(new, self.names), hash_rows(sample.table, self.names))
-        X, labels = sample.features.matrix(new, self.names), new[found.classes.target].to_numpy()
+        copied = np.isin(hash_rows(new, self.names), hash_rows(sample.survey.sample, self.names))
+        X, labels = sample.features.matrix(new, self.names), plan.survey.classes.of_rows(new)
         return self._outcome(self._extended(X, labels), len(copied), int(copied.sum()))
 
     def _extended(self, X: Floats, labels: Ints) -> Training:
@@ -174,32 +166,16 @@ class FoldTrials:
             np.concatenate([self.real.weights, (self.missing.round() / self.made.clip(1))[labels]]),
         )
 
-    def _settings(self, candidate: Candidate) -> Settings:
-        return self.experiment.settings.model_copy(update=candidate._asdict())
-
-    def _normalize(self) -> Normalized:
+    def _plan(self) -> Plan:
         """Ranges and grids come from the training rows; roles and relations are the table's."""
-        whole, names = self.experiment.normalized, set(self.names)
+        whole, survey, names = self.experiment.plan, self.experiment.sample.survey, set(self.names)
         relations = [r for r in whole.relations if names.intersection(r.columns)]
         names.update(name for relation in relations for name in relation.columns)
-        columns, target = [c for c in whole.columns if c.name in names], whole.survey.classes.target
-        table = take_rows(self.experiment.sample.table.select([c.name for c in columns]), self.rows)
-        table = table.append_column(target, pa.array(self.real.labels, pa.int64()))
-        settings = self._settings(self.experiment.candidates[0]).model_copy(
-            update={
-                # A name that NAME=ROLE cannot spell has its role inferred again.
-                "roles": [f"{c.name}={c.role}" for c in columns if c.name == c.name.strip() != ""],
-                "relations": [],
-                "ignore_relations": ["all"],
-                "group_column": "",
-                "time_column": "",
-                "max_growth": np.inf,
-            }
+        names.update(filter(None, [survey.classes.target, whole.group, whole.time]))
+        columns = [name for name in survey.sample.column_names if name in names]
+        return whole.on(
+            survey.subset(self.rows, self.real.weights, columns), self.made, thread_map(1)
         )
-        classes = Classes(target, pa.array(range(len(self.held))), np.array([[*self.held, 0]]))
-        blocks = BlockTable(table.schema, [MemoryBlock(table)])
-        own = normalize(blocks, classes, self.held + self.made, settings, thread_map(1))
-        return replace(own, relations=relations, keeping=plan_keeping(relations, own.drawn))
 
 
 def _on_one_thread(openmp: ThreadpoolController, job: Callable[[], Outcome]) -> Outcome:
@@ -210,7 +186,7 @@ def _on_one_thread(openmp: ThreadpoolController, job: Callable[[], Outcome]) -> 
 
 def _thin(experiment: Experiment, rows: Ints) -> tuple[Ints, Floats]:
     """The training rows that a model gets, in order, and what each then stands for."""
-    sample, most, seed = experiment.sample, experiment.rows_per_class, experiment.settings.seed
+    sample, most, seed = experiment.sample, experiment.rows_per_class, experiment.options.seed
     counts = np.bincount(sample.labels[rows])
     kept = [
         rows[sample.labels[rows] == label][pick_ranks(count, most, seed, 0, count)]

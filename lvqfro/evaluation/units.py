@@ -1,6 +1,5 @@
 """Units: rows that must stay on one side of a split, because they share a group or are equal."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,18 +9,16 @@ import pyarrow as pa
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import scramble
 from lvqfro.errors import InputError, find_column
-from lvqfro.settings import Settings
-from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.settings import EvidenceSettings
+from lvqfro.table.hashing import NULL_HASH, hash_rows
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import Values, as_codes, as_integers, is_ordered, is_scalar, plain
+from lvqfro.table.values import as_codes, is_ordered, is_scalar
 
 CHANCE_TWINS = 0.1  # equal rows to expect per row by chance, above which they are no duplicates
 COMMON_SHARE = 0.05  # of the table, above which equal rows are a common case, not duplicates
 
-_EMPTY = np.uint64(0x9E3779B97F4A7C15)  # stands for an empty cell of any type
 
-
-def split_columns(settings: Settings, schema: pa.Schema) -> tuple[str | None, str | None]:
+def split_columns(settings: EvidenceSettings, schema: pa.Schema) -> tuple[str | None, str | None]:
     """The group and time columns, as the table spells them."""
     group, time = (
         find_column(name, schema.names) if name else None
@@ -42,25 +39,6 @@ def _is_bytes(kind: pa.DataType) -> bool:
     )
 
 
-def hash_rows(table: pa.Table, names: Sequence[str]) -> Ints:
-    """A number per row that depends on its values in these columns alone."""
-    hashes = np.zeros(table.num_rows, np.uint64)
-    for name in names:
-        hashes = pd.util.hash_array(hashes + _hash_cells(table[name]))
-    return hashes
-
-
-def _hash_cells(column: Values) -> Ints:
-    cells = as_integers(plain(column))
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        numbers = cells.fill_null(0).to_numpy()
-        bits = numbers.view(np.uint64) if numbers.itemsize == 8 else numbers.astype(np.uint64)
-        return np.where(cells.is_null().to_numpy(zero_copy_only=False), _EMPTY, bits)
-    codes, values = as_codes(getattr(cells, "storage", cells))
-    texts = np.array(list(map(repr, values.to_pylist())), object)
-    return np.asarray(np.append(pd.util.hash_array(texts, categorize=False), _EMPTY)[codes])
-
-
 @dataclass(frozen=True)
 class Units:
     """Gives each row its unit's key. Keys are random by the seed, so they also shuffle units."""
@@ -77,7 +55,7 @@ class Units:
 
 def group_units(group: str, seed: int) -> Units:
     """Rows with no group belong together no more than any others."""
-    return Units([group], pd.util.hash_array(np.array([_EMPTY])), seed)
+    return Units([group], pd.util.hash_array(np.array([NULL_HASH])), seed)
 
 
 def duplicate_units(found: Survey, features: list[str], seed: int) -> Units:
@@ -90,7 +68,7 @@ def duplicate_units(found: Survey, features: list[str], seed: int) -> Units:
         counts = np.bincount(as_codes(found.sample[name])[0][first] + 1)
         twins *= float(counts @ (counts - 1) + 1) / len(first) ** 2
         if twins < CHANCE_TWINS:
-            rows = np.bincount(of_row, found.stands_for)
+            rows = np.bincount(of_row, found.weights)
             return Units(features, hashes[rows > max(COMMON_SHARE * found.table_rows, 10)], seed)
     return Units([], np.zeros(1, np.uint64), seed)
 
@@ -113,23 +91,3 @@ def stratified_positions(keys: Ints, labels: Ints, weights: Floats) -> Floats:
         rows = np.flatnonzero((labels == label) & np.isnan(places[of_row]))
         places[of_row[rows]] = positions(keys[rows], weights[rows])
     return places[of_row]
-
-
-@dataclass(frozen=True)
-class _NarrowBlock:
-    block: Block
-    names: list[str]
-
-    @property
-    def rows(self) -> int:
-        return self.block.rows
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        return self.block.batches(self.names if columns is None else columns)
-
-
-def narrow(table: BlockTable, names: Sequence[str | None]) -> BlockTable:
-    """The table with only these columns, so that the others are never read."""
-    wanted = set(names)
-    schema = pa.schema(field for field in table.schema if field.name in wanted)
-    return BlockTable(schema, (_NarrowBlock(block, schema.names) for block in table.blocks))

@@ -68,7 +68,7 @@ def time_factor(kind: pa.DataType, unit: float) -> float:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Formula:
     left: Expression
     sign: str  # ==, or one of ORDERS
     right: Expression
@@ -145,7 +145,7 @@ class KnownPairs(Dependency):
         return _is_false(pc.or_(keys.is_null(), pc.is_in(keys, self.keys)))
 
 
-Relation = Comparison | KnownPairs
+Relation = Formula | KnownPairs
 
 
 def _is_false(truths: pa.Array) -> Flags:

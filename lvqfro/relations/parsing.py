@@ -6,13 +6,13 @@ from functools import reduce
 import pyparsing as pp
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.relations.kinds import Comparison, Dependency, Expression, Operation
+from lvqfro.relations.kinds import Dependency, Expression, Formula, Operation
 
 LONGEST = 1_000
 _MIRRORED = {">": "<", ">=": "<="}
 
 
-def parse_relation(text: str, names: Sequence[str]) -> Comparison | Dependency:
+def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency:
     """Read `a + b == c`, `a <= b` or `a -> b`. Backticks quote a name with spaces or signs."""
     if len(text) > LONGEST:
         raise InputError(f"A relation may have {LONGEST:,} characters. Split it up.")
@@ -27,7 +27,7 @@ def parse_relation(text: str, names: Sequence[str]) -> Comparison | Dependency:
         return Dependency(left, right)
     if sign in _MIRRORED:
         left, sign, right = right, _MIRRORED[sign], left
-    comparison = Comparison(left, "==" if sign == "=" else sign, right)
+    comparison = Formula(left, "==" if sign == "=" else sign, right)
     if not comparison.columns:
         raise InputError(f"The relation {text!r} names no column.")
     return comparison

@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.relations.kinds import DAY, Comparison, Dependency, Operation, float_error, time_factor
+from lvqfro.core.arrays import Floats, Ints, number_distinct_rows
+from lvqfro.relations.kinds import DAY, Dependency, Formula, Operation, float_error, time_factor
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
-from lvqfro.table.columns import Column, DrawnColumn
+from lvqfro.table.columns import DrawnColumn
 from lvqfro.table.grids import Lattice
-from lvqfro.table.roles import Role
+from lvqfro.table.roles import Column, Role
 from lvqfro.table.values import (
     as_codes,
     as_numbers,
@@ -28,7 +28,7 @@ FALSE_ALARMS = 0.01  # chance findings to expect per table, over all the candida
 MOST = 100  # of each kind, strongest first
 
 
-def search(sample: pa.Table, columns: Sequence[Column]) -> list[Comparison | Dependency]:
+def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Dependency]:
     columns = [column for column in columns if is_scalar(sample[column.name].type)]
     if len(columns) < 2:
         return []
@@ -38,11 +38,13 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Comparison | Dep
     codes = np.array([as_codes(column)[0] for column in probe.columns])
     # A repeated row is no further evidence, even under an ID of its own.
     content = codes[[column.role is not Role.PARENT for column in columns]].T
-    distinct = np.array(list({row.tobytes(): n for n, row in enumerate(content)}.values()))
+    distinct = np.array(
+        list({key: n for n, key in enumerate(number_distinct_rows(content))}.values())
+    )
     if len(distinct) < LEAST_ROWS:
         return []
     probe, codes = take_rows(probe, distinct), np.ascontiguousarray(codes[:, distinct])
-    found: list[Comparison | Dependency] = [*_dependencies(columns, codes, probe, rows[distinct])]
+    found: list[Formula | Dependency] = [*_dependencies(columns, codes, probe, rows[distinct])]
     ordered = [
         column
         for column, own in zip(columns, codes, strict=True)
@@ -98,14 +100,14 @@ def _calendar_parts(column: pa.ChunkedArray) -> list[pa.ChunkedArray]:
 
 def _arithmetic(
     columns: Sequence[Column], numbers: Floats, probe: pa.Table, unit: float
-) -> Iterator[Comparison]:
+) -> Iterator[Formula]:
     rounding = np.array([half_digit(column) for column in columns])
     errors = np.array([float_error(probe[column.name].type) for column in columns])
     for sign in "+*":
         seen = set()
         for a, b, c in scan_arithmetic(numbers, rounding, errors, sign == "*", MOST):
             operation = Operation(columns[a].name, sign, columns[b].name)
-            relation = Comparison(columns[c].name, "==", operation, rounding[c], unit)
+            relation = Formula(columns[c].name, "==", operation, rounding[c], unit)
             if frozenset((a, b, c)) not in seen and _needs_each_column(relation, probe):
                 seen.add(frozenset((a, b, c)))
                 yield relation
@@ -117,7 +119,7 @@ def half_digit(column: Column) -> float:
     return 0.5 / 10**grid.decimals if isinstance(grid, Lattice) and is_number(grid.type) else 0.0
 
 
-def _needs_each_column(relation: Comparison, probe: pa.Table) -> bool:
+def _needs_each_column(relation: Formula, probe: pa.Table) -> bool:
     """Whether shuffling any one of its columns breaks the relation too often for chance."""
     candidates, table = probe.num_columns**3, probe.select(relation.columns).drop_null()
     shifted = np.roll(np.arange(table.num_rows), 1)
@@ -128,7 +130,7 @@ def _needs_each_column(relation: Comparison, probe: pa.Table) -> bool:
     return True
 
 
-def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iterator[Comparison]:
+def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iterator[Formula]:
     families = np.array([_family(probe[column.name].type) for column in columns])
     candidates = [
         (chance, a, b, ties, compared)
@@ -139,7 +141,7 @@ def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iter
     for chance, a, b, ties, compared in sorted(candidates)[:MOST]:
         if _beyond_chance(chance, len(columns) * (len(columns) - 1)):
             sign = "==" if ties == compared else "<=" if ties else "<"
-            yield Comparison(columns[a].name, sign, columns[b].name)
+            yield Formula(columns[a].name, sign, columns[b].name)
 
 
 def _family(kind: pa.DataType) -> int:

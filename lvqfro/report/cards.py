@@ -8,7 +8,8 @@ from lvqfro.report.column_plots import CategoryShares
 from lvqfro.report.rules import LEAST_SHARED_ROWS
 from lvqfro.report.units import show_bounds
 from lvqfro.versions.comparison import PROFILED_ROWS
-from lvqfro.versions.manifest import ColumnProfile, Histogram, Manifest
+from lvqfro.versions.manifest import Manifest
+from lvqfro.versions.profile import ColumnProfile, Histogram
 
 # Over all plotted classes:
 MOST_CLASSES, MOST_SHAPES, MOST_TERM_CARDS, MOST_TERMS = 3, 36, 9, 200

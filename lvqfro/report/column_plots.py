@@ -9,7 +9,7 @@ from lvqfro.core.partitions import Partition
 from lvqfro.report.svg import GRID, MUTED, NEW, REAL, SOURCE, Canvas
 from lvqfro.report.units import show_tick, time_type
 from lvqfro.report.wording import percent, short
-from lvqfro.versions.manifest import ColumnProfile, Histogram, Term
+from lvqfro.versions.profile import ColumnProfile, Histogram, Term
 
 WIDTH, FONT = 280, 11
 TERM_COLOURS = ("#24599c", "#2a8fa8", "#3f9b6d", "#b09a22", "#e0802b", "#c2473f", "#8c4f9e")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from lvqfro.report.units import show_bounds
 from lvqfro.report.wording import short
-from lvqfro.versions.manifest import ColumnProfile
+from lvqfro.versions.profile import ColumnProfile
 
 # As in rules.parquet. The module that writes it takes seconds to import.
 EMPTY_TERM, ZERO_TERM, SPAN = "(empty)", "zero", " to "

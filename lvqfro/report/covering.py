@@ -55,8 +55,8 @@ class Covering:
 
         rows = stored.real_rows[sample]
         total = rows.sum()
-        stands_for = stored.real_rows[left].sum() / total
-        enough = ENOUGH_SHARE * self.class_rows / stands_for
+        weights = stored.real_rows[left].sum() / total
+        enough = ENOUGH_SHARE * self.class_rows / weights
         chosen: list[int] = []
         for _ in range(MOST_CONDITIONS):
             own = np.bincount(cells.ravel(), np.repeat(rows, width), len(options))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from lvqfro.errors import CheckFailed, LvqfroError
 from lvqfro.versions import Version
-from lvqfro.versions.manifest import ColumnProfile
+from lvqfro.versions.profile import ColumnProfile
 
 BATCH_ROWS = 262_144
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.table.values import seconds_per_unit, show_number
-from lvqfro.versions.manifest import ColumnProfile
+from lvqfro.versions.profile import ColumnProfile
 
 DIGITS = 4
 WHOLE_DAYS = 14  # an interval of timestamps this long is given in dates

@@ -1,8 +1,8 @@
 """A file, folder, bucket or query as blocks of rows."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from lvqfro.lazy import export_lazily
 from lvqfro.sources.address import is_database, without_password
 
 if TYPE_CHECKING:
@@ -11,11 +11,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Source", "is_database", "open_source", "without_password"]
 
-# These load Arrow, which commands that only show an address should not wait for.
-_LAZY = {"Source": "source", "open_source": "opening"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+export_lazily(__name__, Source="source", open_source="opening")

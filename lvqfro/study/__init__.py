@@ -1,7 +1,8 @@
 """The paper's study: its baselines, classifier, protocol and statistics."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from lvqfro.lazy import export_lazily
 
 if TYPE_CHECKING:
     from lvqfro.study.fid import FID
@@ -11,16 +12,6 @@ if TYPE_CHECKING:
 
 __all__ = ["FID", "StudySettings", "SupportFunctionMachine", "run_study"]
 
-# Loaded on first use: the command line needs only the settings to show its help.
-_HOMES = {
-    "FID": "fid",
-    "StudySettings": "settings",
-    "SupportFunctionMachine": "sfm",
-    "run_study": "running",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+export_lazily(
+    __name__, FID="fid", StudySettings="settings", SupportFunctionMachine="sfm", run_study="running"
+)

@@ -1,13 +1,18 @@
 """Critical-difference diagrams (Demšar 2006)."""
 
 import io
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
+from lvqfro.errors import import_extra
 from lvqfro.study.metrics import METRICS, OVERALL
 from lvqfro.study.ranking import ALPHA, Ranking
 from lvqfro.study.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# At import, so that a missing extra shows before the study runs and not after it.
+Figure = import_extra("matplotlib.figure", "study").Figure
 
 INK, BAR, WARNING = "#222222", "#1f6fb2", "#b3261e"
 
@@ -32,7 +37,7 @@ def critical_differences(results: Results) -> bytes:
     return picture.getvalue()
 
 
-def _draw(axes: Axes, ranking: Ranking, title: str) -> None:
+def _draw(axes: "Axes", ranking: Ranking, title: str) -> None:
     ranks, groups = ranking.ranks.sort_values(kind="stable"), ranking.groups()
     count, on_left = len(ranks), (len(ranks) + 1) // 2
     first_label = 1 + 0.45 * len(groups)  # how far below the axis, in lines of text

@@ -20,7 +20,7 @@ from lvqfro.study.fid import FID
 from lvqfro.study.metrics import measure
 from lvqfro.study.settings import ProtocolSettings, StudySettings
 from lvqfro.study.sfm import SupportFunctionMachine
-from lvqfro.study.tables import Table
+from lvqfro.study.tables import StudyTable
 
 
 class System(NamedTuple):
@@ -40,21 +40,21 @@ COMPARED = [
 _RULE_SAMPLERS = {"FRO": FRO, "LVQFRO": LVQFRO, "JointLVQFRO": JointLVQFRO}
 
 
-class Fold(NamedTuple):
+class StudyFold(NamedTuple):
     X_train: Floats
     y_train: Ints
     X_test: Floats
     y_test: Ints
 
 
-def score_table(table: Table, settings: StudySettings) -> pd.DataFrame:
+def score_table(table: StudyTable, settings: StudySettings) -> pd.DataFrame:
     """The metrics of each sampler on each test fold."""
     systems = dict.fromkeys([*COMPARED, *(System("LVQFRO", g) for g in settings.granularities)])
     scores = Parallel(settings.n_jobs or 1)(delayed(_score)(table, s, settings) for s in systems)
     return pd.concat(scores, ignore_index=True)
 
 
-def _score(table: Table, system: System, settings: ProtocolSettings) -> pd.DataFrame:
+def _score(table: StudyTable, system: System, settings: ProtocolSettings) -> pd.DataFrame:
     split = leaky_folds if settings.leaky else honest_folds
     rows = []
     for repeat in range(settings.repeats):
@@ -67,23 +67,23 @@ def _score(table: Table, system: System, settings: ProtocolSettings) -> pd.DataF
     return pd.DataFrame(rows)
 
 
-def honest_folds(table: Table, system: System, folds: int, seed: int) -> Iterator[Fold]:
+def honest_folds(table: StudyTable, system: System, folds: int, seed: int) -> Iterator[StudyFold]:
     """Gap filling, scaling and sampling see only the training rows."""
     for train, test in _splits(table.y, folds, seed):
         filler = SimpleImputer(strategy="median", keep_empty_features=True).fit(table.X[train])
         X = filler.transform(table.X)
         scale = StandardScaler().fit(X[train]).transform
         X_new, y_new = _resample(system, X[train], table.y[train], seed)
-        yield Fold(scale(X_new), y_new, scale(X[test]), table.y[test])
+        yield StudyFold(scale(X_new), y_new, scale(X[test]), table.y[test])
 
 
-def leaky_folds(table: Table, system: System, folds: int, seed: int) -> Iterator[Fold]:
+def leaky_folds(table: StudyTable, system: System, folds: int, seed: int) -> Iterator[StudyFold]:
     """The mistake: the test folds are balanced, and hold relatives of the training rows."""
     X = SimpleImputer(strategy="median").fit_transform(table.X)
     X_new, y_new = _resample(system, X, table.y, seed)
     X_new = StandardScaler().fit(X).transform(X_new)
     for train, test in _splits(y_new, folds, seed):
-        yield Fold(X_new[train], y_new[train], X_new[test], y_new[test])
+        yield StudyFold(X_new[train], y_new[train], X_new[test], y_new[test])
 
 
 def _splits(y: Ints, folds: int, seed: int) -> Iterator[tuple[Ints, Ints]]:

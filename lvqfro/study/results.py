@@ -11,7 +11,7 @@ from lvqfro.study.metrics import METRICS
 from lvqfro.study.protocol import COMPARED, System
 from lvqfro.study.ranking import Ranking, rank
 from lvqfro.study.settings import StudySettings
-from lvqfro.study.tables import Table
+from lvqfro.study.tables import StudyTable
 
 HONEST = "sampling inside training folds"
 LEAKY = "LEAKY: sampling before the split"
@@ -22,7 +22,7 @@ class Results:
     """All metrics are in percent."""
 
     settings: StudySettings
-    tables: list[Table]
+    tables: list[StudyTable]
     folds: pd.DataFrame  # a row per table, sampler, granularity, repeat and fold
 
     @property

@@ -11,7 +11,7 @@ from lvqfro.study.output import Output
 from lvqfro.study.protocol import score_table
 from lvqfro.study.results import Results
 from lvqfro.study.settings import StudySettings
-from lvqfro.study.tables import Table, load_tables
+from lvqfro.study.tables import StudyTable, load_tables
 
 Address = str | os.PathLike[str]
 
@@ -22,7 +22,7 @@ def run_study(
     settings: StudySettings | None = None,
     *,
     secrets: Secrets | None = None,
-    score: Callable[[Table, StudySettings], pd.DataFrame] = score_table,
+    score: Callable[[StudyTable, StudySettings], pd.DataFrame] = score_table,
 ) -> Results:
     """Compare the samplers on the sources, or on twelve KEEL tables, and write the results.
 

@@ -1,10 +1,10 @@
 """A study's results as Markdown."""
 
-import re
 from importlib.metadata import version
 
 import pandas as pd
 
+from lvqfro.report import markdown
 from lvqfro.study.metrics import METRICS, OVERALL
 from lvqfro.study.ranking import ALPHA
 from lvqfro.study.results import Results
@@ -24,15 +24,10 @@ def markdown_table(cells: pd.DataFrame) -> str:
     """A frame with its index, as plain text whatever its cells hold."""
     cells = cells.reset_index()
     rows = [
-        [f"{cell:.2f}" if isinstance(cell, float) else _as_text(cell) for cell in row]
-        for row in [cells.columns, *cells.itertuples(index=False)]
+        [f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row]
+        for row in cells.itertuples(index=False)
     ]
-    rows.insert(1, ["---:" if kind.kind in "fi" else "---" for kind in cells.dtypes])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def _as_text(cell: object) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", " ".join(str(cell).split()))
+    return markdown.table(cells.columns, rows, [kind.kind in "fi" for kind in cells.dtypes])
 
 
 def summarize(results: Results, plot: str) -> str:

@@ -16,15 +16,16 @@ from lvqfro.study import keel
 from lvqfro.study.settings import StudySettings
 from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import Classes, count_classes
-from lvqfro.table.roles import Role, infer_role
-from lvqfro.table.values import as_codes, as_numbers, seconds_per_unit, whole
+from lvqfro.table.features import Features
+from lvqfro.table.roles import Column, Role, infer_role
+from lvqfro.table.values import whole
 
 MOST_CATEGORIES = 20  # per column; rarer values share the all-zero code
 LARGEST_NUMBER = 1e100  # so that variances stay finite
 
 
 @dataclass(frozen=True, repr=False)
-class Table:
+class StudyTable:
     name: str
     X: Floats  # (rows, columns); NaN for an empty number, which each training fold fills
     y: Ints  # 1 for the positive class
@@ -32,10 +33,12 @@ class Table:
     left_out: list[str]  # columns that no model sees
 
 
-def load_tables(sources: Sequence[str], settings: StudySettings, secrets: Secrets) -> list[Table]:
+def load_tables(
+    sources: Sequence[str], settings: StudySettings, secrets: Secrets
+) -> list[StudyTable]:
     targets = _one_each(settings.target, len(sources), "target")
     positives = _one_each(settings.positive, len(sources), "positive")
-    tables: list[Table] = []
+    tables: list[StudyTable] = []
     for address, target, positive in zip(sources, targets, positives, strict=True):
         name = without_password(address).removeprefix(keel.PREFIX)
         try:
@@ -58,7 +61,7 @@ def _one_each(values: list[str], sources: int, setting: str) -> list[str]:
     return (values or [""]) * sources
 
 
-def _same_rows(one: Table, other: Table) -> bool:
+def _same_rows(one: StudyTable, other: StudyTable) -> bool:
     return np.array_equal(one.y, other.y) and np.array_equal(one.X, other.X, equal_nan=True)
 
 
@@ -87,7 +90,9 @@ def _refuse_past_limit(count: int, unit: str, limit: int, when: str = "") -> Non
         )
 
 
-def _encode(name: str, rows: pa.Table, target: str, wanted: str, settings: StudySettings) -> Table:
+def _encode(
+    name: str, rows: pa.Table, target: str, wanted: str, settings: StudySettings
+) -> StudyTable:
     most = Settings().max_classes
     classes = count_classes(BlockTable.from_arrow(rows), target, most, thread_map(1))
     positive = _positive_class(classes, wanted)
@@ -97,16 +102,18 @@ def _encode(name: str, rows: pa.Table, target: str, wanted: str, settings: Study
     _refuse_unfit_counts(y, settings.folds)
 
     columns, left_out = [], []
-    for column, cells in zip(rows.column_names, rows.columns, strict=True):
+    for column in rows.column_names:
         if column != target:
-            encoded = [] if column in settings.drop else _encode_column(column, whole(cells))
+            encoded = [] if column in settings.drop else _encode_column(column, rows)
             varying = [part[labelled] for part in encoded if len(np.unique(part[labelled])) > 1]
             columns += varying
             left_out += [] if varying else [column]
     if not columns:
         raise InputError("No column is left to learn from: each is constant, an ID or free text.")
     _refuse_past_limit(len(columns), "columns", settings.max_columns, " after encoding")
-    return Table(name, np.column_stack(columns).astype(float), y, classes.names[positive], left_out)
+    return StudyTable(
+        name, np.column_stack(columns).astype(float), y, classes.names[positive], left_out
+    )
 
 
 def _positive_class(classes: Classes, wanted: str) -> int:
@@ -132,20 +139,15 @@ def _refuse_unfit_counts(y: Ints, folds: int) -> None:
         raise InputError("Both classes have as many rows, so there is no sampling to compare.")
 
 
-def _encode_column(name: str, cells: pa.Array) -> list[Floats | Flags]:
-    """A number and a flag for its gaps, or a flag per category, or nothing for IDs and text."""
-    role, _ = infer_role(name, cells, len(cells), terms=2)
-    if role is Role.DRAWN:
-        numbers = as_numbers(cells) * seconds_per_unit(cells.type)
-        if (np.abs(numbers) > LARGEST_NUMBER).any():
-            raise InputError(
-                f"Column {name!r} holds an infinite value, or one above {LARGEST_NUMBER:g}. "
-                "Replace it or empty the cell."
-            )
-        return [numbers, np.isnan(numbers)]
-    if role is Role.CATEGORY:
-        codes = as_codes(cells)[0]  # empty cells are a category of their own
-        found, counts = np.unique(codes, return_counts=True)
-        common = found[np.argsort(-counts, kind="stable")][:MOST_CATEGORIES]
-        return [codes == code for code in (common[1:] if len(found) == 2 else common)]
-    return []
+def _encode_column(name: str, rows: pa.Table) -> list[Floats | Flags]:
+    """IDs and free text give no columns."""
+    column = Column(name, *infer_role(name, whole(rows[name]), len(rows), terms=2))
+    if column.role not in (Role.DRAWN, Role.CATEGORY):
+        return []
+    encoded = Features(rows, [column]).indicators(rows, name, MOST_CATEGORIES)
+    if (np.abs(encoded[0]) > LARGEST_NUMBER).any():
+        raise InputError(
+            f"Column {name!r} holds an infinite value, or one above {LARGEST_NUMBER:g}. "
+            "Replace it or empty the cell."
+        )
+    return encoded

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Protocol, TypeVar
 
@@ -57,6 +58,26 @@ class BlockTable:
         """All rows at once: for tables known to be small."""
         batches = [batch for block in self.blocks for batch in block.batches()]
         return pa.concat_tables(batches) if batches else self.schema.empty_table()
+
+
+@dataclass(frozen=True)
+class _NarrowBlock:
+    block: Block
+    names: list[str]
+
+    @property
+    def rows(self) -> int:
+        return self.block.rows
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        return self.block.batches(self.names if columns is None else columns)
+
+
+def narrow(table: BlockTable, names: Sequence[str | None]) -> BlockTable:
+    """The table with only these columns, so that the others are never read."""
+    wanted = set(names)
+    schema = pa.schema(field for field in table.schema if field.name in wanted)
+    return BlockTable(schema, (_NarrowBlock(block, schema.names) for block in table.blocks))
 
 
 class Mapper(Protocol):

@@ -1,4 +1,4 @@
-"""Each column's plan, decided once: its role and, if it is drawn, its grid and scale."""
+"""Each column's grid and scale, which say what values a drawn cell can take."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from lvqfro.core.scaling import Scale
 from lvqfro.errors import InputError
 from lvqfro.table.calendars import follows_calendar
 from lvqfro.table.grids import Grid, infer_grid
-from lvqfro.table.roles import Role, infer_role
+from lvqfro.table.roles import Column, Role
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_number, whole
 
@@ -49,23 +49,15 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Column:
-    name: str
-    role: Role
-    reason: str
-
-
-@dataclass(frozen=True)
 class DrawnColumn(Column):
     axis: Axis
     ticks: Floats  # of the sampled rows; NaN where the cell is empty or a kept zero
 
 
-def plan_column(
-    survey: Survey, chosen: dict[str, tuple[Role, str]], terms: int, name: str
-) -> Column:
+def plan_column(survey: Survey, column: Column) -> Column:
+    """The column with its grid and scale, if its role is to be drawn."""
+    name, role, reason = column.name, column.role, column.reason
     sample = whole(survey.sample[name])
-    role, reason = chosen.get(name) or infer_role(name, sample, survey.table_rows, terms)
     ends = survey.ranges.get(name)
     if role in (Role.DRAWN, Role.CATEGORY) and ends and np.isinf(np.array(ends, float)).any():
         raise InputError(
@@ -90,9 +82,9 @@ def plan_column(
     knee = _knee(ordered, low) if is_number(sample.type) else 0.0
     seen = _seen_ticks(ordered, grid, follows_calendar(sample))
     traits = {"zero-heavy": keeps_zeros, "long-tailed": knee, "seen values only": seen is not None}
-    reason = ", ".join([reason, *(trait for trait, holds in traits.items() if holds)])
+    words = [reason.partition(", ")[0], *(trait for trait, holds in traits.items() if holds)]
     axis = Axis(grid, Scale(float(low), float(high), knee), seen, bool(keeps_zeros))
-    return DrawnColumn(name, role, reason, axis, ticks)
+    return DrawnColumn(name, role, ", ".join(words), axis, ticks)
 
 
 def _knee(ordered: Floats, low: float) -> float:

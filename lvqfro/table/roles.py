@@ -1,6 +1,8 @@
 """What happens to each column in new rows: inferred from its values, or set by the user."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
@@ -8,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.settings import Settings
-from lvqfro.table.values import as_integers, is_number, is_ordered, is_scalar, is_text, plain
+from lvqfro.table.blocks import Mapper
+from lvqfro.table.survey import Survey
+from lvqfro.table.values import as_integers, is_number, is_ordered, is_scalar, is_text, plain, whole
 
 ENOUGH_ROWS = 20  # to tell an ID from a column whose values just happen to differ
 MOST_CATEGORIES = 1_000
@@ -20,7 +23,7 @@ _ID_WORD = re.compile(
 )
 _NUMBER_WORDS = {"no", "nr", "number", "phone"}
 # The second and third are what pandas calls its index in Parquet and in CSV.
-_RIDER_NAME = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
+_BOOKKEEPING_NAME = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
 _CODE_WORDS = {"code", "zip", "zipcode", "postcode", "category", "type", "sku"}
 
 
@@ -32,16 +35,38 @@ class Role(StrEnum):
     DROP = "drop"  # left out of the output
 
 
-def chosen_roles(settings: Settings, schema: pa.Schema, target: str) -> dict[str, tuple[Role, str]]:
-    """The roles that the settings fix, each with its reason."""
+Roles = dict[str, tuple[Role, str]]  # by column: its role, and the reason for it
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    role: Role
+    reason: str
+
+
+def decide_roles(survey: Survey, chosen: Roles, terms: int, threads: Mapper) -> list[Column]:
+    """Every column but the target, with the chosen role or else an inferred one."""
+
+    def decide(name: str) -> Column:
+        cells = whole(survey.sample[name])
+        return Column(
+            name, *(chosen.get(name) or infer_role(name, cells, survey.table_rows, terms))
+        )
+
+    names = [name for name in survey.sample.column_names if name != survey.classes.target]
+    return list(threads(decide, names))
+
+
+def parse_roles(entries: Sequence[str], schema: pa.Schema, target: str) -> Roles:
+    """The roles that a user wrote as NAME=ROLE."""
     roles = {}
-    for name, use in ((settings.group_column, "group"), (settings.time_column, "time")):
-        if name:
-            roles[find_column(name, schema.names)] = Role.PARENT, f"the {use} column"
-    for entry in settings.roles:
+    for entry in entries:
         name, _, word = (part.strip() for part in entry.rpartition("="))
-        if not name or word not in set(Role):
+        if not name:
             raise InputError(f"Write {entry!r} as NAME=ROLE. The roles are {', '.join(Role)}.")
+        if word not in set(Role):
+            raise InputError(f"There is no role {word!r}. The roles are {', '.join(Role)}.")
         field, role = schema.field(find_column(name, schema.names)), Role(word)
         if (role is Role.DRAWN and not is_ordered(field.type)) or (
             role is Role.CATEGORY and not is_scalar(field.type)
@@ -61,7 +86,7 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     if not is_scalar(kind):
         return Role.PARENT, "no values" if kind == pa.null() else "nested or binary values"
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
-    if _RIDER_NAME.fullmatch(" ".join(words)) and not (is_text(kind) and _few(sample, terms)):
+    if _BOOKKEEPING_NAME.fullmatch(" ".join(words)) and not (is_text(kind) and _few(sample, terms)):
         return Role.PARENT, "named like an index, a group or a sample weight"
     # Most measurements show in their first cells, which spares hashing all the rest.
     head = plain(sample[:256]).drop_null()

@@ -1,8 +1,9 @@
 """One pass over a table: each column's exact range, and a bounded sample of each class."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.classes import Classes
-from lvqfro.table.values import extremes, is_ordered, take_rows
+from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 
 # The sample's bounds, in rows and in cells. Rows of raised classes become parents.
 PARENT_ROWS, PARENT_CELLS = 200_000, 6_400_000
@@ -32,17 +33,41 @@ class Survey:
     sample: pa.Table  # in source order
     rows: Ints  # each sampled row's number in the table
     labels: Ints  # and its class
+    weights: Floats  # and how many of the table's rows it stands for
     ranges: Ranges  # over all rows, for the ordered columns that hold a value
+
+    @classmethod
+    def of_random_rows(
+        cls, classes: Classes, sample: pa.Table, rows: Ints, ranges: Ranges
+    ) -> "Survey":
+        """For a sample in which all rows of a class had the same chance."""
+        labels, totals = classes.of_rows(sample), classes.per_block.sum(axis=0)
+        weights = totals[labels] / np.bincount(labels)[labels]
+        return cls(classes, sample, rows, labels, weights, ranges)
 
     @property
     def table_rows(self) -> int:
         return int(self.classes.per_block.sum())
 
-    @property
-    def stands_for(self) -> Floats:
-        """How many of the table's rows each sampled row represents."""
-        totals = self.classes.per_block.sum(axis=0)
-        return np.asarray(totals[self.labels] / np.bincount(self.labels)[self.labels])
+    def subset(self, chosen: Ints, weights: Floats, names: Sequence[str]) -> "Survey":
+        """Some sampled rows and columns as a table of their own, such as a training fold."""
+        sample, labels = take_rows(self.sample.select(names), chosen), self.labels[chosen]
+        counts = np.bincount(labels, minlength=len(self.classes.labels) + 1)
+        classes = replace(self.classes, per_block=counts[np.newaxis])
+        return Survey(classes, sample, np.arange(len(chosen)), labels, weights, find_ranges(sample))
+
+
+def find_ranges(rows: pa.Table) -> Ranges:
+    ordered = (field.name for field in rows.schema if is_ordered(field.type))
+    return {name: ends for name in ordered if (ends := extremes(rows[name]))}
+
+
+def merge_ranges(parts: Iterable[Ranges]) -> Ranges:
+    merged: Ranges = {}
+    for name, (low, high) in chain.from_iterable(part.items() for part in parts):
+        known = merged.get(name, (low, high))
+        merged[name] = min(known[0], low), max(known[1], high)
+    return merged
 
 
 def sample_sizes(classes: Classes, raised: Flags, columns: int) -> Ints:
@@ -77,44 +102,27 @@ def pick_rows(
         yield batch, np.sort(np.concatenate([np.arange(0), *picked]))
 
 
-@dataclass
-class _Findings:
-    samples: list[pa.Table] = field(default_factory=list)
-    rows: list[Ints] = field(default_factory=list)
-    ranges: Ranges = field(default_factory=dict)
-
-    def widen(self, name: str, low: Any, high: Any) -> None:
-        known = self.ranges.get(name, (low, high))
-        self.ranges[name] = min(known[0], low), max(known[1], high)
-
-
-def survey(
+def survey_table(
     table: BlockTable, classes: Classes, sizes: Ints, seed: int, cell_bytes: int, mapper: Mapper
 ) -> Survey:
-    found = _Findings()
     scan = partial(_scan, classes, sizes, seed, cell_bytes)
-    for part in mapper(scan, place_blocks(table, classes)):
-        found.samples += part.samples
-        found.rows += part.rows
-        for name, ends in part.ranges.items():
-            found.widen(name, *ends)
-    sample = pa.concat_tables(found.samples).unify_dictionaries().combine_chunks()
-    labels = classes.of_rows(sample)
-    return Survey(classes, sample, np.concatenate(found.rows), labels, found.ranges)
+    samples, rows, ranges = zip(*mapper(scan, place_blocks(table, classes)), strict=True)
+    sample = join_rows(samples)
+    return Survey.of_random_rows(classes, sample, np.concatenate(rows), merge_ranges(ranges))
 
 
-def _scan(classes: Classes, sizes: Ints, seed: int, cell_bytes: int, placed: Placed) -> _Findings:
-    found, start = _Findings(), placed[1]
+def _scan(
+    classes: Classes, sizes: Ints, seed: int, cell_bytes: int, placed: Placed
+) -> tuple[pa.Table, Ints, Ranges]:
+    samples, rows, ranges, start = [], [], [], placed[1]
     for batch, picked in pick_rows(classes, sizes, seed, placed):
-        found.samples.append(take_rows(batch, picked))
-        found.rows.append(start + picked)
         for name, column in zip(batch.column_names, batch.columns, strict=True):
-            if not is_ordered(column.type):
-                _refuse_huge_cells(name, column, cell_bytes)
-            elif ends := extremes(column):
-                found.widen(name, *ends)
+            _refuse_huge_cells(name, column, cell_bytes)
+        samples.append(take_rows(batch, picked))
+        rows.append(start + picked)
+        ranges.append(find_ranges(batch))
         start += batch.num_rows
-    return found
+    return pa.concat_tables(samples), np.concatenate(rows), merge_ranges(ranges)
 
 
 def _refuse_huge_cells(name: str, column: pa.ChunkedArray, most: int) -> None:

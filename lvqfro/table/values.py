@@ -1,5 +1,6 @@
 """Reading Arrow columns of any type as numbers, codes or text."""
 
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -128,3 +129,8 @@ def take(column: Values, rows: Ints) -> Values:
 
 def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
     return pa.Table.from_arrays([take(c, rows) for c in table.columns], schema=table.schema)
+
+
+def join_rows(tables: Iterable[pa.Table]) -> pa.Table:
+    """One table with one chunk per column, which is quick to take rows from."""
+    return pa.concat_tables(tables).unify_dictionaries().combine_chunks()

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 class Commit:
-    """One writer's way to one version. After a passing fault, its steps can be taken again."""
+    """Publishes one version. Its steps can be retried after a transient error."""
 
     def __init__(self, catalog: Catalog, lease: Lease) -> None:
         self.catalog = catalog

@@ -6,15 +6,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lvqfro.errors import quoted
-from lvqfro.versions.manifest import (
-    ClassCount,
-    ColumnDrift,
-    ColumnProfile,
-    Comparison,
-    Histogram,
-    Manifest,
-    SourceRecord,
-)
+from lvqfro.versions.manifest import ClassCount, ColumnDrift, Comparison, Manifest, SourceRecord
+from lvqfro.versions.profile import ColumnProfile, Histogram
 
 PRACTICAL_DISTANCE = 0.1  # a smaller one is not worth a look, however sure it is
 FALSE_ALARM_RATE = 0.01  # for a whole table whose rows come from an unchanged population

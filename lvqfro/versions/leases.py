@@ -23,7 +23,7 @@ from pathlib import Path
 from lvqfro.errors import InputError, LvqfroError, TransientError
 from lvqfro.storage import LocalLocation, Location
 from lvqfro.versions.catalog import RUN_FOLDER, Catalog
-from lvqfro.versions.manifest import Record
+from lvqfro.versions.record import Record
 
 HEARTBEAT_SECONDS = 60.0
 # Far above the 15 minutes by which S3 lets a client's clock differ from its own.

@@ -1,16 +1,14 @@
 """The manifest: all that is recorded about a version. Released fields keep their meaning."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from lvqfro.versions.evidence import Evidence, Split
+from lvqfro.versions.new_rows import NewRowsRecord
+from lvqfro.versions.profile import ColumnProfile
+from lvqfro.versions.record import Record
 
 FORMAT_VERSION = 1
-
-
-class Record(BaseModel):
-    # By default NaN would be written as null, which does not read back as a number.
-    model_config = ConfigDict(frozen=True, ser_json_inf_nan="strings")
 
 
 class StoredFile(Record):
@@ -25,42 +23,6 @@ class ClassCount(Record):
     rules: int = 0
 
 
-class Histogram(Record):
-    """Shares of non-empty cells: between `edges` for numbers, or per entry of `categories`."""
-
-    edges: list[float] = []
-    categories: list[str] = []  # the commonest; the shares leave out the rest
-    source: list[float]
-    real: dict[str, list[float]] = {}  # by label, for the raised classes
-    new: dict[str, list[float]] = {}
-
-
-class Term(Record):
-    """A fuzzy term in the source's units. `sigma` and `position` are on the 0 to 1 scale."""
-
-    name: str
-    low: float
-    centre: float
-    high: float
-    position: float
-    sigma: float
-
-
-class ColumnProfile(Record):
-    name: str
-    type: str  # the Arrow type
-    role: str
-    reason: str
-    empty_share: float
-    # Numbers are in the source's units; for dates and times, the Arrow type's unit since 1970.
-    minimum: float | None = None
-    maximum: float | None = None
-    log_scale: bool = False
-    quantiles: list[float] = []  # evenly spaced, from 0 to 1
-    histogram: Histogram | None = None  # none for IDs, free text and nested values
-    terms: dict[str, list[Term]] = {}  # by label
-
-
 class SourceRecord(Record):
     address: str  # without credentials
     fingerprint: str
@@ -69,36 +31,6 @@ class SourceRecord(Record):
     holdout_rows: int = 0
     reading: dict[str, Any] = {}  # the reader's decisions
     profile: list[ColumnProfile] = []  # every column but the target
-
-
-class Estimate(Record):
-    """In percent."""
-
-    mean: float
-    error: float  # the standard error
-
-
-class Trial(Record):
-    """One way to treat the table, cross-validated."""
-
-    name: str
-    method: str = ""  # empty for a baseline
-    spread: float = 1.0
-    redraw: float = 0.0  # 0 is the default for the table's size
-    metrics: dict[str, Estimate]  # score, gmean, f1, auc and ap
-    gain: Estimate  # in the chosen metric, over the untouched table on the same folds
-    copied_share: float | None = None  # of new rows that equal a real row
-
-
-class Evidence(Record):
-    outcome: Literal["helps", "no gain", "worse", "not measured"]
-    verdict: str  # one or two plain sentences
-    chosen: str = ""  # a trial's name
-    model: str = ""
-    metric: str = ""
-    split: str = ""  # how the folds were made, in words
-    rows: int = 0  # how many rows were used
-    trials: list[Trial] = []
 
 
 class CheckRecord(Record):
@@ -148,6 +80,8 @@ class Manifest(Record):
     relations: list[str] = []
     shortcuts: list[str] = []  # what was sampled or pruned because the table is large
     notes: list[str] = []
+    new_rows: NewRowsRecord | None = None
+    split: Split | None = None
     evidence: Evidence | None = None
     checks: list[CheckRecord] = []
     comparison: Comparison | None = None

@@ -8,7 +8,7 @@ from lvqfro.errors import InputError, LvqfroError
 from lvqfro.storage import LocalLocation, Location
 from lvqfro.versions.catalog import Catalog, Version, manifest_name, manifest_numbers
 from lvqfro.versions.commit import link_latest
-from lvqfro.versions.faults import writing_to
+from lvqfro.versions.errors import writing_to
 from lvqfro.versions.leases import Lease, claims, dead_leases, is_stale, lease_folder, leases
 
 

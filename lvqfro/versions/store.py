@@ -10,7 +10,7 @@ from lvqfro.errors import CheckFailed, InputError, LvqfroError
 from lvqfro.storage import LocalLocation, flush
 from lvqfro.versions.catalog import Catalog, Version
 from lvqfro.versions.commit import Commit, link_latest
-from lvqfro.versions.faults import writing_to
+from lvqfro.versions.errors import writing_to
 from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
 from lvqfro.versions.manifest import Manifest

@@ -12,7 +12,7 @@ from lvqfro.core.allocation import allocate_by_weight, apportion, share_among_ro
 from lvqfro.core.draws import draw_independently
 from lvqfro.core.partitions import Partition, Terms, assign_terms, even_partition, learn_partition
 from lvqfro.core.picking import pick_ranks
-from lvqfro.core.rules import Reference, Rows, form_rules, weigh_rules
+from lvqfro.core.rules import EncodedRows, Reference, form_rules, weigh_rules
 from lvqfro.core.scaling import Scale
 
 PARTITION = Partition(np.array([0.1, 0.4, 0.9]), np.array([0.05, 0.1, 0.2]))
@@ -49,7 +49,7 @@ def test_draws_invert_the_truncated_gaussian_out_to_its_tails():
 
 
 def weights(values, in_class, terms=TERMS, partitions=(PARTITION,)):
-    rows = Rows(values, np.empty((len(values), 0), np.int32))
+    rows = EncodedRows(values, np.empty((len(values), 0), np.int32))
     members = rows[np.flatnonzero(in_class)]
     first = np.column_stack(
         [assign_terms(v, p.edges) for v, p in zip(members.fuzzy.T, partitions, strict=True)]

@@ -56,7 +56,7 @@ def test_new_rows_lean_away_but_stay_among_the_real_ones():
 def test_sampled_weights_follow_the_exact_ones(sampler, monkeypatch):
     X, y = table(6000, 600, gap=1.5)
     exact = sampler(random_state=0).fit(X, y).rules_.weight
-    monkeypatch.setattr("lvqfro.synthesis.learning.EXACT_MATCHES", 0)
-    monkeypatch.setattr("lvqfro.synthesis.learning.SAMPLED_MATCHES", 2_000_000)
+    monkeypatch.setattr("lvqfro.engine.rules.EXACT_MATCHES", 0)
+    monkeypatch.setattr("lvqfro.engine.rules.SAMPLED_MATCHES", 2_000_000)
     sampled = sampler(random_state=0).fit(X, y).rules_.weight
     assert 0.85 < exact.corr(sampled) < 1

@@ -4,8 +4,9 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.evaluation.evidence import weigh_evidence
+from lvqfro.evaluation.units import split_columns
+from lvqfro.planning import make_plan, take_survey
 from lvqfro.settings import Settings
-from lvqfro.synthesis.normalizing import normalize
 from lvqfro.table.blocks import BlockTable, MemoryBlock, thread_map
 from lvqfro.table.classes import count_classes
 
@@ -30,7 +31,10 @@ def prepare(table, block_rows=None, **options):
     settings, blocks = Settings(**{"n_jobs": 1, **options}), in_blocks(table, block_rows)
     classes = count_classes(blocks, "y", settings.max_classes, thread_map(1))
     wanted = classes.raised_to(settings.ratio)
-    return blocks, normalize(blocks, classes, wanted, settings, thread_map(1)), settings
+    survey, roles = take_survey(blocks, classes, wanted > classes.counts, settings, thread_map(1))
+    columns = split_columns(settings, table.schema)
+    plan = make_plan(blocks, survey, roles, wanted, settings, thread_map(1), *columns)
+    return blocks, plan, settings
 
 
 def weigh(table, previous=None, **options):

@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from lvqfro.errors import InputError
 from lvqfro.evaluation import sample, trials
-from lvqfro.evaluation.evidence import check_evidence_settings, chosen_settings
+from lvqfro.evaluation.evidence import chosen_candidate
 from lvqfro.evaluation.models import Classifier, Training
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import thread_map
-from lvqfro.versions.manifest import Evidence
+from lvqfro.tasks.cross_validate import check_evidence_settings
+from lvqfro.versions.evidence import Evidence
 from tests.evaluation.tables import event, prepare, trial, weigh
 
 QUICK = {"model": "GaussianNB"}
@@ -29,13 +30,13 @@ def fold_rows(monkeypatch):
     """Records each synthesis: the real rows that it had, its new rows and its allocation."""
     seen = []
 
-    class Recorded(trials.NewRowsInMemory):
+    class Recorded(trials.GeneratedRows):
         def table(self):
             new = super().table()
             seen.append((self.allocation.model.normalized.survey.sample, new, self.allocation))
             return new
 
-    monkeypatch.setattr(trials, "NewRowsInMemory", Recorded)
+    monkeypatch.setattr(trials, "GeneratedRows", Recorded)
     return seen
 
 
@@ -81,8 +82,7 @@ def test_the_previous_choice_stays_while_no_other_is_clearly_better():
     previous = first.model_copy(update={"chosen": "joint, spread 0.25"})
     second = weigh(table, previous, model="LogisticRegression")
     assert second.chosen == "joint, spread 0.25"
-    settings = chosen_settings(second, Settings(seed=7))
-    assert (settings.method, settings.spread, settings.seed) == ("joint", 0.25, 7)
+    assert chosen_candidate(second) == ("joint", 0.25, 0)
     assert weigh(table, previous, method="fro", **QUICK).chosen == "fro"
 
 
@@ -258,8 +258,7 @@ def test_what_cannot_be_measured_says_why(table, options, reason):
     evidence = weigh(table, **options)
     assert evidence.outcome == "not measured"
     assert reason in evidence.verdict
-    assert chosen_settings(evidence, Settings()).method == "joint"
-    assert chosen_settings(evidence, Settings(method="fro")).method == "fro"
+    assert chosen_candidate(evidence) is None
 
 
 @pytest.mark.parametrize("name", ["RandomForest", "os.system", "VotingClassifier", "Ridge", ""])

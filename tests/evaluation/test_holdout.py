@@ -6,6 +6,7 @@ import pytest
 
 from lvqfro.errors import InputError
 from lvqfro.evaluation.holdout import split_holdout
+from lvqfro.planning import take_survey
 from lvqfro.settings import Settings
 from lvqfro.storage import locate
 from lvqfro.table import survey
@@ -23,7 +24,9 @@ def split(table, folder, block_rows=None, **options):
     blocks, root = in_blocks(table, block_rows), locate(folder)
     classes = count_classes(blocks, "y", 100, map)
     settings = Settings(**{"holdout": 0.2, **options})
-    rest = split_holdout(blocks, classes, settings, root / "rest", root / "held", pickling_map)
+    found, roles = take_survey(blocks, classes, np.ones(len(classes.counts), bool), settings, map)
+    folders = root / "rest", root / "held"
+    rest, _ = split_holdout(blocks, found, roles, settings, *folders, pickling_map)
     names = (root / "held").names()
     assert names[0] == "part-00000.parquet"
     return rest.to_arrow(), parquet_table([root / "held" / name for name in names]).to_arrow()

@@ -11,9 +11,9 @@ from great_expectations.data_context import project_manager, set_context
 
 from lvqfro import CheckFailed, InputError
 from lvqfro.expectations.inspection import Check
-from lvqfro.pipeline.job import Request
 from lvqfro.settings import Settings
 from lvqfro.tasks import chain
+from lvqfro.tasks.state import Request
 from lvqfro.versions import Store
 from tests.tables import base, run, save
 

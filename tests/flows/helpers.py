@@ -21,7 +21,17 @@ ROOT = Path(__file__).parents[2]
 LVQFRO = Path(sys.executable).with_name("lvqfro")
 PREFECT = Path(sys.executable).with_name("prefect")
 QUICK = {"evaluate": False}
-STAGES = ["ingest", "normalize", "learn rules", "synthesize", "denormalize", "validate", "publish"]
+STAGES = [
+    "ingest",
+    "split",
+    "normalize",
+    "compare",
+    "cross validate",
+    "learn rules",
+    "synthesize and denormalize",
+    "validate",
+    "publish",
+]
 PATIENCE = 300  # seconds; nothing that works waits this long
 
 

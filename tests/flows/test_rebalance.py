@@ -13,8 +13,8 @@ from lvqfro.errors import CheckFailed, InputError, TransientError
 from lvqfro.flows import rebalance
 from lvqfro.flows.artifacts import ARTIFACTS
 from lvqfro.flows.parameters import table_name
-from lvqfro.pipeline.job import RebalanceResult
 from lvqfro.tasks import as_prefect, chain
+from lvqfro.tasks.state import RebalanceResult
 from tests.flows.helpers import QUICK, STAGES, all_records, ask, of_run, wait_for
 
 

@@ -39,9 +39,9 @@ def test_four_writers_race_from_postgres_to_s3(
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-blocks")
     real, together = chain.publish, Barrier(4, timeout=PATIENCE)
 
-    def publish(job, validated):
+    def publish(state):
         together.wait()
-        return real(job, validated)
+        return real(state)
 
     def write(seed):
         settings = QUICK | {"table": orders, "seed": seed, "secret_block": "orders"}

@@ -3,11 +3,11 @@ import shutil
 import numpy as np
 import pytest
 
+from lvqfro.engine import records
 from lvqfro.errors import CheckFailed, InputError
 from lvqfro.report import conditions, covering, rule_files
 from lvqfro.report.rules import main_rules
 from lvqfro.storage import locate
-from lvqfro.synthesis import records
 from lvqfro.table.values import as_numbers
 from lvqfro.versions import Version
 from tests.report.tables import HOSTILE_COLUMN, HOSTILE_LABEL, publish

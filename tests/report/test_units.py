@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lvqfro.report.units import show_bounds, show_tick
-from lvqfro.versions.manifest import ColumnProfile
+from lvqfro.versions.profile import ColumnProfile
 
 NEW_YEAR = 1_704_067_200  # 2024, in seconds
 

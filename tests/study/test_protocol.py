@@ -5,12 +5,12 @@ from sklearn import metrics
 from lvqfro.study import StudySettings
 from lvqfro.study.metrics import measure
 from lvqfro.study.protocol import COMPARED, honest_folds, score_table
-from lvqfro.study.tables import Table
+from lvqfro.study.tables import StudyTable
 
 
 def noise(rows=150, rare=15):
     X = np.random.default_rng(0).normal(size=(rows, 8))
-    return Table("noise", X, (np.arange(rows) < rare).astype(int), "1", [])
+    return StudyTable("noise", X, (np.arange(rows) < rare).astype(int), "1", [])
 
 
 @pytest.mark.parametrize("predicted", [[1, 1, 0, 1, 1, 0, 0, 0], [0] * 8])

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import lvqfro
-from lvqfro.pipeline.job import Progress, Request
 from lvqfro.settings import Settings
 from lvqfro.tasks.chain import run_chain
+from lvqfro.tasks.state import Progress, Request
 from lvqfro.versions import Store, verify
 from tests.tables import base, run
 

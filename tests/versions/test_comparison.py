@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from lvqfro.versions import compare
-from lvqfro.versions.manifest import ClassCount, ColumnProfile, Histogram, SourceRecord
+from lvqfro.versions.manifest import ClassCount, SourceRecord
+from lvqfro.versions.profile import ColumnProfile, Histogram
 from tests.versions.publishing import manifest
 
 

@@ -1,0 +1,1 @@
+"""Plan, fit and generate: the steps that the samplers, the folds and the tasks share."""

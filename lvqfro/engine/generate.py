@@ -1,0 +1,81 @@
+"""Generating a block of new rows: draw, denormalize, and repair the relations."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats, Ints, kernel
+from lvqfro.engine.model import Model, NewBlock
+from lvqfro.engine.plan import Plan
+from lvqfro.engine.rules import ClassRules
+from lvqfro.relations.repair import repair_rows
+from lvqfro.table.draft import Draft
+from lvqfro.table.roles import Role
+
+
+class NewRows(NamedTuple):
+    table: pa.Table
+    label: int
+    rules: Ints
+    parent_rows: Ints  # row numbers in the source
+
+
+def generate(model: Model, block: NewBlock) -> NewRows:
+    """Rows of the source's types. They depend on the model and the block alone."""
+    plan, fitted = model.plan, model.classes[block.place]
+    parents = fitted.parents_of(block.start, block.stop)
+    rng = np.random.default_rng([model.options.seed, fitted.label, 2, block.start])
+    draft = _denormalize(plan, fitted.rules, parents, fitted.draw(parents, rng))
+    repair_rows(plan.repair, draft)
+
+    schema, emptied = plan.output_schema, plan.named(Role.EMPTY)
+    cells = [
+        pa.nulls(len(parents), field.type) if field.name in emptied else draft.cells(field.name)
+        for field in schema
+    ]
+    return NewRows(
+        pa.Table.from_arrays(cells, schema=schema),
+        fitted.label,
+        model.first_rules[block.place] + fitted.rules.antecedents.of_row[parents],
+        plan.survey.rows[draft.parents],
+    )
+
+
+def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) -> Draft:
+    """Eq. 10, and then each value onto its column's grid and inside its safety interval."""
+    draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], {}, {})
+    related = {name for relation in plan.repair.checked for name in relation.columns}
+    # A block's parents are consecutive, so each one's intervals are looked up only once.
+    run, own = slice(parents[0], parents[-1] + 1), parents - parents[0]
+    rows, antecedents = rules.parents[run], rules.antecedents
+    lows = rules.tick_lows[antecedents.first[antecedents.of_row[run]] + rules.terms.offsets].T
+    highs = rules.tick_highs[antecedents.last[antecedents.of_row[run]] + rules.terms.offsets].T
+    for place, column in enumerate(plan.drawn.values()):
+        if column.name not in plan.repair.inherited:
+            units, low, high = draws[place], lows[place], highs[place]
+            ticks = column.axis.snap(column.axis.scale.denormalize(units))
+            unmoved = plan.rows.fuzzy[rows, place], column.ticks[rows]
+            draft.ticks[column.name] = _confine(ticks, units, own, low, high, *unmoved)
+            if column.name in related:
+                draft.bounds[column.name] = low[own], high[own]
+    return draft
+
+
+@kernel
+def _confine(
+    ticks: Floats,
+    units: Floats,
+    parents: Ints,
+    lows: Floats,
+    highs: Floats,
+    parent_units: Floats,
+    parent_ticks: Floats,
+) -> Floats:
+    """Clip each tick to its parent's interval. An unmoved cell is exactly the parent's."""
+    for row in range(len(ticks)):
+        parent = np.uint64(parents[row])
+        low, high, unmoved = lows[parent], highs[parent], parent_ticks[parent]
+        inside = min(max(ticks[row], low), high)
+        ticks[row] = inside if abs(units[row] - parent_units[parent]) > 0 else unmoved
+    return ticks

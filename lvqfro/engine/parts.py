@@ -1,0 +1,75 @@
+"""Writing a version's rows: one pair of data and lineage files per part, real rows first."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats
+from lvqfro.engine.generate import generate
+from lvqfro.engine.model import Model, NewBlock
+from lvqfro.engine.records import LINEAGE_SCHEMA, class_weights, new_lineage, real_lineage
+from lvqfro.storage import Location
+from lvqfro.table.blocks import Block
+from lvqfro.table.classes import Classes
+from lvqfro.table.parquet import write_parquet
+from lvqfro.table.values import take_rows
+
+BLOCKS_PER_PART = 8
+PROFILED_CELLS = 1_000_000  # of new rows, kept to describe them
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    real: Block | None = None  # the source rows that it copies
+    new: Sequence[NewBlock] = ()
+
+
+def plan_parts(real: Sequence[Block], new: Sequence[NewBlock]) -> list[Part]:
+    groups = [new[at : at + BLOCKS_PER_PART] for at in range(0, len(new), BLOCKS_PER_PART)]
+    digits = max(5, len(str(len(real) + len(groups))))
+    names = (f"part-{number:0{digits}}.parquet" for number in range(len(real) + len(groups)))
+    return [Part(next(names), real=block) for block in real] + [
+        Part(next(names), new=group) for group in groups
+    ]
+
+
+def write_real_part(
+    folder: Location, schema: pa.Schema, classes: Classes, weights: Floats, part: Part
+) -> None:
+    """Real rows are copied as Arrow data, so they never pass through floats."""
+    lineage = []
+
+    def batches() -> Iterator[pa.Table]:
+        for batch in part.real.batches(schema.names) if part.real else ():
+            lineage.append(classes.codes(batch[classes.target]))
+            yield batch
+
+    write_parquet(folder / "data" / part.name, schema, batches())
+    tables = (real_lineage(weights[codes]) for codes in lineage)
+    write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, tables)
+
+
+def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, pa.Table]]:
+    """Returns a few of the rows, with their class, for the profile."""
+    plan = model.plan
+    schema, weights = plan.output_schema, class_weights(plan)
+    per_class = min(20_000, PROFILED_CELLS // len(schema)) / len(model.classes)
+    lineage, examples = [], []
+
+    def batches() -> Iterator[pa.Table]:
+        for block in part.new:
+            rows = generate(model, block)
+            count = rows.table.num_rows
+            lineage.append(
+                new_lineage(rows.rules, rows.parent_rows, np.full(count, weights[rows.label]))
+            )
+            stride = int(plan.missing[rows.label] / per_class) + 1
+            examples.append((rows.label, take_rows(rows.table, np.arange(0, count, stride))))
+            yield rows.table
+
+    write_parquet(folder / "data" / part.name, schema, batches())
+    write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, lineage)
+    return examples

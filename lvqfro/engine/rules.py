@@ -1,0 +1,139 @@
+"""Learning one class's terms, rules and rule weights. Every method builds on this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.partitions import Partition, Terms, assign_terms, learn_partition
+from lvqfro.core.rules import Antecedents, Reference, form_rules, span_terms, weigh_rules
+from lvqfro.engine.plan import Plan
+from lvqfro.table.blocks import thread_map
+
+PARTITION_ROWS = 2_048  # of the class, and as many of the other classes
+# Weights are exact up to this many rules × rows × columns. Past it, a sample stands for the rows.
+EXACT_MATCHES, SAMPLED_MATCHES = 1_000_000_000, 150_000_000
+LEAST_MATCHED_ROWS = 64
+RULES_AT_ONCE = 1_024
+
+
+@dataclass(frozen=True, repr=False)
+class ClassRules:
+    label: int  # the class's number
+    parents: Ints  # the rows of the plan's sample that form the rules
+    partitions: list[Partition]
+    terms: Terms
+    # Each term's safety interval in ticks that the column can hold, laid out as in `terms`.
+    tick_lows: Floats
+    tick_highs: Floats
+    antecedents: Antecedents
+    weigh: Callable[[], Floats]
+    shortcuts: list[str]
+
+    def __len__(self) -> int:
+        return len(self.antecedents)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Computed on first use: they cost rules × rows, and only some methods draw by them."""
+        return self.weigh()
+
+
+class RuleLearner:
+    """One class against the rest."""
+
+    def __init__(self, plan: Plan, label: int, seed: int, n_jobs: int) -> None:
+        survey = plan.survey
+        self.plan, self.label, self.n_jobs = plan, label, n_jobs
+        self.rng = np.random.default_rng([seed, label])
+        self.members = np.flatnonzero(survey.labels == label)
+        self.others = np.flatnonzero((survey.labels != label) & (survey.labels < len(plan.missing)))
+        # Bounded samples of the two, in the table's proportions.
+        self.inside, self.outside = (
+            self._sample(rows, PARTITION_ROWS)[0] for rows in (self.members, self.others)
+        )
+        self.shortcuts = []
+        if len(self.members) < survey.classes.counts[label]:
+            self.shortcuts.append(f"rules and parents come from {len(self.members):,} sampled rows")
+        if max(len(self.members), len(self.others)) > PARTITION_ROWS:
+            rows = len(self.inside) + len(self.outside)
+            self.shortcuts.append(f"terms are learned from {rows:,} sampled rows")
+
+    def lvq_partitions(self, terms: int) -> list[Partition]:
+        return [
+            learn_partition(values[self.inside], values[self.outside], terms, self.rng)
+            for values in self.plan.rows.fuzzy.T
+        ]
+
+    def rules(self, partitions: list[Partition], neighbours: Ints | None = None) -> ClassRules:
+        """A rule for each real row of the class, weighted by Eq. 3.
+
+        With `neighbours`, as positions among those rows, a rule spans their terms too.
+        """
+        cells, lows, highs = self._place_on_grids(partitions, self.members)
+        first, last = (cells, cells) if neighbours is None else span_terms(cells, neighbours)
+        antecedents = form_rules(first, last, self.plan.rows[self.members].crisp)
+        terms = Terms.of(partitions)
+        weigh = partial(self._weigh, antecedents, terms, *self._reference_rows(antecedents))
+        return ClassRules(
+            self.label,
+            self.members,
+            partitions,
+            terms,
+            lows,
+            highs,
+            antecedents,
+            weigh,
+            self.shortcuts,
+        )
+
+    def _sample(self, rows: Ints, most: int) -> tuple[Ints, Floats]:
+        """At most `most` of `rows`, in the table's proportions, and what each stands for."""
+        weights = self.plan.survey.weights[rows]
+        if len(rows) <= most:
+            return rows, weights
+        running = np.cumsum(weights)
+        marks = (np.arange(most) + self.rng.random(most)) * running[-1] / most
+        chosen = rows.take(np.searchsorted(running, marks), mode="clip")
+        return chosen, np.full(most, running[-1] / most)
+
+    def _place_on_grids(
+        self, partitions: list[Partition], rows: Ints
+    ) -> tuple[Ints, Floats, Floats]:
+        """Each row's terms, and each term's safety interval in ticks.
+
+        Both come from the same edges, so no rounding can put a parent outside its interval.
+        """
+        terms = np.empty((len(partitions), len(rows)), np.int8)
+        intervals: list[Floats] = [np.empty((2, 0))]
+        for own, column, partition in zip(terms, self.plan.drawn.values(), partitions, strict=True):
+            edges = column.axis.tick_edges(partition.edges)
+            own[:] = assign_terms(column.ticks[rows], edges)
+            intervals.append(np.array(column.axis.snap_inwards(edges[:-1], edges[1:])))
+        lows, highs = np.hstack(intervals)
+        return np.ascontiguousarray(terms.T), lows, highs
+
+    def _reference_rows(self, antecedents: Antecedents) -> tuple[Ints, Floats]:
+        """The rows to match the rules against, and how many real rows each counts as."""
+        rows = self.plan.rows
+        per_row = len(antecedents) * max(rows.fuzzy.shape[1] + rows.crisp.shape[1], 1)
+        exact = per_row * len(rows) <= EXACT_MATCHES and self.plan.survey.weights.max() == 1
+        most = len(rows) if exact else max(SAMPLED_MATCHES // per_row // 2, LEAST_MATCHED_ROWS)
+        sides = [self._sample(side, most) for side in (self.members, self.others)]
+        chosen, counts = (np.concatenate(parts) for parts in zip(*sides, strict=True))
+        if counts.max() > 1:
+            self.shortcuts.append(f"rule weights are estimated from {len(chosen):,} sampled rows")
+        return chosen, counts
+
+    def _weigh(
+        self, antecedents: Antecedents, terms: Terms, chosen: Ints, counts: Floats
+    ) -> Floats:
+        rows = self.plan.rows
+        rule_of = np.full(len(rows), -1)
+        rule_of[self.members] = antecedents.of_row
+        reference = Reference(rows[chosen], rule_of[chosen] >= 0, counts, rule_of[chosen])
+        weigh = partial(weigh_rules, antecedents, rows[self.members], terms, reference)
+        chunks = [slice(at, at + RULES_AT_ONCE) for at in range(0, len(antecedents), RULES_AT_ONCE)]
+        return np.concatenate(list(thread_map(self.n_jobs)(weigh, chunks)))

@@ -1,0 +1,45 @@
+"""The joint method: a rule spans a rare row's neighbourhood, whose columns are drawn together."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from lvqfro.core.allocation import apportion
+from lvqfro.core.joint import NEIGHBOURS, draw_jointly
+from lvqfro.core.neighbours import EXACT_ROWS, Standardizer, find_neighbours
+from lvqfro.core.push import push_away
+from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
+from lvqfro.engine.plan import Plan
+from lvqfro.engine.rules import RuleLearner
+from lvqfro.table.blocks import thread_map
+
+FULL_REDRAW_ROWS, LEAST_REDRAW = 1_200, 0.25
+
+
+def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
+    options = replace(options, redraw=options.redraw or default_redraw(plan.survey.weights.sum()))
+    return Model(plan, options, [fit_class(plan, options, label) for label in plan.raised])
+
+
+def default_redraw(table_rows: float) -> float:
+    """It falls as tables grow: their trees learn fine borders, which a blur would hide."""
+    return round(float(np.clip(np.sqrt(FULL_REDRAW_ROWS / table_rows), LEAST_REDRAW, 1)), 2)
+
+
+def fit_class(plan: Plan, options: Options, label: int) -> ClassModel:
+    learner = RuleLearner(plan, label, options.seed, options.n_jobs)
+    partitions, members = learner.lvq_partitions(options.terms), plan.rows[learner.members]
+    inside, outside = plan.rows.fuzzy[learner.inside], plan.rows.fuzzy[learner.outside]
+    standardize = Standardizer(np.vstack([inside, outside]))
+    push = push_away(standardize(inside), standardize(outside)) * standardize.deviation
+    neighbours = find_neighbours(
+        standardize(members.fuzzy), members.crisp, NEIGHBOURS, thread_map(options.n_jobs)
+    )
+    if len(members) > EXACT_ROWS:
+        learner.shortcuts.append("neighbours are sought within the leaves of a tree")
+    per_parent = apportion(
+        np.ones(len(members)), int(plan.missing[label]), allocation_rng(options, label)
+    )
+    draw = partial(draw_jointly, members.fuzzy, neighbours, push, options.spread, options.redraw)
+    return ClassModel(learner.rules(partitions, neighbours), per_parent, draw)

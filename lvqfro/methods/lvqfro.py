@@ -1,0 +1,34 @@
+"""LVQFRO as published: terms by LVQ, rows by inverse weight, and each column drawn alone."""
+
+from functools import partial
+
+import numpy as np
+
+from lvqfro.core.allocation import allocate_by_weight, share_among_rows
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.draws import draw_independently
+from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
+from lvqfro.engine.plan import Plan
+from lvqfro.engine.rules import ClassRules, RuleLearner
+
+
+def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
+    learners = (RuleLearner(plan, label, options.seed, options.n_jobs) for label in plan.raised)
+    return from_rules(
+        plan, options, [each.rules(each.lvq_partitions(options.terms)) for each in learners]
+    )
+
+
+def from_rules(plan: Plan, options: Options, per_class: list[ClassRules]) -> Model:
+    classes = []
+    for rules in per_class:
+        rng = allocation_rng(options, rules.label)
+        per_rule = allocate_by_weight(rules.weights, int(plan.missing[rules.label]), rng)
+        per_parent = share_among_rows(per_rule, rules.antecedents.of_row, rng)
+        classes.append(ClassModel(rules, per_parent, partial(_draw, rules)))
+    return Model(plan, options, classes)
+
+
+def _draw(rules: ClassRules, parents: Ints, rng: np.random.Generator) -> Floats:
+    chosen = np.ascontiguousarray(rules.antecedents.first[rules.antecedents.of_row[parents]].T)
+    return draw_independently(rules.terms, chosen, rng.random(chosen.shape))

@@ -1,0 +1,79 @@
+"""The relations to keep: declared and found ones, confirmed on every real row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Ints
+from lvqfro.errors import InputError
+from lvqfro.relations.kinds import DAY, Dependency, Formula, Relation
+from lvqfro.relations.parsing import parse_relation
+from lvqfro.relations.search import half_digit, search
+from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.roles import Column, Role
+from lvqfro.table.values import is_ordered, is_scalar
+
+
+def confirm_relations(
+    table: BlockTable,
+    sample: pa.Table,
+    columns: Sequence[Column],
+    to_keep: Sequence[str],
+    to_ignore: Sequence[str],
+    mapper: Mapper,
+) -> list[Relation]:
+    kept = {c.name: c for c in columns if c.role not in (Role.EMPTY, Role.DROP)}
+    declared = [_declare(text, sample, kept) for text in to_keep]
+    found = []
+    if "all" not in to_ignore:
+        ignored = [parse_relation(text, sample.column_names) for text in to_ignore]
+        skipped = [set(relation.columns) for relation in ignored]
+        found = [r for r in search(sample, list(kept.values())) if set(r.columns) not in skipped]
+    candidates = [
+        relation.with_pairs(sample) if isinstance(relation, Dependency) else relation
+        for relation in declared + found
+    ]
+    # A strict order that the sample suggests may still hold with ties.
+    candidates += [replace(r, sign="<=") for r in found if isinstance(r, Formula) and r.sign == "<"]
+    if not candidates:
+        return []
+    exceptions = sum(mapper(partial(_count_exceptions, candidates), table.blocks), np.array(0))
+    for relation, count in zip(declared, exceptions, strict=False):
+        if count:
+            raise InputError(
+                f"The relation '{relation}' is broken by {count:,} of the real rows, so new rows "
+                "cannot be held to it. Correct the rows or the relation."
+            )
+    confirmed: dict[str, Relation] = {}
+    for candidate, count in zip(candidates, exceptions, strict=True):
+        if not count:
+            confirmed.setdefault(str(candidate).replace(" <= ", " < "), candidate)
+    return list(confirmed.values())
+
+
+def _declare(text: str, sample: pa.Table, columns: dict[str, Column]) -> Formula | Dependency:
+    relation = parse_relation(text, list(columns))
+    suits = is_ordered if isinstance(relation, Formula) else is_scalar
+    for name in relation.columns:
+        if not suits(kind := sample[name].type):
+            raise InputError(f"The relation {text!r} cannot use {name!r}, which holds {kind}.")
+    if isinstance(relation, Dependency):
+        return relation
+    results = [side for side in (relation.left, relation.right) if isinstance(side, str)]
+    if relation.sign == "==" and len(results) == 1:
+        relation = replace(relation, rounding=half_digit(columns[results[0]]))
+    # Times count in the unit that the real rows bear out. Between dates, days are the likelier.
+    dates = any(pa.types.is_date(sample[name].type) for name in relation.columns)
+    readings = [replace(relation, unit=unit) for unit in ((DAY, 1) if dates else (1, DAY))]
+    return min(readings, key=lambda reading: int(reading.broken(sample).sum()))
+
+
+def _count_exceptions(relations: Sequence[Relation], block: Block) -> Ints:
+    names = list(dict.fromkeys(name for relation in relations for name in relation.columns))
+    counts = np.zeros(len(relations), np.int64)
+    for batch in block.batches(names):
+        counts += [relation.broken(batch).sum() for relation in relations]
+    return counts

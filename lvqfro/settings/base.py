@@ -1,0 +1,27 @@
+"""What every group of settings shares."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lvqfro.errors import InputError
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def parse(model: type[Parsed], values: Any) -> Parsed:
+    """Validate settings, with one message that names each wrong field."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise InputError(describe_errors(error)) from None
+
+
+def describe_errors(error: ValidationError) -> str:
+    """Pydantic's own text repeats the input, which may hold a password."""
+    errors = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+    return f"Bad settings. {'; '.join(errors)}."

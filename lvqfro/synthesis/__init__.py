@@ -1,1 +1,0 @@
-"""From a table to its new rows: the steps that the samplers and the flow share."""

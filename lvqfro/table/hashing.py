@@ -1,0 +1,31 @@
+"""Hashing rows by their values."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lvqfro.core.arrays import Ints
+from lvqfro.table.values import Values, as_codes, as_integers, plain
+
+NULL_HASH = np.uint64(0x9E3779B97F4A7C15)  # stands for a null of any type
+
+
+def hash_rows(table: pa.Table, names: Sequence[str]) -> Ints:
+    """A number per row that depends on its values in these columns alone."""
+    hashes = np.zeros(table.num_rows, np.uint64)
+    for name in names:
+        hashes = pd.util.hash_array(hashes + _hash_cells(table[name]))
+    return hashes
+
+
+def _hash_cells(column: Values) -> Ints:
+    cells = as_integers(plain(column))
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        numbers = cells.fill_null(0).to_numpy()
+        bits = numbers.view(np.uint64) if numbers.itemsize == 8 else numbers.astype(np.uint64)
+        return np.where(cells.is_null().to_numpy(zero_copy_only=False), NULL_HASH, bits)
+    codes, values = as_codes(getattr(cells, "storage", cells))
+    texts = np.array(list(map(repr, values.to_pylist())), object)
+    return np.asarray(np.append(pd.util.hash_array(texts, categorize=False), NULL_HASH)[codes])

@@ -1,0 +1,127 @@
+"""What a run is asked to do, the state that its stages share, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict
+
+from lvqfro.engine.model import Model, Options
+from lvqfro.engine.parts import Part
+from lvqfro.engine.plan import Plan
+from lvqfro.expectations.result import SuiteResult
+from lvqfro.settings import Settings
+from lvqfro.sources import Source
+from lvqfro.storage import Secrets
+from lvqfro.table.blocks import BlockTable, Item, Mapper, Result
+from lvqfro.table.roles import Column
+from lvqfro.table.survey import Survey
+from lvqfro.versions import Manifest, Run, Store, Version
+from lvqfro.versions.evidence import Evidence, Split
+from lvqfro.versions.manifest import CheckRecord, ClassCount, Comparison, SourceRecord
+from lvqfro.versions.new_rows import NewRowsRecord
+
+
+class Progress:
+    """Receives a run's progress. This base class discards it."""
+
+    def stage(self, name: str) -> None: ...
+
+    def blocks(self, done: int, total: int) -> None: ...
+
+    def message(self, text: str) -> None: ...
+
+    def warning(self, text: str) -> None: ...
+
+
+@dataclass(frozen=True)
+class Request:
+    source: str = field(repr=False)  # may hold a password
+    target: str
+    output: str
+    settings: Settings
+    secrets: Secrets = field(default_factory=dict, repr=False)
+    prefect_run_id: str | None = None
+
+
+class RunState:
+    """All that the stages share. Each sets its own fields, so it can be retried.
+
+    A plain class, because Prefect walks a dataclass's contents at every task.
+    """
+
+    # ingest
+    source: Source
+    run_key: str
+    source_survey: Survey
+    source_roles: list[Column]
+    source_suite: SuiteResult | None = None
+    # split
+    split: Split
+    table: BlockTable  # the training rows: the source without the rows set aside
+    survey: Survey
+    roles: list[Column]
+    # normalize
+    plan: Plan
+    source_record: SourceRecord
+    class_counts: list[ClassCount]
+    # compare
+    comparison: Comparison | None = None
+    # cross-validate
+    evidence: Evidence | None = None
+    method: str
+    options: Options
+    # learn rules
+    model: Model
+    # synthesize and denormalize
+    parts: list[Part]
+    examples: dict[int, pa.Table]  # some new rows of each raised class
+    new_rows: NewRowsRecord | None = None
+    # validate
+    checks: list[CheckRecord]
+    # publish, or ingest if nothing has changed
+    version: Version | None = None
+
+    def __init__(
+        self, request: Request, store: Store, run: Run, mapper: Mapper, progress: Progress
+    ) -> None:
+        self.request, self.settings = request, request.settings
+        self.store, self.run, self.progress = store, run, progress
+        self.previous = store.latest()
+        self.notes: dict[str, list[str]] = {}  # for the user, by stage
+        self._mapper = mapper
+
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
+        items = list(items)
+        for done, result in enumerate(self._mapper(function, items), start=1):
+            self.progress.blocks(done, len(items))
+            yield result
+
+
+class RebalanceResult(BaseModel):
+    """The version that a run published or, if nothing had changed, the one that still stands."""
+
+    model_config = ConfigDict(frozen=True)
+
+    status: Literal["published", "unchanged"]
+    output: str
+    version: int
+    folder: str
+    data: str  # the folder of Parquet files to train on
+    report: str
+    manifest: Manifest
+
+    @classmethod
+    def of(
+        cls, status: Literal["published", "unchanged"], store: Store, version: Version
+    ) -> "RebalanceResult":
+        return cls(
+            status=status,
+            output=str(store.root),
+            version=version.number,
+            folder=str(version.folder),
+            data=str(version.folder / "data"),
+            report=str(version.folder / "report.html"),
+            manifest=version.manifest,
+        )
