@@ -47,7 +47,8 @@ class Scorer:
             per_class.append([*_gmean_and_f1(positives, negatives), *ranking])
         means = 100 * np.mean(per_class, axis=0)
         names = ("gmean", "f1", "auc", "ap")
-        return {"score": means.mean(axis=0), **dict(zip(names, means, strict=True))}
+        found = dict(zip(names, means, strict=True))
+        return {"ranking": means[2:].mean(axis=0), "score": means.mean(axis=0), **found}
 
     def _totals(self, buckets: Ints, own: Flags, count: int) -> tuple[Floats, Floats]:
         """The weight of a class's rows and of the others, each as (buckets, draws)."""

@@ -6,20 +6,13 @@ from typing import Literal
 from lvqfro.core.arrays import Floats
 from lvqfro.evaluation.metrics import Draws, Scorer, estimate
 from lvqfro.evaluation.trials import THRESHOLD, UNTOUCHED, WEIGHTS
+from lvqfro.versions.evidence import METRIC_NAMES
 
 # How often luck alone may pass each test. A needless switch between equals costs little.
 # "Worse" stops a publication, so it is the strictest.
 SIGNAL_CHANCE, SWITCH_CHANCE, GAIN_CHANCE, WORSE_CHANCE = 0.005, 0.06, 0.025, 0.001
 # On a large table a trifle can be significant. In points:
 LEAST_GAIN, LEAST_LOSS = 0.3, 1.0
-
-METRIC_NAMES = {
-    "score": "the score",
-    "gmean": "G-mean",
-    "f1": "F1",
-    "auc": "ROC AUC",
-    "ap": "average precision",
-}
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,16 @@
 """How rebalancing is measured, and how rows are set aside."""
 
-from typing import Literal
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from lvqfro.settings.base import Section
 
-Metric = Literal["score", "gmean", "f1", "auc", "ap"]
+Metric = Literal[
+    "ranking", "auc", "ap", "f1", "gmean", "score", "recall_at_fpr", "precision_at_k", "cost"
+]
 
 
 class EvidenceSettings(Section):
@@ -16,16 +20,14 @@ class EvidenceSettings(Section):
         lt=1,
         description="Share of real rows set aside for testing before anything is learned.",
     )
-    evaluate: bool = Field(
-        True, description="Measure by cross-validation whether rebalancing helps this table."
+    validation_share: float = Field(
+        0.0,
+        ge=0,
+        lt=1,
+        description="Share of real rows set aside for early stopping and thresholds.",
     )
-    model: str = Field(
-        "HistGradientBoostingClassifier",
-        description="The scikit-learn classifier that the evidence is measured with.",
-    )
-    metric: Metric = Field(
-        "score",
-        description="What to compare: G-mean, F1, ROC AUC, average precision, or their mean.",
+    id_column: str = Field(
+        "", description="Identifies a row, so that it keeps its side from version to version."
     )
     group_column: str = Field(
         "", description="Rows that share a value here stay on one side of every fold and holdout."
@@ -33,6 +35,61 @@ class EvidenceSettings(Section):
     time_column: str = Field(
         "", description="Folds and holdout test on later rows than they train on, by this column."
     )
+    find_group: bool = Field(
+        True, description="Without group_column, look for one that random folds would leak."
+    )
+    find_time: bool = Field(
+        True, description="Without time_column, look for one that random folds would leak."
+    )
+    cutoff: str = Field(
+        "", description="Rows from this time on are the holdout, such as 2024-10-01."
+    )
+    gap: float = Field(
+        0.0,
+        ge=0,
+        description="For late labels: no model trains on the last days before the rows that test "
+        "it. If the time column holds numbers, this is in its units.",
+    )
+    evaluate: bool = Field(
+        True, description="Measure by cross-validation whether rebalancing helps this table."
+    )
+    model: str = Field(
+        "LGBMClassifier",
+        description="The classifier that the evidence is measured with: LGBMClassifier, "
+        "XGBClassifier, CatBoostClassifier, or the name of one in scikit-learn.",
+    )
+    model_parameters: list[str] = Field(
+        [], description="The model's parameters, as NAME=VALUE, such as num_leaves=15."
+    )
+    metric: Metric = Field(
+        "ranking",
+        description="What to compare. ranking is the mean of ROC AUC and average precision (ap); "
+        "score is the mean of those two, F1 and G-mean.",
+    )
+    false_positive_rate: float = Field(
+        0.01, gt=0, lt=1, description="For recall_at_fpr: the share of other rows that is flagged."
+    )
+    top_k: float = Field(
+        0.01,
+        gt=0,
+        description="For precision_at_k: how many of the table's rows are flagged. "
+        "Under 1, their share.",
+    )
+    miss_cost: float = Field(
+        10.0, gt=0, description="For cost: how many false alarms one missed rare row is worth."
+    )
     allow_worse: bool = Field(
         False, description="Publish even if the result is clearly worse than the untouched table."
     )
+
+    @field_validator("model_parameters", mode="before")
+    @classmethod
+    def _accept_mapping(cls, parameters: Any) -> Any:
+        if isinstance(parameters, Mapping):
+            return [f"{key}={json.dumps(value, default=str)}" for key, value in parameters.items()]
+        return parameters
+
+    @field_validator("cutoff", mode="before")
+    @classmethod
+    def _accept_dates_and_numbers(cls, cutoff: Any) -> str:
+        return "" if cutoff is None else str(cutoff)

@@ -3,6 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Literal
 
+from lvqfro.errors import InputError
 from lvqfro.versions.catalog import Catalog
 
 if TYPE_CHECKING:
@@ -14,7 +15,8 @@ def read(
     output: str | os.PathLike[str],
     version: int | None = None,
     *,
-    part: Literal["data", "lineage", "rules", "holdout"] = "data",
+    part: Literal["data", "lineage", "rules", "holdout", "validation"] = "data",
+    rows: Literal["all", "real", "new"] = "all",
     arrow: bool = False,
 ) -> "pd.DataFrame | pa.Table":
     """Read a published table.
@@ -23,10 +25,23 @@ def read(
     ----------
     output : a run's output folder or `s3://bucket/key` address.
     version : its number. By default, the latest.
-    part : the balanced table, its lineage, the rules, or the rows that were set aside.
+    part : the balanced table, its lineage, the rules, or real rows that were set aside: the
+        holdout for the final test, and the validation rows for early stopping and thresholds.
+    rows : of the table or its lineage, only the real rows or only the new ones. To
+        cross-validate, put the real rows through a sampler in a Pipeline.
     arrow : give an Arrow table with exactly the written schema, in place of a DataFrame.
     """
-    table = Catalog(output).get(version).read(part)
+    if rows not in ("all", "real", "new"):
+        raise InputError(f"rows must be 'all', 'real' or 'new', not {rows!r}.")
+    balanced = part in ("data", "lineage")
+    if not balanced and (rows == "new" or (rows == "real" and part == "rules")):
+        raise InputError(f"The part {part!r} has no {rows} rows. Leave rows out.")
+    found = Catalog(output).get(version)
+    table = found.read(part)
+    if balanced and rows != "all":
+        # Real rows come first, so a slice parts them from the new ones without a copy.
+        real = int((~found.read("lineage")["synthetic"].to_numpy()).sum())
+        table = table[:real] if rows == "real" else table[real:]
     return table if arrow else _to_pandas(table)
 
 
