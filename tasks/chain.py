@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import wraps
 
-from lvqfro.errors import TransientError
+from lvqfro.errors import LvqfroError, TransientError
 from lvqfro.tasks.cluster import block_mapper
 from lvqfro.tasks.compare import compare
 from lvqfro.tasks.cross_validate import check_evidence_settings, cross_validate
@@ -18,6 +20,7 @@ from lvqfro.tasks.synthesize import synthesize_and_denormalize
 from lvqfro.tasks.validate import validate
 from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
+from lvqfro.versions.stopped import StoppedRun
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 
@@ -54,10 +57,19 @@ def run_chain(
     """`wrap` makes a stage try again after a TransientError, by itself or as a Prefect task."""
     check_evidence_settings(request.settings)
     store = Store(request.output, request.secrets)
-    with store.start_run() as run, block_mapper(request.settings) as mapper:
-        state, pending = RunState(request, store, run, mapper, progress or Progress()), stages()
-        while state.version is None:
-            wrap(_announced(next(pending)))(state)
+    state = None
+    try:
+        with store.start_run() as run:
+            state = RunState(request, store, run, progress or Progress())
+            with block_mapper(request.settings) as state.mapper:
+                pending = stages()
+                while state.version is None:
+                    wrap(_announced(next(pending)))(state)
+    except Exception as error:
+        # Only now are the run's files gone, which may have filled the disk.
+        if state and not state.version:
+            _record_stop(state, error)
+        raise
     unchanged = state.version is state.previous
     return RebalanceResult.of("unchanged" if unchanged else "published", store, state.version)
 
@@ -65,8 +77,27 @@ def run_chain(
 def _announced(stage: Stage) -> Stage:
     @wraps(stage)
     def call(state: RunState) -> None:
-        state.progress.stage(stage_name(stage))
+        state.stage = stage_name(stage)
+        state.progress.stage(state.stage)
         with writing_to(state.store.root):
             stage(state)
 
     return call
+
+
+def _record_stop(state: RunState, error: Exception) -> None:
+    kind = type(error).__name__
+    record = StoppedRun(
+        created=datetime.now(UTC),
+        stage=state.stage,
+        error=kind,
+        # Only our own messages are known to hold no secret.
+        reason=str(error) if isinstance(error, LvqfroError) else f"Unexpected {kind}. See the log.",
+        source=state.request.shown_source,
+        target=state.request.target,
+        latest_version=state.previous.number if state.previous else None,
+        prefect_run_id=state.request.prefect_run_id,
+    )
+    with suppress(LvqfroError, OSError):  # the run's own error matters more
+        state.store.stopped_runs.add(record)
+    state.progress.stopped(record)

@@ -9,6 +9,7 @@ from lvqfro.report.profile import add_new_rows
 from lvqfro.tasks.identity import package_versions
 from lvqfro.tasks.state import RunState
 from lvqfro.versions import Manifest, Version, describe_files, prune
+from lvqfro.versions.announcements import expect_announcement
 from lvqfro.versions.integrity import describe_file
 
 
@@ -18,6 +19,8 @@ def publish(state: RunState) -> None:
     if not report.is_file():  # on a retry, the version may be committed already
         report.write_bytes(render_report(Version(manifest, folder)).encode())
     files = manifest.files | {"report.html": describe_file(report)}
+    if state.request.prefect_run_id:
+        expect_announcement(state.store, state.run.id)
     version = state.run.commit(manifest.model_copy(update={"files": files}))
     if state.settings.keep_versions:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
@@ -12,15 +12,16 @@ from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.settings import Settings
-from lvqfro.sources import Source
+from lvqfro.sources import Source, without_password
 from lvqfro.storage import Secrets
 from lvqfro.table.blocks import BlockTable, Item, Mapper, Result
 from lvqfro.table.roles import Column
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Manifest, Run, Store, Version
-from lvqfro.versions.evidence import Evidence, Split
+from lvqfro.versions.evidence import Advice, Evidence, Split
 from lvqfro.versions.manifest import CheckRecord, ClassCount, Comparison, SourceRecord
 from lvqfro.versions.new_rows import NewRowsRecord
+from lvqfro.versions.stopped import StoppedRun
 
 
 class Progress:
@@ -34,15 +35,25 @@ class Progress:
 
     def warning(self, text: str) -> None: ...
 
+    def stopped(self, record: StoppedRun) -> None:
+        """The run has failed, and is about to raise its error."""
+
 
 @dataclass(frozen=True)
 class Request:
-    source: str = field(repr=False)  # may hold a password
+    source: Any = field(repr=False)  # an address, which may hold a password, or a data frame
     target: str
     output: str
     settings: Settings
     secrets: Secrets = field(default_factory=dict, repr=False)
     prefect_run_id: str | None = None
+
+    @property
+    def shown_source(self) -> str:
+        """The source for logs and records: no password, and none of a data frame's values."""
+        if isinstance(self.source, str):
+            return without_password(self.source)
+        return f"{type(self.source).__name__} in memory"
 
 
 class RunState:
@@ -51,6 +62,8 @@ class RunState:
     A plain class, because Prefect walks a dataclass's contents at every task.
     """
 
+    mapper: Mapper  # runs a function on blocks, in threads or on Dask
+    stage = "start"  # the name of the one under way
     # ingest
     source: Source
     run_key: str
@@ -83,18 +96,15 @@ class RunState:
     # publish, or ingest if nothing has changed
     version: Version | None = None
 
-    def __init__(
-        self, request: Request, store: Store, run: Run, mapper: Mapper, progress: Progress
-    ) -> None:
+    def __init__(self, request: Request, store: Store, run: Run, progress: Progress) -> None:
         self.request, self.settings = request, request.settings
         self.store, self.run, self.progress = store, run, progress
         self.previous = store.latest()
         self.notes: dict[str, list[str]] = {}  # for the user, by stage
-        self._mapper = mapper
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         items = list(items)
-        for done, result in enumerate(self._mapper(function, items), start=1):
+        for done, result in enumerate(self.mapper(function, items), start=1):
             self.progress.blocks(done, len(items))
             yield result
 
@@ -110,12 +120,17 @@ class RebalanceResult(BaseModel):
     folder: str
     data: str  # the folder of Parquet files to train on
     report: str
+    history: str  # the page that lists the output's versions
+    outcome: str  # of the evidence: helps, no gain, worse or not measured
+    verdict: str
+    advice: Advice | None  # what to train on
     manifest: Manifest
 
     @classmethod
     def of(
         cls, status: Literal["published", "unchanged"], store: Store, version: Version
     ) -> "RebalanceResult":
+        evidence = version.manifest.evidence
         return cls(
             status=status,
             output=str(store.root),
@@ -123,5 +138,9 @@ class RebalanceResult(BaseModel):
             folder=str(version.folder),
             data=str(version.folder / "data"),
             report=str(version.folder / "report.html"),
+            history=str(store.history),
+            outcome=evidence.outcome if evidence else "not measured",
+            verdict=evidence.verdict if evidence else "The effect on a model was not measured.",
+            advice=evidence.advice if evidence else None,
             manifest=version.manifest,
         )

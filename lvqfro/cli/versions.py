@@ -33,8 +33,8 @@ def versions(output: Output, /, *, as_json: AsJson = False) -> None:
             m.version,
             f"{m.created:%Y-%m-%d %H:%M}",
             m.method,
-            f"{sum(count.before for count in m.classes):,}",
-            f"{sum(count.after - count.before for count in m.classes):,}",
+            f"{sum(count.real_rows for count in m.classes):,}",
+            f"{sum(count.new_rows for count in m.classes):,}",
             m.evidence.outcome if m.evidence else "not measured",
             f"rollback to {m.rollback_of}" if m.rollback_of else "",
         )

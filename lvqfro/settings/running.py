@@ -10,20 +10,31 @@ class RunSettings(Section):
         False, description="Publish even if nothing changed since the last version."
     )
     accept_source_change: bool = Field(
-        False, description="Publish even if the source lost a column, a class or half of its rows."
+        False,
+        description="Publish even if the source looks broken beside the last version's, is "
+        "another table or has another target, or a column newly gives the label away. "
+        "Use it for one run.",
     )
     source_suite: str = Field(
-        "", description="A Great Expectations suite (JSON file) that the source must pass."
+        "",
+        description="A Great Expectations suite that the source must pass, "
+        "such as /data/suites/orders.json.",
     )
     output_suite: str = Field(
-        "", description="A Great Expectations suite (JSON file) that the balanced table must pass."
+        "",
+        description="A Great Expectations suite that the balanced table must pass, "
+        "such as /data/suites/orders.json.",
     )
     keep_versions: int = Field(
-        0, ge=0, description="After publishing, prune all but this many versions. 0 keeps all."
+        0,
+        ge=0,
+        description="After publishing, delete all but this many of the newest versions, "
+        "such as 30. 0 keeps all.",
     )
     secret_block: str = Field(
         "",
-        description="A Prefect Secret block that maps environment variable names to credentials.",
+        description="The name of a Prefect Secret block that maps environment variable names "
+        "to credentials, such as shop.",
     )
     pages_url: str = Field(
         "",
@@ -32,5 +43,7 @@ class RunSettings(Section):
     )
     n_jobs: int = Field(-1, description="Threads to use. -1 means every core.")
     dask_scheduler: str = Field(
-        "", description="Address of a Dask scheduler whose workers will process the blocks."
+        "",
+        description="The address of a Dask scheduler whose workers will process the blocks, "
+        "such as tcp://scheduler:8786.",
     )

@@ -5,17 +5,21 @@ import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from lvqfro.errors import CheckFailed, InputError, LvqfroError, quoted
 from lvqfro.storage import Location, Secrets, locate
-from lvqfro.versions.manifest import FORMAT_VERSION, Manifest
+from lvqfro.versions.manifest import FORMAT_VERSION, Manifest, VersionSummary
+from lvqfro.versions.stopped import StoppedRuns
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-PARTS = ("data", "lineage", "rules", "holdout")
+PARTS = ("data", "lineage", "rules", "holdout", "validation")
+SET_ASIDE_BY = {"holdout": "--holdout", "validation": "--validation-share"}
 RUN_FOLDER = re.compile(r"runs/[\w-]+")
+
+Loaded = TypeVar("Loaded")
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,8 @@ class Version:
 
         files = self.files(part)
         if not files:
-            remedy = " Run with --holdout to set rows aside." if part == "holdout" else ""
+            option = SET_ASIDE_BY.get(part)
+            remedy = f" Run with {option} to set rows aside." if option else ""
             raise InputError(f"Version {self.number} has no {part}.{remedy}")
         try:
             return parquet_table(files).to_arrow()
@@ -65,6 +70,8 @@ class Catalog:
         self.root = locate(output, secrets)
         self.manifests = self.root / "versions"
         self.work = self.root / ".work"  # all that is no part of a version
+        self.history = self.root / "index.html"
+        self.stopped_runs = StoppedRuns(self.root / "stopped")
 
     def numbers(self) -> list[int]:
         try:
@@ -78,16 +85,21 @@ class Catalog:
 
     def versions(self) -> list[Version]:
         """Every version, oldest first."""
-        return self._load(lambda numbers: numbers)
+        return self._load(lambda numbers: numbers, self.load)
+
+    def summaries(self) -> list[VersionSummary]:
+        """Every version, oldest first, in little time and memory however wide the tables are."""
+        return self._load(lambda numbers: numbers, self._summarize)
 
     def latest(self) -> Version | None:
-        found = self._load(lambda numbers: numbers[-1:])
+        found = self._load(lambda numbers: numbers[-1:], self.load)
         return found[0] if found else None
 
     def get(self, number: int | None = None) -> Version:
         """The version of that number, or the latest."""
         found = self._load(
-            lambda numbers: numbers[-1:] if number is None else [n for n in numbers if n == number]
+            lambda numbers: numbers[-1:] if number is None else [n for n in numbers if n == number],
+            self.load,
         )
         if found:
             return found[0]
@@ -100,18 +112,23 @@ class Catalog:
             f"There are no versions in {self.root}. Give the folder that was a run's --output."
         )
 
-    def _load(self, choose: Callable[[list[int]], list[int]]) -> list[Version]:
+    def _load(
+        self, choose: Callable[[list[int]], list[int]], load: Callable[[Location, int], Loaded]
+    ) -> list[Loaded]:
         """Versions that all existed at one moment, even while others commit and prune."""
         numbers = self.numbers()
         while True:
             try:
-                return [self.load(self.manifests, number) for number in choose(numbers)]
+                return [load(self.manifests, number) for number in choose(numbers)]
             except OSError as error:
                 if isinstance(error, LvqfroError):
                     raise
                 before, numbers = numbers, self.numbers()
                 if numbers == before:
                     raise InputError(f"Cannot read a manifest of {self.root}: {error}") from None
+
+    def _summarize(self, folder: Location, number: int) -> VersionSummary:
+        return VersionSummary.of(self.load(folder, number).manifest)
 
     def load(self, folder: Location, number: int) -> Version:
         """The version whose manifest is in that folder. Raises FileNotFoundError."""

@@ -18,9 +18,18 @@ class StoredFile(Record):
 
 class ClassCount(Record):
     label: str
-    before: int  # real rows in data/, so without the holdout
-    after: int
+    before: int  # the source's rows, without those set aside
+    after: int  # the rows in data/, real and new
+    kept: int | None = None  # the real rows in data/, if they are fewer than `before`
     rules: int = 0
+
+    @property
+    def real_rows(self) -> int:
+        return self.before if self.kept is None else self.kept
+
+    @property
+    def new_rows(self) -> int:
+        return self.after - self.real_rows
 
 
 class SourceRecord(Record):
@@ -43,6 +52,14 @@ class ColumnDrift(Record):
     column: str
     distance: float  # 0 is the same distribution, 1 is no overlap
     drifted: bool
+    change: str = ""  # if it drifted, what moved and which way: "median rose from 60 to 85"
+
+
+class AddedRows(Record):
+    """The source rows that the earlier version's source did not have, against that source."""
+
+    rows: int  # an estimate for large tables
+    drift: list[ColumnDrift] = []  # only the columns that drifted
 
 
 class Comparison(Record):
@@ -54,8 +71,30 @@ class Comparison(Record):
     added_columns: list[str] = []
     lost_columns: list[str] = []
     changed_types: dict[str, tuple[str, str]] = {}
-    drift: list[ColumnDrift] = []
+    drift: list[ColumnDrift] = []  # every shared column, the target included
+    added_rows: AddedRows | None = None  # None if they cannot be told from the earlier rows
+    settings: dict[str, tuple[Any, Any]] = {}  # those that changed
     breaks: list[str] = []  # reasons to take the source for broken
+
+    @property
+    def drifted_columns(self) -> list[str]:
+        """In the whole source or in its added rows."""
+        found = self.drift + (self.added_rows.drift if self.added_rows else [])
+        return list(dict.fromkeys(column.column for column in found if column.drifted))
+
+    @property
+    def drift_sentences(self) -> list[str]:
+        """One for each drift: first those of the whole source, then those of its added rows."""
+        scopes = {"": self.drift}
+        if added := self.added_rows:
+            scopes[f" in the {added.rows:,} added rows"] = added.drift
+        return [
+            f"{column.column}{scope}: {column.change or 'drifted'} "
+            f"(distance {column.distance:.2f})."
+            for scope, drift in scopes.items()
+            for column in drift
+            if column.drifted
+        ]
 
 
 class Manifest(Record):
@@ -91,3 +130,25 @@ class Manifest(Record):
     def settled_keys(self) -> set[str]:
         """While this is the latest version, a run with one of these keys has nothing to publish."""
         return {self.run_key, self.last_run_key or self.run_key}
+
+
+class VersionSummary(Record):
+    """What a list of versions shows. Its size does not grow with the table's columns."""
+
+    version: int
+    created: datetime
+    folder: str
+    rollback_of: int | None
+    target: str
+    settings: dict[str, Any]
+    method: str
+    seed: int
+    classes: list[ClassCount]
+    evidence: Evidence | None
+    source_rows: int
+    drifted_columns: list[str] | None  # None if there was no version to compare with
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "VersionSummary":
+        drifted = manifest.comparison.drifted_columns if manifest.comparison else None
+        return cls(**dict(manifest), source_rows=manifest.source.rows, drifted_columns=drifted)
