@@ -5,7 +5,6 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from lvqfro.cli.terminal import AsJson, say, say_json
-from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 
 
@@ -36,14 +35,12 @@ def run(
     from lvqfro.report.summary import summary_lines
     from lvqfro.tasks.state import Request
 
-    if direct and settings.secret_block:
-        raise InputError("--direct cannot read a Prefect block. Use environment variables.")
     request = Request(source, target, output, settings)
     with show_progress() as progress:
         if direct:
-            from lvqfro.tasks.chain import run_chain
+            from lvqfro.tasks.direct import run_directly
 
-            result = run_chain(request, progress=progress)
+            result = run_directly(request, progress)
         else:
             from lvqfro.flows.launch import run_flow
 
