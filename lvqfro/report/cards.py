@@ -1,14 +1,13 @@
-"""Which columns and classes the report plots, so that it stays small and exposes no row."""
+"""Which columns and classes the report plots, so that it stays small and singles out no row."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from lvqfro.report import column_plots
-from lvqfro.report.column_plots import CategoryShares
 from lvqfro.report.rules import LEAST_SHARED_ROWS
-from lvqfro.report.units import show_bounds
-from lvqfro.versions.comparison import PROFILED_ROWS
-from lvqfro.versions.manifest import Manifest
+from lvqfro.report.units import Units
+from lvqfro.report.wording import short_names
+from lvqfro.versions.manifest import ClassCount
 from lvqfro.versions.profile import ColumnProfile, Histogram
 
 # Over all plotted classes:
@@ -16,10 +15,20 @@ MOST_CLASSES, MOST_SHAPES, MOST_TERM_CARDS, MOST_TERMS = 3, 36, 9, 200
 MOST_CATEGORIES = 5
 
 
+class CategoryShares(NamedTuple):
+    name: str
+    source: float
+    real: float
+    new: float
+
+
 class ShapeCard(NamedTuple):
-    column: ColumnProfile
-    svg: str
-    overlap: float  # of the real and the new rows' shares
+    column: str
+    remarks: list[str]
+    svg: str  # for numbers
+    categories: list[CategoryShares]
+    like_source: float  # how much the class's real rows overlap with the whole source
+    like_new: float  # and with its new rows
 
 
 class TermLine(NamedTuple):
@@ -30,69 +39,65 @@ class TermLine(NamedTuple):
 
 
 class TermCard(NamedTuple):
-    column: ColumnProfile
+    column: str
+    remarks: list[str]
     svg: str
     terms: list[TermLine]
 
 
-@dataclass(frozen=True)
-class ClassCards:
+class ClassCards(NamedTuple):
     label: str
-    numbers: list[ShapeCard]
-    categories: list[ShapeCard]
+    shapes: list[ShapeCard]  # those that best set the class apart come first
     terms: list[TermCard]
-    compared: int  # how many columns there were to choose from
-    drawn: int
+    columns: int  # how many there were to choose from
 
 
-class _Compared(NamedTuple):
-    column: ColumnProfile
-    bins: Histogram
-    like_source: float
-    like_new: float
-
-
-def class_cards(manifest: Manifest) -> list[ClassCards]:
-    """For the rarest raised classes. The plots of a tiny class would spell out its rows."""
-    raised = [c for c in manifest.classes if c.after > c.before >= LEAST_SHARED_ROWS]
+def class_cards(
+    classes: list[ClassCount], columns: list[ColumnProfile], units: Mapping[str, Units]
+) -> list[ClassCards]:
+    """For the rarest raised classes."""
+    raised = [c for c in classes if c.new_rows and c.before >= LEAST_SHARED_ROWS]
     shown = sorted(raised, key=lambda count: count.before)[:MOST_CLASSES]
-    return [_cards(manifest, count.label, len(shown)) for count in shown]
+    found = [_cards(columns, units, count.label, len(shown)) for count in shown]
+    return [cards for cards in found if cards.shapes]
 
 
-def _cards(manifest: Manifest, label: str, classes: int) -> ClassCards:
-    compared = [
-        _Compared(column, bins, _overlap(real, bins.source), _overlap(real, bins.new[label]))
-        for column in manifest.source.profile
-        if (bins := column.histogram) and label in bins.new and any(real := bins.real[label])
+def _cards(
+    columns: list[ColumnProfile], units: Mapping[str, Units], label: str, classes: int
+) -> ClassCards:
+    shapes = [
+        card for c in columns if (card := c.histogram and _shape(c, c.histogram, label, units))
     ]
-    telling = sorted(compared, key=lambda each: each.like_source)
-    # The least faithful columns take turns with the most telling, so that no fault is left out.
-    turns = zip(telling, sorted(compared, key=lambda each: each.like_new), strict=True)
-    names = list(dict.fromkeys(each.column.name for pair in turns for each in pair))
-    shown = [each for each in telling if each.column.name in names[: MOST_SHAPES // classes]]
+    telling = sorted(shapes, key=lambda card: card.like_source)
+    # The least faithful columns take turns with the most telling, so that no flaw is left out.
+    turns = zip(telling, sorted(shapes, key=lambda card: card.like_new), strict=True)
+    names = list(dict.fromkeys(card.column for pair in turns for card in pair))
+    shown = [card for card in telling if card.column in names[: MOST_SHAPES // classes]]
 
-    drawn = [each.column for each in telling if each.column.terms.get(label)]
+    with_terms = {column.name: column for column in columns if column.terms.get(label)}
+    drawn = [with_terms[card.column] for card in telling if card.column in with_terms]
     per_column = max((len(column.terms[label]) for column in drawn), default=1)
-    with_terms = drawn[: min(MOST_TERM_CARDS, MOST_TERMS // per_column) // classes]
-    rows = min(manifest.source.rows, PROFILED_ROWS)
-    return ClassCards(
-        label=label,
-        numbers=[
-            ShapeCard(column, column_plots.histogram(column, bins, label), overlap)
-            for column, bins, _, overlap in shown
-            if bins.edges
-        ],
-        categories=[
-            ShapeCard(
-                column, column_plots.categories(column, _shares(column, bins, label, rows)), overlap
-            )
-            for column, bins, _, overlap in shown
-            if bins.categories
-        ],
-        terms=[_term_card(column, label) for column in with_terms],
-        compared=len(compared),
-        drawn=len(drawn),
-    )
+    drawn = drawn[: min(MOST_TERM_CARDS, MOST_TERMS // per_column) // classes]
+    terms = [_term_card(column, label, units[column.name]) for column in drawn]
+    return ClassCards(label, shown, terms, len(shapes))
+
+
+def _shape(
+    column: ColumnProfile, bins: Histogram, label: str, units: Mapping[str, Units]
+) -> ShapeCard | None:
+    if bins.real_rows.get(label, 0) < LEAST_SHARED_ROWS or label not in bins.new:
+        return None
+    real, own = bins.real[label], units[column.name]
+    overlaps = _overlap(real, bins.source), _overlap(real, bins.new[label])
+    if not bins.edges:
+        shares = _category_shares(bins, label)
+        return ShapeCard(column.name, [], "", shares, *overlaps) if shares else None
+    remarks = [
+        own.note,
+        "log scale" * bins.logarithmic,
+        "outliers in the end bin" * any(bins.outliers),
+    ]
+    return ShapeCard(column.name, remarks, column_plots.histogram(bins, label, own), [], *overlaps)
 
 
 def _overlap(a: list[float], b: list[float]) -> float:
@@ -101,26 +106,35 @@ def _overlap(a: list[float], b: list[float]) -> float:
     return max(1 - gap / 2, 0)
 
 
-def _shares(column: ColumnProfile, bins: Histogram, label: str, rows: int) -> list[CategoryShares]:
-    """The class's main categories, then all others. A rare one could name a person."""
+def _category_shares(bins: Histogram, label: str) -> list[CategoryShares]:
+    """The class's main categories, then all others. No line stands for only a few of its rows."""
+
+    def rows(share: float) -> int:
+        return round(share * bins.real_rows[label])
+
     listed = map(CategoryShares, bins.categories, bins.source, bins.real[label], bins.new[label])
-    filled = rows * (1 - column.empty_share)
-    common = [each for each in listed if round(each.source * filled) >= LEAST_SHARED_ROWS]
+    common = [each for each in listed if rows(each.real) >= LEAST_SHARED_ROWS]
     shown = sorted(common, key=lambda each: -each.real)[:MOST_CATEGORIES]
+    # "99.3% are not pregnant" would give away the one who is.
+    if 0 < rows(1 - sum(each.real for each in shown)) < LEAST_SHARED_ROWS:
+        shown = shown[:-1]
+    names = short_names((each.name for each in shown), 80)
+    shown = [each._replace(name=names[each.name]) for each in shown]
     sides = CategoryShares._fields[1:]
-    rest = [round(abs(1 - sum(getattr(each, side) for each in shown)), 4) for side in sides]
-    return [*shown, CategoryShares("(others)", *rest)] if any(rest) else shown
+    rest = [round(abs(1 - sum(getattr(each, side) for each in shown)), 5) for side in sides]
+    return [*shown, CategoryShares("(others)", *rest)] if shown and any(rest) else shown
 
 
-def _term_card(column: ColumnProfile, label: str) -> TermCard:
+def _term_card(column: ColumnProfile, label: str, units: Units) -> TermCard:
     terms = column.terms[label]
     lines = [
         TermLine(
             term.name,
             column_plots.term_colour(place, len(terms)),
-            *show_bounds(column, term.low, term.high),
+            *(bound.text for bound in units.bounds(term.low, term.high)),
         )
         for place, term in enumerate(terms)
         if term.low <= term.high  # otherwise no value of the column's grid lies in it
     ]
-    return TermCard(column, column_plots.terms(column, terms), lines)
+    remarks = [units.note, "log scale" * column.log_scale]
+    return TermCard(column.name, remarks, column_plots.terms(terms, units), lines)

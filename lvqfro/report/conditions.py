@@ -1,76 +1,117 @@
-"""One condition of a rule: its wording, and how much of the source meets it."""
+"""Making a rule's conditions, and counting the rows that meet them."""
 
-import math
-from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from lvqfro.report.units import show_bounds
-from lvqfro.report.wording import short
-from lvqfro.versions.profile import ColumnProfile
-
-# As in rules.parquet. The module that writes it takes seconds to import.
-EMPTY_TERM, ZERO_TERM, SPAN = "(empty)", "zero", " to "
-
-
-class Condition(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    column: str
-    term: str  # as in rules.parquet: terms such as "low to high", or a category
-    low: float | None  # the exact safety interval of a drawn column
-    high: float | None
-    text: str  # what follows the column's name, such as ">= 5.91"
-    source_share: float  # of all source rows that meet it, estimated from the profile
-
-    def __str__(self) -> str:
-        return f"{short(self.column)} {self.text}"
+from lvqfro.core.arrays import Flags, Ints
+from lvqfro.engine.records import EMPTY_TERM
+from lvqfro.report.rules import Condition, ReadableRule
+from lvqfro.report.units import Units
+from lvqfro.report.wording import inline
+from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.values import as_codes, as_numbers, as_text
 
 
-def interval(column: ColumnProfile, label: str, term: str) -> tuple[float, float]:
-    """The values that a term allows; NaN for a category and for an empty cell."""
-    if column.role != "drawn" or term == EMPTY_TERM:
-        return math.nan, math.nan
-    if term == ZERO_TERM:
-        return 0.0, 0.0
-    ends = [each for each in column.terms[label] if each.name in term.split(SPAN)]
-    return ends[0].low, ends[-1].high
+class UncountedRule(NamedTuple):
+    label: str
+    conditions: list[Condition]
 
 
-def source_share(column: ColumnProfile, term: str, low: float, high: float) -> float:
-    filled, histogram = 1 - column.empty_share, column.histogram
-    if term == EMPTY_TERM or histogram is None:
-        return column.empty_share
-    if term in histogram.categories:
-        return filled * histogram.source[histogram.categories.index(term)]
-    if math.isnan(low):  # one of the rarer categories, which the profile does not list
-        return filled * max(min([1 - sum(histogram.source), *histogram.source]), 0)
-    inside = bisect_right(column.quantiles, high) - bisect_left(column.quantiles, low)
-    return filled * max(inside, 0.5) / len(column.quantiles)
+def is_null(column: str) -> Condition:
+    return Condition(column=column, kind="null", term=EMPTY_TERM, text="is empty")
 
 
-def describe(column: ColumnProfile, label: str, term: str) -> Condition:
-    low, high = interval(column, label, term)
+def is_category(column: str, name: str) -> Condition:
+    unclear = name in ("", "empty", "not empty") or name != name.strip()
+    text = f'is "{inline(name)}"' if unclear else f"is {inline(name)}"
+    return Condition(column=column, kind="category", term=name, text=text)
+
+
+def in_range(
+    column: str, term: str, low: float, high: float, units: Units, ends: tuple[float, float]
+) -> Condition:
+    """Rounded outwards. `ends` are the column's least and greatest value in the whole source."""
+    first, last = units.bounds(low, high)
+    from_least, to_most = first.value <= float(ends[0]), last.value >= float(ends[1])
+    if first == last:
+        text = f"is {first.text}"
+    elif from_least:
+        text = "is not empty" if to_most else f"<= {last.text}"
+    else:
+        text = f">= {first.text}" if to_most else f"is {first.text} to {last.text}"
     return Condition(
-        column=column.name,
-        term=term,
-        low=None if math.isnan(low) else low,
-        high=None if math.isnan(high) else high,
-        text=_text(column, term, low, high),
-        source_share=round(source_share(column, term, low, high), 4),
+        column=column, kind="range", term=term, low=first.value, high=last.value, text=text
     )
 
 
-def _text(column: ColumnProfile, term: str, low: float, high: float) -> str:
-    if term == EMPTY_TERM:
-        return "is empty"
-    if math.isnan(low):
-        return f"is {short(term if term.strip() == term != '' else repr(term))}"
-    first, last = show_bounds(column, low, high)
-    if first == last:
-        return f"is {first}"
-    from_least = column.minimum is not None and low <= column.minimum
-    to_most = column.maximum is not None and high >= column.maximum
-    if from_least == to_most:
-        return f"is {first} to {last}"
-    return f"<= {last}" if from_least else f">= {first}"
+def count_rules(
+    rules: Sequence[UncountedRule], target: str, source: BlockTable, mapper: Mapper
+) -> list[ReadableRule]:
+    """The rules with their counts over all of the source's rows, from one pass."""
+    counted = []
+    for rule, counts in zip(rules, count_matches(rules, target, source, mapper), strict=True):
+        real_rows, matching_rows, class_rows, *alone = counts.tolist()
+        counted.append(
+            ReadableRule(
+                target=target,
+                label=rule.label,
+                conditions=[
+                    condition.model_copy(update={"source_share": rows / source.rows})
+                    for condition, rows in zip(rule.conditions, alone, strict=True)
+                ],
+                counted_rows=source.rows,
+                matching_rows=matching_rows,
+                real_rows=real_rows,
+                base_rate=class_rows / source.rows,
+                new_rows=0,
+                weight=real_rows / max(matching_rows, 1),
+            )
+        )
+    return counted
+
+
+def count_matches(
+    rules: Sequence[UncountedRule], target: str, table: BlockTable, mapper: Mapper
+) -> list[Ints]:
+    """Per rule, the rows that meet: its class and conditions; its conditions; then each alone."""
+    tests = [[is_category(target, rule.label), *rule.conditions] for rule in rules]
+    per_block = mapper(partial(_count_block, tests), table.blocks) if rules else ()
+    return [np.sum(counts, axis=0) for counts in zip(*per_block, strict=True)]
+
+
+def _count_block(tests: list[list[Condition]], block: Block) -> list[Ints]:
+    totals: list[Ints] = [np.zeros(len(conditions) + 2, np.int64) for conditions in tests]
+    for batch in block.batches(sorted({c.column for conditions in tests for c in conditions})):
+        meets = _tester(batch)
+        for total, conditions in zip(totals, tests, strict=True):
+            of_class, *alone = map(meets, conditions)
+            matching = np.logical_and.reduce(alone)
+            total += [
+                np.count_nonzero(f) for f in (of_class & matching, matching, of_class, *alone)
+            ]
+    return totals
+
+
+def _tester(batch: pa.Table) -> Callable[[Condition], Flags]:
+    numbers = cache(lambda column: as_numbers(batch[column]))
+
+    @cache
+    def categories(column: str) -> tuple[Ints, dict[str, int]]:
+        codes, values = as_codes(batch[column])
+        return codes, {as_text(value): code for code, value in enumerate(values.to_pylist())}
+
+    def meets(condition: Condition) -> Flags:
+        if condition.kind == "null":
+            return np.asarray(pc.is_null(batch[condition.column], nan_is_null=True))
+        if condition.kind == "category":
+            codes, known = categories(condition.column)
+            return np.asarray(codes == known.get(condition.term, -2))
+        values, (low, high) = numbers(condition.column), np.array([condition.low, condition.high])
+        return np.asarray((low <= values) & (values <= high))
+
+    return meets

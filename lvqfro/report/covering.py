@@ -1,101 +1,177 @@
-"""Sum up a class's many long rules in a few short ones, by sequential covering.
+"""Find a few short rules that set a class apart, by sequential covering on a sample.
 
-A short rule covers each stored rule whose conditions lie inside its own. It grows by one
-condition at a time, to hold many of the real rows not yet covered and little of the source.
+A condition is a run of the class's fuzzy terms, a common value or category, or a null. A rule
+grows one condition at a time, and the next rule is grown on the rows that it leaves.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from heapq import nlargest
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import xlogy
 
-from lvqfro.report.conditions import interval, source_share
-from lvqfro.report.rule_files import Array, StoredRules
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.report.conditions import (
+    UncountedRule,
+    count_matches,
+    count_rules,
+    in_range,
+    is_category,
+    is_null,
+)
+from lvqfro.report.rules import Condition, ReadableRule
+from lvqfro.report.units import Units
+from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.survey import Ranges, Survey
+from lvqfro.table.values import Values, as_codes, as_numbers, as_text, take
+from lvqfro.versions.profile import ColumnProfile, in_rules
 
 MOST_CONDITIONS = 3
-# Covering more of a class than this earns nothing, or one vague rule would swallow the rest.
-ENOUGH_SHARE = 1 / 3
-LEAST_SHARE = 1e-6  # the profile rounds smaller ones to 0
-LEAST_IMPROVEMENT = 1.05  # what another condition must multiply the score by
-# Conditions are chosen on a sample of this many rules. What they cover is counted over all.
-SEARCHED_CELLS, LEAST_SEARCHED_RULES = 100_000, 200
+LEAST_LIFT = 1.5  # the class's share of a rule's rows, over its share of all rows
+LEAST_COVER = 0.02  # the share of the class that a rule must add
+COMMON_VALUE = 0.1  # the share of the class from which one number is a condition, as 0 often is
+MOST_CUTS, MOST_COLUMNS = 7, 30  # per column, and per class
+SEARCHED_CELLS, LEAST_ROWS, MOST_ROWS = 30_000_000, 1_000, 15_000  # in all; per class
 
 
-class Group(NamedTuple):
-    conditions: list[tuple[int, int]]  # places in the stored columns and texts
-    rules: Array  # the numbers of those that it covers and no earlier group does
+class _Options(NamedTuple):
+    """One column's possible conditions. They are made on demand, as wording them is slow."""
+
+    conditions: list[Callable[[], Condition]]
+    masks: Flags  # (conditions, rows)
 
 
-class Covering:
-    def __init__(self, stored: StoredRules, label: str, numbers: Array, least_rows: int) -> None:
-        self.stored, self.label, self.numbers = stored, label, numbers
-        self.least_rows = least_rows
-        self.class_rows = stored.real_rows[numbers].sum()
-        self.known: dict[int, tuple[float, float, float]] = {}
+@dataclass(frozen=True)
+class RuleSearch:
+    survey: Survey  # a random sample of each class, from which the conditions are chosen
+    columns: list[ColumnProfile]
+    units: Mapping[str, Units]
+    ranges: Ranges  # of the whole source
 
-    def groups(self) -> Iterator[Group]:
-        """Each has `least_rows` real rows or more. They end when nothing sets the rest apart."""
-        left = self.numbers[self.stored.real_rows[self.numbers] > 0]
-        least_score = -np.inf  # a class gets a first rule, however vague
-        while len(left) and (conditions := self._grow(left, least_score)):
-            covered = left
-            for column, term in conditions:
-                covered = covered[self._inside(covered, column, term)]
-            yield Group(conditions, covered)
-            left, least_score = np.setdiff1d(left, covered, assume_unique=True), 0.0
+    def main_rules(
+        self, labels: list[str], source: BlockTable, new: BlockTable, mapper: Mapper
+    ) -> list[ReadableRule]:
+        """Each class's rules, best first, with exact counts of the source's and the new rows."""
+        columns, target = list(filter(in_rules, self.columns)), self.survey.classes.target
+        if not columns or not labels:
+            return []
+        rows = int(np.clip(SEARCHED_CELLS / len(labels) / len(columns), LEAST_ROWS, MOST_ROWS))
+        found = [
+            UncountedRule(label, conditions)
+            for label in labels
+            for conditions in islice(
+                self._cover(label, columns, rows), 10 if len(labels) < 10 else 3
+            )
+        ]
+        counted = count_rules(found, target, source, mapper)
+        return [
+            rule.model_copy(update={"new_rows": int(counts[0])})
+            for rule, counts in zip(counted, count_matches(found, target, new, mapper), strict=True)
+            if rule.rate >= LEAST_LIFT * rule.base_rate
+        ]
 
-    def _grow(self, left: Array, least_score: float) -> list[tuple[int, int]]:
-        stored, width = self.stored, len(self.stored.columns)
-        sample = left[:: -(-len(left) // max(SEARCHED_CELLS // width, LEAST_SEARCHED_RULES))]
-        keys = stored.terms[sample] + np.arange(width) * len(stored.texts)
-        options, cells = np.unique(keys, return_inverse=True)
-        columns, terms = np.divmod(options, len(stored.texts))
-        lows, highs, shares = self._facts(options)
-        outer, inner = _nestings(columns, lows, highs)
+    def _cover(
+        self, label: str, columns: list[ColumnProfile], size: int
+    ) -> Iterator[list[Condition]]:
+        survey, rng = self.survey, np.random.default_rng(0)
+        of_class = survey.labels == survey.classes.names.index(label)
+        sides = [np.flatnonzero(of_class), np.flatnonzero(~of_class)]
+        members = rng.permutation(sides[0])[: size // 4]
+        others = rng.permutation(sides[1])[: size - len(members)]
+        rows = np.concatenate([members, others])
+        member = of_class[rows]
+        thinning = np.where(member, len(sides[0]) / len(members), len(sides[1]) / len(others))
+        weights = survey.weights[rows] * thinning
+        left = np.ones(len(rows), bool)
 
-        rows = stored.real_rows[sample]
-        total = rows.sum()
-        weights = stored.real_rows[left].sum() / total
-        enough = ENOUGH_SHARE * self.class_rows / weights
-        chosen: list[int] = []
-        for _ in range(MOST_CONDITIONS):
-            own = np.bincount(cells.ravel(), np.repeat(rows, width), len(options))
-            held = np.bincount(outer, own[inner], len(options))
-            in_source = shares * shares[chosen].prod()  # as if columns were independent
-            with np.errstate(divide="ignore", invalid="ignore"):
-                scores = np.minimum(held, enough) * np.log(held / total / in_source)
-            scores[(held < self.least_rows) | np.isin(columns, columns[chosen])] = -np.inf
-            best = int(scores.argmax())
-            if scores[best] <= least_score:
-                break
-            chosen.append(best)
-            least_score = max(scores[best], 0) * LEAST_IMPROVEMENT
-            rows = rows * np.isin(cells[:, columns[best]], inner[outer == best])
-        return [(int(columns[option]), int(terms[option])) for option in chosen]
+        options = nlargest(
+            MOST_COLUMNS,
+            (self._options(c, label, take(survey.sample[c.name], rows), member) for c in columns),
+            key=lambda each: _surprise(each.masks, member, left).max(),
+        )
+        conditions = [make for each in options for make in each.conditions]
+        masks = np.concatenate([each.masks for each in options])
+        owners = np.repeat(np.arange(len(options)), [len(each.masks) for each in options])
+        # The best of many conditions looks good by luck, so the bar rises with their number.
+        least_surprise = np.log(len(masks) / len(options) * len(columns)) + 1
+        while chosen := _grow(masks, owners, member, weights, left, least_surprise):
+            yield [conditions[place]() for place in chosen]
+            left &= ~masks[chosen].all(axis=0)
 
-    def _inside(self, rules: Array, column: int, term: int) -> Array:
-        terms, first_key = self.stored.terms[rules, column], column * len(self.stored.texts)
-        used = np.flatnonzero(np.bincount(terms))
-        lows, highs, _ = self._facts(first_key + used)
-        low, high, _ = self._facts(np.array([first_key + term]))
-        return np.isin(terms, used[(used == term) | ((lows >= low) & (highs <= high))])
+    def _options(self, column: ColumnProfile, label: str, cells: Values, member: Flags) -> _Options:
+        name = column.name
+        conditions: list[Callable[[], Condition]] = [partial(is_null, name)]
+        if column.role == "category":
+            codes, values = as_codes(cells)
+            shares = np.bincount(codes[member] + 1)[1:] / member.sum()
+            common = np.flatnonzero(shares >= LEAST_COVER)
+            conditions += [partial(is_category, name, as_text(values[c].as_py())) for c in common]
+            return _Options(conditions, codes == np.append(-1, common)[:, np.newaxis])
 
-    def _facts(self, keys: Array) -> Array:
-        """The lows, highs and source shares of conditions, keyed by column and term."""
-        for key in set(keys.tolist()) - self.known.keys():
-            place, text = divmod(key, len(self.stored.texts))
-            column, term = self.stored.columns[place], self.stored.texts[text]
-            low, high = interval(column, self.label, term)
-            self.known[key] = low, high, max(source_share(column, term, low, high), LEAST_SHARE)
-        return np.array([self.known[key] for key in keys.tolist()]).T
+        numbers, ends = as_numbers(cells), self.ranges[name]
+        spans = _term_spans(column, label, float(ends[0]), float(ends[1]))
+        values, counts = np.unique(numbers[member & ~np.isnan(numbers)], return_counts=True)
+        spans += [("value", v, v) for v in values[counts >= max(COMMON_VALUE * member.sum(), 3)]]
+        conditions += [partial(in_range, name, *span, self.units[name], ends) for span in spans]
+        lows, highs = np.array([span[1:] for span in spans]).T[:, :, np.newaxis]
+        inside = (lows <= numbers) & (numbers <= highs)
+        return _Options(conditions, np.vstack([np.isnan(numbers), inside]))
 
 
-def _nestings(columns: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
-    """All pairs of options in which the second lies inside the first. `columns` is sorted."""
-    alone, drawn = np.flatnonzero(np.isnan(lows)), np.flatnonzero(~np.isnan(lows))
-    outers, inners = [alone], [alone]
-    for own in np.split(drawn, np.flatnonzero(np.diff(columns[drawn])) + 1):
-        outer, inner = np.nonzero((lows[own, None] <= lows[own]) & (highs[own, None] >= highs[own]))
-        outers.append(own[outer])
-        inners.append(own[inner])
-    return np.concatenate(outers), np.concatenate(inners)
+def _term_spans(
+    column: ColumnProfile, label: str, least: float, most: float
+) -> list[tuple[str, float, float]]:
+    """Runs of neighbouring terms. Those open at one end come first, to win ties."""
+    terms = [term for term in column.terms.get(label, []) if term.low <= term.high]
+    if not terms:
+        return [("any", least, most)]
+    step = -(-len(terms) // MOST_CUTS)
+    lows = [(terms[0].name, least), *((term.name, term.low) for term in terms[step::step])]
+    highs = [(terms[-1].name, most), *((t.name, t.high) for t in terms[step - 1 : -1 : step])]
+    spans = [
+        (first if first == last else f"{first} to {last}", low, high)
+        for (first, low), (last, high) in product(lows, highs)
+        if low <= high
+    ]
+    return sorted(spans, key=lambda span: span[1] > least and span[2] < most)
+
+
+def _grow(
+    masks: Flags, owners: Ints, member: Flags, weights: Floats, left: Flags, least_surprise: float
+) -> list[int]:
+    """The conditions that hold many of the class's rows and few others (FOIL's gain)."""
+    chosen: list[int] = []
+    inside, best = left, 0.0
+    base_rate = weights[left & member].sum() / weights[left].sum() if left.any() else 0
+    # One unseen row of the other classes is assumed, or a small sample would promise purity.
+    unseen, least_held = weights[~member].mean(), LEAST_COVER * weights[member].sum()
+    while base_rate and len(chosen) < MOST_CONDITIONS:
+        held, others = (
+            np.einsum("cr,r->c", masks, weights * (inside & side)) for side in (member, ~member)
+        )
+        scores = xlogy(held, held / (held + others + unseen) / base_rate)
+        usable = (_surprise(masks, member, inside) >= least_surprise) & (held >= least_held)
+        scores[~usable | np.isin(owners, owners[chosen])] = 0
+        if scores.max() <= best:
+            break
+        chosen.append(int(scores.argmax()))
+        inside, best = inside & masks[chosen[-1]], scores.max()
+    return chosen
+
+
+def _surprise(masks: Flags, member: Flags, inside: Flags) -> Floats:
+    """How unlikely by chance each mask's excess of the class is: half the G-test's statistic."""
+
+    def log_likelihood(ours: Floats, others: Floats) -> Floats:
+        return np.asarray(xlogy(ours, ours) + xlogy(others, others) - xlogy(*[ours + others] * 2))
+
+    sides = inside & member, inside & ~member
+    ours, others = (np.count_nonzero(masks & side, axis=1) for side in sides)
+    all_ours, all_others = (side.sum() for side in sides)
+    split = log_likelihood(ours, others) + log_likelihood(all_ours - ours, all_others - others)
+    excess = ours * all_others > others * all_ours
+    return np.where(excess, split - log_likelihood(all_ours, all_others), 0)

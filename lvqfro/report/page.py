@@ -1,77 +1,47 @@
 """report.html: one offline file, with no script and no source row."""
 
 import re
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from markupsafe import Markup
-
-from lvqfro.evaluation.verdict import METRIC_NAMES
-from lvqfro.report import plots, summary, wording
+from lvqfro.report import plots, scores, summary
 from lvqfro.report.cards import class_cards
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
+from lvqfro.report.templates import render
+from lvqfro.report.units import column_units
+from lvqfro.report.wording import short_names
 from lvqfro.settings import Settings
+from lvqfro.table.parquet import parquet_table
 from lvqfro.versions import Manifest, Version
+from lvqfro.versions.profile import read_profile
 
-MOST_RULES, MOST_COLUMNS, MOST_LINES = 12, 60, 20
+MOST_RULES = 12
 
 
 def render_report(version: Version) -> str:
     """The page shows no version number, since it is written before the commit gives one."""
-    manifest = version.manifest
-    evidence, new_rows = manifest.evidence, summary.count_new_rows(manifest)
-    return _template().render(
+    manifest, folder = version.manifest, version.folder
+    columns = read_profile(folder, manifest.source.profile)
+    units = column_units(parquet_table(version.files("data")[:1]).schema, manifest.source.reading)
+    roles = {column.name: summary.actual_role(manifest, column) for column in columns}
+    return render(
+        "report.jinja",
+        plots=plots,
+        scores=scores,
+        summary=summary,
+        LEAST_SHARED_ROWS=LEAST_SHARED_ROWS,
         manifest=manifest,
         title=_table_name(manifest),
-        verdict=summary.verdict(manifest),
-        outcome=evidence.outcome if evidence and new_rows else "not measured",
-        method=summary.method_name(manifest),
-        new_rows=new_rows,
-        real_rows=sum(count.before for count in manifest.classes),
-        raised=sum(count.after > count.before for count in manifest.classes),
-        balance_plot=plots.class_balance(manifest),
-        evidence_plot=plots.evidence(manifest),
-        classes=class_cards(manifest),
+        data=str(folder / "data"),
+        output=str(folder).rsplit("/", 2)[0],  # the folder is OUTPUT/runs/ID
+        names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 80),
+        classes=class_cards(manifest.classes, columns, units),
         rules=main_rules(version, MOST_RULES, least_rows=LEAST_SHARED_ROWS),
+        roles=roles,
         # On a wide table, the columns that were treated unusually must make the cut.
-        columns=sorted(manifest.source.profile, key=lambda c: c.role in ("drawn", "category")),
+        columns=sorted(columns, key=lambda column: roles[column.name] in ("drawn", "category")),
+        class_shares=_class_shares(manifest),
         settings=_changed_settings(manifest),
     )
-
-
-@cache
-def _template() -> Template:
-    environment = Environment(
-        loader=PackageLoader("lvqfro.report", ""),
-        autoescape=True,
-        finalize=_inert,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        short=wording.short,
-        some=wording.some,
-        counted=wording.counted,
-        percent=wording.percent,
-        by_change=_by_change,
-        thousands="{:,}".format,
-    )
-    environment.globals.update(
-        LEAST_SHARED_ROWS=LEAST_SHARED_ROWS,
-        METRIC_NAMES=METRIC_NAMES,
-        MOST_COLUMNS=MOST_COLUMNS,
-        MOST_LINES=MOST_LINES,
-        ROLE_PHRASES=summary.ROLE_PHRASES,
-        drift_lines=summary.drift_lines,
-    )
-    return environment.get_template("report.jinja")
-
-
-def _inert(value: Any) -> Any:
-    plain_text = isinstance(value, str) and not isinstance(value, Markup)
-    return wording.printable(value) if plain_text else value
 
 
 def _table_name(manifest: Manifest) -> str:
@@ -85,5 +55,7 @@ def _changed_settings(manifest: Manifest) -> dict[str, Any]:
     return {name: value for name, value in manifest.settings.items() if value != defaults.get(name)}
 
 
-def _by_change(shares: dict[str, tuple[float, float]]) -> list[tuple[str, tuple[float, float]]]:
+def _class_shares(manifest: Manifest) -> list[tuple[str, tuple[float, float]]]:
+    """Earlier and now, the largest change first."""
+    shares = manifest.comparison.class_shares if manifest.comparison else {}
     return sorted(shares.items(), key=lambda entry: -abs(entry[1][1] - entry[1][0]))

@@ -1,39 +1,38 @@
-"""Plots of a whole version, as standalone SVG text. Quick to import."""
+"""Plots of a whole version or of a history, as standalone SVG text. Quick to import."""
 
+from collections.abc import Sequence
+
+from lvqfro.report.scores import find_trial, metric_name, shown_gain, trial_role, trial_title
 from lvqfro.report.summary import extreme_classes
-from lvqfro.report.svg import GRID, INK, MUTED, NEW, REAL, Canvas
-from lvqfro.report.wording import counted, short, width
-from lvqfro.versions.manifest import Manifest
+from lvqfro.report.svg import GRID, INK, MUTED, NEW, REAL, Canvas, round_marks, text_width
+from lvqfro.report.wording import counted, short_names
+from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS
+from lvqfro.versions.manifest import Manifest, VersionSummary
 
-WIDTH, MARGIN, ROW = 880, 16, 30
+WIDTH, MARGIN, ROW = 380, 6, 38
+RIGHT = WIDTH - MARGIN
 MOST_BARS = 12
-LETTER = 7.5  # a generous mean width
 
 
 def class_balance(manifest: Manifest) -> str:
     """Each class's real and new rows. Of many classes, the largest and the rarest ones."""
     shown = extreme_classes(manifest.classes, MOST_BARS)
-    canvas = Canvas(WIDTH, 50 + ROW * len(shown), "Real and new rows per class")
-    labels = [short(count.label, 28) for count in shown]
-    totals = [
-        f"{c.before:,} + {c.after - c.before:,} new" if c.after > c.before else f"{c.before:,}"
-        for c in shown
-    ]
-    left = MARGIN + 14 + LETTER * max(map(width, labels))
-    room = WIDTH - left - MARGIN - 8 - LETTER * max(map(len, totals))
+    hidden = len(manifest.classes) - len(shown)
+    canvas = Canvas(WIDTH, 28 + ROW * len(shown) + 18 * bool(hidden), "Real and new rows per class")
+    canvas.key(canvas.key(MARGIN, 16, REAL, "real rows"), 16, NEW, "new rows")
+    totals = [f"{c.real_rows:,}" + f" + {c.new_rows:,} new" * bool(c.new_rows) for c in shown]
+    room = RIGHT - MARGIN - 8 - max(map(text_width, totals))
     scale = room / max(count.after for count in shown)
-    for place, (count, label, total) in enumerate(zip(shown, labels, totals, strict=True)):
-        y = 42 + ROW * place
-        canvas.text(MARGIN, y + 15, label)
-        canvas.rect(left, y, count.after * scale, 20, NEW if count.after > count.before else REAL)
-        canvas.rect(left, y, max(count.before * scale, 1), 20, REAL)
-        canvas.text(left + count.after * scale + 8, y + 15, total, fill=MUTED)
-    for x, colour, name in ((left, REAL, "real rows"), (left + 100, NEW, "new rows")):
-        canvas.rect(x, 15, 11, 11, colour, rx=2)
-        canvas.text(x + 17, 25, name, fill=MUTED)
-    if hidden := len(manifest.classes) - len(shown):
-        others = counted(hidden, "class", "classes")
-        canvas.text(WIDTH - MARGIN, 25, f"{others} of middle size not shown", "end", fill=MUTED)
+    names = short_names((count.label for count in manifest.classes), 48)
+    for place, (count, total) in enumerate(zip(shown, totals, strict=True)):
+        y = 44 + ROW * place
+        canvas.text(MARGIN, y - 4, names[count.label])
+        canvas.rect(MARGIN, y, count.after * scale, 14, NEW if count.new_rows else REAL)
+        canvas.rect(MARGIN, y, max(count.real_rows * scale, 1), 14, REAL)
+        canvas.text(MARGIN + count.after * scale + 8, y + 11, total, fill=MUTED)
+    if hidden:
+        text = f"{counted(hidden, 'class', 'classes')} of middle size not shown"
+        canvas.text(MARGIN, 40 + ROW * len(shown), text, fill=MUTED)
     return str(canvas)
 
 
@@ -42,29 +41,92 @@ def evidence(manifest: Manifest) -> str:
     found = manifest.evidence
     if not found or not found.trials:
         return ""
-    trials, left, right = found.trials, 240, WIDTH - 120
-    title = "Gain over the untouched table in points, ± one standard error (lines: ± two)"
-    bottom = 40 + ROW * len(trials)
-    canvas = Canvas(WIDTH, bottom + 28, title)
+    trials, right, bottom = found.trials, WIDTH - 96, 24 + ROW * len(found.trials)
+    canvas = Canvas(WIDTH, bottom + 22, f"Gain in {metric_name(found.metric)}")
+    canvas.key(canvas.key(MARGIN, 14, REAL, "real rows only"), 14, NEW, "with new rows")
     least = min(0, *(trial.gain.mean - 2 * trial.gain.error for trial in trials)) - 0.25
     most = max(0, *(trial.gain.mean + 2 * trial.gain.error for trial in trials)) + 0.25
 
     def x(gain: float) -> float:
-        return left + (gain - least) / (most - least) * (right - left)
+        return 12 + (gain - least) / (most - least) * (right - 12)
 
-    canvas.text(left, 25, title, fill=MUTED)
-    step = next((s for s in (0.25, 0.5, 1, 2, 5, 10, 20) if (most - least) / s <= 8), 50)
-    for mark in (step * n for n in range(int(least / step), int(most / step) + 1)):
-        canvas.line([(x(mark), 38), (x(mark), bottom)], GRID if mark else MUTED)
-        canvas.text(x(mark), bottom + 17, f"{mark:+g}" if mark else "0", "middle", fill=MUTED)
+    canvas.line([(x(least), bottom), (x(most), bottom)], MUTED)
+    marks = sorted(round_marks(least, most), key=abs)
+    canvas.ticks(bottom, [(x(mark), f"{mark:+g}" if mark else "0") for mark in marks])
     for place, trial in enumerate(trials):
-        y, gain, chosen = 40 + ROW * (place + 0.5), trial.gain, trial.name == found.chosen
-        colour, weight = NEW if trial.method else REAL, "700" if chosen else "400"
-        canvas.text(MARGIN, y + 4, short(trial.name, 24) + " (chosen)" * chosen, font_weight=weight)
+        y, gain, role = 50 + ROW * place, trial.gain, trial_role(found, trial)
+        colour, weight = NEW if trial.method else REAL, "700" if role else "400"
+        canvas.text(
+            MARGIN, y - 12, trial_title(trial) + f" ({role})" * bool(role), font_weight=weight
+        )
+        canvas.line([(x(least), y), (x(most), y)], GRID)
+        canvas.line([(x(0), y - 8), (x(0), y + 8)], MUTED)
         canvas.line([(x(gain.mean + side * gain.error), y) for side in (-2, 2)], colour, 2.5)
         canvas.add(
-            "circle", cx=x(gain.mean), cy=y, r=5.5, fill=colour, stroke=INK if chosen else colour
+            "circle", cx=x(gain.mean), cy=y, r=5, fill=colour, stroke=INK if role else colour
         )
-        figure = f"{gain.mean:+.1f} ± {gain.error:.1f}"
-        canvas.text(WIDTH - MARGIN, y + 4, figure, "end", font_weight=weight)
+        canvas.text(RIGHT, y + 4, shown_gain(found, trial), "end", font_weight=weight)
+    return str(canvas)
+
+
+def precision_recall(manifest: Manifest) -> str:
+    """This version's curve beside those of the real rows, or "" if none were recorded."""
+    found = manifest.evidence
+    colours = {WEIGHTS: MUTED, UNTOUCHED: REAL, found.chosen if found else "": NEW}
+    curves = [t for name in colours if (t := find_trial(found, name)) and t.precisions[1:]]
+    if not curves:
+        return ""
+    top, height = 30 + 17 * len(curves), 190
+    canvas = Canvas(WIDTH, top + height + 38, "Precision against recall")
+    most = min(
+        100, 1.1 * max(precision for trial in curves for precision in trial.precisions) + 0.1
+    )
+
+    def point(recall: float, precision: float) -> tuple[float, float]:
+        return 40 + recall * (RIGHT - 48), top + height * (1 - precision / most)
+
+    for mark in round_marks(0, most):
+        canvas.line([point(0, mark), point(1, mark)], GRID)
+        canvas.text(35, point(0, mark)[1] + 4, f"{mark:g}%", "end", fill=MUTED)
+    canvas.ticks(top + height, [(point(n / 4, 0)[0], f"{25 * n}%") for n in range(5)])
+    canvas.text(MARGIN, top - 12, "Precision: flagged rows that are right", fill=MUTED)
+    canvas.text(RIGHT, top + height + 33, "Recall: rare rows that are found", "end", fill=MUTED)
+    for place, trial in enumerate(curves):
+        last, colour = len(trial.precisions) - 1, colours[trial.name]
+        canvas.line([point(n / last, p) for n, p in enumerate(trial.precisions)], colour, 2)
+        canvas.key(MARGIN, 14 + 17 * (len(curves) - 1 - place), colour, trial_title(trial))
+    return str(canvas)
+
+
+def score_history(versions: Sequence[VersionSummary], metric: str) -> str:
+    """Each version's score beside that of the best option without new rows, or "" for none."""
+    series: dict[str, list[tuple[int, float]]] = {REAL: [], NEW: []}
+    for place, version in enumerate(versions):
+        if found := version.evidence:
+            for colour, name in ((REAL, found.baseline), (NEW, found.chosen)):
+                if (trial := find_trial(found, name)) and metric in trial.metrics:
+                    series[colour].append((place, trial.metrics[metric].mean))
+    scores = [score for points in series.values() for _, score in points]
+    if not scores:
+        return ""
+    least, most, last = min(scores) - 1, max(scores) + 1, len(versions) - 1
+    canvas = Canvas(WIDTH, 218, f"{metric_name(metric)} by version")
+    canvas.key(canvas.key(MARGIN, 14, NEW, "with new rows"), 14, REAL, "the one to beat")
+
+    def point(place: int, score: float) -> tuple[float, float]:
+        across = place / last if last else 0.5
+        return 50 + across * (RIGHT - 62), 180 - 150 * (score - least) / (most - least)
+
+    for mark in round_marks(least, most):
+        canvas.line([(40, y := point(0, mark)[1]), (RIGHT, y)], GRID)
+        canvas.text(35, y + 4, f"{mark:g}", "end", fill=MUTED)
+    places = [last, *range(0, last, max(last // 6, 1))]
+    canvas.ticks(180, [(point(place, 0)[0], f"v{versions[place].version}") for place in places])
+    canvas.text(40, 213, f"{versions[0].created:%Y-%m-%d}", fill=MUTED)
+    canvas.text(RIGHT, 213, f"{versions[-1].created:%Y-%m-%d}", "end", fill=MUTED)
+    for colour, found_scores in series.items():
+        points = [point(*each) for each in found_scores]
+        canvas.line(points, colour, 2)
+        for x, y in points if len(points) <= 40 else points[-1:]:
+            canvas.add("circle", cx=x, cy=y, r=3, fill=colour)
     return str(canvas)

@@ -1,7 +1,6 @@
-"""Each column's profile for the manifest, from the sampled rows weighted back to the table."""
+"""Each column's profile, from the sampled rows weighted back to the table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -12,85 +11,55 @@ from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.records import term_bounds, term_names
 from lvqfro.engine.rules import ClassRules
+from lvqfro.report.bins import choose_bins
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.columns import DrawnColumn
 from lvqfro.table.roles import Column, Role
-from lvqfro.table.values import Values, as_codes, as_numbers, as_text, plain
+from lvqfro.table.values import Values, as_codes, as_numbers, as_text
 from lvqfro.versions.profile import ColumnProfile, Histogram, Term
 
-BINS = 24
-CATEGORIES = 20
-
-
-@dataclass(frozen=True)
-class _Bins:
-    edges: Floats
-    categories: pa.Array | None = None
-
-    def shares(self, cells: Values, weights: Floats | None = None) -> list[float]:
-        """Each bin's share of the cells that are not empty."""
-        if self.categories is None:
-            numbers = as_numbers(cells)
-            filled, count = ~np.isnan(numbers), len(self.edges) - 1
-            bins: Ints = np.searchsorted(self.edges[1:-1], numbers, "right")
-        else:
-            values, count = plain(cells), len(self.categories)
-            filled = values.is_valid().to_numpy(zero_copy_only=False)
-            bins = pc.index_in(values, self.categories).fill_null(count).to_numpy()
-        totals = np.bincount(bins, filled if weights is None else filled * weights, count + 1)
-        return list(np.round(totals[:count] / (totals.sum() or 1), 6).tolist())
-
-
-def _bins(plan: Plan, column: Column, weights: Floats) -> _Bins | None:
-    cells = plan.survey.sample[column.name]
-    if isinstance(column, DrawnColumn):
-        scale, grid = column.axis.scale, column.axis.grid
-        ticks = np.clip(scale.denormalize(np.linspace(0, 1, BINS + 1)), scale.low, scale.high)
-        if grid.discrete and not scale.knee:  # equal numbers of ticks per bin, or it looks combed
-            ticks = np.arange(scale.low, scale.high, np.ceil((scale.high - scale.low + 1) / BINS))
-        ticks = np.concatenate(
-            [[grid.low], np.rint(ticks) if grid.discrete else ticks, [grid.high]]
-        )
-        edges = np.unique(grid.bounds(ticks, ticks)[0])
-        return _Bins(edges if len(edges) > 1 else edges.repeat(2))
-    if column.role is not Role.CATEGORY:
-        return None
-    codes, values = as_codes(cells)
-    commonest = np.argsort(-np.bincount(codes + 1, weights)[1:], kind="stable")[:CATEGORIES]
-    return _Bins(np.empty(0), values.take(commonest))
+MOST_CATEGORIES = 1_000
 
 
 def profile_source(plan: Plan, n_jobs: int) -> list[ColumnProfile]:
-    sample, weights = plan.survey.sample, plan.survey.weights
+    survey, weights = plan.survey, plan.survey.weights
+    members = {c: np.flatnonzero(survey.labels == c) for c in np.unique(survey.labels).tolist()}
+    raised = {survey.classes.names[label]: members[label] for label in plan.raised}
 
     def profile(column: Column) -> ColumnProfile:
-        cells, bins = sample[column.name], _bins(plan, column, weights)
-        empty = pc.is_null(cells, nan_is_null=True).to_numpy()
+        cells = survey.sample[column.name]
+        null = pc.is_null(cells, nan_is_null=True).to_numpy()
         described = ColumnProfile(
             name=column.name,
             type=str(cells.type),
             role=column.role,
             reason=column.reason,
-            empty_share=round(np.average(empty, weights=weights), 6),
+            empty_share=round(np.average(null, weights=weights), 6),
         )
-        if bins is None:
-            return described
-        histogram = Histogram(
-            edges=bins.edges.tolist(),
-            categories=[as_text(v) for v in bins.categories.to_pylist()] if bins.categories else [],
-            source=bins.shares(cells, weights),
-        )
-        details: dict[str, object] = {"histogram": histogram}
+        details: dict[str, object] = {}
         if isinstance(column, DrawnColumn):
-            numbers, steps = as_numbers(cells)[~empty], np.linspace(0, 1, 101)
-            quantiles = np.quantile(numbers, steps, weights=weights[~empty], method="inverted_cdf")
-            low, high = plan.survey.ranges[column.name]
-            details |= {
+            numbers, steps = as_numbers(cells), np.linspace(0, 1, 101)
+            histogram = choose_bins([numbers[rows[~null[rows]]] for rows in members.values()])
+            low, high = survey.ranges[column.name]
+            details = {
                 "minimum": float(low),
                 "maximum": float(high),
                 "log_scale": bool(column.axis.scale.knee),
-                "quantiles": quantiles.tolist(),
+                "quantiles": np.quantile(
+                    numbers[~null], steps, weights=weights[~null], method="inverted_cdf"
+                ).tolist(),
             }
+        elif column.role is Role.CATEGORY:
+            histogram = _choose_categories(cells, weights, list(raised.values()))
+        else:
+            return described
+        bins = _bins_of(histogram, cells)
+        counted = {
+            "source": _shares(histogram, bins, weights),
+            "real": {c: _shares(histogram, bins[at], weights[at]) for c, at in raised.items()},
+            "real_rows": {label: int((~null[rows]).sum()) for label, rows in raised.items()},
+        }
+        details["histogram"] = histogram.model_copy(update=counted)
         return described.model_copy(update=details)
 
     return list(thread_map(n_jobs)(profile, plan.columns))
@@ -99,29 +68,57 @@ def profile_source(plan: Plan, n_jobs: int) -> list[ColumnProfile]:
 def add_new_rows(
     profiles: list[ColumnProfile], model: Model, new_rows: Mapping[int, pa.Table]
 ) -> list[ColumnProfile]:
-    """The profiles with each raised class's terms, and its real and new rows side by side."""
-    plan, completed = model.plan, []
-    names, weights = plan.survey.classes.names, plan.survey.weights
+    """The profiles with each raised class's terms, and the shares among its new rows."""
+    plan, names = model.plan, model.plan.survey.classes.names
     places = {name: place for place, name in enumerate(plan.drawn)}
-    for profile, column in zip(profiles, plan.columns, strict=True):
-        bins, cells = _bins(plan, column, weights), plan.survey.sample[column.name]
-        if bins and profile.histogram:
-            real = {
-                names[c.label]: bins.shares(
-                    plain(cells).take(np.flatnonzero(plan.survey.labels == c.label))
-                )
-                for c in model.classes
-            }
-            new = {names[c]: bins.shares(rows[column.name]) for c, rows in new_rows.items()}
-            histogram = profile.histogram.model_copy(update={"real": real, "new": new})
-            terms = {
-                names[learned.label]: _terms(learned.rules, places[column.name], column)
-                for learned in model.classes
-                if isinstance(column, DrawnColumn)
-            }
-            profile = profile.model_copy(update={"histogram": histogram, "terms": terms})
-        completed.append(profile)
-    return completed
+
+    def completed(profile: ColumnProfile) -> ColumnProfile:
+        name, histogram = profile.name, profile.histogram
+        if not histogram:
+            return profile
+        new = {
+            names[label]: _shares(histogram, _bins_of(histogram, rows[name]))
+            for label, rows in new_rows.items()
+        }
+        terms = {
+            names[fitted.label]: _terms(fitted.rules, places[name], plan.drawn[name])
+            for fitted in model.classes
+            if name in places
+        }
+        histogram = histogram.model_copy(update={"new": new})
+        return profile.model_copy(update={"histogram": histogram, "terms": terms})
+
+    return list(map(completed, profiles))
+
+
+def _choose_categories(cells: Values, weights: Floats, raised: list[Ints]) -> Histogram:
+    """Commonest first. Of too many, those with a large share of the source or of a raised class."""
+    codes, values = as_codes(cells)
+    shares = [
+        np.bincount(codes[rows] + 1, weights[rows], len(values) + 1)[1:] / weights[rows].sum()
+        for rows in (np.arange(len(codes)), *raised)
+    ]
+    kept = np.argsort(-np.max(shares, axis=0), kind="stable")[:MOST_CATEGORIES]
+    kept = kept[np.argsort(-shares[0][kept], kind="stable")]
+    return Histogram(categories=list(map(as_text, values.take(kept).to_pylist())), source=[])
+
+
+def _bins_of(histogram: Histogram, cells: Values) -> Ints:
+    """Each cell's bin: -1 for a null, and one past the last for a category that is not listed."""
+    if histogram.edges:
+        numbers, edges = as_numbers(cells), np.array(histogram.edges[1:-1])
+        edges = edges.astype(np.float32) if cells.type == pa.float32() else edges
+        return np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, "right"))
+    codes, values = as_codes(cells)
+    listed = {name: place for place, name in enumerate(histogram.categories)}
+    places = [listed.get(as_text(value), len(histogram.categories)) for value in values.to_pylist()]
+    return np.array([*places, -1])[codes]
+
+
+def _shares(histogram: Histogram, bins: Ints, weights: Floats | None = None) -> list[float]:
+    count = len(histogram.edges[1:] or histogram.categories)
+    totals = np.bincount(bins + 1, weights, count + 1)[1:]
+    return list(np.round(totals[:count] / (totals.sum() or 1), 6).tolist())
 
 
 def _terms(learned: ClassRules, place: int, column: DrawnColumn) -> list[Term]:

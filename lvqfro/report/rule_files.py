@@ -1,87 +1,109 @@
-"""A version's rules and lineage, streamed into a few small arrays."""
+"""Rules counted from a version's files: stored rules in full, and older versions' main ones."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
+from lvqfro.core.arrays import Ints
+from lvqfro.engine.records import EMPTY_TERM
 from lvqfro.errors import CheckFailed, LvqfroError
+from lvqfro.report.conditions import UncountedRule, count_rules, in_range, is_category, is_null
+from lvqfro.report.covering import RuleSearch
+from lvqfro.report.rules import Condition, ReadableRule, in_turns
+from lvqfro.report.units import column_units
+from lvqfro.table.blocks import BlockTable, narrow, thread_map
+from lvqfro.table.classes import count_classes
+from lvqfro.table.parquet import parquet_table
+from lvqfro.table.survey import sample_sizes, survey_table
 from lvqfro.versions import Version
-from lvqfro.versions.profile import ColumnProfile
-
-BATCH_ROWS = 262_144
-
-Array = NDArray[Any]
+from lvqfro.versions.profile import in_rules, read_profile
 
 
-@dataclass(frozen=True)
-class StoredRules:
-    """Each array has one entry per rule, by its number."""
-
-    columns: list[ColumnProfile]
-    texts: list[str]  # the terms of all columns
-    terms: Array  # (rules, columns) of places in `texts`
-    weights: Array
-    real_rows: Array  # the parents of each rule's new rows
-    new_rows: Array
-
-
-def read_rules(version: Version) -> StoredRules:
-    manifest = version.manifest
-    columns = [c for c in manifest.source.profile if c.role in ("drawn", "category")]
-    count = sum(each.rules for each in manifest.classes) if columns else 0
-    texts: dict[str, int] = {}
-    terms, weights = np.zeros(count * len(columns), np.int32), np.zeros(count)
-    start = 0
-    for batch in _batches(version, "rules", ["term", "weight"]) if count else ():
-        term, stop = batch["term"], start + len(batch)
-        places = [texts.setdefault(text, len(texts)) for text in term.dictionary.to_pylist()]
-        terms[start:stop] = np.array(places, np.int32)[_numbers(term.indices)]
-        firsts = np.arange(-start % len(columns), len(batch), len(columns))
-        weights[(start + firsts) // len(columns)] = _numbers(batch["weight"])[firsts]
-        start = stop
-    by_rule = terms.reshape(count, len(columns))
-    return StoredRules(columns, list(texts), by_rule, weights, *_count_rows(version, count))
-
-
-def _count_rows(version: Version, rules: int) -> tuple[Array, Array]:
-    """How many parents and how many new rows each rule has."""
-    new_rows = np.zeros(rules, np.int64)
-    rule_of: dict[int, int] = {}  # by parent
-    for batch in _batches(version, "lineage", ["rule", "parent_row"]) if rules else ():
-        made = batch.drop_null() if batch["rule"].null_count else batch
-        rule, parent = _numbers(made["rule"]), _numbers(made["parent_row"])
-        # A parent has one rule, and its new rows lie together.
-        starts = np.flatnonzero(np.diff(parent, prepend=-1))
-        np.add.at(new_rows, rule[starts], np.diff(starts, append=len(parent)))
-        rule_of.update(zip(parent[starts].tolist(), rule[starts].tolist(), strict=True))
-    return np.bincount(np.fromiter(rule_of.values(), np.int64), minlength=rules), new_rows
-
-
-def _batches(version: Version, part: str, columns: list[str]) -> Iterator[pa.RecordBatch]:
-    """The row groups whose first column holds a value: real rows have no rule."""
+def recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:
+    if not any(map(in_rules, version.manifest.source.profile)):
+        return []
     try:
-        for location in version.files(part):
-            with location.open() as stream:
-                file = pq.ParquetFile(stream, read_dictionary=["term"] * ("term" in columns))
-                place = file.schema_arrow.get_field_index(columns[0])
-                for group in range(file.num_row_groups):
-                    described = file.metadata.row_group(group)
-                    counts = described.column(place).statistics
-                    if not counts or counts.null_count != described.num_rows:
-                        yield from file.iter_batches(BATCH_ROWS, [group], columns, False)
+        return _recount(version, labels, limit, in_full)
     except LvqfroError:
         raise
     except (OSError, pa.ArrowInvalid) as error:
         raise CheckFailed(
-            f"Cannot read the {part} of version {version.number}: {error}. "
-            "`lvqfro verify` shows what is damaged."
+            f"Cannot read version {version.number}: {error}. `lvqfro verify` shows what is damaged."
         ) from None
 
 
-def _numbers(array: pa.Array) -> Array:
-    return np.from_dlpack(array)  # `to_numpy` would import pandas
+def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:
+    manifest, threads = version.manifest, thread_map(-1)
+    columns = list(filter(in_rules, read_profile(version.folder, manifest.source.profile)))
+    made = _new_rows_per_rule(version)
+    real, new = _real_and_new_rows(
+        version, [manifest.target, *(c.name for c in columns)], made.sum()
+    )
+    classes = count_classes(real, manifest.target, len(manifest.classes) + 100, threads)
+    sizes = sample_sizes(classes, np.isin(classes.names, labels), len(real.schema))
+    survey = survey_table(real, classes, sizes, 0, 2**31, threads)
+    units = column_units(real.schema, manifest.source.reading)
+    if not in_full:
+        return RuleSearch(survey, columns, units, survey.ranges).main_rules(
+            labels, real, new, threads
+        )
+
+    drawn = {column.name for column in columns if column.role == "drawn"}
+
+    def condition(row: dict[str, Any]) -> Condition:
+        name, term = row["column"], row["term"]
+        if term == EMPTY_TERM:
+            return is_null(name)
+        if name not in drawn:
+            return is_category(name, term)
+        return in_range(name, term, row["low"], row["high"], units[name], survey.ranges[name])
+
+    stored = _read_rules(version, _most_used(version, made, labels, limit))
+    rules = [
+        UncountedRule(rows[0]["class"], list(map(condition, rows))) for rows in stored.values()
+    ]
+    counted = count_rules(rules, manifest.target, real, threads)
+    return [
+        rule.model_copy(update={"rule": n, "weight": rows[0]["weight"], "new_rows": int(made[n])})
+        for rule, (n, rows) in zip(counted, stored.items(), strict=True)
+    ]
+
+
+def _new_rows_per_rule(version: Version) -> Ints:
+    made = np.zeros(sum(count.rules for count in version.manifest.classes), np.int64)
+    for block in parquet_table(version.files("lineage")).blocks:
+        for batch in block.batches(["rule"]):
+            made += np.bincount(batch["rule"].drop_null().to_numpy(), minlength=len(made))
+    return made
+
+
+def _real_and_new_rows(
+    version: Version, names: list[str], new_rows: int
+) -> tuple[BlockTable, BlockTable]:
+    """The real rows include those set aside. In data/, the files of real rows come first."""
+    data = narrow(parquet_table(version.files("data")), names)
+    real_blocks = sum(start < data.rows - new_rows for start in data.starts)
+    aside = [p for p in version.manifest.files if p.startswith(("holdout/", "validation/"))]
+    held = narrow(parquet_table([version.folder / p for p in aside]), names).blocks if aside else []
+    real, new = data.blocks[:real_blocks] + held, data.blocks[real_blocks:]
+    return BlockTable(data.schema, real), BlockTable(data.schema, new)
+
+
+def _most_used(version: Version, made: Ints, labels: list[str], limit: int) -> list[int]:
+    classes = version.manifest.classes
+    label_of = np.repeat([count.label for count in classes], [count.rules for count in classes])
+    ranked = np.argsort(-made, kind="stable")[: np.count_nonzero(made)]
+    return in_turns([ranked[label_of[ranked] == label].tolist() for label in labels], limit)
+
+
+def _read_rules(version: Version, numbers: list[int]) -> dict[int, list[dict[str, Any]]]:
+    """These rules' rows of rules.parquet, in the order asked for."""
+    found: dict[int, list[dict[str, Any]]] = {number: [] for number in numbers}
+    for block in parquet_table(version.files("rules")).blocks:
+        for batch in block.batches():
+            wanted = pc.is_in(batch["rule"], pa.array(numbers, pa.int64()))
+            for row in batch.filter(wanted).to_pylist():
+                found[row["rule"]].append(row)
+    return found

@@ -1,44 +1,78 @@
-"""A version's main rules, as If-Then sentences in the source's units."""
+"""A version's main rules, as If-Then sentences with true counts. Quick to import."""
 
-from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice, zip_longest
+from typing import Literal, TypeVar
 
-import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import TypeAdapter
 
 from lvqfro.errors import InputError
-from lvqfro.report.conditions import Condition, describe
-from lvqfro.report.covering import Covering, Group
-from lvqfro.report.rule_files import Array, StoredRules, read_rules
-from lvqfro.report.wording import counted, short, some
+from lvqfro.report.wording import counted, inline, percent, some
+from lvqfro.storage import Location
 from lvqfro.versions import Version
+from lvqfro.versions.profile import read_records
+from lvqfro.versions.record import Record
 
+RULES_FILE = "main-rules.json"
 # What is passed around, such as the report, describes no fewer real rows than this at once.
 LEAST_SHARED_ROWS = 5
 
+Item = TypeVar("Item")
 
-class ReadableRule(BaseModel):
-    """One stored rule or, when shortened, all that meet its conditions and no earlier rule's."""
 
-    model_config = ConfigDict(frozen=True)
+class Condition(Record):
+    column: str
+    kind: Literal["range", "category", "null"]
+    term: str  # the category, or the fuzzy terms that the range spans, such as "low to high"
+    # A range's printed bounds, both included. One that the text leaves out is the column's own.
+    low: float | None = None
+    high: float | None = None
+    text: str  # what follows the column's name, such as ">= 5.91"
+    source_share: float = 0.0  # of the counted rows, those that meet this condition alone
+
+    def __str__(self) -> str:
+        return f"{inline(self.column)} {self.text}"
+
+
+class ReadableRule(Record):
+    """A short rule that sets a class apart, or one stored rule in full."""
 
     target: str
     label: str
     conditions: list[Condition]
-    rule: int  # in rules.parquet: the number of the one with the most real rows
-    rules: int  # how many stored rules this stands for
-    weight: float  # their mean, by real rows. It is earned by all their conditions, not these few.
-    real_rows: int  # the parents of their new rows
-    new_rows: int
+    counted_rows: int  # the source's rows, with those set aside
+    matching_rows: int  # those that meet all conditions
+    real_rows: int  # those that are also of this class
+    base_rate: float  # the class's share of the counted rows
+    new_rows: int  # the class's new rows that meet a short rule, or that a stored rule made
+    weight: float  # real_rows / matching_rows for a short rule, or a stored rule's own weight
+    rule: int | None = None  # a stored rule's number in rules.parquet
+
+    @property
+    def rate(self) -> float:
+        return self.real_rows / max(self.matching_rows, 1)
+
+    @property
+    def finding(self) -> str:
+        return (
+            f"{counted(self.matching_rows, 'row meets', 'rows meet')} this, and "
+            f"{counted(self.real_rows, 'is', 'are')} of this class: "
+            f"{percent(self.rate)}, against {percent(self.base_rate)} overall"
+        )
 
     def __str__(self) -> str:
-        alike = f" and {self.rules - 1:,} alike, mean" if self.rules > 1 else ","
+        made = f"; stored rule {self.rule}, which made {counted(self.new_rows, 'new row')}"
         return (
             f"IF {' AND '.join(map(str, self.conditions))} "
-            f"THEN {short(self.target)} is {short(self.label)}  "
-            f"(rule {self.rule}{alike} weight {self.weight:.3g}, "
-            f"{counted(self.new_rows, 'new row')} from {counted(self.real_rows, 'real row')})"
+            f"THEN {inline(self.target)} is {inline(self.label)}  "
+            f"({self.finding}{made * (self.rule is not None)})"
         )
+
+
+_RULES = TypeAdapter(list[ReadableRule])
+
+
+def write_rules(folder: Location, rules: list[ReadableRule]) -> None:
+    (folder / RULES_FILE).write_bytes(_RULES.dump_json(rules, indent=1))
 
 
 def main_rules(
@@ -46,63 +80,29 @@ def main_rules(
     limit: int = 10,
     label: str | None = None,
     all_columns: bool = False,
-    least_rows: int = 1,
+    least_rows: int = 0,
 ) -> list[ReadableRule]:
-    """The rules that say most about the raised classes, which take turns at the `limit`.
+    """The rules that best set the raised classes apart. The classes take turns at the `limit`.
 
-    With `all_columns`, the stored rules that made the most new rows, in full. Each rule has at
-    least `least_rows` real rows: give LEAST_SHARED_ROWS where others will read them.
+    With `all_columns`, the stored rules that made the most new rows, in full. Each rule holds at
+    least `least_rows` real rows of its class: give LEAST_SHARED_ROWS where others will read them.
     """
-    manifest = version.manifest
-    labels = [count.label for count in manifest.classes]
-    if label is not None and label not in labels:
+    classes = sorted(version.manifest.classes, key=lambda count: count.before)
+    if label is not None and label not in (labels := [count.label for count in classes]):
         raise InputError(f"There is no class {label!r}. The classes are {some(labels, 20)}.")
-    stored = read_rules(version)
-    ends = np.cumsum([count.rules for count in manifest.classes])
+    labels = [c.label for c in classes if label in (None, c.label) and c.new_rows]
+    if RULES_FILE in version.manifest.files and not all_columns:
+        rules = read_records(version.folder / RULES_FILE, _RULES)
+    else:
+        from lvqfro.report.rule_files import recount  # which loads pyarrow
 
-    def of_class(place: int) -> Iterator[ReadableRule]:
-        count = manifest.classes[place]
-        numbers = np.arange(len(stored.weights))[ends[place] - count.rules : ends[place]]
-        if all_columns:
-            groups = _in_full(stored, numbers[stored.real_rows[numbers] >= least_rows])
-        else:
-            groups = Covering(stored, count.label, numbers, least_rows).groups()
-        for group in groups:
-            yield _readable(stored, manifest.target, count.label, group)
-
-    places = [place for place, name in enumerate(labels) if label in (None, name)]
-    places.sort(key=lambda place: manifest.classes[place].before)
-    turns = _in_turns([of_class(place) for place in places])
-    order = {labels[place]: rank for rank, place in enumerate(places)}
-    return sorted(islice(turns, limit), key=lambda rule: order[rule.label])
+        rules = recount(version, labels, limit, all_columns)
+    rules = [rule for rule in rules if rule.real_rows >= least_rows]
+    by_class = [[rule for rule in rules if rule.label == name] for name in labels]
+    return sorted(in_turns(by_class, limit), key=lambda rule: labels.index(rule.label))
 
 
-def _in_turns(sources: list[Iterator[ReadableRule]]) -> Iterator[ReadableRule]:
-    """Lazily, so that no class is searched unless its turn comes."""
-    while sources:
-        source = sources.pop(0)
-        if rule := next(source, None):
-            sources.append(source)
-            yield rule
-
-
-def _in_full(stored: StoredRules, numbers: Array) -> Iterator[Group]:
-    for number in numbers[np.argsort(-stored.new_rows[numbers], kind="stable")]:
-        yield Group(list(enumerate(stored.terms[number].tolist())), np.array([number]))
-
-
-def _readable(stored: StoredRules, target: str, label: str, group: Group) -> ReadableRule:
-    real_rows = stored.real_rows[group.rules]
-    return ReadableRule(
-        target=target,
-        label=label,
-        conditions=[
-            describe(stored.columns[column], label, stored.texts[term])
-            for column, term in group.conditions
-        ],
-        rule=int(group.rules[real_rows.argmax()]),
-        rules=len(group.rules),
-        weight=float(np.average(stored.weights[group.rules], weights=real_rows)),
-        real_rows=int(real_rows.sum()),
-        new_rows=int(stored.new_rows[group.rules].sum()),
-    )
+def in_turns(groups: list[list[Item]], limit: int) -> list[Item]:
+    """Each group's first item, then each one's second, and so on."""
+    mixed = chain.from_iterable(zip_longest(*groups))
+    return list(islice((item for item in mixed if item is not None), limit))

@@ -1,44 +1,43 @@
 """A version in a few plain lines, from its manifest alone. Quick to import."""
 
 from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
 
-from lvqfro.report.wording import counted, printable, short, some, width
+from lvqfro.report.scores import find_trial, method_title, trial_title
+from lvqfro.report.wording import counted, percent, printable, short, short_names, some, width
 from lvqfro.versions.manifest import ClassCount, Comparison, Manifest
+from lvqfro.versions.profile import ColumnProfile
 
-MOST_CLASSES, MOST_NOTES = 6, 4
+MOST_CLASSES, MOST_NOTES, MOST_DRIFTS = 6, 4, 5
+NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
+NO_RULES = "No short rule sets a raised class apart from the other rows."
 
 ROLE_PHRASES = {
     "drawn": "drawn",
     "category": "categorical",
+    "inherited": "kept from the parent to hold a relation",
     "parent": "taken from the parent",
     "empty": "emptied in new rows",
     "drop": "dropped",
 }
 
 
-def verdict(manifest: Manifest) -> str:
-    """Whether rebalancing helps this table, in a sentence or two."""
-    if not count_new_rows(manifest):
-        return "No rows were added: every class already has the rows asked for."
-    if manifest.evidence:
-        return printable(manifest.evidence.verdict)
-    return "Whether rebalancing helps this table was not measured, as evaluation was switched off."
-
-
 def summary_lines(manifest: Manifest) -> list[str]:
     """What a run did, for its end. Control characters in names are spelt out."""
-    source, passed = manifest.source, sum(check.passed for check in manifest.checks)
+    passed, split = sum(check.passed for check in manifest.checks), manifest.split
     entries = {
+        "Warning": [split.leak_warning] if split and split.leak_warning else [],
         "Classes": _class_lines(manifest.classes),
         "Method": [f"{method_name(manifest)}, seed {manifest.seed}"],
-        "Verdict": [verdict(manifest)],
+        "New rows": new_row_lines(manifest),
         "Checks": [f"{passed} of {len(manifest.checks)} passed"],
         "Columns": _role_lines(manifest),
         "Relations": [f"kept {some(manifest.relations, 3)}"] if manifest.relations else [],
+        "Split": [split.description] if split and split.description else [],
         "Drift": drift_lines(manifest.comparison) if manifest.comparison else [],
-        "Holdout": [f"{counted(source.holdout_rows, 'real row')} set aside for testing"]
-        if source.holdout_rows
-        else [],
+        "Verdict": [finding(manifest)],
+        "Next": next_steps(manifest),
         "Notes": _note_lines(manifest.notes),
     }
     return [
@@ -48,14 +47,113 @@ def summary_lines(manifest: Manifest) -> list[str]:
     ]
 
 
+def verdict(manifest: Manifest) -> str:
+    """Whether rebalancing helps this table and, if that was measured, what to train on."""
+    if not count_new_rows(manifest):
+        return "No rows were added: every class already has the rows asked for."
+    if manifest.evidence:
+        return printable(manifest.evidence.verdict)
+    return "Whether rebalancing helps this table was not measured, as evaluation was switched off."
+
+
+def finding(manifest: Manifest) -> str:
+    """The verdict without its advice, to show beside `next_steps`."""
+    advice = manifest.evidence and manifest.evidence.advice
+    return verdict(manifest).removesuffix(printable(advice.text) if advice else "").strip()
+
+
+def next_steps(manifest: Manifest) -> list[str]:
+    """What to train on, and what to test on."""
+    advice, has_new_rows = manifest.evidence and manifest.evidence.advice, count_new_rows(manifest)
+    steps = [advice.text] if advice else []
+    if has_new_rows and not advice:
+        steps.append("Compare a model trained on this table with one trained on its real rows.")
+    if has_new_rows:
+        steps.append(
+            "Never test, tune or stop early on this table or a split of it: its new rows are "
+            "made from its real ones, so every score would be too high."
+        )
+    holdout, validation = rows_set_aside(manifest)
+    if holdout:
+        steps.append(f"Test on the holdout: {counted(holdout, 'real row')} set aside.")
+    elif has_new_rows:
+        steps.append("No rows were set aside for testing. To get some, run with holdout 0.2.")
+    if validation:
+        rows = counted(validation, "validation row")
+        steps.append(f"Stop early and choose thresholds on the {rows}.")
+    return list(map(printable, steps))
+
+
+def code_lines(manifest: Manifest, output: str) -> list[str]:
+    """Python that follows `next_steps`. Until it is committed, a version has no number."""
+    advice, target = manifest.evidence and manifest.evidence.advice, manifest.target
+    balanced = count_new_rows(manifest) and not (advice and advice.train_on == "real")
+    number = f", {manifest.version}" if manifest.version else ""
+    holdout, validation = rows_set_aside(manifest)
+    rows = ', rows="real"' if count_new_rows(manifest) and not balanced else ""
+    lines = ["import lvqfro", "", f"out = {output!r}", f"train = lvqfro.read(out{number}{rows})"]
+    lines += [f'validation = lvqfro.read(out{number}, part="validation")'] * bool(validation)
+    lines += [f'test = lvqfro.read(out{number}, part="holdout")'] * bool(holdout)
+    lines.append(f"X, y = train.drop(columns={target!r}), train[{target!r}]")
+    if balanced:
+        unseen = "validation" if validation else "test" if holdout else "unseen"
+        lines += [
+            "",
+            "# A model fitted on these overstates the raised classes. For true",
+            "# probabilities, correct it on real rows that it has not seen:",
+            f"reference = model.predict_proba({unseen}[X.columns])",
+            "probabilities = lvqfro.correct_probabilities(",
+            f"    model.predict_proba(X_new), out{number}, reference=reference",
+            ")",
+        ]
+    return lines
+
+
+def rows_set_aside(manifest: Manifest) -> tuple[int, int]:
+    """For the holdout, and for validation."""
+    split = manifest.split
+    if split and (split.holdout_rows or split.validation_rows):
+        return split.holdout_rows, split.validation_rows
+    return manifest.source.holdout_rows, 0
+
+
+def new_row_lines(manifest: Manifest) -> list[str]:
+    """How real the new rows look."""
+    found = manifest.new_rows
+    if not found or not count_new_rows(manifest):
+        return []
+    lines = [
+        f"{percent(found.other_class_share)} of the new rows have a parent of another class, "
+        f"and {percent(found.copied_share)} equal a real row."
+    ]
+    if found.implausible_share is not None and found.real_implausible_share is not None:
+        lines.append(
+            f"{percent(found.implausible_share)} fail a test of plausibility, against "
+            f"{percent(found.real_implausible_share)} of unseen real rows."
+        )
+    names = short_names(found.mean_shifts, 40)
+    shifts = sorted(found.mean_shifts.items(), key=lambda entry: -abs(entry[1]))[:3]
+    if moved := [f"{names[name]} by {abs(s):.1f}" for name, s in shifts if abs(s) >= NOTABLE_SHIFT]:
+        lines.append(f"Means moved within a class, in standard deviations: {', '.join(moved)}.")
+    return lines
+
+
 def count_new_rows(manifest: Manifest) -> int:
-    return sum(count.after - count.before for count in manifest.classes)
+    return sum(count.new_rows for count in manifest.classes)
 
 
 def method_name(manifest: Manifest) -> str:
-    shares = {"spread": manifest.spread, "redraw": manifest.redraw}
-    lowered = [f"{name} {share:g}" for name, share in shares.items() if share < 1]
-    return ", ".join([manifest.method, *(lowered if manifest.method == "joint" else [])])
+    """As the evidence calls it, if there is any."""
+    evidence = manifest.evidence
+    if evidence and (trial := find_trial(evidence, evidence.chosen)) and trial.method:
+        return trial_title(trial)
+    return method_title(manifest.method, manifest.spread, manifest.settings.get("redraw", 0))
+
+
+def actual_role(manifest: Manifest, column: ColumnProfile) -> str:
+    """A key of ROLE_PHRASES. A relation can keep a column from being drawn."""
+    inherited = manifest.new_rows and column.name in manifest.new_rows.inherited_columns
+    return "inherited" if inherited else column.role
 
 
 def extreme_classes(classes: list[ClassCount], most: int) -> list[ClassCount]:
@@ -65,21 +163,42 @@ def extreme_classes(classes: list[ClassCount], most: int) -> list[ClassCount]:
 
 
 def drift_lines(comparison: Comparison) -> list[str]:
-    earlier, later = comparison.rows
+    """What changed since the earlier version."""
+    (earlier, later), drifts = comparison.rows, comparison.drift_sentences
     changes = {
-        "Drifted": [column.column for column in comparison.drift if column.drifted],
-        "New": comparison.added_columns,
-        "Lost": comparison.lost_columns,
+        "New columns": comparison.added_columns,
+        "Lost columns": comparison.lost_columns,
         "Of another type": list(comparison.changed_types),
     }
-    found = [f"{change}: {some(names)}." for change, names in changes.items() if names]
     rows = f"{later:,} source rows, against {earlier:,} in version {comparison.previous}."
-    return [f"{rows} {' '.join(found) or 'No column drifted.'}", *comparison.breaks]
+    settings = setting_changes(comparison.settings)
+    return [
+        rows if drifts else f"{rows} No column drifted.",
+        *(f"Drift in {short(sentence, 400)}" for sentence in drifts[:MOST_DRIFTS]),
+        *(
+            [f"In all, {len(comparison.drifted_columns):,} columns drifted."]
+            if drifts[MOST_DRIFTS:]
+            else []
+        ),
+        *(f"{change}: {some(names)}." for change, names in changes.items() if names),
+        *([f"Changed settings: {'; '.join(settings)}."] if settings else []),
+        *comparison.breaks,
+    ]
+
+
+def setting_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
+    return [
+        f"{name} from {short(repr(old), 80)} to {short(repr(new), 80)}"
+        for name, (old, new) in changes.items()
+    ]
 
 
 def _class_lines(classes: list[ClassCount]) -> list[str]:
-    shown = extreme_classes(classes, MOST_CLASSES)
-    cells = [(short(c.label, 40), f"{c.before:,}", f"{c.after:,}") for c in shown]
+    shown, names = (
+        extreme_classes(classes, MOST_CLASSES),
+        short_names((c.label for c in classes), 40),
+    )
+    cells = [(names[c.label], f"{c.before:,}", f"{c.after:,}") for c in shown]
     name, before, after = (max(map(width, column)) for column in zip(*cells, strict=True))
     lines = [f"{a}{' ' * (name - width(a))}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]
     if rest := [count for count in classes if count not in shown]:
@@ -91,7 +210,7 @@ def _class_lines(classes: list[ClassCount]) -> list[str]:
 def _role_lines(manifest: Manifest) -> list[str]:
     names = defaultdict(list)
     for column in manifest.source.profile:
-        names[column.role].append(column.name)
+        names[actual_role(manifest, column)].append(column.name)
     present = {role: phrase for role, phrase in ROLE_PHRASES.items() if names[role]}
     in_rules = [f"{len(names[r])} {present.pop(r)}" for r in ("drawn", "category") if r in present]
     others = [

@@ -1,82 +1,102 @@
-"""A profile's numbers as text in the source's units."""
+"""A column's numbers as text, in the source's units."""
 
 import math
-import re
-from contextlib import suppress
-from datetime import datetime, time, timedelta
+from collections.abc import Mapping
+from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from lvqfro.table.values import seconds_per_unit, show_number
-from lvqfro.versions.profile import ColumnProfile
+from lvqfro.table.values import is_time, seconds_per_unit, show_number
 
 DIGITS = 4
-WHOLE_DAYS = 14  # an interval of timestamps this long is given in dates
-_SHORT_FLOATS = {"float": np.float32, "halffloat": np.float16}
+MINUTE, HOUR, DAY = 60, 3_600, 86_400
+_SHORT_SCALES = {12: "T", 9: "B", 6: "M", 3: "k"}
 
 
-def time_type(column: ColumnProfile) -> pa.DataType | None:
-    """The Arrow type of a column of dates, times or durations."""
-    if zoned := re.fullmatch(r"timestamp\[(\w+), tz=(.+)\]", column.type):
-        return pa.timestamp(*zoned.groups())
-    timed = column.type.startswith(("date", "time", "duration"))
-    return pa.type_for_alias(column.type) if timed else None
+class Bound(NamedTuple):
+    text: str
+    value: float  # exactly what the text says, so that counts hold for a rule as it is printed
 
 
-def show_bounds(column: ColumnProfile, low: float, high: float) -> tuple[str, str]:
-    """An interval's ends, rounded outwards so that they still hold."""
-    if kind := time_type(column):
-        return _time_bounds(column, kind, low, high)
-    # The shortest digits that mean this value in the column's own type: 0.1, not 0.10000000149.
-    first, last = (Decimal(str(_SHORT_FLOATS.get(column.type, float)(end))) for end in (low, high))
-    width = last - first
-    return _rounded(first, width, ROUND_FLOOR), _rounded(last, width, ROUND_CEILING)
+@dataclass(frozen=True)
+class Units:
+    type: pa.DataType
+    symbol: str = ""  # what the source wrote beside each number, such as $ or kg
+
+    @property
+    def note(self) -> str:
+        """What an axis's ticks leave out."""
+        zone = self.type.tz if pa.types.is_timestamp(self.type) else None
+        return f"{zone} time" if zone else f"in {self.symbol}" if self.symbol else ""
+
+    def bounds(self, low: float, high: float) -> tuple[Bound, Bound]:
+        """An interval's ends, rounded outwards."""
+        if is_time(self.type):
+            return self._time_bounds(low, high)
+        # The shortest digits that mean this value in the column's own type: 0.1, not 0.10000000149.
+        own = self.type.to_pandas_dtype() if pa.types.is_floating(self.type) else float
+        first, last = Decimal(str(own(low))), Decimal(str(own(high)))
+        a, b = (
+            _rounded(end, last - first, rounding)
+            for end, rounding in ((first, ROUND_FLOOR), (last, ROUND_CEILING))
+        )
+        return Bound(self._with_symbol(a), float(own(a))), Bound(
+            self._with_symbol(b), float(own(b))
+        )
+
+    def tick(self, value: float, span: float) -> str:
+        """A short mark on an axis that is `span` long."""
+        if not is_time(self.type):
+            text = _rounded(Decimal(f"{value:.15g}"), Decimal(f"{span:.3g}"), ROUND_HALF_EVEN)
+            scaled = [
+                f"{float(text) / 10**power:.15g}{letter}"
+                for power, letter in _SHORT_SCALES.items()
+                if abs(value) >= max(10**power, 10_000)
+            ]
+            return min([text, *scaled[:1]], key=len)
+        text, is_long = self._time(value), span * seconds_per_unit(self.type) > 5 * DAY
+        if pa.types.is_timestamp(self.type):
+            return text[:10] if is_long else text[5:19]
+        return text.partition("," if is_long else ".")[0]
+
+    def _with_symbol(self, number: str) -> str:
+        if self.symbol.endswith(("$", "£", "¥")):
+            return f"{'-' * number.startswith('-')}{self.symbol}{number.removeprefix('-')}"
+        return number + self.symbol if self.symbol in ("", "%") else f"{number} {self.symbol}"
+
+    def _time_bounds(self, low: float, high: float) -> tuple[Bound, Bound]:
+        unit, is_clock = seconds_per_unit(self.type), pa.types.is_time(self.type)
+        seconds = (high - low) * unit
+        step = next((s for s in (HOUR, MINUTE, 1) if seconds > 100 * s), 1e-6)
+        size = max(round(step / unit), 1)
+        # Floats blur nanoseconds, and that must not turn midnight into the step before it.
+        first = math.floor(round(low / size, 6 if step >= 1 else 0)) * size
+        last = math.ceil(round(high / size, 6 if step >= 1 else 0)) * size
+        if is_clock and last >= round(DAY / unit):  # a clock has no 24:00
+            last = round(DAY / unit) - max(round(1e-6 / unit), 1)
+        return Bound(self._time(first), float(first)), Bound(self._time(last), float(last))
+
+    def _time(self, number: float) -> str:
+        try:
+            return show_number(number, self.type)
+        except (OverflowError, ValueError):  # Arrow's calendar is longer than Python's
+            return f"{number:.0f} ({self.type})"
 
 
-def show_tick(column: ColumnProfile, value: float) -> str:
-    """A mark on an axis that spans the column's range."""
-    low, high = column.minimum or 0.0, column.maximum or 0.0
-    if not (kind := time_type(column)):
-        width = Decimal(high) - Decimal(low)
-        return _rounded(Decimal(f"{value:.15g}"), width, ROUND_HALF_EVEN, DIGITS - 1)
-    text, days = _time(value, kind), (high - low) * seconds_per_unit(kind) / 86_400
-    if pa.types.is_timestamp(kind):
-        return text[:10] if days > 3 else text[5:19]
-    return text.partition("," if days > 3 else ".")[0]
+def column_units(schema: pa.Schema, reading: Mapping[str, Any]) -> dict[str, Units]:
+    """`reading` holds the reader's decisions, among them the units that it took off numbers."""
+    decisions = reading.get("columns", {})
+    return {f.name: Units(f.type, decisions.get(f.name, {}).get("unit", "")) for f in schema}
 
 
-def _rounded(number: Decimal, width: Decimal, rounding: str, digits: int = DIGITS) -> str:
+def _rounded(number: Decimal, width: Decimal, rounding: str) -> str:
     """To a few digits of the number or of its interval's width, whichever is finer."""
     if number and width:
-        place = min(number.adjusted(), width.adjusted() + 1) - digits + 1
+        place = min(number.adjusted(), width.adjusted() + 1) - DIGITS + 1
         place = min(place, 0) if number.adjusted() < 9 else place  # whole digits cost no room
         number = Context(number.adjusted() - place + 1, rounding).plus(number)
     number = number.normalize() + 0  # adding zero drops the sign of -0
     plain, scientific = f"{number:f}", f"{number.normalize():e}"
-    return scientific if len(plain) > max(len(scientific), 9) else plain
-
-
-def _time_bounds(
-    column: ColumnProfile, kind: pa.DataType, low: float, high: float
-) -> tuple[str, str]:
-    per_second = round(1 / seconds_per_unit(kind))
-    if per_second > 1 and high - low > 60 * per_second:
-        # Floats blur nanoseconds, and that must not turn midnight into the second before it.
-        low = math.floor(round(low / per_second, 6)) * per_second
-        whole = math.ceil(round(high / per_second, 6)) * per_second
-        high = min(whole, column.maximum or whole) if pa.types.is_time(kind) else whole
-    first, last = _time(low, kind), _time(high, kind)
-    if pa.types.is_timestamp(kind) and high - low >= WHOLE_DAYS * 86_400 / seconds_per_unit(kind):
-        with suppress(OverflowError, ValueError):  # outside Python's calendar
-            start, end = datetime.fromisoformat(first), datetime.fromisoformat(last)
-            return str(start.date()), str(end.date() + timedelta(days=end.time() > time()))
-    return first, last
-
-
-def _time(number: float, kind: pa.DataType) -> str:
-    try:
-        return show_number(number, kind)
-    except (OverflowError, ValueError):  # Arrow's calendar is longer than Python's
-        return f"{number:.0f} ({kind})"
+    return scientific if len(plain) > max(len(scientific), 12) else plain

@@ -1,15 +1,30 @@
-"""What a manifest records about each column."""
+"""What a version records about each column: the basics in the manifest, and all in profile.json."""
 
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from lvqfro.errors import CheckFailed, LvqfroError
+from lvqfro.storage import Location
 from lvqfro.versions.record import Record
+
+PROFILE_FILE = "profile.json"
+
+AnyRecord = TypeVar("AnyRecord", bound=Record)
 
 
 class Histogram(Record):
-    """Shares of non-empty cells: between `edges` for numbers, or per entry of `categories`."""
+    """Shares of the non-null values: between `edges` for numbers, or per entry of `categories`."""
 
     edges: list[float] = []
+    integers: bool = False  # each bin holds one integer, its lower edge
+    logarithmic: bool = False
+    outliers: tuple[bool, bool] = (False, False)  # whether the first and last bins collect them
     categories: list[str] = []  # the commonest; the shares leave out the rest
     source: list[float]
-    real: dict[str, list[float]] = {}  # by label, for the raised classes
+    # By label, for the raised classes:
+    real: dict[str, list[float]] = {}
+    real_rows: dict[str, int] = {}  # how many values `real` was counted on
     new: dict[str, list[float]] = {}
 
 
@@ -37,3 +52,34 @@ class ColumnProfile(Record):
     quantiles: list[float] = []  # evenly spaced, from 0 to 1
     histogram: Histogram | None = None  # none for IDs, free text and nested values
     terms: dict[str, list[Term]] = {}  # by label
+
+    def brief(self) -> "ColumnProfile":
+        """Without the bulky fields, which would make manifests slow to list."""
+        return self.model_copy(update={"quantiles": [], "histogram": None, "terms": {}})
+
+
+_PROFILE = TypeAdapter(list[ColumnProfile])
+
+
+def write_profile(folder: Location, columns: list[ColumnProfile]) -> None:
+    (folder / PROFILE_FILE).write_bytes(_PROFILE.dump_json(columns))
+
+
+def read_profile(folder: Location, inline: list[ColumnProfile]) -> list[ColumnProfile]:
+    """A version's whole profile, given its manifest's. Older manifests hold it all themselves."""
+    if any(column.histogram for column in inline) or not any(map(in_rules, inline)):
+        return inline
+    return read_records(folder / PROFILE_FILE, _PROFILE)
+
+
+def in_rules(column: ColumnProfile) -> bool:
+    return column.role in ("drawn", "category")
+
+
+def read_records(file: Location, adapter: TypeAdapter[list[AnyRecord]]) -> list[AnyRecord]:
+    try:
+        return adapter.validate_json(file.read_bytes())
+    except LvqfroError:
+        raise
+    except (OSError, ValueError):
+        raise CheckFailed(f"Cannot read {file}. `lvqfro verify` shows what is damaged.") from None

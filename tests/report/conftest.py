@@ -26,5 +26,11 @@ def mixed(tmp_path_factory):
         "secret": rng.random(rows),
         "y": labels,
     }
-    publish(folder, columns | {"drifting": rng.normal(size=rows)}, roles=["secret=drop"])
-    return publish(folder, columns | {"drifting": rng.normal(3, size=rows)}, roles=["secret=drop"])
+    settings = {
+        "roles": ["secret=drop"],
+        "method": "joint",
+        "find_time": False,
+        "accept_source_change": True,
+    }
+    publish(folder, columns | {"drifting": rng.normal(size=rows)}, seed=1, **settings)
+    return publish(folder, columns | {"drifting": rng.normal(1, size=rows)}, **settings)

@@ -1,97 +1,116 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from lvqfro.engine import records
 from lvqfro.errors import CheckFailed, InputError
-from lvqfro.report import conditions, covering, rule_files
 from lvqfro.report.rules import main_rules
 from lvqfro.storage import locate
-from lvqfro.table.values import as_numbers
-from lvqfro.versions import Version
-from tests.report.tables import HOSTILE_COLUMN, HOSTILE_LABEL, publish
+from lvqfro.table import blocks, survey
+from lvqfro.versions import Store, Version
+from tests.report.recount import as_sql, check_rule, count
+from tests.report.tables import HOSTILE_COLUMN, HOSTILE_LABEL, publish, source_of
+from tests.tables import run
+
+RELEASED = Path(__file__).parents[1] / "released" / "format-1"
 
 
-def meets(stored, condition):
-    """The numbers of the rules of rules.parquet that lie inside a condition."""
-    own = stored[stored["column"] == condition.column]
-    if condition.low is None:
-        return set(own.rule[own.term == condition.term])
-    return set(own.rule[(own.low >= condition.low) & (own.high <= condition.high)])
-
-
-@pytest.mark.parametrize("small_steps", [False, True])
-def test_the_figures_are_those_of_the_stored_files(mixed, monkeypatch, small_steps):
-    if small_steps:  # batches that split a rule, and conditions chosen on a sample
-        monkeypatch.setattr(rule_files, "BATCH_ROWS", 7)
-        monkeypatch.setattr(covering, "SEARCHED_CELLS", 1)
-        monkeypatch.setattr(covering, "LEAST_SEARCHED_RULES", 20)
-    stored, lineage = mixed.read("rules").to_pandas(), mixed.read("lineage").to_pandas()
-    weights, taken = stored.groupby("rule").weight.first(), set()
-    for rule in main_rules(mixed, 1_000):
-        assert 1 <= len(rule.conditions) <= 3
-        own = set(stored.rule[stored["class"] == rule.label]) - taken
-        own = own.intersection(*(meets(stored, condition) for condition in rule.conditions))
-        made = lineage[lineage.rule.isin(own)]
-        parents = made.drop_duplicates("parent_row")
-        assert rule.rule in own
-        assert (rule.rules, rule.new_rows, rule.real_rows) == (len(own), len(made), len(parents))
-        assert rule.weight == pytest.approx(weights[parents.rule].mean())
-        taken |= own
-    assert taken == set(stored.rule)
-
-
-def test_full_rules_hold_for_their_new_rows(mixed):
-    data, lineage = mixed.read(), mixed.read("lineage").to_pandas()
-    rules = main_rules(mixed, 20, "late", all_columns=True)
-    assert [rule.new_rows for rule in rules] == sorted((r.new_rows for r in rules), reverse=True)
-    assert len(rules) == 20
+@pytest.mark.parametrize("all_columns", [False, True])
+def test_printed_counts_are_true_of_the_source(mixed, all_columns):
+    rules = main_rules(mixed, 6, all_columns=all_columns)
+    assert {rule.label for rule in rules} >= {"late", HOSTILE_LABEL}
     for rule in rules:
-        rows = data.take(np.flatnonzero(lineage.rule == rule.rule))
-        assert len(rule.conditions) == 9
-        for condition in rule.conditions:
-            cells = rows[condition.column]
-            if condition.low is not None:
-                assert condition.low <= as_numbers(cells).min()
-                assert as_numbers(cells).max() <= condition.high
-            else:
-                value = None if condition.text == "is empty" else condition.term
-                assert set(cells.to_pylist()) == {value}
+        check_rule(rule, source_of(mixed))
+
+
+def test_counts_are_exact_beyond_the_sample_and_include_the_holdout(tmp_path, monkeypatch):
+    for module, name in ((survey, "PARENT_ROWS"), (survey, "OTHER_ROWS"), (blocks, "BATCH_ROWS")):
+        monkeypatch.setattr(module, name, 600)
+    rng, rows = np.random.default_rng(1), 9_000
+    table = pd.DataFrame(
+        {
+            "shop": rng.choice([f"shop {n}" for n in range(60)], rows),
+            "price": rng.lognormal(5, 1, rows).round(2),
+            "ratio": rng.normal(size=rows),
+            "age": np.where(rng.random(rows) < 0.03, np.nan, rng.integers(18, 90, rows)),
+        }
+    )
+    risky = (table.shop == "shop 7") | table.age.isna() | (table.price > 400) & (table.ratio > 0)
+    table["y"] = np.where(rng.random(rows) < np.where(risky, 0.7, 0.02), "bad", "good")
+    table.to_parquet(tmp_path / "plain.parquet")
+    table.assign(price=table.price.map("${:,.2f}".format)).to_csv(tmp_path / "t.csv", index=False)
+    result = run(tmp_path / "t.csv", tmp_path / "out", "y", holdout=0.2, method="joint")
+
+    rules = main_rules(Store(tmp_path / "out").get())
+    text = "\n".join(map(str, rules))
+    assert all(
+        part in text for part in ("shop is shop 7", "age is empty", "price >= $", "ratio >= ")
+    )
+    new = (
+        f"(from '{result.data}/*.parquet' offset {sum(c.before for c in result.manifest.classes)})"
+    )
+    for rule in rules:
+        *_, rate, base_rate = check_rule(rule, f"'{tmp_path}/plain.parquet'")
+        assert rate > 1.4 * base_rate
+        assert rule.new_rows == count(new, *(as_sql(c.column, c.text) for c in rule.conditions))
+
+
+def test_noise_gives_no_rule(tmp_path):
+    rng = np.random.default_rng(0)
+    columns = {f"x{n}": rng.normal(size=1_500) for n in range(12)}
+    columns |= {"kind": rng.choice(list("abcdefgh"), 1_500), "y": np.arange(1_500) < 100}
+    assert main_rules(publish(tmp_path, columns)) == []
+
+
+@pytest.mark.parametrize("all_columns", [False, True])
+def test_a_released_version_gets_true_counts_too(all_columns):
+    rules = main_rules(Store(RELEASED / "output").get(2), 3, all_columns=all_columns)
+    assert rules
+    for rule in rules:
+        check_rule(rule, f"'{RELEASED}/loans.csv'")
+
+
+def test_full_rules_hold_for_their_new_rows(mixed, tmp_path):
+    data, lineage = mixed.read().to_pandas(), mixed.read("lineage").to_pandas()
+    data.assign(made_by=lineage.rule).to_parquet(tmp_path / "data.parquet")
+    rules = main_rules(mixed, 8, "late", all_columns=True)
+    assert [rule.new_rows for rule in rules] == sorted((r.new_rows for r in rules), reverse=True)
+    assert len(rules) == 8
+    for rule in rules:
+        tests = [as_sql(condition.column, condition.text) for condition in rule.conditions]
+        assert len(tests) == 9
+        assert (
+            count(f"'{tmp_path}/data.parquet'", f"made_by = {rule.rule}", *tests) == rule.new_rows
+        )
+        assert rule.new_rows == (lineage.rule == rule.rule).sum()
 
 
 def test_the_column_that_sets_a_class_apart_comes_first(mixed):
     assert main_rules(mixed, 1, HOSTILE_LABEL)[0].conditions[0].column == HOSTILE_COLUMN
-    assert str(main_rules(mixed, 1, "late")[0]).startswith("IF when >= 202")
+    when = main_rules(mixed, 1, "late")[0].conditions[0]
+    assert str(when).startswith("when >= 202") and when.text.endswith(("+01:00", "+02:00"))
 
 
 def test_classes_take_turns_and_the_text_is_one_inert_line(mixed):
-    rules = main_rules(mixed, 3)
+    rules = main_rules(mixed, 3, all_columns=True)
     assert [rule.label for rule in rules] == ["lonely", "late", HOSTILE_LABEL]
     assert all(str(rule).isprintable() for rule in rules)
-    assert str(rules[0]).endswith("458 new rows from 1 real row)")
-
-
-@pytest.mark.parametrize("all_columns", [False, True])
-def test_thin_rules_can_be_withheld(mixed, all_columns):
-    assert main_rules(mixed, label="lonely", all_columns=all_columns)
-    assert not main_rules(mixed, label="lonely", all_columns=all_columns, least_rows=5)
+    assert not main_rules(mixed, label="lonely", all_columns=True, least_rows=5)
 
 
 def test_classes_without_rules(mixed, tmp_path):
     assert main_rules(mixed, label="common") == []
     with pytest.raises(InputError, match=r"no class 'Late'.* late"):
         main_rules(mixed, label="Late")
-    assert main_rules(publish(tmp_path, {"id": range(50), "y": [0] * 40 + [1] * 10})) == []
+    bare = publish(tmp_path, {"id": range(50), "y": [0] * 40 + [1] * 10})
+    assert main_rules(bare) == main_rules(bare, all_columns=True) == []
 
 
-def test_a_damaged_file_gets_a_message(mixed, tmp_path):
+@pytest.mark.parametrize(("file", "all_columns"), [("rules.parquet", True)])
+def test_a_damaged_file_gets_a_message(mixed, tmp_path, file, all_columns):
     shutil.copytree(str(mixed.folder), tmp_path / "copy")
-    (tmp_path / "copy" / "rules.parquet").write_bytes(b"broken")
+    (tmp_path / "copy" / file).write_bytes(b"broken")
     with pytest.raises(CheckFailed, match="lvqfro verify"):
-        main_rules(Version(mixed.manifest, locate(tmp_path / "copy")))
-
-
-def test_special_terms_are_spelt_as_they_are_stored():
-    assert conditions.EMPTY_TERM == records.EMPTY_TERM
-    assert conditions.ZERO_TERM == records.ZERO_TERM
+        main_rules(Version(mixed.manifest, locate(tmp_path / "copy")), all_columns=all_columns)

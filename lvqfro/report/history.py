@@ -1,0 +1,63 @@
+"""An output's index.html: its versions and stopped runs. Quick to import."""
+
+from typing import NamedTuple
+
+from lvqfro.report import plots
+from lvqfro.report.scores import find_trial, metric_name, trial_title
+from lvqfro.report.summary import setting_changes
+from lvqfro.report.templates import render
+from lvqfro.versions.catalog import Catalog
+from lvqfro.versions.manifest import VersionSummary
+from lvqfro.versions.stopped import StoppedRun
+
+
+class HistoryEntry(NamedTuple):
+    version: VersionSummary
+    method: str
+    score: str
+    changed_settings: list[str]  # since the version listed before it
+
+
+def write_history(store: Catalog) -> None:
+    """Rebuild the page from the manifests and the records of stopped runs."""
+    while True:
+        versions = store.summaries()
+        page = _render(str(store.root), versions, store.stopped_runs.read())
+        store.history.write_bytes(page.encode())
+        # Another writer may have committed meanwhile, and its newer page was just overwritten.
+        if store.numbers() == [version.version for version in versions]:
+            return
+
+
+def _render(output: str, versions: list[VersionSummary], stopped: list[StoppedRun]) -> str:
+    entries = list(map(_entry, versions, [*versions[:1], *versions]))
+    metrics = [v.evidence.metric for v in versions if v.evidence and v.evidence.trials]
+    # Versions stay in the order of their numbers, even if the writers' clocks disagree.
+    events = [((entry.version.version, 0), entry) for entry in entries]
+    stops = [((run.latest_version or 0, 1 + place), run) for place, run in enumerate(stopped)]
+    return render(
+        "history.jinja",
+        output=output,
+        name=output.rstrip("/").rpartition("/")[2],
+        latest=versions[-1] if versions else None,
+        events=[event for _, event in sorted([*events, *stops], key=lambda e: e[0], reverse=True)],
+        metric=metric_name(metrics[-1]) if metrics else "",
+        plot=plots.score_history(versions, metrics[-1]) if metrics else "",
+    )
+
+
+def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
+    changes = {
+        name: (earlier.settings[name], value)
+        for name, value in version.settings.items()
+        if earlier.settings.get(name, value) != value
+    }
+    method, score = version.method, ""
+    if (found := version.evidence) and (chosen := find_trial(found, found.chosen)):
+        method = trial_title(chosen)
+        ours, theirs = (
+            (find_trial(found, name) or chosen).metrics[found.metric].mean
+            for name in (found.chosen, found.baseline)
+        )
+        score = f"{metric_name(found.metric)} {ours:.1f}, against {theirs:.1f} ({found.baseline})"
+    return HistoryEntry(version, method, score, setting_changes(changes))

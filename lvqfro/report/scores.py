@@ -1,0 +1,118 @@
+"""The evidence in plain names and figures, for the pages and the artifacts. Quick to import."""
+
+from lvqfro.report.wording import percent
+from lvqfro.versions.evidence import (
+    LOWER_IS_BETTER,
+    METRIC_NAMES,
+    THRESHOLD,
+    UNTOUCHED,
+    WEIGHTS,
+    Estimate,
+    Evidence,
+    Trial,
+)
+
+# By a trial's method or, if it adds no rows, its name.
+MEANINGS = {
+    UNTOUCHED: "the real rows as they are, with the model's default threshold",
+    THRESHOLD: "the same model, with its threshold moved",
+    WEIGHTS: "the real rows, with the rare classes counting for more",
+    "random copies": "rare rows repeated at random",
+    "guided": "new rows near the real rows, of any class, that most resemble the rare class",
+    "joint": "new rows near real rare rows, with their columns moved together",
+    "lvqfro": "the published method, which draws each cell anywhere in its rule's interval",
+    "fro": "as lvqfro, with evenly spaced intervals",
+}
+METRIC_MEANINGS = {
+    "ranking": "the mean of ROC AUC and average precision",
+    "score": "the mean of ROC AUC, average precision, F1 and G-mean",
+    "cost": "in false alarms per 100 rows, so lower is better",
+}
+
+
+def method_title(method: str, spread: float, redraw: float) -> str:
+    """`spread` and `redraw` in words. A redraw of 0 is the default."""
+    details = [
+        f"steps cut to {percent(spread)}" if spread < 1 else "",
+        f"{percent(redraw)} of cells moved" if redraw else "",
+    ]
+    return ", ".join(filter(None, [method, *details]))
+
+
+def trial_title(trial: Trial) -> str:
+    return method_title(trial.method, trial.spread, trial.redraw) if trial.method else trial.name
+
+
+def trial_role(evidence: Evidence, trial: Trial) -> str:
+    return {evidence.baseline: "the one to beat", evidence.chosen: "this version"}.get(
+        trial.name, ""
+    )
+
+
+def find_trial(evidence: Evidence | None, name: str) -> Trial | None:
+    return (
+        next((trial for trial in evidence.trials if trial.name == name), None) if evidence else None
+    )
+
+
+def metric_name(metric: str) -> str:
+    return METRIC_NAMES.get(metric, metric).removeprefix("the ")
+
+
+def shown_gain(evidence: Evidence, trial: Trial) -> str:
+    """Over the untouched table. It is the difference of the rounded scores, so that they add up."""
+    untouched, gain = find_trial(evidence, UNTOUCHED), trial.gain.mean
+    if untouched and evidence.metric in trial.metrics:
+        ours, theirs = (round(each.metrics[evidence.metric].mean, 1) for each in (trial, untouched))
+        gain = theirs - ours if evidence.metric in LOWER_IS_BETTER else ours - theirs
+    return f"{gain:+.1f} ± {trial.gain.error:.1f}"
+
+
+def score_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
+    """The header and a row per trial, with the metric that decides first."""
+    metrics = _metrics(evidence)
+    header = ["Training rows", *(_capital(metric_name(metric)) for metric in metrics)]
+    rows = [
+        [
+            trial_title(trial) + (f" ({role})" if (role := trial_role(evidence, trial)) else ""),
+            *(_estimate(trial.metrics.get(metric)) for metric in metrics),
+        ]
+        for trial in evidence.trials
+    ]
+    return header, rows
+
+
+def holdout_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
+    metrics = [m for m in _metrics(evidence) if all(m in s for s in evidence.holdout.values())]
+    titles = {trial.name: trial_title(trial) for trial in evidence.trials}
+    rows = [
+        [titles.get(name, name), *(f"{scores[metric]:.1f}" for metric in metrics)]
+        for name, scores in evidence.holdout.items()
+    ]
+    return ["Training rows", *(_capital(metric_name(metric)) for metric in metrics)], rows
+
+
+def legend(evidence: Evidence) -> list[str]:
+    """A line for each name in the score table that does not explain itself."""
+    names = dict.fromkeys(trial.method or trial.name for trial in evidence.trials)
+    lines = [f"{name}: {MEANINGS[name]}" for name in names if name in MEANINGS]
+    drawn = [trial for trial in evidence.trials if trial.method]
+    if any(trial.spread < 1 for trial in drawn):
+        lines.append("steps cut: new rows stay nearer to their parents (the setting spread)")
+    if any(trial.redraw for trial in drawn):
+        lines.append("cells moved: the others keep the parent's value (the setting redraw)")
+    explained = [metric for metric in _metrics(evidence) if metric in METRIC_MEANINGS]
+    return lines + [f"{metric_name(metric)}: {METRIC_MEANINGS[metric]}" for metric in explained]
+
+
+def _metrics(evidence: Evidence) -> list[str]:
+    found = dict.fromkeys(metric for trial in evidence.trials for metric in trial.metrics)
+    return sorted(found, key=lambda metric: metric != evidence.metric)
+
+
+def _estimate(value: Estimate | None) -> str:
+    return f"{value.mean:.1f} ± {value.error:.1f}" if value else "–"
+
+
+def _capital(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,24 @@
+"""Profile the real and the new rows, and find the main rules, for people to read."""
+
+from lvqfro.report.covering import RuleSearch
+from lvqfro.report.profile import add_new_rows
+from lvqfro.report.rules import write_rules
+from lvqfro.report.units import column_units
+from lvqfro.table.parquet import parquet_table
+from lvqfro.tasks.state import RunState
+from lvqfro.versions.profile import write_profile
+
+
+def describe(state: RunState) -> None:
+    folder, source = state.run.folder, state.source
+    columns = add_new_rows(state.source_record.profile, state.model, state.examples)
+    write_profile(folder, columns)
+
+    rules = []
+    if new_files := [folder / "data" / part.name for part in state.parts if part.new]:
+        units = column_units(source.table.schema, source.reading)
+        # Conditions are chosen on the training rows, but counted on the whole source.
+        search = RuleSearch(state.survey, columns, units, state.source_survey.ranges)
+        labels = [state.survey.classes.names[fitted.label] for fitted in state.model.classes]
+        rules = search.main_rules(labels, source.table, parquet_table(new_files), state.map)
+    write_rules(folder, rules)
