@@ -117,7 +117,7 @@ def test_a_missing_bucket_is_named(s3):
 
 @pytest.fixture
 def no_retries(monkeypatch):
-    monkeypatch.setattr("lvqfro.buckets.RETRIES", {"max_retries": 0})
+    monkeypatch.setattr("lvqfro.storage.buckets.RETRIES", {"max_retries": 0})
 
 
 def test_a_server_that_is_down_is_worth_a_retry(s3, no_retries):

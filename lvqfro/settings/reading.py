@@ -9,9 +9,9 @@ from lvqfro.settings.base import Section
 
 class ReadSettings(Section):
     separator: str = Field("", description="Between the cells of a text file. Empty: detect it.")
-    encoding: str = Field("", description="Of a text file, such as cp1252. Empty: detect it.")
+    encoding: str = Field("", description="Of a text file that is not Unicode, such as cp1252.")
     decimal: Literal["auto", ".", ","] = Field("auto", description="A text file's decimal mark.")
-    date_format: str = Field("", description="How a text file spells dates, such as %d/%m/%Y.")
+    date_format: str = Field("", description="How a text file writes dates, such as %d/%m/%Y.")
     text_columns: list[str] = Field(
         [], description="Columns of a text file to read as text, even if they look like numbers."
     )

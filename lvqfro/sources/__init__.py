@@ -6,9 +6,8 @@ from lvqfro.lazy import export_lazily
 from lvqfro.sources.address import is_database, without_password
 
 if TYPE_CHECKING:
-    from lvqfro.sources.opening import open_source
-    from lvqfro.sources.source import Source
+    from lvqfro.sources.opening import Source, open_source
 
 __all__ = ["Source", "is_database", "open_source", "without_password"]
 
-export_lazily(__name__, Source="source", open_source="opening")
+export_lazily(__name__, Source="opening", open_source="opening")

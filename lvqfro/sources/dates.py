@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
-from lvqfro.sources.spelling import Spelling
+from lvqfro.sources.raw import Parser
 
 ISO = "ISO8601"
 
@@ -50,8 +50,8 @@ def date_formats(shape: str) -> dict[str, str]:
     for pattern, orders in _DATES:
         if gaps := re.fullmatch(pattern, whole["date"]):
             month = "B" if re.search("[A-Za-z]{4}", whole["date"]) else "b"
-            spelt = (order.replace("b", month) for order in orders)
-            formats = [f"%{a}{gaps[1]}%{b}{gaps[2]}%{c}{time}" for a, b, c in map(list, spelt)]
+            parts = (order.replace("b", month) for order in orders)
+            formats = [f"%{a}{gaps[1]}%{b}{gaps[2]}%{c}{time}" for a, b, c in map(list, parts)]
             return dict(zip(orders, formats, strict=True))
     return {}
 
@@ -68,15 +68,15 @@ def family(shape: str) -> tuple[str, ...]:
     return (*formats, "zoned") if formats and zoned else tuple(formats)
 
 
-def date_spellings(shapes: Collection[str], date_format: str) -> list[Spelling]:
-    """A spelling for each order of day, month and year that one family of shapes allows."""
+def date_parsers(shapes: Collection[str], date_format: str) -> list[Parser]:
+    """A parser for each order of day, month and year that one family of shapes allows."""
     some = next(iter(shapes))
     orders = list(date_formats(some))
     # The setting also tells the order in columns that add a time, or leave it out.
     given = "".join(re.findall("%([dmy])", date_format.lower()))
     orders = [order for order in orders if order.lower() == given] or orders
     zoned, nanoseconds = "zoned" in family(some), any(".9999999" in shape for shape in shapes)
-    spellings = []
+    parsers = []
     for order in orders:
         formats = sorted({date_formats(shape)[order] for shape in shapes})
         if order == "time":
@@ -85,11 +85,11 @@ def date_spellings(shapes: Collection[str], date_format: str) -> list[Spelling]:
             kind = pa.timestamp("ns" if nanoseconds else "us", "UTC" if zoned else None)
         else:
             kind = pa.date32()
-        spellings.append(_spelling(formats, kind))
-    return spellings
+        parsers.append(_parser(formats, kind))
+    return parsers
 
 
-def given_spelling(date_format: str, examples: Iterable[str]) -> Spelling | None:
+def given_parser(date_format: str, examples: Iterable[str]) -> Parser | None:
     """The user's format, if it reads all of these cells."""
     try:
         for example in examples:
@@ -97,8 +97,8 @@ def given_spelling(date_format: str, examples: Iterable[str]) -> Spelling | None
     except ValueError:
         return None
     if not re.search("%[HIXc]", date_format):
-        return _spelling([date_format], pa.date32())
-    return _spelling([date_format], pa.timestamp("us", "UTC" if "%z" in date_format else None))
+        return _parser([date_format], pa.date32())
+    return _parser([date_format], pa.timestamp("us", "UTC" if "%z" in date_format else None))
 
 
 def check_format(date_format: str) -> None:
@@ -109,7 +109,7 @@ def check_format(date_format: str) -> None:
     raise InputError("Write date_format with strptime's codes and a year, such as %d/%m/%Y.")
 
 
-def _spelling(formats: list[str], kind: pa.DataType) -> Spelling:
+def _parser(formats: list[str], kind: pa.DataType) -> Parser:
     moment = pa.timestamp(kind.unit if pa.types.is_timestamp(kind) else "us", "UTC")
 
     def parse(cells: pa.Array) -> pa.Array:
@@ -120,4 +120,4 @@ def _spelling(formats: list[str], kind: pa.DataType) -> Spelling:
         parsed = pc.coalesce(*(pa.array(found).cast(moment) for found in tries))
         return parsed.cast(pa.timestamp(moment.unit)).cast(kind).take(encoded.indices)
 
-    return Spelling(kind, parse, {"date_format": " or ".join(formats)})
+    return Parser(kind, parse, {"date_format": " or ".join(formats)})

@@ -1,8 +1,7 @@
 """Decides the type of each column of text from all of its cells, or says why it cannot."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
@@ -11,194 +10,197 @@ import pyarrow.compute as pc
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import ReadSettings
 from lvqfro.sources import dates
-from lvqfro.sources.numbers import MARKS, exact_type, is_code, number_spellings, read_number
-from lvqfro.sources.raw import Cell, Holds
-from lvqfro.sources.spelling import TEXT, Spelling, cast_to, emptied
-from lvqfro.sources.survey import Survey
+from lvqfro.sources.numbers import MARKS, exact_type, is_code, number_parsers, number_shape
+from lvqfro.sources.raw import Cell, Holds, Parser
+from lvqfro.sources.shapes import ColumnShapes
 
-# Up to so many cells of another kind, or such a share, are slips rather than a sign of text.
+# Up to so many cells of another kind, or such a share, are typos rather than a sign of text.
 FEW_CELLS = 5
 FEW_SHARE = 0.05
 OR_TEXT = "or list the column in text_columns."
 
 
-@dataclass
-class Trial:
-    """A spelling, and how it fares on a column's values."""
-
-    spelling: Spelling
-    failures: int = 0
-    first_failure: Cell | None = None
+def _cast_to(kind: pa.DataType) -> Parser:
+    return Parser(kind, lambda cells: cells.cast(kind))
 
 
-@dataclass
-class Column:
-    """A column of text with the spellings that its shapes allow, best first."""
+class StringColumn:
+    """Its shapes propose parsers, its values rule some out, and the best one left is chosen."""
 
-    survey: Survey
-    holds: Holds
-    trials: list[Trial] = field(default_factory=list)
-    needs_trial: bool = False  # whether its shapes alone leave room for a cell to fail
+    def __init__(self, name: str, holds: Holds) -> None:
+        self.name, self.holds, self.shapes = name, holds, ColumnShapes(name)
+        self.parser = _cast_to(pa.string())
+        self.candidates: list[Parser] = []  # best first; these must be tried on the values
+        self._failures: Counter[int] = Counter()  # by candidate
+        self._first_failures: dict[int, Cell] = {}
 
-    def try_on(self, cells: pa.Array, file: str, rows: np.ndarray) -> None:
-        cells = emptied(cells, self.survey.missing)
-        for trial in self.trials:
-            parsed = trial.spelling.parse(cells)
-            failed = pc.indices_nonzero(pc.and_(parsed.is_null(), cells.is_valid()))
-            trial.failures += len(failed)
-            if len(failed) and trial.first_failure is None:
-                first = failed[0].as_py()
-                value = cells[first].as_py()
-                trial.first_failure = Cell(file, int(rows[first]), self.survey.column, value)
+    @property
+    def may_be_typed(self) -> bool:
+        return bool(self.shapes.counts) and not self.shapes.is_varied
 
-    def spelling(self, settings: ReadSettings) -> Spelling:
-        fitting = [trial.spelling for trial in self.trials if not trial.failures]
-        if fitting:
-            if "date_format" in fitting[0].notes:
-                _refuse_ambiguous_dates(self.survey, fitting, settings)
-            return fitting[0]
-        best = min(self.trials, key=lambda trial: trial.failures, default=None)
-        # If most cells fail, they are codes. And 75:10 is a duration or a score.
-        is_date = best and not pa.types.is_time(best.spelling.type)
-        if best and is_date and best.failures <= self.survey.counts.total() / 2:
-            raise InputError(
-                f"{best.first_failure}, which is no date in the column's format, "
-                f"{best.spelling.notes['date_format']}. Correct or empty it, {OR_TEXT}"
-            )
-        return TEXT
-
-    def missing(self, spelling: Spelling) -> list[str]:
-        """What stands for an empty cell, once the column is read in this way."""
-        if spelling.type != pa.string():
-            return self.survey.missing
+    @property
+    def null_markers(self) -> list[str]:
+        if self.parser.type != pa.string():
+            return self.shapes.null_markers
         return [] if self.holds is Holds.TEXT_OR_DATES else [""]
 
+    def propose(self, mark: str, date_format: str) -> None:
+        if self.holds is Holds.TEXT or not self.may_be_typed:
+            return
+        if self.holds is Holds.DECIMALS:
+            self.parser = _decimals(self.shapes)
+            return
+        self.candidates = _dates(self.shapes, self.holds, date_format)
+        if not self.candidates and self.holds is Holds.ANYTHING:
+            self.candidates = _flags(self.shapes) or _numbers(self.shapes, mark)
+            if len(self.candidates) == 1:  # the shapes leave no room for a cell to fail
+                self.parser = self.candidates.pop()
 
-def propose(
-    surveys: Mapping[str, Survey],
-    holds: Mapping[str, Holds],
-    settings: ReadSettings,
-    expects_point: bool,
-) -> tuple[dict[str, Column], str]:
-    """The spellings to consider for each column, and the table's decimal mark."""
+    def try_candidates(self, cells: pa.Array, file: str, rows: np.ndarray) -> None:
+        cells = _with_nulls(cells, self.shapes.null_markers)
+        for rank, parser in enumerate(self.candidates):
+            failed = pc.indices_nonzero(pc.and_(parser.parse(cells).is_null(), cells.is_valid()))
+            if len(failed):
+                first = failed[0].as_py()
+                cell = Cell(file, int(rows[first]), self.name, cells[first].as_py())
+                self._failures[rank] += len(failed)
+                self._first_failures.setdefault(rank, cell)
+
+    def choose(self, date_format: str) -> None:
+        if fitting := [p for rank, p in enumerate(self.candidates) if not self._failures[rank]]:
+            self.parser = fitting[0]
+            if "date_format" in self.parser.notes:
+                _refuse_ambiguous_dates(self.shapes, fitting, date_format)
+        elif self.candidates:
+            rank = min(range(len(self.candidates)), key=self._failures.__getitem__)
+            best, mostly_fits = (
+                self.candidates[rank],
+                2 * self._failures[rank] <= self.shapes.counts.total(),
+            )
+            # If most cells fail, they are codes. And 75:10 is a duration or a score.
+            if mostly_fits and not pa.types.is_time(best.type):
+                raise InputError(
+                    f"{self._first_failures[rank]}, which is no date in the column's format, "
+                    f"{best.notes['date_format']}. Correct or empty it, {OR_TEXT}"
+                )
+
+    def convert(self, cells: pa.Array) -> pa.Array:
+        return self.parser.parse(_with_nulls(cells, self.null_markers))
+
+
+def propose_parsers(
+    columns: Collection[StringColumn], settings: ReadSettings, expects_point: bool
+) -> str:
+    """Returns the table's decimal mark."""
     if settings.date_format:
         dates.check_format(settings.date_format)
-    columns = {name: Column(survey, holds[name]) for name, survey in surveys.items()}
-    open_columns = [
-        column
-        for column in columns.values()
-        if column.holds is not Holds.TEXT and column.survey.counts and not column.survey.is_varied
-    ]
-    typed = [column.survey for column in open_columns if column.holds is Holds.ANYTHING]
+    typed = [c.shapes for c in columns if c.holds is Holds.ANYTHING and c.may_be_typed]
     mark = _decimal_mark(typed, expects_point) if settings.decimal == "auto" else settings.decimal
-    for column in open_columns:
-        survey = column.survey
-        if column.holds is Holds.DECIMALS:
-            spellings = [_decimals(survey)]
-        elif spellings := _dates(survey, column.holds, settings.date_format):
-            column.needs_trial = True
-        elif column.holds is Holds.ANYTHING:
-            spellings = _flags(survey) or _numbers(survey, mark)
-            column.needs_trial = len(spellings) > 1
-        column.trials = list(map(Trial, spellings))
-    return columns, mark
+    for column in columns:
+        column.propose(mark, settings.date_format)
+    return mark
+
+
+def _with_nulls(cells: pa.Array, markers: list[str]) -> pa.Array:
+    is_marker = pc.is_in(cells, pa.array(markers, pa.string()))
+    return pc.if_else(is_marker, pa.scalar(None, pa.string()), cells) if markers else cells
 
 
 def _are_few(cells: int, total: int) -> bool:
     return cells < total / 2 and cells <= max(FEW_CELLS, FEW_SHARE * total)
 
 
-def _decimals(survey: Survey) -> Spelling:
-    parts = [shape.lstrip("-").partition(".") for shape in survey.counts]
+def _decimals(column: ColumnShapes) -> Parser:
+    parts = [shape.lstrip("-").partition(".") for shape in column.counts]
     if not all(whole.isdigit() for whole, _, _ in parts):  # Infinity
-        return cast_to(pa.float64())
-    return cast_to(exact_type(max(len(p[0]) for p in parts), max(len(p[2]) for p in parts)))
+        return _cast_to(pa.float64())
+    return _cast_to(exact_type(max(len(p[0]) for p in parts), max(len(p[2]) for p in parts)))
 
 
-def _flags(survey: Survey) -> list[Spelling]:
+def _flags(column: ColumnShapes) -> list[Parser]:
     # With both True and true the column stays text, so that no two labels become one.
-    words = {shape.lower() for shape in survey.counts}
-    is_flag = words <= {"true", "false"} and len(words) == len(survey.counts)
-    return [cast_to(pa.bool_())] if is_flag else []
+    words = {shape.lower() for shape in column.counts}
+    is_flag = words <= {"true", "false"} and len(words) == len(column.counts)
+    return [_cast_to(pa.bool_())] if is_flag else []
 
 
-def _dates(survey: Survey, holds: Holds, date_format: str) -> list[Spelling]:
-    examples = (cell.value for cell in survey.examples.values())
-    if date_format and (given := dates.given_spelling(date_format, examples)):
+def _dates(column: ColumnShapes, holds: Holds, date_format: str) -> list[Parser]:
+    examples = (cell.value for cell in column.examples.values())
+    if date_format and (given := dates.given_parser(date_format, examples)):
         return [given]
     families: Counter[tuple[str, ...]] = Counter()
-    for shape, count in survey.counts.items():
+    for shape, count in column.counts.items():
         families[dates.family(shape)] += count
-    others, total = families.pop((), 0), survey.counts.total()
+    others, total = families.pop((), 0), column.counts.total()
     if not families or (others and not _are_few(others, total)):
         return []
     usual = max(families, key=families.__getitem__)
-    shapes = {shape for shape in survey.counts if dates.family(shape) == usual}
-    if odd := survey.first_outside(shapes):
+    shapes = {shape for shape in column.counts if dates.family(shape) == usual}
+    if odd := column.first_outside(shapes):
         if holds is Holds.TEXT_OR_DATES:
             return []  # the source itself calls it text
-        like = next(cell.value for shape, cell in survey.examples.items() if shape in shapes)
+        like = next(cell.value for shape, cell in column.examples.items() if shape in shapes)
         raise InputError(
             f"{odd}, but the column's other cells are like {like!r}. "
             f"Write it in that way or empty it, {OR_TEXT}"
         )
-    return dates.date_spellings(shapes, date_format)
+    return dates.date_parsers(shapes, date_format)
 
 
-def _refuse_ambiguous_dates(survey: Survey, fitting: list[Spelling], given: ReadSettings) -> None:
-    formats = [spelling.notes["date_format"].split(" or ")[0] for spelling in fitting]
-    example = next(iter(survey.examples.values()))
+def _refuse_ambiguous_dates(column: ColumnShapes, fitting: list[Parser], given: str) -> None:
+    formats = [parser.notes["date_format"].split(" or ")[0] for parser in fitting]
+    example = next(iter(column.examples.values()))
     if len(formats) > 1:
         raise InputError(
             f"{example}, and no date in the column shows which part is the day. "
             f"Set date_format to one of {quoted(formats)}."
         )
-    if "%y" in formats[0] and "%y" not in given.date_format:
+    if "%y" in formats[0] and "%y" not in given:
         raise InputError(
             f"{example}, which does not show its century. Write the years in full, or set "
             f"date_format to {formats[0]!r} to read them as 1969 to 2068."
         )
 
 
-def _number_shapes(survey: Survey, mark: str) -> set[str]:
-    return {shape for shape in survey.counts if read_number(shape, mark)}
+def _numeric(column: ColumnShapes, mark: str) -> set[str]:
+    return {shape for shape in column.counts if number_shape(shape, mark)}
 
 
-def _numbers(survey: Survey, mark: str) -> list[Spelling]:
-    shapes = _number_shapes(survey, mark)
-    either = shapes.union(*(_number_shapes(survey, other) for other in MARKS))
+def _numbers(column: ColumnShapes, mark: str) -> list[Parser]:
+    shapes = _numeric(column, mark)
+    either = shapes.union(*(_numeric(column, other) for other in MARKS))
     if any(map(is_code, shapes)) or not any("9" in shape or "0" in shape for shape in either):
         return []
-    if odd := survey.first_outside(either):
-        if not _should_be_numbers(survey, either):
+    if odd := column.first_outside(either):
+        if not _should_be_numbers(column, either):
             return []
         raise InputError(f"{odd}, but the column holds numbers. Correct or empty it, {OR_TEXT}")
-    if odd := survey.first_outside(shapes):
+    if odd := column.first_outside(shapes):
         raise InputError(
             f"{odd}, which is no number with the decimal mark {mark!r}. "
             f"Correct it, or set decimal, {OR_TEXT}"
         )
-    _refuse_mixed_units(survey, mark)
-    return number_spellings(shapes, mark)
+    _refuse_mixed_units(column, mark)
+    return number_parsers(shapes, mark)
 
 
-def _should_be_numbers(survey: Survey, shapes: Collection[str]) -> bool:
-    """Whether the words in a column of numbers are slips, and not categories or codes."""
-    total = survey.counts.total()
-    words = total - survey.count(shapes)
+def _should_be_numbers(column: ColumnShapes, shapes: Collection[str]) -> bool:
+    """Whether the words in a column of numbers are typos, and not categories or codes."""
+    total = column.counts.total()
+    words = total - sum(column.counts[shape] for shape in shapes)
     # A word or two that stand in for many of the measurements, such as "unknown" or "<0.5".
-    stand_ins = len(survey.counts) - len(shapes) <= 3 and not survey.has_few_values
+    stand_ins = len(column.counts) - len(shapes) <= 3 and not column.has_few_values
     lettered = any(
         shape not in shapes and "9" in shape and any(map(str.isalpha, shape))
-        for shape in survey.counts
+        for shape in column.counts
     )
     return _are_few(words, total) or (stand_ins and not lettered and words < 0.9 * total)
 
 
-def _refuse_mixed_units(survey: Survey, mark: str) -> None:
+def _refuse_mixed_units(column: ColumnShapes, mark: str) -> None:
     units: dict[str, Cell] = {}
-    for shape, cell in survey.examples.items():
-        if number := read_number(shape, mark):
+    for shape, cell in column.examples.items():
+        if number := number_shape(shape, mark):
             units.setdefault(number.unit, cell)
     if "%" not in units:  # beside 12%, 0.5 could be 50%; beside $12, it is surely dollars
         units.pop("", None)
@@ -210,15 +212,15 @@ def _refuse_mixed_units(survey: Survey, mark: str) -> None:
         )
 
 
-def _decimal_mark(surveys: Iterable[Survey], expects_point: bool) -> str:
+def _decimal_mark(columns: Iterable[ColumnShapes], expects_point: bool) -> str:
     """The one mark that the table's numbers show. 1,234 and 1.234 show neither."""
     shown: dict[str, Cell] = {}
     unclear: list[Cell] = []
-    for survey in surveys:
-        fitting = {mark: _number_shapes(survey, mark) for mark in MARKS}
-        if survey.first_outside(fitting["."] | fitting[","]) or any(map(is_code, survey.counts)):
+    for column in columns:
+        fitting = {mark: _numeric(column, mark) for mark in MARKS}
+        if column.first_outside(fitting["."] | fitting[","]) or any(map(is_code, column.counts)):
             continue
-        for shape, cell in survey.examples.items():
+        for shape, cell in column.examples.items():
             marks = [mark for mark in MARKS if shape in fitting[mark]]
             if len(marks) == 1:
                 shown.setdefault(marks[0], cell)

@@ -1,17 +1,22 @@
 """Where the table is in a sheet or text file: below any titles, and above any totals."""
 
 import re
+import string
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
 from lvqfro.settings import Limits
-from lvqfro.sources.raw import Cell, Rows, check_width, is_target, tidy_name, unique_names
+from lvqfro.sources.raw import Cell, Holds, Origin, RawBatch, check_width, too_large
 
+ASCII_PADDING = string.whitespace + "\0"  # fixed-width exports pad with NUL
+PADDING = ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 HEAD_ROWS = 200  # the header is looked for in this many rows
 FOOT_ROWS = 5
 
@@ -24,14 +29,55 @@ _TOTAL = (
 
 class Header(NamedTuple):
     row: int
-    names: list[str]
+    cells: list[str]
+
+    def origin(self, name: str, target: str, **reading: str) -> Origin:
+        """For the rows below this header. Its `undecided` names the columns."""
+        names = unique_names(self.cells, target)
+        renamed = {new: old for new, old in zip(names, self.cells, strict=True) if new != old}
+        decisions = {**reading, "header_row": self.row, "renamed": renamed}
+        return Origin(name, decisions, dict.fromkeys(names, Holds.ANYTHING))
+
+
+def trim(text: str) -> str:
+    """Without padding, and with accents stored in one way, so that no category splits in two."""
+    return unicodedata.normalize("NFC", text.strip(PADDING))
+
+
+def trim_cells(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
+        return pc.ascii_trim(cells, ASCII_PADDING)
+    # Not Arrow's utf8_normalize, which decomposes accents in some versions.
+    values = pc.unique(cells).drop_null()
+    return pa.array(map(trim, values.to_pylist()), pa.string()).take(pc.index_in(cells, values))
+
+
+def is_target(name: str, target: str) -> bool:
+    return bool(target) and trim(name).casefold() == trim(target).casefold()
+
+
+def unique_names(names: Sequence[str], target: str) -> list[str]:
+    """A name for each column: `column_3` if the third has none, `age_2` for a second `age`."""
+    targets = [name for name in names if is_target(name, target)]
+    if len(set(targets)) < len(targets):
+        raise InputError(f"Several columns are named {target!r}. Rename all but the target.")
+    taken = set(names)
+    unique: dict[str, None] = {}  # a set that keeps its order
+    for position, name in enumerate(names, start=1):
+        if not name or name in unique:
+            stem, count = (name, 2) if name else ("column", position)
+            while (name := f"{stem}_{count}") in taken:
+                count += 1
+            taken.add(name)
+        unique[name] = None
+    return list(unique)
 
 
 def find_header(
     source: str, head: Mapping[int, Sequence[str]], target: str, limits: Limits
 ) -> Header:
     """The first row that names the target or, without one, the first that looks like names."""
-    rows = {number: [tidy_name(cell) for cell in cells] for number, cells in head.items()}
+    rows = {number: [trim(cell) for cell in cells] for number, cells in head.items()}
     rows = {number: cells for number, cells in rows.items() if any(cells)}
     if not rows:
         raise InputError(f"{source} is empty. Check that it was saved or exported whole.")
@@ -70,30 +116,49 @@ def _extent(cells: Sequence[str]) -> int:
     return max((position for position, cell in enumerate(cells, start=1) if cell), default=0)
 
 
-def name_columns(header: Header, target: str) -> tuple[list[str], dict[str, object]]:
-    """The columns' names, and what the manifest should say of the header."""
-    names = unique_names(header.names, target)
-    renamed = {new: old for new, old in zip(names, header.names, strict=True) if new != old}
-    return names, {"header_row": header.row, "renamed": renamed}
+def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatch:
+    """Trimmed cells under the header's names, without blank rows. Other rows must fit."""
+    columns = list(map(trim_cells, batch.table.columns))
+    sizes = np.array([pc.binary_length(column).to_numpy() for column in columns])
+    filled, beyond = sizes.any(axis=0), sizes[len(names) :].any(axis=0)
+
+    def first(rows: np.ndarray) -> str:
+        return f"{batch.origin.name}, row {batch.numbers[rows.argmax()]}"
+
+    if len(columns) < len(names) and filled.any():
+        raise InputError(
+            f"{first(filled)} ends before column {names[len(columns)]!r}: it has {len(columns)} of "
+            f"the header's {len(names)} cells. Complete the row or remove it."
+        )
+    if beyond.any():
+        raise InputError(
+            f"{first(beyond)} goes on after the last column, {names[-1]!r}. Give each column a "
+            "name in the header, and put quotes around cells that contain the separator."
+        )
+    if (huge := sizes > limits.max_cell_bytes).any():
+        column = huge.any(axis=1).argmax()
+        raise too_large(f"{first(huge[column])}, column {names[column]!r}", limits)
+    table = pa.table((columns + columns[:1] * len(names))[: len(names)], names)
+    return RawBatch(
+        batch.origin, table if filled.all() else table.filter(filled), batch.numbers[filled]
+    )
 
 
-def refuse_totals(source: str, batches: Iterable[Rows]) -> Iterator[Rows]:
+def refuse_totals(batches: Iterable[RawBatch]) -> Iterator[RawBatch]:
     """The batches, but an error after them if the last rows sum up the others."""
-    earlier: list[Rows] = []
-    for rows in batches:
-        if rows.table.num_rows:
-            earlier = [*earlier[-1:], rows]
-        yield rows
-    if not earlier:
+    last: list[RawBatch] = []
+    for batch in batches:
+        last = [*last[-1:], batch] if len(batch.table) else last
+        yield batch
+    if not last:
         return
-    table = pa.concat_tables(rows.table for rows in earlier)
-    numbers = [number for rows in earlier for number in rows.numbers[-FOOT_ROWS:].tolist()]
-    foot = table.slice(max(0, table.num_rows - FOOT_ROWS)).to_pylist()
-    for number, row in zip(numbers[-len(foot) :], foot, strict=True):
+    table = pa.concat_tables(batch.table for batch in last)
+    numbers = np.concatenate([batch.numbers for batch in last])[-FOOT_ROWS:]
+    for number, row in zip(numbers, table[-FOOT_ROWS:].to_pylist(), strict=True):
         words = [(name, cell) for name, cell in row.items() if any(map(str.isalpha, cell))]
         # A total's row has no other words, and its own word is no category of the column.
         if len(words) == 1 and re.match(_TOTAL, words[0][1], re.IGNORECASE):
             name, word = words[0]
             if pc.sum(pc.equal(table[name], word)).as_py() == 1:
-                cell = Cell(source, number, name, word)
+                cell = Cell(last[0].origin.name, number, name, word)
                 raise InputError(f"{cell}, so this is a row of totals. Remove the row.")

@@ -1,148 +1,72 @@
-"""The files that a path, folder or glob names, with their formats and their bytes."""
+"""The files that a path, folder or pattern names."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
-import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
-from pathlib import PurePosixPath
-from typing import IO, Any, Self
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from urllib.parse import unquote
 
 import pyarrow as pa
+from fsspec.utils import glob_translate
 
-from lvqfro.errors import InputError, quoted
+from lvqfro.errors import InputError
 from lvqfro.sources.address import without_password
+from lvqfro.sources.files import SourceFile, is_hidden
 from lvqfro.storage import Location, Secrets, locate
 
-FORMATS = {
-    "parquet": (".parquet", ".parq", ".pq"),
-    "text": (".csv", ".tsv", ".tab", ".psv", ".dat", ".arff"),
-    "excel": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
-    "json": (".jsonl", ".ndjson", ".json"),
-    "feather": (".feather", ".arrow", ".arrows", ".ipc"),
-}
-COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-
-_GLOB = re.compile(r"[*?\[]")
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    location: Location
-    size: int
-    keys: dict[str, str | None] = field(default_factory=dict)  # from folders such as year=2024
-
-    @classmethod
-    def at(cls, location: Location) -> Self:
-        with location.open() as content:
-            return cls(location, content.seek(0, io.SEEK_END))
-
-    def __str__(self) -> str:
-        return str(self.location)
-
-    @property
-    def format(self) -> str | None:
-        """The format that the file's name states."""
-        path = PurePosixPath(str(self).lower())
-        suffix = (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
-        return next((name for name, suffixes in FORMATS.items() if suffix in suffixes), None)
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        """The file's content, unpacked if it is compressed."""
-        with ExitStack() as stack:
-            file: Any = stack.enter_context(self.location.open())
-            match PurePosixPath(str(self).lower()).suffix:
-                case ".gz":
-                    file = gzip.GzipFile(fileobj=file)
-                case ".bz2":
-                    file = bz2.BZ2File(file)
-                case ".xz":
-                    file = lzma.LZMAFile(file)  # noqa: SIM115
-                case ".zst":
-                    file = io.BufferedReader(pa.CompressedInputStream(file, "zstd"))
-                case ".zip":
-                    file = self._only_member(stack.enter_context(zipfile.ZipFile(file)))
-            yield stack.enter_context(file)
-
-    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
-        names = [name for name in archive.namelist() if name[-1] != "/" and not _hidden(name)]
-        if len(names) != 1:
-            raise InputError(f"{self} holds {len(names)} files. Unpack it and name one of them.")
-        if archive.getinfo(names[0]).flag_bits & 1:
-            raise InputError(f"{self} is locked with a password. Unpack it first.")
-        return archive.open(names[0])
+# Arrow's own inference would read shop=07 as 7.
+HIVE_TYPES = {
+    r"0|-?[1-9]\d*": pa.int64(),
+    r"\d{4}-\d\d-\d\d": pa.date32(),
+    "true|false": pa.bool_(),
+}
 
 
-def find_files(address: str, secrets: Secrets) -> tuple[str, list[SourceFile]]:
-    """The format and the files, in the order of their paths."""
+def single_file(location: Location) -> SourceFile:
+    with location.open() as content:
+        return SourceFile(location, content.seek(0, io.SEEK_END))
+
+
+def find_files(address: str, secrets: Secrets, suffixes: Collection[str]) -> list[SourceFile]:
+    """In the order of their paths. `suffixes` tell a folder's tables from its notes."""
     location = locate(address, secrets)
     if location.is_file():
-        files = [SourceFile.at(location)]
-    else:
-        files = _in_folder(location) or _matching(address, secrets)
-    if not files:
+        return [single_file(location)]
+    if (location / "_delta_log").files():
+        raise InputError(f"{location} is a Delta table. Export it as Parquet.")
+    files = _below(location, "**")
+    files = [file for file in files if file.suffix in suffixes] or files
+    if not (files := files or _matching(address, secrets)):
         raise InputError(f"There is no table at {without_password(address)}. Check the path.")
-    formats = sorted({file.format or _format_by_content(file) for file in files})
-    if len(formats) > 1:
-        raise InputError(
-            f"{address} holds files of several formats: {quoted(formats)}. "
-            "Choose some with a pattern, such as 'folder/*.csv'."
-        )
     if odd := next((file for file in files if list(file.keys) != list(files[0].keys)), None):
         raise InputError(
             f"{odd} and {files[0]} are not under the same KEY=value folders. Move one of them."
         )
-    return formats[0], files
-
-
-def _in_folder(folder: Location) -> list[SourceFile]:
-    found = _below(folder, ["**", "*"])
-    if (folder / "_delta_log").files():
-        raise InputError(
-            f"{folder} is a Delta table, whose files include deleted rows. Export it as Parquet."
-        )
-    # Notes and checksums lie beside many tables.
-    return [file for file in found if file.format] or found
+    return files
 
 
 def _matching(address: str, secrets: Secrets) -> list[SourceFile]:
     parts = address.rstrip("/").split("/")
     # The pattern starts as late as it can, because a folder's own name may hold brackets.
-    starts = [position for position, part in enumerate(parts) if _GLOB.search(part)]
+    starts = [position for position, part in enumerate(parts) if re.search(r"[*?\[]", part)]
     for start in reversed(starts):
         root = locate("/".join([*parts[:start], ""]) or ".", secrets)
-        if files := _below(root, parts[start:]) or _below(root, [*parts[start:], "**", "*"]):
+        pattern = "/".join(
+            part if part == "**" else re.sub(r"\*+", "*", part) for part in parts[start:]
+        )
+        if files := _below(root, pattern) or _below(root, f"{pattern}/**"):
             return files
     return []
 
 
-def _below(root: Location, pattern: Sequence[str]) -> list[SourceFile]:
+def _below(root: Location, pattern: str) -> list[SourceFile]:
+    matches = re.compile(glob_translate(pattern)).match
     return [
-        SourceFile(root / path, size, _hive_keys(path))
-        for path, size, _ in root.files()
-        if not _hidden(path) and not path.endswith("/") and _matches(path.split("/"), pattern)
+        SourceFile(root / file.path, file.size, _hive_keys(file.path))
+        for file in root.files()
+        if matches(file.path) and not is_hidden(file.path)
     ]
-
-
-def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
-    if not parts or not pattern:
-        return not parts and list(pattern) in ([], ["**"])
-    if pattern[0] == "**":
-        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
-    return fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
-
-
-def _hidden(path: str) -> bool:
-    """Such as _SUCCESS, .DS_Store, or the ~$ file that Excel keeps beside an open workbook."""
-    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.split("/"))
 
 
 def _hive_keys(path: str) -> dict[str, str | None]:
@@ -150,9 +74,15 @@ def _hive_keys(path: str) -> dict[str, str | None]:
     return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
 
 
-def _format_by_content(file: SourceFile) -> str:
-    """For names that state no format, such as Hive's 000000_0."""
-    with file.open() as content:
-        start = content.read(6)
-    starts = {b"PAR1": "parquet", b"ARROW1": "feather", b"PK\x03\x04": "excel", b'{"': "json"}
-    return next((name for magic, name in starts.items() if start.startswith(magic)), "text")
+def hive_columns(files: Sequence[SourceFile]) -> dict[str, pa.Array]:
+    """For each key in the folders' names, its value in each file."""
+    return {key: _typed([file.keys[key] for file in files]) for key in files[0].keys}
+
+
+def _typed(values: list[str | None]) -> pa.Array:
+    column = pa.array(values, pa.string())
+    for pattern, kind in HIVE_TYPES.items():
+        if all(value is None or re.fullmatch(pattern, value) for value in values):
+            with suppress(pa.ArrowInvalid):
+                return column.cast(kind)
+    return column

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.sources.spelling import Spelling
+from lvqfro.sources.raw import Parser
 
 MARKS = (".", ",")
 FLOAT_DIGITS = 15  # a float holds every whole number this long
@@ -25,7 +25,7 @@ _CODE = re.compile(r"0[0-9]+|\+[0-9]{8,}")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
 
-class Number(NamedTuple):
+class NumberShape(NamedTuple):
     """What a shape says of its cells."""
 
     whole_digits: int
@@ -39,20 +39,20 @@ def is_code(shape: str) -> bool:
 
 
 @lru_cache(maxsize=1 << 14)
-def read_number(shape: str, mark: str) -> Number | None:
+def number_shape(shape: str, mark: str) -> NumberShape | None:
     """The kind of number that a shape is with this decimal mark, if any."""
     if _INFINITY.fullmatch(shape):
-        return Number(0, needs_float=True)
+        return NumberShape(0, needs_float=True)
     unit = ""
-    if dressed := _UNIT_BEFORE.fullmatch(shape) or _UNIT_AFTER.fullmatch(shape):
-        unit, shape = dressed[2], dressed[1] + dressed[3]
+    if with_unit := _UNIT_BEFORE.fullmatch(shape) or _UNIT_AFTER.fullmatch(shape):
+        unit, shape = with_unit[2], with_unit[1] + with_unit[3]
     # A minus after a whole number is as likely a school grade.
     signed = re.fullmatch(rf"\((.+)\)|(.+[{mark}][09]+)-|[-+−]?(.+)", shape)
     parts = signed and _unsigned(mark).fullmatch(signed[1] or signed[2] or signed[3])
     if not parts or not (parts["whole"] or parts["fraction"]):
         return None
     fraction = None if parts["fraction"] is None else len(parts["fraction"])
-    return Number(sum(map(str.isdigit, parts["whole"])), fraction, bool(parts["power"]), unit)
+    return NumberShape(sum(map(str.isdigit, parts["whole"])), fraction, bool(parts["power"]), unit)
 
 
 @lru_cache
@@ -64,9 +64,9 @@ def _unsigned(mark: str) -> re.Pattern[str]:
     )
 
 
-def number_spellings(shapes: Collection[str], mark: str) -> list[Spelling]:
+def number_parsers(shapes: Collection[str], mark: str) -> list[Parser]:
     """The types that may hold numbers of these shapes without loss, best first."""
-    numbers = [number for shape in shapes if (number := read_number(shape, mark))]
+    numbers = [number for shape in shapes if (number := number_shape(shape, mark))]
     unit = max(number.unit for number in numbers)
     characters = set("".join(shapes))
     gaps = characters & set(_SPACERS + ".,".replace(mark, ""))
@@ -82,7 +82,7 @@ def number_spellings(shapes: Collection[str], mark: str) -> list[Spelling]:
     if any(shape.startswith("+") or "+9" in shape[: len(unit) + 2] for shape in shapes):
         steps.append((r"^\+", ""))
 
-    def spelling(kind: pa.DataType) -> Spelling:
+    def parser(kind: pa.DataType) -> Parser:
         def parse(cells: pa.Array) -> pa.Array:
             for pattern, replacement in steps:
                 cells = pc.replace_substring_regex(cells, pattern, replacement)
@@ -91,12 +91,12 @@ def number_spellings(shapes: Collection[str], mark: str) -> list[Spelling]:
             except pa.ArrowInvalid:  # too large
                 return pa.nulls(len(cells), kind)
 
-        return Spelling(kind, parse, {"unit": unit} if unit else {})
+        return Parser(kind, parse, {"unit": unit} if unit else {})
 
-    return list(map(spelling, _types(numbers)))
+    return list(map(parser, _types(numbers)))
 
 
-def _types(numbers: Collection[Number]) -> list[pa.DataType]:
+def _types(numbers: Collection[NumberShape]) -> list[pa.DataType]:
     whole = max(number.whole_digits for number in numbers)
     fractions = [n.fraction_digits for n in numbers if n.fraction_digits is not None]
     if any(number.needs_float for number in numbers) or (fractions and whole <= FLOAT_DIGITS):

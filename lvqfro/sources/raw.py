@@ -1,46 +1,66 @@
-"""What the reader of each format hands over: rows whose types are not all decided yet."""
+"""What a reader is given, and what it yields: rows whose types are not all decided yet."""
 
-import string
-import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from lvqfro.errors import InputError
-from lvqfro.settings import Limits
+from lvqfro.errors import InputError, quoted
+from lvqfro.settings import Limits, Settings
+from lvqfro.sources.files import SourceFile
+from lvqfro.storage import Secrets
 
-ASCII_PADDING = string.whitespace + "\0"  # fixed-width exports pad with NUL
-PADDING = ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+@dataclass(frozen=True)
+class ReadRequest:
+    address: str
+    target: str  # as the user typed it, or "" for none
+    settings: Settings
+    secrets: Secrets
+    files: Sequence[SourceFile] = ()  # empty if the reader claimed the address itself
 
 
 class Holds(Enum):
     """What a column of strings may turn out to be."""
 
-    ANYTHING = auto()  # cells as people type them; an empty one is missing
+    ANYTHING = auto()  # cells as people type them; an empty one is null
     TEXT = auto()  # likewise, but declared to be text
     TEXT_OR_DATES = auto()  # from a format that has numbers, but no dates
     DECIMALS = auto()  # a database's exact numbers
 
 
-class Rows(NamedTuple):
+class Origin(NamedTuple):
+    """The file or query that some rows come from."""
+
+    name: str  # for messages
+    reading: Mapping[str, Any]  # the reader's decisions, for the manifest
+    undecided: Mapping[str, Holds] = {}  # the string columns whose type is to be inferred
+
+    def batches(self, schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator["RawBatch"]:
+        """The tables with their rows numbered from 1, or one empty batch if there are none."""
+        first = 1
+        for table in filter(len, tables):
+            yield RawBatch(self, table, np.arange(first, first + len(table)))
+            first += len(table)
+        if first == 1:
+            yield RawBatch(self, schema.empty_table(), np.arange(0))
+
+
+class RawBatch(NamedTuple):
+    origin: Origin
     table: pa.Table
     numbers: np.ndarray  # of each row, as the user's editor counts them
 
 
-@dataclass
-class RawTable:
-    name: str  # for messages
-    schema: pa.Schema
-    batches: Iterable[Rows]
-    reading: dict[str, Any]
-    undecided: Mapping[str, Holds] = field(default_factory=dict)
-    # Whether the format itself suggests a decimal point, for numbers such as 1.234 and 1,234.
-    expects_point: bool = True
+class Parser(NamedTuple):
+    """One way to read a column of strings."""
+
+    type: pa.DataType
+    parse: Callable[[pa.Array], pa.Array]  # gives null for a cell that it cannot read
+    notes: Mapping[str, str] = {}  # for the manifest
 
 
 class Cell(NamedTuple):
@@ -54,69 +74,12 @@ class Cell(NamedTuple):
         return f"{self.file}, row {self.row}, column {self.column!r} holds {shown!r}"
 
 
-def numbered(tables: Iterable[pa.Table]) -> Iterator[Rows]:
-    """Batches whose rows count from 1."""
-    first = 1
-    for table in tables:
-        yield Rows(table, np.arange(first, first + table.num_rows))
-        first += table.num_rows
-
-
-def text_schema(names: Iterable[str]) -> pa.Schema:
-    return pa.schema((name, pa.string()) for name in names)
-
-
-def is_target(name: str, target: str) -> bool:
-    return bool(target) and tidy_name(name).casefold() == tidy_name(target).casefold()
-
-
-def unique_names(names: Sequence[str], target: str) -> list[str]:
-    """A name for each column: `column_3` if the third has none, `age_2` for a second `age`."""
-    targets = [name for name in names if is_target(name, target)]
-    if len(set(targets)) < len(targets):
-        raise InputError(f"Several columns are named {target!r}. Rename all but the target.")
-    taken = set(names)
-    unique: dict[str, None] = {}  # a set that keeps its order
-    for position, name in enumerate(names, start=1):
-        if not name or name in unique:
-            stem, count = (name, 2) if name else ("column", position)
-            while (name := f"{stem}_{count}") in taken:
-                count += 1
-            taken.add(name)
-        unique[name] = None
-    return list(unique)
-
-
 def check_width(source: str, columns: int, limits: Limits) -> None:
     if columns > limits.max_columns:
         raise InputError(
             f"{source} has {columns:,} columns, over the limit of {limits.max_columns:,}. "
             "Remove some, or raise max_columns."
         )
-
-
-def tidy_name(name: str) -> str:
-    return unicodedata.normalize("NFC", name.strip(PADDING))
-
-
-def tidy(source: str, rows: Rows, limits: Limits) -> Rows:
-    """Cells of text without their padding, and without the rows that hold nothing."""
-    columns, filled = [], np.zeros(len(rows.numbers), dtype=bool)
-    for name, chunks in zip(rows.table.column_names, rows.table.columns, strict=True):
-        if pc.all(pc.string_is_ascii(chunks)).as_py():
-            column = pc.ascii_trim(chunks, ASCII_PADDING)
-        else:
-            # An accent can be stored in two ways, which would split one category in two.
-            column = pc.utf8_normalize(pc.utf8_trim(chunks, PADDING), "NFC")
-        sizes = pc.binary_length(column).to_numpy()
-        if sizes.max(initial=0) > limits.max_cell_bytes:
-            raise too_large(
-                f"{source}, row {rows.numbers[sizes.argmax()]}, column {name!r}", limits
-            )
-        filled |= sizes > 0
-        columns.append(column)
-    table = pa.table(columns, schema=rows.table.schema)
-    return Rows(table if filled.all() else table.filter(filled), rows.numbers[filled])
 
 
 def too_large(place: str, limits: Limits) -> InputError:
@@ -126,28 +89,23 @@ def too_large(place: str, limits: Limits) -> InputError:
     )
 
 
-def from_records(source: str, schema: pa.Schema, records: Mapping[int, Sequence[str]]) -> Rows:
-    """Rows of text, by number, as a table. Only empty cells may stand beyond the header."""
-    width, regular = len(schema), {}
-    for number, cells in records.items():
-        if len(cells) == width:
-            regular[number] = cells
-        elif len(cells) > width and not "".join(cells[width:]).strip():
-            regular[number] = cells[:width]
-        elif "".join(cells).strip():
-            raise _ragged(source, schema.names, number, len(cells))
-    columns = list(zip(*regular.values(), strict=True)) or [()] * width
-    table = pa.table([pa.array(column, pa.string()) for column in columns], schema=schema)
-    return Rows(table, np.fromiter(regular, np.int64))
+def common_schema(schemas: Mapping[str, pa.Schema], promotion: str = "default") -> pa.Schema:
+    """The schema of files that form one table. A column of nulls takes the others' type."""
+    (first, common), *others = schemas.items()
+    for name, schema in others:
+        if unshared := sorted(set(common.names) ^ set(schema.names)):
+            raise InputError(
+                f"{name} and {first} have different columns: only one has {quoted(unshared[:10])}. "
+                "Read files of one table at a time."
+            )
+        common = unify(f"{name} and {first}", [common, schema], promotion)
+    return common
 
 
-def _ragged(source: str, names: Sequence[str], row: int, cells: int) -> InputError:
-    if cells < len(names):
-        return InputError(
-            f"{source}, row {row} ends before column {names[cells]!r}: it has {cells} of the "
-            f"header's {len(names)} cells. Complete the row or remove it."
-        )
-    return InputError(
-        f"{source}, row {row} goes on after the last column, {names[-1]!r}. Give each column a "
-        "name in the header, and put quotes around cells that contain the separator."
-    )
+def unify(sources: str, schemas: list[pa.Schema], promotion: str) -> pa.Schema:
+    try:
+        return pa.unify_schemas(schemas, promote_options=promotion)
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(
+            f"{sources} have different types. Give each column one type. {error}"
+        ) from None

@@ -1,11 +1,10 @@
-"""Streams raw tables into one typed Parquet file.
+"""Streams a reader's batches into one typed Parquet file.
 
-The rows are first spooled as they come, while each column of text is surveyed. Types are then
-decided over all rows, and the spool is converted. Memory holds a batch at a time.
+The batches are first spooled to disk as they come, while the shapes of their strings are counted.
+Types are then decided over all rows, and the spool is converted. Memory holds a batch at a time.
 """
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial, reduce
 from typing import Any
 
@@ -14,147 +13,130 @@ import pyarrow.compute as pc
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.settings import Settings
-from lvqfro.sources.inference import Column, propose
-from lvqfro.sources.raw import Holds, RawTable, Rows, check_width
-from lvqfro.sources.schemas import common_schema
-from lvqfro.sources.spelling import Spelling, emptied
-from lvqfro.sources.survey import Survey
+from lvqfro.sources.inference import StringColumn, propose_parsers
+from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, common_schema, unify
 from lvqfro.storage import Location
-from lvqfro.table.blocks import Mapper, batch_rows, thread_map
+from lvqfro.table.blocks import batch_rows, rebatch, thread_map
 from lvqfro.table.parquet import conform, write_parquet
+from lvqfro.table.values import whole
 
-MOST_BATCH_BYTES = 1 << 27  # for tables of long texts
+THREADED_ROWS = 1024  # a smaller batch is done before the threads have started
 
 
-@dataclass(frozen=True)
 class Spool:
-    """A raw table's rows on disk, with their row numbers as the last column."""
+    """Batches on disk, each as an Arrow stream with its row numbers as the last column."""
 
-    raw: RawTable
-    location: Location
+    def __init__(self, location: Location, batches: Iterable[RawBatch]) -> None:
+        self.location, self.origins = location, list[Origin]()
+        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        with location.create() as file:
+            for origin, table, numbers in batches:
+                self.origins.append(origin)
+                table = table.append_column("", pa.array(numbers))
+                with pa.ipc.new_stream(file, table.schema, options=options) as writer:
+                    writer.write_table(table)
 
-    def batches(self) -> Iterator[Rows]:
+    def __iter__(self) -> Iterator[RawBatch]:
         with self.location.open() as file:
-            for batch in pa.ipc.open_stream(file):
-                table = pa.table(batch.columns[:-1], schema=self.raw.schema)
-                yield Rows(table, batch.columns[-1].to_numpy())
+            for origin in self.origins:
+                table = pa.ipc.open_stream(file).read_all()
+                last = table.num_columns - 1
+                yield RawBatch(origin, table.remove_column(last), table[last].to_numpy())
 
 
 def stage(
-    raws: Iterable[RawTable], target: str, settings: Settings, staging: Location
+    batches: Iterable[RawBatch], target: str, settings: Settings, staging: Location
 ) -> tuple[Location, dict[str, Any]]:
-    """The Parquet file of the tables' rows, and the decisions made in reading them."""
-    each = thread_map(settings.n_jobs)
-    surveys: dict[str, Survey] = {}
-    holds: dict[str, Holds] = {}
-    spools: list[Spool] = []
-    for raw in raws:
-        check_width(raw.name, len(raw.schema), settings)
-        if target:
-            find_column(target, raw.schema.names)
-        holds |= raw.undecided
-        surveys |= {name: Survey(name) for name in raw.undecided if name not in surveys}
-        spools.append(_spool(raw, staging / f"spool-{len(spools)}.arrows", surveys, each))
-    first = spools[0].raw
-    # JSON has one kind of number, so a file's whole numbers may meet another's fractions.
-    schemas = {spool.raw.name: spool.raw.schema for spool in spools}
-    schema = common_schema(schemas, widen=first.reading["format"] == "jsonl")
-    for name in settings.text_columns:
-        if holds.get(name := find_column(name, schema.names)) is Holds.ANYTHING:
-            holds[name] = Holds.TEXT
-        elif holds.get(name) is Holds.TEXT_OR_DATES:
-            del surveys[name]
+    """The Parquet file of the rows, and the decisions made in reading them."""
+    columns: dict[str, StringColumn] = {}
+    schemas: dict[str, pa.Schema] = {}  # by origin
 
-    columns, mark = propose(surveys, holds, settings, all(s.raw.expects_point for s in spools))
-    _run_trials(spools, [column for column in columns.values() if column.needs_trial], each)
-    spellings = {name: column.spelling(settings) for name, column in columns.items()}
-    typed = pa.schema(
-        (f.with_type(spellings[f.name].type) if f.name in spellings else f for f in schema),
-        schema.metadata,
-    )
-    # Spreadsheets leave columns that have neither a name nor a value.
-    renamed = first.reading.get("renamed", {})
-    unused = {name for name, old in renamed.items() if not old and not surveys[name].counts}
-    typed = pa.schema((field for field in typed if field.name not in unused), typed.metadata)
+    def each_column(action: Callable[[str], Any], names: Iterable[str], rows: int) -> list[Any]:
+        return list(thread_map(settings.n_jobs if rows >= THREADED_ROWS else 1)(action, names))
+
+    def count_shapes(batch: RawBatch, name: str) -> None:
+        columns[name].shapes.add(whole(batch.table[name]), batch.origin.name, batch.numbers)
+
+    def try_candidates(batch: RawBatch, name: str) -> None:
+        columns[name].try_candidates(whole(batch.table[name]), batch.origin.name, batch.numbers)
 
     def convert(table: pa.Table, name: str) -> pa.Array:
-        if name not in spellings:
-            return table[name]
-        spelling = spellings[name]
-        return spelling.parse(emptied(_cells(table, name), columns[name].missing(spelling)))
+        return columns[name].convert(whole(table[name])) if name in columns else table[name]
 
-    tables = (conform(rows.table, schema) for spool in spools for rows in spool.batches())
-    converted = (
-        pa.table(list(each(partial(convert, table), typed.names)), schema=typed) for table in tables
+    def survey(batch: RawBatch) -> RawBatch:
+        origin, schema = batch.origin, batch.table.schema
+        # A JSON key, or a fraction in a nested value, may first appear in the last row.
+        if (known := schemas.get(origin.name, schema)) != schema:
+            known = unify(f"The rows of {origin.name}", [known, schema], "permissive")
+        check_width(origin.name, len(known), settings)
+        if target and not schemas and origin.reading["format"] != "jsonl":
+            find_column(target, schema.names)  # before the rest of a large source is read
+        schemas[origin.name] = known
+        columns.update(
+            {n: StringColumn(n, h) for n, h in origin.undecided.items() if n not in columns}
+        )
+        each_column(partial(count_shapes, batch), origin.undecided, len(batch.table))
+        return batch
+
+    spool = Spool(staging / "spool.arrows", map(survey, batches))
+    reading = dict(spool.origins[0].reading)
+    schema = common_schema(schemas, "permissive" if reading["format"] == "jsonl" else "default")
+    for name in (find_column(name, schema.names) for name in settings.text_columns):
+        if name in columns and columns[name].holds is Holds.ANYTHING:
+            columns[name].holds = Holds.TEXT
+        elif name in columns and columns[name].holds is Holds.TEXT_OR_DATES:
+            del columns[name]
+
+    # Semicolons stand where commas may mark decimals, so there 1.234 can be a thousand.
+    expects_point = all(origin.reading.get("separator") != ";" for origin in spool.origins)
+    mark = propose_parsers(columns.values(), settings, expects_point)
+    doubtful = {name for name, column in columns.items() if column.candidates}
+    for batch in spool if doubtful else ():
+        present = doubtful & batch.origin.undecided.keys()
+        each_column(partial(try_candidates, batch), present, len(batch.table))
+    for column in columns.values():
+        column.choose(settings.date_format)
+
+    # Spreadsheets leave columns that have neither a name nor a value.
+    renamed = reading.pop("renamed", {})
+    unused = {name for name, old in renamed.items() if not old and not columns[name].shapes.counts}
+    kept = (field for field in schema if field.name not in unused)
+    typed = pa.schema(
+        (f.with_type(columns[f.name].parser.type) if f.name in columns else f for f in kept),
+        schema.metadata,
     )
-    if "header_row" in first.reading:
-        converted = (_without_empty_rows(table) for table in converted)
+    tables = (conform(batch.table, schema) for batch in spool)
+    converted = (
+        pa.table(each_column(partial(convert, table), typed.names, len(table)), schema=typed)
+        for table in tables
+    )
+    rows = map(_without_null_rows, converted) if "header_row" in reading else converted
     staged = staging / "source.parquet"
     try:
-        write_parquet(staged, typed, _evenly(converted, batch_rows(len(typed))))
+        # In batches of one size, the file's bytes do not depend on how the source was cut.
+        write_parquet(
+            staged, typed, (t.combine_chunks() for t in rebatch(rows, batch_rows(len(typed))))
+        )
     except pa.ArrowNotImplementedError as error:
-        raise InputError(f"Parquet cannot store a column of {first.name}: {error}") from None
-    for spool in spools:
-        spool.location.delete()
-    reading = first.reading | {"renamed": {n: o for n, o in renamed.items() if n not in unused}}
-    if Holds.ANYTHING in holds.values():
+        raise InputError(
+            f"Parquet cannot store a column of {next(iter(schemas))}: {error}"
+        ) from None
+    spool.location.delete()
+
+    reading["renamed"] = {new: old for new, old in renamed.items() if new not in unused}
+    if any(column.holds is Holds.ANYTHING for column in columns.values()):
         reading["decimal"] = mark
-    reading["columns"] = {
-        name: notes for name in columns if (notes := _notes(columns[name], spellings[name]))
-    }
+    reading["columns"] = {name: notes for name in columns if (notes := _notes(columns[name]))}
     return staged, {key: value for key, value in reading.items() if value != {}}
 
 
-def _cells(table: pa.Table, name: str) -> pa.Array:
-    column = table[name]
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-
-
-def _spool(raw: RawTable, location: Location, surveys: dict[str, Survey], each: Mapper) -> Spool:
-    def survey(rows: Rows, name: str) -> None:
-        surveys[name].add(_cells(rows.table, name), raw.name, rows.numbers)
-
-    schema = raw.schema.append(pa.field("", pa.int64()))
-    options = pa.ipc.IpcWriteOptions(compression="lz4")
-    with location.create() as file, pa.ipc.new_stream(file, schema, options=options) as writer:
-        for rows in raw.batches:
-            list(each(partial(survey, rows), raw.undecided))
-            writer.write_table(pa.table([*rows.table.columns, rows.numbers], schema=schema))
-    return Spool(replace(raw, batches=()), location)
-
-
-def _run_trials(spools: list[Spool], columns: list[Column], each: Mapper) -> None:
-    def try_on(raw: RawTable, rows: Rows, column: Column) -> None:
-        if column.survey.column in raw.undecided:
-            column.try_on(_cells(rows.table, column.survey.column), raw.name, rows.numbers)
-
-    for spool in spools if columns else []:
-        for rows in spool.batches():
-            list(each(partial(try_on, spool.raw, rows), columns))
-
-
-def _without_empty_rows(table: pa.Table) -> pa.Table:
+def _without_null_rows(table: pa.Table) -> pa.Table:
     """In a sheet, a row of dashes or NA says as little as a blank one."""
     if not all(column.null_count for column in table.columns):
         return table
     return table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
 
 
-def _evenly(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    """Batches of one size, so that the file's bytes do not depend on how the source was cut."""
-    held: list[pa.Table] = []
-    for table in tables:
-        held.append(table)
-        if sum(map(len, held)) >= size or sum(part.nbytes for part in held) > MOST_BATCH_BYTES:
-            rest = pa.concat_tables(held)
-            while len(rest) >= size or rest.nbytes > MOST_BATCH_BYTES:
-                yield rest.slice(0, size).combine_chunks()
-                rest = rest.slice(size) if len(rest) > size else rest.schema.empty_table()
-            held = [rest] if len(rest) else []
-    if sum(map(len, held)):
-        yield pa.concat_tables(held).combine_chunks()
-
-
-def _notes(column: Column, spelling: Spelling) -> dict[str, Any]:
-    missing = sorted(filter(None, column.missing(spelling)))
-    return {**spelling.notes, **({"missing": missing} if missing else {})}
+def _notes(column: StringColumn) -> Mapping[str, Any]:
+    markers = sorted(filter(None, column.null_markers))
+    return {**column.parser.notes, **({"missing": markers} if markers else {})}

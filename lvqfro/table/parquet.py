@@ -35,12 +35,12 @@ def written_schema(file: pq.ParquetFile) -> pa.Schema:
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    """The table with the schema's types and metadata."""
+    """The table with the schema's types and metadata, and nulls for the columns that it lacks."""
     if table.schema.equals(schema):
         return table.replace_schema_metadata(schema.metadata)
-    columns = []
+    columns, present = [], set(table.column_names)
     for wanted in schema:
-        column = table[wanted.name]
+        column = table[wanted.name] if wanted.name in present else pa.nulls(len(table), wanted.type)
         if pa.types.is_dictionary(wanted.type) and not pa.types.is_dictionary(column.type):
             column = column.cast(wanted.type.value_type).dictionary_encode()
         columns.append(column.cast(wanted.type))

@@ -50,16 +50,16 @@ def test_postgres_types(opened, postgres):
     assert PASSWORD not in f"{source.address} {source.reading}"
 
 
-def test_the_order_of_rows_does_not_change_the_fingerprint(opened, postgres):
-    def fingerprint(label, order):
-        query = (
-            f"SELECT NULLIF(n, 3) n, {label} y FROM generate_series(1, 70000) n ORDER BY {order};"
-        )
-        return opened(postgres, query=query).fingerprint
+def test_postgres_rows_in_another_order_give_the_same_table(opened, postgres):
+    def source(label, order):
+        columns = f"NULLIF(n / 2, 3) n, ARRAY[(n % 3)::text] tags, {label} y"
+        query = f"SELECT {columns} FROM generate_series(1, 70000) n ORDER BY {order};"
+        return opened(postgres, query=query)
 
-    first = fingerprint("(n % 2)::text", "1")
-    assert fingerprint("(n % 2)::text", "1 DESC") == first
-    assert fingerprint("((n + 1) % 2)::text", "1") != first  # the same values, in other rows
+    first, shuffled = source("(n % 2)::text", "1 DESC"), source("(n % 2)::text", "random()")
+    assert shuffled.table.to_arrow() == first.table.to_arrow()
+    assert shuffled.fingerprint == first.fingerprint
+    assert source("((n + 1) % 2)::text", "1").fingerprint != first.fingerprint
 
 
 def test_a_join_may_repeat_a_name_and_find_nothing(opened, postgres):
@@ -148,7 +148,7 @@ def test_sqlite_types_are_decided_over_all_rows(opened, shop):
 def test_a_sqlite_query_keeps_its_order(opened, shop):
     source = opened(f"sqlite:///{shop}", query='SELECT * FROM "order" ORDER BY y; -- rare first')
     assert source.table.to_arrow()["y"][0].as_py() == 0
-    assert source.fingerprint == opened(shop, table="order").fingerprint
+    assert source.fingerprint != opened(shop, table="order").fingerprint
 
 
 def test_sqlite_refusals(opened, shop, saved, tmp_path):

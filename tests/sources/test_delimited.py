@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvqfro.errors import InputError
-from lvqfro.sources import text
+from lvqfro.sources import files
 
 CLEAN = "city,amount,count,y\nZürich,1.5,1,yes\nBern,-2.25,,no\nGenève,30.0,3,no\n"
 TABLE = pa.table(
@@ -23,11 +23,11 @@ TABLE = pa.table(
     }
 )
 HEADER, BODY = CLEAN.split("\n", 1)
-SPELLINGS = {
+VARIANTS = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
-    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
+    **{name: CLEAN.encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")},
     "separate accents": CLEAN.replace("ü", "u\u0308"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -52,9 +52,9 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("name", SPELLINGS)
-def test_each_spelling_gives_the_same_table_and_fingerprint(opened, saved, name):
-    source = opened(saved(SPELLINGS[name]))
+@pytest.mark.parametrize("name", VARIANTS)
+def test_each_variant_gives_the_same_table_and_fingerprint(opened, saved, name):
+    source = opened(saved(VARIANTS[name]))
     assert source.table.to_arrow() == TABLE
     assert source.fingerprint == opened(saved(CLEAN)).fingerprint
 
@@ -65,8 +65,8 @@ def test_a_changed_cell_changes_the_fingerprint(opened, saved):
 
 
 def test_the_decisions_are_recorded(opened, saved):
-    reading = opened(saved("Titel\nOrt;x;y\nZürich;1,5;a\nBern;NA;b\n".encode("cp1252"))).reading
-    assert reading == {
+    path = saved("Titel\nOrt;x;y\nZürich;1,5;a\nBern;NA;b\n".encode("cp1252"))
+    assert opened(path, encoding="windows-1252").reading == {
         "format": "csv",
         "encoding": "cp1252",
         "separator": ";",
@@ -102,19 +102,22 @@ def test_compressed_files(read, suffix):
         read(packed[:-12], ".csv" + suffix)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
-def test_an_accent_that_comes_late(read, encoding):
-    content = "city,y\n" + "Bern,a\n" * 30_000 + "Zürich,b\n" * 20_000
-    assert read(content.encode(encoding))["city"][-1].as_py() == "Zürich"
-
-
-@pytest.mark.parametrize("encoding", ["cp1251", "utf-16-le"])
-def test_other_encodings_need_the_setting(read, encoding):
-    city = "Нижний Новгород"
-    content = f"city,y\n{city},a\n".encode(encoding)
-    with pytest.raises(InputError, match="set encoding"):
+@pytest.mark.parametrize(
+    ("encoding", "city"),
+    [("cp1252", "Zürich"), ("cp1251", "Москва"), ("cp1254", "Eskişehir"), ("gbk", "北京")],
+)
+def test_other_encodings_need_the_setting(read, monkeypatch, encoding, city):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 4099)
+    content = ("city,y\r\n" + "Bern,a\r\n" * 3000 + f"{city},b\r\n").encode(encoding)
+    with pytest.raises(InputError, match=r"row 3002 is not utf-8 text.*set encoding.*cp1252"):
         read(content)
-    assert read(content, encoding=encoding)["city"][0].as_py() == city
+    assert read(content, encoding=encoding)["city"][-1].as_py() == city
+
+
+def test_utf_16_without_a_byte_order_mark_needs_the_setting(read):
+    with pytest.raises(InputError, match="set encoding to utf-16-le"):
+        read("city,y\nBern,a\n".encode("utf-16-le"))
+    assert read(CLEAN.encode("utf-16-le"), encoding="utf-16-le") == TABLE
 
 
 @pytest.mark.parametrize(("mark", "setting"), [(":", ":"), (" ", "space"), ("\t", "\\t")])
@@ -164,7 +167,7 @@ def test_a_header_alone_is_a_table_without_rows(read):
         ("x,y,y\n1,a,b\n", "Several columns are named 'y'"),
         ("x y\n1 a\n", "set separator"),
         ("", "is empty"),
-        (bytes(range(256)), "not text"),
+        (bytes(range(256)), "not utf-8 text"),
     ],
 )
 def test_refusals(read, content, message):
@@ -177,7 +180,7 @@ def test_total_can_be_a_category(read):
 
 
 def test_rows_are_numbered_as_lines(read, monkeypatch):
-    monkeypatch.setattr(text, "CHUNK_CHARACTERS", 1)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 4099)
     content = "Title\nx,note,y\n" + '1,"two\nlines",a\n\n' * 3000 + "2,,b\n" * 9000 + "oops,,b\n"
     with pytest.raises(InputError, match="row 18003, column 'x' holds 'oops'"):
         read(content)
@@ -189,7 +192,7 @@ def test_limits(read):
     with pytest.raises(InputError, match=r"row 3, column 'x'.*max_cell_bytes"):
         read("x,y\na,b\n" + "ü" * 51 + ",b\n", max_cell_bytes=100)
     with pytest.raises(InputError, match=r"row 2.*max_cell_bytes"):
-        read("x,y\n" + "a" * 5_000_000, max_cell_bytes=100)
+        read("x,y\n" + "a" * 9_000_000, max_cell_bytes=100)
     assert len(read("x,y\n" + "a" * 300_000 + ",b\n")["x"][0].as_py()) == 300_000
 
 

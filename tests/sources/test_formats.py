@@ -1,7 +1,6 @@
 import gzip
 import io
 from datetime import UTC, date, datetime, time, timedelta
-from decimal import Decimal
 
 import openpyxl
 import pyarrow as pa
@@ -9,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lvqfro.errors import InputError
-from lvqfro.sources import jsonl
+from lvqfro.sources import files
 
 
 def workbook(**sheets):
@@ -56,16 +55,16 @@ def test_excel_refusals(read):
 
 
 def test_json_lines_keep_their_types(read, monkeypatch):
-    monkeypatch.setattr(jsonl, "CHUNK_CHARACTERS", 0)  # a line at a time
+    monkeypatch.setattr(files, "BLOCK_BYTES", 16)  # less than a record at a time
     table = read(
-        '{"x": 1, "id": 18446744073709551615, "zip": "12", "at": "2024-03-04T12:00:00+02:00"}\n\n'
+        '{"x": 1, "id": 18446744073709551615, "zip": "012", "at": "2024-03-04T12:00:00+02:00"}\n\n'
         '{"x": 2.5, "id": 3, "zip": "", "day": "2024-03-04", "more": {"k": [1]}, "y": true}\n',
         ".jsonl",
     )
     assert table.to_pydict() == {
         "x": [1.0, 2.5],
-        "id": [Decimal(2**64 - 1), Decimal(3)],
-        "zip": ["12", ""],
+        "id": [2**64 - 1, 3],
+        "zip": ["012", None],
         "at": [datetime(2024, 3, 4, 10, tzinfo=UTC), None],
         "day": [None, date(2024, 3, 4)],
         "more": [None, {"k": [1]}],
@@ -76,10 +75,15 @@ def test_json_lines_keep_their_types(read, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"y": 1}\n{"y": "a"}\n', "one type for each key.*row 2"),
-        ('{"y": 1}\n{"y": \n', "one JSON object on each line"),
-        ('[{"y": 1}]', "one JSON object on each line"),
+        ('{"y": 1}\n{"y": 2}\n{"y": "a"}\n', "row 3, column 'y' holds 'a'"),
+        ('{"y": [1]}\n{"y": "a"}\n', "one type within the key 'y'"),
+        ('{"y": 1}\n{"y": \n', "must hold JSON objects.*row 2"),
+        ('[{"y": 1}, {"y": 2},', "does not close"),
+        ("[[1, 2]]", "row 1: It is a bare value"),
+        ('{"y": ' + "[" * 100_000, "nested too deeply"),
+        ("[]", "is empty"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_json_refusals(read, content, message):
     with pytest.raises(InputError, match=message):

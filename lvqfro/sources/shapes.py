@@ -18,8 +18,8 @@ MOST_SHAPES = 5_000  # a column with more is text
 SHAPE_BYTES = 100
 FEW_VALUES = 20
 
-# These stand for an empty cell among numbers, dates and flags. Among words they are words.
-MISSING = {
+# These mean null among numbers, dates and flags. Among words they are words.
+NULL_MARKERS = {
     *("", "?", "-", "--", "–", "—", ".", "\\n"),
     *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
 }
@@ -27,12 +27,12 @@ MISSING = {
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 
 
-class Survey:
+class ColumnShapes:
     def __init__(self, column: str) -> None:
         self.column = column
         self.counts: Counter[str] = Counter()  # by shape
         self.examples: dict[str, Cell] = {}  # the first cell of each shape, in the file's order
-        self.missing: list[str] = []  # the spellings of an empty cell that occur
+        self.null_markers: list[str] = []  # those that occur
         self.is_varied = False  # whether it has too many shapes to be anything but text
         self._values: set[str] = set()
 
@@ -40,10 +40,8 @@ class Survey:
     def has_few_values(self) -> bool:
         return len(self._values) <= FEW_VALUES
 
-    def count(self, shapes: Collection[str]) -> int:
-        return sum(self.counts[shape] for shape in shapes)
-
     def first_outside(self, shapes: Collection[str]) -> Cell | None:
+        """The first cell that has none of these shapes."""
         return next((cell for shape, cell in self.examples.items() if shape not in shapes), None)
 
     def add(self, cells: pa.Array, file: str, rows: np.ndarray) -> None:
@@ -60,17 +58,15 @@ class Survey:
         counts = np.bincount(codes).tolist()
         # Codes are given out in order, so each first appears where their maximum rises.
         firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(counts)))
-        for encoded, count, first in zip(
-            shapes.dictionary.to_pylist(), counts, firsts, strict=True
-        ):
-            shape = encoded.decode(errors="replace")
-            if shape.lower() not in MISSING:
+        texts = (shape.decode(errors="replace") for shape in shapes.dictionary.to_pylist())
+        for shape, count, first in zip(texts, counts, firsts, strict=True):
+            if shape.lower() not in NULL_MARKERS:
                 self.counts[shape] += count
                 if shape not in self.examples:
                     value = cells[first].as_py()[:SHAPE_BYTES]
                     self.examples[shape] = Cell(file, int(rows[first]), self.column, value)
-            elif shape not in self.missing:
-                self.missing.append(shape)
+            elif shape not in self.null_markers:
+                self.null_markers.append(shape)
         self.is_varied = len(self.counts) > MOST_SHAPES
 
 

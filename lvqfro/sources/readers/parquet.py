@@ -1,18 +1,14 @@
 """Parquet files, which are read where they are."""
 
-import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.settings import Settings
-from lvqfro.sources.faults import reading_file
-from lvqfro.sources.listing import SourceFile
-from lvqfro.sources.raw import check_width
-from lvqfro.sources.schemas import common_schema
+from lvqfro.sources.files import SourceFile, reading_file
+from lvqfro.sources.listing import hive_columns
+from lvqfro.sources.raw import ReadRequest, check_width, common_schema
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.parquet import open_parquet, parquet_blocks, written_schema
 
@@ -28,7 +24,8 @@ class _SourceBlock:
             yield from self.block.batches(columns)
 
 
-def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -> BlockTable:
+def read_parquet(request: ReadRequest) -> BlockTable:
+    files = request.files
     schema = common_schema({str(file): _schema(file) for file in files})
     schema = pa.schema((_with_room(field, files) for field in schema), schema.metadata)
     keys = {
@@ -36,9 +33,9 @@ def read_parquet(files: Sequence[SourceFile], target: str, settings: Settings) -
     }
     for name, column in keys.items():
         schema = schema.append(pa.field(name, column.type))
-    check_width(str(files[0]), len(schema), settings)
-    if target:
-        find_column(target, schema.names)
+    check_width(str(files[0]), len(schema), request.settings)
+    if request.target:
+        find_column(request.target, schema.names)
     blocks = []
     for position, file in enumerate(files):
         constants = {name: column[position] for name, column in keys.items()}
@@ -71,7 +68,7 @@ def _schema(file: SourceFile) -> pa.Schema:
     if len(set(stored.names)) < len(stored):
         twice = next(name for name in stored.names if stored.names.count(name) > 1)
         raise InputError(f"{file} has several columns named {twice!r}. Rename all but one.")
-    # A tool that changes a file may copy the note on the written schema, which is then stale.
+    # A tool that changes a file may copy its stored Arrow schema, which is then stale.
     if written.names != stored.names:
         return stored
     return pa.schema(map(_field, stored, written), stored.metadata)
@@ -84,18 +81,3 @@ def _field(stored: pa.Field, written: pa.Field) -> pa.Field:
     file = pa.BufferOutputStream()
     pq.write_metadata(pa.schema([written]), file)
     return written if pq.read_schema(file.getvalue()).types == [stored.type] else stored
-
-
-def hive_columns(files: Sequence[SourceFile]) -> dict[str, pa.Array]:
-    """For each key in the folders' names, its value in each file."""
-    return {key: _typed([file.keys[key] for file in files]) for key in files[0].keys}
-
-
-def _typed(values: list[str | None]) -> pa.Array:
-    column = pa.array(values, pa.string())
-    kinds = {r"0|-?[1-9]\d*": pa.int64(), r"\d{4}-\d\d-\d\d": pa.date32(), "true|false": pa.bool_()}
-    for pattern, kind in kinds.items():
-        if all(value is None or re.fullmatch(pattern, value) for value in values):
-            with suppress(pa.ArrowInvalid):
-                return column.cast(kind)
-    return column

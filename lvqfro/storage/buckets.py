@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any, BinaryIO, Self, TypeVar, cast
 
 from lvqfro.errors import InputError, TransientError, import_extra
-from lvqfro.storage import FileInfo, Location, Secrets
+from lvqfro.storage.base import FileInfo, Location, Secrets
 
 obstore = import_extra("obstore", "s3")
 
@@ -122,9 +122,9 @@ class BucketLocation(Location):
         except InputError:
             raise
         except (obstore.exceptions.BaseError, OSError, ValueError) as error:
-            fault = self._explain(error)
+            explained = self._explain(error)
         # Raised out here, to chain nothing: S3's answers repeat the key's id and session token.
-        raise fault
+        raise explained
 
     def _explain(self, error: Exception) -> Exception:
         kinds, text = obstore.exceptions, str(error)
@@ -143,8 +143,8 @@ class BucketLocation(Location):
             return InputError("The S3 endpoint is not https. To allow it, set AWS_ALLOW_HTTP=true.")
         if "redirect" in text.lower():
             return InputError(f"{self} is in another region. Set AWS_REGION to the bucket's.")
-        passing = answer in ("408", "429", "RequestTimeout") or (status and status[1] >= "500")
-        if passing or (not status and "HTTP error" in text):
+        transient = answer in ("408", "429", "RequestTimeout") or (status and status[1] >= "500")
+        if transient or (not status and "HTTP error" in text):
             return TransientError(f"S3 failed on {self} ({answer or 'no answer'}). Try again.")
         return InputError(
             f"Cannot use {self} ({answer or 'not a valid request'}). {CHECK_SETTINGS}"

@@ -1,79 +1,15 @@
-"""A file or folder on local disk or in a bucket, behind one small interface."""
+"""Files on local disk."""
 
 import os
 import shutil
 import uuid
-from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self
+from typing import BinaryIO, Self
 
-from lvqfro.errors import InputError
-
-# Values by environment variable name. They take precedence over the environment.
-Secrets = Mapping[str, str]
-
-
-class FileInfo(NamedTuple):
-    path: str  # relative to the listed folder, with forward slashes
-    size: int
-    modified: float  # seconds since the epoch
-
-
-class Location(ABC):
-    """Where a file or folder is. It can be pickled, and its text holds no secret."""
-
-    @abstractmethod
-    def __str__(self) -> str: ...
-
-    @abstractmethod
-    def __truediv__(self, name: str) -> Self: ...
-
-    @abstractmethod
-    def open(self) -> BinaryIO:
-        """The file for reading, seekable. Raises FileNotFoundError."""
-
-    @abstractmethod
-    def create(self) -> AbstractContextManager[BinaryIO]:
-        """Write the file durably. It appears whole when the block ends, or not at all."""
-
-    @abstractmethod
-    def write_if_absent(self, content: bytes) -> bool:
-        """Create the file atomically, unless it exists. Says whether it did."""
-
-    @abstractmethod
-    def is_file(self) -> bool: ...
-
-    @abstractmethod
-    def files(self) -> list[FileInfo]:
-        """Every file below this folder, sorted by path. A missing folder has none."""
-
-    @abstractmethod
-    def delete(self) -> None:
-        """Remove the file, if it is there."""
-
-    @abstractmethod
-    def delete_tree(self) -> None:
-        """Remove the folder with all that it holds, if it is there."""
-
-    def read_bytes(self) -> bytes:
-        with self.open() as file:
-            return file.read()
-
-    def write_bytes(self, content: bytes) -> None:
-        with self.create() as file:
-            file.write(content)
-
-    def names(self) -> list[str]:
-        """The names directly in this folder, sorted. A missing folder has none."""
-        return sorted({file.path.partition("/")[0] for file in self.files()})
-
-    def move_to(self, target: "Location") -> None:
-        """Move a small file within one disk or bucket. Raises FileNotFoundError."""
-        target.write_bytes(self.read_bytes())
-        self.delete()
+from lvqfro.storage.base import FileInfo, Location
 
 
 @dataclass(frozen=True)
@@ -175,18 +111,3 @@ def flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
-
-
-def locate(address: str | os.PathLike[str] | Location, secrets: Secrets | None = None) -> Location:
-    """The location that a path or an `s3://bucket/key` address names."""
-    if isinstance(address, Location):
-        return address
-    text = os.fspath(address)
-    if text.startswith("s3://"):
-        from lvqfro.buckets import BucketLocation
-
-        return BucketLocation.parse(text, secrets or {})
-    if "://" in text:
-        scheme = text.partition("://")[0]
-        raise InputError(f"Cannot use a {scheme}:// address here. Give a path or s3://bucket/key.")
-    return LocalLocation(Path(text).expanduser().absolute())

@@ -2,16 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
 
 from lvqfro.errors import InputError, import_extra
-from lvqfro.settings import Settings
 from lvqfro.sources.address import without_password
-from lvqfro.sources.database import asking, choice, identifier, stream, subquery
-from lvqfro.sources.raw import Holds, RawTable, numbered, unique_names
+from lvqfro.sources.layout import unique_names
+from lvqfro.sources.raw import Holds, Origin, RawBatch, ReadRequest
+from lvqfro.sources.readers.database import (
+    driver_errors,
+    fetch,
+    identifier,
+    qualified_name,
+    query_record,
+    stream,
+    subquery,
+)
 from lvqfro.storage import Secrets
 
 # libpq reads these from the environment by itself, but not from a secret block.
@@ -35,7 +43,7 @@ CONNECT_SECONDS = "30"
 _NATIVE = r"boolean|smallint|integer|bigint|real|double precision|text|character|character varying"
 _READ_AS_IT_IS = re.compile(rf"({_NATIVE})(\[\])?|bytea|date|time without .*|timestamp .*zone")
 # The server is down, busy or gone. The SQLSTATE classes are connection, rollback and resources.
-_PASSING = re.compile(
+_TRANSIENT = re.compile(
     r"Connection refused|Connection reset|time(d )?out( expired|\b.*Is the server)|No route to host"
     r"|could not translate host|Is the server running|Network is unreachable|database system is"
     r"|server closed the conn|terminating connection|no connection to|could not receive data"
@@ -44,46 +52,36 @@ _PASSING = re.compile(
 )
 
 
-@contextmanager
-def read_postgres(
-    address: str, target: str, settings: Settings, secrets: Secrets
-) -> Iterator[RawTable]:
+def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
     driver = import_extra("adbc_driver_postgresql.dbapi", "postgres")
-    name, rows = without_password(address), subquery(settings, _quote_table)
-    login = _connection_string(address, secrets)
-    with asking(name, driver, _PASSING):
-        connection = driver.connect(login, autocommit=True)
-    with connection, connection.cursor() as cursor:
-        with asking(name, driver, _PASSING):
-            cursor.execute("BEGIN READ ONLY")
-            cursor.execute(f"SELECT * FROM {rows} AS source LIMIT 0")
-            names = unique_names(cursor.fetch_arrow_table().column_names, target)
-            rows += f" AS source ({', '.join(map(identifier, names))})"
-            # An outer join gives one row to ask about, and COALESCE sees through a domain.
-            asked = ", ".join(f"pg_typeof(COALESCE({identifier(n)}, NULL))::text" for n in names)
-            nothing = f"(SELECT * FROM {rows} LIMIT 0) AS nothing"
-            cursor.execute(f"SELECT {asked} FROM (SELECT) AS one LEFT JOIN {nothing} ON true")
-            kinds = dict(
-                zip(names, (c[0].as_py() for c in cursor.fetch_arrow_table()), strict=True)
-            )
-            query = f"SELECT {', '.join(map(_selected, names, kinds.values()))} FROM {rows}"
-            cursor.execute(f"{query} LIMIT 0")
-            schema = pa.schema(
-                (field.name, pa.duration("us") if kinds[field.name] == "interval" else field.type)
-                for field in cursor.fetch_arrow_table().schema
-            )
-
-        def tables() -> Iterator[pa.Table]:
-            with asking(name, driver, _PASSING):
-                yield from (table.cast(schema) for table in stream(cursor, query))
-
+    name, rows = without_password(request.address), subquery(request.settings, qualified_name)
+    login = _connection_string(request.address, request.secrets)
+    with (
+        driver_errors(name, driver, _TRANSIENT),
+        driver.connect(login, autocommit=True) as connection,
+        connection.cursor() as cursor,
+    ):
+        cursor.execute("BEGIN READ ONLY")
+        names = unique_names(
+            fetch(cursor, f"SELECT * FROM {rows} AS source LIMIT 0").column_names, request.target
+        )
+        rows += f" AS source ({', '.join(map(identifier, names))})"
+        # An outer join gives one row to ask about, and COALESCE sees through a domain.
+        asked = ", ".join(f"pg_typeof(COALESCE({identifier(n)}, NULL))::text" for n in names)
+        nothing = f"(SELECT * FROM {rows} LIMIT 0) AS nothing"
+        found = fetch(cursor, f"SELECT {asked} FROM (SELECT) AS one LEFT JOIN {nothing} ON true")
+        kinds = dict(zip(names, (column[0].as_py() for column in found), strict=True))
+        query = f"SELECT {', '.join(map(_selected, names, kinds.values()))} FROM {rows}"
+        schema = pa.schema(
+            (field.name, pa.duration("us") if kinds[field.name] == "interval" else field.type)
+            for field in fetch(cursor, f"{query} LIMIT 0").schema
+        )
         undecided = {n: Holds.DECIMALS for n, kind in kinds.items() if kind in ("numeric", "money")}
-        reading = {"format": "postgresql", **choice(settings)}
-        yield RawTable(name, schema, numbered(tables()), reading, undecided)
-
-
-def _quote_table(table: str) -> str:
-    return ".".join(map(identifier, table.split(".", 1)))
+        origin = Origin(name, {"format": "postgresql", **query_record(request.settings)}, undecided)
+        # The server returns rows in any order, and the order decides which rows are sampled.
+        order = ", ".join(map(_sort_key, schema))
+        query = f"SELECT * FROM ({query}) AS selected ORDER BY {order}"
+        yield from origin.batches(schema, (table.cast(schema) for table in stream(cursor, query)))
 
 
 def _selected(name: str, kind: str) -> str:
@@ -94,6 +92,12 @@ def _selected(name: str, kind: str) -> str:
     if kind == "interval":
         return f"(extract(epoch FROM {column}) * 1000000)::bigint AS {column}"
     return f"{column}{'::numeric' if kind == 'money' else ''}::text AS {column}"
+
+
+def _sort_key(field: pa.Field) -> str:
+    """Text sorts by its bytes, which is quick and the same on every server."""
+    is_text = field.type in (pa.string(), pa.list_(pa.string()))
+    return identifier(field.name) + (' COLLATE "C"' if is_text else "")
 
 
 def _connection_string(address: str, secrets: Secrets) -> str:

@@ -15,6 +15,11 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def qualified_name(table: str) -> str:
+    """The first dot ends the schema's name."""
+    return ".".join(map(identifier, table.split(".", 1)))
+
+
 def subquery(settings: ReadSettings, quote_table: Callable[[str], str]) -> str:
     """The table or query to read, as it can stand after FROM."""
     if bool(settings.table) == bool(settings.query.strip()):
@@ -25,9 +30,14 @@ def subquery(settings: ReadSettings, quote_table: Callable[[str], str]) -> str:
     return f"(\n{query}\n)"  # on lines of its own, in case it ends in a comment
 
 
-def choice(settings: ReadSettings) -> dict[str, str]:
+def query_record(settings: ReadSettings) -> dict[str, str]:
     """For the manifest."""
     return {"table": settings.table} if settings.table else {"query": settings.query}
+
+
+def fetch(cursor: Any, query: str) -> pa.Table:
+    cursor.execute(query)
+    return cursor.fetch_arrow_table()
 
 
 def stream(cursor: Any, query: str) -> Iterator[pa.Table]:
@@ -37,8 +47,8 @@ def stream(cursor: Any, query: str) -> Iterator[pa.Table]:
 
 
 @contextmanager
-def asking(name: str, driver: Any, passing: re.Pattern[str]) -> Iterator[None]:
-    """Reports the driver's errors: as worth a retry if their text matches `passing`."""
+def driver_errors(name: str, driver: Any, transient: re.Pattern[str]) -> Iterator[None]:
+    """Reports the driver's errors: as transient if their text matches `transient`."""
     try:
         yield
     except LvqfroError:
@@ -47,7 +57,7 @@ def asking(name: str, driver: Any, passing: re.Pattern[str]) -> Iterator[None]:
         # The driver repeats the query, which we have wrapped.
         cause = re.split(r"\n\s*(?:LINE \d|Query was|query:)", str(error))[0]
         cause = " ".join(re.sub(r"^[A-Z_]+: |\[(libpq|SQLite)\] ", "", cause).split()).rstrip(".")
-        if passing.search(f"{cause} SQLSTATE: {getattr(error, 'sqlstate', '')}"):
+        if transient.search(f"{cause} SQLSTATE: {getattr(error, 'sqlstate', '')}"):
             raise TransientError(f"Reading {name} failed, perhaps briefly: {cause}.") from None
         raise InputError(
             f"Cannot read {name}: {cause}. Check the address, the login, and the table or query."

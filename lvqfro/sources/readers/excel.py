@@ -1,10 +1,12 @@
-"""Excel and OpenDocument workbooks. Their cells go the way of a text file's."""
+"""Excel and OpenDocument workbooks. Their cells are read like a text file's."""
 
 import datetime
 import io
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
+import numpy as np
+import pyarrow as pa
 from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
@@ -15,28 +17,40 @@ from python_calamine import (
 
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import Settings
-from lvqfro.sources.layout import HEAD_ROWS, Header, find_header, name_columns, refuse_totals
-from lvqfro.sources.listing import SourceFile
-from lvqfro.sources.raw import Holds, RawTable, Rows, from_records, is_target, text_schema, tidy
+from lvqfro.sources.files import SourceFile
+from lvqfro.sources.layout import (
+    HEAD_ROWS,
+    Header,
+    find_header,
+    fit_header,
+    is_target,
+    refuse_totals,
+)
+from lvqfro.sources.raw import Origin, RawBatch
 from lvqfro.table.blocks import batch_rows
 
 
-def read_excel(file: SourceFile, target: str, settings: Settings) -> RawTable:
+def read_excel(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     with file.open() as content:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content.read()))
     sheet, header = _find_sheet(file, book, target, settings)
-    name = f"{file}, sheet {sheet.name!r}"
-    names, reading = name_columns(header, target)
-    schema = text_schema(names)
+    origin = header.origin(
+        f"{file}, sheet {sheet.name!r}", target, format="excel", sheet=sheet.name
+    )
+    rows = islice(_rows(sheet, settings), header.row, None)
+    # The blank row gives a header without rows its one batch.
+    yield from refuse_totals(_batches(origin, chain(rows, [(0, [""] * sheet.width)]), settings))
 
-    def batches() -> Iterator[Rows]:
-        rows = islice(_rows(sheet, settings), header.row, None)
-        while records := dict(islice(rows, batch_rows(len(names)))):
-            yield tidy(name, from_records(name, schema, records), settings)
 
-    reading = {"format": "excel", "sheet": sheet.name, **reading}
-    undecided = dict.fromkeys(names, Holds.ANYTHING)
-    return RawTable(name, schema, refuse_totals(name, batches()), reading, undecided)
+def _batches(
+    origin: Origin, rows: Iterator[tuple[int, list[str]]], settings: Settings
+) -> Iterator[RawBatch]:
+    names = list(origin.undecided)
+    while some := dict(islice(rows, batch_rows(len(names)))):
+        columns = {
+            str(n): pa.array(cells) for n, cells in enumerate(zip(*some.values(), strict=True))
+        }
+        yield fit_header(RawBatch(origin, pa.table(columns), np.array(list(some))), names, settings)
 
 
 def _find_sheet(
@@ -61,14 +75,14 @@ def _find_sheet(
         raise InputError(f"{file} is empty. Check the workbook and the sheet setting.")
     if not target:
         return max(tables, key=lambda table: table[0].height * table[0].width)
-    naming = [table for table in tables if any(is_target(name, target) for name in table[1].names)]
+    naming = [table for table in tables if any(is_target(name, target) for name in table[1].cells)]
     if len(naming) > 1:
         raise InputError(
             f"{file} has the column {target!r} in several sheets: "
             f"{quoted(sheet.name for sheet, _ in naming)}. Set sheet to one of them."
         )
     if not naming:
-        find_column(target, dict.fromkeys(n for _, header in tables for n in header.names))
+        find_column(target, dict.fromkeys(n for _, header in tables for n in header.cells))
     return naming[0]
 
 
@@ -76,10 +90,10 @@ def _rows(sheet: CalamineSheet, settings: Settings) -> Iterator[tuple[int, list[
     mark = "," if settings.decimal == "," else "."
     rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
     for number, cells in enumerate(rows, start=1):
-        yield number, [_spell(cell, mark) for cell in cells]
+        yield number, [_as_text(cell, mark) for cell in cells]
 
 
-def _spell(cell: object, decimal_mark: str) -> str:
+def _as_text(cell: object, decimal_mark: str) -> str:
     if isinstance(cell, float):
         # A workbook stores every number as a float.
         if cell.is_integer() and abs(cell) < 1e19:
@@ -88,5 +102,5 @@ def _spell(cell: object, decimal_mark: str) -> str:
     if isinstance(cell, CellError):
         return cell.value
     if isinstance(cell, datetime.timedelta):
-        return _spell(cell.total_seconds(), decimal_mark)
+        return _as_text(cell.total_seconds(), decimal_mark)
     return str(cell)

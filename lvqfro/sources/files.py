@@ -1,0 +1,135 @@
+"""One file of a source: its bytes, its text, and what can go wrong in reading them."""
+
+import bz2
+import codecs
+import errno
+import gzip
+import io
+import lzma
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import IO, Any
+
+import pyarrow as pa
+from python_calamine import CalamineError
+
+from lvqfro.errors import InputError, LvqfroError, TransientError
+from lvqfro.storage import Location
+
+BLOCK_BYTES = 1 << 22
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+BYTE_ORDER_MARKS = {
+    "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
+    "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
+}
+
+_DAMAGE = (
+    pa.ArrowInvalid,
+    EOFError,
+    UnicodeError,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    zlib.error,
+    CalamineError,
+)
+_PERMANENT = (errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+
+
+def is_hidden(path: str) -> bool:
+    """Such as _SUCCESS, .DS_Store, or the ~$ file that Excel keeps beside an open workbook."""
+    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.split("/"))
+
+
+def _unzip(file: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    members = [m for m in archive.infolist() if not m.is_dir() and not is_hidden(m.filename)]
+    if len(members) != 1 or members[0].flag_bits & 1:
+        raise InputError("A zip file must hold one table, without a password. Unpack it first.")
+    return archive.open(members[0])
+
+
+DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda file: io.BufferedReader(pa.CompressedInputStream(file, "zstd")),
+    ".zip": _unzip,
+}
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    location: Location
+    size: int
+    keys: dict[str, str | None] = field(default_factory=dict)  # from folders such as year=2024
+
+    def __str__(self) -> str:
+        return str(self.location)
+
+    @property
+    def suffix(self) -> str:
+        """The one that names the format: .csv for both a.csv and a.csv.gz."""
+        path = PurePosixPath(str(self).lower())
+        return (path.with_suffix("") if path.suffix in DECOMPRESSORS else path).suffix
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """The file's content, decompressed if need be."""
+        decompress = DECOMPRESSORS.get(PurePosixPath(str(self).lower()).suffix, lambda file: file)
+        with self.location.open() as file, decompress(file) as content:
+            yield content
+
+    def first_bytes(self) -> bytes:
+        with self.open() as content:
+            return content.read(16)
+
+    def encoding(self, given: str) -> str:
+        """The one given, or the one that a byte order mark declares, or UTF-8."""
+        try:
+            "".encode(given or "utf-8")
+        except LookupError:
+            raise InputError(f"There is no encoding {given!r}. Try cp1252.") from None
+        start = self.first_bytes()
+        declared = (name for name, marks in BYTE_ORDER_MARKS.items() if start.startswith(marks))
+        return codecs.lookup(given or next(declared, "utf-8")).name
+
+    def text(self, encoding: str) -> Iterator[str]:
+        """The text in blocks, with every kind of line end as a newline."""
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
+        row = 1
+        with self.open() as content:
+            try:
+                while data := content.read(BLOCK_BYTES):
+                    yield (block := decoder.decode(data))
+                    row += block.count("\n")
+                yield decoder.decode(b"", final=True)
+            except UnicodeError as error:
+                if isinstance(error, UnicodeDecodeError):
+                    row += error.object[: error.start].count(b"\n")
+                raise InputError(
+                    f"{self}, row {row} is not {encoding} text. Save the file as UTF-8, or set "
+                    "encoding to the file's own. For a file from Excel, that is usually cp1252."
+                ) from None
+
+
+@contextmanager
+def reading_file(file: object) -> Iterator[None]:
+    """Turns the errors of reading into ones that name the file and say whether to retry."""
+    try:
+        yield
+    except LvqfroError:
+        raise
+    except (OSError, *_DAMAGE) as error:
+        # Arrow, gzip and bz2 report damage as an OSError too, but with no error number.
+        if not isinstance(error, OSError) or error.errno is None:
+            raise InputError(
+                f"{file} is damaged, or not in the format that its name says. "
+                f"Export or copy it again. ({str(error).strip()})"
+            ) from None
+        if error.errno in _PERMANENT:
+            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
+        raise TransientError(f"Reading {file} failed: {error.strerror}.") from None

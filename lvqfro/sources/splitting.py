@@ -1,0 +1,131 @@
+"""Splits delimited text into cells with Arrow's CSV parser, and numbers its rows by line."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+
+from lvqfro.errors import InputError
+from lvqfro.settings import Limits
+from lvqfro.sources.files import BLOCK_BYTES
+from lvqfro.sources.layout import fit_header
+from lvqfro.sources.raw import Origin, RawBatch, too_large
+
+
+class Chunk(NamedTuple):
+    first_line: int
+    text: str  # whole rows, each with its newline
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    quote: str = '"'
+    escape: str = ""
+    comment: str = ""  # starts a line that is not a row
+
+    def _quoted(self, never: str = "") -> str:
+        """The pattern of a quoted cell, up to its closing quote."""
+        quote, escape = self.quote, re.escape(self.escape)
+        escaped = rf"|{escape}[\s\S]" if escape else ""
+        return f"{quote}(?:[^{quote}{escape}{never}]++|{quote}{quote}{escaped})*+"
+
+    @property
+    def row(self) -> str:
+        """The pattern of a row. A stray quote does not match, where Arrow would swallow rows."""
+        quote, edge = self.quote, re.escape(self.separator) + "\n"
+        closed = f"{self._quoted()}{quote}(?= *[{edge}])|{self._quoted(chr(10))}{quote}"
+        return f"(?:[^{quote}\n]++|(?<![^{edge}])(?:{closed})|(?<=[^{edge}]){quote})*+\n"
+
+    def clean(self, text: str) -> str:
+        """Without comments, and without the spaces before a cell that would hide its quote."""
+        if self.comment:
+            text = re.sub(rf"(?m)^[ \t]*{self.comment}.*$(?=\n)", "", text)
+        edge = re.escape(self.separator) + "\n"
+        padded = f" {self.quote}" in text and re.search(f"(?<![^{edge}]) +{self.quote}", text)
+        if padded or self.separator == " ":
+            return re.sub(f"(?<![^{edge}]) *({self._quoted()}{self.quote}?)?", r"\1", text)
+        return text
+
+
+def whole_rows(
+    name: str, blocks: Iterable[str], dialect: Dialect, limits: Limits, line: int = 1
+) -> Iterator[Chunk]:
+    """Blocks of text, cut again so that none ends inside a row."""
+    rest, rows = "", re.compile(f"(?:{dialect.row})*+")
+    for block in chain(blocks, ["\n"]):  # the last line may lack its newline
+        text = dialect.clean(rest + block)
+        end = text.rfind("\n") + 1
+        if dialect.quote in text and (matched := rows.match(text, 0, end)):
+            end = matched.end()
+        if end:
+            yield Chunk(line, text[:end])
+        line, rest = line + text.count("\n", 0, end), text[end:]
+        if len(rest) > 4 * limits.max_cell_bytes + BLOCK_BYTES:
+            raise too_large(f"A cell, or an open quote, in {name}, row {line}", limits)
+    if rest:
+        raise InputError(
+            f"{name}, row {line} opens a quote that does not close at the end of a cell. "
+            "Close it or remove it."
+        )
+
+
+def split_rows(chunk: Chunk, width: int, dialect: Dialect) -> list[tuple[pa.Table, np.ndarray]]:
+    """A table of strings for each length of row, the usual `width` first, with line numbers."""
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: Any) -> str:
+        others[row.actual_columns][row.number - 1] = row.text + "\n"
+        return "skip"
+
+    usual = _parse(chunk.text, width, dialect, set_aside)
+    odd = [position for rows in others.values() for position in rows]
+    lines = np.ones(len(usual) + len(odd), np.int64)
+    if len(lines) != chunk.text.count("\n"):
+        lines = np.array([row.count("\n") for row in re.findall(dialect.row, chunk.text)])
+    numbers = chunk.first_line + np.cumsum(lines) - lines
+    return [(usual, np.delete(numbers, odd))] + [
+        (_parse("".join(rows.values()), cells, dialect), numbers[list(rows)])
+        for cells, rows in others.items()
+    ]
+
+
+def read_rows(
+    origin: Origin, chunks: Iterable[Chunk], names: Sequence[str], dialect: Dialect, limits: Limits
+) -> Iterator[RawBatch]:
+    """The rows below a header, as trimmed strings."""
+    for chunk in chunks:
+        parts = split_rows(chunk, len(names), dialect)
+        fitted = [fit_header(RawBatch(origin, *part), names, limits) for part in parts]
+        table = pa.concat_tables(part.table for part in fitted)
+        numbers = np.concatenate([part.numbers for part in fitted])
+        if len(table) > len(fitted[0].table):
+            table, numbers = table.take(np.argsort(numbers)), np.sort(numbers)
+        yield RawBatch(origin, table, numbers)
+
+
+def _parse(
+    text: str, width: int, dialect: Dialect, on_other_width: Callable[[Any], str] | None = None
+) -> pa.Table:
+    data, names = text.encode(), list(map(str, range(width)))
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char=dialect.quote,
+            escape_char=dialect.escape or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_other_width,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        ),
+    )
