@@ -24,7 +24,6 @@ run_simple("127.0.0.1", int(sys.argv[1]), app, threaded=False)
 @pytest.fixture(scope="session")
 def s3_endpoint():
     pytest.importorskip("moto", reason="the S3 tests need moto[server]")
-    pytest.importorskip("obstore", reason="the S3 tests need the s3 extra")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
@@ -42,11 +41,18 @@ def s3_endpoint():
             server.kill()
 
 
-@pytest.fixture
-def s3(s3_endpoint, monkeypatch):
-    """The address of an empty bucket. The environment holds all that is needed to reach it."""
+@pytest.fixture(scope="session")
+def s3_client(s3_endpoint):
+    """For setting up buckets as other programs do."""
     import boto3
 
+    keys = {name.lower(): value for name, value in KEYS.items()}
+    return boto3.Session(**keys).client("s3", endpoint_url=s3_endpoint, region_name="us-east-1")
+
+
+@pytest.fixture
+def s3(s3_endpoint, s3_client, monkeypatch):
+    """The address of an empty bucket. The environment holds all that is needed to reach it."""
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         monkeypatch.delenv(name)
     variables = KEYS | {
@@ -54,12 +60,13 @@ def s3(s3_endpoint, monkeypatch):
         "AWS_ENDPOINT_URL": s3_endpoint,
         "AWS_ALLOW_HTTP": "true",
         "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
     bucket = f"bucket-{uuid.uuid4().hex[:12]}"
-    client = boto3.Session().client("s3", endpoint_url=s3_endpoint, region_name="us-east-1")
-    client.create_bucket(Bucket=bucket)
+    s3_client.create_bucket(Bucket=bucket)
     return f"s3://{bucket}"
 
 

@@ -13,6 +13,10 @@ from lvqfro.table.parquet import parquet_table, write_parquet
 from tests.s3 import KEYS
 
 
+def whole_story(error):
+    return f"{error!r} {whole_story(error.__cause__ or error.__context__)}" if error else ""
+
+
 def names(folder):
     return [file.path for file in folder.files()]
 
@@ -117,7 +121,7 @@ def test_a_missing_bucket_is_named(s3):
 
 @pytest.fixture
 def no_retries(monkeypatch):
-    monkeypatch.setattr("lvqfro.storage.buckets.RETRIES", {"max_retries": 0})
+    monkeypatch.setattr("lvqfro.storage.buckets.ATTEMPTS", 1)
 
 
 def test_a_server_that_is_down_is_worth_a_retry(s3, no_retries):
@@ -129,16 +133,20 @@ def test_a_server_that_is_down_is_worth_a_retry(s3, no_retries):
 
 
 @pytest.mark.parametrize(
-    ("status", "code", "fault", "words"),
+    ("status", "code", "kind", "words"),
     [
         (403, "SignatureDoesNotMatch", InputError, "denied access"),
-        (400, "ExpiredToken", InputError, "ExpiredToken"),
+        (400, "ExpiredToken", InputError, "session token.*has expired"),
         (301, "PermanentRedirect", InputError, "another region"),
-        (503, "SlowDown", TransientError, "SlowDown"),
+        (503, "SlowDown", TransientError, "SlowDown|503"),
     ],
 )
-def test_refusals_are_explained_without_secrets(s3, no_retries, status, code, fault, words):
+def test_refusals_are_explained_without_secrets(s3, no_retries, status, code, kind, words):
     class Refuse(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(status)
+            self.end_headers()
+
         def do_GET(self):
             # As S3 does, the answer repeats the request's headers.
             body = f"<Error><Code>{code}</Code>{self.headers}</Error>".encode()
@@ -152,10 +160,9 @@ def test_refusals_are_explained_without_secrets(s3, no_retries, status, code, fa
         endpoint = f"http://127.0.0.1:{server.server_port}"
         root = locate(s3, KEYS | {"AWS_ENDPOINT_URL": endpoint, "AWS_SESSION_TOKEN": "hunter2"})
         try:
-            for action in (root.files, (root / "a").read_bytes):
-                with pytest.raises(fault, match=words) as caught:
+            for action in (root.files, (root / "a").read_bytes, (root / "a").is_file):
+                with pytest.raises(kind, match=words) as caught:
                     action()
-                assert "hunter2" not in str(caught.value)
-                assert caught.value.__context__ is None
+                assert "hunter2" not in whole_story(caught.value)
         finally:
             server.shutdown()

@@ -8,13 +8,25 @@ from lvqfro.settings.base import Section
 
 
 class ReadSettings(Section):
-    separator: str = Field("", description="Between the cells of a text file. Empty: detect it.")
-    encoding: str = Field("", description="Of a text file that is not Unicode, such as cp1252.")
-    decimal: Literal["auto", ".", ","] = Field("auto", description="A text file's decimal mark.")
-    date_format: str = Field("", description="How a text file writes dates, such as %d/%m/%Y.")
-    text_columns: list[str] = Field(
-        [], description="Columns of a text file to read as text, even if they look like numbers."
+    separator: str = Field(
+        "", description="The character between a text file's cells, such as ;. Empty: detect it."
     )
-    sheet: str = Field("", description="The Excel sheet. Empty: the one that names the target.")
-    table: str = Field("", description="The database table to read.")
-    query: str = Field("", description="The SQL query to read, in place of a table.")
+    encoding: str = Field(
+        "", description="The encoding of a text file, such as cp1252. Empty: it is Unicode."
+    )
+    decimal: Literal["auto", ".", ","] = Field(
+        "auto", description="The decimal mark in a text file, such as the comma in 1.234,5."
+    )
+    date_format: str = Field(
+        "", description="How a text file writes dates, such as %d/%m/%Y. Empty: detect it."
+    )
+    text_columns: list[str] = Field(
+        [], description="Columns to read as text although they look like numbers, such as zip."
+    )
+    sheet: str = Field(
+        "", description="The sheet to read, such as Orders. Empty: the one that names the target."
+    )
+    table: str = Field("", description="The database table to read, such as public.orders.")
+    query: str = Field(
+        "", description="An SQL query to read in place of a table, such as SELECT a, b FROM orders."
+    )

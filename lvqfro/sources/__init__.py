@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING
 
 from lvqfro.lazy import export_lazily
-from lvqfro.sources.address import is_database, without_password
+from lvqfro.sources.address import describe, is_database, is_frame, without_password
 
 if TYPE_CHECKING:
     from lvqfro.sources.opening import Source, open_source
 
-__all__ = ["Source", "is_database", "open_source", "without_password"]
+__all__ = ["Source", "describe", "is_database", "is_frame", "open_source", "without_password"]
 
 export_lazily(__name__, Source="opening", open_source="opening")

@@ -2,10 +2,17 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping
 
 from lvqfro.errors import InputError
 
+FRAMES = {
+    ("pandas", "DataFrame"): "a pandas DataFrame",
+    ("polars", "DataFrame"): "a Polars DataFrame",
+    ("pyarrow", "Table"): "an Arrow table",
+    ("pyarrow", "RecordBatch"): "an Arrow table",
+}
 SQLITE_SUFFIXES = (".sqlite", ".sqlite3", ".db")
 
 _POSTGRES = re.compile(r"\s*postgres(ql)?(\+\w+)?:", re.IGNORECASE)
@@ -16,6 +23,31 @@ _SCHEME_AND_USER = r"((?:[\w+.-]*:?//|[\w+.-]+:/)?+(?:[^:/\[]|\[.*?\])*+):"
 _LOGIN = re.compile(_SCHEME_AND_USER + ".*@", re.DOTALL)
 # What stands in the place of a port and is no number is a password whose host was forgotten.
 _LOGIN_WITHOUT_HOST = re.compile(_SCHEME_AND_USER + r"(?!\d{1,5}([/?,]|$)).*", re.DOTALL)
+
+
+def _frame_name(source: object) -> str | None:
+    # Whoever holds a frame has imported its library already.
+    classes = {
+        getattr(sys.modules.get(module), kind, ()): n for (module, kind), n in FRAMES.items()
+    }
+    return next((name for kind, name in classes.items() if isinstance(source, kind)), None)
+
+
+def is_frame(source: object) -> bool:
+    """Whether it is a pandas, Polars or Arrow table."""
+    return _frame_name(source) is not None
+
+
+def describe(source: object) -> str:
+    """An address without its password, or the kind of a frame."""
+    if isinstance(source, str | os.PathLike):
+        return without_password(os.fspath(source))
+    if name := _frame_name(source):
+        return name
+    raise InputError(
+        f"Cannot read a {type(source).__name__}. Give a path, an address, a pandas or Polars "
+        "DataFrame, or an Arrow table."
+    )
 
 
 def is_postgres(address: str) -> bool:

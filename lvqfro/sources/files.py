@@ -9,7 +9,7 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import IO, Any
@@ -18,7 +18,7 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from lvqfro.errors import InputError, LvqfroError, TransientError
-from lvqfro.storage import Location
+from lvqfro.storage import FileChanged, Location
 
 BLOCK_BYTES = 1 << 22
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
@@ -65,6 +65,7 @@ DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 class SourceFile:
     location: Location
     size: int
+    stamp: str  # as it was when the file was listed
     keys: dict[str, str | None] = field(default_factory=dict)  # from folders such as year=2024
 
     def __str__(self) -> str:
@@ -79,9 +80,28 @@ class SourceFile:
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The file's content, decompressed if need be."""
-        decompress = DECOMPRESSORS.get(PurePosixPath(str(self).lower()).suffix, lambda file: file)
+        decompress = DECOMPRESSORS.get(PurePosixPath(str(self).lower()).suffix, nullcontext)
         with self.location.open() as file, decompress(file) as content:
             yield content
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """What is read within is of the file as it was listed, or this raises FileChanged."""
+        with reading_errors(self):
+            try:
+                yield
+            except Exception:  # a change makes a sound file look damaged
+                self._confirm_unchanged()
+                raise
+            self._confirm_unchanged()
+
+    def _confirm_unchanged(self) -> None:
+        with suppress(FileNotFoundError):
+            if self.location.info().stamp == self.stamp:
+                return
+        raise FileChanged(
+            f"{self} was changed, replaced or deleted while the run was reading it."
+        ) from None
 
     def first_bytes(self) -> bytes:
         with self.open() as content:
@@ -117,12 +137,17 @@ class SourceFile:
 
 
 @contextmanager
-def reading_file(file: object) -> Iterator[None]:
+def reading_errors(file: object) -> Iterator[None]:
     """Turns the errors of reading into ones that name the file and say whether to retry."""
     try:
         yield
     except LvqfroError:
         raise
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(
+            f"{file} has a column of a type that Arrow cannot read, such as Polars' Int128. "
+            f"Cast it to Int64, a decimal or text. ({error})"
+        ) from None
     except (OSError, *_DAMAGE) as error:
         # Arrow, gzip and bz2 report damage as an OSError too, but with no error number.
         if not isinstance(error, OSError) or error.errno is None:

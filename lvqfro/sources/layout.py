@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -122,7 +122,7 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     sizes = np.array([pc.binary_length(column).to_numpy() for column in columns])
     filled, beyond = sizes.any(axis=0), sizes[len(names) :].any(axis=0)
 
-    def first(rows: np.ndarray) -> str:
+    def first(rows: Any) -> str:
         return f"{batch.origin.name}, row {batch.numbers[rows.argmax()]}"
 
     if len(columns) < len(names) and filled.any():
@@ -136,7 +136,7 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
             "name in the header, and put quotes around cells that contain the separator."
         )
     if (huge := sizes > limits.max_cell_bytes).any():
-        column = huge.any(axis=1).argmax()
+        column = int(huge.any(axis=1).argmax())
         raise too_large(f"{first(huge[column])}, column {names[column]!r}", limits)
     table = pa.table((columns + columns[:1] * len(names))[: len(names)], names)
     return RawBatch(

@@ -1,6 +1,5 @@
 """The files that a path, folder or pattern names."""
 
-import io
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -24,8 +23,8 @@ HIVE_TYPES = {
 
 
 def single_file(location: Location) -> SourceFile:
-    with location.open() as content:
-        return SourceFile(location, content.seek(0, io.SEEK_END))
+    info = location.info()
+    return SourceFile(location, info.size, info.stamp)
 
 
 def find_files(address: str, secrets: Secrets, suffixes: Collection[str]) -> list[SourceFile]:
@@ -63,7 +62,7 @@ def _matching(address: str, secrets: Secrets) -> list[SourceFile]:
 def _below(root: Location, pattern: str) -> list[SourceFile]:
     matches = re.compile(glob_translate(pattern)).match
     return [
-        SourceFile(root / file.path, file.size, _hive_keys(file.path))
+        SourceFile(root / file.path, file.size, file.stamp, _hive_keys(file.path))
         for file in root.files()
         if matches(file.path) and not is_hidden(file.path)
     ]

@@ -2,15 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from lvqfro.settings import Settings
-from lvqfro.sources.address import resolve, without_password
-from lvqfro.sources.files import BLOCK_BYTES, SourceFile, reading_file
+from lvqfro.sources.address import describe, is_frame, resolve
+from lvqfro.sources.files import BLOCK_BYTES, SourceFile, reading_errors
 from lvqfro.sources.listing import single_file
-from lvqfro.sources.raw import ReadRequest
+from lvqfro.sources.raw import RawBatch, ReadRequest
 from lvqfro.sources.readers import READERS, find_reader
+from lvqfro.sources.readers.frames import read_frame
+from lvqfro.sources.spark import spark_notes
 from lvqfro.sources.staging import stage
 from lvqfro.storage import Location, Secrets
 from lvqfro.table.blocks import BlockTable, Mapper, thread_map
@@ -29,10 +32,11 @@ class Source:
         self.address = address  # without credentials
         self.fingerprint = fingerprint  # equal for unchanged data
         self.reading = reading  # the reader's decisions, for the manifest
+        self.notes = spark_notes(table.schema)  # for the user
 
 
 def open_source(
-    address: str,
+    source: Any,
     target: str,
     settings: Settings,
     staging: Location,
@@ -41,23 +45,28 @@ def open_source(
 ) -> Source:
     """Read Parquet in place, and stream anything else into Parquet under `staging`.
 
-    `target` is the column's name as the user typed it, or "" for none. It finds the header row
-    and the sheet. The caller deletes `staging` when it has finished with the table. `mapper`
-    hashes the files for the fingerprint; by default, threads do.
+    `source` is an address, or a pandas, Polars or Arrow table. `target` is the column's name as
+    the user typed it, or "" for none. It finds the header row and the sheet. The caller deletes
+    `staging` when it has finished with the table. `mapper` hashes the files for the fingerprint;
+    by default, threads do.
     """
-    address = resolve(address, secrets)
-    shown = without_password(address)
-    with reading_file(shown):
-        name, request = find_reader(ReadRequest(address, target, settings, secrets))
-    rows = READERS[name].read(request)
+    shown, files = describe(source), list[SourceFile]()
+    if is_frame(source):
+        rows: Iterator[RawBatch] | BlockTable = read_frame(source, shown)
+    else:
+        address = resolve(os.fspath(source), secrets)
+        shown = describe(address)
+        with reading_errors(shown):
+            name, request = find_reader(ReadRequest(address, target, settings, secrets))
+        rows, files = READERS[name].read(request), list(request.files)
     if isinstance(rows, BlockTable):
-        table, reading, hashed = rows, dict[str, Any](format=name), request.files
+        table, reading, hashed = rows, dict[str, Any](format=name), files
     else:
         staged, reading = stage(rows, target, settings, staging)
         # The staged file is the same however the source was encoded, cut or compressed.
         table, hashed = parquet_table([staged]), [single_file(staged)]
-    if request.files:
-        reading["files"] = len(request.files)
+    if files:
+        reading["files"] = len(files)
     return Source(
         table, shown, _fingerprint(hashed, mapper or thread_map(settings.n_jobs)), reading
     )
@@ -73,7 +82,7 @@ def _fingerprint(files: Sequence[SourceFile], mapper: Mapper) -> str:
 def _hash_range(part: tuple[SourceFile, int]) -> bytes:
     file, start = part
     digest = hashlib.sha256()
-    with reading_file(file), file.location.open() as content:
+    with file.reading(), file.location.open() as content:
         content.seek(start)
         for _ in range(start, min(start + RANGE_BYTES, file.size), BLOCK_BYTES):
             digest.update(content.read(BLOCK_BYTES))

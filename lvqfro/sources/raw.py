@@ -1,5 +1,6 @@
 """What a reader is given, and what it yields: rows whose types are not all decided yet."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -12,6 +13,8 @@ from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Limits, Settings
 from lvqfro.sources.files import SourceFile
 from lvqfro.storage import Secrets
+from lvqfro.table.batches import rebatch
+from lvqfro.table.blocks import batch_rows
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,9 @@ class Origin(NamedTuple):
     undecided: Mapping[str, Holds] = {}  # the string columns whose type is to be inferred
 
     def batches(self, schema: pa.Schema, tables: Iterable[pa.Table]) -> Iterator["RawBatch"]:
-        """The tables with their rows numbered from 1, or one empty batch if there are none."""
+        """The rows in bounded batches, numbered from 1. Without rows, one empty batch."""
         first = 1
-        for table in filter(len, tables):
+        for table in rebatch(tables, batch_rows(len(schema))):
             yield RawBatch(self, table, np.arange(first, first + len(table)))
             first += len(table)
         if first == 1:
@@ -80,6 +83,11 @@ def check_width(source: str, columns: int, limits: Limits) -> None:
             f"{source} has {columns:,} columns, over the limit of {limits.max_columns:,}. "
             "Remove some, or raise max_columns."
         )
+
+
+def refuse_repeated_names(source: str, names: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"{source} has several columns named {repeated[0]!r}. Rename all but one.")
 
 
 def too_large(place: str, limits: Limits) -> InputError:

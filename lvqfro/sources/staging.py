@@ -15,8 +15,10 @@ from lvqfro.errors import InputError, find_column
 from lvqfro.settings import Settings
 from lvqfro.sources.inference import StringColumn, propose_parsers
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, common_schema, unify
+from lvqfro.sources.spark import with_true_footer
 from lvqfro.storage import Location
-from lvqfro.table.blocks import batch_rows, rebatch, thread_map
+from lvqfro.table.batches import rebatch
+from lvqfro.table.blocks import batch_rows, thread_map
 from lvqfro.table.parquet import conform, write_parquet
 from lvqfro.table.values import whole
 
@@ -103,7 +105,7 @@ def stage(
     kept = (field for field in schema if field.name not in unused)
     typed = pa.schema(
         (f.with_type(columns[f.name].parser.type) if f.name in columns else f for f in kept),
-        schema.metadata,
+        with_true_footer(schema).metadata,
     )
     tables = (conform(batch.table, schema) for batch in spool)
     converted = (
@@ -114,9 +116,7 @@ def stage(
     staged = staging / "source.parquet"
     try:
         # In batches of one size, the file's bytes do not depend on how the source was cut.
-        write_parquet(
-            staged, typed, (t.combine_chunks() for t in rebatch(rows, batch_rows(len(typed))))
-        )
+        write_parquet(staged, typed, rebatch(rows, batch_rows(len(typed))))
     except pa.ArrowNotImplementedError as error:
         raise InputError(
             f"Parquet cannot store a column of {next(iter(schemas))}: {error}"

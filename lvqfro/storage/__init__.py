@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 from lvqfro.errors import InputError
-from lvqfro.storage.base import FileInfo, Location, Secrets
+from lvqfro.storage.base import FileChanged, FileInfo, Location, Secrets
 from lvqfro.storage.local import LocalLocation, flush
 
-__all__ = ["FileInfo", "LocalLocation", "Location", "Secrets", "flush", "locate"]
+__all__ = ["FileChanged", "FileInfo", "LocalLocation", "Location", "Secrets", "flush", "locate"]
 
 
 def locate(address: str | os.PathLike[str] | Location, secrets: Secrets | None = None) -> Location:

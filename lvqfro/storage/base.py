@@ -5,14 +5,21 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, Self
 
+from lvqfro.errors import LvqfroError
+
 # Values by environment variable name. They take precedence over the environment.
 Secrets = Mapping[str, str]
+
+
+class FileChanged(LvqfroError):
+    """A source file changed while a run was reading it, so the run must start again."""
 
 
 class FileInfo(NamedTuple):
     path: str  # relative to the listed folder, with forward slashes
     size: int
     modified: float  # seconds since the epoch
+    stamp: str  # changes whenever the file is written or replaced
 
 
 class Location(ABC):
@@ -35,6 +42,10 @@ class Location(ABC):
     @abstractmethod
     def write_if_absent(self, content: bytes) -> bool:
         """Create the file atomically, unless it exists. Says whether it did."""
+
+    @abstractmethod
+    def info(self) -> FileInfo:
+        """Of this file, with an empty path. Raises FileNotFoundError."""
 
     @abstractmethod
     def is_file(self) -> bool: ...

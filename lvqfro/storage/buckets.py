@@ -1,4 +1,4 @@
-"""Files in S3 and in servers that speak its protocol, through obstore."""
+"""Files in S3 and in servers that speak its protocol, through boto3."""
 
 import io
 import os
@@ -7,39 +7,38 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from functools import lru_cache
 from typing import Any, BinaryIO, Self, TypeVar, cast
 
 from lvqfro.errors import InputError, TransientError, import_extra
 from lvqfro.storage.base import FileInfo, Location, Secrets
 
-obstore = import_extra("obstore", "s3")
+boto3 = import_extra("boto3.session", "s3")
+botocore = import_extra("botocore", "s3")
+transfer = import_extra("boto3.s3.transfer", "s3")
 
 Result = TypeVar("Result")
+Variables = tuple[tuple[str, str], ...]
 
 READ_AHEAD_BYTES = 1 << 20
-UPLOAD_MEMORY_BYTES = 16 << 20  # a larger file waits on disk for its upload
-# Short, because the flow retries whole stages as well.
-RETRIES = {"max_retries": 5, "retry_timeout": timedelta(seconds=60)}
+UPLOAD_MEMORY_BYTES = 16 << 20  # a larger file waits on disk, and is uploaded in parts
+ATTEMPTS = 5  # few, because the flow retries whole stages as well
+DELETED_AT_ONCE = 1000  # S3's limit
 
-# obstore's names for the variables that secrets may hold besides the keys.
+KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
+# Of two variables for one option, the later one wins.
 OPTIONS = {
     "AWS_DEFAULT_REGION": "region",
     "AWS_REGION": "region",
-    "AWS_ENDPOINT": "endpoint",
-    "AWS_ENDPOINT_URL": "endpoint",
-    "AWS_ENDPOINT_URL_S3": "endpoint",
+    "AWS_ENDPOINT": "endpoint_url",
+    "AWS_ENDPOINT_URL": "endpoint_url",
+    "AWS_ENDPOINT_URL_S3": "endpoint_url",
+    "AWS_ALLOW_HTTP": "allow_http",
     "AWS_SKIP_SIGNATURE": "skip_signature",
 }
-# Without any of these, obstore asks the machine's metadata service for a role.
-CREDENTIAL_SOURCES = {
-    "AWS_ACCESS_KEY_ID",
-    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
-    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-    "AWS_SKIP_SIGNATURE",
-    "AWS_WEB_IDENTITY_TOKEN_FILE",
-}
+TRUE = ("true", "1", "yes", "on")
+TRANSIENT = ("RequestTimeout", "ConditionalRequestConflict")
+EXPIRED = ("ExpiredToken", "InvalidToken", "TokenRefreshRequired")
 SET_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in the environment or a secret block."
 CHECK_SETTINGS = "Check the address, AWS_REGION and AWS_ENDPOINT_URL."
 
@@ -58,102 +57,168 @@ class BucketLocation(Location):
         if not re.fullmatch(r"[\w.-]+", bucket):
             # The address is not repeated: it may be s3://key:secret@bucket.
             raise InputError(f"Write an S3 address as s3://bucket/key, with no keys. {SET_KEYS}")
-        return cls(bucket, "", _aws_variables(secrets)) / key
+        return cls(bucket, "/".join(filter(None, key.split("/"))), dict(_aws_variables(secrets)))
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}".rstrip("/")
 
     def __truediv__(self, name: str) -> Self:
-        return replace(self, key="/".join(filter(None, f"{self.key}/{name}".split("/"))))
+        return replace(self, key=(self._prefix + name).rstrip("/"))
+
+    @property
+    def _prefix(self) -> str:
+        return f"{self.key}/" if self.key else ""
+
+    @property
+    def _names(self) -> dict[str, str]:
+        return {"Bucket": self.bucket, "Key": self.key}
 
     def open(self) -> BinaryIO:
-        return io.BufferedReader(_RangeReader(self, self._size()), READ_AHEAD_BYTES)
+        return io.BufferedReader(_RangeReader(self._get, self.info().size), READ_AHEAD_BYTES)
 
     def read_bytes(self) -> bytes:
-        return self._request(lambda store: bytes(store.get(self.key).bytes()))
+        return self._get()
 
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         # Nothing is sent until the block ends well, so a failure leaves no unfinished upload.
         with tempfile.SpooledTemporaryFile(UPLOAD_MEMORY_BYTES) as file:
             yield cast(BinaryIO, file)
+            large = file.seek(0, io.SEEK_END) > UPLOAD_MEMORY_BYTES
             file.seek(0)
-            self._request(lambda store: store.put(self.key, file, max_concurrency=4))
+            if large:  # boto3 enlarges the parts where S3's 10,000 would not do
+                config = transfer.TransferConfig(max_concurrency=4)
+                self._request(lambda s3: s3.upload_fileobj(file, **self._names, Config=config))
+            else:
+                self._request(lambda s3: s3.put_object(**self._names, Body=file.read()))
 
     def write_if_absent(self, content: bytes) -> bool:
         try:
-            self._request(lambda store: store.put(self.key, content, mode="create"))
+            self._request(lambda s3: s3.put_object(**self._names, Body=content, IfNoneMatch="*"))
         except FileExistsError:
             return False
         return True
 
+    def info(self) -> FileInfo:
+        if not self.key:
+            raise FileNotFoundError(f"{self} is a bucket, not a file.")
+        try:
+            found = self._request(lambda s3: s3.head_object(**self._names))
+        except InputError:
+            self._confirm_presence()
+            raise
+        return _info("", found["ContentLength"], found)
+
     def is_file(self) -> bool:
         try:
-            self._size()
+            self.info()
         except FileNotFoundError:
             return False
         return True
 
     def files(self) -> list[FileInfo]:
-        prefix = f"{self.key}/" if self.key else ""
         return sorted(
-            FileInfo(item["path"][len(prefix) :], item["size"], item["last_modified"].timestamp())
-            for item in self._request(lambda store: store.list(self.key or None).collect())
-            if item["path"].startswith(prefix)  # not the marker that a console makes for a folder
+            _info(item["Key"].removeprefix(self._prefix), item["Size"], item)
+            for item in self._list(self._prefix)
+            if not item["Key"].endswith(("/", "_$folder$"))  # a console's or Hadoop's folder marker
         )
 
     def delete(self) -> None:
         with suppress(FileNotFoundError):
-            self._request(lambda store: store.delete(self.key))
+            self._request(lambda s3: s3.delete_object(**self._names))
 
     def delete_tree(self) -> None:
-        if keys := [(self / file.path).key for file in self.files()]:
-            self._request(lambda store: store.delete(keys))
+        keys = [{"Key": item["Key"]} for item in self._list(self._prefix)]
+        for start in range(0, len(keys), DELETED_AT_ONCE):
+            self._delete_keys(keys[start : start + DELETED_AT_ONCE])
 
-    def _size(self) -> int:
-        if not self.key:
-            raise FileNotFoundError(f"{self} is a bucket, not a file.")
-        return int(self._request(lambda store: store.head(self.key))["size"])
+    def _delete_keys(self, keys: list[dict[str, str]]) -> None:
+        done = self._request(
+            lambda s3: s3.delete_objects(Bucket=self.bucket, Delete={"Objects": keys})
+        )
+        for failure in done.get("Errors", []):
+            code = failure["Code"]
+            raise self._explain(code, 403 if code == "AccessDenied" else 500)
+
+    def _get(self, **options: str) -> bytes:
+        try:
+            return bytes(
+                self._request(lambda s3: s3.get_object(**self._names, **options)["Body"].read())
+            )
+        except InputError:
+            self._confirm_presence()
+            raise
+
+    def _list(self, prefix: str, **paging: int) -> list[dict[str, Any]]:
+        def items(s3: Any) -> list[dict[str, Any]]:
+            pages = s3.get_paginator("list_objects_v2").paginate(
+                Bucket=self.bucket, Prefix=prefix, PaginationConfig=paging
+            )
+            return [item for page in pages for item in page.get("Contents", [])]
+
+        return self._request(items)
+
+    def _confirm_presence(self) -> None:
+        """After a refusal: raises FileNotFoundError if there is no such file, or a better error.
+
+        Under a policy on `prefix/*`, S3 denies the name `prefix`, and may deny a missing file.
+        And a refused HEAD request comes without its reason, which a listing gives.
+        """
+        for prefix in (self.key, self._prefix):
+            try:
+                first = self._list(prefix, MaxItems=1, PageSize=1)
+            except InputError as error:
+                refusal = error
+                continue
+            if first and first[0]["Key"] == self.key:
+                return
+            if first or prefix == self.key:
+                raise FileNotFoundError(f"There is no file {self}.") from None
+            return
+        raise refusal from None
 
     def _request(self, action: Callable[[Any], Result]) -> Result:
-        environment = tuple(_aws_variables(os.environ).items())
+        errors, options = botocore.exceptions, connection_options(self.secrets)
         try:
-            return action(_connect(self.bucket, tuple(self.secrets.items()), environment))
-        except InputError:
-            raise
-        except (obstore.exceptions.BaseError, OSError, ValueError) as error:
-            explained = self._explain(error)
+            return action(_connect(tuple(options.items()), os.getpid()))
+        except errors.ClientError as error:
+            code = error.response.get("Error", {}).get("Code", "")
+            explained = self._explain(code, error.response["ResponseMetadata"]["HTTPStatusCode"])
+        except (errors.ConnectionError, errors.HTTPClientError, errors.IncompleteReadError):
+            explained = TransientError(f"S3 failed on {self} (no answer). Try again.")
+        except (errors.NoCredentialsError, errors.PartialCredentialsError):
+            explained = InputError(f"There are no credentials for {self}. {SET_KEYS}")
+        except RecursionError:  # how boto3 ends a redirect that names no region
+            explained = self._explain("", 301)
+        except errors.BotoCoreError as error:
+            explained = InputError(f"Cannot use {self} ({type(error).__name__}). {CHECK_SETTINGS}")
         # Raised out here, to chain nothing: S3's answers repeat the key's id and session token.
         raise explained
 
-    def _explain(self, error: Exception) -> Exception:
-        kinds, text = obstore.exceptions, str(error)
-        code = re.search(r"<Code>(\w+)</Code>", text)
-        status = re.search(r"status code: (\d{3})", text)
-        answer = code[1] if code else status[1] if status else ""
-        if answer == "NoSuchBucket":
+    def _explain(self, code: str, status: int) -> Exception:
+        if code == "NoSuchBucket":
             return InputError(f"There is no bucket {self.bucket!r}. {CHECK_SETTINGS}")
-        if isinstance(error, FileNotFoundError):
+        if status == 404:
             return FileNotFoundError(f"There is no file {self}.")
-        if isinstance(error, kinds.AlreadyExistsError):
+        if status == 412:
             return FileExistsError(f"{self} exists already.")
-        if status and status[1] in ("401", "403"):
-            return InputError(f"S3 denied access to {self} ({answer}). {SET_KEYS}")
-        if "BadScheme" in text:
-            return InputError("The S3 endpoint is not https. To allow it, set AWS_ALLOW_HTTP=true.")
-        if "redirect" in text.lower():
+        if code in EXPIRED:
+            return InputError(
+                f"The session token for {self} has expired or is not valid ({code}). "
+                "Renew the keys and AWS_SESSION_TOKEN."
+            )
+        if status in (401, 403):
+            return InputError(f"S3 denied access to {self} ({code}). {SET_KEYS}")
+        if status in (301, 307):
             return InputError(f"{self} is in another region. Set AWS_REGION to the bucket's.")
-        transient = answer in ("408", "429", "RequestTimeout") or (status and status[1] >= "500")
-        if transient or (not status and "HTTP error" in text):
-            return TransientError(f"S3 failed on {self} ({answer or 'no answer'}). Try again.")
-        return InputError(
-            f"Cannot use {self} ({answer or 'not a valid request'}). {CHECK_SETTINGS}"
-        )
+        if code in TRANSIENT or status in (408, 429) or (status >= 500 and status != 501):
+            return TransientError(f"S3 failed on {self} ({code}). Try again.")
+        return InputError(f"Cannot use {self} ({code}). {CHECK_SETTINGS}")
 
 
 class _RangeReader(io.RawIOBase):
-    def __init__(self, location: BucketLocation, size: int) -> None:
-        self.location, self.size, self.position = location, size, 0
+    def __init__(self, get: Callable[..., bytes], size: int) -> None:
+        self.get, self.size, self.position = get, size, 0
 
     def readable(self) -> bool:
         return True
@@ -175,55 +240,62 @@ class _RangeReader(io.RawIOBase):
         return self._fetch(self.size)  # the inherited one would ask for 8 kB at a time
 
     def _fetch(self, length: int) -> bytes:
-        key, start, end = self.location.key, self.position, min(self.position + length, self.size)
+        start, end = self.position, min(self.position + length, self.size)
         if end <= start:
             return b""
-        content = self.location._request(lambda store: store.get_range(key, start=start, end=end))
-        self.position = end
-        return bytes(content)
+        content = self.get(Range=f"bytes={start}-{end - 1}")
+        self.position += len(content)
+        return content
 
 
-def _aws_variables(values: Secrets) -> dict[str, str]:
+def _info(path: str, size: int, item: dict[str, Any]) -> FileInfo:
+    return FileInfo(path, size, item["LastModified"].timestamp(), item["ETag"].strip('"'))
+
+
+def _aws_variables(values: Secrets) -> Variables:
     # A pasted key often ends in a line break.
-    stripped = {name: value.strip() for name, value in values.items() if name.startswith("AWS_")}
-    return {name: value for name, value in stripped.items() if value}
+    stripped = ((name, values[name].strip()) for name in values if name.startswith("AWS_"))
+    return tuple((name, value) for name, value in stripped if value)
+
+
+def connection_options(secrets: Secrets) -> dict[str, str]:
+    """The keys, region and endpoint to use. A secret outranks the environment."""
+    held, environment = dict(_aws_variables(secrets)), dict(_aws_variables(os.environ))
+    # Keys come as a set: the environment's session token does not go with a block's key.
+    keys = held if "AWS_ACCESS_KEY_ID" in held else environment | held
+    options = {name.lower(): keys[name] for name in KEYS if name in keys}
+    for values in (environment, held):
+        options |= {option: values[name] for name, option in OPTIONS.items() if name in values}
+    if ("aws_access_key_id" in options) != ("aws_secret_access_key" in options):
+        raise InputError(
+            f"There are no credentials for S3, as one of two keys is missing. {SET_KEYS}"
+        )
+    endpoint = options.get("endpoint_url", "https://default")
+    if not re.fullmatch(r"https?://[^\s@]+", endpoint):
+        raise InputError("Write AWS_ENDPOINT_URL as https://host or https://host:port.")
+    if endpoint.startswith("http:") and options.get("allow_http", "").lower() not in TRUE:
+        raise InputError("The S3 endpoint is not https. To allow it, set AWS_ALLOW_HTTP=true.")
+    return options
 
 
 @lru_cache(maxsize=16)
-def _connect(
-    bucket: str, secrets: tuple[tuple[str, str], ...], environment: tuple[tuple[str, str], ...]
-) -> Any:
-    """A client with its pool of connections. It reads further AWS_* variables by itself."""
-    variables = dict(environment + secrets)
-    # Keys come as a set: the environment's session token does not go with a block's key.
-    keys = dict(secrets) if "AWS_ACCESS_KEY_ID" in dict(secrets) else variables
-    no_role = variables.get("AWS_EC2_METADATA_DISABLED", "").lower() == "true"
-    half = ("AWS_ACCESS_KEY_ID" in keys) != ("AWS_SECRET_ACCESS_KEY" in keys)
-    if half or (no_role and not CREDENTIAL_SOURCES & variables.keys()):
-        raise InputError(f"There are no credentials for s3://{bucket}. {SET_KEYS}")
-
-    def credentials() -> dict[str, str | None]:
-        return {
-            "access_key_id": keys["AWS_ACCESS_KEY_ID"],
-            "secret_access_key": keys["AWS_SECRET_ACCESS_KEY"],
-            "token": keys.get("AWS_SESSION_TOKEN"),
-            "expires_at": None,
-        }
-
-    config = {
-        option: values[name]
-        for values in (dict(environment), dict(secrets))
-        for name, option in OPTIONS.items()
-        if name in values
-    }
-    if not re.fullmatch(r"https?://[^\s@]+", config.get("endpoint", "https://default")):
-        raise InputError("Write AWS_ENDPOINT_URL as https://host or https://host:port.")
-    if "endpoint" in config:
-        config["aws_endpoint_url_s3"] = config["endpoint"]  # it would outrank a secret's endpoint
-    return obstore.store.S3Store(
-        bucket,
+def _connect(given: Variables, process: int) -> Any:
+    """A client with its pool of connections, which a forked process must not share."""
+    options = dict(given)
+    anonymous = options.get("skip_signature", "").lower() in TRUE
+    config = botocore.config.Config(
+        signature_version=botocore.UNSIGNED if anonymous else None,
+        retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
+        connect_timeout=10,
+        read_timeout=300,
+        # Not every server that speaks S3 knows the newer checksums.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.Session().client(
+        "s3",
+        region_name=options.get("region"),
+        endpoint_url=options.get("endpoint_url"),
         config=config,
-        client_options={"allow_http": variables.get("AWS_ALLOW_HTTP", "false"), "timeout": "5m"},
-        retry_config=RETRIES,
-        credential_provider=credentials if "AWS_ACCESS_KEY_ID" in keys else None,
+        **{name: value for name, value in options.items() if name.upper() in KEYS},
     )

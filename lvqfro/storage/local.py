@@ -53,6 +53,9 @@ class LocalLocation(Location):
             draft.unlink(missing_ok=True)
         flush(self.path.parent)
 
+    def info(self) -> FileInfo:
+        return _info("", self.path.stat())
+
     def is_file(self) -> bool:
         return self.path.is_file()
 
@@ -64,8 +67,7 @@ class LocalLocation(Location):
                     status = path.stat()
                 except FileNotFoundError:  # another run removed it meanwhile
                     continue
-                relative = path.relative_to(self.path).as_posix()
-                found.append(FileInfo(relative, status.st_size, status.st_mtime))
+                found.append(_info(path.relative_to(self.path).as_posix(), status))
         return sorted(found)
 
     def names(self) -> list[str]:
@@ -88,6 +90,12 @@ class LocalLocation(Location):
 
     def delete_tree(self) -> None:
         shutil.rmtree(self.path, ignore_errors=True)
+
+
+def _info(path: str, status: os.stat_result) -> FileInfo:
+    # A copy can keep the old modification time, but not the time of the last change of status.
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return FileInfo(path, status.st_size, status.st_mtime, stamp)
 
 
 @contextmanager

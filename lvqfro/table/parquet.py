@@ -3,27 +3,44 @@
 import base64
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lvqfro.storage import LocalLocation, Location
+from lvqfro.table.batches import BATCH_BYTES, cell_bytes, rebatch
 from lvqfro.table.blocks import BlockTable, batch_rows
 
 # Small row groups are joined into blocks of about this many batches.
 BATCHES_PER_BLOCK = 4
+ROW_GROUP_ROWS = 1 << 20
+# Less than a batch, because a row group's long strings may all lie close together.
+READ_BYTES = BATCH_BYTES // 4
 
 
 @contextmanager
-def open_parquet(location: Location) -> Iterator[pq.ParquetFile]:
+def open_parquet(location: Location, **options: Any) -> Iterator[pq.ParquetFile]:
     # Arrow reads a local file without the interpreter lock when it opens the file itself.
     local = isinstance(location, LocalLocation)
-    with pa.OSFile(str(location)) if local else location.open() as file:
+    with pa.OSFile(str(location)) if local else location.open() as content:
         # With the default buffering, Arrow holds the whole file in memory.
-        yield pq.ParquetFile(file, pre_buffer=False, buffer_size=1 << 18)
+        reader = partial(pq.ParquetFile, content, pre_buffer=False, buffer_size=1 << 18, **options)
+        # As nanoseconds, Spark's INT96 timestamps wrap around outside the years 1677 to 2262.
+        file = reader(coerce_int96_timestamp_unit="us")
+        yield reader() if _int96_from_nanoseconds(file) else file
+
+
+def _int96_from_nanoseconds(file: pq.ParquetFile) -> bool:
+    if " int96 " not in str(file.schema):
+        return False
+    return {kind.unit for kind in written_schema(file).types if pa.types.is_timestamp(kind)} == {
+        "ns"
+    }
 
 
 def written_schema(file: pq.ParquetFile) -> pa.Schema:
@@ -54,14 +71,19 @@ class ParquetBlock:
     rows: int
     schema: pa.Schema
     # Columns that the file lacks because its folder's name holds them.
-    constants: Mapping[str, pa.Scalar] = field(default_factory=dict)
+    constants: Mapping[str, pa.Scalar]
+    read_rows: int  # so many can be decoded at once, however long their strings are
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         schema = self.schema if columns is None else pa.schema(map(self.schema.field, columns))
+        return rebatch(self._pieces(schema), batch_rows(len(self.schema)))
+
+    def _pieces(self, schema: pa.Schema) -> Iterator[pa.Table]:
         stored = [name for name in schema.names if name not in self.constants]
-        size = batch_rows(len(self.schema))
         with open_parquet(self.location) as file:
-            for batch in file.iter_batches(size, self.row_groups, stored, use_threads=False):
+            for batch in file.iter_batches(
+                self.read_rows, self.row_groups, stored, use_threads=False
+            ):
                 table = pa.Table.from_batches([batch]).select(stored)
                 for name, value in self.constants.items():
                     if name in schema.names:
@@ -74,16 +96,52 @@ def parquet_blocks(
 ) -> list[ParquetBlock]:
     """The blocks of one file, read as `schema`."""
     with open_parquet(location) as file:
-        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-    enough = BATCHES_PER_BLOCK * batch_rows(len(schema))
+        metadata = file.metadata
+    widths, most_rows = _row_widths(location, metadata), batch_rows(len(schema))
     blocks, first, rows = [], 0, 0
-    for end, size in enumerate(sizes, start=1):
-        rows += size
-        if rows >= enough or end == len(sizes):
+    for end in range(1, metadata.num_row_groups + 1):
+        rows += metadata.row_group(end - 1).num_rows
+        if rows >= BATCHES_PER_BLOCK * most_rows or end == metadata.num_row_groups:
+            at_once = min(most_rows, READ_BYTES // max(1, *widths[first:end]) + 1)
             groups = list(range(first, end))
-            blocks.append(ParquetBlock(location, groups, rows, schema, constants or {}))
+            blocks.append(ParquetBlock(location, groups, rows, schema, constants or {}, at_once))
             first, rows = end, 0
     return blocks
+
+
+def _row_widths(location: Location, metadata: pq.FileMetaData) -> list[int]:
+    """For each row group, about how many bytes of strings and lists a decoded row may hold."""
+    leaves = {
+        position: metadata.schema.column(position) for position in range(metadata.num_columns)
+    }
+    strings = [position for position, leaf in leaves.items() if leaf.physical_type == "BYTE_ARRAY"]
+    unbounded = {
+        *strings,
+        *(position for position, leaf in leaves.items() if leaf.max_repetition_level),
+    }
+    widths = []
+    for number in range(metadata.num_row_groups):
+        group = metadata.row_group(number)
+        chunks = {position: group.column(position) for position in unbounded}
+        stored = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks.values())
+        width = stored // max(group.num_rows, 1)
+        # The footer counts a value once, however many rows repeat it. Reading a single row
+        # brings the whole dictionary, whose longest value every row may hold.
+        if strings and stored * group.num_rows > BATCH_BYTES:
+            encoded = [p for p in strings if "DICTIONARY" in " ".join(chunks[p].encodings)]
+            with open_parquet(location, metadata=metadata, read_dictionary=encoded) as file:
+                row = next(file.reader.iter_batches(1, [number], strings, use_threads=False))
+            width += sum(map(_longest, row.columns))
+        widths.append(width)
+    return widths
+
+
+def _longest(cells: pa.Array) -> int:
+    if pa.types.is_struct(cells.type):
+        return sum(map(_longest, cells.flatten()))
+    if hasattr(cells, "values"):  # a list or a map
+        return _longest(cells.values)
+    return int(cell_bytes(getattr(cells, "dictionary", cells)).max(initial=0))
 
 
 def parquet_table(files: Sequence[Location]) -> BlockTable:
@@ -110,7 +168,9 @@ def write_parquet(location: Location, schema: pa.Schema, batches: Iterable[pa.Ta
         ) as writer,
     ):
         for batch in chain([first], batches):
-            writer.write_table(batch)
+            # Each becomes a row group, which other readers decode at once.
+            for group in rebatch([batch], ROW_GROUP_ROWS):
+                writer.write_table(group)
             rows += batch.num_rows
     return rows
 

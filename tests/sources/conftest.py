@@ -13,7 +13,7 @@ def opened(tmp_path_factory):
 
     def open_with(address, target="y", secrets=None, **settings):
         staging = locate(tmp_path_factory.mktemp("staging"))
-        return open_source(str(address), target, Settings(**settings), staging, secrets or {})
+        return open_source(address, target, Settings(**settings), staging, secrets or {})
 
     return open_with
 

@@ -33,7 +33,8 @@ def test_a_hive_folder_is_read_in_place(opened, output):
         "year": [2024, 2024, 2025],
         "y": ["a/b", "a/b", None],
     }
-    assert all(str(block.block.location).startswith(output) for block in table.blocks)
+    (block,) = table.blocks
+    assert all(str(part.location).startswith(output) for _, part in block.parts)
 
 
 def test_types_of_text_files_are_decided_together(opened, output):

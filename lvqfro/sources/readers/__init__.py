@@ -15,7 +15,7 @@ import pyarrow as pa
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Settings
 from lvqfro.sources.address import is_postgres, is_sqlite, without_password
-from lvqfro.sources.files import SourceFile, reading_file
+from lvqfro.sources.files import SourceFile
 from lvqfro.sources.listing import find_files, hive_columns
 from lvqfro.sources.raw import RawBatch, ReadRequest
 from lvqfro.sources.readers.delimited import read_text
@@ -46,7 +46,7 @@ def _read_each(read: ReadFile, request: ReadRequest) -> Iterator[RawBatch]:
     keys = hive_columns(request.files)
     target = "" if request.target in keys else request.target  # no header names it then
     for position, file in enumerate(request.files):
-        with reading_file(file):
+        with file.reading():
             for origin, table, numbers in read(file, target, request.settings):
                 for key in (key for key in keys if key not in table.column_names):
                     table = table.append_column(key, pa.repeat(keys[key][position], len(table)))

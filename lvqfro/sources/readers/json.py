@@ -55,7 +55,7 @@ def _records(
     decode = json.JSONDecoder(parse_int=str, parse_float=fraction, parse_constant=str).raw_decode
     rest, count, open_arrays, cause = "", 0, 0, ""
     for block in file.text(encoding):
-        text, end, records, texts = rest + block, 0, [], []
+        text, end, records, texts = rest + block, 0, list[dict[str, Any]](), []
         while gap := _GAP.match(text, end):
             end, open_arrays = gap.end(), open_arrays + gap[0].count("[") - gap[0].count("]")
             try:

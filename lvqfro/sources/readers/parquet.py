@@ -6,22 +6,40 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.sources.files import SourceFile, reading_file
+from lvqfro.sources.files import SourceFile
 from lvqfro.sources.listing import hive_columns
-from lvqfro.sources.raw import ReadRequest, check_width, common_schema
-from lvqfro.table.blocks import Block, BlockTable
-from lvqfro.table.parquet import open_parquet, parquet_blocks, written_schema
+from lvqfro.sources.raw import ReadRequest, check_width, common_schema, refuse_repeated_names
+from lvqfro.sources.spark import with_true_footer
+from lvqfro.table.batches import rebatch
+from lvqfro.table.blocks import BlockTable, batch_rows
+from lvqfro.table.parquet import ParquetBlock, open_parquet, parquet_blocks, written_schema
 
 
-class _SourceBlock:
-    """Damage behind a sound footer shows only once the rows are read."""
+class FilesBlock:
+    """A block of a source file, or the blocks of many small ones, read as they were listed."""
 
-    def __init__(self, block: Block, name: str) -> None:
-        self.block, self.name, self.rows = block, name, block.rows
+    def __init__(self) -> None:
+        self.parts: list[tuple[SourceFile, ParquetBlock]] = []
+        self.rows = 0
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        with reading_file(self.name):
-            yield from self.block.batches(columns)
+        pieces = (batch for part in self.parts for batch in _unchanged_batches(*part, columns))
+        return (
+            rebatch(pieces, batch_rows(len(self.parts[0][1].schema))) if self.parts[1:] else pieces
+        )
+
+
+def _unchanged_batches(
+    file: SourceFile, block: ParquetBlock, columns: Sequence[str] | None
+) -> Iterator[pa.Table]:
+    batches, rows = block.batches(columns), 0
+    while rows < block.rows:
+        with file.reading():  # for each batch, so that none of another file gets out
+            batch = next(batches, None)
+        if batch is None:
+            raise InputError(f"{file} is damaged: it has fewer rows than its footer says.")
+        rows += len(batch)
+        yield batch
 
 
 def read_parquet(request: ReadRequest) -> BlockTable:
@@ -36,12 +54,17 @@ def read_parquet(request: ReadRequest) -> BlockTable:
     check_width(str(files[0]), len(schema), request.settings)
     if request.target:
         find_column(request.target, schema.names)
-    blocks = []
+    schema, blocks = with_true_footer(schema), [FilesBlock()]
     for position, file in enumerate(files):
         constants = {name: column[position] for name, column in keys.items()}
-        with reading_file(file):
+        with file.reading():
             found = parquet_blocks(file.location, schema, constants)
-        blocks += [_SourceBlock(block, str(file)) for block in found]
+        for block in found:
+            # Each block becomes an output file, so small ones are joined.
+            if blocks[-1].rows >= batch_rows(len(schema)):
+                blocks.append(FilesBlock())
+            blocks[-1].parts.append((file, block))
+            blocks[-1].rows += block.rows
     return BlockTable(schema, blocks)
 
 
@@ -53,7 +76,7 @@ def _with_room(field: pa.Field, files: Sequence[SourceFile]) -> pa.Field:
     wide = field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
     values, room = set[object](), 2 ** (kind.index_type.bit_width - 1) - 1
     for file in files:
-        with reading_file(file):
+        with file.reading():
             blocks = parquet_blocks(file.location, pa.schema([wide]))
             for batch in (batch for block in blocks for batch in block.batches()):
                 values.update(*(chunk.dictionary.to_pylist() for chunk in batch.column(0).chunks))
@@ -63,11 +86,9 @@ def _with_room(field: pa.Field, files: Sequence[SourceFile]) -> pa.Field:
 
 
 def _schema(file: SourceFile) -> pa.Schema:
-    with reading_file(file), open_parquet(file.location) as parquet:
+    with file.reading(), open_parquet(file.location) as parquet:
         stored, written = parquet.schema_arrow, written_schema(parquet)
-    if len(set(stored.names)) < len(stored):
-        twice = next(name for name in stored.names if stored.names.count(name) > 1)
-        raise InputError(f"{file} has several columns named {twice!r}. Rename all but one.")
+    refuse_repeated_names(str(file), stored.names)
     # A tool that changes a file may copy its stored Arrow schema, which is then stale.
     if written.names != stored.names:
         return stored

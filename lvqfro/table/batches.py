@@ -1,0 +1,59 @@
+"""Batches that are bounded in bytes as well as in rows."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Ints
+
+BATCH_BYTES = 1 << 25  # of strings, binaries and lists; the number of rows bounds the rest
+
+_WITH_OFFSETS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def cell_bytes(cells: pa.Array) -> Ints:
+    """The size of each cell once a dictionary is decoded, or 0 if the type has a fixed size."""
+    kind = cells.type
+    if pa.types.is_dictionary(kind):
+        sizes = pa.array(cell_bytes(cells.dictionary)).take(cells.indices)
+    elif kind in _WITH_OFFSETS:
+        sizes = pc.binary_length(cells)
+    elif kind in (pa.string_view(), pa.binary_view()) and len(cells):
+        # binary_length refuses views. Each is four integers, and the first is the length.
+        views = np.frombuffer(cells.buffers()[1], np.int32)[4 * cells.offset :: 4]
+        return views[: len(cells)] * cells.is_valid().to_numpy(zero_copy_only=False)
+    elif isinstance(kind, pa.BaseExtensionType):
+        return cell_bytes(cells.storage)
+    else:
+        average = cells.nbytes // max(len(cells), 1) if pa.types.is_nested(kind) else 0
+        return np.full(len(cells), average)
+    return np.asarray(sizes.fill_null(0))
+
+
+def row_bytes(table: pa.Table) -> Ints:
+    sizes = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        if column.num_chunks and not pa.types.is_primitive(column.type):
+            sizes += np.concatenate([cell_bytes(chunk) for chunk in column.chunks])
+    return sizes
+
+
+def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
+    """The same rows in batches that end at `rows` rows, or with the row that fills BATCH_BYTES."""
+    held, rows_left, bytes_left = [], rows, BATCH_BYTES
+    for table in tables:
+        start, offsets = 0, np.append(0, np.cumsum(row_bytes(table)))
+        while start < len(table):
+            full = int(np.searchsorted(offsets, offsets[start] + bytes_left))
+            end = min(full, start + rows_left, len(table))
+            held.append(table.slice(start, end - start))
+            rows_left -= end - start
+            bytes_left -= offsets[end] - offsets[start]
+            start = end
+            if not rows_left or bytes_left <= 0:
+                yield pa.concat_tables(held).combine_chunks()
+                held, rows_left, bytes_left = [], rows, BATCH_BYTES
+    if held:
+        yield pa.concat_tables(held).combine_chunks()
