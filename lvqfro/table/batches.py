@@ -23,7 +23,7 @@ def cell_bytes(cells: pa.Array) -> Ints:
     elif kind in (pa.string_view(), pa.binary_view()) and len(cells):
         # binary_length refuses views. Each is four integers, and the first is the length.
         views = np.frombuffer(cells.buffers()[1], np.int32)[4 * cells.offset :: 4]
-        return views[: len(cells)] * cells.is_valid().to_numpy(zero_copy_only=False)
+        return np.where(cells.is_valid().to_numpy(zero_copy_only=False), views[: len(cells)], 0)
     elif isinstance(kind, pa.BaseExtensionType):
         return cell_bytes(cells.storage)
     else:
@@ -57,3 +57,15 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
                 held, rows_left, bytes_left = [], rows, BATCH_BYTES
     if held:
         yield pa.concat_tables(held).combine_chunks()
+
+
+def side_by_side(*streams: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
+    """Equally long slices of several streams of batches, until the shortest ends."""
+    sources = [filter(len, stream) for stream in streams]
+    pending = [pa.table({})] * len(sources)
+    while True:
+        pending = [t if len(t) else next(s, t) for t, s in zip(pending, sources, strict=True)]
+        if not (rows := min(map(len, pending))):
+            return
+        yield [table.slice(0, rows) for table in pending]
+        pending = [table.slice(rows) for table in pending]
