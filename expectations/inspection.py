@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Ints
+from lvqfro.engine.lineage import class_weights
 from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
-from lvqfro.engine.records import class_weights
 from lvqfro.expectations.cells import differing, off_grid, out_of_range
 from lvqfro.expectations.intervals import Intervals
 from lvqfro.relations.kinds import KnownPairs
@@ -36,6 +36,7 @@ class Check(StrEnum):
     CATEGORIES = "categories are seen ones"
     RELATIONS = "relations hold"
     LINEAGE = "lineage is true"
+    IDENTITIES = "no new row has the identity of another class's row"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Inspection:
         self.wanted = np.append(plan.wanted, self.classes.unlabelled)
         self.weights, self.relations = class_weights(plan), plan.relations
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
+        self.identities = plan.identities
         self.emptied = plan.named(Role.EMPTY)
         sample, categories = self.survey.sample, plan.named(Role.CATEGORY)
         self.categories = {name: pc.unique(plain(sample[name])) for name in categories}
@@ -117,7 +119,7 @@ class Inspection:
     ) -> Iterator[Violation]:
         rules = origin["rule"].fill_null(-1).to_numpy()
         if source is None:
-            findings = self._of_new_rows(rows, labels, rules, origin["parent_row"])
+            findings = self._of_new_rows(rows, labels, rules, origin)
         else:
             findings = (
                 (Check.REAL_ROWS, f"Column {name!r}", differing(rows[name], source[name]))
@@ -131,11 +133,16 @@ class Inspection:
                 yield Violation(check, subject, int(wrong.sum()), rule if rule >= 0 else None)
 
     def _of_new_rows(
-        self, rows: pa.Table, labels: Ints, rules: Ints, parent_rows: pa.ChunkedArray
+        self, rows: pa.Table, labels: Ints, rules: Ints, origin: pa.Table
     ) -> Iterator[tuple[Check, str, Flags]]:
-        survey, stated = self.survey, parent_rows.fill_null(-1).to_numpy()
-        parents = np.minimum(np.searchsorted(survey.rows, stated), len(survey.rows) - 1)
+        survey, stated = self.survey, origin["parent_row"].fill_null(-1).to_numpy()
+        given = pc.coalesce(origin["donor_row"], origin["parent_row"]).fill_null(-1).to_numpy()
+        parents, donors = _find(survey.rows, stated), _find(survey.rows, given)
         yield Check.LINEAGE, "The parent", survey.rows[parents] != stated
+        classes = pc.index_in(origin["parent_class"], pa.array(self.classes.names)).fill_null(-1)
+        yield Check.LINEAGE, "The parent's class", classes.to_numpy() != survey.labels[parents]
+        strangers = (survey.rows[donors] != given) | (survey.labels[donors] != labels)
+        yield Check.IDENTITIES, "The donor", strangers
         if self.axes or self.categories:
             yield Check.LINEAGE, "The rule's class", self.intervals.labels_of(rules) != labels
         for name in self.schema.names:
@@ -146,7 +153,9 @@ class Inspection:
                 yield Check.GRIDS, subject, off_grid(cells, self.axes[name])
             elif name in self.emptied:
                 yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
-            else:
+            elif name in self.identities:
+                yield Check.IDENTITIES, subject, differing(cells, take(survey.sample[name], donors))
+            elif name != self.classes.target:
                 inherited = take(survey.sample[name], parents)
                 yield Check.LINEAGE, f"{subject} is not the parent's", differing(cells, inherited)
             if name in self.categories:
@@ -157,6 +166,11 @@ class Inspection:
             if isinstance(relation, KnownPairs):
                 broken |= relation.unseen(rows)
             yield Check.RELATIONS, f"'{relation}'", broken
+
+
+def _find(rows: Ints, stated: Ints) -> Ints:
+    """The places of stated row numbers among the sampled ones, or else the nearest."""
+    return np.minimum(np.searchsorted(rows, stated), len(rows) - 1)
 
 
 def _batches(table: BlockTable, size: int) -> Iterator[pa.Table]:

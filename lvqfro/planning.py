@@ -1,5 +1,8 @@
 """From a table and the user's settings to the values that the engine takes."""
 
+from functools import partial
+
+import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Ints
@@ -8,11 +11,12 @@ from lvqfro.engine.plan import Plan, plan_columns
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.methods import default_terms
 from lvqfro.relations.confirming import confirm_relations
-from lvqfro.settings import Limits, Settings
-from lvqfro.table.blocks import BlockTable, Mapper, thread_map
+from lvqfro.settings import Limits, MethodSettings, Settings
+from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
 from lvqfro.table.classes import Classes
 from lvqfro.table.roles import Column, Role, decide_roles, parse_roles
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
+from lvqfro.table.values import as_numbers, is_number
 
 
 def take_survey(
@@ -20,9 +24,13 @@ def take_survey(
 ) -> tuple[Survey, list[Column]]:
     """The one pass that samples a table, and each column's role by that sample."""
     chosen = parse_roles(settings.roles, table.schema, classes.target)
-    sizes = sample_sizes(classes, raised, len(table.schema))
+    sizes = sample_sizes(table, classes, raised)
     survey = survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
-    for name, use in ((settings.group_column, "group"), (settings.time_column, "time")):
+    for name, use in (
+        (settings.group_column, "group"),
+        (settings.time_column, "time"),
+        (settings.weight_column, "weight"),
+    ):
         if name and (name := find_column(name, table.schema.names)) == classes.target:
             raise InputError(f"{name!r} is the target, so it cannot be the {use} column.")
         if name:
@@ -45,7 +53,52 @@ def make_plan(
     relations = confirm_relations(
         table, survey.sample, columns, settings.relations, settings.ignore_relations, mapper
     )
-    return Plan(survey, wanted - survey.classes.counts, columns, relations, group, time)
+    counts, kept = survey.classes.counts, kept_counts(survey.classes, settings)
+    weight = _weight_column(table, survey, settings, mapper)
+    return Plan(survey, counts, kept, wanted - kept, columns, relations, group, time, weight)
+
+
+def kept_counts(classes: Classes, settings: MethodSettings) -> Ints:
+    """The real rows per class that the output keeps."""
+    counts = classes.counts
+    if len(counts):
+        counts[counts.argmax()] = max(round(counts.max() * settings.majority_share), 1)
+    return counts
+
+
+def wanted_counts(classes: Classes, settings: MethodSettings) -> Ints:
+    """The rows per class in the output."""
+    return raised_to(kept_counts(classes, settings), settings.ratio)
+
+
+def raised_to(counts: Ints, ratio: float) -> Ints:
+    return np.maximum(counts, int(ratio * counts.max(initial=0) + 1e-9))
+
+
+def _weight_column(
+    table: BlockTable, survey: Survey, settings: Settings, mapper: Mapper
+) -> str | None:
+    if not settings.weight_column:
+        return None
+    name = find_column(settings.weight_column, table.schema.names)
+    if not is_number(kind := table.schema.field(name).type):
+        raise InputError(f"The weight column {name!r} holds {kind}. Name a column of numbers.")
+    if bad := sum(mapper(partial(_count_bad_weights, name), table.blocks)):
+        raise InputError(
+            f"The weight column {name!r} is null, negative or infinite in {bad:,} of the rows. "
+            "Give every row a weight of 0 or more."
+        )
+    totals = np.bincount(survey.labels, as_numbers(survey.sample[name]))
+    if weightless := [
+        n for n, total in zip(survey.classes.names, totals, strict=False) if not total
+    ]:
+        raise InputError(f"The weights in {name!r} are all 0 for the class {quoted(weightless)}.")
+    return name
+
+
+def _count_bad_weights(name: str, block: Block) -> int:
+    weights = (as_numbers(batch[name]) for batch in block.batches([name]))
+    return sum(int(np.count_nonzero(~(np.isfinite(w) & (w >= 0)))) for w in weights)
 
 
 def method_options(settings: Settings) -> Options:

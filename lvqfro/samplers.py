@@ -14,16 +14,20 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from lvqfro.containers import wrap
-from lvqfro.containers.base import Container, as_blocks
-from lvqfro.containers.labels import extend_labels, labels_to_arrow
+from lvqfro.containers.base import Container, as_blocks, select_rows, unused_name
+from lvqfro.containers.columns import column_name, roles_by_name
+from lvqfro.containers.labels import extend_labels, labels_to_arrow, weights_to_arrow
 from lvqfro.containers.strategy import wanted_counts
+from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.in_memory import GeneratedRows
-from lvqfro.engine.model import WholeTable
+from lvqfro.engine.lineage import CompactLineage
+from lvqfro.engine.model import Model, WholeTable
 from lvqfro.engine.notes import class_notes
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
-from lvqfro.errors import InputError
+from lvqfro.errors import InputError, find_column
 from lvqfro.methods import find_method
 from lvqfro.planning import (
+    kept_counts,
     make_plan,
     method_options,
     refuse_huge_output,
@@ -31,8 +35,10 @@ from lvqfro.planning import (
     take_survey,
 )
 from lvqfro.settings import Limits, Settings, parse
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.blocks import narrow, thread_map
 from lvqfro.table.classes import count_classes
+from lvqfro.table.thinning import kept_rows
+from lvqfro.table.values import as_numbers
 
 _SHARED_DOC = """
     sampling_strategy : float, str, dict or callable, default="auto"
@@ -41,8 +47,15 @@ _SHARED_DOC = """
         Fuzzy terms per column.
     random_state : int, RandomState or None
         The same seed gives the same rows, whatever `n_jobs` is.
-    roles : dict, optional
+    majority_share : float in (0, 1], default=1
+        Keep only this share of the largest class, before the others are raised.
+    roles : dict or list, optional
         Overrides by column name or position: "drawn", "category", "parent", "empty" or "drop".
+        A list of names or positions, or a mask, makes those columns categories.
+    group_column, time_column : str or int, optional
+        Columns of X that are copied from the parent, and that a teacher's folds respect.
+    weight_column : str or int, optional
+        A column of X that holds sample weights. New rows inherit them.
     relations : list of str, optional
         Relations to keep beside those that are found, such as "net + tax == gross".
     ignore_relations : list of str, optional
@@ -55,9 +68,13 @@ _SHARED_DOC = """
     Attributes
     ----------
     rules_ : DataFrame
-        One row per rule and column: rule, class, column, term, low, high, weight.
+        One row per rule and column: rule, class, column, term, low, high, weight. Not pickled.
     lineage_ : DataFrame
-        One row per output row: synthetic, rule, parent_row, weight.
+        One row per output row: synthetic, rule, parent_row, weight, parent_class, donor_row.
+    sample_indices_ : array
+        The rows of X that the output begins with.
+    sample_weight_ : array or None
+        The output's sample weights, if the input had any.
     roles_ : DataFrame
         Each column's role, and the reason for it.
     relations_ : list of str
@@ -86,7 +103,11 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
     sampling_strategy: Any = "auto"
     granularity: int = 6
     random_state: Any = None
-    roles: Mapping[Any, str] | None = None
+    majority_share: float = 1.0
+    roles: Any = None
+    group_column: str | int | None = None
+    time_column: str | int | None = None
+    weight_column: str | int | None = None
     relations: Sequence[str] | None = None
     ignore_relations: Sequence[str] | None = None
     limits: Mapping[str, float] | None = None
@@ -97,60 +118,91 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         if cls.__module__ == __name__ and cls.__doc__:
             cls.__doc__ = cls.__doc__.rstrip() + _SHARED_DOC.format(name=cls.__name__)
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules and allocate the new rows, without making them."""
-        self._fit(X, y)
+        self._fit(X, y, sample_weight)
         return self
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+    def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         """The rows of X, unchanged, and then the new ones, as the same kind of object.
 
         X is a NumPy array, a sparse matrix, a list of rows, or a pandas, Polars or Arrow table,
-        of shape (rows, columns). Cells may be of any type, and empty.
+        of shape (rows, columns). Cells may be of any type, and null. With `sample_weight`, of shape
+        (rows,), the attribute `sample_weight_` holds the weights of the output's rows.
         """
-        return self._fit_resample(X, y)
+        return self._fit_resample(X, y, sample_weight)
 
-    def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        container = self._fit(X, y)
-        return container.extend(self._new_rows), extend_labels(y, self._new_rows.parent_rows)
+    def _fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
+        container, added, kept = self._fit(X, y, sample_weight)
+        X, y = container.extend(added), extend_labels(y, added.donor_rows)
+        if kept is None:
+            return X, y
+        rows = np.append(kept, container.rows + np.arange(len(added.parent_rows)))
+        return select_rows(X, rows), select_rows(y, rows)
 
-    def _fit(self, X: Any, y: Any) -> Container:
-        labels = labels_to_arrow(y)
-        roles = {_column_name(X, key): role for key, role in (self.roles or {}).items()}
-        container = wrap(X, labels, roles)
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Container, GeneratedRows, Ints | None]:
+        """The input, its new rows and, unless all are, the real rows that are kept."""
+        labels, roles = labels_to_arrow(y), roles_by_name(X, self.roles)
+        named = {
+            setting: column_name(X, key)
+            for setting in ("group_column", "time_column", "weight_column")
+            if (key := getattr(self, setting)) is not None
+        }
+        container = wrap(X, labels, {*roles, *named.values()})
         if container.rows != len(labels):
             raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
-        settings = self._settings(roles)
+        target = unused_name(str(getattr(y, "name", None) or "y"), container.schema.names)
+        extras = {target: labels}
+        if sample_weight is not None:
+            if self.weight_column is not None:
+                raise InputError("Give sample_weight or weight_column, not both.")
+            named["weight_column"] = unused_name("sample_weight", [*container.schema.names, target])
+            extras[named["weight_column"]] = weights_to_arrow(sample_weight, len(labels))
+        settings = self._settings({"roles": roles, **named})
         refuse_odd_columns(container.schema, settings)
         validate_data(self, X, skip_check_array=True)
-        target = str(getattr(y, "name", None) or "y")
-        while target in container.schema.names:
-            target += "_"
-        table, threads = as_blocks(container, labels, target), thread_map(settings.n_jobs)
+
+        table, threads = as_blocks(container, extras), thread_map(settings.n_jobs)
         classes = count_classes(table, target, settings.max_classes, threads)
-        wanted = wanted_counts(self.sampling_strategy, classes, y)
+        wanted = wanted_counts(self.sampling_strategy, classes, kept_counts(classes, settings), y)
         refuse_huge_output(classes, wanted, settings)
         survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
-        plan = make_plan(table, survey, columns, wanted, settings, threads)
+        group, time = (
+            find_column(name, table.schema.names) if name else None
+            for name in (settings.group_column, settings.time_column)
+        )
+        plan = make_plan(table, survey, columns, wanted, settings, threads, group, time)
         model = find_method(self._method)(
             plan, method_options(settings), WholeTable(table, threads)
         )
-        self._new_rows = GeneratedRows(model)
-        self._labels = labels
-
-        index = classes.labels.to_pylist()
-        self.class_counts_ = pd.DataFrame({"before": classes.counts, "after": wanted}, index)
-        self.sampling_strategy_ = {
-            label: int(rows) for label, rows in zip(index, plan.missing, strict=True) if rows
-        }
-        found = [(column.name, str(column.role), column.reason) for column in plan.columns]
-        self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
-        self.relations_ = [str(relation) for relation in plan.relations]
+        added, codes, kept = GeneratedRows(model), classes.codes(labels), None
+        if settings.majority_share < 1:
+            kept = kept_rows(codes, classes.counts, plan.kept, settings.seed)
+        self._describe(model, container, codes if kept is None else codes[kept])
+        self._kept = kept
+        self._weights: Floats | None = None
+        if plan.weight:
+            weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
+            real = weights if kept is None else weights[kept]
+            self._weights = np.append(real, weights[added.parent_rows])
         for note in class_notes(model):
             warnings.warn(note, stacklevel=4)
-        return container
+        return container, added, kept
 
-    def _settings(self, roles: Mapping[str, str]) -> Settings:
+    def _describe(self, model: Model, container: Container, real_labels: Ints) -> None:
+        plan, classes = model.plan, model.plan.survey.classes
+        self._model, self._lineage = model, CompactLineage.of(model, real_labels)
+        index = classes.labels.to_pylist()
+        self.class_counts_ = pd.DataFrame({"before": classes.counts, "after": plan.wanted}, index)
+        self.sampling_strategy_ = {index[label]: int(plan.missing[label]) for label in plan.raised}
+        own = set(container.schema.names)
+        found = [(c.name, str(c.role), c.reason) for c in plan.columns if c.name in own]
+        self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
+        self.relations_ = [str(relation) for relation in plan.relations]
+
+    def _settings(self, columns: dict[str, Any]) -> Settings:
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
@@ -160,25 +212,44 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             "granularity": self.granularity,
             "spread": getattr(self, "spread", 1.0),
             "redraw": getattr(self, "redraw", None) or 0,
-            "roles": roles,
+            "majority_share": self.majority_share,
             "relations": self.relations or [],
             "ignore_relations": self.ignore_relations or [],
             "n_jobs": self.n_jobs or 1,
         }
-        return parse(Settings, values | parse(Limits, self.limits or {}).model_dump())
+        return parse(Settings, values | columns | parse(Limits, self.limits or {}).model_dump())
 
-    # These two are as large as the data, so they are built when asked for.
+    # These are as large as the data, so they are built when asked for.
     @property
     def rules_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        batches = [RULES_SCHEMA.empty_table(), *rule_batches(self._new_rows.model)]
-        return pa.concat_tables(batches).to_pandas()
+        if not hasattr(self, "_model"):
+            raise AttributeError(
+                "rules_ describes real rows, so it is left out of a sampler's pickle or copy. "
+                "Read it before saving the sampler, or fit again."
+            )
+        return pa.concat_tables(
+            [RULES_SCHEMA.empty_table(), *rule_batches(self._model)]
+        ).to_pandas()
 
     @property
     def lineage_(self) -> pd.DataFrame:
         check_is_fitted(self)
-        lineage = self._new_rows.lineage(self._labels)
-        return lineage.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+        return self._lineage.table().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+
+    @property
+    def sample_indices_(self) -> Ints:
+        check_is_fitted(self)
+        return np.arange(len(self._lineage.real_labels)) if self._kept is None else self._kept
+
+    @property
+    def sample_weight_(self) -> Floats | None:
+        check_is_fitted(self)
+        return getattr(self, "_weights", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickled sampler ships inside every model, so it must hold no real rows.
+        return {k: v for k, v in super().__getstate__().items() if k not in ("_model", "_weights")}
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         names = super().get_feature_names_out(input_features)
@@ -195,7 +266,7 @@ class LVQFRO(RuleSampler):
     """The oversampler of Chen, Han, Zhang and Ma (2024), as published.
 
     It learns each column's fuzzy terms with LVQ, and draws each column independently inside a
-    rule's safety interval. `JointLVQFRO` usually trains better models.
+    rule's safety interval. `GuidedLVQFRO` usually trains better models.
 
     Parameters
     ----------
@@ -236,9 +307,22 @@ class JointLVQFRO(RuleSampler):
     redraw: float | None = None
 
 
-def _column_name(X: Any, key: Any) -> str:
-    """A whole number is a column's position, unless a column has it for a label."""
-    labels = list(getattr(X, "column_names", getattr(X, "columns", [])))
-    if not isinstance(key, Integral) or key in labels:
-        return str(key)
-    return str(labels[int(key)]) if 0 <= int(key) < len(labels) else f"x{key}"
+@dataclass(kw_only=True, eq=False, repr=False)
+class GuidedLVQFRO(RuleSampler):
+    """The sampler for most tables. Any real row may be a parent, by its chance of being rare.
+
+    A small LightGBM ensemble estimates that chance. A new row never has the ID, name or free text
+    of a row of another class. Classes that are too small for it are raised as by `JointLVQFRO`.
+
+    Parameters
+    ----------
+    spread : float in (0, 1], default=1
+        Shortens every move from a parent's value.
+    redraw : float in (0, 1], optional
+        The share of a row's numbers that are drawn anew, beyond the one that always is.
+    """
+
+    _method = "guided"
+
+    spread: float = 1.0
+    redraw: float | None = None

@@ -1,6 +1,6 @@
 """Plan the training rows: each column's grid and min-max scale, and the relations to keep."""
 
-from lvqfro.planning import make_plan
+from lvqfro.planning import make_plan, wanted_counts
 from lvqfro.report.profile import profile_source
 from lvqfro.tasks.state import RunState
 from lvqfro.versions.manifest import ClassCount, SourceRecord
@@ -8,7 +8,7 @@ from lvqfro.versions.manifest import ClassCount, SourceRecord
 
 def normalize(state: RunState) -> None:
     settings, source, classes = state.settings, state.source, state.survey.classes
-    wanted, split = classes.raised_to(settings.ratio), state.split
+    wanted, split = wanted_counts(classes, settings), state.split
     state.plan = make_plan(
         state.table,
         state.survey,

@@ -8,15 +8,19 @@ from functools import partial
 
 import pyarrow as pa
 
+from lvqfro.engine.lineage import class_weights
 from lvqfro.engine.notes import class_notes
 from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
-from lvqfro.engine.records import class_weights
+from lvqfro.engine.realism import other_class_share
+from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
+from lvqfro.versions.new_rows import NewRowsRecord
 
 
 def synthesize_and_denormalize(state: RunState) -> None:
     model, plan, folder = state.model, state.model.plan, state.run.folder
-    state.parts = plan_parts(state.table.blocks, model.blocks)
+    real = thin(state.table, plan.survey.classes, plan.kept, state.settings.seed)
+    state.parts = plan_parts(real.blocks, model.blocks)
     state.progress.message("copying real rows")
     copy = partial(
         write_real_part, folder, plan.output_schema, plan.survey.classes, class_weights(plan)
@@ -34,4 +38,5 @@ def synthesize_and_denormalize(state: RunState) -> None:
         if file.path.endswith(".draft"):  # left by a Dask worker that died
             (folder / file.path).delete()
     state.examples = {label: pa.concat_tables(tables) for label, tables in examples.items()}
+    state.new_rows = NewRowsRecord(other_class_share=other_class_share(model))
     state.notes["synthesize"] = class_notes(model)

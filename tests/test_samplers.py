@@ -14,8 +14,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from lvqfro import FRO, LVQFRO, InputError, JointLVQFRO
+from lvqfro.samplers import GuidedLVQFRO
 
-SAMPLERS = [LVQFRO, FRO, JointLVQFRO]
+SAMPLERS = [LVQFRO, FRO, JointLVQFRO, GuidedLVQFRO]
 every_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
 
 
@@ -58,7 +59,7 @@ def test_sampling_strategies(three_classes, strategy, expected):
         ({"granularity": 1}, "granularity"),
         ({"spread": 2}, "spread"),
         ({"roles": {"x9": "parent"}}, "no column 'x9'"),
-        ({"roles": {0: "copy"}}, "NAME=ROLE"),
+        ({"roles": {0: "copy"}}, "no role"),
         ({"limits": {"max_columns": 2}}, "max_columns"),
         ({"limits": {"max_classes": 2}}, "max_classes"),
     ],

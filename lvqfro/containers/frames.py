@@ -37,7 +37,7 @@ class ArrowTable(_Frame):
                 return pa.nulls(len(added.parent_rows), field.type)
             if field.name in added.drawn:
                 return drawn[field.name]
-            return take(real[field.name], added.parent_rows)
+            return take(real[field.name], added.copied_from(field.name))
 
         new = pa.Table.from_arrays([cells(field) for field in real.schema], schema=real.schema)
         table = pa.concat_tables([real, new])
@@ -58,6 +58,7 @@ class PolarsFrame(_Frame):
         real, drawn = self.frame.drop(added.dropped), added.table()
         new = real[added.parent_rows].with_columns(
             *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn),
+            *(real[name].gather(added.donor_rows) for name in added.donated),
             *(pl.lit(None, real.schema[name]).alias(name) for name in added.emptied),
         )
         return pl.concat([real, new])
@@ -71,17 +72,17 @@ class PandasFrame(_Frame):
 
     def extend(self, added: GeneratedRows) -> Any:
         drawn = added.table()
-        rows = np.concatenate([np.arange(self.rows), added.parent_rows])
         columns = {}
         for place, (label, series) in enumerate(self.frame.items()):
             name, real = str(label), series.reset_index(drop=True)
             if name in added.emptied:
                 # NumPy's integers and booleans cannot be empty, and floats would round IDs.
                 nullable = real.convert_dtypes() if real.dtype.kind in "iub" else real
-                columns[place] = nullable.reindex(range(len(rows)))
+                columns[place] = nullable.reindex(range(self.rows + len(added.parent_rows)))
             elif name in added.drawn:
                 columns[place] = pd.concat([real, _to_series(drawn[name], real)], ignore_index=True)
             elif name not in added.dropped:
+                rows = np.concatenate([np.arange(self.rows), added.copied_from(name)])
                 columns[place] = real.take(rows).reset_index(drop=True)
         frame = pd.DataFrame(columns, copy=False)
         frame.columns = self.frame.columns[list(columns)]

@@ -1,16 +1,16 @@
-"""A sampler's `y`, in each form that imbalanced-learn accepts."""
+"""A sampler's `y`, in each form that imbalanced-learn accepts, and its sample weights."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from sklearn.utils import _safe_indexing
 
+from lvqfro.containers.base import select_rows
 from lvqfro.containers.frames import series_to_arrow
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
-from lvqfro.table.values import take, whole
+from lvqfro.table.values import whole
 
 
 def labels_to_arrow(y: Any) -> pa.Array:
@@ -33,12 +33,18 @@ def labels_to_arrow(y: Any) -> pa.Array:
         raise InputError(f"The labels must all have one type: {error}") from None
 
 
-def extend_labels(y: Any, parent_rows: Ints) -> Any:
-    """A new row has its parent's label."""
+def extend_labels(y: Any, donor_rows: Ints) -> Any:
+    """A new row has the label of its donor, which is a real row of its class."""
     if isinstance(y, np.ndarray):
-        return np.concatenate([y, y[parent_rows]])
-    rows = np.concatenate([np.arange(len(y)), parent_rows])
-    if isinstance(y, pa.Array | pa.ChunkedArray):
-        return take(y, rows)
-    extended = _safe_indexing(y, rows)
-    return extended.reset_index(drop=True) if isinstance(y, pd.Series | pd.DataFrame) else extended
+        return np.concatenate([y, y[donor_rows]])
+    return select_rows(y, np.concatenate([np.arange(len(y)), donor_rows]))
+
+
+def weights_to_arrow(sample_weight: Any, rows: int) -> pa.Array:
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold numbers.") from None
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight must have the shape ({rows},), not {weights.shape}.")
+    return pa.array(weights)

@@ -70,7 +70,7 @@ class DenseMatrix:
 
         def fill(block: int) -> None:
             start, table = added.make(block)
-            columns = np.array([column.to_numpy() for column in table.columns[:-1]], real.dtype)
+            columns = np.array([c.to_numpy() for c in table.columns[: real.shape[1]]], real.dtype)
             output[self.rows + start :][: table.num_rows] = columns.T
 
         list(added.mapper(copy_real, range(0, self.rows, step)))
@@ -117,7 +117,7 @@ class SparseMatrix:
 
     def extend(self, added: GeneratedRows) -> Any:
         _require_floats(added, self.matrix.dtype)
-        names = added.drawn + added.emptied
+        names = added.drawn + added.emptied + added.donated
         places = np.array(_places(names), np.int64)
 
         def new_rows(block: int) -> Any:

@@ -8,20 +8,20 @@ import numpy as np
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, quoted
+from lvqfro.planning import raised_to
 from lvqfro.table.classes import Classes
 
 NAMES = ("auto", "not majority", "all", "minority", "not minority")
 
 
-def wanted_counts(strategy: Any, classes: Classes, y: Any) -> Ints:
+def wanted_counts(strategy: Any, classes: Classes, counts: Ints, y: Any) -> Ints:
     """Unlike in imbalanced-learn, a ratio suits any number of classes, and may be met already."""
-    counts = classes.counts
     if callable(strategy):
         strategy = strategy(y)
     if isinstance(strategy, Mapping):
-        return _from_mapping(strategy, classes)
+        return _from_mapping(strategy, classes, counts)
     if isinstance(strategy, Real) and 0 < float(strategy) <= 1:
-        return classes.raised_to(float(strategy))
+        return raised_to(counts, float(strategy))
     if not isinstance(strategy, str) or strategy not in NAMES:
         raise InputError(
             f"sampling_strategy must be a ratio in (0, 1], a dict, a callable or one of "
@@ -32,8 +32,8 @@ def wanted_counts(strategy: Any, classes: Classes, y: Any) -> Ints:
     return np.where(raised, counts.max(), counts)
 
 
-def _from_mapping(strategy: Mapping[Any, Any], classes: Classes) -> Ints:
-    labels, wanted = classes.labels.to_pylist(), classes.counts
+def _from_mapping(strategy: Mapping[Any, Any], classes: Classes, counts: Ints) -> Ints:
+    labels, wanted = classes.labels.to_pylist(), counts.copy()
     for label, rows in strategy.items():
         if label not in labels:
             raise InputError(f"sampling_strategy names {label!r}, but y has {quoted(labels)}.")

@@ -29,3 +29,16 @@ def share_among_rows(per_rule: Ints, rule_of_row: Ints, rng: np.random.Generator
     place[order] = np.arange(len(order)) - np.repeat(np.cumsum(members) - members, members)
     each, left_over = np.divmod(per_rule, members)
     return np.asarray(each[rule_of_row] + (place < left_over[rule_of_row]))
+
+
+def sample_systematically(shares: Floats, total: int, rng: np.random.Generator) -> Ints:
+    """Whole numbers that add up to `total`, and are in proportion to `shares` on average.
+
+    Unlike the largest remainder, this gives many small shares their due between them.
+    """
+    order = np.argsort(shares, kind="stable")
+    running = np.cumsum(shares[order])
+    reached = np.minimum(running / running[-1] * total + rng.random(), total).astype(np.int64)
+    counts: Ints = np.empty_like(reached)
+    counts[order] = np.diff(reached, prepend=0)
+    return counts

@@ -12,16 +12,30 @@ from lvqfro.engine.rules import ClassRules
 from lvqfro.relations.repair import repair_rows
 from lvqfro.table.draft import Draft
 from lvqfro.table.roles import Role
+from lvqfro.table.values import Values, take
 
 
-class NewRows(NamedTuple):
-    table: pa.Table
-    label: int
+class Origins(NamedTuple):
+    """Where new rows come from. Rows are numbered as in the source."""
+
     rules: Ints
-    parent_rows: Ints  # row numbers in the source
+    parent_rows: Ints
+    parent_labels: Ints
+    donor_rows: Ints
 
 
-def generate(model: Model, block: NewBlock) -> NewRows:
+def origins(model: Model, place: int, parents: Ints) -> Origins:
+    """For one class's new rows, given their parents as positions in `ClassRules.parents`."""
+    survey, fitted = model.plan.survey, model.classes[place]
+    return Origins(
+        model.first_rules[place] + fitted.rules.antecedents.of_row[parents],
+        survey.rows[fitted.rules.parents[parents]],
+        survey.labels[fitted.rules.parents[parents]],
+        survey.rows[fitted.donors[parents]],
+    )
+
+
+def generate(model: Model, block: NewBlock) -> pa.Table:
     """Rows of the source's types. They depend on the model and the block alone."""
     plan, fitted = model.plan, model.classes[block.place]
     parents = fitted.parents_of(block.start, block.stop)
@@ -30,27 +44,26 @@ def generate(model: Model, block: NewBlock) -> NewRows:
     repair_rows(plan.repair, draft)
 
     schema, emptied = plan.output_schema, plan.named(Role.EMPTY)
-    cells = [
-        pa.nulls(len(parents), field.type) if field.name in emptied else draft.cells(field.name)
-        for field in schema
-    ]
-    return NewRows(
-        pa.Table.from_arrays(cells, schema=schema),
-        fitted.label,
-        model.first_rules[block.place] + fitted.rules.antecedents.of_row[parents],
-        plan.survey.rows[draft.parents],
-    )
+    donors = fitted.donors[parents]
+    donated = {plan.survey.classes.target, *(plan.identities if fitted.borrows else [])}
+
+    def cells(field: pa.Field) -> Values:
+        if field.name in emptied:
+            return pa.nulls(len(parents), field.type)
+        if field.name in donated:
+            return take(plan.survey.sample[field.name], donors)
+        return draft.cells(field.name)
+
+    return pa.Table.from_arrays([cells(field) for field in schema], schema=schema)
 
 
 def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) -> Draft:
     """Eq. 10, and then each value onto its column's grid and inside its safety interval."""
     draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], {}, {})
-    related = {name for relation in plan.repair.checked for name in relation.columns}
+    related = plan.repair.related
     # A block's parents are consecutive, so each one's intervals are looked up only once.
     run, own = slice(parents[0], parents[-1] + 1), parents - parents[0]
-    rows, antecedents = rules.parents[run], rules.antecedents
-    lows = rules.tick_lows[antecedents.first[antecedents.of_row[run]] + rules.terms.offsets].T
-    highs = rules.tick_highs[antecedents.last[antecedents.of_row[run]] + rules.terms.offsets].T
+    rows, (lows, highs) = rules.parents[run], rules.intervals(run)
     for place, column in enumerate(plan.drawn.values()):
         if column.name not in plan.repair.inherited:
             units, low, high = draws[place], lows[place], highs[place]

@@ -12,6 +12,7 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.survey import affordable_rows
 
 # Part of what a seed means: each block has its own random stream.
 BLOCK_ROWS, BLOCK_CELLS = 30_000, 3_000_000
@@ -30,6 +31,7 @@ class Options:
     spread: float = 1.0
     redraw: float = 0.0  # 0 leaves the share to the method
     n_jobs: int = 1
+    effort: float = 1.0  # below 1, a method may learn more quickly and less well, as for a fold
 
 
 class WholeTable(NamedTuple):
@@ -44,6 +46,16 @@ class ClassModel:
     rules: ClassRules
     per_parent: Ints  # how many new rows each parent has
     draw: Draw
+    # Per parent: the row of the class whose identity its new rows carry. By default, itself.
+    borrowed_from: Ints | None = None
+
+    @property
+    def borrows(self) -> bool:
+        return self.borrowed_from is not None
+
+    @property
+    def donors(self) -> Ints:
+        return self.rules.parents if self.borrowed_from is None else self.borrowed_from
 
     @property
     def label(self) -> int:
@@ -82,6 +94,7 @@ class Model:
     @cached_property
     def blocks(self) -> list[NewBlock]:
         size = max(min(BLOCK_ROWS, BLOCK_CELLS // max(len(self.plan.drawn), 1)), 256)
+        size = min(size, max(affordable_rows(self.plan.survey.sample) // 4, 1))
         totals = [int(self.plan.missing[fitted.label]) for fitted in self.classes]
         return [
             NewBlock(place, start, min(start + size, total))

@@ -7,13 +7,14 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats
-from lvqfro.engine.generate import generate
+from lvqfro.engine.generate import generate, origins
+from lvqfro.engine.lineage import LINEAGE_SCHEMA, class_weights, new_lineage, real_lineage
 from lvqfro.engine.model import Model, NewBlock
-from lvqfro.engine.records import LINEAGE_SCHEMA, class_weights, new_lineage, real_lineage
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block
 from lvqfro.table.classes import Classes
 from lvqfro.table.parquet import write_parquet
+from lvqfro.table.survey import affordable_rows
 from lvqfro.table.values import take_rows
 
 BLOCKS_PER_PART = 8
@@ -56,19 +57,18 @@ def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int
     """Returns a few of the rows, with their class, for the profile."""
     plan = model.plan
     schema, weights = plan.output_schema, class_weights(plan)
-    per_class = min(20_000, PROFILED_CELLS // len(schema)) / len(model.classes)
+    most = min(20_000, PROFILED_CELLS // len(schema), affordable_rows(plan.survey.sample))
+    per_class = most / len(model.classes)
     lineage, examples = [], []
 
     def batches() -> Iterator[pa.Table]:
         for block in part.new:
-            rows = generate(model, block)
-            count = rows.table.num_rows
-            lineage.append(
-                new_lineage(rows.rules, rows.parent_rows, np.full(count, weights[rows.label]))
-            )
-            stride = int(plan.missing[rows.label] / per_class) + 1
-            examples.append((rows.label, take_rows(rows.table, np.arange(0, count, stride))))
-            yield rows.table
+            rows, fitted = generate(model, block), model.classes[block.place]
+            found = origins(model, block.place, fitted.parents_of(block.start, block.stop))
+            lineage.append(new_lineage(found, plan.survey.classes.names, weights[fitted.label]))
+            stride = int(plan.missing[fitted.label] / per_class) + 1
+            examples.append((fitted.label, take_rows(rows, np.arange(0, len(rows), stride))))
+            yield rows
 
     write_parquet(folder / "data" / part.name, schema, batches())
     write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, lineage)

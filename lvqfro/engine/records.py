@@ -1,4 +1,4 @@
-"""The rules and the lineage as tables, for a version's files and a sampler's attributes alike."""
+"""The rules as a table, for a version's files and a sampler's attribute alike."""
 
 from collections.abc import Iterator
 
@@ -23,9 +23,6 @@ RULES_SCHEMA = pa.schema(
         "high": pa.float64(),
         "weight": pa.float64(),
     }
-)
-LINEAGE_SCHEMA = pa.schema(
-    {"synthetic": pa.bool_(), "rule": pa.int64(), "parent_row": pa.int64(), "weight": pa.float64()}
 )
 EMPTY_TERM, ZERO_TERM = "(empty)", "zero"
 RULE_CELLS_AT_ONCE = 250_000
@@ -106,20 +103,3 @@ def _conditions(
             low = high = np.append(numbers, np.nan)[codes]
         bounds = {"low": pa.array(low, from_pandas=True), "high": pa.array(high, from_pandas=True)}
         yield pa.table({"term": pa.array(texts).take(codes), **bounds})
-
-
-def class_weights(plan: Plan) -> Floats:
-    """Per class, and last for unlabelled rows: the weight that restores the source's shares."""
-    return np.append(plan.survey.classes.counts / plan.wanted, 1.0)
-
-
-def real_lineage(weights: Floats) -> pa.Table:
-    nothing = pa.nulls(len(weights), pa.int64())
-    return pa.table(
-        [pa.repeat(False, len(weights)), nothing, nothing, weights], LINEAGE_SCHEMA.names
-    )
-
-
-def new_lineage(rules: Ints, parent_rows: Ints, weights: Floats) -> pa.Table:
-    columns = [pa.repeat(True, len(rules)), rules, parent_rows, weights]
-    return pa.Table.from_arrays(columns, schema=LINEAGE_SCHEMA)

@@ -35,6 +35,12 @@ class ClassRules:
     def __len__(self) -> int:
         return len(self.antecedents)
 
+    def intervals(self, parents: slice) -> tuple[Floats, Floats]:
+        """These parents' safety intervals in ticks, as (drawn columns, parents)."""
+        rules, offsets = self.antecedents.of_row[parents], self.terms.offsets
+        first, last = self.antecedents.first[rules], self.antecedents.last[rules]
+        return self.tick_lows[first + offsets].T, self.tick_highs[last + offsets].T
+
     @cached_property
     def weights(self) -> Floats:
         """Computed on first use: they cost rules × rows, and only some methods draw by them."""
@@ -52,7 +58,7 @@ class RuleLearner:
         self.others = np.flatnonzero((survey.labels != label) & (survey.labels < len(plan.missing)))
         # Bounded samples of the two, in the table's proportions.
         self.inside, self.outside = (
-            self._sample(rows, PARTITION_ROWS)[0] for rows in (self.members, self.others)
+            self.sample(rows, PARTITION_ROWS)[0] for rows in (self.members, self.others)
         )
         self.shortcuts = []
         if len(self.members) < survey.classes.counts[label]:
@@ -89,7 +95,25 @@ class RuleLearner:
             self.shortcuts,
         )
 
-    def _sample(self, rows: Ints, most: int) -> tuple[Ints, Floats]:
+    def rules_of(self, parents: Ints, partitions: list[Partition], chances: Floats) -> ClassRules:
+        """A rule for each of these rows of any class, weighted by their chance of the class."""
+        cells, lows, highs = self._place_on_grids(partitions, parents)
+        antecedents = form_rules(cells, cells, self.plan.rows[parents].crisp)
+        means = np.bincount(antecedents.of_row, chances) / np.bincount(antecedents.of_row)
+        terms = Terms.of(partitions)
+        return ClassRules(
+            self.label,
+            parents,
+            partitions,
+            terms,
+            lows,
+            highs,
+            antecedents,
+            means.copy,
+            self.shortcuts,
+        )
+
+    def sample(self, rows: Ints, most: int) -> tuple[Ints, Floats]:
         """At most `most` of `rows`, in the table's proportions, and what each stands for."""
         weights = self.plan.survey.weights[rows]
         if len(rows) <= most:
@@ -121,7 +145,7 @@ class RuleLearner:
         per_row = len(antecedents) * max(rows.fuzzy.shape[1] + rows.crisp.shape[1], 1)
         exact = per_row * len(rows) <= EXACT_MATCHES and self.plan.survey.weights.max() == 1
         most = len(rows) if exact else max(SAMPLED_MATCHES // per_row // 2, LEAST_MATCHED_ROWS)
-        sides = [self._sample(side, most) for side in (self.members, self.others)]
+        sides = [self.sample(side, most) for side in (self.members, self.others)]
         chosen, counts = (np.concatenate(parts) for parts in zip(*sides, strict=True))
         if counts.max() > 1:
             self.shortcuts.append(f"rule weights are estimated from {len(chosen):,} sampled rows")

@@ -4,9 +4,13 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from lvqfro.core.arrays import Ints
     from lvqfro.engine.model import Method
+    from lvqfro.table.survey import Survey
 
 DEFAULT_TERMS = 6
+# Below either of these, the joint method trains better models than a teacher does.
+TEACHER_TABLE_ROWS, TEACHER_CLASS_ROWS = 2_000, 30
 
 
 class Registered(NamedTuple):
@@ -16,6 +20,7 @@ class Registered(NamedTuple):
 
 
 METHODS = {
+    "guided": Registered("lvqfro.methods.guided:fit", "draws near every row that looks rare"),
     "joint": Registered("lvqfro.methods.joint:fit", "draws near the rare rows"),
     "lvqfro": Registered("lvqfro.methods.lvqfro:fit", "is the published method"),
     "fro": Registered("lvqfro.methods.fro:fit", "is its forerunner", terms=7),
@@ -31,6 +36,16 @@ def default_terms(name: str) -> int:
     return DEFAULT_TERMS if name == "auto" else METHODS[name].terms
 
 
-def first_choice(name: str) -> str:
+def suits_a_teacher(counts: "Ints", label: int) -> bool:
+    return bool(counts.sum() >= TEACHER_TABLE_ROWS and counts[label] >= TEACHER_CLASS_ROWS)
+
+
+def first_choice(name: str, survey: "Survey | None" = None) -> str:
     """The method that a setting means before any evidence."""
-    return "joint" if name == "auto" else name
+    if name != "auto":
+        return name
+    if survey is None:
+        return "joint"
+    counts = survey.classes.counts
+    rarer = [label for label, count in enumerate(counts) if count < counts.max()]
+    return "guided" if any(suits_a_teacher(counts, label) for label in rarer) else "joint"

@@ -18,8 +18,12 @@ FULL_REDRAW_ROWS, LEAST_REDRAW = 1_200, 0.25
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
-    options = replace(options, redraw=options.redraw or default_redraw(plan.survey.weights.sum()))
+    options = with_default_redraw(plan, options)
     return Model(plan, options, [fit_class(plan, options, label) for label in plan.raised])
+
+
+def with_default_redraw(plan: Plan, options: Options) -> Options:
+    return replace(options, redraw=options.redraw or default_redraw(plan.table_counts.sum()))
 
 
 def default_redraw(table_rows: float) -> float:

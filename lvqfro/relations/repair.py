@@ -28,12 +28,20 @@ class Repair:
     computed: list[tuple[str, Formula]]  # in the order of computing
     checked: list[Formula]
 
+    @property
+    def related(self) -> set[str]:
+        return {name for relation in self.checked for name in relation.columns}
 
-def plan_repair(relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn]) -> Repair:
+
+def plan_repair(
+    relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn], identities: Sequence[str]
+) -> Repair:
     equations = [r for r in relations if isinstance(r, Formula) and r.sign == "=="]
     # A drawn key would be new, with no known partner; and floats cannot add very long numbers.
     tied: list[Relation] = [r for r in relations if isinstance(r, Dependency)]
     tied += [r for r in equations if any(_too_long(drawn[n]) for n in r.columns if n in drawn)]
+    # An identity may come from another row than the parent, which agrees with it in these columns.
+    tied += [r for r in relations if set(r.columns) & set(identities)]
     inherited = {name for relation in tied for name in relation.columns if name in drawn}
     computed, free = [], set(drawn) - inherited
     results = {side for r in equations for side in (r.left, r.right) if isinstance(side, str)}

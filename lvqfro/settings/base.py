@@ -1,5 +1,7 @@
 """What every group of settings shares."""
 
+import re
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -23,5 +25,13 @@ def parse(model: type[Parsed], values: Any) -> Parsed:
 
 def describe_errors(error: ValidationError) -> str:
     """Pydantic's own text repeats the input, which may hold a password."""
-    errors = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+    errors = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}{_hint(e)}" for e in error.errors())
     return f"Bad settings. {'; '.join(errors)}."
+
+
+def _hint(error: Mapping[str, Any]) -> str:
+    """For a percentage that was typed where a share belongs."""
+    value, limits = error["input"], error.get("ctx", {})
+    if 1 in (limits.get("lt"), limits.get("le")) and re.fullmatch(r"\d\d?(\.\d+)?", str(value)):
+        return f" (for {float(value):g}%, write {float(value) / 100:g})"
+    return ""

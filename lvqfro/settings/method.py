@@ -18,20 +18,39 @@ class MethodSettings(Section):
         json_schema_extra=lambda schema: schema.update(enum=["auto", *METHODS]),
     )
     ratio: float = Field(
-        1.0, gt=0, le=1, description="Raise each class to this share of the largest class."
+        1.0,
+        gt=0,
+        le=1,
+        description="Raise each class to this share of the largest class: 1 makes them equal, "
+        "and 0.5 half as large.",
     )
-    seed: int = Field(0, ge=0, description="The same seed and data give the same table.")
+    majority_share: float = Field(
+        1.0,
+        gt=0,
+        le=1,
+        description="For a smaller table: keep this share of the largest class before the others "
+        "are raised. 0.2 keeps a fifth.",
+    )
+    seed: int = Field(
+        0,
+        ge=0,
+        description="Any whole number, such as 7. The same seed and data give the same table.",
+    )
     granularity: int = Field(
-        0, ge=0, le=64, description="Fuzzy terms per column. 0 means 6, or 7 for fro."
+        0, ge=0, le=64, description="Fuzzy terms per column, such as 8. 0 means 6, or 7 for fro."
     )
     spread: float = Field(
-        1.0, gt=0, le=1, description="How far joint rows move from their parent: 1 is all the way."
+        1.0,
+        gt=0,
+        le=1,
+        description="How far guided and joint rows move from their parent: 0.5 is half as far.",
     )
     redraw: float = Field(
         0.0,
         ge=0,
         le=1,
-        description="Share of a joint row's numbers that are drawn anew. 0 sets it by table size.",
+        description="Share of a guided or joint row's numbers that are drawn anew, such as 0.25. "
+        "0 leaves it to the method.",
     )
 
     @field_validator("method")
@@ -52,8 +71,14 @@ class MethodSettings(Section):
 class ColumnSettings(Section):
     roles: list[str] = Field(
         [],
-        description="Override a column's role, as NAME=ROLE. "
-        "The roles are drawn, category, parent, empty and drop.",
+        description="Override what new rows hold in a column, as NAME=ROLE, such as zip=category. "
+        "drawn: a new number. category: a seen value, which is part of the rules. parent: copied "
+        "from a real row. empty: null. drop: the column is left out of the table.",
+    )
+    weight_column: str = Field(
+        "",
+        description="A column of sample weights, such as exposure. New rows inherit them, and the "
+        "teacher and the evidence use them.",
     )
     relations: list[str] = Field(
         [],
@@ -61,7 +86,7 @@ class ColumnSettings(Section):
         "'start <= end' or 'city -> country'.",
     )
     ignore_relations: list[str] = Field(
-        [], description="Found relations to switch off, as they are listed, or 'all'."
+        [], description="Found relations to switch off, such as 'start <= end', or 'all'."
     )
 
     @field_validator("roles", mode="before")

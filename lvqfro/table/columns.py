@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats
+from lvqfro.core.arrays import Flags, Floats
 from lvqfro.core.scaling import Scale
 from lvqfro.errors import InputError
 from lvqfro.table.calendars import follows_calendar
@@ -32,6 +32,13 @@ class Axis:
         if self.seen is not None:
             return self.seen[np.searchsorted(self.seen[1:] / 2 + self.seen[:-1] / 2, ticks)]
         return np.rint(ticks) if self.grid.discrete else ticks
+
+    def next(self, ticks: Floats, up: Flags) -> Floats:
+        """The adjacent ticks that the column can hold. A continuous column has none."""
+        steps = np.where(up, 1, -1)
+        if self.seen is not None:
+            return self.seen.take(np.searchsorted(self.seen, ticks) + steps, mode="clip")
+        return ticks + steps if self.grid.discrete else ticks
 
     def tick_edges(self, edges: Floats) -> Floats:
         ticks = np.clip(self.scale.denormalize(edges), self.scale.low, self.scale.high)

@@ -15,7 +15,9 @@ FEW_NUMBERS = 10  # so few numbers are more likely a scale than codes
 class Features:
     """Numbers stay numbers, categories become codes by frequency, and empty cells become NaN."""
 
-    def __init__(self, sample: pa.Table, columns: list[Column]) -> None:
+    def __init__(
+        self, sample: pa.Table, columns: list[Column], most_levels: int | None = MOST_LEVELS
+    ) -> None:
         self.names = [column.name for column in columns]
         self._levels: dict[str, pa.Array] = {}
         for name in (column.name for column in columns if column.role is Role.CATEGORY):
@@ -23,7 +25,7 @@ class Features:
             scale = is_ordered(values.type) and len(values) <= FEW_NUMBERS
             if not scale and values.type != pa.bool_():
                 commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-                self._levels[name] = values.take(commonest[:MOST_LEVELS])
+                self._levels[name] = values.take(commonest[:most_levels])
 
     def categorical(self, names: list[str]) -> Flags:
         """Two categories need no special care."""

@@ -12,15 +12,30 @@ import pyarrow.compute as pc
 from lvqfro.errors import InputError, find_column
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_integers, is_number, is_ordered, is_scalar, is_text, plain, whole
+from lvqfro.table.values import (
+    as_integers,
+    is_number,
+    is_ordered,
+    is_scalar,
+    is_text,
+    is_time,
+    plain,
+    whole,
+)
 
 ENOUGH_ROWS = 20  # to tell an ID from a column whose values just happen to differ
 MOST_CATEGORIES = 1_000
 LONGEST_CATEGORY = 60
+# An ID with so few values, and so many rows for each, is a code such as a store's.
+SHARED_CODES, ROWS_PER_SHARED_CODE = 100, 20
+CHOSEN, BOOKKEEPING = "set by you", "named like an index, a group or a sample weight"
 
 _ID_WORD = re.compile(
     "key|pk|idx|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
 )
+_PERSON_WORD = re.compile("user|cust(omer)?|client|member|patient|account|person|employee|student")
+_NAME_WORDS = {"name", "surname", "username", "first", "last", "full", "email", "address", "phone"}
+_NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
 _NUMBER_WORDS = {"no", "nr", "number", "phone"}
 # The second and third are what pandas calls its index in Parquet and in CSV.
 _BOOKKEEPING_NAME = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
@@ -74,7 +89,7 @@ def parse_roles(entries: Sequence[str], schema: pa.Schema, target: str) -> Roles
             raise InputError(f"Column {name!r} holds {field.type}, so its role cannot be {role}.")
         if role is Role.EMPTY and not field.nullable:
             raise InputError(f"Column {name!r} allows no empty cells, so it cannot be emptied.")
-        roles[field.name] = role, "set by you"
+        roles[field.name] = role, CHOSEN
     if target in roles:
         raise InputError(f"{target!r} is the target, so it cannot have another role.")
     return roles
@@ -85,9 +100,9 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     kind = sample.type
     if not is_scalar(kind):
         return Role.PARENT, "no values" if kind == pa.null() else "nested or binary values"
-    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()) or [""]
+    words = _words(name)
     if _BOOKKEEPING_NAME.fullmatch(" ".join(words)) and not (is_text(kind) and _few(sample, terms)):
-        return Role.PARENT, "named like an index, a group or a sample weight"
+        return Role.PARENT, BOOKKEEPING
     # Most measurements show in their first cells, which spares hashing all the rest.
     head = plain(sample[:256]).drop_null()
     if pa.types.is_floating(kind) and len(pc.unique(head)) > terms and not _whole(head):
@@ -99,17 +114,62 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     if distinct <= terms and (is_ordered(kind) or distinct < max(len(values), 3)):
         return Role.CATEGORY, "one value" if distinct == 1 else f"{distinct} values"
     numbered = words[-1] in _NUMBER_WORDS and distinct > len(values) / 2
-    if "id" in words or _ID_WORD.fullmatch(words[-1]) or numbered:
+    if _is_named_id(words) or numbered:
         return Role.PARENT, "named like an ID"
     if is_ordered(kind) and not (words[-1] in _CODE_WORDS and is_number(kind) and _whole(values)):
         if distinct == len(values) and _looks_like_id(values, table_rows):
             return Role.PARENT, "looks like an ID"
         return Role.DRAWN, "a number" if is_number(kind) else "a date or time"
-    if distinct > min(MOST_CATEGORIES, max(len(values) / 2, ENOUGH_ROWS)) or (
-        is_text(values.type) and pc.mean(pc.binary_length(values)).as_py() > LONGEST_CATEGORY
-    ):
+    if distinct > min(MOST_CATEGORIES, max(len(values) / 2, ENOUGH_ROWS)) or _is_long(values):
         return Role.PARENT, "an ID or free text"
+    if _names_people(words, values, distinct):
+        return Role.PARENT, "names"
     return Role.CATEGORY, f"{distinct} {'codes' if is_ordered(kind) else 'values'}"
+
+
+def is_identity(name: str, sample: pa.Array) -> bool:
+    """Whether a copied column says whose row it is, unlike a code that many rows share."""
+    if not is_scalar(sample.type):
+        return bool(sample.type != pa.null())
+    values, words = plain(sample).drop_null(), _words(name)
+    if not len(values) or is_time(values.type) or (is_number(values.type) and not _whole(values)):
+        return False
+    distinct = len(pc.unique(values))
+    if _is_named_id(words):
+        few = distinct <= SHARED_CODES and len(values) >= ROWS_PER_SHARED_CODE * distinct
+        return not few or bool(_PERSON_WORD.search(" ".join(words)))
+    return distinct > len(values) / 2 or _is_long(values) or _names_people(words, values, distinct)
+
+
+def is_feature(column: Column, kind: pa.DataType) -> bool:
+    """Whether a model may learn from a column that is no identity. Codes with many values count."""
+    if column.role is Role.PARENT:
+        return is_scalar(kind) and column.reason not in (CHOSEN, BOOKKEEPING)
+    return column.role in (Role.DRAWN, Role.CATEGORY)
+
+
+def _words(name: str) -> list[str]:
+    """As in customer_id, CustomerID or zip5."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", name)
+    return re.findall(r"[^\W_]+", spaced.lower()) or [""]
+
+
+def _is_named_id(words: list[str]) -> bool:
+    return "id" in words or bool(_ID_WORD.fullmatch(words[-1]))
+
+
+def _is_long(values: pa.Array) -> bool:
+    return is_text(values.type) and pc.mean(pc.binary_length(values)).as_py() > LONGEST_CATEGORY
+
+
+def _names_people(words: list[str], values: pa.Array, distinct: int) -> bool:
+    """Text with many values, which its name or its shape shows to be names or addresses."""
+    if not is_text(values.type) or distinct <= ENOUGH_ROWS:
+        return False
+    if all(_PERSON_WORD.fullmatch(word) or word in _NAME_WORDS for word in words):
+        return True
+    shaped = pc.mean(pc.match_substring_regex(values[:1000], _NAME_SHAPE)).as_py() > 0.8
+    return len(values) < ROWS_PER_SHARED_CODE * distinct and (shaped or words[-1] in _NAME_WORDS)
 
 
 def _few(sample: pa.Array, terms: int) -> bool:

@@ -20,7 +20,8 @@ from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 # The sample's bounds, in rows and in cells. Rows of raised classes become parents.
 PARENT_ROWS, PARENT_CELLS = 200_000, 6_400_000
 OTHER_ROWS, OTHER_CELLS = 20_000, 2_000_000
-LEAST_ROWS = 500  # per class, however wide the table
+SAMPLE_BYTES = 100_000_000
+LEAST_ROWS, LEAST_LONG_ROWS = 500, 10  # per class, however many columns, and however long the cells
 
 Ranges = dict[str, tuple[Any, Any]]
 # A block, its first row's number, and the rows of each class that come before it.
@@ -70,12 +71,29 @@ def merge_ranges(parts: Iterable[Ranges]) -> Ranges:
     return merged
 
 
-def sample_sizes(classes: Classes, raised: Flags, columns: int) -> Ints:
+def affordable_rows(rows: pa.Table) -> int:
+    """How many rows like these a sample may hold, which limits tables of long texts."""
+    return max(SAMPLE_BYTES * len(rows) // max(rows.nbytes, 1), 1)
+
+
+def sample_sizes(table: BlockTable, classes: Classes, raised: Flags) -> Ints:
     """How many rows to sample per class, and last from the unlabelled rows."""
-    totals, raised = classes.per_block.sum(axis=0), np.append(raised, False)
+    totals, raised, columns = (
+        classes.per_block.sum(axis=0),
+        np.append(raised, False),
+        len(table.schema),
+    )
     parents = min(PARENT_ROWS, PARENT_CELLS // columns) // max(raised.sum(), 1)
     others = min(OTHER_ROWS, OTHER_CELLS // columns) // max((~raised & (totals > 0)).sum(), 1)
-    return np.asarray(np.minimum(totals, np.maximum(np.where(raised, parents, others), LEAST_ROWS)))
+    sizes = np.minimum(totals, np.maximum(np.where(raised, parents, others), LEAST_ROWS))
+    if all(is_ordered(field.type) for field in table.schema):
+        return np.asarray(sizes)
+    # Long cells may begin anywhere, so look at the start of a few blocks.
+    blocks = table.blocks[:: len(table.blocks) // 3 + 1]
+    most = min(affordable_rows(next(block.batches())) for block in blocks)
+    if sizes.sum() > most:
+        sizes = np.minimum(sizes, max(most // int(np.count_nonzero(sizes)), LEAST_LONG_ROWS))
+    return np.asarray(sizes)
 
 
 def place_blocks(table: BlockTable, classes: Classes) -> list[Placed]:

@@ -26,7 +26,7 @@ def test_honest_and_leaky_studies_share_a_folder(customers, save, quick, tmp_pat
     headings = [h for h in (out / "leaky-summary.md").read_text().splitlines() if h[:1] == "#"]
     assert len(headings) == 8
     assert all("LEAKY" in heading for heading in headings)
-    assert r"\<b\>a\|b.csv" in (out / "summary.md").read_text()
+    assert r"\<b\>a\|b\.csv" in (out / "summary.md").read_text()
 
     folds = pd.read_csv(out / "folds.csv")
     published = folds.query("sampler == 'LVQFRO'").groupby("granularity")["f1"].mean()

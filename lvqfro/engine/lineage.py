@@ -1,0 +1,82 @@
+"""Each output row's origin and weight, for a version's files and a sampler's attribute alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.engine.generate import Origins, origins
+from lvqfro.engine.model import Model
+from lvqfro.engine.plan import Plan
+
+LINEAGE_SCHEMA = pa.schema(
+    {
+        "synthetic": pa.bool_(),
+        "rule": pa.int64(),
+        "parent_row": pa.int64(),
+        "weight": pa.float64(),
+        "parent_class": pa.string(),
+        "donor_row": pa.int64(),
+    }
+)
+
+
+def class_weights(plan: Plan) -> Floats:
+    """Per class, and last for unlabelled rows: the weight that restores the source's shares."""
+    return np.append(plan.survey.classes.counts / plan.wanted, 1.0)
+
+
+def real_lineage(weights: Floats) -> pa.Table:
+    known = {"synthetic": pa.repeat(False, len(weights)), "weight": weights}
+    columns = [
+        known.get(field.name, pa.nulls(len(weights), field.type)) for field in LINEAGE_SCHEMA
+    ]
+    return pa.Table.from_arrays(columns, schema=LINEAGE_SCHEMA)
+
+
+def new_lineage(origins: Origins, names: list[str], weight: float) -> pa.Table:
+    """`names` are the classes', and `weight` is that of the new rows' class."""
+    rows = len(origins.rules)
+    columns = [
+        pa.repeat(True, rows),
+        origins.rules,
+        origins.parent_rows,
+        np.full(rows, weight),
+        pa.array(names, pa.string()).take(origins.parent_labels),
+        pa.array(origins.donor_rows, mask=origins.donor_rows == origins.parent_rows),
+    ]
+    return pa.Table.from_arrays(columns, schema=LINEAGE_SCHEMA)
+
+
+@dataclass(frozen=True)
+class CompactLineage:
+    """The lineage by parent, not by row. It holds row numbers, and no cell of any row."""
+
+    real_labels: Ints
+    weights: Floats
+    names: list[str]
+    classes: list[tuple[int, Origins, Ints]]  # a label, its parents, and each one's new rows
+
+    @classmethod
+    def of(cls, model: Model, real_labels: Ints) -> "CompactLineage":
+        classes = [
+            (
+                fitted.label,
+                origins(model, place, np.arange(len(fitted.per_parent))),
+                fitted.per_parent,
+            )
+            for place, fitted in enumerate(model.classes)
+        ]
+        names = model.plan.survey.classes.names
+        small = real_labels.astype(np.min_scalar_type(len(names)))
+        return cls(small, class_weights(model.plan), names, classes)
+
+    def table(self) -> pa.Table:
+        new = [
+            new_lineage(
+                Origins(*(np.repeat(v, rows) for v in parents)), self.names, self.weights[label]
+            )
+            for label, parents, rows in self.classes
+        ]
+        return pa.concat_tables([real_lineage(self.weights[self.real_labels]), *new])

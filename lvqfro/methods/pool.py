@@ -1,0 +1,104 @@
+"""The rows of a large table that the teacher learns from, and that may become parents.
+
+A quick pilot model scores every row, block by block. Rows that look rare are kept more often, since
+they mark the border and give nearly all new rows. Each is weighted back by its chance to be kept.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import lightgbm
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.picking import scramble
+from lvqfro.engine.model import Options, WholeTable
+from lvqfro.engine.plan import Plan
+from lvqfro.methods.teacher import LIGHTGBM, Lesson
+from lvqfro.table.blocks import Block, thread_map
+from lvqfro.table.classes import Classes
+from lvqfro.table.features import Features
+from lvqfro.table.survey import LEAST_ROWS, affordable_rows
+from lvqfro.table.values import join_rows, take_rows
+
+POOL_ROWS, POOL_CELLS = 100_000, 2_400_000
+PILOT_ROUNDS = 40
+PILOT = {"num_leaves": 15, "learning_rate": 0.15, "lambda_l2": 5, "min_data_in_leaf": 40}
+
+
+def pool_size(plan: Plan) -> int:
+    sample = plan.survey.sample
+    return min(POOL_ROWS, POOL_CELLS // sample.num_columns, affordable_rows(sample))
+
+
+@dataclass(frozen=True)
+class _Selection:
+    classes: Classes
+    features: Features
+    pilot: lightgbm.Booster | None
+    # Per class, a row's chance to be kept is base + slope × the pilot's chance that it is rare.
+    base: Floats
+    slope: Floats
+    seed: int
+
+    def chances(self, rows: pa.Table) -> Floats:
+        labels = self.classes.of_rows(rows)
+        if self.pilot is None:
+            return self.base[labels]
+        rare = self.pilot.predict(self.features.matrix(rows, self.features.names), num_threads=1)
+        return np.asarray(np.minimum(self.base[labels] + self.slope[labels] * rare, 1))
+
+
+def gather_pool(plan: Plan, features: Features, options: Options, whole: WholeTable) -> Plan:
+    """The plan with the pool as its sample."""
+    survey = plan.survey
+    if len(survey.rows) == survey.table_rows <= pool_size(plan):
+        return plan
+    placed = zip(whole.table.blocks, whole.table.starts, strict=True)
+    scan = partial(_scan, _choose_selection(plan, features, options.seed))
+    samples, rows, chances = zip(*whole.mapper(scan, placed), strict=True)
+    sample = join_rows(samples)
+    pool = replace(
+        survey,
+        sample=sample,
+        rows=np.concatenate(rows),
+        labels=survey.classes.of_rows(sample),
+        weights=1 / np.concatenate(chances),
+    )
+    return plan.on(pool, plan.missing, thread_map(options.n_jobs))
+
+
+def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
+    survey, size = plan.survey, pool_size(plan)
+    counts, raised = survey.classes.counts, plan.missing > 0
+    # Raised classes share up to half of the pool, and the others fill it.
+    share = max(size / 2, size - counts[~raised].sum()) / raised.sum()
+    sizes = np.where(raised, np.minimum(counts, max(share, LEAST_ROWS)), 0)
+    room = max(size - sizes.sum(), LEAST_ROWS) / max(counts[~raised].sum(), 1)
+    base = np.append(np.where(raised, sizes / counts, min(room, 1)), 0)
+    if room >= 1 or raised.all():
+        return _Selection(survey.classes, features, None, base, base * 0, seed)
+
+    X, rare = features.matrix(survey.sample, features.names), np.isin(survey.labels, plan.raised)
+    lesson = Lesson(X, features.categorical(features.names), rare, survey.weights)
+    pilot = lightgbm.train(LIGHTGBM | PILOT, lesson.dataset(seed), PILOT_ROUNDS)
+    # Half of the room goes to all rows alike, and half by the pilot's chance.
+    mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
+    others = np.append(~raised, False)
+    slope = np.where(others, room / 2 / mean, 0)
+    return _Selection(
+        survey.classes, features, pilot, np.where(others, base / 2, base), slope, seed
+    )
+
+
+def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, Ints, Floats]:
+    (block, start), samples, rows, chances = placed, [], [], []
+    for batch in block.batches():
+        numbers, own = np.arange(start, start + len(batch)), selection.chances(batch)
+        kept = np.flatnonzero(scramble(numbers, selection.seed) / 2.0**64 < own)
+        samples.append(take_rows(batch, kept))
+        rows.append(numbers[kept])
+        chances.append(own[kept])
+        start += len(batch)
+    return pa.concat_tables(samples), np.concatenate(rows), np.concatenate(chances)

@@ -1,0 +1,171 @@
+"""The guided method's teacher: a small ensemble that estimates each row's chance of a class."""
+
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import lightgbm
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.engine.plan import Plan
+from lvqfro.table.blocks import Mapper
+from lvqfro.table.values import as_codes, as_numbers
+
+FOLDS, RATE, MOST_ROUNDS, PATIENCE = 5, 0.1, 400, 18
+PULL = 5.0  # how strongly the blend is pulled towards equal weights
+
+# One thread per model: the folds run side by side, and no result depends on the thread count.
+LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_col_wise": True}
+# No one shape of tree suits all tables, so the blend chooses among these.
+MEMBERS: dict[str, dict[str, Any]] = {
+    "deep": {"num_leaves": 63, "min_data_in_leaf": 10, "lambda_l2": 1},
+    "random splits": {
+        "extra_trees": True,
+        "num_leaves": 31,
+        "min_data_in_leaf": 10,
+        "lambda_l2": 5,
+        "feature_fraction": 0.6,
+    },
+    "rare categories": {
+        "num_leaves": 48,
+        "min_data_in_leaf": 5,
+        "lambda_l2": 1,
+        "feature_fraction_bynode": 0.6,
+        "min_data_per_group": 20,
+        "cat_smooth": 5,
+        "metric": "average_precision",
+    },
+    "shallow": {
+        "num_leaves": 8,
+        "lambda_l2": 5,
+        "feature_fraction": 0.6,
+        "bagging_fraction": 0.8,
+        "bagging_freq": 1,
+        "cat_smooth": 30,
+    },
+    "stumps": {
+        "num_leaves": 3,
+        "lambda_l2": 3,
+        "learning_rate": 2 * RATE,
+        "min_data_per_group": 30,
+        "max_cat_to_onehot": 8,
+    },
+}
+
+
+class Lesson(NamedTuple):
+    """The rows that a teacher learns from."""
+
+    X: Floats
+    categorical: Flags
+    in_class: Flags
+    weights: Floats
+
+    def dataset(self, seed: int) -> lightgbm.Dataset:
+        # The class's rows weigh 1 on average, which is what the leaves' penalties are set for.
+        weights = self.weights / (self.weights[self.in_class].mean() or 1)
+        return lightgbm.Dataset(
+            self.X,
+            self.in_class.astype(np.float32),
+            weight=weights if np.ptp(weights) else None,
+            categorical_feature=np.flatnonzero(self.categorical).tolist(),
+            params=LIGHTGBM | {"feature_pre_filter": False, "seed": seed % 2**31},
+        ).construct()
+
+
+class Opinion(NamedTuple):
+    chances: Floats  # per row, from all folds' models
+    sharpness: float  # the mean chance of the class's rows, by models that had not seen them
+    importance: Floats  # per column; they add up to at most 1
+
+
+def assign_folds(plan: Plan, rows: Ints, in_class: Flags, effort: float, seed: int) -> Ints:
+    """Each row's fold. Groups stay whole, and with a time column a fold is a stretch of time."""
+    sample, units = plan.survey.sample, np.arange(len(rows))
+    if plan.group:
+        groups = as_codes(sample[plan.group])[0][rows]
+        units = np.unique(np.where(groups < 0, -1 - units, groups), return_inverse=True)[1]
+    members = np.bincount(units, in_class)
+    if plan.time:
+        starts = np.full(len(members), np.inf)
+        np.fmin.at(starts, units, as_numbers(sample[plan.time])[rows])
+        keys = starts
+    else:
+        keys = np.random.default_rng([seed, 5]).random(len(members))
+    # Cutting the ordered units by their rows of the class gives each fold its share of those.
+    ranks = np.unique(keys, return_inverse=True)[1]
+    sizes = np.bincount(ranks, members)
+    places = ((np.cumsum(sizes) - sizes / 2) / sizes.sum())[ranks]
+    count = max(round(FOLDS * effort), 2)
+    return np.asarray(np.minimum(places * count, count - 1).astype(np.int64)[units])
+
+
+def usable_folds(folds: Ints, in_class: Flags) -> list[int]:
+    """Those with both kinds of row to test on, and to train on."""
+    return [
+        fold
+        for fold in np.unique(folds).tolist()
+        if all(
+            0 < in_class[side].mean() < 1 for side in (folds == fold, folds != fold) if side.any()
+        )
+        and (folds != fold).any()
+    ]
+
+
+def teach(lesson: Lesson, folds: Ints, effort: float, seed: int, threads: Mapper) -> Opinion:
+    usable = usable_folds(folds, lesson.in_class)
+    fit = partial(_fit_member, lesson.X, lesson.dataset(seed), folds, effort, seed)
+    logits, gains = zip(*threads(fit, product(MEMBERS.values(), usable)), strict=True)
+    by_fold = np.reshape(logits, (len(MEMBERS), len(usable), -1))
+    tested = np.flatnonzero(np.isin(folds, usable))
+    unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
+    centre, in_class = unseen.mean(axis=0), lesson.in_class[tested]
+    *blend, intercept = _fit_blend(unseen - centre, in_class, lesson.weights[tested], centre.mean())
+    shares = np.reshape(gains, (len(MEMBERS), len(usable), -1)).sum(axis=1)
+    importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
+    return Opinion(
+        expit((by_fold.mean(axis=1).T - centre) @ blend + intercept),
+        float(expit((unseen[in_class] - centre) @ blend + intercept).mean()),
+        importance / max(sum(blend), 1e-12),
+    )
+
+
+def _fit_member(
+    X: Floats,
+    dataset: lightgbm.Dataset,
+    folds: Ints,
+    effort: float,
+    seed: int,
+    job: tuple[dict[str, Any], int],
+) -> tuple[Floats, Floats]:
+    """Every row's logit from one member in one fold, and each column's gain."""
+    member, fold = job
+    params: dict[str, Any] = (
+        LIGHTGBM | {"learning_rate": RATE, "seed": (seed + fold) % 2**31} | member
+    )
+    params["learning_rate"] /= max(effort, 0.5)
+    train, test = (
+        dataset.subset(np.flatnonzero(s).tolist()) for s in (folds != fold, folds == fold)
+    )
+    stop = lightgbm.early_stopping(max(round(PATIENCE * effort), 8), verbose=False)
+    rounds = round(MOST_ROUNDS * max(effort, 0.5) ** 2)
+    booster = lightgbm.train(params, train, rounds, valid_sets=[test], callbacks=[stop])
+    logits = np.asarray(booster.predict(X, raw_score=True, num_threads=1))
+    return logits, booster.feature_importance("gain")
+
+
+def _fit_blend(logits: Floats, in_class: Flags, weights: Floats, start: float) -> Floats:
+    """Non-negative weights for the members' centred logits, and an intercept, by log loss."""
+    count, weights = logits.shape[1], weights / (weights[in_class].mean() or 1)
+
+    def loss(blend: Floats) -> tuple[float, Floats]:
+        z, offset = np.einsum("rm,m->r", logits, blend[:-1]) + blend[-1], blend[:-1] - 1 / count
+        errors = weights * (expit(z) - in_class)
+        slope = np.append(np.einsum("r,rm->m", errors, logits) + 2 * PULL * offset, errors.sum())
+        return (weights * (np.logaddexp(0, z) - in_class * z)).sum() + PULL * offset @ offset, slope
+
+    bounds = [(0, None)] * count + [(None, None)]
+    return np.asarray(minimize(loss, [1 / count] * count + [start], jac=True, bounds=bounds).x)

@@ -1,0 +1,53 @@
+"""A table with only some rows of each class, chosen at random without reading it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Ints
+from lvqfro.core.picking import pick_ranks
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.classes import Classes
+from lvqfro.table.survey import Placed, pick_rows, place_blocks
+from lvqfro.table.values import take_rows
+
+
+@dataclass(frozen=True)
+class _ThinnedBlock:
+    classes: Classes
+    sizes: Ints
+    seed: int
+    placed: Placed
+    rows: int
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        for batch, picked in pick_rows(self.classes, self.sizes, self.seed, self.placed):
+            yield take_rows(batch if columns is None else batch.select(columns), picked)
+
+
+def thin(table: BlockTable, classes: Classes, kept: Ints, seed: int) -> BlockTable:
+    """`kept` rows of each class, and every row without a label, in their order."""
+    if (kept == classes.counts).all():
+        return table
+    sizes, totals = np.append(kept, classes.unlabelled), classes.per_block.sum(axis=0)
+    blocks = []
+    for placed, counts in zip(place_blocks(table, classes), classes.per_block, strict=True):
+        ranks = zip(
+            totals.tolist(), sizes.tolist(), placed[2].tolist(), counts.tolist(), strict=True
+        )
+        rows = sum(
+            len(pick_ranks(total, size, seed, at, at + count)) for total, size, at, count in ranks
+        )
+        blocks.append(_ThinnedBlock(classes, sizes, seed, placed, rows))
+    return BlockTable(table.schema, blocks)
+
+
+def kept_rows(labels: Ints, counts: Ints, kept: Ints, seed: int) -> Ints:
+    """The numbers of the rows that `thin` keeps, for labels in memory."""
+    keep = np.ones(len(labels), bool)
+    for label in np.flatnonzero(kept < counts):
+        rows, total = np.flatnonzero(labels == label), int(counts[label])
+        keep[np.delete(rows, pick_ranks(total, int(kept[label]), seed, 0, total))] = False
+    return np.flatnonzero(keep)
