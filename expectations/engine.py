@@ -49,7 +49,7 @@ def run_expectations(
     context: AbstractDataContext, frame: pd.DataFrame, expectations: Sequence[Expectation]
 ) -> list[dict[str, Any]]:
     """Each expectation's result, in order."""
-    asset = context.data_sources.add_pandas("lvqfro").add_dataframe_asset("rows")
+    asset = context.data_sources.add_or_update_pandas("lvqfro").add_dataframe_asset("rows")
     batch = asset.add_batch_definition_whole_dataframe("all").get_batch({"dataframe": frame})
     with warnings.catch_warnings(action="ignore"):
         return [

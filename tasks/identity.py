@@ -18,7 +18,7 @@ PACKAGES = (
     "great-expectations",
 )
 # These decide whether and how fast a run publishes, but not what.
-_INCIDENTAL = {*RunSettings.model_fields, *Limits.model_fields, "allow_worse"}
+INCIDENTAL_SETTINGS = {*RunSettings.model_fields, *Limits.model_fields, "allow_worse"}
 
 
 def package_versions() -> dict[str, str]:
@@ -29,7 +29,7 @@ def run_key(fingerprint: str, target: str, settings: Settings, suites: list[str]
     parts = [
         fingerprint,
         target,
-        settings.model_dump(exclude=_INCIDENTAL),
+        settings.model_dump(exclude=INCIDENTAL_SETTINGS),
         suites,
         __version__,
     ]

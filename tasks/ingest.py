@@ -5,6 +5,7 @@ from lvqfro.expectations.suite_files import read_suite
 from lvqfro.planning import refuse_huge_output, refuse_odd_columns, take_survey
 from lvqfro.sources import open_source
 from lvqfro.table.classes import count_classes
+from lvqfro.tasks.compare import refuse_other_target
 from lvqfro.tasks.identity import run_key
 from lvqfro.tasks.state import RunState
 from lvqfro.versions import Version
@@ -23,6 +24,7 @@ def ingest(state: RunState) -> None:
     table = state.source.table
     refuse_odd_columns(table.schema, settings)
     target = find_column(request.target, table.schema.names)
+    refuse_other_target(state, target)
     state.run_key = run_key(state.source.fingerprint, target, settings, suites)
     if state.previous and not settings.force and _still_stands(state.previous, state.run_key):
         state.version = state.previous

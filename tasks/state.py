@@ -7,6 +7,7 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
+from lvqfro.core.arrays import Ints
 from lvqfro.engine.model import Model, Options
 from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
@@ -72,6 +73,7 @@ class RunState:
     source_suite: SuiteResult | None = None
     # split
     split: Split
+    sides: Ints | None = None  # where each source row went, if any were set aside
     table: BlockTable  # the training rows: the source without the rows set aside
     survey: Survey
     roles: list[Column]

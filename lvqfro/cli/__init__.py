@@ -4,12 +4,12 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 from types import FrameType
 
 from cyclopts import App, CycloptsError, Parameter
 
-from lvqfro.cli.terminal import say
+from lvqfro import __version__
+from lvqfro.cli.terminal import say_lines
 from lvqfro.errors import InputError, LvqfroError
 from lvqfro.sources.address import without_password
 from lvqfro.telemetry import TELEMETRY_OFF
@@ -19,7 +19,7 @@ COMMANDS = {
     "run": ("run", "Rebalance a table, and publish it as a new version."),
     "inspect": ("inspect", "Show how a table is read: classes, column roles and relations."),
     "path": ("versions", "Print a version's folder."),
-    "versions": ("versions", "List the versions of an output."),
+    "versions": ("versions", "List an output's versions with their scores, and its stopped runs."),
     "rules": ("versions", "Print a version's main If-Then rules."),
     "verify": ("versions", "Check that a version's files are as they were published."),
     "diff": ("versions", "Compare two versions."),
@@ -36,7 +36,7 @@ def build_app() -> App:
         help="Rebalance imbalanced training tables. "
         "Exit status: 0 done, 1 a check failed, 2 bad input or settings.",
         help_format="plaintext",
-        version=lambda: version("lvqfro"),
+        version=__version__,
         default_parameter=Parameter(negative_iterable=()),
     )
     for place, (name, (module, summary)) in enumerate(COMMANDS.items()):
@@ -48,7 +48,7 @@ def build_app() -> App:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.update(TELEMETRY_OFF)
-    signal.signal(signal.SIGTERM, _leave)
+    signal.signal(signal.SIGTERM, _exit_cleanly)
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         try:
@@ -56,10 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 arguments, exit_on_error=False, print_error=False
             )
         except CycloptsError as error:
-            raise InputError(f"{_usage_fault(error, arguments)} See lvqfro --help.") from None
+            raise InputError(f"{_usage_error(error, arguments)} See lvqfro --help.") from None
         command(*bound.args, **bound.kwargs)
     except LvqfroError as error:
-        say(str(error), sys.stderr)
+        # Further lines are indented, so a newline in a user's text cannot forge a message.
+        first, *rest = str(error).split("\n")
+        say_lines([first, *(f"  {line}" for line in rest)], sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
@@ -68,7 +70,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _usage_fault(error: CycloptsError, arguments: Sequence[str]) -> str:
+def _usage_error(error: CycloptsError, arguments: Sequence[str]) -> str:
     """The parser's message, which may repeat an argument that holds a password."""
     from pydantic import ValidationError
 
@@ -84,6 +86,6 @@ def _usage_fault(error: CycloptsError, arguments: Sequence[str]) -> str:
     return text
 
 
-def _leave(number: int, _: FrameType | None) -> None:
+def _exit_cleanly(number: int, _: FrameType | None) -> None:
     """Unwind, so that a run removes its unfinished files."""
     raise SystemExit(128 + number)

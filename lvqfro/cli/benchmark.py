@@ -34,18 +34,20 @@ def benchmark(
     from lvqfro.study.output import SUMMARY, Output
     from lvqfro.study.running import run_study
 
-    results = run_study(output, sources, settings, score=_score_aloud)
+    results = run_study(output, sources, settings, score=_score_with_progress)
     summary = str(Output(locate(output), settings).file(SUMMARY))
     if as_json:
         say_json({"summary": summary, **results.as_dict()})
         return
-    say(f"Means in percent, {settings.classifier.upper()}, {results.protocol}\n")
+    say(f"Means in percent, {settings.classifier.upper()}, {results.protocol}")
+    say("")
     means = results.means.map("{:6.2f}".format)
     say_table(["Sampler", *METRICS.values()], list(means.itertuples()))
-    say(f"\nSummary: {summary}")
+    say("")
+    say(f"Summary: {summary}")
 
 
-def _score_aloud(table: "StudyTable", settings: StudySettings) -> "pd.DataFrame":
+def _score_with_progress(table: "StudyTable", settings: StudySettings) -> "pd.DataFrame":
     from lvqfro.study.protocol import score_table
 
     say(f"Scoring {table.name} ({len(table.y):,} rows)", sys.stderr)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from rich import progress as bars
 from rich.console import Console
 
-from lvqfro.cli.terminal import say
+from lvqfro.cli.terminal import displayable, say
 from lvqfro.tasks.state import Progress
 
 
@@ -30,7 +30,8 @@ class _Bar(_Lines):
 
     def message(self, text: str) -> None:
         self.display.remove_task(self.task)
-        self.task = self.display.add_task(f"{self.name}: {text}" if text else self.name, total=None)
+        description = displayable(f"{self.name}: {text}" if text else self.name, sys.stderr)
+        self.task = self.display.add_task(description, total=None)
 
     def blocks(self, done: int, total: int) -> None:
         self.display.update(self.task, completed=done, total=total)
@@ -41,6 +42,8 @@ def show_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield _Lines()
         return
-    columns = bars.SpinnerColumn(), bars.TextColumn("{task.description}"), bars.BarColumn()
+    # The default spinner needs Unicode, and a message may hold a label that looks like markup.
+    description = bars.TextColumn("{task.description}", markup=False)
+    columns = bars.SpinnerColumn("line"), description, bars.BarColumn()
     with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
         yield _Bar(display)

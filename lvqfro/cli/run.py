@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lvqfro.cli.terminal import AsJson, say, say_json
+from lvqfro.cli.terminal import AsJson, say, say_json, say_lines
 from lvqfro.settings import Settings
 
 
@@ -54,5 +54,5 @@ def run(
             "--force publishes anyway."
         )
     else:
-        say("\n".join([f"Published version {result.version}.", *summary_lines(result.manifest)]))
-    say(f"Table:  {result.data}\nReport: {result.report}")
+        say_lines([f"Published version {result.version}.", *summary_lines(result.manifest)])
+    say_lines([f"Table:  {result.data}", f"Report: {result.report}"])

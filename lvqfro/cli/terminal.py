@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
@@ -10,18 +10,43 @@ from cyclopts import Parameter
 from lvqfro.report.wording import printable
 
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
+UNLIMITED_WIDTH = 1_000_000
 
 
-def say(text: str, stream: TextIO | None = None) -> None:
-    print("\n".join(map(printable, text.split("\n"))), file=stream or sys.stdout, flush=True)
+def displayable(text: str, stream: TextIO) -> str:
+    """One line, with escapes for control characters and for those that the stream cannot encode."""
+    encoding = stream.encoding or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)
+
+
+def say(line: str, stream: TextIO | None = None) -> None:
+    """Print one line. A newline in it is escaped, so a label cannot forge another line."""
+    stream = stream or sys.stdout
+    print(displayable(line, stream), file=stream, flush=True)
+
+
+def say_lines(lines: Iterable[str], stream: TextIO | None = None) -> None:
+    for line in lines:
+        say(line, stream)
 
 
 def say_json(value: Any) -> None:
     print(json.dumps(value, indent=2), flush=True)
 
 
-def say_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    lines = [header, *([printable(str(cell)) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        say("  ".join(map(str.ljust, line, widths)).rstrip())
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """One line a row, never wrapped or cut, so that the table can be searched with grep."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cells(row: Sequence[object]) -> list[Text]:
+        return [Text(displayable(str(cell), sys.stdout)) for cell in row]  # Text is never markup
+
+    table = Table(box=None, pad_edge=False)
+    for title in cells(header):
+        table.add_column(title)
+    for row in rows:
+        table.add_row(*cells(row))
+    for line in Console(width=UNLIMITED_WIDTH).render_lines(table, pad=False):
+        print("".join(segment.text for segment in line).rstrip(), flush=True)

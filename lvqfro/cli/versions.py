@@ -5,13 +5,32 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from lvqfro import versions as stored
-from lvqfro.cli.terminal import AsJson, say, say_json, say_table
+from lvqfro.cli.terminal import AsJson, say, say_json, say_lines, say_table
 from lvqfro.errors import CheckFailed, InputError
-from lvqfro.versions import Store, Version
+from lvqfro.report.wording import some
+from lvqfro.versions import Store
+from lvqfro.versions.evidence import Evidence
+from lvqfro.versions.manifest import VersionSummary
+from lvqfro.versions.stopped import StoppedRun
 
 Output = Annotated[str, Parameter(help="The folder or s3:// address that holds the versions.")]
 Number = Annotated[int | None, Parameter(help="The version's number. By default, the latest.")]
 _AT_LEAST_ONE = validators.Number(gte=1)
+_VERSION_HEADER = (
+    "version",
+    "created (UTC)",
+    "method",
+    "real rows",
+    "new rows",
+    "evidence",
+    "score (baseline -> balanced)",
+    "drift",
+    "",
+)
+_SHOWN_STOPS = 5
+_NO_RULES = (
+    "No short rule sets a class apart from the other rows. --all-columns prints the stored rules."
+)
 
 
 def path(output: Output, /, *, version: Number = None, as_json: AsJson = False) -> None:
@@ -22,32 +41,77 @@ def path(output: Output, /, *, version: Number = None, as_json: AsJson = False) 
         print(chosen.folder)
 
 
-def versions(output: Output, /, *, as_json: AsJson = False) -> None:
+def versions(
+    output: Output,
+    /,
+    *,
+    stopped: Annotated[
+        bool, Parameter(help="List only the stopped runs, all that are kept.", negative=())
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
     store = Store(output)
-    found = store.versions() or [store.get()]  # which says that there are none
-    if as_json:
-        say_json([_described(version) for version in found])
-        return
-    rows = [
-        (
-            m.version,
-            f"{m.created:%Y-%m-%d %H:%M}",
-            m.method,
-            f"{sum(count.real_rows for count in m.classes):,}",
-            f"{sum(count.new_rows for count in m.classes):,}",
-            m.evidence.outcome if m.evidence else "not measured",
-            f"rollback to {m.rollback_of}" if m.rollback_of else "",
-        )
-        for m in (version.manifest for version in found)
-    ]
-    say_table(("version", "created (UTC)", "method", "real rows", "new rows", "evidence", ""), rows)
+    summaries, stops = store.summaries(), store.stopped_runs.read()
+    if not summaries and (not stops or (as_json and not stopped)):
+        store.get()  # raises the error that says there are no versions
+    if as_json and stopped:
+        say_json([record.model_dump(mode="json") for record in stops])
+    elif as_json:
+        say_json([_version_json(store, summary) for summary in summaries])
+    elif stopped:
+        say_lines([_stop_line(record) for record in stops] or ["No run has stopped."])
+    else:
+        if summaries:
+            say_table(_VERSION_HEADER, map(_version_row, summaries))
+        if hidden := len(stops[:-_SHOWN_STOPS]):
+            say(f"{hidden} earlier runs stopped. --stopped lists them.")
+        say_lines(map(_stop_line, stops[-_SHOWN_STOPS:]))
 
 
-def _described(version: Version) -> dict[str, object]:
-    fields = {"version", "created", "method", "seed", "target", "classes", "rollback_of"}
-    return version.manifest.model_dump(mode="json", include=fields) | {
-        "folder": str(version.folder)
+def _version_row(summary: VersionSummary) -> tuple[object, ...]:
+    scores, drifted = _scores(summary.evidence), summary.drifted_columns
+    return (
+        summary.version,
+        f"{summary.created:%Y-%m-%d %H:%M}",
+        summary.method,
+        f"{sum(count.real_rows for count in summary.classes):,}",
+        f"{sum(count.new_rows for count in summary.classes):,}",
+        summary.evidence.outcome if summary.evidence else "not measured",
+        "{metric} {baseline:.1f} -> {balanced:.1f}".format(**scores) if scores else "",
+        "" if drifted is None else some(drifted, 3) or "none",
+        f"rollback to {summary.rollback_of}" if summary.rollback_of else "",
+    )
+
+
+def _scores(evidence: Evidence | None) -> dict[str, object] | None:
+    """The cross-validated metric of the baseline and of the published table, in percent."""
+    if not evidence:
+        return None
+    means = {
+        t.name: t.metrics[evidence.metric].mean
+        for t in evidence.trials
+        if evidence.metric in t.metrics
     }
+    if not {evidence.baseline, evidence.chosen} <= means.keys():
+        return None
+    return {
+        "metric": evidence.metric,
+        "baseline": means[evidence.baseline],
+        "balanced": means[evidence.chosen],
+    }
+
+
+def _version_json(store: Store, summary: VersionSummary) -> dict[str, object]:
+    return summary.model_dump(mode="json", exclude={"settings", "evidence"}) | {
+        "folder": str(store.root / summary.folder),
+        "outcome": summary.evidence.outcome if summary.evidence else "not measured",
+        "scores": _scores(summary.evidence),
+    }
+
+
+def _stop_line(record: StoppedRun) -> str:
+    reason = " ".join(record.reason.splitlines())
+    return f"Stopped {record.created:%Y-%m-%d %H:%M} in {record.stage}: {reason}"
 
 
 def rules(
@@ -66,7 +130,7 @@ def rules(
     if as_json:
         say_json([rule.model_dump(mode="json") for rule in found])
     else:
-        say("\n".join(map(str, found)) or "This version has no rules.")
+        say_lines([str(rule) for rule in found] or [_NO_RULES])
 
 
 def verify(
@@ -78,16 +142,17 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     store = Store(output)
-    chosen = (every and store.versions()) or [store.get(version)]
-    faults = {each.number: stored.verify(each) for each in chosen}
+    problems = {}
+    for number in (every and store.numbers()) or [version]:
+        chosen = store.get(number)
+        problems[chosen.number] = stored.verify(chosen)
+        if not as_json and not problems[chosen.number]:
+            say(f"Version {chosen.number} is sound: all {len(chosen.manifest.files)} files match.")
     if as_json:
         say_json(
-            [{"version": n, "sound": not found, "faults": found} for n, found in faults.items()]
+            [{"version": n, "sound": not found, "faults": found} for n, found in problems.items()]
         )
-    for each in chosen:
-        if not as_json and not faults[each.number]:
-            say(f"Version {each.number} is sound: all {len(each.manifest.files)} files match.")
-    if damaged := [f"Version {n}: {fault}." for n, found in faults.items() for fault in found]:
+    if damaged := [f"Version {n}: {text}." for n, found in problems.items() for text in found]:
         raise CheckFailed("\n".join(damaged))
 
 
@@ -100,30 +165,29 @@ def diff(
     as_json: AsJson = False,
 ) -> None:
     store = Store(output)
-    new = store.get(later).manifest
-    before = [number for number in store.numbers() if number < new.version]
+    new = store.get(later)
+    before = [number for number in store.numbers() if number < new.number]
     if earlier is None and not before:
-        raise InputError(f"There is no version before {new.version} to compare it with.")
-    old = store.get(before[-1] if earlier is None else earlier).manifest
-    changes = stored.compare(old, new.source, new.classes)
-    was, now = ({"chosen method": m.method, **m.settings} for m in (old, new))
-    settings = {name: (was.get(name), now[name]) for name in now if was.get(name) != now[name]}
+        raise InputError(f"There is no version before {new.number} to compare it with.")
+    old = store.get(before[-1] if earlier is None else earlier)
+    changes = stored.compare(old, new)
+    methods = old.manifest.method, new.manifest.method
+    settings = ({"chosen method": methods} if methods[0] != methods[1] else {}) | changes.settings
     if as_json:
-        say_json(changes.model_dump(mode="json") | {"version": new.version, "settings": settings})
+        say_json(changes.model_dump(mode="json") | {"version": new.number, "settings": settings})
         return
-    same = old.source.fingerprint == new.source.fingerprint
-    drifted = [f"{d.column} ({d.distance:.2f})" for d in changes.drift if d.drifted]
+    same = old.manifest.source.fingerprint == new.manifest.source.fingerprint
     lines = [
-        f"Version {old.version} -> {new.version}" + (", from the same data" if same else ""),
+        f"Version {old.number} -> {new.number}" + (", from the same data" if same else ""),
         "Source rows: {:,} -> {:,}".format(*changes.rows),
         *(f"Class {name}: {a:.1%} -> {b:.1%}" for name, (a, b) in changes.class_shares.items()),
         *(f"New column: {name}" for name in changes.added_columns),
         *(f"Lost column: {name}" for name in changes.lost_columns),
         *(f"Type of {name}: {a} -> {b}" for name, (a, b) in changes.changed_types.items()),
         *(f"Setting {name}: {a!r} -> {b!r}" for name, (a, b) in settings.items()),
-        f"Drift: {', '.join(drifted) or 'none'}",
+        *(f"Drift: {sentence}" for sentence in changes.drift_sentences or ["none"]),
     ]
-    say("\n".join(lines))
+    say_lines(lines)
 
 
 def rollback(
@@ -135,9 +199,10 @@ def rollback(
     *,
     as_json: AsJson = False,
 ) -> None:
-    made = stored.rollback(Store(output), version)
+    store = Store(output)
+    made = stored.rollback(store, version)
     if as_json:
-        say_json(_described(made))
+        say_json(_version_json(store, VersionSummary.of(made.manifest)))
     else:
         say(f"Version {made.number} holds version {made.manifest.rollback_of}'s table again.")
 
@@ -150,9 +215,7 @@ def prune(
     dry_run: Annotated[bool, Parameter(help="Only say what would go.", negative=())] = False,
     as_json: AsJson = False,
 ) -> None:
-    store = Store(output)
-    store.get()  # refuses a folder with no versions
-    pruned = stored.prune(store, keep, dry_run)
+    pruned = stored.prune(Store(output), keep, dry_run)
     if as_json:
         say_json({"pruned": pruned, "dry_run": dry_run})
     elif pruned:

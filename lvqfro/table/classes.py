@@ -15,7 +15,7 @@ from lvqfro.errors import InputError, quoted
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.values import Values, as_text, is_number, is_scalar, plain
 
-NO_LABEL = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+NULL_WORDS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
                 "a measurement or an ID. Name the column that holds the classes, or raise "
                 "max_classes."
             )
-    ordered = sorted(_without_stand_ins(labels))
+    ordered = sorted(_without_null_words(labels))
     counts = np.array([[tally[label] for label in ordered] for tally in tallies], np.int64)
     unlabelled = np.array([block.rows for block in table.blocks]) - counts.sum(axis=1)
     classes = Classes(
@@ -74,13 +74,13 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
         pa.array(ordered, plain(pa.array([], kind)).type),
         np.column_stack([counts, unlabelled]),
     )
-    _refuse_unless_classes(classes)
+    _refuse_unless_classes(classes, most)
     return classes
 
 
-def _without_stand_ins(labels: set[Any]) -> set[Any]:
+def _without_null_words(labels: set[Any]) -> set[Any]:
     """Leave out words for "no label", unless they are needed to make two classes."""
-    real = {label for label in labels if str(label).strip().lower() not in NO_LABEL}
+    real = {label for label in labels if str(label).strip().lower() not in NULL_WORDS}
     codes = all(re.fullmatch("(?!YES|NO$|TRUE)[A-Z]{2,4}", str(label)) for label in real)
     if codes and "NA" in labels:  # North America, or Namibia
         real.add("NA")
@@ -97,26 +97,30 @@ def _tally(target: str, most: int, block: Block) -> Counter[Any]:
     return tally
 
 
-def _refuse_unless_classes(classes: Classes) -> None:
+def _refuse_unless_classes(classes: Classes, most: int) -> None:
     target, labels, counts = classes.target, classes.labels.to_pylist(), classes.counts
     if len(labels) < 2:
         found = f"only the class {classes.names[0]!r}" if labels else "no labels"
         raise InputError(f"The target {target!r} has {found}. Rebalancing needs two classes.")
     numeric = is_number(classes.labels.type)
-    if (
-        (numeric and len(labels) > 5 and any(label != round(label, 0) for label in labels))
-        or (numeric and len(labels) > 30 and counts.min() <= 2)
-        or len(labels) > max(4, counts.sum() / 2)
-    ):
+    fractions = numeric and len(labels) > 5 and any(label != round(label, 0) for label in labels)
+    if fractions or len(labels) > max(4, counts.sum() / 2):
         raise InputError(
             f"Unknown label type: the target {target!r} has {len(labels)} different values in "
             f"{counts.sum():,} rows, so it looks like a continuous measurement or an ID. "
             "Name the column that holds the classes, or make these values text if they are."
         )
-    spellings = defaultdict(list)
+    # A count or an age has a tail of rare values. Stating the number of classes vouches for them.
+    if numeric and 30 < len(labels) != most and (rare := (counts <= 2).sum()) > 1:
+        raise InputError(
+            f"Unknown label type: the target {target!r} has {len(labels)} different numbers, and "
+            f"{rare} of them have under 3 rows, so it looks like a measurement. Name the column "
+            f"that holds the classes, or set max_classes to {len(labels)} if these are classes."
+        )
+    variants = defaultdict(list)
     for name in classes.names:
-        spellings[" ".join(name.split()).casefold()].append(name)
-    for alike in spellings.values():
+        variants[" ".join(name.split()).casefold()].append(name)
+    for alike in variants.values():
         if len(alike) > 1:
             raise InputError(
                 f"The target {target!r} has the labels {quoted(alike)}, which differ only in case "

@@ -32,7 +32,7 @@ class Version:
         return self.manifest.version
 
     def files(self, part: str) -> list[Location]:
-        """A part's files in row order. Files that the manifest does not list are passed over."""
+        """A part's files in row order. Files that the manifest does not list are ignored."""
         if part not in PARTS:
             raise InputError(f"A version has no part {part!r}. Its parts are {quoted(PARTS)}.")
         return [
@@ -115,7 +115,7 @@ class Catalog:
     def _load(
         self, choose: Callable[[list[int]], list[int]], load: Callable[[Location, int], Loaded]
     ) -> list[Loaded]:
-        """Versions that all existed at one moment, even while others commit and prune."""
+        """Load the chosen versions, and start again if one was pruned meanwhile."""
         numbers = self.numbers()
         while True:
             try:
@@ -128,13 +128,14 @@ class Catalog:
                     raise InputError(f"Cannot read a manifest of {self.root}: {error}") from None
 
     def _summarize(self, folder: Location, number: int) -> VersionSummary:
-        return VersionSummary.of(self.load(folder, number).manifest)
+        return VersionSummary.of(self.load(folder, number, with_profile=False).manifest)
 
-    def load(self, folder: Location, number: int) -> Version:
+    def load(self, folder: Location, number: int, with_profile: bool = True) -> Version:
         """The version whose manifest is in that folder. Raises FileNotFoundError."""
         file = folder / manifest_name(number)
         try:
-            manifest = parse_manifest(file.read_bytes(), number)
+            content = file.read_bytes()
+            manifest = parse_manifest(content if with_profile else _cut_profile(content), number)
         except LvqfroError:
             raise
         except ValueError:
@@ -153,6 +154,17 @@ def manifest_numbers(folder: Location) -> list[int]:
     """The numbers of a folder's manifests, in order. Files with other names are not ours."""
     ours = re.compile(r"([0-9]{6}|[1-9][0-9]{6,})\.json")
     return sorted(int(found[1]) for name in folder.names() if (found := ours.fullmatch(name)))
+
+
+def _cut_profile(content: bytes) -> bytes:
+    """The manifest without its column profiles, which may be megabytes that are slow to parse.
+
+    JSON strings hold no raw newline, so these two lines of our indented JSON are unambiguous. A
+    manifest that was formatted in another way is left whole.
+    """
+    start = content.find(b'\n  "profile": [\n')
+    end = content.rfind(b'\n  ]\n },\n "classes": ')
+    return content[:start] + b'"profile": [' + content[end:] if 0 < start < end else content
 
 
 def parse_manifest(content: bytes, number: int) -> Manifest:

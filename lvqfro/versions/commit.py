@@ -10,6 +10,7 @@ from lvqfro.storage import LocalLocation, Location, flush
 from lvqfro.versions.catalog import RUN_FOLDER, Catalog, Version, manifest_name, parse_manifest
 from lvqfro.versions.leases import Claim, Lease, locked
 from lvqfro.versions.manifest import Manifest
+from lvqfro.versions.numbering import highest_used, mark_used
 
 logger = logging.getLogger(__name__)
 
@@ -24,15 +25,17 @@ class Commit:
         self.version: Version | None = None
 
     def claim(self, folder: str) -> None:
-        """Keep pruning and cleaning away from the folder, and from the numbers we may take."""
+        """Stop other processes from deleting this folder, or pruning the numbers we may take."""
         claim = Claim(folder=folder, floor=self.catalog.highest())
         self.lease.claim.write_if_absent(claim.model_dump_json().encode())
 
     def publish(self, manifest_after: Callable[[int], Manifest]) -> Version:
-        """Create the next manifest. `manifest_after` makes it from the highest number so far."""
+        """Create the next manifest, which `manifest_after` makes from the latest's number."""
         while (manifest := self._landed()) is None:
-            number = self.catalog.highest() + 1
-            manifest = manifest_after(number - 1).model_copy(update={"version": number})
+            # In this order, `used` exceeds `latest` only if a manifest was deleted by hand.
+            used, latest = highest_used(self.catalog), self.catalog.highest()
+            number = max(used, latest) + 1
+            manifest = manifest_after(latest).model_copy(update={"version": number})
             content = manifest.model_dump_json(indent=1).encode()
             manifest = parse_manifest(content, number)  # never publish what cannot be read back
             self.lease.confirm_permit()
@@ -43,11 +46,12 @@ class Commit:
         self.version = Version(manifest, self.catalog.root / manifest.folder)
         with suppress(LvqfroError, OSError):  # the version stands, whatever fails from here on
             self.lease.claim.move_to(self.lease.done)
+        mark_used(self.catalog, manifest.version)
         link_latest(self.catalog)
         return self.version
 
     def _landed(self) -> Manifest | None:
-        """Our manifest, if it arrived although the answer was lost or a resend met it."""
+        """Our manifest, if an earlier write of it succeeded although it seemed to fail."""
         if self.sent:
             file, content = self.sent
             with suppress(FileNotFoundError):
@@ -57,7 +61,7 @@ class Commit:
 
 
 def link_latest(catalog: Catalog) -> None:
-    """On disk, point `latest` at the highest version. It is a convenience, so faults only warn."""
+    """On disk, point `latest` at the highest version. It is a convenience, so errors only warn."""
     if not isinstance(catalog.root, LocalLocation) or not isinstance(catalog.work, LocalLocation):
         return
     link, draft = catalog.root.path / "latest", catalog.work.path / "latest.draft"

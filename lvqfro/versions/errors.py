@@ -1,4 +1,4 @@
-"""The system's faults on an output, as messages for the user."""
+"""The operating system's errors on an output, as messages for the user."""
 
 import errno
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from lvqfro.errors import InputError, LvqfroError, TransientError
 from lvqfro.storage import Location
 
-PASSING = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
+TRANSIENT = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
 
 
 @contextmanager
@@ -18,7 +18,7 @@ def writing_to(output: Location) -> Iterator[None]:
         raise
     except OSError as error:
         cause = f"Cannot write to {output}: {error.strerror or error}."
-        if error.errno in PASSING:
+        if error.errno in TRANSIENT:
             raise TransientError(f"{cause} Check the disk and its free space.") from None
         if isinstance(error, FileExistsError | NotADirectoryError):
             cause = f"Cannot write to {output}: a file is in the way of {error.filename}."

@@ -32,21 +32,21 @@ def describe_file(location: Location) -> StoredFile:
 
 
 def verify(version: Version) -> list[str]:
-    """A line for each changed, missing or extra file. A sound version has none."""
+    """A line for each changed, missing or extra file. An intact version has none."""
     return differences(version.folder, version.manifest.files, hashes=True)
 
 
 def differences(folder: Location, expected: Mapping[str, StoredFile], hashes: bool) -> list[str]:
     """Without `hashes`, only names and sizes are compared, and no file is read."""
     sizes = {file.path: file.size for file in folder.files()}
-    faults = []
+    problems = []
     for path in sorted(sizes.keys() | expected.keys()):
         if path not in sizes:
-            faults.append(f"{path} is missing")
+            problems.append(f"{path} is missing")
         elif path not in expected:
-            faults.append(f"{path} is extra")
+            problems.append(f"{path} is extra")
         elif sizes[path] != expected[path].size or (
             hashes and describe_file(folder / path) != expected[path]
         ):
-            faults.append(f"{path} has changed")
-    return faults
+            problems.append(f"{path} has changed")
+    return problems

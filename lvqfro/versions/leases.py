@@ -11,7 +11,6 @@ Each side writes its own flag before it reads the other's. A committer claims an
 permit; a cleaner deletes the permit and then looks for a claim. So one always sees the other.
 """
 
-import fcntl
 import threading
 import time
 import uuid
@@ -19,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import BinaryIO
 
 from lvqfro.errors import InputError, LvqfroError, TransientError
 from lvqfro.storage import LocalLocation, Location
@@ -78,7 +78,7 @@ def lease_folder(catalog: Catalog) -> Location:
 
 
 def leases(catalog: Catalog) -> list[Lease]:
-    """Those of living writers, and of dead ones that nobody has cleared yet."""
+    """The leases of running writers, and of dead ones that nobody has cleared yet."""
     names = lease_folder(catalog).names()
     ids = (name.removesuffix(".alive") for name in names if name.endswith(".alive"))
     return [Lease(catalog, each) for each in ids if RUN_FOLDER.fullmatch(f"runs/{each}")]
@@ -93,7 +93,7 @@ def claims(catalog: Catalog) -> list[Claim]:
 
 
 def dead_leases(catalog: Catalog) -> Iterator[Lease]:
-    """On disk, each stays locked until the next is asked for."""
+    """On disk, each lease stays locked while the caller clears it, so two never clear the same."""
     folder = lease_folder(catalog)
     if not isinstance(folder, LocalLocation):
         silent = {file.path for file in folder.files() if is_stale(file.modified)}
@@ -105,7 +105,7 @@ def dead_leases(catalog: Catalog) -> Iterator[Lease]:
             suppress(BlockingIOError, FileNotFoundError, PermissionError),
             open(str(lease.alive), "r+b") as file,
         ):
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _lock(file, wait=False)
             if lease.alive.is_file():
                 yield lease
 
@@ -120,10 +120,21 @@ def locked(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     while True:
         with path.open("ab") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            _lock(file, wait=True)
             if path.exists():  # else a cleaner removed it between our opening and locking it
                 yield
                 return
+
+
+def _lock(file: BinaryIO, wait: bool) -> None:
+    try:
+        import fcntl  # here, so that versions can be read on systems without it
+    except ImportError:
+        raise InputError(
+            "Writing to a local output needs POSIX file locks, which this system lacks. "
+            "Use Linux, macOS or WSL, or an s3:// output."
+        ) from None
+    fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 @contextmanager

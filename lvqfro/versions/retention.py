@@ -23,7 +23,7 @@ def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
     with writing_to(store.root):
         if not dry_run:
             clear_dead_runs(store)
-        numbers = [version.number for version in store.versions()]
+        numbers = [summary.version for summary in store.summaries()]  # a damaged manifest stops us
         floors = [claim.floor for claim in claims(store)]
         old = [number for number in numbers[:-keep] if all(number < floor for floor in floors)]
         if dry_run:
@@ -49,13 +49,13 @@ def delete_pruned_files(catalog: Catalog) -> None:
     # A rollback claims its folder, sees that its version still exists, and then commits. So if
     # nothing was committed while we looked, a folder that is neither named nor claimed is free.
     while True:
-        named = {version.number: version.manifest.folder for version in catalog.versions()}
+        named = {summary.version: summary.folder for summary in catalog.summaries()}
         claimed = {claim.folder for claim in claims(catalog)}
         if catalog.highest() == max(named, default=0):
             break
     for number in pruned:
         with suppress(FileNotFoundError):  # another pruning was quicker
-            version = catalog.load(pruned_folder(catalog), number)
+            version = catalog.load(pruned_folder(catalog), number, with_profile=False)
             if number in named or version.manifest.folder in claimed:
                 continue
             if version.manifest.folder not in named.values():
@@ -81,7 +81,7 @@ def clear_dead_runs(catalog: Catalog) -> None:
         with suppress(LvqfroError, OSError):
             clear_run(catalog, lease)
     with suppress(LvqfroError, OSError):
-        _delete_strays(catalog)
+        _delete_orphans(catalog)
 
 
 def clear_run(catalog: Catalog, lease: Lease) -> None:
@@ -91,13 +91,13 @@ def clear_run(catalog: Catalog, lease: Lease) -> None:
     # In a bucket, nothing proves that a manifest is not still on its way.
     committing = not isinstance(catalog.root, LocalLocation) and lease.claim.is_file()
     if not committing and not lease.done.is_file():
-        named = {version.manifest.folder for version in catalog.versions()}
+        named = {summary.folder for summary in catalog.summaries()}
         if lease.folder_name not in named:
             lease.folder.delete_tree()
     lease.release()
 
 
-def _delete_strays(catalog: Catalog) -> None:
+def _delete_orphans(catalog: Catalog) -> None:
     """Small files of writers that were killed while they wrote a manifest or released a lease."""
     stale = [file.path for file in lease_folder(catalog).files() if is_stale(file.modified)]
     owners = {lease.id for lease in leases(catalog)}

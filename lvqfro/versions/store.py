@@ -14,6 +14,7 @@ from lvqfro.versions.errors import writing_to
 from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
 from lvqfro.versions.manifest import Manifest
+from lvqfro.versions.numbering import mark_used
 from lvqfro.versions.retention import clear_dead_runs, clear_run, delete_pruned_files, pruned_folder
 
 README = b"""\
@@ -24,13 +25,14 @@ Read one version, never this whole folder:
     lvqfro.read("THIS_FOLDER")            # the latest version, in Python
     lvqfro path THIS_FOLDER               # prints its folder; the table is in data/ there
 
+index.html lists the versions and their reports.
 The highest number in versions/ is the latest version, and its manifest names its folder in runs/.
 Keep this file: it makes Parquet readers fail on this folder rather than mix versions.
 """
 
 
 class Run:
-    """A version in the making. A plain class, which Prefect passes on without walking it."""
+    """A version being written. A plain class, because Prefect would walk a dataclass's fields."""
 
     def __init__(self, commit: Commit) -> None:
         self._commit = commit
@@ -48,10 +50,10 @@ class Run:
                 _flush_tree(self.folder)
             commit.claim(lease.folder_name)
             lease.confirm_permit()
-            if faults := differences(self.folder, manifest.files, hashes=False):
+            if problems := differences(self.folder, manifest.files, hashes=False):
                 raise CheckFailed(
                     f"Nothing was published, because the files in {self.folder} "
-                    f"were altered during the run: {_first(faults)}. Run it again."
+                    f"were altered during the run: {_first(problems)}. Run it again."
                 )
             return commit.publish(
                 lambda _: manifest.model_copy(update={"folder": lease.folder_name})
@@ -91,9 +93,9 @@ def rollback(store: Store, number: int | None = None) -> Version:
     with _start_writing(store) as commit, writing_to(store.root):
         commit.claim(target.manifest.folder)
         store.get(target.number)  # if it has not been pruned by now, the claim keeps its files
-        if faults := verify(target):
+        if problems := verify(target):
             raise CheckFailed(
-                f"Version {target.number} is damaged: {_first(faults)}. "
+                f"Version {target.number} is damaged: {_first(problems)}. "
                 "Repair it, or roll back to another version."
             )
         return commit.publish(manifest_after)
@@ -111,13 +113,17 @@ def _version_before(store: Store, latest: Version) -> Version:
     return store.get(earlier[-1])
 
 
-def _first(faults: list[str]) -> str:
-    return ", ".join(faults[:3]) + (f" and {len(faults) - 3} more" if faults[3:] else "")
+def _first(problems: list[str]) -> str:
+    return ", ".join(problems[:3]) + (f" and {len(problems) - 3} more" if problems[3:] else "")
 
 
 @contextmanager
 def _start_writing(store: Store) -> Iterator[Commit]:
-    store.latest()  # an output in a newer format is refused before anything in it is touched
+    try:
+        store.latest()  # an output in a newer format is refused before anything in it is touched
+    except CheckFailed:
+        mark_used(store, store.highest())  # the user may now delete the damaged manifest
+        raise
     commit = Commit(store, Lease(store))
     with ExitStack() as stack:
         with writing_to(store.root):
@@ -131,12 +137,13 @@ def _start_writing(store: Store) -> Iterator[Commit]:
             commit.lease.take_permit()
             if not (store.root / "README.md").is_file():
                 (store.root / "README.md").write_if_absent(README)
+        mark_used(store, store.highest())
         link_latest(store)
         yield commit
 
 
 def _finish(commit: Commit) -> None:
-    # A fault here must not hide the run's outcome. The lease stays, so a later run clears up.
+    # An error here must not hide the run's outcome. The lease stays, so a later run clears up.
     with suppress(LvqfroError, OSError):
         if commit.sent and not commit.version:
             clear_run(commit.catalog, commit.lease)

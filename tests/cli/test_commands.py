@@ -1,3 +1,4 @@
+import io
 import json
 import subprocess
 import sys
@@ -9,9 +10,10 @@ import pytest
 
 import lvqfro
 from lvqfro.cli import main
+from lvqfro.cli.terminal import say_table
 from lvqfro.errors import TransientError
 from lvqfro.tasks import chain, ingest
-from tests.tables import HYPOTHYROID, base
+from tests.tables import HYPOTHYROID, ROOT, base
 
 
 class Shell:
@@ -198,12 +200,12 @@ def test_mistakes_in_a_command(shell, arguments, message):
     assert "hunter2" not in error
 
 
-def test_passing_faults_are_retried(shell, monkeypatch):
-    faults, real = [TransientError("The disk hiccupped.")] * 2, ingest.open_source
+def test_transient_errors_are_retried(shell, monkeypatch):
+    errors, real = [TransientError("The disk hiccupped.")] * 2, ingest.open_source
 
     def flaky(*arguments):
-        if faults:
-            raise faults.pop()
+        if errors:
+            raise errors.pop()
         return real(*arguments)
 
     monkeypatch.setattr(ingest, "open_source", flaky)
@@ -263,4 +265,70 @@ def test_a_holdout_that_lacks_a_class_says_so(shell, table):
 
 def test_another_target_is_named_as_the_change(shell):
     shell.run()
-    assert "Its target was 'y'" in shell.run(target="colour", status=1)
+    error = shell.run(target="colour", status=1)
+    assert "the target is 'colour'" in error
+    assert "Its target was 'y'" in error
+    assert "broken" not in error
+
+
+def test_stopped_runs_are_listed_beside_the_versions(shell, table):
+    shell.run(target="wrong", status=2)
+    assert "in ingest: There is no column 'wrong'" in shell("versions", "out")
+    shell.run()
+    table[::3].to_csv("table.csv", index=False)
+    shell.run(status=1)
+    header, version, _, stop = shell("versions", "out").splitlines()
+    assert version.split()[0] == "1"
+    assert version.index("not measured") == header.index("evidence")
+    assert stop.startswith("Stopped 20")
+    assert "under half" in stop
+    records = shell.json("versions", "out", "--stopped")
+    assert [(r["error"], r["stage"], r["latest_version"]) for r in records] == [
+        ("InputError", "ingest", None),
+        ("CheckFailed", "compare", 1),
+    ]
+
+
+def test_versions_show_their_scores(shell):
+    released = ROOT / "tests/released/format-1/output"
+    evidence = json.loads((released / "versions/000002.json").read_text())["evidence"]
+    means = {t["name"]: t["metrics"][evidence["metric"]]["mean"] for t in evidence["trials"]}
+    before, after = means["untouched table"], means[evidence["chosen"]]
+    assert f"{before:.1f} -> {after:.1f}" in shell("versions", released).splitlines()[2]
+    assert shell.json("versions", released)[1]["scores"]["balanced"] == after
+
+
+def test_no_label_forges_a_line_or_breaks_a_latin_1_terminal(shell, table, monkeypatch):
+    forged = "\nForged [bold]Москва"
+    odd = table.assign(y=table.y.map({0: "Zürich", 1: f"yes{forged}"}))
+    odd.rename(columns={"x": f"x{forged}"}).to_parquet("odd.parquet")
+    terminal = io.TextIOWrapper(io.BytesIO(), "latin-1")
+    monkeypatch.setattr(sys, "stdout", terminal)
+    monkeypatch.setattr(sys, "stderr", terminal)
+    shell.run(source="odd.parquet")
+    odd.to_parquet("odd.parquet")
+    shell.run(source="odd.parquet", status=1)
+    shell.run(source=f"none{forged}.csv", status=2)
+    shell.run("--accept-source-change", source="odd.parquet")
+    shell("inspect", "odd.parquet", "--target", "y")
+    for command in ("versions", "rules", "diff"):
+        shell(command, "out")
+    shown = terminal.buffer.getvalue().decode("latin-1")
+    assert "Zürich" in shown
+    assert r"yes\nForged [bold]\u041c" in shown
+    assert "\nForged" not in shown
+
+
+def test_table_columns_line_up_under_wide_characters_and_markup(capsys):
+    say_table(["name", "n"], [("東京", 1), ("[red]x", 22)])
+    assert capsys.readouterr().out == "name    n\n東京    1\n[red]x  22\n"
+
+
+@pytest.mark.parametrize(("rare", "options"), [(1, ()), (4, ("--max-classes", "40"))])
+def test_forty_integer_classes_may_have_tiny_ones(shell, rare, options):
+    y = np.repeat(np.arange(40), [2] * rare + [10] * (40 - rare))
+    pd.DataFrame({"x": np.sin(np.arange(len(y))), "y": y}).to_csv("table.csv", index=False)
+    if options:
+        assert "set max_classes to 40" in shell.run(status=2)
+    shell.run(*options)
+    assert lvqfro.read("out").y.value_counts().tolist() == [10] * 40

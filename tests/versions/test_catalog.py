@@ -12,6 +12,7 @@ import pytest
 from lvqfro.errors import CheckFailed, InputError
 from lvqfro.table.parquet import write_parquet
 from lvqfro.versions import Store, describe_files, prune, read, rollback, verify
+from tests.tables import ROOT
 from tests.versions.publishing import FILES, manifest, publish
 
 ID = 2**60 + 1
@@ -53,7 +54,7 @@ def test_parts_read_back_as_written(store, output):
         read(output, part="date")
 
 
-def test_a_frame_keeps_integers_with_gaps_exact(local):
+def test_a_frame_keeps_integers_with_nulls_exact(local):
     publish_table(local)
     frame = read(str(local.root))
     dtypes = [str(frame[name].dtype) for name in ("id", "unsigned", "whole", "flag", "y")]
@@ -156,7 +157,7 @@ def test_a_damaged_manifest_is_named(local, damage):
     if isinstance(damage, dict):
         damage = json.dumps(json.loads(file.read_bytes()) | damage).encode()
     file.write_bytes(damage)
-    for action in (lambda: local.get(1), local.versions, lambda: prune(local, 1)):
+    for action in (lambda: local.get(1), local.summaries, lambda: prune(local, 1)):
         with pytest.raises(CheckFailed, match=r"000001\.json is damaged"):
             action()
     assert (publish(local, "c").number, verify(first)) == (3, [])
@@ -182,3 +183,33 @@ def test_verify_names_changed_missing_and_extra_files(store):
         "data/part-1.parquet is missing",
         "notes.txt is extra",
     ]
+
+
+@pytest.mark.parametrize("indent", [1, None])
+def test_summaries_agree_with_the_manifests_however_they_are_formatted(tmp_path, indent):
+    released = ROOT / "tests/released/format-1/output"
+    store = Store(shutil.copytree(released, tmp_path / "out", symlinks=True))
+    stored = [json.loads(file.read_text()) for file in sorted(store.manifests.path.iterdir())]
+    if not indent:
+        (store.manifests / "000002.json").write_bytes(json.dumps(stored[1]).encode())
+    for summary, fields in zip(store.summaries(), stored, strict=True):
+        assert (summary.version, summary.folder) == (fields["version"], fields["folder"])
+        assert (summary.source_rows, summary.settings) == (
+            fields["source"]["rows"],
+            fields["settings"],
+        )
+        assert [c.real_rows for c in summary.classes] == [c["before"] for c in fields["classes"]]
+    cut = store.load(store.manifests, 2, with_profile=False).manifest
+    assert bool(cut.source.profile) == (indent is None)
+
+
+def test_reading_needs_no_file_locks(local):
+    publish_table(local)
+    code = (
+        "import sys; sys.modules['fcntl'] = None; import lvqfro; lvqfro.PriorCorrected;"
+        "print(len(lvqfro.read(sys.argv[1])), flush=True);"
+        "from lvqfro.versions import Store; Store(sys.argv[1]).start_run().__enter__()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, str(local.root)], capture_output=True)
+    assert done.stdout == b"3\n"
+    assert b"InputError: Writing to a local output needs POSIX file locks" in done.stderr

@@ -1,74 +1,59 @@
+"""Distances and breaks between two tables, against SciPy's and pandas' own figures."""
+
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from lvqfro.versions import compare
-from lvqfro.versions.manifest import ClassCount, SourceRecord
-from lvqfro.versions.profile import ColumnProfile, Histogram
-from tests.versions.publishing import manifest
+from lvqfro.table.blocks import BlockTable, MemoryBlock
+from lvqfro.table.classes import count_classes
+from lvqfro.table.roles import Column, Role
+from lvqfro.table.survey import Survey
+from lvqfro.versions import row_filter
+from lvqfro.versions.breaks import added_row_breaks, source_breaks
+from lvqfro.versions.comparison import compare_added_rows
+from lvqfro.versions.drift import class_drift, column_drifts
+from lvqfro.versions.measuring import measure_source
+from lvqfro.versions.statistics import ColumnStatistics, SourceStatistics
+from lvqfro.versions.table_names import undated
 
 
-def column(name="x", type="double", empty_share=0.0, **fields):
-    return ColumnProfile(
-        name=name, type=type, role="drawn", reason="", empty_share=empty_share, **fields
-    )
-
-
-def numbers(values, **fields):
-    quantiles = np.quantile(values, np.linspace(0, 1, 101), method="inverted_cdf")
-    return column(quantiles=quantiles.tolist(), **fields)
-
-
-def categories(**shares):
-    return column(histogram=Histogram(categories=list(shares), source=list(shares.values())))
-
-
-def counts(**before):
-    return [ClassCount(label=label, before=rows, after=rows) for label, rows in before.items()]
-
-
-def compared(old, new, rows=(10_000, 10_000), classes=None):
-    sources = [
-        SourceRecord(address="", fingerprint="", rows=size, profile=profile)
-        for size, profile in zip(rows, (old, new), strict=True)
+def statistics(y=None, **columns):
+    rows = len(next(iter(columns.values())))
+    table = pa.table({**columns, "y": np.arange(rows) % 2 if y is None else y})
+    classes = count_classes(BlockTable.from_arrow(table), "y", 100, map)
+    survey = Survey.of_random_rows(classes, table, np.arange(rows), {})
+    texts = (pa.string(), pa.large_string())
+    roles = [
+        Column(n, Role.CATEGORY if table[n].type in texts else Role.DRAWN, "") for n in columns
     ]
-    earlier = manifest(version=3, source=sources[0], classes=counts(no=90, yes=10))
-    return compare(earlier, sources[1], classes or earlier.classes)
+    return measure_source(survey, roles, map)
 
 
-def drift(old, new, rows=10_000):
-    (found,) = compared([old], [new], (rows, rows)).drift
-    return found.distance, found.drifted
+def drift(old, new):
+    (found,) = column_drifts(statistics(x=old), statistics(x=new))
+    return found
 
 
-def test_changes_that_break_nothing():
-    found = compared(
-        [column("a")], [column("a", "int64"), column("b")], (100, 50), counts(no=2, yes=1, new=1)
-    )
-    assert (found.previous, found.rows, found.breaks) == (3, (100, 50), [])
-    assert found.class_shares == {"no": (0.9, 0.5), "yes": (0.1, 0.25), "new": (0.0, 0.25)}
-    assert (found.added_columns, found.changed_types) == (["b"], {"a": ("double", "int64")})
-
-
-def test_a_broken_source_is_told_in_plain_words():
-    found = compared([column("a"), column("b")], [], (10_000, 4_999), counts(no=5))
-    assert found.breaks == [
-        "The source has lost the columns 'a', 'b'.",
-        "The source has lost the class 'yes'.",
-        "The source has 4,999 rows, under half of the earlier 10,000.",
-    ]
-
-
-samples = st.lists(st.integers(0, 5) | st.floats(-9, 9), min_size=1, max_size=300)
+numbers = st.lists(st.integers(0, 5).map(float) | st.floats(-9, 9), min_size=2, max_size=300)
+words = st.lists(st.integers(0, 80).map(str), min_size=2, max_size=300)
 
 
 @pytest.mark.filterwarnings("ignore:divide by zero")  # in the p-value, which is not used
-@given(samples, samples)
-def test_the_distance_is_kolmogorov_smirnov_to_one_quantile(a, b):
+@given(numbers, numbers)
+def test_numbers_differ_by_kolmogorov_smirnov_to_one_quantile(a, b):
     exact = ks_2samp(a, b, method="asymp").statistic
-    assert drift(numbers(a), numbers(b))[0] == pytest.approx(exact, abs=0.0101)
+    assert drift(a, b).distance == pytest.approx(exact, abs=0.0101)
+
+
+@given(words, words)
+def test_categories_differ_by_their_total_variation(a, b):
+    old, new = (pd.Series(values).value_counts(normalize=True) for values in (a, b))
+    exact = old.sub(new, fill_value=0).abs().sum() / 2
+    assert drift(a, b).distance == pytest.approx(exact, abs=0.0001)
 
 
 @pytest.mark.parametrize(
@@ -76,34 +61,154 @@ def test_the_distance_is_kolmogorov_smirnov_to_one_quantile(a, b):
 )
 def test_drift_is_both_large_and_beyond_noise(rows, shift, drifted):
     values = np.random.default_rng(0).normal(size=rows)
-    assert drift(numbers(values), numbers(values + shift), rows)[1] == drifted
+    assert drift(values, values + shift).drifted == drifted
+
+
+def test_drift_says_what_moved_and_which_way():
+    values, days = np.arange(-500, 501), np.arange(1000).astype("datetime64[D]")
+    assert drift(values, values - 300).change == "the median fell from 0 to -300"
+    assert drift(values, values * 3).change.startswith("the share above ")
+    assert drift(days, days + 400).change == "values moved later"
+    assert (
+        drift(values, pa.array(values, mask=values % 2 == 0)).change
+        == "nulls rose from 0.0% to 50.0%"
+    )
+    assert drift(["a", "b"] * 500, ["a", "c"] * 500).change == (
+        "'c' rose from 0.0% to 50.0%, 'b' fell from 50.0% to 0.0%"
+    )
+
+
+def test_no_category_of_under_five_rows_is_named():
+    old, new = ([f"{side}{row}" for row in range(900)] * 4 for side in ("Ann", "Bob"))
+    found = drift(old, new)
+    assert (found.distance, found.drifted) == (1, True)
+    assert "Ann" not in found.change
+    assert "Bob" not in found.change
 
 
 @pytest.mark.parametrize("rows", [20, 200, 2_000])
 def test_an_unchanged_population_raises_no_alarm_on_a_wide_table(rows):
-    generator = np.random.default_rng(rows)
-    old, new = (
-        [numbers(generator.normal(size=rows), name=str(name)) for name in range(200)] for _ in "ab"
-    )
-    assert not any(found.drifted for found in compared(old, new, (rows, rows)).drift)
+    rng = np.random.default_rng(rows)
+
+    def table():
+        columns = {f"n{i}": rng.lognormal(0, 2, size=rows) for i in range(100)}
+        columns |= {f"c{i}": rng.integers(2 + 5 * i, size=rows).astype(str) for i in range(30)}
+        return statistics(rng.random(rows) < 0.2, **columns)
+
+    old, new = table(), table()
+    assert not any(c.drifted for c in [*column_drifts(old, new), class_drift("y", old, new)])
+    assert added_row_breaks(old, new) == {}
 
 
-def test_categories_differ_by_their_total_variation():
-    assert drift(categories(a=0.5, b=0.5), categories(c=0.2, b=0.5, a=0.3)) == (0.2, True)
-    assert drift(categories(a=1.0), categories(b=1.0)) == (1.0, True)
+@pytest.mark.parametrize(("rows", "drifted"), [(10_000, True), (200, False)])
+def test_a_rare_class_that_triples_has_drifted_unless_by_chance(rows, drifted):
+    old, new = (statistics(np.arange(rows) % 100 < share, x=np.arange(rows)) for share in (1, 3))
+    found = class_drift("y", old, new)
+    assert (found.distance, found.drifted) == (0.02, drifted)
 
 
-def test_equally_rare_categories_that_trade_places_in_the_list_are_no_drift():
-    old, new = ({f"{side}{rank}": 0.01 for rank in range(20)} for side in "ab")
-    assert drift(categories(**old), categories(**new)) == (0.0, False)
+def test_equally_rare_categories_that_trade_places_in_a_cut_list_are_no_drift():
+    def listing(side):
+        shares = {f"{side}{rank}": 0.01 for rank in range(20)}
+        column = ColumnStatistics(name="x", type="string", categories=shares)
+        return SourceStatistics(rows=9999, sampled_rows=9999, classes={}, columns=[column])
+
+    (found,) = column_drifts(listing("a"), listing("b"))
+    assert (found.distance, found.drifted) == (0.0, False)
 
 
-def test_empty_cells_drift_and_thin_out_the_evidence():
-    assert drift(numbers([1, 2]), column(empty_share=1.0)) == (1.0, True)
-    sparse = [numbers(values, empty_share=0.9998) for values in ([1, 2], [3, 4])]
-    assert drift(*sparse) == (1.0, False)
+def test_nulls_thin_out_the_evidence():
+    found = drift(*([*values, *[None] * 9998] for values in ([1, 2], [3, 4])))
+    assert (found.distance, found.drifted) == (1.0, False)
 
 
 def test_another_time_unit_is_no_drift():
-    old, new = numbers([1, 2], type="timestamp[s]"), numbers([1000, 2000], type="timestamp[ms]")
-    assert drift(old, new) == (0.0, False)
+    seconds = pa.array(np.arange(1000), pa.timestamp("s"))
+    assert drift(seconds, seconds.cast(pa.timestamp("ms"))).distance <= 0.01
+
+
+def test_a_broken_source_is_told_in_plain_words():
+    old = statistics(["no", "yes"] * 50, a=range(100), b=range(100), c=range(100))
+    assert source_breaks(old, statistics(["no"] * 48 + ["ye"], c=["1 kg"] * 49)) == [
+        "The source has lost the columns 'a', 'b'.",
+        "The source has lost the class 'yes'.",
+        "The source has the new class 'ye', in 1 of its 49 rows.",
+        "The source has 49 rows, under half of the earlier 100.",
+        "Column 'c' held int64 values, and now holds text.",
+    ]
+
+
+SHAPES = {
+    "amounts": lambda rng, n: rng.lognormal(3, 1.5, n).round(2),
+    "uniform": lambda rng, n: rng.uniform(1, 100, n),
+    "signed": lambda rng, n: rng.normal(size=n),
+    "mostly zero": lambda rng, n: rng.exponential(50, n) * (rng.random(n) < 0.3),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_other_units_are_a_break_and_a_busy_or_quiet_day_is_not(shape):
+    rng = np.random.default_rng(0)
+    old, day = statistics(x=SHAPES[shape](rng, 5000)), SHAPES[shape](rng, 500)
+    found = [[*added_row_breaks(old, statistics(x=day * f))] for f in (0.001, 0.1, 0.4, 3, 10, 100)]
+    assert found == [["smaller: x"]] * 2 + [[], []] + [["larger: x"]] * 2
+
+
+def test_pounds_for_kilograms_and_a_stuck_value_are_breaks():
+    weights = np.random.default_rng(0).normal(70, 10, 5000)
+    old = statistics(x=weights)
+    assert [*added_row_breaks(old, statistics(x=weights[:300] * 2.2))] == ["larger: x"]
+    assert [*added_row_breaks(old, statistics(x=np.zeros(300)))] == ["constant: x"]
+
+
+@pytest.mark.parametrize("added", [30, 1000, 30_000])
+def test_counters_dates_and_values_of_the_day_are_no_break(added):
+    def rows(first, count):
+        numbers = np.arange(first, first + count)
+        rain = 0.01 * 10.0 ** (numbers // 1000 % 4)
+        return statistics(counter=numbers, at=numbers.astype("datetime64[s]"), rain=rain)
+
+    old, new = rows(0, 3000), rows(3000, added)
+    assert added_row_breaks(old, new) == {}
+    assert {c.column for c in compare_added_rows("y", old, new).drift} <= {"rain"}
+
+
+def in_blocks(values):
+    table = pa.table({"x": values})
+    return BlockTable(
+        table.schema, [MemoryBlock(table[i : i + 999]) for i in range(0, len(table), 999)]
+    )
+
+
+def test_a_crowded_filter_still_finds_a_fair_sample_of_only_new_rows(monkeypatch):
+    monkeypatch.setattr(row_filter, "BITS", 1 << 15)
+    monkeypatch.setattr(row_filter, "ADDED_SAMPLE_ROWS", 1000)
+    earlier, _ = row_filter.scan_rows(in_blocks(np.arange(30_000)), ["x"], None, map)
+    values = np.random.default_rng(0).permutation(40_000).astype(float)
+    _, unseen = row_filter.scan_rows(in_blocks(values), ["x"], earlier, map)
+    assert unseen.count == pytest.approx(10_000, rel=0.05)
+    assert (len(unseen.sampled), values[unseen.sampled].min() >= 30_000) == (1000, True)
+    assert unseen.sampled.mean() == pytest.approx(20_000, rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "same"),
+    [
+        ("in/sales_2026-01-31.csv", "in/sales_2026-02-01.csv.gz", True),
+        ("sales-20260131T2359.csv", "sales-20260201T0001.parquet", True),
+        ("s3://b/2026/01/31/sales.csv", "s3://b/2026/02/01/sales.csv", True),
+        ("b/year=2026/month=1/day=31", "b/year=2026/month=2/day=1", True),
+        ("sales 31.01.2026.xlsx", "sales 1.2.2026.xlsx", True),
+        ("sales_Jan2026.csv", "sales_February2026.csv", True),
+        ("sales_2026-W05.csv", "sales_2026-W06.csv", True),
+        ("sales_1767225600.csv", "sales_1767312000.csv", True),
+        ("churn/train.csv", "fraud/train.csv", False),
+        ("store_1.csv", "store_2.csv", False),
+        ("store_1_2026-01-31.csv", "store_2_2026-01-31.csv", False),
+        ("2026-01-31_store_1.csv", "2026-01-31_store_2.csv", False),
+        ("sales.eu.csv", "sales.us.csv", False),
+        ("2026-01-31_market.csv", "2026-01-31_margin.csv", False),
+    ],
+)
+def test_dated_names_of_one_table(a, b, same):
+    assert (undated(a) == undated(b)) == same

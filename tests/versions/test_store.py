@@ -8,6 +8,7 @@ import pytest
 
 from lvqfro.errors import CheckFailed, InputError, TransientError
 from lvqfro.versions import Store, leases, prune, rollback, verify
+from lvqfro.versions.announcements import expect_announcement, mark_announced, unannounced
 from tests.versions.publishing import FILES, fill, leftovers, publish, served
 
 MANIFEST = "/versions/0"
@@ -60,14 +61,14 @@ def test_a_file_is_no_output(tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    ("code", "fault"), [(errno.EACCES, InputError), (errno.ENOSPC, TransientError)]
+    ("code", "error"), [(errno.EACCES, InputError), (errno.ENOSPC, TransientError)]
 )
-def test_an_unwritable_output_fails_at_the_start(local, interrupt, code, fault):
+def test_an_unwritable_output_fails_at_the_start(local, interrupt, code, error):
     def refuse(_):
         raise OSError(code, os.strerror(code))
 
     interrupt(local, "write_if_absent", "", refuse)
-    with pytest.raises(fault, match=os.strerror(code)), local.start_run():
+    with pytest.raises(error, match=os.strerror(code)), local.start_run():
         pytest.fail("the run started")
 
 
@@ -241,3 +242,49 @@ def test_a_damaged_version_is_not_rolled_back_to(store):
     with pytest.raises(CheckFailed, match="has changed"):
         rollback(store)
     assert store.numbers() == [1, 2]
+
+
+def test_the_number_of_a_deleted_manifest_is_never_used_again(store):
+    publish(store, "a", "b", "c")
+    (store.manifests / "000003.json").delete()
+    assert rollback(store).number == 4
+    prune(store, 1)
+    (store.manifests / "000004.json").delete()
+    assert publish(store, "d").number == 5
+
+
+def test_a_run_that_meets_a_damaged_manifest_remembers_its_number(local):
+    publish(local, "a", "b")
+    local.work.delete_tree()  # as in a copied output, or one of an earlier release
+    (local.manifests / "000002.json").write_bytes(b"{")
+    with pytest.raises(CheckFailed, match="delete it"):
+        publish(local, "c")
+    (local.manifests / "000002.json").delete()
+    assert publish(local, "c").number == 3
+
+
+def publish_owing_an_event(store, key):
+    with store.start_run() as run:
+        expect_announcement(store, run.id)
+        assert run.id not in str(unannounced(store))  # and another run leaves our marker alone
+        return run.commit(fill(run, key))
+
+
+def test_a_version_owes_its_event_until_it_is_announced(store):
+    publish(store, "without Prefect")
+    lost, last = (publish_owing_an_event(store, key) for key in "ab")
+    assert unannounced(store) == [lost, last]
+    mark_announced(store, lost)
+    assert unannounced(store) == [last]
+
+
+def test_failed_pruned_and_rolled_back_versions_owe_no_event(local):
+    with local.start_run() as failed:
+        expect_announcement(local, failed.id)
+    publish_owing_an_event(local, "pruned")
+    publish(local, "kept")
+    prune(local, 1)
+    assert unannounced(local) == []
+    publish_owing_an_event(local, "rolled back")
+    rollback(local)
+    assert unannounced(local) == (local.work / "unannounced").names() == []
