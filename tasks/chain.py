@@ -1,15 +1,17 @@
 """The order of the stages. The flow and `--direct` differ only in how they call each one."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 
 from lvqfro.errors import LvqfroError, TransientError
+from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
 from lvqfro.tasks.compare import compare
 from lvqfro.tasks.cross_validate import check_evidence_settings, cross_validate
+from lvqfro.tasks.describe import describe
 from lvqfro.tasks.ingest import ingest
 from lvqfro.tasks.learn_rules import learn_rules
 from lvqfro.tasks.normalize import normalize
@@ -20,16 +22,25 @@ from lvqfro.tasks.synthesize import synthesize_and_denormalize
 from lvqfro.tasks.validate import validate
 from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
+from lvqfro.versions.history import refresh_history
 from lvqfro.versions.stopped import StoppedRun
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
+SOURCE_RESTARTS = 2  # if a source file is replaced during the run
 
 Stage = Callable[[RunState], None]
-
-
-def stages() -> Iterator[Stage]:
-    yield from (ingest, split, normalize, compare, cross_validate)
-    yield from (learn_rules, synthesize_and_denormalize, validate, publish)
+STAGES: tuple[Stage, ...] = (
+    ingest,
+    split,
+    normalize,
+    compare,
+    cross_validate,
+    learn_rules,
+    synthesize_and_denormalize,
+    validate,
+    describe,
+    publish,
+)
 
 
 def stage_name(stage: Stage) -> str:
@@ -57,24 +68,37 @@ def run_chain(
     """`wrap` makes a stage try again after a TransientError, by itself or as a Prefect task."""
     check_evidence_settings(request.settings)
     store = Store(request.output, request.secrets)
-    state = None
+    progress, restarts, state = progress or Progress(), SOURCE_RESTARTS, None
     try:
-        with store.start_run() as run:
-            state = RunState(request, store, run, progress or Progress())
-            with block_mapper(request.settings) as state.mapper:
-                pending = stages()
-                while state.version is None:
-                    wrap(_announced(next(pending)))(state)
+        while not (state and state.version):
+            try:
+                with store.start_run() as run:
+                    state = RunState(request, store, run, progress)
+                    _run_stages(state, wrap)
+            except FileChanged as error:
+                if not restarts:
+                    raise
+                restarts -= 1
+                progress.warning(f"{error} Starting again from the source.")
     except Exception as error:
         # Only now are the run's files gone, which may have filled the disk.
         if state and not state.version:
             _record_stop(state, error)
         raise
+    refresh_history(store)
     unchanged = state.version is state.previous
     return RebalanceResult.of("unchanged" if unchanged else "published", store, state.version)
 
 
-def _announced(stage: Stage) -> Stage:
+def _run_stages(state: RunState, wrap: Callable[[Stage], Stage]) -> None:
+    with block_mapper(state.settings) as state.mapper:
+        for stage in STAGES:
+            wrap(_with_progress(stage))(state)
+            if state.version:  # ingest sets it if nothing has changed
+                return
+
+
+def _with_progress(stage: Stage) -> Stage:
     @wraps(stage)
     def call(state: RunState) -> None:
         state.stage = stage_name(stage)
@@ -100,4 +124,5 @@ def _record_stop(state: RunState, error: Exception) -> None:
     )
     with suppress(LvqfroError, OSError):  # the run's own error matters more
         state.store.stopped_runs.add(record)
+        refresh_history(state.store)
     state.progress.stopped(record)

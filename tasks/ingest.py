@@ -2,7 +2,7 @@
 
 from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
-from lvqfro.planning import refuse_huge_output, refuse_odd_columns, take_survey
+from lvqfro.planning import refuse_huge_output, refuse_odd_columns, take_survey, wanted_counts
 from lvqfro.sources import open_source
 from lvqfro.table.classes import count_classes
 from lvqfro.tasks.compare import refuse_other_target
@@ -21,17 +21,18 @@ def ingest(state: RunState) -> None:
     state.source = open_source(
         request.source, request.target, settings, staging, request.secrets, state.map
     )
+    state.notes["ingest"] = list(state.source.notes)
     table = state.source.table
     refuse_odd_columns(table.schema, settings)
     target = find_column(request.target, table.schema.names)
     refuse_other_target(state, target)
     state.run_key = run_key(state.source.fingerprint, target, settings, suites)
-    if state.previous and not settings.force and _still_stands(state.previous, state.run_key):
+    if state.previous and not settings.force and _is_current(state.previous, state.run_key):
         state.version = state.previous
         return
 
     classes = count_classes(table, target, settings.max_classes, state.map)
-    wanted = classes.raised_to(settings.ratio)
+    wanted = wanted_counts(classes, settings)
     refuse_huge_output(classes, wanted, settings)
     if suites[0]:
         from lvqfro.expectations.suites import run_suite
@@ -43,6 +44,6 @@ def ingest(state: RunState) -> None:
     )
 
 
-def _still_stands(version: Version, key: str) -> bool:
+def _is_current(version: Version, key: str) -> bool:
     manifest = version.manifest
     return key in manifest.settled_keys and not differences(version.folder, manifest.files, False)

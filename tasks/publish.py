@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError
 from lvqfro.report.page import render_report
-from lvqfro.report.profile import add_new_rows
 from lvqfro.tasks.identity import package_versions
 from lvqfro.tasks.state import RunState
 from lvqfro.versions import Manifest, Version, describe_files, prune
@@ -34,7 +33,7 @@ def publish(state: RunState) -> None:
 
 def _manifest(state: RunState) -> Manifest:
     model = state.model
-    profile = add_new_rows(state.source_record.profile, model, state.examples)
+    profile = [column.brief() for column in state.source_record.profile]  # profile.json has all
     rules = {learned.label: len(learned.rules) for learned in model.classes}
     return Manifest(
         created=datetime.now(UTC),

@@ -13,7 +13,7 @@ from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.settings import Settings
-from lvqfro.sources import Source, without_password
+from lvqfro.sources import Source, describe
 from lvqfro.storage import Secrets
 from lvqfro.table.blocks import BlockTable, Item, Mapper, Result
 from lvqfro.table.roles import Column
@@ -52,9 +52,7 @@ class Request:
     @property
     def shown_source(self) -> str:
         """The source for logs and records: no password, and none of a data frame's values."""
-        if isinstance(self.source, str):
-            return without_password(self.source)
-        return f"{type(self.source).__name__} in memory"
+        return describe(self.source)
 
 
 class RunState:

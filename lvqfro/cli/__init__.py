@@ -20,6 +20,7 @@ COMMANDS = {
     "inspect": ("inspect", "Show how a table is read: classes, column roles and relations."),
     "path": ("versions", "Print a version's folder."),
     "versions": ("versions", "List an output's versions with their scores, and its stopped runs."),
+    "history": ("versions", "Rebuild the page that lists the versions, and print its path."),
     "rules": ("versions", "Print a version's main If-Then rules."),
     "verify": ("versions", "Check that a version's files are as they were published."),
     "diff": ("versions", "Compare two versions."),

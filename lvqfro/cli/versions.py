@@ -1,6 +1,6 @@
 """The commands that read or manage an output's versions."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
@@ -9,6 +9,7 @@ from lvqfro.cli.terminal import AsJson, say, say_json, say_lines, say_table
 from lvqfro.errors import CheckFailed, InputError
 from lvqfro.report.wording import some
 from lvqfro.versions import Store
+from lvqfro.versions.errors import writing_to
 from lvqfro.versions.evidence import Evidence
 from lvqfro.versions.manifest import VersionSummary
 from lvqfro.versions.stopped import StoppedRun
@@ -28,9 +29,6 @@ _VERSION_HEADER = (
     "",
 )
 _SHOWN_STOPS = 5
-_NO_RULES = (
-    "No short rule sets a class apart from the other rows. --all-columns prints the stored rules."
-)
 
 
 def path(output: Output, /, *, version: Number = None, as_json: AsJson = False) -> None:
@@ -38,7 +36,7 @@ def path(output: Output, /, *, version: Number = None, as_json: AsJson = False) 
     if as_json:
         say_json({"version": chosen.number, "folder": str(chosen.folder)})
     else:
-        print(chosen.folder)
+        print(chosen.folder)  # unescaped, for a shell to use
 
 
 def versions(
@@ -83,7 +81,7 @@ def _version_row(summary: VersionSummary) -> tuple[object, ...]:
     )
 
 
-def _scores(evidence: Evidence | None) -> dict[str, object] | None:
+def _scores(evidence: Evidence | None) -> dict[str, Any] | None:
     """The cross-validated metric of the baseline and of the published table, in percent."""
     if not evidence:
         return None
@@ -114,6 +112,20 @@ def _stop_line(record: StoppedRun) -> str:
     return f"Stopped {record.created:%Y-%m-%d %H:%M} in {record.stage}: {reason}"
 
 
+def history(output: Output, /, *, as_json: AsJson = False) -> None:
+    from lvqfro.report.history import write_history
+
+    store = Store(output)
+    if not store.stopped_runs.read():
+        store.get()  # refuses a folder that is no output
+    with writing_to(store.root):
+        write_history(store)
+    if as_json:
+        say_json({"history": str(store.history)})
+    else:
+        say(str(store.history))
+
+
 def rules(
     output: Output,
     /,
@@ -125,12 +137,13 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     from lvqfro.report.rules import main_rules
+    from lvqfro.report.summary import NO_RULES
 
     found = main_rules(Store(output).get(version), limit, label, all_columns)
     if as_json:
         say_json([rule.model_dump(mode="json") for rule in found])
     else:
-        say_lines([str(rule) for rule in found] or [_NO_RULES])
+        say_lines([str(rule) for rule in found] or [NO_RULES])
 
 
 def verify(
@@ -143,7 +156,8 @@ def verify(
 ) -> None:
     store = Store(output)
     problems = {}
-    for number in (every and store.numbers()) or [version]:
+    numbers = store.numbers() if every else []
+    for number in numbers or [store.get(version).number]:
         chosen = store.get(number)
         problems[chosen.number] = stored.verify(chosen)
         if not as_json and not problems[chosen.number]:

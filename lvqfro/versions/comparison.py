@@ -6,7 +6,6 @@ from lvqfro.versions.breaks import lost_columns, source_breaks
 from lvqfro.versions.catalog import Version
 from lvqfro.versions.drift import PRACTICAL_DISTANCE, advances, class_drift, column_drifts
 from lvqfro.versions.manifest import AddedRows, ColumnDrift, Comparison, Manifest
-from lvqfro.versions.statistics import PROFILED_ROWS as PROFILED_ROWS
 from lvqfro.versions.statistics import SourceStatistics, read_statistics, shared_columns
 
 

@@ -110,7 +110,7 @@ def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -
     elif medians[0] != medians[1] and abs(gap(min(medians))) >= distance / 2:
         change = _moved("the median", *medians, style=",.6g")
     else:  # the spread changed, or one tail
-        above = (1 - share_up_to(widest, quantiles) for quantiles in (a, b))
+        above = 1 - share_up_to(widest, a), 1 - share_up_to(widest, b)
         change = _moved(f"the share above {widest:,.6g}", *above, style=".0%")
     return Shift(distance, noise + 1 / (min(len(a), len(b)) - 1), change)
 

@@ -9,6 +9,7 @@ from lvqfro.storage import LocalLocation, Location
 from lvqfro.versions.catalog import Catalog, Version, manifest_name, manifest_numbers
 from lvqfro.versions.commit import link_latest
 from lvqfro.versions.errors import writing_to
+from lvqfro.versions.history import refresh_history
 from lvqfro.versions.leases import Lease, claims, dead_leases, is_stale, lease_folder, leases
 
 
@@ -35,6 +36,8 @@ def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
             with suppress(FileNotFoundError):  # another pruning was quicker
                 (store.manifests / name).move_to(pruned_folder(store) / name)
         delete_pruned_files(store)
+    if old:
+        refresh_history(store)
     return old
 
 

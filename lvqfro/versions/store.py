@@ -11,6 +11,7 @@ from lvqfro.storage import LocalLocation, flush
 from lvqfro.versions.catalog import Catalog, Version
 from lvqfro.versions.commit import Commit, link_latest
 from lvqfro.versions.errors import writing_to
+from lvqfro.versions.history import refresh_history
 from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
 from lvqfro.versions.manifest import Manifest
@@ -98,7 +99,9 @@ def rollback(store: Store, number: int | None = None) -> Version:
                 f"Version {target.number} is damaged: {_first(problems)}. "
                 "Repair it, or roll back to another version."
             )
-        return commit.publish(manifest_after)
+        version = commit.publish(manifest_after)
+    refresh_history(store)
+    return version
 
 
 def _origin(version: Version) -> int:

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import subprocess
 import sys
 
@@ -13,6 +14,7 @@ from lvqfro.cli import main
 from lvqfro.cli.terminal import say_table
 from lvqfro.errors import TransientError
 from lvqfro.tasks import chain, ingest
+from lvqfro.versions import Store, prune, rollback
 from tests.tables import HYPOTHYROID, ROOT, base
 
 
@@ -60,7 +62,8 @@ def test_a_run_and_what_can_be_asked_of_it(shell):
     assert data.diagnosis.value_counts().tolist() == [2410, 1205]
     assert len(held) + (~lvqfro.read("out", part="lineage").synthetic).sum() == 3163
     assert pd.read_parquet(f"{folder}/data").shape == data.shape
-    assert shell("rules", "out", "--limit", "3").count("THEN") == 3
+    assert "THEN diagnosis is hypothyroid" in shell("rules", "out")
+    assert shell("rules", "out", "--limit", "3", "--all-columns").count("THEN") == 3
     assert "sound" in shell("verify", "out")
     assert [entry["folder"] for entry in shell.json("versions", "out")] == [folder]
 
@@ -332,3 +335,30 @@ def test_forty_integer_classes_may_have_tiny_ones(shell, rare, options):
         assert "set max_classes to 40" in shell.run(status=2)
     shell.run(*options)
     assert lvqfro.read("out").y.value_counts().tolist() == [10] * 40
+
+
+def test_the_history_page_follows_every_change(shell, tmp_path):
+    page = tmp_path / "out/index.html"
+
+    def linked():
+        return set(re.findall(r"(runs/[\w-]+)/report.html", page.read_text()))
+
+    shell.run()
+    shell.run("--seed", "1")
+    store = Store("out")
+    first, second = (summary.folder for summary in store.summaries())
+    assert linked() == {first, second}
+    shell.run(target="mistyped", status=2)
+    assert "mistyped" in page.read_text()
+    for change in (lambda: rollback(store), lambda: shell("history", "out")):
+        page.unlink()
+        change()
+        assert linked() == {first, second}
+    prune(store, 1)
+    assert linked() == {first}
+
+
+def test_a_history_page_that_cannot_be_written_fails_no_run(shell, tmp_path, caplog):
+    (tmp_path / "out/index.html").mkdir(parents=True)
+    assert "Published version 1" in shell.run()
+    assert "index.html is out of date" in caplog.text
