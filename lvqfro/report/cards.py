@@ -92,11 +92,7 @@ def _shape(
     if not bins.edges:
         shares = _category_shares(bins, label)
         return ShapeCard(column.name, [], "", shares, *overlaps) if shares else None
-    remarks = [
-        own.note,
-        "log scale" * bins.logarithmic,
-        "outliers in the end bin" * any(bins.outliers),
-    ]
+    remarks = [own.note, "log scale" * bins.logarithmic]
     return ShapeCard(column.name, remarks, column_plots.histogram(bins, label, own), [], *overlaps)
 
 

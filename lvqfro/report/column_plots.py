@@ -1,11 +1,12 @@
 """Plots of one column for one class, as standalone SVG text."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from lvqfro.core.partitions import Partition
-from lvqfro.report.svg import GRID, NEW, REAL, SOURCE, Canvas
+from lvqfro.report.svg import GRID, NEW, REAL, SOURCE, Canvas, text_width
 from lvqfro.report.units import Units
 from lvqfro.versions.profile import Histogram, Term
 
@@ -35,10 +36,14 @@ def histogram(bins: Histogram, label: str, units: Units) -> str:
     first, last = int(bins.outliers[0]), count - bins.outliers[1] - bins.integers
     span = bins.edges[last] - bins.edges[first]
     texts = {at: units.tick(bins.edges[at], span) for at in range(first, last + 1)}
-    # Round numbers go first, so they stay where labels collide.
-    places = sorted(texts, key=lambda at: (len(texts[at].strip("-0.kMBT")), texts[at][-1] != "0"))
-    if bins.integers and count <= 12:
-        places = list(texts)
+    stride = math.ceil((max(map(text_width, texts.values())) + 7) / step)
+    if not bins.integers:  # a tick at every edge, or at every third, reads less well
+        stride = next((n for n in (2, 4, 5, 10) if n >= stride), stride)
+    # Of the evenly spaced sets of ticks, the one with the roundest numbers.
+    places = min(
+        (list(texts)[start::stride] for start in range(min(stride, len(texts)))),
+        key=lambda places: np.mean([len(texts[at].strip("-0.kMBT")) for at in places]),
+    )
     canvas.ticks(base, [((at + bins.integers / 2) * step, texts[at]) for at in places])
     return str(canvas)
 

@@ -33,7 +33,7 @@ def render_report(version: Version) -> str:
         title=_table_name(manifest),
         data=str(folder / "data"),
         output=str(folder).rsplit("/", 2)[0],  # the folder is OUTPUT/runs/ID
-        names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 80),
+        names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 160),
         classes=class_cards(manifest.classes, columns, units),
         rules=main_rules(version, MOST_RULES, least_rows=LEAST_SHARED_ROWS),
         roles=roles,

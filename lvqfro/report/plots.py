@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from lvqfro.report.scores import find_trial, metric_name, shown_gain, trial_role, trial_title
+from lvqfro.report.scores import find_trial, marked_title, metric_name, shown_gain, trial_title
 from lvqfro.report.summary import extreme_classes
-from lvqfro.report.svg import GRID, INK, MUTED, NEW, REAL, Canvas, round_marks, text_width
+from lvqfro.report.svg import GRID, MUTED, NEW, REAL, Canvas, round_marks, text_width
 from lvqfro.report.wording import counted, short_names
 from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS
 from lvqfro.versions.manifest import Manifest, VersionSummary
@@ -54,17 +54,14 @@ def evidence(manifest: Manifest) -> str:
     marks = sorted(round_marks(least, most), key=abs)
     canvas.ticks(bottom, [(x(mark), f"{mark:+g}" if mark else "0") for mark in marks])
     for place, trial in enumerate(trials):
-        y, gain, role = 50 + ROW * place, trial.gain, trial_role(found, trial)
-        colour, weight = NEW if trial.method else REAL, "700" if role else "400"
-        canvas.text(
-            MARGIN, y - 12, trial_title(trial) + f" ({role})" * bool(role), font_weight=weight
-        )
+        y, gain = 50 + ROW * place, trial.gain
+        colour = NEW if trial.method else REAL
+        weight = "700" if trial.name in (found.chosen, found.baseline) else "400"
+        canvas.text(MARGIN, y - 12, marked_title(found, trial), font_weight=weight)
         canvas.line([(x(least), y), (x(most), y)], GRID)
         canvas.line([(x(0), y - 8), (x(0), y + 8)], MUTED)
         canvas.line([(x(gain.mean + side * gain.error), y) for side in (-2, 2)], colour, 2.5)
-        canvas.add(
-            "circle", cx=x(gain.mean), cy=y, r=5, fill=colour, stroke=INK if role else colour
-        )
+        canvas.add("circle", cx=x(gain.mean), cy=y, r=5, fill=colour)
         canvas.text(RIGHT, y + 4, shown_gain(found, trial), "end", font_weight=weight)
     return str(canvas)
 

@@ -39,7 +39,7 @@ class ReadableRule(Record):
     target: str
     label: str
     conditions: list[Condition]
-    counted_rows: int  # the source's rows, with those set aside
+    counted_rows: int  # the source's rows, or for a stored rule the version's real rows
     matching_rows: int  # those that meet all conditions
     real_rows: int  # those that are also of this class
     base_rate: float  # the class's share of the counted rows
@@ -60,11 +60,14 @@ class ReadableRule(Record):
         )
 
     def __str__(self) -> str:
-        made = f"; stored rule {self.rule}, which made {counted(self.new_rows, 'new row')}"
+        stored = (
+            f", among the version's {counted(self.counted_rows, 'real row')}; "
+            f"stored rule {self.rule}, which made {counted(self.new_rows, 'new row')}"
+        )
         return (
             f"IF {' AND '.join(map(str, self.conditions))} "
             f"THEN {inline(self.target)} is {inline(self.label)}  "
-            f"({self.finding}{made * (self.rule is not None)})"
+            f"({self.finding}{stored * (self.rule is not None)})"
         )
 
 

@@ -43,10 +43,9 @@ def trial_title(trial: Trial) -> str:
     return method_title(trial.method, trial.spread, trial.redraw) if trial.method else trial.name
 
 
-def trial_role(evidence: Evidence, trial: Trial) -> str:
-    return {evidence.baseline: "the one to beat", evidence.chosen: "this version"}.get(
-        trial.name, ""
-    )
+def marked_title(evidence: Evidence, trial: Trial) -> str:
+    marks = {evidence.baseline: " (the one to beat)", evidence.chosen: " (this version)"}
+    return trial_title(trial) + marks.get(trial.name, "")
 
 
 def find_trial(evidence: Evidence | None, name: str) -> Trial | None:
@@ -71,25 +70,25 @@ def shown_gain(evidence: Evidence, trial: Trial) -> str:
 def score_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
     """The header and a row per trial, with the metric that decides first."""
     metrics = _metrics(evidence)
-    header = ["Training rows", *(_capital(metric_name(metric)) for metric in metrics)]
     rows = [
         [
-            trial_title(trial) + (f" ({role})" if (role := trial_role(evidence, trial)) else ""),
+            marked_title(evidence, trial),
             *(_estimate(trial.metrics.get(metric)) for metric in metrics),
+            "–" if trial.copied_share is None else percent(trial.copied_share),
         ]
         for trial in evidence.trials
     ]
-    return header, rows
+    return [*_header(metrics), "Copies"], rows
 
 
 def holdout_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
     metrics = [m for m in _metrics(evidence) if all(m in s for s in evidence.holdout.values())]
-    titles = {trial.name: trial_title(trial) for trial in evidence.trials}
     rows = [
-        [titles.get(name, name), *(f"{scores[metric]:.1f}" for metric in metrics)]
-        for name, scores in evidence.holdout.items()
+        [marked_title(evidence, trial), *(f"{scores[metric]:.1f}" for metric in metrics)]
+        for trial in evidence.trials
+        if (scores := evidence.holdout.get(trial.name))
     ]
-    return ["Training rows", *(_capital(metric_name(metric)) for metric in metrics)], rows
+    return _header(metrics), rows
 
 
 def legend(evidence: Evidence) -> list[str]:
@@ -102,7 +101,8 @@ def legend(evidence: Evidence) -> list[str]:
     if any(trial.redraw for trial in drawn):
         lines.append("cells moved: the others keep the parent's value (the setting redraw)")
     explained = [metric for metric in _metrics(evidence) if metric in METRIC_MEANINGS]
-    return lines + [f"{metric_name(metric)}: {METRIC_MEANINGS[metric]}" for metric in explained]
+    lines += [f"{metric_name(metric)}: {METRIC_MEANINGS[metric]}" for metric in explained]
+    return [*lines, "copies: the new rows that equal a real row"]
 
 
 def _metrics(evidence: Evidence) -> list[str]:
@@ -114,5 +114,5 @@ def _estimate(value: Estimate | None) -> str:
     return f"{value.mean:.1f} ± {value.error:.1f}" if value else "–"
 
 
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+def _header(metrics: list[str]) -> list[str]:
+    return ["Training rows", *(name[0].upper() + name[1:] for name in map(metric_name, metrics))]

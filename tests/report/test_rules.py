@@ -108,7 +108,9 @@ def test_classes_without_rules(mixed, tmp_path):
     assert main_rules(bare) == main_rules(bare, all_columns=True) == []
 
 
-@pytest.mark.parametrize(("file", "all_columns"), [("rules.parquet", True)])
+@pytest.mark.parametrize(
+    ("file", "all_columns"), [("rules.parquet", True), ("main-rules.json", False)]
+)
 def test_a_damaged_file_gets_a_message(mixed, tmp_path, file, all_columns):
     shutil.copytree(str(mixed.folder), tmp_path / "copy")
     (tmp_path / "copy" / file).write_bytes(b"broken")

@@ -1,0 +1,63 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lvqfro.errors import CheckFailed
+from lvqfro.report.history import write_history
+from lvqfro.versions import Store
+from lvqfro.versions.profile import read_profile
+from tests.report.tables import HOSTILE_COLUMN, off_screen, publish
+
+RELEASED = Path(__file__).parents[1] / "released" / "format-1" / "output"
+
+
+def test_the_history_lists_versions_and_stops_and_links_both_ways(tmp_path, browser):
+    rng, rare = np.random.default_rng(0), np.arange(400) % 5 == 0
+    columns = {HOSTILE_COLUMN: rng.normal(size=400), "x": rng.normal(rare), "y": rare}
+    publish(tmp_path, columns, method="joint")
+    second = publish(tmp_path, columns | {"x": columns["x"] + 0.8}, method="joint", seed=7)
+    with pytest.raises(CheckFailed):
+        publish(tmp_path, {"x": columns["x"], "y": rare}, method="joint")
+
+    with browser.new_context(offline=True) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "out" / "index.html").as_uri())
+        stopped, later, first = (row.inner_text() for row in page.locator("tbody tr").all())
+        assert "stopped" in stopped and "<script>alert(1)" in stopped
+        assert page.locator("script").count() == 0
+        assert "Readers still get version 2" in page.inner_text("header")
+        assert later.split("\t")[-2].strip() == "x" and "seed from 0 to 7" in later
+        assert all(text in first for text in ("Version 1", "400 real", "240 new", "not measured"))
+        assert off_screen(page, 390) == []
+
+        page.click("text=Version 2 >> nth=-1")
+        assert page.url == Path(f"{second.folder}/report.html").as_uri()
+        page.click("text=All versions")
+        assert page.url.endswith("/out/index.html")
+
+
+def test_it_is_rebuilt_for_a_released_output_with_its_scores(tmp_path):
+    store = Store(shutil.copytree(RELEASED, tmp_path / "out", symlinks=True))
+    write_history(store)
+    page = store.history.read_bytes().decode()
+    for number in (1, 2):
+        evidence = json.loads((RELEASED / f"versions/00000{number}.json").read_bytes())["evidence"]
+        scores = {trial["name"]: trial["metrics"]["score"]["mean"] for trial in evidence["trials"]}
+        assert f"{scores[evidence['chosen']]:.1f}, against {scores['untouched table']:.1f}" in page
+    assert page.count("<circle") == 4
+
+
+def test_the_bulk_of_a_profile_is_beside_the_manifest(mixed):
+    brief = mixed.manifest.source.profile
+    assert not any(column.quantiles or column.histogram or column.terms for column in brief)
+    released = Store(RELEASED).get()
+    for version, label in ((mixed, "late"), (released, "late")):
+        columns = read_profile(version.folder, version.manifest.source.profile)
+        drawn = [column for column in columns if column.role == "drawn"]
+        assert drawn
+        for column in drawn:
+            assert len(column.quantiles) == 101 and column.terms[label]
+            assert sum(column.histogram.new[label]) == pytest.approx(1, abs=1e-4)
