@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from lvqfro.errors import InputError
 from lvqfro.report import plots
 from lvqfro.report.scores import find_trial, metric_name, trial_title
 from lvqfro.report.summary import setting_changes
@@ -9,6 +10,8 @@ from lvqfro.report.templates import render
 from lvqfro.versions.catalog import Catalog
 from lvqfro.versions.manifest import VersionSummary
 from lvqfro.versions.stopped import StoppedRun
+
+OUR_MARK = b'<meta name="generator" content="lvqfro">'  # as in base.jinja
 
 
 class HistoryEntry(NamedTuple):
@@ -20,6 +23,8 @@ class HistoryEntry(NamedTuple):
 
 def write_history(store: Catalog) -> None:
     """Rebuild the page from the manifests and the records of stopped runs."""
+    if store.history.is_file() and OUR_MARK not in store.history.read_bytes():
+        raise InputError(f"{store.history} is not lvqfro's page. Remove it to get the history.")
     while True:
         versions = store.summaries()
         page = _render(str(store.root), versions, store.stopped_runs.read())

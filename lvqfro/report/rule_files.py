@@ -42,7 +42,7 @@ def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> 
         version, [manifest.target, *(c.name for c in columns)], made.sum()
     )
     classes = count_classes(real, manifest.target, len(manifest.classes) + 100, threads)
-    sizes = sample_sizes(classes, np.isin(classes.names, labels), len(real.schema))
+    sizes = sample_sizes(real, classes, np.isin(classes.names, labels))
     survey = survey_table(real, classes, sizes, 0, 2**31, threads)
     units = column_units(real.schema, manifest.source.reading)
     if not in_full:

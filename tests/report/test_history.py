@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lvqfro.errors import CheckFailed
+from lvqfro.errors import CheckFailed, InputError
 from lvqfro.report.history import write_history
 from lvqfro.versions import Store
 from lvqfro.versions.profile import read_profile
@@ -48,6 +48,13 @@ def test_it_is_rebuilt_for_a_released_output_with_its_scores(tmp_path):
         scores = {trial["name"]: trial["metrics"]["score"]["mean"] for trial in evidence["trials"]}
         assert f"{scores[evidence['chosen']]:.1f}, against {scores['untouched table']:.1f}" in page
     assert page.count("<circle") == 4
+
+
+def test_a_users_own_page_is_left_alone(tmp_path):
+    (tmp_path / "index.html").write_text("mine")
+    with pytest.raises(InputError, match="not lvqfro's page"):
+        write_history(Store(tmp_path))
+    assert (tmp_path / "index.html").read_text() == "mine"
 
 
 def test_the_bulk_of_a_profile_is_beside_the_manifest(mixed):
