@@ -6,7 +6,6 @@ It trusts the files alone for rules and lineage, and needs no Great Expectations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +19,8 @@ from lvqfro.expectations.cells import differing, off_grid, out_of_range
 from lvqfro.expectations.intervals import Intervals
 from lvqfro.relations.kinds import KnownPairs
 from lvqfro.storage import Location
-from lvqfro.table.blocks import BlockTable, Mapper, batch_rows, rebatch
+from lvqfro.table.batches import side_by_side
+from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.roles import Role
 from lvqfro.table.values import plain, take
@@ -101,21 +101,18 @@ class Inspection:
             return counts, [Violation(Check.SCHEMA, subject) for subject in subjects]
         if part.real and part.real.rows != data.rows:
             return counts, [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
-        aligned = lineage.rows == data.rows
-        if not aligned:
+        if lineage.rows != data.rows:
             violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
-        size = batch_rows(len(self.schema))
-        sources = rebatch(part.real.batches(self.schema.names), size) if part.real else ()
-        origins = _batches(lineage, size) if aligned else ()
-        for rows, origin, source in zip_longest(_batches(data, size), origins, sources):
+        origins = [_batches(lineage)] if lineage.rows == data.rows else []
+        sources = [part.real.batches(self.schema.names)] if part.real and origins else []
+        for rows, *beside in side_by_side(_batches(data), *origins, *sources):
             labels = self.classes.codes(rows[self.classes.target])
             counts += np.bincount(labels, minlength=len(counts))
-            if origin is not None:
-                violations += self._violations(rows, labels, origin, source)
+            violations += self._violations(rows, labels, *beside) if beside else []
         return counts, violations
 
     def _violations(
-        self, rows: pa.Table, labels: Ints, origin: pa.Table, source: pa.Table | None
+        self, rows: pa.Table, labels: Ints, origin: pa.Table, source: pa.Table | None = None
     ) -> Iterator[Violation]:
         rules = origin["rule"].fill_null(-1).to_numpy()
         if source is None:
@@ -173,5 +170,5 @@ def _find(rows: Ints, stated: Ints) -> Ints:
     return np.minimum(np.searchsorted(rows, stated), len(rows) - 1)
 
 
-def _batches(table: BlockTable, size: int) -> Iterator[pa.Table]:
-    return rebatch((batch for block in table.blocks for batch in block.batches()), size)
+def _batches(table: BlockTable) -> Iterator[pa.Table]:
+    return (batch for block in table.blocks for batch in block.batches())

@@ -24,11 +24,13 @@ def normalize(state: RunState) -> None:
         fingerprint=source.fingerprint,
         rows=source.table.rows,
         unlabelled_rows=classes.unlabelled,
-        holdout_rows=source.table.rows - state.table.rows,
+        holdout_rows=split.holdout_rows,
         reading=source.reading,
         profile=profile_source(state.plan, settings.n_jobs),
     )
     state.class_counts = [
-        ClassCount(label=label, before=before, after=after)
-        for label, before, after in zip(classes.names, classes.counts, wanted, strict=True)
+        ClassCount(label=label, before=before, after=after, kept=kept if kept < before else None)
+        for label, before, kept, after in zip(
+            classes.names, classes.counts, state.plan.kept, wanted, strict=True
+        )
     ]

@@ -1,7 +1,5 @@
 """How real the new rows look, measured on some of them."""
 
-
-
 from lvqfro.engine.model import Model
 
 

@@ -101,17 +101,3 @@ def thread_map(n_jobs: int | None) -> Mapper:
                 yield from pool.map(function, items)
 
     return mapper
-
-
-def rebatch(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
-    """The same rows in batches of exactly `size` but for the last, to read tables side by side."""
-    pending = None
-    for batch in batches:
-        pending = (
-            batch if pending is None or not len(pending) else pa.concat_tables([pending, batch])
-        )
-        while len(pending) >= size:
-            yield pending.slice(0, size)
-            pending = pending.slice(size)
-    if pending is not None and len(pending):
-        yield pending

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
+from lvqfro.table.batches import row_bytes
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.classes import Classes
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
@@ -73,7 +74,7 @@ def merge_ranges(parts: Iterable[Ranges]) -> Ranges:
 
 def affordable_rows(rows: pa.Table) -> int:
     """How many rows like these a sample may hold, which limits tables of long texts."""
-    return max(SAMPLE_BYTES * len(rows) // max(rows.nbytes, 1), 1)
+    return max(SAMPLE_BYTES * len(rows) // max(int(row_bytes(rows).sum()), 1), 1)
 
 
 def sample_sizes(table: BlockTable, classes: Classes, raised: Flags) -> Ints:
