@@ -1,34 +1,68 @@
-"""Measure whether rebalancing helps this table, and choose the method."""
+"""Look for leaks of the label, measure whether rebalancing helps, and choose the method."""
 
 from lvqfro.errors import CheckFailed
+from lvqfro.evaluation import leaks
 from lvqfro.methods import first_choice
 from lvqfro.planning import method_options
 from lvqfro.settings import Settings
+from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.state import RunState
 
 
 # scikit-learn is imported late, since a run without evidence need not wait for it.
 def check_evidence_settings(settings: Settings) -> None:
-    """Refuse an unknown model before any work is done."""
+    """Refuse an unknown model or parameter before any work is done."""
     if settings.evaluate:
-        from lvqfro.evaluation.models import find_classifier
+        from lvqfro.evaluation.models import find_model
 
-        find_classifier(settings.model)
+        find_model(settings.model, settings.model_parameters)
 
 
 def cross_validate(state: RunState) -> None:
-    settings = state.settings
-    state.method, state.options = first_choice(settings.method), method_options(settings)
+    settings, classes = state.settings, state.survey.classes
+    previous = state.previous.manifest if state.previous else None
+    state.method = first_choice(settings.method, state.survey)
+    state.options = method_options(settings)
+
+    aucs = leaks.column_aucs(state.plan)
+    state.split = leaks.with_findings(state.split, aucs)
+    guarded = previous if not settings.accept_source_change else None
+    if guarded:
+        _stop_for_leak(leaks.new_column_leak(aucs, guarded, classes), guarded.version)
+    if state.split.leak_warning:
+        state.progress.warning(state.split.leak_warning)
     if not settings.evaluate:
         return
-    from lvqfro.evaluation.evidence import chosen_candidate, weigh_evidence
 
-    previous = state.previous.manifest.evidence if state.previous else None
-    state.evidence = weigh_evidence(state.table, state.plan, settings, previous, state.map)
-    if state.evidence.outcome == "worse" and not settings.allow_worse:
+    from lvqfro.evaluation.evidence import weigh_evidence
+    from lvqfro.evaluation.trials import chosen_candidate
+
+    held = state.run.folder / "holdout"
+    files = sorted(name for name in held.names() if name.endswith(".parquet"))
+    evidence = state.evidence = weigh_evidence(
+        state.table,
+        state.plan,
+        settings,
+        state.map,
+        previous=previous.evidence if previous else None,
+        holdout=parquet_table([held / name for name in files]) if files else None,
+    )
+    if guarded:
+        _stop_for_leak(leaks.new_model_leak(evidence, aucs, guarded, classes), guarded.version)
+    if evidence.outcome == "worse" and not settings.allow_worse:
         raise CheckFailed(
-            f"Nothing was published. {state.evidence.verdict} To publish it all the same, "
+            f"Nothing was published. {evidence.verdict} To publish it all the same, "
             "run with --allow-worse (the setting allow_worse)."
         )
-    if chosen := chosen_candidate(state.evidence):
+    if chosen := chosen_candidate(evidence):
         state.method, state.options = chosen.method, chosen.adjust(state.options)
+
+
+def _stop_for_leak(finding: str, version: int) -> None:
+    if finding:
+        raise CheckFailed(
+            f"Nothing was published, because the source seems to leak the label since version "
+            f"{version}: {finding} Remove the column, or give it the role drop. If it is truly "
+            "known when you predict, run once with --accept-source-change (the setting "
+            "accept_source_change)."
+        )

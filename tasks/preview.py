@@ -9,13 +9,25 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.planning import make_plan, refuse_odd_columns, take_survey
+from lvqfro.evaluation.leaks import column_aucs, with_findings
+from lvqfro.evaluation.set_aside import assign_sides, sets_rows_aside, write_sides
+from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
+from lvqfro.planning import (
+    make_plan,
+    refuse_huge_output,
+    refuse_odd_columns,
+    take_survey,
+    wanted_counts,
+)
 from lvqfro.report.profile import profile_source
 from lvqfro.settings import Settings
 from lvqfro.sources import open_source
 from lvqfro.storage import LocalLocation
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.classes import Classes, count_classes
+from lvqfro.tasks.cross_validate import check_evidence_settings
+from lvqfro.versions.catalog import Catalog
+from lvqfro.versions.evidence import Split
 from lvqfro.versions.profile import ColumnProfile
 
 
@@ -25,12 +37,17 @@ class Preview(BaseModel):
     classes: dict[str, int]
     columns: list[ColumnProfile]
     relations: list[str]
+    split: Split
+    notes: list[str]
 
 
-def preview(address: str, target: str, settings: Settings) -> Preview:
-    threads = thread_map(settings.n_jobs)
+def preview(address: str, target: str, settings: Settings, output: str = "") -> Preview:
+    """With `output`, the decisions follow its latest version, as those of a run would."""
+    check_evidence_settings(settings)
+    threads, previous = thread_map(settings.n_jobs), Catalog(output).latest() if output else None
     with TemporaryDirectory(prefix="lvqfro-") as staging:
-        source = open_source(address, target, settings, LocalLocation(Path(staging)), {})
+        scratch = LocalLocation(Path(staging))
+        source = open_source(address, target, settings, scratch / "source", {})
         table = source.table
         refuse_odd_columns(table.schema, settings)
         if not table.rows:
@@ -38,16 +55,34 @@ def preview(address: str, target: str, settings: Settings) -> Preview:
         if target:
             target = find_column(target, table.schema.names)
             classes = count_classes(table, target, settings.max_classes, threads)
-            wanted = classes.raised_to(1)
+            wanted = wanted_counts(classes, settings)
+            refuse_huge_output(classes, wanted, settings)
         else:
             rows = np.array([[block.rows] for block in table.blocks])
             classes, wanted = Classes("", pa.array([], pa.string()), rows), np.arange(0)
         survey, roles = take_survey(table, classes, wanted > classes.counts, settings, threads)
-        plan = make_plan(table, survey, roles, wanted, settings, threads)
+        split, notes = Split(), list[str]()
+        if target:
+            split = choose_columns(survey, roles, settings, previous.manifest if previous else None)
+            roles = with_split_roles(roles, split)
+            if sets_rows_aside(settings):
+                sides, split, notes = assign_sides(
+                    table, survey, roles, split, settings, previous, threads
+                )
+                folders = scratch / "rest", scratch / "parts"
+                table, survey = write_sides(
+                    table, survey, roles, sides, settings, *folders, threads
+                )
+                wanted = wanted_counts(survey.classes, settings)
+        columns = split.group_column, split.time_column
+        plan = make_plan(table, survey, roles, wanted, settings, threads, *columns)
+        split = with_findings(split, column_aucs(plan) if target else {})
     return Preview(
-        rows=table.rows,
+        rows=source.table.rows,
         reading=source.reading,
         classes=dict(zip(classes.names, classes.counts.tolist(), strict=True)),
         columns=profile_source(plan, settings.n_jobs),
         relations=[str(relation) for relation in plan.relations],
+        split=split,
+        notes=notes,
     )

@@ -1,26 +1,22 @@
-"""Set real rows aside for testing, before anything is learned."""
+"""Choose the group and time columns, and set real rows aside before anything is learned."""
 
-from itertools import compress
-
-from lvqfro.errors import quoted
-from lvqfro.evaluation.holdout import split_holdout
-from lvqfro.evaluation.units import split_columns
+from lvqfro.evaluation.set_aside import assign_sides, sets_rows_aside, write_sides
+from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
 from lvqfro.tasks.state import RunState
-from lvqfro.versions.evidence import Split
 
 
 def split(state: RunState) -> None:
     settings, table, survey = state.settings, state.source.table, state.source_survey
-    group, time = split_columns(settings, table.schema)
-    state.split, state.roles = Split(group_column=group, time_column=time), state.source_roles
-    if settings.holdout:
-        before, rest, held = (
-            survey.classes,
-            state.run.scratch / "rest",
-            state.run.folder / "holdout",
+    previous = state.previous
+    manifest = previous.manifest if previous else None
+    record = choose_columns(survey, state.source_roles, settings, manifest)
+    roles = with_split_roles(state.source_roles, record)
+    if sets_rows_aside(settings):
+        state.sides, record, state.notes["split"] = assign_sides(
+            table, survey, roles, record, settings, previous, state.map
         )
-        table, survey = split_holdout(table, survey, state.roles, settings, rest, held, state.map)
-        if untested := list(compress(before.names, survey.classes.counts == before.counts)):
-            note = f"The holdout has no rows of {quoted(untested)}, so it cannot test them."
-            state.notes["split"] = [note]
-    state.table, state.survey = table, survey
+        staging, folder = state.run.scratch / "rest", state.run.folder
+        table, survey = write_sides(
+            table, survey, roles, state.sides, settings, staging, folder, state.map
+        )
+    state.split, state.roles, state.table, state.survey = record, roles, table, survey

@@ -4,12 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from lvqfro.cli.terminal import AsJson, say, say_json, say_table
-from lvqfro.settings import ColumnSettings, Limits, ReadSettings, Settings
-
-
-class InspectSettings(Limits, ReadSettings, ColumnSettings):
-    pass
+from lvqfro.cli.terminal import AsJson, say_json, say_lines, say_table
+from lvqfro.settings import Settings
 
 
 def inspect(
@@ -17,10 +13,14 @@ def inspect(
     /,
     *,
     target: str = "",
+    output: str = "",
+    direct: Annotated[bool, Parameter(negative=(), show=False)] = False,  # so a run's options fit
     as_json: AsJson = False,
-    settings: Annotated[InspectSettings, Parameter(name="*")] = InspectSettings(),  # noqa: B008
+    settings: Annotated[Settings, Parameter(name="*")] = Settings(),  # noqa: B008 (frozen)
 ) -> None:
-    """Show how a table is read: classes, column roles and relations.
+    """Show what a run would decide: classes, column roles, relations and the split.
+
+    It takes the options of `run`, and writes nothing.
 
     Parameters
     ----------
@@ -28,21 +28,33 @@ def inspect(
         A file, glob, folder, s3:// address or database URL, or env:NAME for one in a variable.
     target
         The column that holds the classes. It also helps to find a header below a title.
+    output
+        An output whose latest version the split should follow, as a run's would.
     """
     from lvqfro.tasks.preview import preview
 
-    found = preview(source, target, Settings(**settings.model_dump()))
+    found = preview(source, target, settings, output)
     if as_json:
         say_json(found.model_dump(mode="json"))
         return
-    say(
-        f"{found.rows:,} rows. Read as: "
-        + ", ".join(f"{k} {v!r}" for k, v in found.reading.items())
-    )
-    if found.classes:
-        say("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in found.classes.items()))
-    say("")
+    split, reading = found.split, ", ".join(f"{k} {v!r}" for k, v in found.reading.items())
+    classes = ", ".join(f"{name} {rows:,}" for name, rows in found.classes.items())
+    parts = {
+        "holdout": split.holdout_rows,
+        "validation": split.validation_rows,
+        "gap": split.gap_rows,
+    }
+    set_aside = ", ".join(f"{part} {rows:,}" for part, rows in parts.items() if rows)
+    lines = [
+        split.leak_warning,
+        f"{found.rows:,} rows." + (reading and f" Read as: {reading}"),
+        classes and f"Classes: {classes}",
+        split.description and f"Split: {split.description}",
+        set_aside and f"Set aside: {set_aside}",
+        *found.notes,
+    ]
+    say_lines([*filter(None, lines), ""])
     rows = [(c.name, c.type, f"{c.empty_share:.0%}", c.role, c.reason) for c in found.columns]
-    say_table(("column", "type", "empty", "role", "why"), rows)
+    say_table(("column", "type", "null", "role", "why"), rows)
     if found.relations:
-        say("\n  ".join(["\nRelations that new rows will keep:", *found.relations]))
+        say_lines(["", "Relations that new rows will keep:", *(f"  {r}" for r in found.relations)])

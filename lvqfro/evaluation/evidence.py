@@ -1,6 +1,9 @@
 """Does rebalancing help this table, and by which method? Cross-validation answers both."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,20 +11,30 @@ from threadpoolctl import threadpool_limits
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
-from lvqfro.evaluation.metrics import Scorer, estimate
-from lvqfro.evaluation.models import Classifier
-from lvqfro.evaluation.sample import Fold, Sample, draw_sample, feature_columns
-from lvqfro.evaluation.trials import MOST_COLUMNS, Candidate, Experiment, FoldTrials, Outcome
+from lvqfro.evaluation.advice import advise
+from lvqfro.evaluation.cross_validation import CrossValidation
+from lvqfro.evaluation.folds import Splitter
+from lvqfro.evaluation.metrics import CustomMetric, Goal, Scorer, Tested, estimate
+from lvqfro.evaluation.models import Classifier, find_model
+from lvqfro.evaluation.sample import MOST_COLUMNS, as_features, draw_sample
+from lvqfro.evaluation.trials import (
+    Candidate,
+    Experiment,
+    Treatment,
+    list_candidates,
+)
 from lvqfro.evaluation.verdict import Judge
-from lvqfro.methods import first_choice
-from lvqfro.methods.joint import LEAST_REDRAW, default_redraw
 from lvqfro.planning import method_options
 from lvqfro.settings import Settings
-from lvqfro.table.blocks import BlockTable, Mapper
-from lvqfro.versions.evidence import Evidence, Trial
+from lvqfro.table.blocks import BlockTable, Mapper, narrow
+from lvqfro.table.survey import affordable_rows
+from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS, Evidence
 
-FOLDS, FEWER_FOLDS, MANY_CLASSES = 5, 3, 20
-SPREADS = (0.02, 0.25)
+# What one model is trained on. Narrow tables count as this wide, since rows cost time too.
+TRAINING_CELLS, LEAST_COLUMNS = 1_000_000, 20
+TESTED_PER_TRAINED = 3  # testing is cheap, so the sample is this many times as large
+FOLDS, FEWER_FOLDS, MANY_ROWS, MANY_CLASSES = 5, 3, 20_000, 5
+FOLD_EFFORT = 0.6  # a fold's teacher then takes a third of the time
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 
 
@@ -29,119 +42,129 @@ def weigh_evidence(
     table: BlockTable,
     plan: Plan,
     settings: Settings,
-    previous: Evidence | None,
     mapper: Mapper,
+    *,
+    previous: Evidence | None = None,
+    holdout: BlockTable | None = None,
+    classifier: Classifier | None = None,
+    custom: tuple[str, CustomMetric] | None = None,
 ) -> Evidence:
     """Score the candidates and the simpler remedies on the same folds, and choose a candidate.
 
     `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
+    `classifier` and `custom`, a metric with its name, replace those of the settings.
     """
     classes = plan.survey.classes
-    if not settings.evaluate:
-        return _not_measured("evaluation is switched off")
+    features = as_features(plan.features)
     if not plan.missing.any():
         return _not_measured("no rows need to be added")
-    if not feature_columns(plan):
+    if not features:
         return _not_measured("the table has no column that a model could learn from")
-    classifier = Classifier(settings.model, len(classes.labels), settings.seed)
-    sample = draw_sample(table, plan, classifier, settings, mapper)
-    count = FEWER_FOLDS if classifier.classes > MANY_CLASSES else FOLDS
-    folds = sample.folds(np.arange(len(sample.labels)), count)
+    classifier = classifier or Classifier(
+        find_model(settings.model, settings.model_parameters), len(classes.labels), settings.seed
+    )
+    names = [column.name for column in features]
+    related = [name for relation in plan.relations for name in relation.columns]
+    if not classifier.as_given:
+        table = narrow(
+            table, [*names, *related, plan.group, plan.time, plan.weight, classes.target]
+        )
+    rows = int(TRAINING_CELLS / np.clip(len(names), LEAST_COLUMNS, MOST_COLUMNS) / classifier.cost)
+    affordable = affordable_rows(plan.survey.sample.select(table.schema.names))
+    survey = draw_sample(
+        table, classes, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
+    )
+    splitter = Splitter.of(survey, names, plan.group, plan.time, settings.seed, settings.gap)
+    large = len(survey.rows) > MANY_ROWS or classifier.classes > MANY_CLASSES
+    folds = splitter.folds(FEWER_FOLDS if large else FOLDS)
+
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
-    thin, largest = _thin_classes(sample, tested, classifier.classes), classes.counts.argmax()
+    thin, largest = _thin_classes(splitter, tested, classifier.classes), classes.counts.argmax()
     scored = np.setdiff1d(np.arange(classifier.classes), [largest, *thin])
-    units = "groups" if sample.group else "distinct rows"
     few = (
-        f"the folds can test fewer than {LEAST_UNITS} {units} "
-        f"of {quoted(classes.names[label] for label in thin)}"
+        f"the folds can test fewer than {LEAST_UNITS} {'groups' if plan.group else 'distinct rows'}"
+        f" of {quoted(classes.names[label] for label in thin)}"
     )
     if largest in thin or not plan.missing[scored].any():
-        return _not_measured(few)
+        return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {few}.")
 
-    candidates, incumbent = _candidates(plan, settings, previous)
-    experiment = Experiment(
-        sample, plan, method_options(settings), settings.metric, classifier, candidates, scored
+    weights = survey.weights * plan.row_weights(survey.sample)
+    pooled = Tested(
+        survey.rows[tested], survey.labels[tested], weights[tested], splitter.clusters(tested)
     )
-    outcomes = _cross_validate(experiment, folds)
-    labels, weights = sample.labels[tested], sample.weights[tested]
-    scorer = Scorer(labels, weights, sample.clusters(tested), scored, settings.seed)
-    draws = {name: scorer.score(o.margins, o.predicted) for name, o in outcomes.items()}
-    judge = Judge(scorer, draws, settings.metric)
-    chosen = judge.choose([candidate.name for candidate in candidates], incumbent.name)
-    outcome, verdict = judge.verdict(chosen, 1 if chosen == incumbent.name else len(candidates))
+    top_share = settings.top_k if settings.top_k < 1 else settings.top_k / classes.counts.sum()
+    goal = Goal(
+        settings.metric, settings.false_positive_rate, min(top_share, 1), settings.miss_cost
+    )
+    goal = replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
+    options = replace(method_options(settings), n_jobs=1, effort=FOLD_EFFORT)
+    experiment = Experiment(survey, plan, features, options, classifier, rows)
+    with _quietly():
+        scorer = Scorer(pooled, scored, int(largest), goal, settings.seed)
+        validation = CrossValidation(experiment, folds, scorer, settings.n_jobs)
+        chosen, picked_from = _choose(validation, *list_candidates(plan, settings, previous))
+        judge = Judge(scorer, validation.draws)
+        on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
 
-    limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
-    by_name = {candidate.name: candidate._asdict() for candidate in candidates}
+    outcome, verdict = judge.verdict(chosen.name, picked_from)
+    trials = validation.trials(judge)
+    best = next(
+        t for t in trials if t.name == (chosen.name if outcome == "helps" else judge.baseline)
+    )
+    advice = advise(best, plan, classifier)
+    limits = [f"the metrics leave out a class where {few}"] * bool(len(thin))
     return Evidence(
         outcome=outcome,
-        verdict=verdict,
-        chosen=chosen,
-        model=settings.model,
-        metric=settings.metric,
-        split="; ".join([sample.describe(len(folds)), *_shortcuts(experiment, folds), *limits]),
-        rows=len(sample.labels),
-        trials=[
-            Trial(
-                name=name,
-                **by_name.get(name, {}),
-                metrics={metric: estimate(values) for metric, values in draws[name].items()},
-                gain=estimate(judge.gain(name)),
-                copied_share=found.copied_rows / found.new_rows if found.new_rows else None,
-            )
-            for name, found in outcomes.items()
-        ],
+        verdict=f"{verdict} {advice.text}",
+        advice=advice,
+        chosen=chosen.name,
+        baseline=judge.baseline,
+        gain=estimate(judge.gain(chosen.name, judge.baseline)),
+        model=classifier.name,
+        metric=goal.metric,
+        split="; ".join([_describe(plan, len(folds)), *validation.shortcuts(), *limits]),
+        rows=len(survey.rows),
+        trials=trials,
+        holdout=on_holdout,
     )
 
 
-def chosen_candidate(evidence: Evidence | None) -> Candidate | None:
-    chosen = [t for t in evidence.trials if t.name == evidence.chosen] if evidence else []
-    return Candidate(chosen[0].method, chosen[0].spread, chosen[0].redraw) if chosen else None
+def _choose(
+    validation: CrossValidation, first: list[Candidate], fallbacks: list[Candidate]
+) -> tuple[Candidate, int]:
+    """The candidate to publish, and how many it was picked from. The incumbent comes first."""
+    opening: list[Treatment] = [*first, UNTOUCHED]
+    opening += [WEIGHTS] if validation.experiment.classifier.weight_parameter else []
+    judge, tried = Judge(validation.scorer, validation.draws), []
+    for treatments in (opening, fallbacks):
+        validation.run(treatments)
+        tried += [each for each in treatments if isinstance(each, Candidate)]
+        names = [candidate.name for candidate in tried]
+        place = names.index(judge.choose(names, names[0]))
+        picked_from = len(tried) if place else 1
+        if judge.helps(names[place], picked_from):
+            break
+    return tried[place], picked_from
 
 
-def _candidates(
-    plan: Plan, settings: Settings, previous: Evidence | None
-) -> tuple[list[Candidate], Candidate]:
-    """What to try, and which of those stays unless another is clearly better."""
-    default = Candidate(first_choice(settings.method), settings.spread, settings.redraw)
-    if settings.method != "auto":
-        return [default], default
-    candidates = [default, Candidate("lvqfro")]
-    if default == Candidate("joint"):
-        # The end of the range of shares that is farther from this table's default.
-        high = default_redraw(plan.survey.table_rows) > 0.5
-        candidates += [Candidate("joint", spread) for spread in SPREADS]
-        candidates.append(Candidate("joint", redraw=LEAST_REDRAW if high else 1.0))
-    incumbent = next((c for c in candidates if c == chosen_candidate(previous)), default)
-    return candidates, incumbent
+def _thin_classes(splitter: Splitter, tested: Ints, classes: int) -> Ints:
+    units, labels = splitter.units[tested], splitter.labels[tested]
+    return np.flatnonzero(
+        [len(np.unique(units[labels == c])) < LEAST_UNITS for c in range(classes)]
+    )
 
 
-def _thin_classes(sample: Sample, tested: Ints, classes: int) -> Ints:
-    keys, labels = sample.keys[tested], sample.labels[tested]
-    return np.flatnonzero([len(np.unique(keys[labels == c])) < LEAST_UNITS for c in range(classes)])
+def _describe(plan: Plan, folds: int) -> str:
+    rules = [f"keep each {plan.group!r} on one side"] * bool(plan.group)
+    rules += [f"test on later {plan.time!r} than they train on"] * bool(plan.time)
+    return f"{folds} folds that {' and '.join(rules)}" if rules else f"{folds} stratified folds"
 
 
-def _cross_validate(experiment: Experiment, folds: list[Fold]) -> dict[str, Outcome]:
-    """Each trial's outcome for the test rows of all folds, in the folds' order."""
-    # Dozens of models' warnings about convergence or constant columns are of no use to anyone.
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Dozens of models' warnings about convergence or constant columns are of no use to anyone."""
     with warnings.catch_warnings(record=True, action="ignore"), threadpool_limits(1, "blas"):
-        per_fold = [FoldTrials(experiment, fold).run() for fold in folds]
-    pooled = {}
-    for name in per_fold[0]:
-        margins, predicted, new, copied = zip(*(fold[name] for fold in per_fold), strict=True)
-        pooled[name] = Outcome(np.vstack(margins), np.hstack(predicted), sum(new), sum(copied))
-    return pooled
-
-
-def _shortcuts(experiment: Experiment, folds: list[Fold]) -> list[str]:
-    sample, most = experiment.sample, experiment.rows_per_class
-    shortcuts = []
-    if sample.weights.max() > 1 or any(
-        np.bincount(sample.labels[fold.train]).max() > most for fold in folds
-    ):
-        shortcuts.append(f"models train on at most {most:,} real rows per class, weighted back")
-    if len(sample.features.names) > MOST_COLUMNS:
-        shortcuts.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
-    return shortcuts
+        yield
 
 
 def _not_measured(reason: str) -> Evidence:

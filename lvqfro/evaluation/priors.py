@@ -1,6 +1,7 @@
 """Honest probabilities: undoing what balancing does to a model's idea of the class shares."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv, cross_validate
 from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -20,6 +21,12 @@ from lvqfro.table.values import as_text
 from lvqfro.versions.catalog import Catalog, Version
 
 LARGEST_LOG_FACTOR = 30.0
+LEAST_RARE_ROWS = 10  # to expect among some rows, for their average to say anything
+TOLERANCE = 0.1  # of a class's share, by which the average of corrected probabilities may miss it
+
+_NEEDS_REAL_ROWS = (
+    "A correction needs real rows here, as the model may know its training rows by heart."
+)
 
 
 def correct_probabilities(
@@ -39,22 +46,54 @@ def correct_probabilities(
     source : what balanced the rows: a fitted sampler, a `Version`, or an output's path.
     version : with a path, the version's number. By default, the latest.
     classes : each column's label, such as `model.classes_`. By default, the labels in order.
-    reference : the model's probabilities for typical real rows that it was not trained on.
-        The correction then makes those average to the true shares. Without it, each class's odds
-        are divided by its growth, which overcorrects models that memorize rows, such as boosting.
+    reference : the model's probabilities for typical real rows that it was not trained on, such
+        as the validation part. The correction makes those average to the true shares. Without
+        it, each class's odds are divided by its growth. If `probabilities` then miss the true
+        shares, as those of boosting do, they serve as the reference, with a warning.
 
     Examples
     --------
     >>> sampler = JointLVQFRO()                                             # doctest: +SKIP
     >>> model = LogisticRegression().fit(*sampler.fit_resample(X, y))       # doctest: +SKIP
-    >>> correct_probabilities(model.predict_proba(X_test), sampler)         # doctest: +SKIP
+    >>> real = model.predict_proba(X_validation)                            # doctest: +SKIP
+    >>> correct_probabilities(model.predict_proba(X_new), sampler, reference=real)  # doctest: +SKIP
     """
-    counts = _class_counts(source, version, classes)
+    source = _open(source, version)
+    counts = _class_counts(source, classes)
     matrix = _as_matrix(probabilities, len(counts))
-    if reference is not None:
+    if reference is None:
+        reference = _own_reference(matrix, counts, source)
+    else:
         reference = _as_matrix(reference, len(counts))
     corrected = _reweigh(matrix, _factors(counts, reference))
     return corrected[:, 1] if np.ndim(probabilities) == 1 else corrected
+
+
+def _own_reference(matrix: Floats, counts: pd.DataFrame, source: Any) -> Floats | None:
+    """The probabilities themselves, if they show that the formula is wrong for their model."""
+    shares = (counts["before"] / counts["before"].sum()).to_numpy()
+    ask = "Pass as reference the model's probabilities for real rows that it was not trained on."
+    if len(matrix) * (1 - shares.max()) < LEAST_RARE_ROWS:
+        if _stays_near_parents(source):
+            raise InputError(f"{_NEEDS_REAL_ROWS} {ask}")
+        warnings.warn(f"So few rows cannot show if the correction is right. {ask}", stacklevel=3)
+        return None
+    average = _reweigh(matrix, _factors(counts, None)).mean(axis=0)
+    if np.allclose(average, shares, rtol=TOLERANCE, atol=0):
+        return None
+    warnings.warn(
+        f"These {len(matrix):,} rows were taken as typical, and made to average to the source's "
+        f"class shares. {ask}",
+        stacklevel=3,
+    )
+    return matrix
+
+
+def _stays_near_parents(source: Any) -> bool:
+    """Whether new rows are near copies, or not spread like their class. Both defeat the formula."""
+    made = source.manifest if isinstance(source, Version) else source
+    method = made.method if isinstance(source, Version) else getattr(made, "_method", "")
+    return bool(method == "guided" or getattr(made, "spread", 1) < 1)
 
 
 class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
@@ -71,8 +110,7 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
     version : with a path, the version's number. By default, the latest.
     cv : for a Pipeline that holds the sampler: a number of folds, or a splitter. One model is
         fitted per fold, corrected so that the out-of-fold probabilities average to the true
-        shares, and the models are averaged. This also suits boosting and forests. None fits one
-        model, and divides each class's odds by its growth.
+        shares, and the models are averaged. None fits one model.
 
     Attributes
     ----------
@@ -88,28 +126,47 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
         self.version = version
         self.cv = cv
 
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, reference: Any = None, **fit_params: Any
+    ) -> Self:
+        """Fit the estimator, and find the correction.
+
+        Parameters
+        ----------
+        groups : (rows,). The rows of one group stay on one side of each fold.
+        reference : typical real rows, laid out like X but not among them. They need no labels.
+            With a `source` or `cv=None`, all but linear models need these.
+        """
         if not hasattr(self.estimator, "predict_proba"):
             raise InputError("PriorCorrected needs an estimator that has predict_proba.")
-        reference = None
-        if (cv := self._splitter(y)) is None:
+        unseen = None
+        if (cv := self._splitter(y, groups)) is None:
             self.estimators_ = [clone(self.estimator).fit(X, y, **fit_params)]
         else:
-            self.estimators_, reference = _fit_folds(self.estimator, X, y, cv, fit_params)
+            self.estimators_, unseen = _fit_folds(self.estimator, X, y, groups, cv, fit_params)
         self.classes_ = self.estimators_[0].classes_
-        sources = map(_sampler_in, self.estimators_) if self.source is None else [self.source]
-        counts = sum(_class_counts(source, self.version, self.classes_) for source in sources)
-        self.factors_ = _factors(counts, reference)
+        found = map(_sampler_in, self.estimators_) if self.source is None else [self.source]
+        sources = [_open(source, self.version) for source in found]
+        counts = sum(_class_counts(source, self.classes_) for source in sources)
+        if reference is not None:
+            unseen = np.vstack([model.predict_proba(reference) for model in self.estimators_])
+        elif unseen is None and not _follows_formula(self.estimators_[0], sources[0]):
+            raise InputError(
+                f"{_NEEDS_REAL_ROWS} Call fit(X, y, reference=rows) with real rows that are not "
+                "among X, such as the validation part."
+            )
+        self.factors_ = _factors(counts, unseen)
         return self
 
-    def _splitter(self, y: Any) -> Any:
+    def _splitter(self, y: Any, groups: Any) -> Any:
         """None unless `fit` sees the real rows, and can train without some of them."""
         if self.source is not None or isinstance(self.estimator, FrozenEstimator):
             return None
         if not isinstance(self.cv, int):
             return self.cv
         folds = min(self.cv, int(np.unique(y, return_counts=True)[1].min()))
-        return StratifiedKFold(folds, shuffle=True, random_state=0) if folds > 1 else None
+        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+        return kind(folds, shuffle=True, random_state=0) if folds > 1 else None
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -139,14 +196,14 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
 
 
 def _fit_folds(
-    estimator: Any, X: Any, y: Any, cv: Any, fit_params: dict[str, Any]
+    estimator: Any, X: Any, y: Any, groups: Any, cv: Any, fit_params: dict[str, Any]
 ) -> tuple[list[Any], Floats]:
     """A model per fold, and their probabilities for the rows that they were not trained on."""
     found = cross_validate(
         estimator,
         X,
         y,
-        cv=cv,
+        cv=list(check_cv(cv, y, classifier=True).split(X, y, groups)),
         params=fit_params,
         scoring=lambda *_: 0,
         error_score="raise",
@@ -156,6 +213,12 @@ def _fit_folds(
     pairs = zip(found["estimator"], found["indices"]["test"], strict=True)
     unseen = [model.predict_proba(_safe_indexing(X, rows)) for model, rows in pairs]
     return found["estimator"], np.vstack(unseen)
+
+
+def _follows_formula(estimator: Any, source: Any) -> bool:
+    """A linear model is too smooth to learn single rows, so balancing only shifts its odds."""
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    return hasattr(last, "coef_") and not _stays_near_parents(source)
 
 
 def _sampler_in(estimator: Any) -> Any:
@@ -169,14 +232,19 @@ def _sampler_in(estimator: Any) -> Any:
     return samplers[0]
 
 
-def _class_counts(source: Any, version: int | None, classes: Sequence[Any] | None) -> pd.DataFrame:
-    """Rows before and after, per class in the order of the probabilities' columns."""
+def _open(source: Any, version: int | None) -> Any:
     if isinstance(source, str | os.PathLike):
-        source = Catalog(source).get(version)
-    elif version is not None:
+        return Catalog(source).get(version)
+    if version is not None:
         raise InputError("A version number goes with an output's path as the source.")
+    return source
+
+
+def _class_counts(source: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
+    """Rows before and after, per class in the order of the probabilities' columns."""
     if isinstance(source, Version):
-        counts = pd.DataFrame(c.model_dump() for c in source.manifest.classes).set_index("label")
+        rows = {c.label: (c.before, c.after) for c in source.manifest.classes}
+        counts = pd.DataFrame.from_dict(rows, orient="index", columns=["before", "after"])
     elif hasattr(source, "class_counts_"):
         counts = source.class_counts_.rename(index=as_text)
     else:

@@ -1,127 +1,56 @@
-"""The bounded sample that the evidence is measured on, and its folds."""
-
-from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
+"""The bounded samples that the evidence is measured on, and the columns that a model gets."""
 
 import numpy as np
+import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.core.picking import scramble
-from lvqfro.engine.plan import Plan
-from lvqfro.evaluation.models import Classifier
-from lvqfro.evaluation.units import (
-    duplicate_units,
-    group_units,
-    positions,
-    stratified_positions,
-)
+from lvqfro.core.picking import pick_ranks
 from lvqfro.settings import Settings
-from lvqfro.table.blocks import BlockTable, Mapper, narrow
+from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.classes import Classes
 from lvqfro.table.features import Features
-from lvqfro.table.roles import Column, Role
+from lvqfro.table.roles import Column, Role, is_feature, is_identity
 from lvqfro.table.survey import Survey, survey_table
-from lvqfro.table.values import as_numbers
+from lvqfro.table.values import whole
 
-# Testing is cheap, so the sample is larger than what a model is trained on.
-SAMPLE_ROWS, SAMPLE_CELLS, LEAST_ROWS_PER_CLASS = 120_000, 8_000_000, 100
-CLUSTERS, TIME_CLUSTERS = 2_000, 100
-FIRST_TRAINING_SHARE = 0.4  # with a time column: the earliest rows, which are never tested
-
-
-class Fold(NamedTuple):
-    train: Ints
-    test: Ints
-
-
-@dataclass(frozen=True, repr=False)
-class Sample:
-    survey: Survey
-    features: Features
-    X: Floats
-    labels: Ints
-    weights: Floats  # how many of the table's rows each row stands for
-    keys: Ints  # of each row's unit
-    group: str | None
-    time: str | None
-
-    def folds(self, rows: Ints, count: int) -> list[Fold]:
-        """Split these rows. No unit is on both sides, and no training row follows a test row."""
-        if self.time is None:
-            places = stratified_positions(self.keys[rows], self.labels[rows], self.weights[rows])
-            own = (places * count).astype(int)
-            folds = [Fold(rows[own != number], rows[own == number]) for number in range(count)]
-        else:
-            rows, places = self._in_time(rows)
-            cuts = pairwise(np.linspace(FIRST_TRAINING_SHARE, 1, count + 1))
-            folds = [Fold(rows[places < a], rows[(places >= a) & (places < b)]) for a, b in cuts]
-            if self.group is not None:
-                folds = [self._part_groups(fold, number) for number, fold in enumerate(folds)]
-        return [f for f in folds if len(f.test) and len(np.unique(self.labels[f.train])) > 1]
-
-    def clusters(self, rows: Ints) -> Ints:
-        """Numbered sets of these tested rows that are about independent of each other."""
-        if self.time is not None and self.group is None:
-            clusters = (self._in_time(rows)[1] * TIME_CLUSTERS).astype(int)
-        else:
-            clusters = np.unique(self.keys[rows], return_inverse=True)[1] % CLUSTERS
-        return np.unique(clusters, return_inverse=True)[1]
-
-    def _in_time(self, rows: Ints) -> tuple[Ints, Floats]:
-        """The rows that have a time, and their places in it."""
-        times = as_numbers(self.survey.sample[self.time])
-        rows = rows[~np.isnan(times[rows])]
-        return rows, positions(times[rows], self.weights[rows])
-
-    def _part_groups(self, fold: Fold, number: int) -> Fold:
-        """Of the groups on both sides, a third leave the training rows, and the rest the test."""
-        train, test = self.keys[fold.train], self.keys[fold.test]
-        tested = ~np.isin(test, train) | (scramble(test, 0) % 3 == number % 3)
-        return Fold(fold.train[~np.isin(train, test[tested])], fold.test[tested])
-
-    def describe(self, folds: int) -> str:
-        if self.time is None and self.group is None:
-            return f"{folds} stratified folds"
-        rules = [f"keep each {self.group!r} on one side"] if self.group is not None else []
-        rules += [f"test on later {self.time!r} than they train on"] * (self.time is not None)
-        return f"{folds} folds that {' and '.join(rules)}"
-
-
-def feature_columns(plan: Plan) -> list[Column]:
-    learnable = (Role.DRAWN, Role.CATEGORY)
-    return [c for c in plan.columns if c.role in learnable and c.name != plan.group]
+LEAST_ROWS_PER_CLASS = 100
+MOST_COLUMNS, SAMPLE_CELLS = 80, 8_000_000
 
 
 def draw_sample(
-    table: BlockTable,
-    plan: Plan,
-    classifier: Classifier,
-    settings: Settings,
-    mapper: Mapper,
-) -> Sample:
-    classes, columns = plan.survey.classes, feature_columns(plan)
-    group, time = plan.group, plan.time
-    names = [column.name for column in columns]
-    related = [name for relation in plan.relations for name in relation.columns]
-    table = narrow(table, [*names, *related, classes.target, group, time])
-    most = int(min(SAMPLE_ROWS / classifier.cost, SAMPLE_CELLS / len(table.schema)))
-    sizes = np.append(share_rows(classes.counts, most), 0)
-    found = survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
-    if group is not None:
-        units = group_units(group, settings.seed)
-    else:
-        units = duplicate_units(found, names, settings.seed)
-    features = Features(found.sample, columns)
-    return Sample(
-        survey=found,
-        features=features,
-        X=features.matrix(found.sample, names),
-        labels=found.labels,
-        weights=found.weights,
-        keys=units.keys(found.sample, found.rows),
-        group=group,
-        time=time,
-    )
+    table: BlockTable, classes: Classes, most: int, settings: Settings, mapper: Mapper
+) -> Survey:
+    """About `most` labelled rows at the most, with small classes whole."""
+    sizes = np.append(share_rows(classes.counts, min(most, SAMPLE_CELLS // len(table.schema))), 0)
+    return survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
+
+
+def feature_columns(roles: list[Column], sample: pa.Table, apart: set[str | None]) -> list[Column]:
+    """`Plan.features`, for use before there is a plan."""
+    return [
+        c
+        for c in roles
+        if c.name not in apart
+        and is_feature(c, sample[c.name].type)
+        and not (c.role is Role.PARENT and is_identity(c.name, whole(sample[c.name])))
+    ]
+
+
+def as_features(columns: list[Column]) -> list[Column]:
+    """A model takes codes with many values as categories, although new rows only copy them."""
+    return [c if c.role is Role.DRAWN else Column(c.name, Role.CATEGORY, c.reason) for c in columns]
+
+
+def strongest_columns(rows: pa.Table, labels: Ints, columns: list[Column]) -> list[Column]:
+    """On a wide table, the columns whose means differ most between the classes of these rows."""
+    if len(columns) <= MOST_COLUMNS:
+        return columns
+    from sklearn.feature_selection import f_classif
+
+    features = Features(rows, columns)
+    X = features.matrix(rows, features.names)
+    strength = f_classif(np.nan_to_num(X - np.nanmean(X, axis=0)), labels)[0]
+    return [columns[at] for at in np.sort(np.argsort(-strength, kind="stable")[:MOST_COLUMNS])]
 
 
 def share_rows(counts: Ints, most: int) -> Ints:
@@ -129,3 +58,16 @@ def share_rows(counts: Ints, most: int) -> Ints:
     ordered = np.sort(counts)
     room = (most - (np.cumsum(ordered) - ordered)) // np.arange(len(counts), 0, -1)
     return np.asarray(np.minimum(counts, max(room.max(), LEAST_ROWS_PER_CLASS)))
+
+
+def thin(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
+    """The places of `sizes` rows per class, in order, and how many rows each then stands for."""
+    counts = np.bincount(labels, minlength=len(sizes))
+    kept = [
+        np.flatnonzero(labels == label)[
+            pick_ranks(int(counts[label]), size, seed, 0, int(counts[label]))
+        ]
+        for label, size in enumerate(sizes.tolist())
+    ]
+    places = np.sort(np.concatenate(kept))
+    return places, np.maximum(counts[: len(sizes)] / sizes.clip(1), 1)[labels[places]]

@@ -18,22 +18,25 @@ class EvidenceSettings(Section):
         0.0,
         ge=0,
         lt=1,
-        description="Share of real rows set aside for testing before anything is learned.",
+        description="Share of real rows set aside for testing before anything is learned. "
+        "Write 0.2 for 20%.",
     )
     validation_share: float = Field(
         0.0,
         ge=0,
         lt=1,
-        description="Share of real rows set aside for early stopping and thresholds.",
+        description="Share of real rows set aside for early stopping and thresholds, such as 0.1.",
     )
     id_column: str = Field(
-        "", description="Identifies a row, so that it keeps its side from version to version."
+        "",
+        description="Identifies a row, such as order_id, so it keeps its side in later versions.",
     )
     group_column: str = Field(
-        "", description="Rows that share a value here stay on one side of every fold and holdout."
+        "",
+        description="Rows that share a value here, such as customer_id, stay on one side.",
     )
     time_column: str = Field(
-        "", description="Folds and holdout test on later rows than they train on, by this column."
+        "", description="Tests are on later rows than training, by this column, such as created_at."
     )
     find_group: bool = Field(
         True, description="Without group_column, look for one that random folds would leak."
@@ -56,7 +59,7 @@ class EvidenceSettings(Section):
     model: str = Field(
         "LGBMClassifier",
         description="The classifier that the evidence is measured with: LGBMClassifier, "
-        "XGBClassifier, CatBoostClassifier, or the name of one in scikit-learn.",
+        "XGBClassifier, CatBoostClassifier, or one of scikit-learn, such as LogisticRegression.",
     )
     model_parameters: list[str] = Field(
         [], description="The model's parameters, as NAME=VALUE, such as num_leaves=15."
@@ -64,7 +67,8 @@ class EvidenceSettings(Section):
     metric: Metric = Field(
         "ranking",
         description="What to compare. ranking is the mean of ROC AUC and average precision (ap); "
-        "score is the mean of those two, F1 and G-mean.",
+        "score is the mean of those two, F1 and G-mean. recall_at_fpr, precision_at_k and cost "
+        "go by false_positive_rate, top_k and miss_cost.",
     )
     false_positive_rate: float = Field(
         0.01, gt=0, lt=1, description="For recall_at_fpr: the share of other rows that is flagged."
@@ -84,7 +88,7 @@ class EvidenceSettings(Section):
 
     @field_validator("model_parameters", mode="before")
     @classmethod
-    def _accept_mapping(cls, parameters: Any) -> Any:
+    def _accept_parameter_mapping(cls, parameters: Any) -> Any:
         if isinstance(parameters, Mapping):
             return [f"{key}={json.dumps(value, default=str)}" for key, value in parameters.items()]
         return parameters

@@ -1,11 +1,12 @@
 """Small tables with known answers, and the steps that come before the evidence."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from lvqfro.evaluation.evidence import weigh_evidence
-from lvqfro.evaluation.units import split_columns
-from lvqfro.planning import make_plan, take_survey
+from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
+from lvqfro.planning import make_plan, take_survey, wanted_counts
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import BlockTable, MemoryBlock, thread_map
 from lvqfro.table.classes import count_classes
@@ -27,18 +28,39 @@ def in_blocks(table, size=None):
     return BlockTable(table.schema, (MemoryBlock(table.slice(start, size)) for start in starts))
 
 
+def customers(count=300, rows=8, rate=0.15, seed=0):
+    """The label is random and belongs to the customer. The columns only say who that is."""
+    own = event(count, rate, seed=seed).to_pandas().assign(customer_id=np.arange(count) * 7 + 1000)
+    table = own.loc[own.index.repeat(rows)].reset_index(drop=True)
+    noise = np.random.default_rng(seed).normal(0, 0.05, (len(table), 4))
+    table[["x0", "x1", "x2", "x3"]] += noise
+    return table.sample(frac=1, random_state=seed).reset_index(drop=True)
+
+
+def bursts(rows=3000, seed=0):
+    """Events come in bursts, and slowly drifting columns only say when a row was recorded."""
+    rng, hours = np.random.default_rng(seed), np.arange(rows)
+    knots = rng.normal(size=(4, rows // 25 + 1))
+    columns = {f"x{n}": np.interp(hours / 25, np.arange(len(k)), k) for n, k in enumerate(knots)}
+    y = rng.random(rows) < np.repeat(np.where(rng.random(rows // 25) < 0.15, 0.7, 0.02), 25)
+    table = pd.DataFrame({**columns, "created": hours.astype("M8[h]").astype("M8[ms]"), "y": 1 * y})
+    return table.sample(frac=1, random_state=seed).reset_index(drop=True)
+
+
 def prepare(table, block_rows=None, **options):
+    table = pa.table(table)
     settings, blocks = Settings(**{"n_jobs": 1, **options}), in_blocks(table, block_rows)
     classes = count_classes(blocks, "y", settings.max_classes, thread_map(1))
-    wanted = classes.raised_to(settings.ratio)
+    wanted = wanted_counts(classes, settings)
     survey, roles = take_survey(blocks, classes, wanted > classes.counts, settings, thread_map(1))
-    columns = split_columns(settings, table.schema)
+    split = choose_columns(survey, roles, settings)
+    roles, columns = with_split_roles(roles, split), (split.group_column, split.time_column)
     plan = make_plan(blocks, survey, roles, wanted, settings, thread_map(1), *columns)
     return blocks, plan, settings
 
 
 def weigh(table, previous=None, **options):
-    return weigh_evidence(*prepare(table, **options), previous, thread_map(1))
+    return weigh_evidence(*prepare(table, **options), thread_map(1), previous=previous)
 
 
 def trial(evidence, name=None):

@@ -2,20 +2,33 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import average_precision_score, f1_score, recall_score, roc_auc_score
+from scipy.special import expit
+from sklearn.metrics import (
+    average_precision_score,
+    f1_score,
+    precision_recall_curve,
+    recall_score,
+    roc_auc_score,
+    roc_curve,
+)
 
-from lvqfro.evaluation.metrics import FOLD_DEPENDENCE, Scorer, decision_quality, estimate
+from lvqfro.evaluation.metrics import FOLD_DEPENDENCE, Goal, Scorer, estimate
+from lvqfro.evaluation.metrics import Tested as Rows
 from lvqfro.evaluation.verdict import Judge
 
 RARE = np.array([1])
 
 
-def score(labels, scores, weights=None, clusters=None):
+def two_columns(scores):
+    return np.column_stack([expit(-scores), expit(scores)])
+
+
+def score(labels, scores, weights=None, clusters=None, **goal):
     weights = np.ones(len(labels)) if weights is None else weights
-    clusters = np.arange(len(labels)) if clusters is None else clusters
-    scorer = Scorer(labels, weights, clusters, RARE, 0)
-    margins = np.column_stack([np.zeros(len(labels)), scores])
-    return scorer, scorer.score(margins, margins.argmax(axis=1))
+    rows = np.arange(len(labels))
+    tested = Rows(rows, labels, weights, rows if clusters is None else clusters)
+    scorer = Scorer(tested, RARE, 0, Goal(**goal), 0)
+    return scorer, scorer.score(two_columns(scores), 1 * (scores > 0))
 
 
 @given(seed=st.integers(0, 1000), decimals=st.integers(0, 3))
@@ -31,9 +44,38 @@ def test_metrics_equal_those_of_scikit_learn(seed, decimals):
         "ap": average_precision_score(y, scores, sample_weight=weights),
     }
     expected["score"] = np.mean(list(expected.values()))
+    expected["ranking"] = (expected["auc"] + expected["ap"]) / 2
     found = {name: draws[0] / 100 for name, draws in score(y, scores, weights)[1].items()}
     assert found == pytest.approx(expected)
-    assert decision_quality(called, y, weights, RARE, "f1") == pytest.approx(expected["f1"])
+
+    def value(metric, **goal):
+        return score(y, scores, weights, metric=metric, **goal)[1][metric][0] / 100
+
+    alarms, recalls, _ = roc_curve(y, scores, sample_weight=weights)
+    assert value("recall_at_fpr", false_positive_rate=0.2) == pytest.approx(
+        np.interp(0.2, alarms, recalls)
+    )
+    top = scores >= np.sort(scores)[-20]
+    share = weights[top].sum() / weights.sum()
+    assert value("precision_at_k", top_share=share) == pytest.approx(
+        np.average(y[top], weights=weights[top])
+    )
+    costs = np.where(y == called, 0, np.where(y, 7, 1))
+    assert value("cost", miss_cost=7) == pytest.approx(np.average(costs, weights=weights))
+
+    precision, recall, _ = precision_recall_curve(y, scores, sample_weight=weights)
+    curve = [precision[:-1][recall[:-1] >= r - 1e-9].max() for r in np.linspace(0, 1, 21)]
+    found = score(y, scores, weights)[0].precisions(two_columns(scores))
+    assert found == pytest.approx(100 * np.array(curve), abs=0.01)
+
+
+def test_a_threshold_flags_the_share_that_was_asked_for():
+    y, rng = (np.arange(2000) < 200).astype(int), np.random.default_rng(0)
+    scores = rng.normal(size=2000) + y
+    for metric, among in (("recall_at_fpr", y == 0), ("precision_at_k", y >= 0)):
+        scorer, _ = score(y, scores, metric=metric, false_positive_rate=0.05, top_share=0.05)
+        threshold = scorer.tune(two_columns(scores), y >= 0)
+        assert np.mean(expit(scores[among]) >= threshold) == pytest.approx(0.05, abs=0.001)
 
 
 def test_errors_match_the_spread_between_samples_and_ignore_repeats_within_a_cluster():
@@ -42,6 +84,12 @@ def test_errors_match_the_spread_between_samples_and_ignore_repeats_within_a_clu
     spread = 100 * np.std([roc_auc_score(y, scores) for scores in samples])
     error = estimate(score(y, samples[0])[1]["auc"]).error
     assert error / FOLD_DEPENDENCE == pytest.approx(spread, rel=0.25)
+
+    def own_auc(rows, weights, probabilities, predicted):
+        return 100 * roc_auc_score(y[rows], probabilities[:, 1])
+
+    own = estimate(score(y, samples[0], metric="own", custom=own_auc)[1]["own"])
+    assert own.error == pytest.approx(error, rel=0.25)
     rows = np.tile(np.arange(500), 5)
     repeated = score(y[rows], samples[0][rows], clusters=rows)[1]
     assert estimate(repeated["auc"]).error == pytest.approx(error)
@@ -51,8 +99,8 @@ def test_errors_match_the_spread_between_samples_and_ignore_repeats_within_a_clu
 def test_only_a_clear_gain_changes_the_choice(edge, chosen):
     y, rng = (np.arange(1000) < 100).astype(int), np.random.default_rng(0)
     plain = sorted(rng.normal(size=(2, 1000)) + y, key=lambda s: roc_auc_score(y, s))
-    scorer, incumbent = score(y, plain[0])
-    draws = {"untouched table": incumbent, "incumbent": incumbent}
+    scorer, incumbent = score(y, plain[0], metric="auc")
+    draws = {"tuned threshold": incumbent, "incumbent": incumbent}
     draws["rival"] = score(y, plain[1] + edge * y)[1]
     assert draws["rival"]["auc"][0] > incumbent["auc"][0]
-    assert Judge(scorer, draws, "auc").choose(["incumbent", "rival"], "incumbent") == chosen
+    assert Judge(scorer, draws).choose(["incumbent", "rival"], "incumbent") == chosen

@@ -8,14 +8,15 @@ from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from lvqfro import InputError, JointLVQFRO, PriorCorrected, correct_probabilities
 from lvqfro.versions import Manifest, Store
 from lvqfro.versions.manifest import ClassCount, SourceRecord
-from tests.evaluation.tables import event
+from tests.evaluation.tables import customers, event
 
 
 def five_percent(rows, seed):
@@ -72,7 +73,16 @@ def test_boosting_is_corrected_by_rows_that_it_was_not_trained_on():
     wrapped = PriorCorrected(pipeline)
     assert wrapped.fit(X, y).predict_proba(X_test)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
     raw, sampler = pipeline.fit(X, y).predict_proba(X_test), pipeline[0]
-    assert correct_probabilities(raw, sampler)[:, 1].mean() < 0.04
+    assert raw[:, 1].mean() > 0.06
+    with pytest.warns(UserWarning, match="taken as typical.*reference"):
+        assert correct_probabilities(raw, sampler)[:, 1].mean() == pytest.approx(0.05, rel=0.2)
+    with pytest.raises(InputError, match="needs real rows"):
+        correct_probabilities(raw[:1], sampler)
+    frozen = PriorCorrected(FrozenEstimator(pipeline[-1]), sampler)
+    with pytest.raises(InputError, match="needs real rows"):
+        frozen.fit(X, y)
+    corrected = frozen.fit(X, y, reference=X_test[:2000]).predict_proba(X_test[2000:])
+    assert corrected[:, 1].mean() == pytest.approx(0.05, rel=0.2)
     corrected = correct_probabilities(raw[2000:], sampler, reference=raw[:2000])
     assert corrected[:, 1].mean() == pytest.approx(0.05, abs=0.01)
 
@@ -89,6 +99,17 @@ def test_the_wrapper_works_in_a_grid_search_and_a_pipeline(sampler):
     assert fitted.predict_proba(X_test)[:, 1].mean() == pytest.approx(0.05, abs=0.01)
 
 
+@pytest.mark.parametrize("cv", [3, GroupKFold(3)])
+def test_groups_reach_the_folds(cv):
+    table = customers()
+    X, y, groups = table[["x0", "x1", "x2", "x3"]], table.y, table.customer_id
+    pipeline = make_pipeline(JointLVQFRO(random_state=0), KNeighborsClassifier())
+    for model in PriorCorrected(pipeline, cv=cv).fit(X, y, groups=groups).estimators_:
+        seen = model[-1].kneighbors(X, 1)[0][:, 0] < 1e-6
+        assert not set(groups[seen]) & set(groups[~seen])
+
+
+@pytest.mark.filterwarnings("ignore:So few rows")
 def test_a_version_or_its_path_is_a_source(tmp_path):
     first = publish(tmp_path, ("2", 70, 70), ("10", 20, 70), ("11", 10, 70))
     publish(tmp_path, ("2", 50, 50), ("10", 25, 50), ("11", 25, 50))

@@ -1,18 +1,25 @@
 import pickle
 
+import lightgbm
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
+from sklearn.metrics import roc_auc_score
 
+import lvqfro
 from lvqfro.errors import InputError
-from lvqfro.evaluation.holdout import split_holdout
+from lvqfro.evaluation.set_aside import assign_sides, write_sides
+from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
 from lvqfro.planning import take_survey
 from lvqfro.settings import Settings
 from lvqfro.storage import locate
 from lvqfro.table import survey
 from lvqfro.table.classes import count_classes
 from lvqfro.table.parquet import parquet_table
+from lvqfro.table.values import take_rows
 from tests.evaluation.tables import event, in_blocks
+from tests.tables import publish
 
 
 def pickling_map(function, items):
@@ -25,11 +32,16 @@ def split(table, folder, block_rows=None, **options):
     classes = count_classes(blocks, "y", 100, map)
     settings = Settings(**{"holdout": 0.2, **options})
     found, roles = take_survey(blocks, classes, np.ones(len(classes.counts), bool), settings, map)
-    folders = root / "rest", root / "held"
-    rest, _ = split_holdout(blocks, found, roles, settings, *folders, pickling_map)
-    names = (root / "held").names()
+    record = choose_columns(found, roles, settings)
+    roles = with_split_roles(roles, record)
+    sides = assign_sides(blocks, found, roles, record, settings, None, pickling_map).sides
+    rest, kept = write_sides(
+        blocks, found, roles, sides, settings, root / "rest", root, pickling_map
+    )
+    assert kept.sample.equals(take_rows(rest.to_arrow(), kept.rows))
+    names = (root / "holdout").names()
     assert names[0] == "part-00000.parquet"
-    return rest.to_arrow(), parquet_table([root / "held" / name for name in names]).to_arrow()
+    return rest.to_arrow(), parquet_table([root / "holdout" / name for name in names]).to_arrow()
 
 
 def numbered(table, **columns):
@@ -119,6 +131,11 @@ def test_with_both_columns_the_newest_groups_are_held(tmp_path):
         (numbered(event().sort_by("y")), {"time_column": "id"}, "by 'id' would leave no training"),
         (numbered(event(), t=["May"] * 600), {"time_column": "t"}, "holds string"),
         (numbered(event(), g=[[1]] * 600), {"group_column": "g"}, "holds list"),
+        (event(), {"validation_share": 0.8}, "no training rows"),
+        (numbered(event()), {"time_column": "id", "cutoff": "5"}, "Set only one"),
+        (numbered(event()), {"time_column": "id", "cutoff": "May", "holdout": 0}, "as a number"),
+        (numbered(event()), {"time_column": "id", "cutoff": 900, "holdout": 0}, "earlier cutoff"),
+        (event(), {"cutoff": "2024-01-01", "holdout": 0}, "Set time_column"),
         (event(), {"group_column": "patient"}, "no column 'patient'"),
     ],
 )
@@ -126,3 +143,49 @@ def test_a_useless_split_is_refused_and_leaves_no_file(tmp_path, table, options,
     with pytest.raises(InputError, match=message):
         split(table, tmp_path, **options)
     assert not locate(tmp_path).files()
+
+
+@pytest.mark.parametrize(
+    "kind", [pa.date32(), pa.timestamp("ms"), pa.timestamp("ns", "Asia/Tokyo")]
+)
+def test_a_cutoff_with_a_gap(tmp_path, kind):
+    days = pd.date_range("2024-01-01", periods=100, tz=getattr(kind, "tz", None)).repeat(10)
+    table = numbered(event(1000), day=pa.array(days).cast(kind))
+    rest, held = split(table, tmp_path, 130, holdout=0, cutoff="2024-03-21", gap=7)
+    assert (values(rest), values(held)) == (list(range(730)), list(range(800, 1000)))
+
+
+def test_validation_rows_lie_between_the_training_rows_and_the_holdout(tmp_path):
+    options = {"holdout": 0.2, "validation_share": 0.1, "time_column": "t", "gap": 5}
+    version = publish(numbered(event(1000), t=np.arange(1000) // 10), tmp_path, **options)
+    found = {
+        part: lvqfro.read(tmp_path / "out", part=part, rows="real").t.agg(["min", "max"]).tolist()
+        for part in ("data", "validation", "holdout")
+    }
+    assert found == {"data": [0, 59], "validation": [65, 74], "holdout": [80, 99]}
+    split = version.manifest.split
+    assert (split.holdout_rows, split.validation_rows, split.gap_rows) == (200, 100, 100)
+
+
+def test_early_stopping_on_the_validation_part_is_honest(tmp_path):
+    options = {"holdout": 0.25, "validation_share": 0.25, "method": "joint", "spread": 0.1}
+    publish(event(4000, 0.1, 1), tmp_path, **options)
+    data, validation, held = (
+        lvqfro.read(tmp_path / "out", part=p) for p in ("data", "validation", "holdout")
+    )
+    real, new = (lvqfro.read(tmp_path / "out", rows=rows) for rows in ("real", "new"))
+    assert [rows.y.sum() for rows in (real, validation, held, new)] == [200, 100, 100, 1600]
+    assert pd.concat([real, validation, held]).x0.nunique() == 4000
+
+    def overstated(train, stop):
+        train, test = (lightgbm.Dataset(r.drop(columns="y"), r.y) for r in (train, stop))
+        parameters = {"objective": "binary", "metric": "auc", "verbose": -1, "num_threads": 1}
+        model = lightgbm.train(parameters | {"early_stopping_round": 5}, train, valid_sets=[test])
+        unseen = roc_auc_score(held.y, model.predict(held.drop(columns="y")))
+        return model.best_score["valid_0"]["auc"] - unseen
+
+    fifth = data.sample(frac=0.2, random_state=0)
+    assert overstated(data.drop(fifth.index), fifth) > 0.2
+    assert abs(overstated(data, validation)) < 0.06
+    with pytest.raises(InputError, match="has no new rows"):
+        lvqfro.read(tmp_path / "out", part="holdout", rows="new")

@@ -1,0 +1,134 @@
+"""Checking the rows set aside: the files as written, against the source."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import combinations, zip_longest
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.core.arrays import Ints
+from lvqfro.evaluation.sides import Side
+from lvqfro.expectations.cells import differing
+from lvqfro.storage import Location
+from lvqfro.table.blocks import Block, BlockTable, Mapper, batch_rows, rebatch
+from lvqfro.table.parquet import parquet_table
+from lvqfro.table.values import as_integers, plain
+from lvqfro.versions.evidence import Split
+
+NAMES = {Side.TRAINING: "training", Side.VALIDATION: "validation", Side.HOLDOUT: "holdout"}
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """A run of rows that begins and ends anywhere in a table's blocks."""
+
+    schema: pa.Schema
+    blocks: list[Block]
+    skip: int
+    count: int
+
+    @classmethod
+    def of(cls, table: BlockTable, start: int, count: int) -> "_Rows":
+        placed = zip(table.blocks, table.starts, strict=True)
+        own = [(b, at) for b, at in placed if at < start + count and start < at + b.rows]
+        return cls(table.schema, [b for b, _ in own], start - own[0][1] if own else 0, count)
+
+    def batches(self) -> Iterator[pa.Table]:
+        skip, left = self.skip, self.count
+        for batch in (batch for block in self.blocks for batch in block.batches()):
+            rows = batch.slice(min(skip, len(batch)), left)
+            skip, left = max(skip - len(batch), 0), left - len(rows)
+            yield rows
+
+
+def set_aside_violations(
+    folder: Location,
+    schema: pa.Schema,
+    source: BlockTable,
+    training: BlockTable,
+    sides: Ints,
+    split: Split,
+    mapper: Mapper,
+) -> list[str]:
+    """Each source row must be in its own part, unchanged, and in no other.
+
+    `training` is what the real rows of data/ are checked against. `schema` is the output's.
+    """
+    tables, wrong = {Side.TRAINING: training}, []
+    stated = {Side.VALIDATION: split.validation_rows, Side.HOLDOUT: split.holdout_rows}
+    for side in stated:
+        part = folder / NAMES[side]
+        files = [part / name for name in part.names() if not name.endswith(".draft")]
+        tables[side] = parquet_table(files) if files else BlockTable(schema, [])
+        if any(not parquet_table([file]).schema.equals(schema) for file in files):
+            wrong.append(f"The {NAMES[side]} rows do not have the table's columns and types")
+    stated[Side.TRAINING] = source.rows - sum(stated.values()) - split.gap_rows
+    for side, table in tables.items():
+        if not table.rows == stated[side] == (sides == side).sum():
+            wrong.append(f"There are {table.rows:,} {NAMES[side]} rows, not {stated[side]:,}")
+    if wrong:
+        return wrong
+
+    jobs, done = [], dict.fromkeys(tables, 0)
+    for block, start in zip(source.blocks, source.starts, strict=True):
+        own = sides[start : start + block.rows]
+        for side, table in tables.items():
+            if count := int((own == side).sum()):
+                rows = _Rows.of(table, done[side], count)
+                jobs.append((NAMES[side], block, own == side, rows))
+                done[side] += count
+    wrong = sorted({found for own in mapper(_compare, jobs) for found in own})
+    return wrong or list(_overlaps(tables, split))
+
+
+def _compare(job: tuple[str, Block, Any, _Rows]) -> set[str]:
+    part, block, chosen, written = job
+    names, size = written.schema.names, batch_rows(len(written.schema))
+
+    def expected() -> Iterator[pa.Table]:
+        start = 0
+        for batch in block.batches(names):
+            mask, start = chosen[start : start + len(batch)], start + len(batch)
+            yield _comparable(batch).filter(mask)
+
+    found = rebatch(map(_comparable, written.batches()), size)
+    return {
+        f"Column {name!r} of the {part} rows is not the source's"
+        for left, right in zip_longest(rebatch(expected(), size), found)
+        for name in names
+        if differing(left[name], right[name]).any()
+    }
+
+
+def _comparable(rows: pa.Table) -> pa.Table:
+    """Arrow cannot filter its view types."""
+    views = (pa.string_view(), pa.binary_view())
+    columns = [c.cast(pa.large_binary()) if c.type in views else c for c in rows.columns]
+    return pa.table(columns, rows.column_names)
+
+
+def _overlaps(tables: dict[Side, BlockTable], split: Split) -> Iterator[str]:
+    """No group is in two parts. Without groups, each part is later than the one before."""
+    by = split.set_aside
+    name = by and (by.group_column or by.time_column)
+    if not by or not name:
+        return
+    # A column that the user dropped is not in the files, so they cannot show it.
+    values = {
+        s: _distinct(t, name)
+        for s, t in sorted(tables.items())
+        if t.rows and name in t.schema.names
+    }
+    for (first, earlier), (second, later) in combinations(values.items(), 2):
+        if by.group_column and pc.any(pc.is_in(later, earlier)).as_py():
+            yield f"A {name!r} is among both the {NAMES[first]} and the {NAMES[second]} rows"
+        if not by.group_column and pc.less_equal(pc.min(later), pc.max(earlier)).as_py():
+            yield f"Some {NAMES[second]} rows are no later in {name!r} than {NAMES[first]} rows"
+
+
+def _distinct(table: BlockTable, name: str) -> pa.Array:
+    columns = (plain(batch[name]) for block in table.blocks for batch in block.batches([name]))
+    found = [pc.unique(as_integers(getattr(c, "storage", c))) for c in columns]
+    return pc.unique(pa.chunked_array(found)).drop_null()

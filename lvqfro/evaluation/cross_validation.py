@@ -1,0 +1,144 @@
+"""Running trials in every fold, and scoring their pooled predictions."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.metrics import Draws, Scorer, Tested, estimate
+from lvqfro.evaluation.sample import MOST_COLUMNS, draw_sample
+from lvqfro.evaluation.trials import (
+    Candidate,
+    Experiment,
+    FoldTrials,
+    Predictions,
+    Treatment,
+)
+from lvqfro.evaluation.verdict import Judge
+from lvqfro.settings import Settings
+from lvqfro.table.blocks import BlockTable, Mapper, narrow, thread_map
+from lvqfro.table.values import take_rows
+from lvqfro.versions.evidence import THRESHOLD, UNTOUCHED, WEIGHTS, Trial
+
+HOLDOUT_ROWS = 200_000
+
+
+class CrossValidation:
+    def __init__(
+        self, experiment: Experiment, folds: list[Fold], scorer: Scorer, n_jobs: int
+    ) -> None:
+        self.experiment, self.scorer, self.threads = experiment, scorer, thread_map(n_jobs)
+        sample = experiment.survey.sample
+        self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
+        self.fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        # All by the trial's name.
+        self.draws: dict[str, Draws] = {}
+        self.predictions: dict[str, Predictions] = {}
+        self.thresholds: dict[str, float] = {}
+        self.candidates: dict[str, Candidate] = {}
+
+    def run(self, treatments: Sequence[Treatment]) -> None:
+        self.candidates |= {each.name: each for each in treatments if isinstance(each, Candidate)}
+        for name, found in self._predict(self.folds, treatments).items():
+            probabilities = found.probabilities
+            predicted = probabilities.argmax(axis=1)
+            if name != UNTOUCHED:
+                everywhere = np.ones(len(probabilities), bool)
+                self.thresholds[name] = self.scorer.tune(probabilities, everywhere)
+                predicted = self._at_tuned_thresholds(probabilities)
+            self.predictions[name] = found
+            self.draws[name] = self.scorer.score(probabilities, predicted)
+
+    def trials(self, judge: Judge) -> list[Trial]:
+        order = [name for name in (UNTOUCHED, THRESHOLD, WEIGHTS) if name in self.draws]
+        return [self._trial(name, judge) for name in [*order, *self.candidates]]
+
+    def test_on(
+        self, holdout: BlockTable, chosen: Candidate, settings: Settings, mapper: Mapper
+    ) -> dict[str, dict[str, float]]:
+        """The scores of models of all the sample's rows, at the thresholds that the folds tuned."""
+        survey, scorer = self.experiment.survey, self.scorer
+        holdout, classes = narrow(holdout, survey.sample.column_names), survey.classes
+
+        def count(codes: Ints) -> Ints:
+            return np.bincount(codes, minlength=len(classes.labels) + 1)
+
+        per_block = [
+            sum(count(classes.of_rows(batch)) for batch in block.batches([classes.target]))
+            for block in holdout.blocks
+        ]
+        classes = replace(classes, per_block=np.array(per_block))
+        scored = scorer.scored[classes.counts[scorer.scored] > 0]
+        if not len(scored) or np.count_nonzero(classes.counts) < 2:
+            return {}
+        held = draw_sample(holdout, classes, HOLDOUT_ROWS, settings, mapper)
+        weights = held.weights * self.experiment.plan.row_weights(held.sample)
+        # No errors are reported here, so the clusters do not matter.
+        tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
+        scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed)
+        whole = replace(self.experiment, options=replace(self.experiment.options, effort=1))
+        fold = FoldTrials(whole, np.arange(len(survey.rows)), held.sample)
+        treatments: list[Treatment] = [chosen, UNTOUCHED]
+        treatments += [WEIGHTS] if WEIGHTS in self.draws else []
+        scores = {}
+        for name, (probabilities, *_) in self._predict([fold], treatments).items():
+            predicted = probabilities.argmax(axis=1)
+            if name in self.thresholds:
+                predicted = scorer.predict(probabilities, self.thresholds[name])
+            draws = scorer.score(probabilities, predicted)
+            scores[name] = {metric: float(values[0]) for metric, values in draws.items()}
+        return scores
+
+    def shortcuts(self) -> list[str]:
+        experiment, found = self.experiment, []
+        if any(fold.real.weights.max() > 1 for fold in self.folds):
+            rows = max(len(fold.rows) for fold in self.folds)
+            found.append(f"models train on {rows:,} sampled rows, weighted back")
+        if len(self.folds[0].features) < len(experiment.features):
+            found.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
+        if experiment.classifier.rounds < 100:
+            found.append(f"with so many classes, models get {experiment.classifier.rounds} rounds")
+        return found
+
+    def _predict(
+        self, folds: list[FoldTrials], treatments: Sequence[Treatment]
+    ) -> dict[str, Predictions]:
+        """Each trial's predictions for the test rows of all folds, in the folds' order."""
+        openmp = ThreadpoolController().select(user_api="openmp")
+
+        def run(job: tuple[Treatment, FoldTrials]) -> Predictions:
+            # OpenMP's threads spin while they wait on a busy machine. Its limit is per thread.
+            with openmp.limit(limits=1):
+                return job[1].run(job[0])
+
+        results, pooled = iter(list(self.threads(run, product(treatments, folds)))), {}
+        for treatment in treatments:
+            probabilities, new, copied = zip(*(next(results) for _ in folds), strict=True)
+            name = treatment.name if isinstance(treatment, Candidate) else treatment
+            pooled[name] = Predictions(np.vstack(probabilities), sum(new), sum(copied))
+        return pooled | ({THRESHOLD: pooled[UNTOUCHED]} if UNTOUCHED in pooled else {})
+
+    def _at_tuned_thresholds(self, probabilities: Floats) -> Ints:
+        """Each fold is cut at the threshold that suits the other folds, so none tunes its own."""
+        predicted = np.empty(len(probabilities), np.int64)
+        for fold in range(len(self.folds)):
+            own = self.fold_of_row == fold
+            threshold = self.scorer.tune(probabilities, ~own)
+            predicted[own] = self.scorer.predict(probabilities[own], threshold)
+        return predicted
+
+    def _trial(self, name: str, judge: Judge) -> Trial:
+        probabilities, new_rows, copied_rows = self.predictions[name]
+        return Trial(
+            name=name,
+            **(self.candidates[name]._asdict() if name in self.candidates else {}),
+            metrics={metric: estimate(values) for metric, values in self.draws[name].items()},
+            gain=estimate(judge.gain(name, UNTOUCHED)),
+            threshold=self.thresholds.get(name),
+            copied_share=copied_rows / new_rows if new_rows else None,
+            precisions=self.scorer.precisions(probabilities),
+        )
