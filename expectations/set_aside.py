@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import combinations, zip_longest
+from itertools import combinations
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +12,8 @@ from lvqfro.core.arrays import Ints
 from lvqfro.evaluation.sides import Side
 from lvqfro.expectations.cells import differing
 from lvqfro.storage import Location
-from lvqfro.table.blocks import Block, BlockTable, Mapper, batch_rows, rebatch
+from lvqfro.table.batches import side_by_side
+from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import as_integers, plain
 from lvqfro.versions.evidence import Split
@@ -85,7 +86,7 @@ def set_aside_violations(
 
 def _compare(job: tuple[str, Block, Any, _Rows]) -> set[str]:
     part, block, chosen, written = job
-    names, size = written.schema.names, batch_rows(len(written.schema))
+    names = written.schema.names
 
     def expected() -> Iterator[pa.Table]:
         start = 0
@@ -93,10 +94,9 @@ def _compare(job: tuple[str, Block, Any, _Rows]) -> set[str]:
             mask, start = chosen[start : start + len(batch)], start + len(batch)
             yield _comparable(batch).filter(mask)
 
-    found = rebatch(map(_comparable, written.batches()), size)
     return {
         f"Column {name!r} of the {part} rows is not the source's"
-        for left, right in zip_longest(rebatch(expected(), size), found)
+        for left, right in side_by_side(expected(), map(_comparable, written.batches()))
         for name in names
         if differing(left[name], right[name]).any()
     }
