@@ -76,7 +76,9 @@ class CrossValidation:
         if not len(scored) or np.count_nonzero(classes.counts) < 2:
             return {}
         held = draw_sample(holdout, classes, HOLDOUT_ROWS, settings, mapper)
-        weights = held.weights * self.experiment.plan.row_weights(held.sample)
+        plan, weights = self.experiment.plan, held.weights
+        if plan.weight in held.sample.column_names:  # unless the user dropped it from the output
+            weights = weights * plan.row_weights(held.sample)
         # No errors are reported here, so the clusters do not matter.
         tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
         scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed)

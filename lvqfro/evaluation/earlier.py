@@ -104,7 +104,8 @@ def read_earlier(
             )
         except (FileNotFoundError, pa.ArrowInvalid):
             return None  # running again is how a damaged version is replaced, so this must not stop
-        labelled = keys.labels < len(classes.labels)
+        # Where all rows had a label, an unknown one is a class that has been renamed since.
+        labelled = (keys.labels < len(classes.labels)) | (not manifest.source.unlabelled_rows)
         found.append(RowKeys._make(array[labelled] if len(array) else array for array in keys))
         sides.append(np.full(labelled.sum(), side, np.int8))
     same_validation = _same(manifest, settings, ("validation_share",))

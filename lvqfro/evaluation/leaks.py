@@ -69,7 +69,11 @@ def new_column_leak(aucs: dict[str, float], previous: Manifest, classes: Classes
     known = [auc for auc in (best_column, _model_auc(previous.evidence)) if auc is not None]
     # Without a figure from then, the columns that were there already must stand in for one.
     before = max(known or [auc for name, auc in aucs.items() if name in old], default=100.0)
-    names = [name for name, auc in aucs.items() if _jumped(before, auc, classes)]
+    # Neither figure covers the group column, and the model's covers no IDs either.
+    unmeasured = {previous.split.group_column if previous.split else None}
+    if best_column is None:
+        unmeasured |= {c.name for c in previous.source.profile if c.role == Role.PARENT}
+    names = [n for n, auc in aucs.items() if n not in unmeasured and _jumped(before, auc, classes)]
     return f"{_alone(names, aucs)} The best before was {before:.1f}." if names else ""
 
 

@@ -62,7 +62,7 @@ def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
     try:
         return cells if cells.type == kind else plain(cells).cast(kind)
     except pa.ArrowException:
-        return cells  # these rows will count as new
+        return pa.nulls(len(cells), kind)  # no row can be recognized by these
 
 
 def find_id_column(survey: Survey, roles: list[Column], taken: set[str | None]) -> str | None:

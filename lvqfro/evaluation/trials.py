@@ -96,6 +96,7 @@ class FoldTrials:
             survey.labels[self.rows],
             survey.weights[self.rows] * factors,
         )
+        self.user_weights = experiment.plan.row_weights(self.real.rows)
         self.features = experiment.features
         if not classifier.as_given:
             self.features = strongest_columns(self.real.rows, self.real.labels, self.features)
@@ -118,24 +119,24 @@ class FoldTrials:
             UNTOUCHED: np.ones(len(self.counts)),
             WEIGHTS: class_weights(self.experiment.plan),
         }
-        weights = self.real.weights * factors[treatment][self.real.labels]
+        weights = self.real.weights * self.user_weights * factors[treatment][self.real.labels]
         return Predictions(self._fit(self.real._replace(weights=weights)))
 
     def _fit(self, training: Training) -> Floats:
-        weights = training.weights * self.experiment.plan.row_weights(training.rows)
-        classifier = self.experiment.classifier
-        return classifier.probabilities(
-            training._replace(weights=weights), self.test, self.features
-        )
+        return self.experiment.classifier.probabilities(training, self.test, self.features)
 
     def _with_new_rows(self, candidate: Candidate) -> Predictions:
         options = candidate.adjust(self.experiment.options)
-        new = GeneratedRows(find_method(candidate.method)(self._plan, options)).table()
-        labels, real = self._plan.survey.classes.of_rows(new), self._kept()
+        generated = GeneratedRows(find_method(candidate.method)(self._plan, options))
+        new, real = generated.table(), self._kept()
+        labels = self._plan.survey.classes.of_rows(new)
+        weights = (self.missing / self.made.clip(1))[labels] * self.user_weights[
+            generated.parent_rows
+        ]
         training = Training(
             pa.concat_tables([real.rows.select(new.column_names), new]),
             np.concatenate([real.labels, labels]),
-            np.concatenate([real.weights, (self.missing / self.made.clip(1))[labels]]),
+            np.concatenate([real.weights, weights]),
         )
         names = [column.name for column in self.features]
         copied = np.isin(hash_rows(new, names), hash_rows(self.real.rows, names))
@@ -143,12 +144,11 @@ class FoldTrials:
 
     def _kept(self) -> Training:
         """The real rows that the output keeps."""
-        if self.kept_shares.min() == 1:
-            return self.real
         sizes = np.minimum(self.sizes, np.ceil(self.counts * self.kept_shares)).astype(np.int64)
         places, factors = thin(self.real.labels, sizes, self.experiment.options.seed)
         kept = self.real.take(places)
-        return kept._replace(weights=kept.weights * factors * self.kept_shares[kept.labels])
+        factors = factors * self.kept_shares[kept.labels] * self.user_weights[places]
+        return kept._replace(weights=kept.weights * factors)
 
     @cached_property
     def _plan(self) -> Plan:

@@ -226,7 +226,8 @@ def test_weights_count_in_training_and_in_scoring():
     # The weightless half follows the opposite rule, and would cancel the signal.
     table = event(1600, 0.2, 2).to_pandas().assign(w=np.arange(1600) % 2)
     table["x0"] *= 2 * table.w - 1
-    assert auc(weigh(table, weight_column="w", **LINEAR)) > 88
+    for roles in ([], ["w=drop"]):
+        assert auc(weigh(table, weight_column="w", roles=roles, **LINEAR)) > 88
     assert auc(weigh(table.drop(columns="w"), **LINEAR)) < 58
 
 

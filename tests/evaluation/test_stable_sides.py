@@ -63,6 +63,11 @@ def test_by_its_values_when_rows_are_renumbered(night):
     assert night(shuffled(table).assign(id=np.arange(600))).equals(first)
 
 
+def test_when_the_classes_are_renamed(night):
+    table = event().to_pandas()
+    assert night(table.replace({"y": {0: "no", 1: "yes"}})).equals(night(table))
+
+
 def test_rows_that_cannot_be_recognized_are_reported(night):
     table = event().to_pandas()
     night(table)
