@@ -1,34 +1,32 @@
 """The group and time columns: named by the user, or found because random folds would leak them."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, find_column
-from lvqfro.evaluation.folds import Splitter
 from lvqfro.evaluation.sample import (
-    as_features,
     feature_columns,
-    share_rows,
-    strongest_columns,
-    thin,
 )
 from lvqfro.settings import Settings
 from lvqfro.table.roles import CHOSEN, Column, Role
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, plain, take_rows
+from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, plain
 from lvqfro.versions.evidence import Split
 from lvqfro.versions.manifest import Manifest
 
+if TYPE_CHECKING:
+    from lvqfro.evaluation.flattery import GroupAndTime, Rankings
+
+ID_NAME = re.compile(r"\b(id|uuid|guid|key)\b")
 ENTITY_NAME = re.compile(
-    r"\b(id|uuid|guid|key)\b|\b(account|card|case|client|company|cust|customer|device|driver|email"
-    r"|employee|group|household|machine|member|patient|person|policy|serial|session|student|subject"
-    r"|user|vehicle|visitor)( ?(id|no|nr|num|number|name|code|ref))?$"
+    r"\b(account|card|case|client|company|cust|customer|device|driver|email|employee|group"
+    r"|household|machine|member|patient|person|policy|serial|session|student|subject|user|vehicle"
+    r"|visitor)( ?(id|no|nr|num|number|name|ref))?$"
 )
 TIME_NAME = re.compile(r"\b(date|day|dt|epoch|month|period|step|time|timestamp|ts|week|year)\b")
 NOT_AN_EVENT = re.compile(r"birth|born|\bdob\b|expir|\bdue\b")
@@ -39,8 +37,7 @@ LEAST_ENTITIES, LARGEST_ENTITY = 20, 0.1  # the second is a share of the table's
 # How far rows with one value agree in their label, from 0 (by chance) to 1 (always). From the
 # first, a trial decides. From the second, the label belongs to the entity and none is needed.
 SOME_AGREEMENT, STRONG_AGREEMENT = 0.05, 0.6
-MOST_TRIALS, TRIAL_FOLDS, TRIAL_ROWS, LEAST_RARE_ROWS = 3, 3, 12_000, 30
-LEAST_FLATTERY, FLATTERY_CHANCE = 4.0, 0.025  # in points of ranking
+MOST_TRIALS, LEAST_TIMES = 3, 6
 
 
 def choose_columns(
@@ -191,74 +188,14 @@ class Finder:
             if agreement >= (SOME_AGREEMENT if named else STRONG_AGREEMENT):
                 yield column.name, agreement
 
-    def _flattery(
-        self, loose: tuple[str | None, str | None], strict: tuple[str | None, str | None]
-    ) -> tuple[float, float] | None:
-        """A small model's ranking under two splits by (group, time), if the first flatters it."""
-        survey = self._trial_rows(strict[0])
-        counts, largest = survey.classes.counts, int(survey.classes.counts.argmax())
-        features = feature_columns(self.roles, survey.sample, {*loose, self.weight})
+    def _flattery(self, loose: "GroupAndTime", strict: "GroupAndTime") -> "Rankings | None":
+        # Its imports take seconds, and most tables need no trial.
+        from lvqfro.evaluation.flattery import flattery
+
+        features = feature_columns(self.roles, self.survey.sample, {*loose, self.weight})
         # A user's model may well be given the entity's ID, so this one is.
         features += [c for c in self.roles if c.name == strict[0] != loose[0] and c not in features]
-        features = as_features(features)
-        names = [column.name for column in features]
-        splitters = [Splitter.of(survey, names, *by, self.seed) for by in (loose, strict)]
-        folds = [splitter.folds(TRIAL_FOLDS) for splitter in splitters]
-        first, second = (np.hstack([np.arange(0), *(f.test for f in own)]) for own in folds)
-        rows = np.intersect1d(first, second)
-        # One class against the rest keeps the trial quick with any number of classes.
-        rare = (survey.labels != largest).astype(int)
-        if (
-            not features
-            or len(counts) < 2
-            or np.bincount(rare[rows], minlength=2).min() < LEAST_RARE_ROWS
-        ):
-            return None
-
-        # These take seconds to import, and most tables need no trial.
-        from lvqfro.evaluation.metrics import Goal, Scorer, Tested
-        from lvqfro.evaluation.models import LIGHTGBM, Classifier, Training, find_model
-
-        model = find_model(LIGHTGBM, ["n_estimators=40", "learning_rate=0.15", "reg_lambda=1"])
-        classifier, training = (
-            Classifier(model, 2, self.seed),
-            Training(survey.sample, rare, np.ones(len(rare))),
-        )
-        tested = Tested(rows, rare[rows], survey.weights[rows], splitters[0].clusters(rows))
-        scorer, rankings = Scorer(tested, np.array([1]), 0, Goal(), self.seed), []
-        with warnings.catch_warnings(action="ignore"):
-            features = strongest_columns(survey.sample, rare, features)
-            for own in folds:
-                found = np.zeros((len(rare), 2))
-                for train, test in own:
-                    rows_tested = take_rows(survey.sample, test)
-                    found[test] = classifier.probabilities(
-                        training.take(train), rows_tested, features
-                    )
-                rankings.append(scorer.score(found[rows], rare[rows])["ranking"])
-        flattered = scorer.exceeds(rankings[0] - rankings[1], FLATTERY_CHANCE, LEAST_FLATTERY)
-        return (rankings[0][0], rankings[1][0]) if flattered else None
-
-    def _trial_rows(self, group: str | None) -> Survey:
-        """A bounded part of the survey. Groups stay whole, or their leak would not show."""
-        survey = self.survey
-        if group:
-            units = Splitter.of(survey, [], group, None, self.seed).units
-            return _rows_of(survey, np.sort(np.argsort(units, kind="stable")[:TRIAL_ROWS]))
-        sizes = share_rows(np.bincount(survey.labels), TRIAL_ROWS)
-        return _rows_of(survey, *thin(survey.labels, sizes, self.seed))
-
-
-def _rows_of(survey: Survey, places: Ints, factors: Floats | int = 1) -> Survey:
-    if len(places) == len(survey.rows):
-        return survey
-    return replace(
-        survey,
-        sample=take_rows(survey.sample, places),
-        rows=survey.rows[places],
-        labels=survey.labels[places],
-        weights=survey.weights[places] * factors,
-    )
+        return flattery(self.survey, features, loose, strict, self.seed)
 
 
 def _agreement(codes: Ints, labels: Ints) -> float:
