@@ -52,16 +52,11 @@ def columns_to_go_by(
         or (changed and not _same(manifest, settings, _CHOOSES))
         or not present.issuperset(filter(None, columns.values()))
     ):
-        return (
-            by,
-            None,
-            [f"Rows were set aside anew, so do not test version {manifest.version} on them."],
-        )
+        note = f"Rows were set aside anew, so models of version {manifest.version} have seen some."
+        return by, None, [note]
 
     notes = []
-    if changed and (
-        ignored := [name for name in (group, time) if name and name not in columns.values()]
-    ):
+    if ignored := [name for name in (group, time) if name and name not in columns.values()]:
         notes.append(
             f"Rows keep their side from version {manifest.version}, which did not split by "
             f"{quoted(ignored)}, so scores on them are too good. To split by it, name it as "

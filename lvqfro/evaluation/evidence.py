@@ -108,10 +108,11 @@ def weigh_evidence(
 
     outcome, verdict = judge.verdict(chosen.name, picked_from)
     trials = validation.trials(judge)
-    best = next(
-        t for t in trials if t.name == (chosen.name if outcome == "helps" else judge.baseline)
-    )
-    advice = advise(best, plan, classifier)
+    # Where the rows are too few to tell, the better figure is still the better bet.
+    gain = estimate(judge.gain(chosen.name, judge.baseline))
+    balanced = outcome == "helps" or (outcome == "not measured" and gain.mean > 0)
+    best = chosen.name if balanced else judge.baseline
+    advice = advise(next(trial for trial in trials if trial.name == best), plan, classifier)
     limits = [f"the metrics leave out a class where {few}"] * bool(len(thin))
     return Evidence(
         outcome=outcome,
@@ -119,7 +120,7 @@ def weigh_evidence(
         advice=advice,
         chosen=chosen.name,
         baseline=judge.baseline,
-        gain=estimate(judge.gain(chosen.name, judge.baseline)),
+        gain=gain,
         model=classifier.name,
         metric=goal.metric,
         split="; ".join([_describe(plan, len(folds)), *validation.shortcuts(), *limits]),

@@ -11,7 +11,7 @@ from lvqfro.table.classes import Classes
 from lvqfro.table.features import Features
 from lvqfro.table.roles import Column, Role, is_feature, is_identity
 from lvqfro.table.survey import Survey, survey_table
-from lvqfro.table.values import whole
+from lvqfro.table.values import take_rows, whole
 
 LEAST_ROWS_PER_CLASS = 100
 MOST_COLUMNS, SAMPLE_CELLS = 80, 8_000_000
@@ -23,6 +23,16 @@ def draw_sample(
     """About `most` labelled rows at the most, with small classes whole."""
     sizes = np.append(share_rows(classes.counts, min(most, SAMPLE_CELLS // len(table.schema))), 0)
     return survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
+
+
+def some_rows(survey: Survey, places: Ints) -> Survey:
+    """A survey of the same table with a smaller sample. `places` are sorted."""
+    if len(places) == len(survey.rows):
+        return survey
+    sample, labels, weights = take_rows(survey.sample, places), survey.labels, survey.weights
+    return Survey(
+        survey.classes, sample, survey.rows[places], labels[places], weights[places], survey.ranges
+    )
 
 
 def feature_columns(roles: list[Column], sample: pa.Table, apart: set[str | None]) -> list[Column]:

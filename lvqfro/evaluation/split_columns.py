@@ -3,17 +3,16 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, find_column
-from lvqfro.evaluation.sample import (
-    feature_columns,
-)
+from lvqfro.evaluation.sample import feature_columns, some_rows
 from lvqfro.settings import Settings
-from lvqfro.table.roles import CHOSEN, Column, Role
+from lvqfro.table.roles import CHOSEN, ROWS_PER_SHARED_CODE, SHARED_CODES, Column, Role
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, plain
 from lvqfro.versions.evidence import Split
@@ -117,7 +116,7 @@ class Finder:
 
     def __init__(self, survey: Survey, roles: list[Column], settings: Settings) -> None:
         labelled = np.flatnonzero(survey.labels < len(survey.classes.labels))
-        self.survey, self.roles, self.seed = _rows_of(survey, labelled), roles, settings.seed
+        self.survey, self.roles, self.seed = some_rows(survey, labelled), roles, settings.seed
         names = survey.sample.column_names
         self.weight = find_column(settings.weight_column, names) if settings.weight_column else None
         # A column that the user made a feature stays one.
@@ -145,7 +144,7 @@ class Finder:
         }
         if not found:
             return None, ""
-        name = max(found, key=lambda name: found[name][0] - found[name][1])
+        name = max(found, key=lambda name: found[name].flattered - found[name].honest)
         return name, f"{_would_give(*found[name])}; --no-find-time switches this off"
 
     def time_candidates(self) -> list[str]:
@@ -159,7 +158,7 @@ class Finder:
                 continue
             times = as_numbers(cells)
             times = times[~np.isnan(times)]
-            if len(times) < 0.9 * len(cells) or len(np.unique(times)) < 2 * TRIAL_FOLDS:
+            if len(times) < 0.9 * len(cells) or len(np.unique(times)) < LEAST_TIMES:
                 continue
             # Other numbers with such names are durations, or repeat like the hour of the day.
             ordered = bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
@@ -173,7 +172,8 @@ class Finder:
         survey = self.survey
         for column in self.free:
             cells = survey.sample[column.name]
-            named = ENTITY_NAME.search(words_of(column.name))
+            entity = ENTITY_NAME.search(words_of(column.name))
+            named = entity or ID_NAME.search(words_of(column.name))
             if column.name == time or not holds_keys(cells.type):
                 continue
             if is_ordered(cells.type) and not named and column.role is not Role.CATEGORY:
@@ -182,6 +182,9 @@ class Finder:
             filled = codes >= 0
             sizes = np.bincount(codes[filled], survey.weights[filled])
             if len(sizes) < LEAST_ENTITIES or sizes.max() > LARGEST_ENTITY * survey.weights.sum():
+                continue
+            # A few values with many rows each, such as shops, will be met again in new data.
+            if not entity and len(sizes) <= min(SHARED_CODES, sizes.sum() / ROWS_PER_SHARED_CODE):
                 continue
             agreement = _agreement(codes[filled], survey.labels[filled])
             # Without an entity's name, a column that goes with the label a little is a feature.

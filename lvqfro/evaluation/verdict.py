@@ -35,8 +35,8 @@ class Judge:
         return self._best([name for name in BASELINES if name in self.draws])
 
     def gain(self, name: str, over: str) -> Floats:
-        change = self.draws[name][self.metric] - self.draws[over][self.metric]
-        return -change if self.metric in LOWER_IS_BETTER else change
+        after, before = self.draws[name][self.metric], self.draws[over][self.metric]
+        return before - after if self.metric in LOWER_IS_BETTER else after - before
 
     def choose(self, candidates: list[str], incumbent: str) -> str:
         """The incumbent stays unless another is clearly better, or saves the publication."""

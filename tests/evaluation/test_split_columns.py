@@ -75,6 +75,7 @@ def test_columns_that_leak_nothing_are_left_alone():
     table["customer_id"] = rng.integers(300, size=3000)
     table["created"] = pd.to_datetime(rng.integers(1000, size=3000), unit="D")
     table["shop"] = [f"s{n}" for n in rng.integers(30, size=3000) + 10 * table.y]
+    table["store_id"] = rng.integers(30, size=3000) + 30 * table.y  # strong, but it will recur
     table["birth_date"] = pd.to_datetime(table.x0 * 3000, unit="D")
     assert found(table) == (None, None)
 
