@@ -2,12 +2,16 @@ import io
 import pickle
 import socket
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import parse_qs, urlsplit
 
+import httpx
 import pyarrow as pa
 import pytest
 
 from lvqfro.errors import InputError, TransientError
+from lvqfro.sources.listing import find_files
 from lvqfro.storage import locate
 from lvqfro.table.parquet import parquet_table, write_parquet
 from tests.s3 import KEYS
@@ -15,6 +19,16 @@ from tests.s3 import KEYS
 
 def whole_story(error):
     return f"{error!r} {whole_story(error.__cause__ or error.__context__)}" if error else ""
+
+
+@contextmanager
+def served(handler):
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def names(folder):
@@ -155,14 +169,52 @@ def test_refusals_are_explained_without_secrets(s3, no_retries, status, code, ki
             self.end_headers()
             self.wfile.write(body)
 
-    with HTTPServer(("127.0.0.1", 0), Refuse) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        endpoint = f"http://127.0.0.1:{server.server_port}"
+    with served(Refuse) as endpoint:
         root = locate(s3, KEYS | {"AWS_ENDPOINT_URL": endpoint, "AWS_SESSION_TOKEN": "hunter2"})
-        try:
-            for action in (root.files, (root / "a").read_bytes, (root / "a").is_file):
-                with pytest.raises(kind, match=words) as caught:
-                    action()
-                assert "hunter2" not in whole_story(caught.value)
-        finally:
-            server.shutdown()
+        for action in (root.files, (root / "a").read_bytes, (root / "a").is_file):
+            with pytest.raises(kind, match=words) as caught:
+                action()
+            assert "hunter2" not in whole_story(caught.value)
+
+
+def test_a_policy_on_a_prefix_is_enough(s3, s3_endpoint):
+    class Policy(BaseHTTPRequestHandler):
+        """Passes on what lies below team/, and denies a missing file as S3 then may."""
+
+        def do_GET(self):
+            url = urlsplit(self.path)
+            key = parse_qs(url.query).get("prefix", [url.path.split("/", 2)[-1]])[0]
+            answer = httpx.request(
+                self.command, s3_endpoint + self.path, headers=dict(self.headers), trust_env=False
+            )
+            if not key.startswith("team/") or answer.status_code == 404:
+                answer = httpx.Response(403, content=b"<Error><Code>AccessDenied</Code></Error>")
+            self.send_response_only(answer.status_code)
+            for header in answer.headers.items():
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(answer.content if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    for name in ("team/a.csv", "other/a.csv"):
+        (locate(s3) / name).write_bytes(b"x,y\n1,a\n")
+    with served(Policy) as endpoint:
+        secrets = {"AWS_ENDPOINT_URL": endpoint}
+        for address in ("team", "team/*.csv", "team/a.csv"):
+            (file,) = find_files(f"{s3}/{address}", secrets, [".csv"])
+            assert file.location.read_bytes() == b"x,y\n1,a\n"
+        with pytest.raises(FileNotFoundError):
+            locate(f"{s3}/team/missing", secrets).read_bytes()
+        with pytest.raises(InputError, match="denied access"):
+            find_files(f"{s3}/other/a.csv", secrets, [".csv"])
+
+
+def test_a_file_too_large_for_10000_small_parts_gets_larger_ones(s3, s3_client, monkeypatch):
+    # With S3's limit lowered to 2 parts, 17 MB stand for 100 GB.
+    monkeypatch.setattr(
+        "s3transfer.utils.ChunksizeAdjuster.__init__.__defaults__", (5 << 30, 5 << 20, 2)
+    )
+    (locate(s3) / "a").write_bytes(bytes(17 << 20))
+    stored = s3_client.head_object(Bucket=s3.removeprefix("s3://"), Key="a")
+    assert (stored["ContentLength"], stored["ETag"][-3:]) == (17 << 20, '-2"')

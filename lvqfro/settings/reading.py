@@ -23,6 +23,14 @@ class ReadSettings(Section):
     text_columns: list[str] = Field(
         [], description="Columns to read as text although they look like numbers, such as zip."
     )
+    header: Literal["auto", "present", "absent"] = Field(
+        "auto",
+        description="Whether a text file or sheet has a row of names. If it is absent, the "
+        "columns are column_1, column_2 and so on.",
+    )
+    keep_last_rows: bool = Field(
+        False, description="Read a file's last rows even if they look like totals, or cut off."
+    )
     sheet: str = Field(
         "", description="The sheet to read, such as Orders. Empty: the one that names the target."
     )

@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import ReadSettings
 from lvqfro.sources import dates
-from lvqfro.sources.numbers import MARKS, exact_type, is_code, number_parsers, number_shape
+from lvqfro.sources.numbers import (
+    MARKS,
+    are_codes,
+    digit_groups,
+    exact_type,
+    number_parsers,
+    number_shape,
+)
 from lvqfro.sources.raw import Cell, Holds, Parser
 from lvqfro.sources.shapes import ColumnShapes
 
@@ -169,7 +176,7 @@ def _numeric(column: ColumnShapes, mark: str) -> set[str]:
 def _numbers(column: ColumnShapes, mark: str) -> list[Parser]:
     shapes = _numeric(column, mark)
     either = shapes.union(*(_numeric(column, other) for other in MARKS))
-    if any(map(is_code, shapes)) or not any("9" in shape or "0" in shape for shape in either):
+    if are_codes(column.counts) or not any("9" in shape or "0" in shape for shape in either):
         return []
     if odd := column.first_outside(either):
         if not _should_be_numbers(column, either):
@@ -216,9 +223,13 @@ def _decimal_mark(columns: Iterable[ColumnShapes], expects_point: bool) -> str:
     """The one mark that the table's numbers show. 1,234 and 1.234 show neither."""
     shown: dict[str, Cell] = {}
     unclear: list[Cell] = []
+    grouped: dict[Cell, int] = {}
     for column in columns:
         fitting = {mark: _numeric(column, mark) for mark in MARKS}
-        if column.first_outside(fitting["."] | fitting[","]) or any(map(is_code, column.counts)):
+        if column.first_outside(fitting["."] | fitting[","]) or are_codes(column.counts):
+            continue
+        if groups := digit_groups(column.counts):
+            grouped[next(iter(column.examples.values()))] = groups
             continue
         for shape, cell in column.examples.items():
             marks = [mark for mark in MARKS if shape in fitting[mark]]
@@ -231,6 +242,14 @@ def _decimal_mark(columns: Iterable[ColumnShapes], expects_point: bool) -> str:
             f"{shown[',']}, with a decimal comma, but row {shown['.'].row}, column "
             f"{shown['.'].column!r} holds {shown['.'].value!r}. Use one decimal mark, {OR_TEXT}"
         )
+    for cell, groups in grouped.items():
+        # Beside decimal commas, 45 000 and 1.234.567 are numbers. 600 100 200 may be a phone's.
+        if "," not in shown or (groups > 2 and "." not in cell.value):
+            raise InputError(
+                f"{cell}, which may be a number or a code. For a number, set decimal to "
+                f"{',' if '.' in cell.value else next(iter(shown), ',')!r}. "
+                "For a code, list the column in text_columns."
+            )
     # Only a point, in a format that suggests one, can be taken for a decimal mark unasked.
     unclear = [cell for cell in unclear if "," in cell.value or not expects_point]
     if unclear and not shown:

@@ -1,10 +1,11 @@
-"""Where the table is in a sheet or text file: below any titles, and above any totals."""
+"""Where the table is in a sheet or text file: its header, below any titles, and its rows."""
 
 import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,23 +13,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
-from lvqfro.settings import Limits
-from lvqfro.sources.raw import Cell, Holds, Origin, RawBatch, check_width, too_large
+from lvqfro.settings import Limits, Settings
+from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, too_large
+from lvqfro.sources.shapes import NULL_MARKERS
 
 ASCII_PADDING = string.whitespace + "\0"  # fixed-width exports pad with NUL
 PADDING = ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 HEAD_ROWS = 200  # the header is looked for in this many rows
-FOOT_ROWS = 5
 
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
-_TOTAL = (
-    r"^((grand |sub-? ?)?total[aeist]*|totaux|sum|summe|gesamt\w*|somme|suma|totaal|average|mean"
-    r"|итого|合计|合計)( \(.*\))? ?:?$"
-)
+_NUMBER_OR_DATE = re.compile(r"[+-]?[$€£.]?\d[\d\W_eETZ]*$")
 
 
 class Header(NamedTuple):
-    row: int
+    row: int  # 0 if there is none
     cells: list[str]
 
     def origin(self, name: str, target: str, **reading: str) -> Origin:
@@ -74,19 +72,30 @@ def unique_names(names: Sequence[str], target: str) -> list[str]:
 
 
 def find_header(
-    source: str, head: Mapping[int, Sequence[str]], target: str, limits: Limits
+    source: str, head: Mapping[int, Sequence[str]], target: str, settings: Settings
 ) -> Header:
     """The first row that names the target or, without one, the first that looks like names."""
     rows = {number: [trim(cell) for cell in cells] for number, cells in head.items()}
     rows = {number: cells for number, cells in rows.items() if any(cells)}
     if not rows:
         raise InputError(f"{source} is empty. Check that it was saved or exported whole.")
+    if settings.header == "absent":
+        width = max(map(_extent, rows.values()))
+        check_width(source, width, settings)
+        return Header(0, [""] * width)
     row = _header_row(rows, target)
     # Beyond its last name, the header only reaches over columns that most rows fill.
     below = Counter(_extent(cells) for number, cells in rows.items() if number > row)
     width = max(_extent(rows[row]), max(below, key=below.__getitem__, default=0))
     names = rows[row][:width]
-    check_width(source, len(names), limits)
+    check_width(source, len(names), settings)
+    body = [cells for number, cells in rows.items() if number > row]
+    if settings.header == "auto" and body and _is_data(names, body, target):
+        raise InputError(
+            f"{source} seems to have no header: row {row} looks like the rows below it. Set header "
+            f"to 'absent' to read every row as data, in columns named column_1 to column_{width}. "
+            "If that row does hold the names, set header to 'present'."
+        )
     return Header(row, names)
 
 
@@ -106,6 +115,28 @@ def _header_row(rows: Mapping[int, Sequence[str]], target: str) -> int:
     # Notes above the header may mention the target, and so may rows below it, if the user gave
     # a label in place of the column's name.
     return likeliest if likeliest in naming else min(naming[0], likeliest)
+
+
+def _is_data(header: Sequence[str], body: Sequence[Sequence[str]], target: str) -> bool:
+    """Whether the row that was taken for the header is rather like the rows below it."""
+    numbers, words, recurring = [], [], 0
+    for cell, column in zip(header, zip_longest(*body, fillvalue=""), strict=False):
+        values = [value for value in column if value.lower() not in NULL_MARKERS]
+        if _NUMBER_OR_DATE.match(cell):
+            numbers.append(cell)
+        elif cell.lower() not in NULL_MARKERS:
+            if values and all(map(_NUMBER_OR_DATE.match, values)):
+                return False  # a word above numbers is their name
+            words.append(cell)
+            recurring += cell in values
+    if not numbers:
+        return recurring > len(words) / 2
+    # Names can be numbers too, such as years or 0, 1, 2. Those rise, and stand beside new words.
+    ranks = [(len(number), number) for number in numbers]
+    rising = all(earlier < later for earlier, later in pairwise(ranks))
+    counting = numbers == list(map(str, range(len(numbers))))
+    named = any(is_target(word, target) for word in words) or (not target and bool(words))
+    return bool(recurring) or not (rising and (named or (counting and len(numbers) > 2)))
 
 
 def _all_words(cells: Iterable[str]) -> bool:
@@ -142,23 +173,3 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     return RawBatch(
         batch.origin, table if filled.all() else table.filter(filled), batch.numbers[filled]
     )
-
-
-def refuse_totals(batches: Iterable[RawBatch]) -> Iterator[RawBatch]:
-    """The batches, but an error after them if the last rows sum up the others."""
-    last: list[RawBatch] = []
-    for batch in batches:
-        last = [*last[-1:], batch] if len(batch.table) else last
-        yield batch
-    if not last:
-        return
-    table = pa.concat_tables(batch.table for batch in last)
-    numbers = np.concatenate([batch.numbers for batch in last])[-FOOT_ROWS:]
-    for number, row in zip(numbers, table[-FOOT_ROWS:].to_pylist(), strict=True):
-        words = [(name, cell) for name, cell in row.items() if any(map(str.isalpha, cell))]
-        # A total's row has no other words, and its own word is no category of the column.
-        if len(words) == 1 and re.match(_TOTAL, words[0][1], re.IGNORECASE):
-            name, word = words[0]
-            if pc.sum(pc.equal(table[name], word)).as_py() == 1:
-                cell = Cell(last[0].origin.name, number, name, word)
-                raise InputError(f"{cell}, so this is a row of totals. Remove the row.")

@@ -11,6 +11,7 @@ from fsspec.utils import glob_translate
 from lvqfro.errors import InputError
 from lvqfro.sources.address import without_password
 from lvqfro.sources.files import SourceFile, is_hidden
+from lvqfro.sources.folders import output_paths, refuse_lake_tables
 from lvqfro.storage import Location, Secrets, locate
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -32,9 +33,7 @@ def find_files(address: str, secrets: Secrets, suffixes: Collection[str]) -> lis
     location = locate(address, secrets)
     if location.is_file():
         return [single_file(location)]
-    if (location / "_delta_log").files():
-        raise InputError(f"{location} is a Delta table. Export it as Parquet.")
-    files = _below(location, "**")
+    files = _below(location, "**", secrets)
     files = [file for file in files if file.suffix in suffixes] or files
     if not (files := files or _matching(address, secrets)):
         raise InputError(f"There is no table at {without_password(address)}. Check the path.")
@@ -54,18 +53,24 @@ def _matching(address: str, secrets: Secrets) -> list[SourceFile]:
         pattern = "/".join(
             part if part == "**" else re.sub(r"\*+", "*", part) for part in parts[start:]
         )
-        if files := _below(root, pattern) or _below(root, f"{pattern}/**"):
+        if files := _below(root, pattern, secrets):
             return files
     return []
 
 
-def _below(root: Location, pattern: str) -> list[SourceFile]:
-    matches = re.compile(glob_translate(pattern)).match
-    return [
-        SourceFile(root / file.path, file.size, file.stamp, _hive_keys(file.path))
-        for file in root.files()
-        if matches(file.path) and not is_hidden(file.path)
-    ]
+def _below(root: Location, pattern: str, secrets: Secrets) -> list[SourceFile]:
+    """The files that match, or that lie in folders that do."""
+    listed = root.files()
+    paths = [file.path for file in listed]
+    outputs = output_paths(paths)
+    for glob in (pattern, f"{pattern}/**"):
+        matches = re.compile(glob_translate(glob)).match
+        # S3 allows a key such as a//b.csv.
+        found = [f for f in listed if matches(re.sub("^/|(?<=/)/", "", f.path))]
+        if found := [f for f in found if not is_hidden(f.path) and not f.path.startswith(outputs)]:
+            refuse_lake_tables(root, paths, [file.path for file in found], secrets)
+            break
+    return [SourceFile(root / f.path, f.size, f.stamp, _hive_keys(f.path)) for f in found]
 
 
 def _hive_keys(path: str) -> dict[str, str | None]:

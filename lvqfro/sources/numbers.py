@@ -22,6 +22,8 @@ _UNIT_AFTER = re.compile(rf"(.+?)\s*({_CURRENCY}|{_MEASURE})(\)?)")
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 # Zeros or a plus in front that a number would lose, as in 007 or a telephone number.
 _CODE = re.compile(r"0[0-9]+|\+[0-9]{8,}")
+_IP_ADDRESS = re.compile(r"[09]{1,3}(\.[09]{1,3}){3}")
+_GROUPED = re.compile(r"\+?9{1,3}(([ \u00a0]99)*([ \u00a0]999)+|(\.999){2,})|\+?9{7,}")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
 
@@ -34,8 +36,17 @@ class NumberShape(NamedTuple):
     unit: str = ""
 
 
-def is_code(shape: str) -> bool:
-    return bool(_CODE.fullmatch(shape))
+def are_codes(shapes: Collection[str]) -> bool:
+    """Whether reading them as numbers would lose something: 007, +41791234567, 192.168.100.100."""
+    return any(map(_CODE.fullmatch, shapes)) or all(map(_IP_ADDRESS.fullmatch, shapes))
+
+
+def digit_groups(shapes: Collection[str]) -> int:
+    """How many groups they have at least, if all are like 600 100 200 or 1.234.567. Else 0."""
+    if not all(map(_GROUPED.fullmatch, shapes)):
+        return 0
+    groups = [len(re.findall("9+", shape)) for shape in shapes]
+    return min((count for count in groups if count > 1), default=0)
 
 
 @lru_cache(maxsize=1 << 14)

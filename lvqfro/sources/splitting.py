@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from lvqfro.errors import InputError
-from lvqfro.settings import Limits
+from lvqfro.settings import Limits, Settings
 from lvqfro.sources.files import BLOCK_BYTES
+from lvqfro.sources.last_rows import check_last_rows
 from lvqfro.sources.layout import fit_header
 from lvqfro.sources.raw import Origin, RawBatch, too_large
 
@@ -21,6 +22,7 @@ from lvqfro.sources.raw import Origin, RawBatch, too_large
 class Chunk(NamedTuple):
     first_line: int
     text: str  # whole rows, each with its newline
+    lacks_newline: bool = False  # whether the file ends here, and the last newline is ours
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,15 @@ def whole_rows(
     name: str, blocks: Iterable[str], dialect: Dialect, limits: Limits, line: int = 1
 ) -> Iterator[Chunk]:
     """Blocks of text, cut again so that none ends inside a row."""
-    rest, rows = "", re.compile(f"(?:{dialect.row})*+")
-    for block in chain(blocks, ["\n"]):  # the last line may lack its newline
-        text = dialect.clean(rest + block)
+    first, rest, rows = line, "", re.compile(f"(?:{dialect.row})*+")
+    for block in chain(blocks, [None]):
+        text = dialect.clean(rest + ("\n" if block is None else block))
         end = text.rfind("\n") + 1
         if dialect.quote in text and (matched := rows.match(text, 0, end)):
             end = matched.end()
-        if end:
-            yield Chunk(line, text[:end])
+        # Even a file with no rows gives one chunk, which holds a blank line.
+        if end and (block is not None or rest or line == first):
+            yield Chunk(line, text[:end], block is None and bool(rest.strip()))
         line, rest = line + text.count("\n", 0, end), text[end:]
         if len(rest) > 4 * limits.max_cell_bytes + BLOCK_BYTES:
             raise too_large(f"A cell, or an open quote, in {name}, row {line}", limits)
@@ -97,17 +100,23 @@ def split_rows(chunk: Chunk, width: int, dialect: Dialect) -> list[tuple[pa.Tabl
 
 
 def read_rows(
-    origin: Origin, chunks: Iterable[Chunk], names: Sequence[str], dialect: Dialect, limits: Limits
+    origin: Origin, chunks: Iterable[Chunk], dialect: Dialect, settings: Settings
 ) -> Iterator[RawBatch]:
     """The rows below a header, as trimmed strings."""
-    for chunk in chunks:
+    names, lacks_newline = list(origin.undecided), False
+
+    def batch(chunk: Chunk) -> RawBatch:
+        nonlocal lacks_newline
+        lacks_newline = chunk.lacks_newline
         parts = split_rows(chunk, len(names), dialect)
-        fitted = [fit_header(RawBatch(origin, *part), names, limits) for part in parts]
+        fitted = [fit_header(RawBatch(origin, *part), names, settings) for part in parts]
         table = pa.concat_tables(part.table for part in fitted)
         numbers = np.concatenate([part.numbers for part in fitted])
         if len(table) > len(fitted[0].table):
             table, numbers = table.take(np.argsort(numbers)), np.sort(numbers)
-        yield RawBatch(origin, table, numbers)
+        return RawBatch(origin, table, numbers)
+
+    return check_last_rows(map(batch, chunks), settings, lambda: lacks_newline)
 
 
 def _parse(

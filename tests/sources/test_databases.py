@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+import duckdb
 import pytest
 
 from lvqfro.errors import InputError, TransientError
@@ -60,6 +61,28 @@ def test_postgres_rows_in_another_order_give_the_same_table(opened, postgres):
     assert shuffled.table.to_arrow() == first.table.to_arrow()
     assert shuffled.fingerprint == first.fingerprint
     assert source("((n + 1) % 2)::text", "1").fingerprint != first.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("value", "message"),
+    [
+        ("'infinity'::date", "infinity"),
+        ("'-infinity'::timestamptz", "infinity"),
+        ("ARRAY[[1, 2], [3, 4]]", "an array of arrays"),
+        ("'24:00'::time", "24:00"),
+    ],
+)
+def test_postgres_values_that_the_driver_would_change(opened, postgres, value, message):
+    query = f"SELECT n AS y, CASE n WHEN 3 THEN {value} END odd FROM generate_series(1, 5) n"
+    with pytest.raises(InputError, match=f"column 'odd' holds {message}"):
+        opened(postgres, query=query)
+
+
+def test_a_latin1_database_is_read_as_utf_8(opened, postgres):
+    execute(postgres, "CREATE DATABASE western ENCODING 'LATIN1' TEMPLATE template0")
+    address = postgres.removesuffix("postgres") + "western"
+    table = opened(address, query="SELECT 'Z' || chr(252) || 'rich' AS \"é\", 1 y").table
+    assert table.to_arrow().to_pylist() == [{"é": "Zürich", "y": 1}]
 
 
 def test_a_join_may_repeat_a_name_and_find_nothing(opened, postgres):
@@ -167,3 +190,53 @@ def test_a_missing_extra_names_its_install_command(opened, shop, monkeypatch):
     monkeypatch.setitem(sys.modules, "adbc_driver_sqlite.dbapi", None)
     with pytest.raises(InputError, match=r"pip install '.\[sqlite\]'"):
         opened(shop)
+
+
+@pytest.fixture
+def warehouse(tmp_path):
+    with duckdb.connect(path := tmp_path / "warehouse.db") as connection:
+        connection.execute(
+            """CREATE TABLE "order" AS SELECT 1.50 price, (2 ** 100)::hugeint big,
+               '2024-03-04 12:00:00+02'::timestamptz seen, INTERVAL '1 day 2 seconds' took,
+               '00000000-0000-0000-0000-000000000001'::uuid id, [1, 2] tags, '007' "A b",
+               '09:00:00+02'::timetz opens, 'glad'::ENUM ('sad', 'glad') y"""
+        )
+    return path
+
+
+def test_duckdb_types(opened, warehouse):
+    source = opened(warehouse)  # told from SQLite by its first bytes
+    assert source.table.to_arrow().to_pylist() == [
+        {
+            "price": Decimal("1.50"),
+            "big": Decimal(2**100),
+            "seen": datetime(2024, 3, 4, 10, tzinfo=UTC),
+            "took": timedelta(days=1, seconds=2),
+            "id": "00000000-0000-0000-0000-000000000001",
+            "tags": [1, 2],
+            "A b": "007",
+            "opens": "09:00:00+02",
+            "y": "glad",
+        }
+    ]
+    assert source.reading == {"format": "duckdb", "table": "order"}
+    assert (
+        opened(warehouse, query='SELECT y, y FROM main."order" WHERE false;', target="").table.rows
+        == 0
+    )
+
+
+def test_duckdb_refusals(opened, warehouse, saved):
+    before, other = warehouse.read_bytes(), saved("x,y\n1,a\n")
+    for settings, message in [
+        ({"table": "orders"}, "orders does not exist"),
+        ({"query": 'DELETE FROM "order"'}, "Cannot read"),
+        ({"query": f"FROM '{other}'"}, "disabled"),
+        ({"query": "SELECT 'infinity'::date ends, 1 y"}, "column 'ends' holds infinity"),
+        ({"query": f"SELECT {2**128 - 1}::uhugeint id, 1 y"}, "column 'id' holds a number of 39"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            opened(warehouse, **settings)
+    assert warehouse.read_bytes() == before
+    with pytest.raises(InputError, match="not a valid DuckDB"):
+        opened(saved("x,y\n" * 9000, ".duckdb"))

@@ -144,6 +144,69 @@ def test_a_header_of_numbers(read):
     assert read("Title\n0,1,y\n1.5,2.5,a\n").column_names == ["0", "1", "y"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "target"),
+    [
+        ("43,-1.34,46,1\n79,0.43,26,1\n86,-0.74,53,0\n", "label"),
+        ("43,-1.34,46,1\n79,0.43,26,1\n86,-0.74,53,0\n", "1"),
+        ("43,-1.34,46,1\n79,0.43,26,1\n86,-0.74,53,0\n", ""),
+        ("1,5,yes\n2,3,no\n4,1,yes\n", "yes"),
+        ("2024-01-05,,3.5,1\n2024-01-06,2,1.5,0\n2024-01-07,3,2.5,0\n", "1"),
+        ("red,big,yes\nred,small,no\nblue,big,yes\n", "yes"),
+    ],
+)
+def test_a_file_without_a_header(read, rows, target):
+    with pytest.raises(InputError, match=r"no header: row 1.*header to 'absent'"):
+        read(rows, target=target)
+    table = read(rows, target="column_3", header="absent")
+    assert table.num_rows == 3
+    assert str(table["column_1"][0]) == rows.split(",")[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "target"),
+    [
+        ("0,1,2\n5,1,0\n7,2,1\n", "2"),
+        ("city,2019,2020,y\nBern,5,6,a\nChur,7,8,b\n", "y"),
+        ("400.5,401.0,y\n0.1,0.2,a\n0.3,0.4,b\n", "y"),
+        ("smokes,y\nn,y\ny,n\n", "y"),
+    ],
+)
+def test_names_that_resemble_data(read, content, target):
+    assert read(content, target=target).num_rows == 2
+
+
+def test_a_header_can_be_declared(read):
+    assert read("9,3,1\n5,1,0\n", target="1", header="present").column_names == ["9", "3", "1"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "whole"),
+    [
+        (["yes", "no"] * 10, "yes"),
+        (["10", "20"] * 10, "10"),
+        ([f"{n * 1.37:.2f}" for n in range(20)], "125.75"),
+        ([f"2024-03-{day:02}" for day in range(1, 21)], "2024-03-25"),
+        ([f"AB{n:04}" for n in range(20)], "AB7777"),
+    ],
+)
+def test_a_file_that_is_cut_inside_its_last_cell(read, cells, whole):
+    content = "y,x\n" + "".join(f"a,{cell}\n" for cell in cells) + f"a,{whole}"
+    assert read(content).num_rows == 21
+    for lost in range(1, len(whole) + 1):
+        with pytest.raises(InputError, match=r"row 22, column 'x'.*looks cut off"):
+            read(content[:-lost])
+
+
+def test_last_rows_can_be_kept(read):
+    rows = "x,y\n" + "1,yes\n2,no\n" * 10
+    assert read(rows + "3,ye\n").num_rows == read(rows + "3,maybe").num_rows == 21
+    for last in ("ye", "average"):
+        with pytest.raises(InputError, match="set keep_last_rows"):
+            read(f"{rows}3,{last}")
+        assert read(f"{rows}3,{last}", keep_last_rows=True)["y"][-1].as_py() == last
+
+
 def test_empty_and_repeated_names(opened, saved):
     source = opened(saved(",a,a,a_2,y\n0,1,2,3,b\n"))
     assert source.table.schema.names == ["column_1", "a", "a_3", "a_2", "y"]
@@ -186,6 +249,13 @@ def test_rows_are_numbered_as_lines(read, monkeypatch):
         read(content)
 
 
+def test_an_endless_line_is_refused_before_its_end(read):
+    # Reading on would meet the damage at the end.
+    content = gzip.compress(b"a" * 2**20) * 64 + b"damaged"
+    with pytest.raises(InputError, match=r"row 1 is over the limit.*max_cell_bytes"):
+        read(content, ".csv.gz")
+
+
 def test_limits(read):
     with pytest.raises(InputError, match=r"4 columns.*max_columns"):
         read(CLEAN, max_columns=3)
@@ -194,6 +264,23 @@ def test_limits(read):
     with pytest.raises(InputError, match=r"row 2.*max_cell_bytes"):
         read("x,y\n" + "a" * 9_000_000, max_cell_bytes=100)
     assert len(read("x,y\n" + "a" * 300_000 + ",b\n")["x"][0].as_py()) == 300_000
+
+
+@given(
+    st.lists(
+        st.tuples(st.text('a ,"\n').map("<{}>".format), st.integers(0, 2), st.booleans()),
+        min_size=1,
+    ),
+    st.integers(40, 60),
+)
+def test_rows_keep_their_order_however_the_file_is_cut(read, monkeypatch, rows, block):
+    monkeypatch.setattr(files, "BLOCK_BYTES", block)
+    file = io.StringIO()
+    csv.writer(file).writerow(["x", "y"])
+    for number, (cell, trailing, blank) in enumerate(rows):
+        csv.writer(file).writerows([[cell, number, *[""] * trailing], *[[]] * blank])
+    expected = [{"x": cell, "y": number} for number, (cell, _, _) in enumerate(rows)]
+    assert read(file.getvalue()).to_pylist() == expected
 
 
 @given(st.lists(st.text("ab ,;\"'\n\\é|").map("<{}>".format), min_size=1), st.sampled_from(",;\t"))

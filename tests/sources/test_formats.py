@@ -1,8 +1,13 @@
 import gzip
 import io
+import json
+import re
+import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 
 import openpyxl
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -52,6 +57,71 @@ def test_excel_refusals(read):
     ]:
         with pytest.raises(InputError, match=message):
             read(two, ".xlsx", **settings)
+
+
+def with_formula_value(content, attribute, value):
+    """As a spreadsheet program would store the formulas, which openpyxl leaves without values."""
+    file = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(file, "w") as new:
+        for name in old.namelist():
+            stored = rb"%s>\1<v>%s</v>" % (attribute, value)
+            new.writestr(name, re.sub(rb">(<f>.*?</f>)<v ?(/>|></v>)", stored, old.read(name)))
+    return file.getvalue()
+
+
+def test_excel_formulas_need_their_values(read):
+    rows = [["=TODAY()"], ["a", "twice", "y"], [1, 2, "p"], [2, "=A4*2", "q"]]
+    content = workbook(Notes=[["=1+1"]], Data=rows)
+    for unsaved in (content, with_formula_value(content, b"", b"0")):
+        with pytest.raises(InputError, match="sheet 'Data', cell B4 holds a formula"):
+            read(unsaved, ".xlsx")
+    assert read(with_formula_value(content, b"", b"4"), ".xlsx")["twice"].to_pylist() == [2, 4]
+    blank = with_formula_value(content, b' t="str"', b"")
+    assert read(blank, ".xlsx")["twice"].to_pylist() == [2, None]
+
+
+def test_a_stray_cell_is_refused_but_a_stray_style_is_not(read):
+    def saved(book):
+        book.save(file := io.BytesIO())
+        return file.getvalue()
+
+    book = openpyxl.Workbook()
+    for row in (["x", "y"], [1, "a"]):
+        book.active.append(row)
+    book.active["CQ1048576"].number_format = "0.00"
+    assert read(saved(book), ".xlsx").num_rows == 1
+    book.active["CQ1048576"] = "x"
+    with pytest.raises(InputError, match="row 1,048,576 and column 95, but is almost empty"):
+        read(saved(book), ".xlsx")
+
+
+@pytest.mark.parametrize("indent", [None, 2, "lines"])
+@pytest.mark.parametrize("quoted", ["never", "always", "sometimes"])
+def test_json_gives_the_table_of_the_same_csv(read, indent, quoted):
+    rows = [[1, 2.5, "007", "2024-03-04", True, "a"], [2**60 + 1, None, "12", None, False, "b"]]
+    same = read(f"n,x,code,day,flag,y\n1,2.5,007,2024-03-04,true,a\n{2**60 + 1},,12,,false,b\n")
+    for row in {"never": [], "always": rows, "sometimes": rows[:1]}[quoted]:
+        row[:2] = ["" if value is None else str(value) for value in row[:2]]
+    records = [dict(zip(same.column_names, row, strict=True)) for row in rows]
+    lines = "\n".join(map(json.dumps, records))
+    content = lines if indent == "lines" else json.dumps(records, indent=indent)
+    assert read(content, ".json") == read(content, "") == same
+
+
+@pytest.mark.parametrize("depth", [3, 55, 95, 400])
+@pytest.mark.parametrize("wrap", [lambda inner: {"k": inner}, lambda inner: [inner]])
+def test_deep_json_loses_nothing(read, wrap, depth):
+    def unwrapped(value):
+        if isinstance(value, dict):
+            return {"k": unwrapped(value["k"])}
+        if isinstance(value, list):
+            return [unwrapped(value[0])]
+        return json.loads(value) if isinstance(value, str) else value
+
+    deep = 1
+    for _ in range(depth):
+        deep = wrap(deep)
+    assert unwrapped(read(json.dumps({"x": deep, "y": 1}), ".jsonl")["x"][0].as_py()) == deep
 
 
 def test_json_lines_keep_their_types(read, monkeypatch):
@@ -202,3 +272,48 @@ def test_every_arrow_type_comes_back(read, suffix, content):
 def test_damaged_files(read, suffix, content):
     with pytest.raises(InputError, match=f"{suffix} is damaged"):
         read(content, suffix)
+
+
+def test_a_type_that_arrow_lacks_is_named(opened, tmp_path):
+    frame = pl.DataFrame({"id": pl.Series([2**100], dtype=pl.Int128), "y": [1]})
+    frame.write_parquet(tmp_path / "a.parquet")
+    frame.write_ipc(tmp_path / "a.arrow")
+    for source in (tmp_path / "a.parquet", tmp_path / "a.arrow", frame):
+        with pytest.raises(InputError, match="Int128"):
+            opened(source)
+
+
+@pytest.mark.parametrize(
+    ("kind", "address"),
+    [
+        (pd.DataFrame, "a pandas DataFrame"),
+        (pl.DataFrame, "a Polars DataFrame"),
+        (pa.table, "an Arrow table"),
+    ],
+)
+def test_a_frame_is_fingerprinted_by_its_content(opened, kind, address):
+    cells = {"id": [2**60 + 1, 2], "zip": ["12", " 13"], "y": [True, False]}
+    source = opened(kind(cells))
+    assert (source.address, source.table.to_arrow().to_pydict()) == (address, cells)
+    assert opened(kind(cells)).fingerprint == source.fingerprint
+    assert opened(kind(cells | {"id": [2**60, 2]})).fingerprint != source.fingerprint
+
+
+def test_only_a_named_index_is_a_column(opened):
+    frame = pd.DataFrame({"id": ["a", "b", "c"], "y": [1, 0, 1]})
+    assert opened(frame.iloc[[2, 0, 1]]).table.schema.names == ["id", "y"]
+    assert opened(frame.set_index("id")).table.schema.names == ["y", "id"]
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.DataFrame({"x": [1, "a"], "y": [0, 1]}), "column x"),
+        (pd.DataFrame([[1, 2]], columns=["y", "y"]), "its own name"),
+        (pa.table([[1], [2]], ["y", "y"]), "several columns named 'y'"),
+        (pl.DataFrame({"y": [1]}).lazy(), "Cannot read a LazyFrame"),
+    ],
+)
+def test_frame_refusals(opened, frame, message):
+    with pytest.raises(InputError, match=message):
+        opened(frame)

@@ -31,6 +31,7 @@ MARCH = [date(2024, 3, 25), date(2024, 3, 4)]
         (["1.234", "5.678"], [1.234, 5.678]),
         (["1,234.5", "12,000", "1,23,456"], [1234.5, 12000.0, 123456.0]),
         (["1.234,5", "12.000", "0,125"], [1234.5, 12000.0, 0.125]),
+        (["950", "1 200", "1 000 000"], [950, 1200, 1_000_000]),
         (["1,234,567", "1,000"], [1234567, 1000]),
         (["1\u00a0234,5", "1'000"], [1234.5, 1000.0]),
         (["$1.50", "-$2", "$-3", "($4.25)", "$+5", "6"], [1.5, -2.0, -3.0, -4.25, 5.0, 6.0]),
@@ -81,6 +82,8 @@ def test_values(column, cells, values):
         ["0x1F", "0x20"],
         [str(10**40), "1"],
         ["10.0.0.1", "192.168.100.200", "172.16.4.1"],
+        ["192.168.100.100", "172.116.254.101"],
+        ["192.168.100.100"] * 30 + ["10.0.0.1"],
         ["1.2.3", "1.10.2"],
         ["12-34-56", "40-47-84"],
         ["75:10", "12:30"],
@@ -112,6 +115,10 @@ def test_nanoseconds_are_kept(column):
         (["1.5", "#DIV/0!", "2"], "row 3, column 'x' holds '#DIV/0!'"),
         ([*range(40), *["unknown"] * 40], "row 42, column 'x' holds 'unknown'"),
         (["1,234", "12"], "row 2, column 'x' holds '1,234'.*Set decimal"),
+        (["600 100 200", "601 200 300"], "row 2, column 'x'.*a number or a code"),
+        (["600 100 200", "48 601 200 300", "602300400"], "a number or a code"),
+        (["600 100", "560 101"], "a number or a code"),
+        (["1.234.567", "100.200.300"], "a number or a code"),
         (["1.5", "2,5"], "row 3, column 'x' holds '2,5'.*one decimal mark"),
         (["$1", "€2"], "row 3, column 'x'.*one unit"),
         (["12%", "0.5"], "row 3, column 'x'.*one unit"),
@@ -139,6 +146,18 @@ def test_the_decimal_mark_holds_for_the_whole_table(read, column):
     assert column(["1,234"], decimal=",").to_pylist() == [1.234]
     with pytest.raises(InputError, match=r"row 2.*decimal mark ','"):
         column(["1.5"], decimal=",")
+
+
+def test_grouped_digits_beside_decimals(read, column):
+    assert read("ip,x,y\n192.168.100.100,1.234,a\n").to_pylist() == [
+        {"ip": "192.168.100.100", "x": 1.234, "y": "a"}
+    ]
+    assert read("a;b;x;y\n45 000;1.234.567;0,5;z\n").to_pylist() == [
+        {"a": 45_000, "b": 1_234_567, "x": 0.5, "y": "z"}
+    ]
+    with pytest.raises(InputError, match="a number or a code"):
+        read("phone,x,y\n600 100 200,0.5,a\n")
+    assert column(["600 100 200"], decimal=",").to_pylist() == [600_100_200]
 
 
 def test_the_date_format_can_be_given(read, column):

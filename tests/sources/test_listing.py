@@ -2,6 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import lvqfro
 from lvqfro.errors import InputError
 from lvqfro.storage import locate
 
@@ -81,7 +82,7 @@ def test_the_fingerprint_follows_bytes_and_keys_but_not_the_place(opened, tmp_pa
         ({"a.csv": "x,y\n1,a\n2,a\n", "b.csv": "x,y\nten,a\n"}, "b.csv, row 2, column 'x'"),
         ({"a.csv": "x,y\n1,a\n", "b.parquet": {"y": [1]}}, "several formats"),
         ({"a.parquet": {"y": [1]}, "k=1/b.parquet": {"y": [1]}}, "KEY=value"),
-        ({"a.parquet": {"y": [1]}, "_delta_log/0.json": "{}"}, "Delta table"),
+        ({"a.parquet": {"y": [1]}, "_delta_log/0.json": "{}"}, "Cannot read the Delta table"),
         ({"a.parquet": {"yy": [1]}}, "nearest names are 'yy'"),
     ],
 )
@@ -89,3 +90,54 @@ def test_refusals(opened, tmp_path, files, message):
     put(tmp_path, files)
     with pytest.raises(InputError, match=message):
         opened(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("marker", "kind"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        (".hoodie/hoodie.properties", "Hudi"),
+        ("metadata/v1.metadata.json", "Iceberg"),
+    ],
+)
+def test_the_files_of_a_lake_table_are_not_read_as_a_folder(opened, output, marker, kind):
+    put(
+        output,
+        {
+            "lake/data/d=1/a.parquet": {"y": [1]},
+            f"lake/{marker}": "{}",
+            "plain/a.parquet": {"y": [2]},
+        },
+    )
+    inside = ["lake/**/*.parquet", "lake/data/d=1", "lake/data/d=*", "*/data", ""]
+    for address in inside + ["lake"] * (kind != "Delta"):
+        with pytest.raises(InputError, match=f"lake is a table in {kind}'s format"):
+            opened(f"{output}/{address}")
+    assert opened(f"{output}/p*/*.parquet").table.rows == 1
+
+
+def test_folder_markers_and_doubled_slashes_in_a_bucket(opened, s3, s3_client):
+    keys = dict.fromkeys(["t/", "t/d=1/", "t/d=1_$folder$", "t/d=2_$folder$", "t/logs//x.txt"], "")
+    keys |= {"t/d=1/000000_0.csv": "x,y\n1,a\n", "t/d=2//b.csv": "x,y\n2,b\n"}
+    for key, content in keys.items():
+        s3_client.put_object(Bucket=s3.removeprefix("s3://"), Key=key, Body=content)
+    for address in ("t", "t/", "t/d=*", "t/*/*.csv"):
+        table = opened(f"{s3}/{address}").table.to_arrow()
+        assert table.to_pydict() == {"x": [1, 2], "y": ["a", "b"], "d": [1, 2]}
+    (locate(s3) / "t").delete_tree()
+    assert not s3_client.list_objects_v2(Bucket=s3.removeprefix("s3://"))["KeyCount"]
+
+
+@pytest.mark.parametrize("folder", ["balanced", "."])
+def test_an_output_may_lie_in_its_source(tmp_path, folder):
+    rows = "".join(f"{n * 7 % 31},{int(n < 8)}\n" for n in range(30))
+    put(tmp_path, {"000000_0": "x,y\n" + rows})
+    runs = [lvqfro.run(tmp_path, "y", tmp_path / folder, evaluate=False) for _ in range(2)]
+    assert [run.status for run in runs] == ["published", "unchanged"]
+
+
+def test_a_folder_that_only_resembles_an_output_is_read(opened, tmp_path):
+    put(
+        tmp_path, {"README.md": "Notes", "runs/a.csv": "x,y\n1,a\n", "versions/b.csv": "x,y\n2,b\n"}
+    )
+    assert opened(tmp_path).table.rows == 2

@@ -14,17 +14,19 @@ import pyarrow as pa
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Settings
-from lvqfro.sources.address import is_postgres, is_sqlite, without_password
+from lvqfro.sources.address import is_postgres, without_password
 from lvqfro.sources.files import SourceFile
 from lvqfro.sources.listing import find_files, hive_columns
 from lvqfro.sources.raw import RawBatch, ReadRequest
 from lvqfro.sources.readers.delimited import read_text
+from lvqfro.sources.readers.delta import is_delta, read_delta
+from lvqfro.sources.readers.duckdb import is_duckdb, read_duckdb
 from lvqfro.sources.readers.excel import read_excel
 from lvqfro.sources.readers.feather import read_feather
 from lvqfro.sources.readers.json import read_json
 from lvqfro.sources.readers.parquet import read_parquet
 from lvqfro.sources.readers.postgres import read_postgres
-from lvqfro.sources.readers.sqlite import read_sqlite
+from lvqfro.sources.readers.sqlite import is_sqlite_file, read_sqlite
 from lvqfro.table.blocks import BlockTable
 
 ReadFile = Callable[[SourceFile, str, Settings], Iterator[RawBatch]]
@@ -56,7 +58,9 @@ def _read_each(read: ReadFile, request: ReadRequest) -> Iterator[RawBatch]:
 # The first that fits is taken.
 READERS = {
     "postgresql": Reader(read_postgres, claims=lambda request: is_postgres(request.address)),
-    "sqlite": Reader(read_sqlite, claims=lambda request: is_sqlite(request.address)),
+    "duckdb": Reader(read_duckdb, claims=is_duckdb),
+    "sqlite": Reader(read_sqlite, claims=is_sqlite_file),
+    "delta": Reader(read_delta, claims=is_delta),
     "parquet": Reader(read_parquet, ".parquet .parq .pq", b"PAR1"),
     "feather": Reader(each_file(read_feather), ".feather .arrow .arrows .ipc", b"ARROW1"),
     "excel": Reader(each_file(read_excel), ".xlsx .xlsm .xlsb .xls .ods", b"PK\x03\x04"),

@@ -55,6 +55,6 @@ def read_arff(
     quote = re.search(r"""(?m)^(?:[^%\n'"]*,)? *(['"])""", body[0])
     dialect = Dialect(",", quote[1] if quote else "'", escape="\\", comment="%")
     chunks = whole_rows(name, chain(body, blocks), dialect, settings, len(lines))
-    for batch in read_rows(origin, chunks, names, dialect, settings):
+    for batch in read_rows(origin, chunks, dialect, settings):
         columns = [pc.if_else(pc.is_in(cells, NULLS), "", cells) for cells in batch.table.columns]
         yield batch._replace(table=pa.table(columns, names))

@@ -9,7 +9,7 @@ import clevercsv
 from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
-from lvqfro.sources.layout import HEAD_ROWS, find_header, refuse_totals
+from lvqfro.sources.layout import HEAD_ROWS, find_header
 from lvqfro.sources.raw import RawBatch, check_width
 from lvqfro.sources.readers.arff import is_arff, read_arff
 from lvqfro.sources.splitting import Chunk, Dialect, read_rows, split_rows, whole_rows
@@ -58,8 +58,7 @@ def read_text(file: SourceFile, target: str, settings: Settings) -> Iterator[Raw
     )
     above = "".join(rows[: sum(number <= header.row for number in head)])
     body = Chunk(1 + above.count("\n"), first.text[len(above) :] + "\n")
-    names = list(origin.undecided)
-    yield from refuse_totals(read_rows(origin, chain([body], chunks), names, dialect, settings))
+    yield from read_rows(origin, chain([body], chunks), dialect, settings)
 
 
 def _separator(lines: list[str], target: str, settings: Settings) -> str:
@@ -71,9 +70,9 @@ def _separator(lines: list[str], target: str, settings: Settings) -> str:
     edge = f"[{SEPARATORS}\n]"
     naming = re.compile(rf'{edge}[ "]*{re.escape(target.strip())}[ "]*{edge}', re.IGNORECASE)
     headers = "".join(line for line in lines if target and naming.search(f"\n{line}\n"))
-    candidates = [mark for mark in SEPARATORS if mark in headers] or list(SEPARATORS)
-    if len(candidates) == 1:
-        return candidates[0]
+    candidates = [mark for mark in SEPARATORS if mark in (headers or "".join(lines))]
+    if len(candidates) < 2:
+        return "".join(candidates) or ","
     # Long cells say nothing of the separator, and the library's time grows with their square.
     shortened = re.sub(f'[^{SEPARATORS}"\n]{{40,}}', "text", "\n".join(lines))
     found = clevercsv.Detector().detect(shortened.replace("\0", ""), delimiters=candidates)

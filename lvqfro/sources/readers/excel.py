@@ -18,35 +18,55 @@ from python_calamine import (
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
+from lvqfro.sources.last_rows import check_last_rows
 from lvqfro.sources.layout import (
     HEAD_ROWS,
     Header,
     find_header,
     fit_header,
     is_target,
-    refuse_totals,
+    trim,
 )
 from lvqfro.sources.raw import Origin, RawBatch
+from lvqfro.sources.readers.xlsx import SheetXml
 from lvqfro.table.blocks import batch_rows
+
+CONVERTED_ROWS = 4096  # at once; few, as their strings may be long
+# The reader holds every cell up to the last row and column, however few of them are filled.
+MOST_EMPTY_CELLS = 1_000_000
+LEAST_FILLED_SHARE = 0.01
 
 
 def read_excel(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     with file.open() as content:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content.read()))
-    sheet, header = _find_sheet(file, book, target, settings)
-    origin = header.origin(
-        f"{file}, sheet {sheet.name!r}", target, format="excel", sheet=sheet.name
-    )
+        workbook = content.read()
+    sheet, header = _find_sheet(file, workbook, target, settings)
+    name = f"{file}, sheet {sheet.name!r}"
+    if cell := SheetXml(workbook, sheet.name).formula_without_value(header.row):
+        raise InputError(
+            f"{name}, cell {cell} holds a formula whose value was never computed. "
+            "Open the workbook in a spreadsheet program, and save it."
+        )
+    origin = header.origin(name, target, format="excel", sheet=sheet.name)
     rows = islice(_rows(sheet, settings), header.row, None)
     # The blank row gives a header without rows its one batch.
-    yield from refuse_totals(_batches(origin, chain(rows, [(0, [""] * sheet.width)]), settings))
+    batches = _batches(origin, chain(rows, [(0, [""] * sheet.width)]), settings)
+    yield from check_last_rows(batches, settings)
+
+
+def _refuse_stray_cell(name: str, rows: int, columns: int, filled: int) -> None:
+    if rows * columns > max(MOST_EMPTY_CELLS, filled / LEAST_FILLED_SHARE):
+        raise InputError(
+            f"{name} reaches to row {rows:,} and column {columns:,}, but is almost empty. "
+            "Delete the stray cells outside the table (Ctrl+End finds them), or set sheet."
+        )
 
 
 def _batches(
     origin: Origin, rows: Iterator[tuple[int, list[str]]], settings: Settings
 ) -> Iterator[RawBatch]:
     names = list(origin.undecided)
-    while some := dict(islice(rows, batch_rows(len(names)))):
+    while some := dict(islice(rows, min(batch_rows(len(names)), CONVERTED_ROWS))):
         columns = {
             str(n): pa.array(cells) for n, cells in enumerate(zip(*some.values(), strict=True))
         }
@@ -54,8 +74,9 @@ def _batches(
 
 
 def _find_sheet(
-    file: SourceFile, book: CalamineWorkbook, target: str, settings: Settings
+    file: SourceFile, workbook: bytes, target: str, settings: Settings
 ) -> tuple[CalamineSheet, Header]:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(workbook))
     if settings.sheet and settings.sheet not in book.sheet_names:
         raise InputError(
             f"{file} has no sheet {settings.sheet!r}. Its sheets are {quoted(book.sheet_names)}."
@@ -67,10 +88,14 @@ def _find_sheet(
     ]
     tables = []
     for name in [settings.sheet] if settings.sheet else shown:
+        place = f"{file}, sheet {name!r}"
+        _refuse_stray_cell(place, *SheetXml(workbook, name).extent())
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        if sheet.height:
-            head = dict(islice(_rows(sheet, settings), HEAD_ROWS))
-            tables.append((sheet, find_header(f"{file}, {sheet.name!r}", head, target, settings)))
+        # Other formats show their extent only now. Few cells fit in a byte, even compressed.
+        _refuse_stray_cell(place, sheet.height, sheet.width, len(workbook))
+        head = dict(islice(_rows(sheet, settings), HEAD_ROWS)) if sheet.height else {}
+        if any(map(trim, chain.from_iterable(head.values()))):
+            tables.append((sheet, find_header(place, head, target, settings)))
     if not tables:
         raise InputError(f"{file} is empty. Check the workbook and the sheet setting.")
     if not target:

@@ -11,15 +11,8 @@ from lvqfro.errors import InputError, import_extra
 from lvqfro.sources.address import without_password
 from lvqfro.sources.layout import unique_names
 from lvqfro.sources.raw import Holds, Origin, RawBatch, ReadRequest
-from lvqfro.sources.readers.database import (
-    driver_errors,
-    fetch,
-    identifier,
-    qualified_name,
-    query_record,
-    stream,
-    subquery,
-)
+from lvqfro.sources.readers import database
+from lvqfro.sources.readers.database import INFINITE, Selected, fetch, identifier
 from lvqfro.storage import Secrets
 
 # libpq reads these from the environment by itself, but not from a secret block.
@@ -54,10 +47,13 @@ _TRANSIENT = re.compile(
 
 def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
     driver = import_extra("adbc_driver_postgresql.dbapi", "postgres")
-    name, rows = without_password(request.address), subquery(request.settings, qualified_name)
+    name, rows = (
+        without_password(request.address),
+        database.subquery(request.settings, database.qualified_name),
+    )
     login = _connection_string(request.address, request.secrets)
     with (
-        driver_errors(name, driver, _TRANSIENT),
+        database.driver_errors(name, driver, _TRANSIENT),
         driver.connect(login, autocommit=True) as connection,
         connection.cursor() as cursor,
     ):
@@ -70,34 +66,37 @@ def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
         asked = ", ".join(f"pg_typeof(COALESCE({identifier(n)}, NULL))::text" for n in names)
         nothing = f"(SELECT * FROM {rows} LIMIT 0) AS nothing"
         found = fetch(cursor, f"SELECT {asked} FROM (SELECT) AS one LEFT JOIN {nothing} ON true")
-        kinds = dict(zip(names, (column[0].as_py() for column in found), strict=True))
-        query = f"SELECT {', '.join(map(_selected, names, kinds.values()))} FROM {rows}"
-        schema = pa.schema(
-            (field.name, pa.duration("us") if kinds[field.name] == "interval" else field.type)
-            for field in fetch(cursor, f"{query} LIMIT 0").schema
-        )
-        undecided = {n: Holds.DECIMALS for n, kind in kinds.items() if kind in ("numeric", "money")}
-        origin = Origin(name, {"format": "postgresql", **query_record(request.settings)}, undecided)
+        kinds = [column[0].as_py() for column in found]
+        columns = list(map(_selected, names, kinds))
+        query = f"SELECT {database.select_list(columns)} FROM {rows}"
+        schema = database.result_schema(names, columns, fetch(cursor, f"{query} LIMIT 0").schema)
         # The server returns rows in any order, and the order decides which rows are sampled.
-        order = ", ".join(map(_sort_key, schema))
-        query = f"SELECT * FROM ({query}) AS selected ORDER BY {order}"
-        yield from origin.batches(schema, (table.cast(schema) for table in stream(cursor, query)))
+        # Text sorts by its bytes, which is quick and the same on every server.
+        order = ", ".join(
+            f'c{n} COLLATE "C"' if kind in (pa.string(), pa.list_(pa.string())) else f"c{n}"
+            for n, kind in enumerate(schema.types)
+        )
+        cursor.execute(f"SELECT * FROM ({query}) AS selected ORDER BY {order}")
+        exact = [n for n, kind in zip(names, kinds, strict=True) if kind in ("numeric", "money")]
+        reading = {"format": "postgresql", **database.query_record(request.settings)}
+        origin = Origin(name, reading, dict.fromkeys(exact, Holds.DECIMALS))
+        yield from database.checked_batches(origin, schema, columns, cursor.fetch_record_batch())
 
 
-def _selected(name: str, kind: str) -> str:
-    """The column in a type that both the driver and Parquet know."""
+def _selected(name: str, kind: str) -> Selected:
     column = identifier(name)
-    if _READ_AS_IT_IS.fullmatch(kind):
-        return column
     if kind == "interval":
-        return f"(extract(epoch FROM {column}) * 1000000)::bigint AS {column}"
-    return f"{column}{'::numeric' if kind == 'money' else ''}::text AS {column}"
-
-
-def _sort_key(field: pa.Field) -> str:
-    """Text sorts by its bytes, which is quick and the same on every server."""
-    is_text = field.type in (pa.string(), pa.list_(pa.string()))
-    return identifier(field.name) + (' COLLATE "C"' if is_text else "")
+        microseconds = f"(extract(epoch FROM {column}) * 1000000)::bigint"
+        return Selected(microseconds, pa.duration("us"), f"NOT isfinite({column})", INFINITE)
+    if not _READ_AS_IT_IS.fullmatch(kind):
+        return Selected(f"{column}{'::numeric' if kind == 'money' else ''}::text")
+    if kind.endswith("[]"):
+        return Selected(column, None, f"array_ndims({column}) > 1", "an array of arrays")
+    if kind == "date" or kind.startswith("timestamp"):
+        return Selected(column, None, f"NOT isfinite({column})", INFINITE)
+    if kind.startswith("time"):
+        return Selected(column, None, f"{column} = '24:00'", "24:00, which is no time of day")
+    return Selected(column)
 
 
 def _connection_string(address: str, secrets: Secrets) -> str:
@@ -110,7 +109,8 @@ def _connection_string(address: str, secrets: Secrets) -> str:
             "or leave it out and set PGPASSWORD."
         )
     held = {key: secrets[variable] for variable, key in VARIABLES.items() if variable in secrets}
-    values = {"connect_timeout": CONNECT_SECONDS} | held | given
+    # The driver labels the server's bytes as UTF-8, whatever the database's encoding.
+    values = {"connect_timeout": CONNECT_SECONDS} | held | given | {"client_encoding": "UTF8"}
     escaped = {key: re.sub(r"(['\\])", r"\\\1", value) for key, value in values.items()}
     return " ".join(f"{key}='{value}'" for key, value in escaped.items())
 

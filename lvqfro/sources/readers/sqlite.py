@@ -2,23 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
-from lvqfro.errors import InputError, import_extra, quoted
-from lvqfro.sources.address import sqlite_path, without_password
+from lvqfro.errors import import_extra
+from lvqfro.sources.address import is_sqlite, sqlite_path, without_password
 from lvqfro.sources.layout import unique_names
 from lvqfro.sources.raw import Holds, Origin, RawBatch, ReadRequest
-from lvqfro.sources.readers.database import (
-    driver_errors,
-    fetch,
-    identifier,
-    query_record,
-    stream,
-    subquery,
-)
+from lvqfro.sources.readers import database
+from lvqfro.sources.readers.database import fetch, identifier
 
 # By SQLite's storage class: the Arrow type, and a value of it.
 TYPES = {
@@ -28,26 +20,31 @@ TYPES = {
     "blob": (pa.binary(), "x'00'"),
 }
 
+_TABLES = (
+    "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
+)
 _TRANSIENT = re.compile("database is locked|disk I/O error")
+
+
+def is_sqlite_file(request: ReadRequest) -> bool:
+    return (
+        is_sqlite(request.address) or database.first_bytes(request.address) == b"SQLite format 3\0"
+    )
 
 
 def read_sqlite(request: ReadRequest) -> Iterator[RawBatch]:
     driver = import_extra("adbc_driver_sqlite.dbapi", "sqlite")
-    name, settings = without_password(request.address), request.settings
-    path = Path(sqlite_path(request.address)).expanduser().absolute()
-    if not path.is_file():
-        raise InputError(
-            f"There is no database file at {name}. Give its local path; in a URL, an absolute "
-            "path follows four slashes: sqlite:////data/shop.db."
-        )
+    name = without_password(request.address)
+    path = database.local_file(name, sqlite_path(request.address))
     with (
-        driver_errors(name, driver, _TRANSIENT),
+        database.driver_errors(name, driver, _TRANSIENT),
         driver.connect(f"{path.as_uri()}?mode=ro") as connection,
         connection.cursor() as cursor,
     ):
-        if not settings.table and not settings.query:
-            settings = settings.model_copy(update={"table": _only_table(cursor, name)})
-        rows = subquery(settings, identifier)
+        settings = database.with_only_table(
+            name, request.settings, fetch(cursor, _TABLES)[0].to_pylist()
+        )
+        rows = database.subquery(settings, identifier)
         stored = fetch(cursor, f"SELECT * FROM {rows} LIMIT 0").column_names
         # Any column can hold any type, so ask what each one does hold.
         asked = ", ".join(f"group_concat(DISTINCT typeof({identifier(n)}))" for n in stored)
@@ -65,26 +62,16 @@ def read_sqlite(request: ReadRequest) -> Iterator[RawBatch]:
         # The driver takes the types from the first rows, so it is shown a row of examples first.
         examples = ", ".join(TYPES[kind][1] for kind in kinds)
         query = f"SELECT {examples} UNION ALL SELECT {', '.join(map(_selected, stored, kinds))}"
-        cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": "16384"})
+        cursor.adbc_statement.set_options(
+            **{"adbc.sqlite.query.batch_rows": str(database.FETCHED_ROWS)}
+        )
+        cursor.execute(f"{query} FROM {rows}")
         tables = (
-            table.slice(0 if position else 1).rename_columns(names).cast(schema)
-            for position, table in enumerate(stream(cursor, f"{query} FROM {rows}"))
+            pa.table(batch.slice(0 if position else 1).columns, names).cast(schema)
+            for position, batch in enumerate(cursor.fetch_record_batch())
         )
-        origin = Origin(name, {"format": "sqlite", **query_record(settings)}, undecided)
+        origin = Origin(name, {"format": "sqlite", **database.query_record(settings)}, undecided)
         yield from origin.batches(schema, tables)
-
-
-def _only_table(cursor: Any, name: str) -> str:
-    cursor.execute(
-        "SELECT name FROM sqlite_master "
-        "WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
-    )
-    tables = [table for (table,) in cursor.fetchall()]
-    if len(tables) != 1:
-        raise InputError(
-            f"Set table or query. The tables of {name} are: {quoted(tables) or 'none'}."
-        )
-    return str(tables[0])
 
 
 def _selected(name: str, kind: str) -> str:
