@@ -102,9 +102,9 @@ def read(source: str, scratch: Path) -> str:
 
 
 def run(source: str, scratch: Path) -> str:
-    import lvqfro
+    from lvqfro.tasks import direct  # only here, as importing it takes memory
 
-    return lvqfro.run(source, "y", scratch).status
+    return direct.run(source, "y", scratch).status
 
 
 def measure(action: str, source: str, scratch: str) -> None:

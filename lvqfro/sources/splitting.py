@@ -38,12 +38,24 @@ class Dialect:
         escaped = rf"|{escape}[\s\S]" if escape else ""
         return f"{quote}(?:[^{quote}{escape}{never}]++|{quote}{quote}{escaped})*+"
 
+    def _cells(self, stop: str = "") -> str:
+        """The pattern of cells. A stray quote does not match, where Arrow would swallow rows."""
+        quote, edge = self.quote, re.escape(self.separator) + "\n"
+        on_one_line = self._quoted(never="\n")
+        closed = f"{self._quoted()}{quote}(?= *[{edge}])|{on_one_line}{quote}"
+        return f"(?:[^{quote}{stop}]++|(?<![^{edge}])(?:{closed})|(?<=[^{edge}]){quote})*+"
+
     @property
     def row(self) -> str:
-        """The pattern of a row. A stray quote does not match, where Arrow would swallow rows."""
-        quote, edge = self.quote, re.escape(self.separator) + "\n"
-        closed = f"{self._quoted()}{quote}(?= *[{edge}])|{self._quoted(chr(10))}{quote}"
-        return f"(?:[^{quote}\n]++|(?<![^{edge}])(?:{closed})|(?<=[^{edge}]){quote})*+\n"
+        return self._cells(stop="\n") + "\n"
+
+    def end_of_rows(self, text: str) -> int:
+        """Where the last whole row ends."""
+        end = text.rfind("\n") + 1
+        if re.compile(self._cells()).fullmatch(text, 0, end):  # quicker than row by row
+            return end
+        rows = re.match(f"(?:{self.row})*+", text)
+        return rows.end() if rows else 0
 
     def clean(self, text: str) -> str:
         """Without comments, and without the spaces before a cell that would hide its quote."""
@@ -60,12 +72,10 @@ def whole_rows(
     name: str, blocks: Iterable[str], dialect: Dialect, limits: Limits, line: int = 1
 ) -> Iterator[Chunk]:
     """Blocks of text, cut again so that none ends inside a row."""
-    first, rest, rows = line, "", re.compile(f"(?:{dialect.row})*+")
+    first, rest = line, ""
     for block in chain(blocks, [None]):
         text = dialect.clean(rest + ("\n" if block is None else block))
-        end = text.rfind("\n") + 1
-        if dialect.quote in text and (matched := rows.match(text, 0, end)):
-            end = matched.end()
+        end = dialect.end_of_rows(text)
         # Even a file with no rows gives one chunk, which holds a blank line.
         if end and (block is not None or rest or line == first):
             yield Chunk(line, text[:end], block is None and bool(rest.strip()))

@@ -2,9 +2,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-import lvqfro
 from lvqfro.errors import InputError
 from lvqfro.storage import locate
+from lvqfro.tasks.direct import run
 
 
 def put(folder, files):
@@ -132,8 +132,8 @@ def test_folder_markers_and_doubled_slashes_in_a_bucket(opened, s3, s3_client):
 def test_an_output_may_lie_in_its_source(tmp_path, folder):
     rows = "".join(f"{n * 7 % 31},{int(n < 8)}\n" for n in range(30))
     put(tmp_path, {"000000_0": "x,y\n" + rows})
-    runs = [lvqfro.run(tmp_path, "y", tmp_path / folder, evaluate=False) for _ in range(2)]
-    assert [run.status for run in runs] == ["published", "unchanged"]
+    runs = [run(tmp_path, "y", tmp_path / folder, evaluate=False) for _ in range(2)]
+    assert [result.status for result in runs] == ["published", "unchanged"]
 
 
 def test_a_folder_that_only_resembles_an_output_is_read(opened, tmp_path):

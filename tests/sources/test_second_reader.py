@@ -16,7 +16,7 @@ import polars as pl
 import pytest
 from scipy.io import arff
 
-import lvqfro
+from lvqfro.tasks.direct import run
 from tests.postgres import execute
 
 TABLE = pl.DataFrame(
@@ -114,7 +114,7 @@ def postgresql(_, request):
 def test_real_rows(tmp_path, request, write):
     source, expected = write(tmp_path / f"table.{write.__name__}", request)
     table = "t" if write is postgresql else ""
-    result = lvqfro.run(source, "y", tmp_path / "out", evaluate=False, table=table)
+    result = run(source, "y", tmp_path / "out", evaluate=False, table=table)
     data, lineage = (
         pl.read_parquet(f"{result.folder}/{part}/*.parquet") for part in ("data", "lineage")
     )

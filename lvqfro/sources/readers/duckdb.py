@@ -26,10 +26,10 @@ def is_duckdb(request: ReadRequest) -> bool:
 
 
 def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:
-    driver, name, settings = import_extra("duckdb", "duckdb"), request.address, request.settings
+    driver, name = import_extra("duckdb", "duckdb"), request.address
     path = database.local_file(name, name)
     # With several threads, a join or a grouping gives its rows in another order each time.
-    config = CONFIG | ({"threads": 1} if settings.query else {})
+    config = CONFIG | ({"threads": 1} if request.settings.query else {})
     with (
         database.driver_errors(name, driver, _TRANSIENT),
         driver.connect(str(path), read_only=True, config=config) as connection,
@@ -38,7 +38,7 @@ def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:
         tables = [
             table.removeprefix("main.") for (table,) in connection.execute(listing).fetchall()
         ]
-        settings = database.with_only_table(name, settings, tables)
+        settings = database.with_only_table(name, request.settings, tables)
         rows = database.subquery(settings, database.qualified_name)
         stored = connection.sql(f"SELECT * FROM {rows} LIMIT 0")
         names = unique_names(stored.columns, request.target)
