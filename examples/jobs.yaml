@@ -9,4 +9,5 @@ tables:
     timezone: Europe/Zurich
     settings:
       holdout: 0.25
+      validation_share: 0.1
       keep_versions: 30

@@ -1,6 +1,8 @@
 """Train whenever a version of one table is published. Beside `lvqfro serve examples/jobs.yaml`:
 
-PREFECT_API_URL=http://127.0.0.1:4200/api python examples/train_on_publish.py
+export PREFECT_API_URL=http://127.0.0.1:4200/api
+export PREFECT_API_AUTH_STRING=$(cat ~/.prefect/lvqfro-login)
+python examples/train_on_publish.py
 """
 
 import os
@@ -15,18 +17,14 @@ on_publish = DeploymentEventTrigger(
     expect={"lvqfro.version.published"},
     match={"prefect.resource.name": "hypothyroid"},
     # The event's own version, as another may be the latest by the time that this runs.
-    parameters={
-        "output": "{{ event.payload.output }}",
-        "version": "{{ event.payload.version }}",
-        "target": "{{ event.payload.target }}",
-    },
+    parameters={"output": "{{ event.payload.output }}", "version": "{{ event.payload.version }}"},
 )
 
 
 @flow(log_prints=True)
-def train(output: str, version: int, target: str) -> None:
-    score = train_and_score(output, version, target)
-    print(f"Version {version}: balanced accuracy {score:.3f} on the holdout")
+def train(output: str, version: int) -> None:
+    score = train_and_score(output, version)
+    print(f"Version {version}: average precision {score:.3f} on the holdout")
 
 
 if __name__ == "__main__":

@@ -1,54 +1,93 @@
-"""Telling Prefect what a run has done: a log line, an event and artifacts."""
+"""Telling Prefect how a run ended: by its log, tags, events and artifacts."""
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from prefect import get_run_logger
-from prefect.artifacts import create_markdown_artifact
-from prefect.events import emit_event
+from prefect import get_client, get_run_logger, runtime
 
-from lvqfro.flows.artifacts import ARTIFACTS
+from lvqfro.errors import LvqfroError
+from lvqfro.flows import artifacts
+from lvqfro.flows.events import emit_published, emit_stopped
+from lvqfro.flows.names import source_name, table_name
+from lvqfro.flows.pages import share_pages
+from lvqfro.flows.panel import Panel
+from lvqfro.flows.parameters import redact
 from lvqfro.report.summary import verdict
 from lvqfro.storage import locate
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
-from lvqfro.versions import Version
+from lvqfro.versions import Store, Version
+from lvqfro.versions.announcements import mark_announced, unannounced
 
-PUBLISHED = "lvqfro.version.published"
+OUTCOMES = PUBLISHED, UNCHANGED, STOPPED = "published", "unchanged", "stopped"
 
 
-def announce(result: RebalanceResult, request: Request, table: str, progress: Progress) -> None:
-    log = get_run_logger()
-    if result.status == "unchanged":
-        log.info(f"Nothing has changed, so version {result.version} still stands: {result.data}")
-        return
-    log.info(f"Published version {result.version}: {result.data}")
-    log.info(verdict(result.manifest))
-
-    @contextmanager
-    def never_failing(what: str) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            progress.warning(f"Version {result.version} is published, but {what} failed: {error}")
-
-    with never_failing("its event"):
-        _emit_published(result, table)
+def announce(result: RebalanceResult, request: Request, progress: Progress) -> str:
+    """Gives the message for the run's final state."""
     version = Version(result.manifest, locate(result.folder, request.secrets))
-    prefix = re.sub("[^a-z0-9]+", "-", table.lower()).strip("-") or "table"
-    for name, (description, write) in ARTIFACTS.items():
-        with never_failing(f"its {name} artifact"):
-            create_markdown_artifact(write(version), f"{prefix}-{name}", description)
+    if result.status == "published":
+        headline, details = f"Published version {result.version}", artifacts.DETAILS
+    else:
+        headline, details = f"Nothing has changed, so version {result.version} still stands", {}
+    get_run_logger().info(f"{headline}: {result.data}")
+    get_run_logger().info(verdict(result.manifest))
+
+    with _optional("its tags", progress):
+        _tag(result.status, f"version {result.version}")
+    with _optional("its event", progress):
+        _emit_owed_events(Store(request.output, request.secrets))
+    with _optional("its artifacts", progress):
+        panel = Panel(table_name())
+        for kind, (description, write) in details.items():
+            with _optional(f"its {kind} artifact", progress):
+                panel.add(kind, description, write(version))
+        pages = share_pages(result.output, request.settings)
+        panel.add_first(headline, artifacts.summary(headline, version, result.output, pages))
+    return headline
 
 
-def _emit_published(result: RebalanceResult, table: str) -> None:
-    emit_event(
-        PUBLISHED,
-        resource={
-            "prefect.resource.id": f"lvqfro.output.{result.output}",
-            "prefect.resource.name": table,
-            "lvqfro.output": result.output,
-        },
-        payload=result.model_dump(exclude={"manifest", "status"})
-        | {"target": result.manifest.target},
-    )
+def announce_stop(error: Exception, request: Request | None, progress: Progress) -> None:
+    """There is no request if the run's parameters were refused."""
+    parameters = runtime.flow_run.parameters
+    output = redact(parameters)["output"]
+    # Only our own messages are known to hold no secret.
+    reason = str(error) if isinstance(error, LvqfroError) else "An unexpected error. See the log."
+    pages = ""
+    if request:
+        with suppress(Exception):  # the output may be what stopped the run
+            store = Store(request.output, request.secrets)
+            output = str(store.root)
+            _emit_owed_events(store)
+            pages = share_pages(output, request.settings) if store.history.is_file() else ""
+    with _optional("its tags", progress):
+        _tag(STOPPED)
+    with _optional("its event", progress):
+        emit_stopped(output, source_name(parameters), type(error).__name__, reason)
+    with _optional("its artifact", progress):
+        Panel(table_name()).add_first("Stopped", artifacts.stopped(reason, pages))
+
+
+def _emit_owed_events(store: Store) -> None:
+    """This run's, and those of earlier runs that were killed between their commit and event."""
+    table = source_name(runtime.flow_run.parameters)
+    for version in unannounced(store):
+        emit_published(RebalanceResult.of("published", store, version), table)
+        mark_announced(store, version)
+
+
+def _tag(*tags: str) -> None:
+    """The list of runs shows tags. A renamed state would rename the run's own events as well."""
+    with get_client(sync_client=True) as client:
+        run = client.read_flow_run(runtime.flow_run.id)
+        # A run that was retried in the UI has the tags of its last attempt.
+        kept = [t for t in run.tags if t not in OUTCOMES and not re.fullmatch(r"version \d+", t)]
+        client.update_flow_run(run.id, tags=[*kept, *tags])
+
+
+@contextmanager
+def _optional(what: str, progress: Progress) -> Iterator[None]:
+    """What a run did stands, even if Prefect cannot be told of it."""
+    try:
+        yield
+    except Exception as error:
+        progress.warning(f"The run could not record {what}: {error}")

@@ -1,49 +1,64 @@
 """Bringing a server's deployments in line with a jobs file, however the last process ended."""
 
+import asyncio
 import socket
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import Any
 from uuid import UUID
 
 from prefect import get_client
 from prefect.client.orchestration import PrefectClient
-from prefect.client.schemas import FlowRun, StateType
+from prefect.client.schemas import FlowRun, State, StateType
 from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.runner import Runner
 from prefect.schedules import Cron
-from prefect.states import Crashed
+from prefect.states import Cancelled, Completed, Crashed
 from prefect.types.entrypoint import EntrypointType
 
-from lvqfro.errors import InputError
+from lvqfro.errors import InputError, LvqfroError
+from lvqfro.flows.announce import PUBLISHED, UNCHANGED
 from lvqfro.flows.jobs import Table
+from lvqfro.flows.parameters import Parameters, read_secrets
 from lvqfro.flows.rebalance import rebalance
+from lvqfro.settings import Settings, parse
+from lvqfro.sources.address import without_password
+from lvqfro.versions import Store
 
+FILE_WINS = (
+    "**The jobs file wins.** The next start of `lvqfro serve` resets whatever you edit here, "
+    "except a pause. Make lasting changes in that file."
+)
 # A runner polls every 10 seconds or so.
 STILL_SERVED = timedelta(seconds=30)
 UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
 
 
-async def deploy(runner: Runner, tables: dict[str, Table], jobs_file: Path) -> None:
+async def deploy(
+    runner: Runner, tables: dict[str, Table], jobs_file: Path, warn: Callable[[str], None]
+) -> None:
     # The description also tells this file's deployments from others on a shared server.
-    ours = f"Served by lvqfro from {jobs_file.resolve()} on {socket.gethostname()}."
+    origin = f"Served by lvqfro from {jobs_file.resolve()} on {socket.gethostname()}."
     async with get_client() as client:
         known = await _read_deployments(client)
-        for name, earlier in known.items():
-            if name in tables and earlier.description != ours:
-                _refuse_if_in_use(earlier, tables[name])
-        for name, earlier in known.items():
-            if name not in tables and earlier.description == ours:
-                await _end_abandoned_runs(client, earlier.id)
-                await client.delete_deployment(earlier.id)  # its past runs stay
+        ours = {name for name in known if (known[name].description or "").startswith(origin)}
+        for name in tables.keys() & known.keys() - ours:
+            _refuse_if_in_use(known[name], tables[name])
+        for name in ours - tables.keys():
+            await _end_abandoned_runs(client, known[name])
+            await client.delete_deployment(known[name].id)  # its past runs stay
         for name, table in tables.items():
-            paused, missed = name in known and known[name].paused, False
-            if name in known:
-                await _end_abandoned_runs(client, known[name].id)
-                missed = await _drop_missed_runs(client, known[name].id)
+            paused = missed = False
+            if earlier := known.get(name):
+                await _end_abandoned_runs(client, earlier)
+                paused, missed = earlier.paused, await _drop_missed_runs(client, earlier.id)
+                for change in _changes(earlier, table):
+                    warn(f"tables.{name}.{change}, as the jobs file says.")
             deployment = await rebalance.ato_deployment(
                 name,
-                description=ours,
+                description=f"{origin}\n\n{FILE_WINS}",
                 parameters=table.model_dump(
                     mode="json", exclude={"cron", "timezone"}, exclude_unset=True
                 ),
@@ -57,6 +72,27 @@ async def deploy(runner: Runner, tables: dict[str, Table], jobs_file: Path) -> N
                 await client.create_flow_run_from_deployment(deployment_id, name=name)
 
 
+def _changes(earlier: DeploymentResponse, table: Table) -> Iterator[str]:
+    """What was edited since the last start, in the UI or in the file."""
+
+    def flat(parameters: dict[str, Any]) -> dict[str, Any]:
+        settings = Settings().model_dump(mode="json") | (parameters.get("settings") or {})
+        return {name: parameters.get(name) for name in ("source", "target", "output")} | {
+            f"settings.{name}": value for name, value in settings.items()
+        }
+
+    schedules = [found.schedule.model_dump() for found in earlier.schedules]
+    before = flat(earlier.parameters) | {
+        "cron": ", ".join(schedule.get("cron", "an interval") for schedule in schedules),
+        "timezone": schedules[0].get("timezone") if schedules and table.cron else table.timezone,
+    }
+    after = flat(table.model_dump(mode="json")) | {"cron": table.cron, "timezone": table.timezone}
+    for name, value in after.items():
+        if (old := before[name]) != value:
+            shown = without_password(old) if isinstance(old, str) else old
+            yield f"{name}: reset from {shown!r} to {value!r}"
+
+
 async def _read_deployments(client: PrefectClient) -> dict[str, DeploymentResponse]:
     flow = FlowFilter.model_validate({"name": {"any_": [rebalance.name]}})
     found: list[DeploymentResponse] = []
@@ -67,7 +103,7 @@ async def _read_deployments(client: PrefectClient) -> dict[str, DeploymentRespon
 
 def _refuse_if_in_use(earlier: DeploymentResponse, table: Table) -> None:
     polled = earlier.last_polled and datetime.now(UTC) - earlier.last_polled < STILL_SERVED
-    # With the same output, it is this table, as served before its container was replaced.
+    # With the same output it is our own table, served from a container that was replaced.
     if earlier.work_pool_name or (polled and earlier.parameters.get("output") != table.output):
         raise InputError(
             f"tables.{earlier.name}: the server has a deployment {rebalance.name}/{earlier.name} "
@@ -75,15 +111,39 @@ def _refuse_if_in_use(earlier: DeploymentResponse, table: Table) -> None:
         )
 
 
-async def _end_abandoned_runs(client: PrefectClient, deployment: UUID) -> None:
-    """A killed run would hold its table's only slot: for ever, if the server died with it."""
-    message = "The process that served this run was stopped."
-    for run in await _read_runs(client, deployment, UNDER_WAY):
-        await client.set_flow_run_state(run.id, Crashed(message=message), force=True)
+async def _end_abandoned_runs(client: PrefectClient, deployment: DeploymentResponse) -> None:
+    """A killed run would hold its table's only slot: for ever, if the server died with it.
+
+    A run that did its work is Completed, though a kill or a late Cancel may have said otherwise.
+    """
+    endings: dict[UUID, State[Any]] = {}
+    for run in await _read_runs(client, deployment.id, UNDER_WAY):
+        if await asyncio.to_thread(_has_published, run):
+            endings[run.id] = Completed(message="Published.")
+        elif run.state_type == StateType.CANCELLING:
+            endings[run.id] = Cancelled()
+        else:
+            endings[run.id] = Crashed(message="The process that served this run was stopped.")
+    interrupted = [*UNDER_WAY, StateType.CANCELLED, StateType.CRASHED]
+    done = {"any_": [PUBLISHED, UNCHANGED]}
+    for run in await _read_runs(client, deployment.id, interrupted, tags=done):
+        endings[run.id] = Completed(message="The run had done its work when it was interrupted.")
+    for run_id, state in endings.items():
+        await client.set_flow_run_state(run_id, state, force=True)
+
+
+def _has_published(run: FlowRun) -> bool:
+    """For a run that was killed after its commit, before it could tag itself."""
+    try:
+        given = parse(Parameters, run.parameters)
+        latest = Store(given.output, read_secrets(given.settings.secret_block)).latest()
+    except LvqfroError:
+        return False
+    return latest is not None and latest.manifest.prefect_run_id == str(run.id)
 
 
 async def _drop_missed_runs(client: PrefectClient, deployment: UUID) -> bool:
-    """They have the old parameters, and one new run makes up for them all."""
+    """Says whether there were any. They have old parameters, and one new run replaces them."""
     missed = [
         run
         for run in await _read_runs(client, deployment, [StateType.SCHEDULED])
@@ -97,10 +157,10 @@ async def _drop_missed_runs(client: PrefectClient, deployment: UUID) -> bool:
 
 
 async def _read_runs(
-    client: PrefectClient, deployment: UUID, states: list[StateType]
+    client: PrefectClient, deployment: UUID, states: list[StateType], **filters: Any
 ) -> list[FlowRun]:
     wanted = FlowRunFilter.model_validate(
-        {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
+        {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}} | filters
     )
     found: list[FlowRun] = []
     while page := await client.read_flow_runs(flow_run_filter=wanted, offset=len(found)):

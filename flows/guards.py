@@ -20,7 +20,7 @@ _WORKER_FOLDERS = ("tmp*prefect", "prefect-flow-run-*", "runner_storage")
 
 
 def check_deployed(request: Request) -> None:
-    """Also in a subflow of a deployment's run, which shares its folder."""
+    """Refuse a stored password, and an output that would be lost. Subflows are checked too."""
     if not runtime.deployment.id:
         return
     context = FlowRunContext.get()

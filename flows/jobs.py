@@ -73,7 +73,7 @@ class Table(Parameters):
             raise ValueError(f"{zone!r} is no time zone, such as UTC or Europe/Zurich")
         return zone
 
-    def below(self, folder: Path) -> Self:
+    def relative_to(self, folder: Path) -> Self:
         """With every relative path taken from the folder."""
         settings = self.settings
         suites = {n: _absolute(path, folder) for n in SUITES if (path := getattr(settings, n))}
@@ -86,7 +86,7 @@ class Table(Parameters):
         )
 
     def missing(self) -> Iterator[str]:
-        """What a run would lack now. It may yet arrive, so it is no mistake in the file."""
+        """What a run would not find now. It may arrive later, so it is only worth a warning."""
         name = self.source.removeprefix("env:")
         if name != self.source and not (os.environ.get(name) or self.settings.secret_block):
             yield f"source: the environment variable {name} is not set"
@@ -114,7 +114,8 @@ def read_jobs(path: Path) -> dict[str, Table]:
         given = parse(Jobs, content).tables
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    tables = {name: table.below(path.absolute().parent.resolve()) for name, table in given.items()}
+    folder = path.absolute().parent.resolve()
+    tables = {name: table.relative_to(folder) for name, table in given.items()}
     writers: dict[str, str] = {}
     for name, table in tables.items():
         if (other := writers.setdefault(table.output.rstrip("/"), name)) != name:

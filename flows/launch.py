@@ -9,7 +9,7 @@ from lvqfro.flows.server import configured_server, local_server
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.telemetry import TELEMETRY_OFF
 
-# The run's log still goes to the server.
+# Keeps Prefect off the terminal. The run's log still goes to the server.
 NO_CONSOLE = {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
     "PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL": "CRITICAL",

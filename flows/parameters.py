@@ -1,8 +1,7 @@
-"""From a run's parameters to its request, its secrets, its name and its stored record."""
+"""From a run's parameters to its request, its secrets and its stored record."""
 
 import os
 from collections.abc import Mapping
-from pathlib import PurePath
 from typing import Annotated, Any
 
 from prefect.blocks.system import Secret
@@ -17,7 +16,7 @@ from pydantic import (
 
 from lvqfro.errors import InputError
 from lvqfro.settings import Section, Settings, parse
-from lvqfro.sources.address import is_database, without_password
+from lvqfro.sources.address import is_frame, without_password
 from lvqfro.storage import Secrets
 from lvqfro.tasks.state import Request
 
@@ -52,9 +51,11 @@ class Parameters(Section):
 
 
 def read_request(source: object, target: object, output: object, settings: object) -> Request:
-    values = {"source": source, "target": target, "output": output, "settings": settings}
-    given = parse(Parameters, values)
-    return Request(given.source, given.target, given.output, given.settings)
+    in_memory = is_frame(source)
+    values = {"target": target, "output": output, "settings": settings}
+    given = parse(Parameters, values | {"source": "a table" if in_memory else source})
+    source = source if in_memory else given.source
+    return Request(source, given.target, given.output, given.settings)
 
 
 def holds_password(address: str) -> bool:
@@ -78,36 +79,25 @@ def read_secrets(block: str) -> Secrets:
             else _VARIABLES.validate_python(held)
         )
     except ValidationError:
-        pass  # it quotes the secret, so it must not even be the next error's context
+        pass  # its text quotes the secret, so the error below must not be chained to it
     raise InputError(
         f"The Secret block {block!r} must hold a JSON object that maps environment variable "
         'names to values, such as {"PGPASSWORD": "..."}.'
     )
 
 
-def for_the_record(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """What Prefect may store of parameters that nobody has checked yet."""
+def redact(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """What Prefect may store of unchecked parameters: no password, and no cell of a table."""
     record: dict[str, Any] = {}
     for name, given in parameters.items():
         value = _as_text(given)
-        record[name] = without_password(value) if isinstance(value, str) else _hidden(value)
+        record[name] = without_password(value) if isinstance(value, str) else _type_only(value)
     try:
         record["settings"] = parse(Settings, parameters["settings"]).model_dump(mode="json")
     except InputError:
-        record["settings"] = _hidden(parameters["settings"])
+        record["settings"] = _type_only(parameters["settings"])
     return record
 
 
-def _hidden(value: object) -> str:
+def _type_only(value: object) -> str:
     return f"<{type(value).__name__}>"
-
-
-def table_name(parameters: Mapping[str, Any]) -> str:
-    """The name of the database table or the source file or, failing those, of the output."""
-    record = for_the_record(parameters)
-    source, settings = record["source"], record["settings"]
-    if isinstance(settings, dict) and settings["table"]:
-        return str(settings["table"])
-    is_path = ":" not in source.removeprefix("s3://") and not is_database(source)
-    path = PurePath(source if is_path and "*" not in source else record["output"])
-    return path.name.partition(".")[0] or "rebalance"

@@ -21,6 +21,7 @@ def configured_server() -> str | None:
 
     if not (url := get_current_settings().api.url):
         return None
+    from httpx import HTTPStatusError
     from prefect.client.orchestration import get_client
 
     try:
@@ -28,6 +29,11 @@ def configured_server() -> str | None:
             client.hello().raise_for_status()
             client.raise_for_api_version_mismatch()
     except Exception as error:
+        if isinstance(error, HTTPStatusError) and error.response.status_code == 401:
+            raise InputError(
+                f"The Prefect server at {without_password(url)} needs a login. Set "
+                "PREFECT_API_AUTH_STRING to it. `lvqfro serve` prints where it keeps its own."
+            ) from None
         cause = without_password(str(error).partition("\n")[0]) or type(error).__name__
         raise TransientError(
             f"Cannot reach the Prefect server at {without_password(url)} ({cause}). "
@@ -40,13 +46,16 @@ def configured_server() -> str | None:
 def local_server(
     *, embedded: bool, port: int = 0, meanwhile: Callable[[], object] = lambda: None
 ) -> Iterator[str]:
-    """Start a server on Prefect's local database, use it within, and give its API address.
+    """Start a server on Prefect's local database, log in to it, and give its API address.
 
     An embedded one has no UI and no scheduler. Prefect's own way to start one leaves it running
-    after SIGTERM, and fails when two start at once.
+    after SIGTERM, and fails when two start at once. `meanwhile` is called while it starts.
     """
     from prefect.settings import temporary_settings
 
+    from lvqfro.flows.login import read_login
+
+    login = read_login()
     # A company's proxy cannot reach this machine's own address.
     exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
     if exempt != "*":
@@ -58,7 +67,7 @@ def local_server(
             arguments = [str(listening.fileno()), str(ready), "embedded" if embedded else "full"]
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", "lvqfro.flows.server_process", *arguments],
-                env=os.environ | TELEMETRY_OFF | _server_settings(f"{ui}/api"),
+                env=os.environ | TELEMETRY_OFF | _server_settings(f"{ui}/api", login),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -73,7 +82,9 @@ def local_server(
                     f"Prefect's local server did not start ({_cause(log.read())}). "
                     "Check Prefect's settings, or set PREFECT_HOME to a new folder."
                 )
-            with temporary_settings({"api.url": f"{ui}/api", "ui_url": ui}):
+            with temporary_settings(
+                {"api.url": f"{ui}/api", "api.auth_string": login, "ui_url": ui}
+            ):
                 yield f"{ui}/api"
         finally:
             server.communicate()  # closes its input, which stops it, and waits for that
@@ -89,7 +100,7 @@ def _listen(port: int) -> socket.socket:
         ) from None
 
 
-def _server_settings(url: str) -> dict[str, str]:
+def _server_settings(url: str, login: str) -> dict[str, str]:
     from prefect.settings import get_current_settings
 
     current = get_current_settings()
@@ -98,6 +109,8 @@ def _server_settings(url: str) -> dict[str, str]:
     return {
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": unpacked,
         "PREFECT_API_URL": url,  # the server is its own client when an automation starts a run
+        "PREFECT_API_AUTH_STRING": login,
+        "PREFECT_SERVER_API_AUTH_STRING": login,
         "PREFECT_SERVER_UI_API_URL": "/api",
     }
 

@@ -17,14 +17,14 @@ def main(listening: int, ready: int, embedded: bool) -> None:
 
     import uvicorn
     from prefect.server.api.server import create_app
-    from prefect.settings import get_current_settings
+
+    from lvqfro.flows.login import private_home
+    from lvqfro.flows.pages import add_pages
 
     class Server(uvicorn.Server):
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-            home = get_current_settings().home
-            home.mkdir(parents=True, exist_ok=True)
             # Servers that create or migrate one database at the same time break each other.
-            with (home / "lvqfro-start.lock").open("w") as lock:
+            with (private_home() / "lvqfro-start.lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 with migrating:
                     await super().startup(sockets)
@@ -32,6 +32,7 @@ def main(listening: int, ready: int, embedded: bool) -> None:
                 os.write(ready, b"ready")
 
     app = create_app(ephemeral=embedded, final=True)
+    add_pages(app)
     config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=3)
     Server(config).run([socket.socket(fileno=listening)])
 

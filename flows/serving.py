@@ -15,6 +15,7 @@ from prefect.settings import get_current_settings
 from lvqfro.errors import InputError, LvqfroError, TransientError
 from lvqfro.flows.deployments import deploy
 from lvqfro.flows.jobs import Table
+from lvqfro.flows.login import login_file, private_home
 from lvqfro.flows.server import configured_server, local_server
 from lvqfro.sources.address import without_password
 
@@ -25,20 +26,24 @@ def serve_tables(
     tables: dict[str, Table],
     jobs_file: Path,
     port: int,
-    on_ready: Callable[[str, str], None],
+    on_ready: Callable[[str, str, Path | None], None],
     warn: Callable[[str], None],
 ) -> None:
-    """Serve until SIGTERM or Ctrl-C. `on_ready` gets the addresses of the UI and the API."""
+    """Serve until SIGTERM or Ctrl-C.
+
+    `on_ready` gets the addresses of the UI and the API, and the file of a generated login.
+    """
     started = False
 
-    async def run() -> None:
+    async def run(login: Path | None) -> None:
         nonlocal started
         # Not paused when we stop: a missed run shows as late, and is made up for at the restart.
         runner = Runner(name="lvqfro", pause_on_shutdown=False)
-        await deploy(runner, tables, jobs_file)
+        await deploy(runner, tables, jobs_file, warn)
         signal.signal(signal.SIGINT, runner.handle_sigterm)
         settings, started = get_current_settings(), True
-        on_ready(without_password(settings.ui_url or ""), without_password(settings.api.url or ""))
+        ui, api = (without_password(url or "") for url in (settings.ui_url, settings.api.url))
+        on_ready(ui, api, login)
         await runner.start()
 
     with _only_one_process(jobs_file):
@@ -46,7 +51,7 @@ def serve_tables(
             try:
                 server = configured_server()
                 with nullcontext() if server else local_server(embedded=False, port=port):
-                    return asyncio.run(run())
+                    return asyncio.run(run(None if server else login_file()))
             except Exception as error:
                 # Prefect's runner gives up when its server is away for a few minutes.
                 if not started:
@@ -67,17 +72,9 @@ def _explained(error: BaseException) -> LvqfroError:
 
 @contextmanager
 def _only_one_process(jobs_file: Path) -> Iterator[None]:
-    """A second one would take the first one's runs for abandoned."""
-    home = get_current_settings().home
+    """A second process would mark the first one's runs as crashed."""
     name = hashlib.sha256(bytes(jobs_file.resolve())).hexdigest()[:16]
-    try:
-        home.mkdir(parents=True, exist_ok=True)
-        lock = (home / f"lvqfro-serve-{name}.lock").open("w")
-    except OSError as error:
-        raise InputError(
-            f"Cannot write to {home}: {error.strerror}. Set PREFECT_HOME to a folder of your own."
-        ) from None
-    with lock:
+    with (private_home() / f"lvqfro-serve-{name}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

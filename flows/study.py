@@ -8,11 +8,12 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.cache_policies import NO_CACHE
 
 from lvqfro.errors import LvqfroError
-from lvqfro.flows.discreet import DiscreetFlow, failed
+from lvqfro.flows.form import FormAddress
 from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.parameters import Text, read_secrets
+from lvqfro.flows.redacted import RedactedFlow, failed
 from lvqfro.settings import Section, Settings, parse
-from lvqfro.sources import without_password
+from lvqfro.sources.address import without_password
 from lvqfro.study.plot import critical_differences
 from lvqfro.study.protocol import score_table
 from lvqfro.study.results import Results
@@ -31,7 +32,7 @@ class _Parameters(Section):
     secret_block: str
 
 
-class _StudyFlow(DiscreetFlow[Results]):
+class _StudyFlow(RedactedFlow[Results]):
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         try:
             record = parse(_Parameters, parameters).model_dump(mode="json")
@@ -47,8 +48,8 @@ _score = _as_task(score_table)
 
 @_StudyFlow.define()
 def study(
-    output: str,
-    sources: list[str] = [],  # noqa: B006 (never changed)
+    output: FormAddress,
+    sources: list[FormAddress] = [],  # noqa: B006 (never changed)
     settings: StudySettings = _DEFAULTS,
     secret_block: str = "",
 ) -> Results:

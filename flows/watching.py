@@ -1,4 +1,7 @@
-"""Following a run from outside. That is no parameter, as those are stored and shown in the form."""
+"""Showing a run's progress to its caller.
+
+The listener travels in a context variable, since a parameter would show up in the run form.
+"""
 
 import time
 from collections.abc import Iterator

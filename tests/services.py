@@ -24,7 +24,11 @@ NO_BACKGROUND_TRAFFIC = [
 # Before anything imports Prefect, part it from the developer's own profile and server.
 for name in [name for name in os.environ if name.startswith("PREFECT_")]:
     del os.environ[name]
-os.environ.update(TELEMETRY_OFF, PREFECT_HOME=tempfile.mkdtemp(prefix="lvqfro-prefect-"))
+os.environ.update(
+    TELEMETRY_OFF,
+    PREFECT_HOME=tempfile.mkdtemp(prefix="lvqfro-prefect-"),
+    PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL="0.5",  # tests wait for stored events
+)
 atexit.register(shutil.rmtree, os.environ["PREFECT_HOME"], ignore_errors=True)
 
 
@@ -45,8 +49,12 @@ def prefect_api(prefect_server, monkeypatch):
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import temporary_settings
 
+    from lvqfro.flows.login import read_login
+
     monkeypatch.setenv("PREFECT_API_URL", prefect_server)
-    with temporary_settings({"api.url": prefect_server}), get_client(sync_client=True) as client:
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", login := read_login())
+    logged_in = temporary_settings({"api.url": prefect_server, "api.auth_string": login})
+    with logged_in, get_client(sync_client=True) as client:
         yield client
         APILogWorker.drain_all()
         EventsWorker.drain_all()

@@ -26,20 +26,23 @@ def serve(jobs_file: Path, /, *, port: int = 4200, as_json: AsJson = False) -> N
     def warn(text: str) -> None:
         say(text, sys.stderr)
 
-    def show(ui: str, api: str) -> None:
+    def show(ui: str, api: str, login: Path | None) -> None:
         if as_json:
             shown = {name: table.model_dump(mode="json") for name, table in tables.items()}
-            say_json({"ui": ui, "api": api, "tables": shown})
+            say_json({"ui": ui, "api": api, "login_file": login and str(login), "tables": shown})
             return
         rows = [
             (name, f"{table.cron} ({table.timezone})" if table.cron else "on demand", table.output)
             for name, table in tables.items()
         ]
         say_table(["Table", "Schedule", "Output"], rows)
-        say(f"Prefect UI: {ui}\nStop with Ctrl-C.")
+        say(f"Prefect UI: {ui}")
+        if login:
+            say(f"Log in with the line in {login}")
+        say("Stop with Ctrl-C.")
 
     tables = read_jobs(jobs_file)
     for name, table in tables.items():
-        for lack in table.missing():
-            warn(f"Warning: tables.{name}.{lack}.")
+        for problem in table.missing():
+            warn(f"Warning: tables.{name}.{problem}.")
     serve_tables(tables, jobs_file, port, show, warn)

@@ -4,13 +4,32 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
-from tests.flows.helpers import write_table
+from tests.flows.helpers import ui_of, write_table
 
 
 @pytest.fixture
 def table(tmp_path):
     return write_table(tmp_path / "patients.csv")
+
+
+@pytest.fixture
+def page(prefect_api, browser):
+    """A browser that has logged in to the UI as a user does. It may reach only 127.0.0.1."""
+    page, outside = browser.new_page(viewport={"width": 1400, "height": 1000}), []
+    page.set_default_timeout(90_000)
+    expect.set_options(timeout=90_000)
+    page.route(
+        lambda url: not url.startswith("http://127.0.0.1:"),
+        lambda route: (outside.append(route.request.url), route.abort()),
+    )
+    page.goto(f"{ui_of(prefect_api)}/v2/login?redirectTo=/variables")
+    page.locator("input[type=password]").fill(os.environ["PREFECT_API_AUTH_STRING"])
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Logout")).to_be_visible()
+    yield page
+    assert (outside, page.evaluate("window.ran")) == ([], None)
 
 
 @pytest.fixture

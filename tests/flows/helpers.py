@@ -1,6 +1,9 @@
 """Small tables, child processes and questions to the Prefect server."""
 
+import asyncio
+import json
 import os
+import re
 import sqlite3
 import subprocess
 import sys
@@ -8,14 +11,23 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from contextvars import copy_context
+from http.server import ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
-import httpx
 import numpy as np
 import pandas as pd
 import psutil
+from playwright.sync_api import expect
 from prefect.events.worker import EventsWorker
+from prefect.flow_engine import run_flow
 from prefect.logging.handlers import APILogWorker
+from prefect.runner import Runner
+
+from lvqfro.flows import rebalance
+from lvqfro.flows.deployments import deploy
+from lvqfro.flows.jobs import read_jobs
 
 ROOT = Path(__file__).parents[2]
 LVQFRO = Path(sys.executable).with_name("lvqfro")
@@ -30,9 +42,10 @@ STAGES = [
     "learn rules",
     "synthesize and denormalize",
     "validate",
+    "describe",
     "publish",
 ]
-PATIENCE = 300  # seconds; nothing that works waits this long
+PATIENCE = 180  # seconds; nothing that works waits this long
 
 
 def write_table(path, columns=("x", "z"), target="label", labels=("no", "yes")):
@@ -96,11 +109,59 @@ def running(command, folder, **variables):
 
 
 def ask(api, kind, **filters):
-    """The server's records of a kind, as JSON. `api` is a client or an address."""
-    address = str(getattr(api, "api_url", api)).rstrip("/")
-    return (
-        httpx.post(f"{address}/{kind}/filter", json=filters, timeout=60).raise_for_status().json()
-    )
+    """The server's records of a kind, as JSON."""
+    return api.request("POST", f"/{kind}/filter", json=filters).json()
+
+
+def events_about(api, output):
+    all_records()
+    about = {"resource": {"labels": {"lvqfro.output": str(output)}}, "order": "ASC"}
+    return ask(api, "events", filter=about)["events"]
+
+
+def artifacts_of(api, run_id):
+    """By key, in the order of the UI."""
+    found = ask(api, "artifacts", flow_runs={"id": {"any_": [str(run_id)]}}, sort="ID_DESC")
+    return {artifact["key"]: artifact["data"] for artifact in found}
+
+
+def write_jobs(folder, **tables):
+    defaults = {"source": "patients.csv", "target": "label", "settings": QUICK}
+    tables = {name: defaults | {"output": name} | given for name, given in tables.items()}
+    path = folder / "jobs.yaml"
+    path.write_text(json.dumps({"tables": tables}))
+    return path
+
+
+def start(jobs):
+    """What `serve` does at its start. Gives its warnings."""
+    warnings = []
+    in_thread(asyncio.run, deploy(Runner(), read_jobs(jobs), jobs, warnings.append))
+    return warnings
+
+
+def execute(api, run_id):
+    """Carries out a deployment's run in this process, as its own process would."""
+    run = api.read_flow_run(run_id)
+    in_thread(lambda: run_flow(rebalance, flow_run=run, return_type="state"))
+    return api.read_flow_run(run_id)
+
+
+def in_thread(function, *arguments):
+    """Beside Playwright's event loop, Prefect's functions would only return coroutines."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(copy_context().run, function, *arguments).result()
+
+
+@contextmanager
+def web_server(handler):
+    """The address of a server on 127.0.0.1."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def of_run(api, kind, run_id):
@@ -121,10 +182,8 @@ def ended(api, run_id):
 
 
 def send_records():
-    # In a thread, as these would only return coroutines beside Playwright's event loop.
-    with ThreadPoolExecutor(1) as pool:
-        for worker in (APILogWorker, EventsWorker):
-            pool.submit(worker.drain_all).result()
+    for worker in (APILogWorker, EventsWorker):
+        in_thread(worker.drain_all)
 
 
 def query(home, sql):
@@ -142,3 +201,26 @@ def all_records():
     wait_for(lambda: query(home, f"select 1 from events where event = '{mark}'"))
     files = [*home.glob("prefect.db*"), *home.glob("storage/*")]
     return b"".join(file.read_bytes() for file in files)
+
+
+def ui_of(api):
+    return str(api.api_url).removesuffix("/api/")
+
+
+def follow_links(page, api, run_id, table):
+    """From a run's first artifact to its report and its history. Gives their addresses."""
+    page.goto(f"{ui_of(api)}/v2/runs/flow-run/{run_id}?tab=Artifacts")
+    first = page.get_by_role("link").filter(has_text="MARKDOWN").first
+    expect(first.get_by_role("heading")).to_have_text(f"{table}-summary")
+    first.click()
+    page.get_by_role("link", name="Report", exact=True).click()
+    expect(page).to_have_title(re.compile("report", re.IGNORECASE))
+    report = page.url
+    page.go_back()
+    page.get_by_role("link", name="History", exact=True).click()
+    page.locator("a[href$='report.html']").first.wait_for()
+    history = page.url
+    page.locator("a[href$='report.html']").first.click()
+    expect(page).to_have_title(re.compile("report", re.IGNORECASE))
+    assert page.url == report
+    return report, history

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from prefect import flow
+from prefect.blocks.system import Secret
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.flow_engine import run_flow
 from prefect.workers.process import ProcessWorker
@@ -15,7 +16,16 @@ from prefect.workers.process import ProcessWorker
 import lvqfro
 from lvqfro.errors import InputError
 from lvqfro.flows import rebalance
-from tests.flows.helpers import PREFECT, QUICK, ROOT, ended, running, wait_for
+from tests.flows.helpers import (
+    PREFECT,
+    QUICK,
+    ROOT,
+    ended,
+    follow_links,
+    in_thread,
+    running,
+    wait_for,
+)
 
 
 def create_pool(api, name, kind="process"):
@@ -24,13 +34,18 @@ def create_pool(api, name, kind="process"):
     api.create_work_pool(WorkPoolCreate(name=name, type=kind, base_job_template=template))
 
 
-def test_a_process_worker_runs_prefect_yaml(prefect_api, table, tmp_path):
+def test_a_worker_runs_prefect_yaml_into_s3_and_links_to_its_pages(
+    prefect_api, page, table, s3, tmp_path
+):
+    # The server has no credentials of its own, so it must read the pages with the run's.
+    keys = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
+    in_thread(lambda: Secret(value=keys).save("bucket", overwrite=True))
     create_pool(prefect_api, "lvqfro")
     shutil.copy(ROOT / "prefect.yaml", tmp_path)
     variables = {
         "LVQFRO_SOURCE": table,
         "LVQFRO_TARGET": "label",
-        "LVQFRO_OUTPUT": tmp_path / "out",
+        "LVQFRO_OUTPUT": f"{s3}/out",
     }
     with running([PREFECT, "--no-prompt", "deploy", "--all"], tmp_path, **variables) as deploy:
         deploy.finish()
@@ -41,12 +56,13 @@ def test_a_process_worker_runs_prefect_yaml(prefect_api, table, tmp_path):
     prefect_api.pause_deployment(nightly.id)
 
     start = prefect_api.create_flow_run_from_deployment
-    good = start(on_demand.id, parameters={"settings": QUICK})
+    good = start(on_demand.id, parameters={"settings": QUICK | {"secret_block": "bucket"}})
     command = [PREFECT, "worker", "start", "--pool=lvqfro", "--type=process", "--run-once"]
     with running(command, tmp_path) as worker:
         worker.finish()
         assert wait_for(lambda: ended(prefect_api, good.id))["state_type"] == "COMPLETED"
-    assert len(lvqfro.read(tmp_path / "out")) == 180
+    assert len(lvqfro.read(f"{s3}/out")) == 180
+    follow_links(page, prefect_api, good.id, "on-demand")
 
 
 @pytest.fixture

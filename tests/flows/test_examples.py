@@ -1,40 +1,95 @@
+import json
 import re
 import runpy
 import sys
+from http.server import BaseHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+from prefect.automations import Automation
 
 import lvqfro
+from lvqfro.errors import CheckFailed
 from lvqfro.flows import rebalance
-from tests.flows.helpers import QUICK, ROOT, ask, running, runs_of, wait_for
+from lvqfro.versions import Store
+from tests.flows.helpers import (
+    QUICK,
+    ROOT,
+    ask,
+    events_about,
+    running,
+    runs_of,
+    wait_for,
+    web_server,
+)
 
 EXAMPLES = ROOT / "examples"
 
 
-def run_example(name, monkeypatch, tmp_path):
+def run_example(name, monkeypatch, tmp_path, *arguments):
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
 
-def test_rebalance_then_train(prefect_api, monkeypatch, tmp_path, caplog):
-    run_example("rebalance_then_train.py", monkeypatch, tmp_path)
-    score = re.search(r"Version 1: balanced accuracy ([\d.]+) on the holdout", caplog.text)
-    assert 0.85 < float(score[1]) < 1
-    real = (~lvqfro.read("out/then-train", part="lineage")["synthetic"]).sum()
-    assert real + len(lvqfro.read("out/then-train", part="holdout")) == 3163
-
-
-def test_a_publication_triggers_training(prefect_api, table, tmp_path):
+def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
+    prefect_api, table, monkeypatch, tmp_path, caplog
+):
+    output, scored = tmp_path / "out/then-train", r"Version 1: average precision ([\d.]+)"
     with running([sys.executable, EXAMPLES / "train_on_publish.py"], tmp_path) as trainer:
         wait_for(lambda: "polling for scheduled runs" in trainer.output(), trainer)
-        settings = QUICK | {"holdout": 0.25}
-        rebalance(table, "label", tmp_path / "other", settings)
-        rebalance(EXAMPLES / "hypothyroid.csv", "diagnosis", tmp_path / "out", settings)
+        rebalance(table, "label", tmp_path / "other", QUICK)  # which must trigger nothing
+        run_example("rebalance_then_train.py", monkeypatch, tmp_path)
         wait_for(lambda: runs_of(prefect_api, "on-publish", "COMPLETED", "FAILED"), trainer)
-        score = re.search(r"Version 1: balanced accuracy ([\d.]+)", trainer.output())
-        assert score and float(score[1]) > 0.85, trainer.output()
     [run] = ask(prefect_api, "flow_runs", deployments={"name": {"any_": ["on-publish"]}})
-    assert run["parameters"]["output"] == str(tmp_path / "out")
     prefect_api.delete_deployment(run["deployment_id"])
+    assert run["parameters"]["output"] == str(output)
+    score = re.search(scored, caplog.text)[1]
+    assert 0.8 < float(score) <= 1  # by chance it would be 0.05
+    assert re.findall(scored, trainer.output()) == [score], trainer.output()
+    real = [lvqfro.read(output, part=p, rows="real") for p in ("data", "validation", "holdout")]
+    assert sum(map(len, real)) == 3163
+
+    version = Store(output).get()
+    evidence, [event] = version.manifest.evidence, events_about(prefect_api, output)
+    assert event["payload"]["outcome"] == evidence.outcome != "not measured"
+    assert event["payload"]["advice"]["train_on"] == evidence.advice.train_on
+
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "mlruns").as_uri())
+    run_example("log_to_mlflow.py", monkeypatch, tmp_path, str(output))
+    logged = sys.modules["mlflow"].last_active_run()
+    [used] = logged.inputs.dataset_inputs
+    assert json.loads(used.dataset.source) == {"uri": str(version.folder / "data")}
+    assert f"{logged.data.metrics['holdout_average_precision']:.3f}" == score
+    files = Path(logged.info.artifact_uri.removeprefix("file://"), "lvqfro")
+    assert (files / "report.html").read_bytes() == (version.folder / "report.html").read_bytes()
+    assert json.loads((files / "evidence.json").read_text())["verdict"] == evidence.verdict
+
+
+def test_a_stopped_run_calls_the_webhook(prefect_api, table, monkeypatch, tmp_path):
+    alerts = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            alerts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with web_server(Receiver) as address:
+        monkeypatch.setenv("ALERT_URL", address)
+        run_example("alert_on_stop.py", monkeypatch, tmp_path)
+        try:
+            rebalance(table, "label", tmp_path / "out", QUICK)
+            table.write_text(table.read_text().replace("yes", 'a "new" class'))
+            with pytest.raises(CheckFailed) as stop:
+                rebalance(table, "label", tmp_path / "out", QUICK)
+            wait_for(lambda: alerts)
+        finally:
+            Automation.read(name="lvqfro stopped").delete()
+    assert alerts == [{"text": f"{tmp_path / 'out'} stopped. {stop.value}"}]
 
 
 def test_the_sampler_in_a_pipeline(monkeypatch, tmp_path, capsys):

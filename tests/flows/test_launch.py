@@ -33,7 +33,7 @@ def test_two_first_runs_at_once_are_quiet_and_fully_recorded(table, tmp_path):
             assert not child.family()
     assert Store(tmp_path / "out").latest().number == 2
     assert query(home, "select state_name from flow_run") == [("Completed",)] * 2
-    assert query(home, "select state_name from task_run") == [("Completed",)] * 14
+    assert query(home, "select state_name from task_run") == [("Completed",)] * 2 * len(STAGES)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])

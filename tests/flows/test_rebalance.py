@@ -1,21 +1,26 @@
 import asyncio
 import logging
 import os
+import re
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from prefect import flow, task
 from prefect.settings import get_current_settings, temporary_settings
+from prefect.utilities.names import generate_slug
 
 import lvqfro
 from lvqfro.errors import CheckFailed, InputError, TransientError
-from lvqfro.flows import rebalance
-from lvqfro.flows.artifacts import ARTIFACTS
-from lvqfro.flows.parameters import table_name
+from lvqfro.flows import announce, rebalance
+from lvqfro.flows.artifacts import DETAILS
+from lvqfro.flows.names import artifact_key, is_generated, source_name
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.tasks.state import RebalanceResult
-from tests.flows.helpers import QUICK, STAGES, all_records, ask, of_run, wait_for
+from tests.flows.helpers import QUICK, STAGES, artifacts_of, events_about, of_run, wait_for
+
+PUBLISHED = "lvqfro.version.published"
 
 
 def completed_tasks(api, run_id):
@@ -26,7 +31,7 @@ def completed_tasks(api, run_id):
     return sorted(wait_for(find), key=lambda t: t["start_time"])
 
 
-def test_seven_tasks_publish_and_only_a_publication_emits_the_event(prefect_api, table, tmp_path):
+def test_the_tasks_publish_and_only_a_publication_emits_the_event(prefect_api, table, tmp_path):
     output = tmp_path / "out"
     result = rebalance(table, "LABEL", output, QUICK)
     again = rebalance(str(table), "label", f"{output}\n", QUICK)
@@ -38,15 +43,33 @@ def test_seven_tasks_publish_and_only_a_publication_emits_the_event(prefect_api,
     tasks = completed_tasks(prefect_api, run_id)
     assert [t["name"] for t in tasks] == STAGES
     assert not any(t["cache_key"] or t["state"]["data"] for t in tasks)
-    keys = {artifact["key"] for artifact in of_run(prefect_api, "artifacts", run_id)}
-    assert keys == {f"patients-{k}" for k in ("classes", "evidence", "rules", "checks", "drift")}
+    first, *others = artifacts_of(prefect_api, run_id)
+    assert first == "patients-summary"
+    assert set(others) == {
+        f"patients-{k}" for k in ["classes", "evidence", "rules", "checks", "drift"]
+    }
 
-    all_records()
-    about = {"resource": {"labels": {"lvqfro.output": str(output)}}}
-    [event] = ask(prefect_api, "events", filter=about)["events"]
-    assert event["event"] == "lvqfro.version.published"
+    [event] = events_about(prefect_api, output)
+    assert (event["event"], event["resource"]["prefect.resource.name"]) == (PUBLISHED, "patients")
     assert (event["payload"]["version"], event["payload"]["target"]) == (1, "label")
-    assert event["payload"]["data"] == result.data
+    assert (event["payload"]["data"], event["payload"]["outcome"]) == (result.data, "not measured")
+    assert f"prefect.flow-run.{run_id}" in [r["prefect.resource.id"] for r in event["related"]]
+
+
+@pytest.mark.parametrize("next_target", ["label", "mistyped"])
+def test_the_next_run_emits_the_event_of_a_killed_one(
+    prefect_api, table, tmp_path, monkeypatch, next_target
+):
+    output = tmp_path / "out"
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(announce, "emit_published", lambda *_: sys.exit(1))
+        rebalance(table, "label", output, QUICK)
+    assert events_about(prefect_api, output) == []
+    for _ in range(2):  # unchanged or stopped
+        rebalance(table, next_target, output, QUICK, return_state=True)
+    events = events_about(prefect_api, output)
+    assert [e["payload"]["version"] for e in events if e["event"] == PUBLISHED] == [1]
+    assert len(events) == (1 if next_target == "label" else 3)
 
 
 def test_a_subflow_leaves_its_host_alone(prefect_api, table, tmp_path):
@@ -95,44 +118,44 @@ def test_an_async_host_gets_the_artifacts_too(prefect_api, table, tmp_path):
         return rebalance(table, "label", tmp_path / "out", QUICK)
 
     run_id = asyncio.run(host()).manifest.prefect_run_id
-    assert len(of_run(prefect_api, "artifacts", run_id)) == len(ARTIFACTS)
+    assert len(of_run(prefect_api, "artifacts", run_id)) == len(DETAILS) + 1
 
 
 @pytest.mark.parametrize(
-    ("error", "faults", "calls"),
+    ("error", "failures", "calls"),
     [(TransientError, 2, 3), (TransientError, 9, 4), (InputError, 9, 1), (KeyError, 9, 1)],
 )
-def test_only_passing_faults_are_retried(
-    prefect_api, table, tmp_path, monkeypatch, error, faults, calls
+def test_only_transient_errors_are_retried(
+    prefect_api, table, tmp_path, monkeypatch, error, failures, calls
 ):
     real, seen = chain.ingest, []
 
-    def ingest(job):
-        seen.append(job)
-        if len(seen) <= faults:
-            raise error("a fault")
-        return real(job)
+    def ingest(state):
+        seen.append(state)
+        if len(seen) <= failures:
+            raise error("it failed")
+        return real(state)
 
     monkeypatch.setattr(chain, "ingest", ingest)
     monkeypatch.setattr(as_prefect, "RETRY_SECONDS", (0.01,) * 3)
     state = rebalance(table, "label", tmp_path / "out", QUICK, return_state=True)
     assert len(seen) == calls
-    if faults < calls:
+    if failures < calls:
         assert state.result().status == "published"
     else:
-        with pytest.raises(error, match="a fault"):
+        with pytest.raises(error, match="it failed"):
             state.result()
 
 
 def test_a_broken_artifact_fails_nothing_else(prefect_api, table, tmp_path, monkeypatch):
-    monkeypatch.setitem(ARTIFACTS, "classes", ("", lambda version: 1 / 0))
+    monkeypatch.setitem(DETAILS, "classes", ("", lambda version: 1 / 0))
     run_id = rebalance(table, "label", tmp_path / "out", QUICK).manifest.prefect_run_id
-    assert len(of_run(prefect_api, "artifacts", run_id)) == len(ARTIFACTS) - 1
+    assert len(of_run(prefect_api, "artifacts", run_id)) == len(DETAILS)
     logs = [log["message"] for log in of_run(prefect_api, "logs", run_id)]
-    assert "Version 1 is published, but its classes artifact failed: division by zero" in logs
+    assert "The run could not record its classes artifact: division by zero" in logs
 
 
-def test_a_hosts_defaults_persist_nothing(prefect_api, table, tmp_path):
+def test_a_hosts_defailures_persist_nothing(prefect_api, table, tmp_path):
     stored = tmp_path / "results"
     eager = {"results.persist_by_default": True, "results.local_storage_path": stored}
     with temporary_settings(eager):
@@ -150,10 +173,24 @@ def test_a_hosts_defaults_persist_nothing(prefect_api, table, tmp_path):
         ("env:URL", {"table": "public.orders"}, "public.orders"),
         ("postgresql://ann:pass/word", {"query": "select 1"}, "balanced"),
         ("orders.csv", {"ratio": 7}, "orders"),
+        (pd.DataFrame(), {}, "balanced"),
     ],
 )
 def test_runs_are_named_after_their_table(source, settings, name):
-    assert table_name({"source": source, "output": "/x/balanced", "settings": settings}) == name
+    assert source_name({"source": source, "output": "/x/balanced", "settings": settings}) == name
+
+
+def test_prefects_own_run_names_are_told_from_typed_ones():
+    assert all(is_generated(name) for name in [generate_slug(2) for _ in range(50)])
+    assert not any(map(is_generated, ["quick-test", "Half-Ratio", "otter", "try ratio 0.5"]))
+
+
+def test_tables_named_in_other_scripts_get_keys_of_their_own():
+    keys = {
+        artifact_key(name, "rules") for name in ("客户", "欺诈", "Zürich", "Zärich", "My_Table")
+    }
+    assert len(keys) == 5 and "my-table-rules" in keys
+    assert all(re.fullmatch("[a-z0-9-]+", key) for key in keys)
 
 
 def test_flows_load_late_and_are_not_hidden_by_their_modules():

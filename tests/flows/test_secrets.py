@@ -6,6 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from threading import Barrier
 
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from prefect import flow
 from prefect.blocks.system import Secret
@@ -16,7 +19,7 @@ from lvqfro.flows import rebalance
 from lvqfro.storage import locate
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.versions import Store
-from tests.flows.helpers import PATIENCE, QUICK, all_records
+from tests.flows.helpers import PATIENCE, QUICK, all_records, of_run
 from tests.postgres import PASSWORD, execute
 from tests.s3 import KEYS
 
@@ -121,3 +124,21 @@ def test_a_missing_or_misshapen_block_is_named(prefect_api, table, tmp_path):
         with pytest.raises(InputError, match=message):
             rebalance(table, "label", tmp_path / "out", {"secret_block": block})
     assert secret.encode() not in all_records()
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_table_in_memory_leaves_no_cell_in_the_records(prefect_api, tmp_path, convert):
+    cells = [uuid.uuid4().hex for _ in range(60)]
+    frame = convert({"note": cells, "x": [n * 1.5 for n in range(60)], "y": [0, 0, 1] * 20})
+
+    @flow
+    def host():
+        with pytest.raises(InputError, match="no column 'z'"):
+            rebalance(frame, "z", tmp_path / "out", QUICK)
+        return rebalance(frame, "y", tmp_path / "out", QUICK).manifest.prefect_run_id
+
+    [run] = of_run(prefect_api, "flow_runs", host())
+    assert (run["name"], run["parameters"]["source"]) == ("out", f"<{type(frame).__name__}>")
+    assert lvqfro.read(tmp_path / "out")["note"][:60].tolist() == cells
+    records = all_records()
+    assert not any(cell.encode() in records for cell in cells)

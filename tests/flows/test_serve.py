@@ -1,30 +1,38 @@
-import asyncio
-import json
 import os
 import re
 import signal
+import stat
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import httpx
 import pytest
-from prefect.runner import Runner
-from prefect.states import Pending, Running, Scheduled
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.client.schemas.actions import DeploymentUpdate
+from prefect.settings import temporary_settings
+from prefect.states import Cancelled, Cancelling, Pending, Running, Scheduled
 
 import lvqfro
 from lvqfro.errors import InputError
-from lvqfro.flows.deployments import deploy
-from lvqfro.flows.jobs import read_jobs
-from tests.flows.helpers import LVQFRO, QUICK, ask, ended, query, running, runs_of, wait_for
+from lvqfro.flows.serving import serve_tables
+from tests.flows.helpers import (
+    LVQFRO,
+    QUICK,
+    artifacts_of,
+    ask,
+    ended,
+    execute,
+    of_run,
+    query,
+    running,
+    runs_of,
+    start,
+    wait_for,
+    write_jobs,
+    write_table,
+)
 
 OFTEN = "* * * * * */20"  # a sixth field counts seconds
-
-
-def write_jobs(folder, **tables):
-    defaults = {"source": "patients.csv", "target": "label", "settings": QUICK}
-    tables = {name: defaults | {"output": name} | given for name, given in tables.items()}
-    path = folder / "jobs.yaml"
-    path.write_text(json.dumps({"tables": tables}))
-    return path
 
 
 def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, used_home):
@@ -33,26 +41,41 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
     for name in ("flows.py", "tasks.py", "secrets.py"):
         (elsewhere / name).write_text("raise SystemExit('the user\\'s own file was imported')")
     every = {"cron": OFTEN, "timezone": "Asia/Tokyo"}
-    jobs = write_jobs(tmp_path, good=every, broken=every | {"source": "absent.csv"})
+    jobs = write_jobs(tmp_path, good=every, broken={"source": "absent.csv"})
     command = [LVQFRO, "serve", "../jobs.yaml", "--port=0"]
     with running(command, elsewhere, PREFECT_HOME=used_home) as serve:
-        address = r"Prefect UI: (http://127.0.0.1:\d+)"
-        api = wait_for(lambda: re.search(address, serve.output()), serve)[1] + "/api"
+        shown = r"Prefect UI: (http://127.0.0.1:\d+)\nLog in with the line in (.*)"
+        ui, file = wait_for(lambda: re.search(shown, serve.output()), serve).groups()
+        assert stat.S_IMODE(os.stat(file).st_mode) == 0o600
+        assert httpx.post(f"{ui}/api/deployments/filter").status_code == 401
+        login = Path(file).read_text().strip()
+        api = SyncPrefectClient(f"{ui}/api", auth_string=login)
         assert f"tables.broken.source: {tmp_path}/absent.csv does not exist" in serve.output()
-        [failed, *_] = wait_for(lambda: runs_of(api, "broken", "FAILED"), serve)
+        api.create_flow_run_from_deployment(api.read_deployment_by_name("rebalance/broken").id)
+        [failed] = wait_for(lambda: runs_of(api, "broken", "FAILED"), serve)
         assert "absent.csv" in failed["state"]["message"]
         [good, *_] = wait_for(lambda: runs_of(api, "good", "COMPLETED"), serve)
         assert good["auto_scheduled"]
         assert len(lvqfro.read(tmp_path / "good")) == 180
-        with running([LVQFRO, "serve", jobs], tmp_path, PREFECT_HOME=used_home) as second:
-            assert "Another process serves" in second.finish(2)
+        with (
+            temporary_settings({"home": used_home}),
+            pytest.raises(InputError, match="Another process serves"),
+        ):
+            serve_tables({}, jobs, 0, print, print)
 
-        httpx.post(f"{api}/deployments/{good['deployment_id']}/create_flow_run", json={})
+        log = sorted(of_run(api, "logs", failed["id"]), key=lambda line: line["timestamp"])
+        assert "absent.csv" in log[-1]["message"]
+        assert not any("Traceback" in line["message"] for line in log)
+
+        api.create_flow_run_from_deployment(good["deployment_id"])
         wait_for(lambda: runs_of(api, "good", "PENDING", "RUNNING"), serve)
         serve.terminate()
         serve.finish()
         assert not serve.family()
     assert not list(elsewhere.glob("good"))
+    password = login.partition(":")[2]
+    stored = b"".join(file.read_bytes() for file in used_home.glob("prefect.db*"))
+    assert password not in serve.output() and password.encode() not in stored
 
 
 def test_ctrl_c_ends_a_run_and_frees_its_slot(prefect_api, table, tmp_path):
@@ -61,7 +84,7 @@ def test_ctrl_c_ends_a_run_and_frees_its_slot(prefect_api, table, tmp_path):
         wait_for(lambda: "Prefect UI" in serve.output(), serve)
         deployment = prefect_api.read_deployment_by_name("rebalance/stopped")
         run = prefect_api.create_flow_run_from_deployment(deployment.id)
-        wait_for(lambda: "cross-validating" in serve.output(), serve)
+        wait_for(lambda: "Task run 'ingest'" in serve.output(), serve)
         os.killpg(serve.pid, signal.SIGINT)
         serve.finish()
         assert not serve.family()
@@ -69,8 +92,61 @@ def test_ctrl_c_ends_a_run_and_frees_its_slot(prefect_api, table, tmp_path):
     assert prefect_api.read_deployment(deployment.id).global_concurrency_limit.active_slots == 0
 
 
-def start(jobs):
-    asyncio.run(deploy(Runner(), read_jobs(jobs), jobs))
+def run_now(api, table, **options):
+    deployment = api.read_deployment_by_name(f"rebalance/{table}")
+    return execute(api, api.create_flow_run_from_deployment(deployment.id, **options).id)
+
+
+def test_runs_are_named_after_their_deployment_and_tagged_with_their_outcome(prefect_api, tmp_path):
+    for name in ("churn", "fraud"):
+        (tmp_path / name).mkdir()
+        write_table(tmp_path / name / "train.csv")
+    tables = {n: {"source": f"{n}/train.csv", "output": f"out/{n}"} for n in ("churn", "fraud")}
+    start(write_jobs(tmp_path, **tables))
+    elsewhere = {"output": str(tmp_path / "elsewhere"), "target": "lable"}
+    runs = [
+        run_now(prefect_api, "churn"),
+        run_now(prefect_api, "churn", name="my-check", tags=["mine"]),
+        run_now(prefect_api, "fraud", parameters={"target": "lable"}),
+        run_now(prefect_api, "fraud", parameters=elsewhere),
+    ]
+    assert [(run.name, run.state_name, sorted(run.tags)) for run in runs] == [
+        ("churn", "Completed", ["published", "version 1"]),
+        ("my-check", "Completed", ["mine", "unchanged", "version 1"]),
+        ("fraud", "Failed", ["stopped"]),
+        ("train", "Failed", ["stopped"]),
+    ]
+    first = [next(iter(artifacts_of(prefect_api, run.id))) for run in runs]
+    assert first == ["churn-summary", "churn-summary", "fraud-summary", "train-summary"]
+
+
+def test_a_run_that_published_is_completed_after_a_late_cancel(prefect_api, table, tmp_path):
+    start(jobs := write_jobs(tmp_path, late={}))
+    published, unchanged = run_now(prefect_api, "late"), run_now(prefect_api, "late")
+    early = prefect_api.create_flow_run_from_deployment(published.deployment_id)
+    # The UI forces Cancelling on a run in any state, and the server later makes that Cancelled.
+    for run, state in [(published, Cancelling), (unchanged, Cancelled), (early, Cancelling)]:
+        prefect_api.set_flow_run_state(run.id, state(), force=True)
+    prefect_api.update_flow_run(published.id, tags=[])  # as if killed right after its commit
+    start(jobs)
+    states = [prefect_api.read_flow_run(run.id).state_name for run in (published, unchanged, early)]
+    assert states == ["Completed", "Completed", "Cancelled"]
+
+
+def test_a_start_says_which_edits_it_reset(prefect_api, tmp_path):
+    jobs = write_jobs(tmp_path, edited={"cron": "0 0 1 7 *", "timezone": "Asia/Tokyo"})
+    assert start(jobs) == start(jobs) == []
+    deployment = prefect_api.read_deployment_by_name("rebalance/edited")
+    assert "The jobs file wins" in deployment.description
+    # The Edit page saves defaults too, such as the seed.
+    edit = deployment.parameters | {"settings": QUICK | {"ratio": 0.5, "seed": 0}}
+    prefect_api.update_deployment(deployment.id, DeploymentUpdate(parameters=edit))
+    prefect_api.delete_deployment_schedule(deployment.id, deployment.schedules[0].id)
+    assert start(jobs) == [
+        "tables.edited.settings.ratio: reset from 0.5 to 1.0, as the jobs file says.",
+        "tables.edited.cron: reset from '' to '0 0 1 7 *', as the jobs file says.",
+    ]
+    assert prefect_api.read_deployment(deployment.id).parameters["settings"] == QUICK
 
 
 def test_a_restart_clears_what_the_last_process_left(prefect_api, tmp_path):

@@ -1,17 +1,25 @@
-import json
+"""The Prefect UI in a browser."""
+
+import os
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
 
 from playwright.sync_api import expect
 
 import lvqfro
 from lvqfro.flows import rebalance
+from lvqfro.settings import Settings
 from tests.flows.helpers import (
-    LVQFRO,
-    PATIENCE,
     QUICK,
-    ended,
+    execute,
+    follow_links,
+    in_thread,
     of_run,
-    running,
+    start,
+    ui_of,
     wait_for,
+    web_server,
+    write_jobs,
     write_table,
 )
 
@@ -28,36 +36,34 @@ def submit(page):
     return answer.value if answer.value.status != 503 else None
 
 
-def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, browser, tmp_path):
+def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, page, tmp_path):
     source = write_table(tmp_path / f"{NAME}.csv", [COLUMN], TARGET, LABELS)
-    rebalance(source, TARGET, tmp_path / "out", QUICK)  # for the next run to compare with
-    table = {"source": source.name, "target": "to be typed", "output": "out"}
-    (tmp_path / "jobs.yaml").write_text(json.dumps({"tables": {"form": table}}))
-    ui = str(prefect_api.api_url).removesuffix("/api/")
-    page, outside = browser.new_page(viewport={"width": 1400, "height": 1000}), []
-    page.set_default_timeout(PATIENCE * 1000)
-    expect.set_options(timeout=60_000)
-    page.route(lambda url: not url.startswith(ui), lambda r: (outside.append(r.request), r.abort()))
+    in_thread(rebalance, source, TARGET, tmp_path / "out", QUICK)  # to compare the next run with
+    table = {"source": source.name, "target": "to be typed", "output": "out", "settings": {}}
+    start(write_jobs(tmp_path, form=table))
+    ui, deployment = ui_of(prefect_api), prefect_api.read_deployment_by_name("rebalance/form")
 
-    with running([LVQFRO, "serve", "jobs.yaml"], tmp_path) as serve:
-        wait_for(lambda: f"Prefect UI: {ui}" in serve.output(), serve)
-        deployment = prefect_api.read_deployment_by_name("rebalance/form")
-        page.goto(f"{ui}/v2/deployments/deployment/{deployment.id}/run")
-        expect(page.get_by_text("The column that holds each row's class.")).to_be_visible()
-        page.get_by_role("textbox", name="target", exact=True).fill(TARGET)
-        page.get_by_role("spinbutton", name="Ratio").fill("0.5")
-        page.get_by_role("switch", name="Allow Worse").click()
-        created = wait_for(lambda: submit(page), serve)
-        assert created.ok, created.text()
-        run_id = created.json()["id"]
-        assert wait_for(lambda: ended(prefect_api, run_id), serve)["state_type"] == "COMPLETED"
+    page.goto(f"{ui}/v2/deployments/deployment/{deployment.id}/run")
+    expect(page.get_by_text("becomes the latest version")).to_be_visible()
+    expect(page.get_by_role("spinbutton").first).to_have_accessible_name("holdout (Optional)")
+    address = page.get_by_role("textbox", name="source", exact=True)
+    address.fill("postgresql://ann:hunter2@127.0.0.1/shop")
+    page.get_by_role("button", name="Submit").click()
+    expect(page.get_by_text("An address without a password")).to_be_visible()
+    address.fill(str(source))
+    page.get_by_role("textbox", name="target", exact=True).fill(TARGET)
+    page.get_by_role("spinbutton", name="ratio").fill("0.5")
+    page.get_by_role("switch", name="allow_worse").click()
+    created = wait_for(lambda: submit(page))
+    assert created.ok, created.text()
+    run = execute(prefect_api, run_id := created.json()["id"])
+    assert (run.name, run.state_name) == ("form", "Completed")
     assert len(lvqfro.read(tmp_path / "out")) == 90 + 45
 
     page.goto(f"{ui}/v2/runs/flow-run/{run_id}?tab=Artifacts")
-    expect(page.get_by_role("navigation", name="breadcrumb")).to_contain_text(NAME)
-    expect(page.get_by_role("main")).to_contain_text("Completed")
-    assert page.evaluate("window.ran") is None
+    expect(page.get_by_role("main")).to_contain_text("version 2")
     shown = {
+        "summary": (["Published version 2", str(tmp_path / "out")], 0),
         "classes": ([TARGET, *LABELS], 1),
         "evidence": (["untouched table"], 1),
         "rules": ([COLUMN, TARGET, LABELS[1]], 0),
@@ -66,13 +72,37 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, b
     }
     assert len(of_run(prefect_api, "artifacts", run_id)) == len(shown)
     for name, (texts, plots) in shown.items():
-        page.get_by_role("heading", name=f"braces-{name}").click()
-        artifact = page.get_by_test_id("markdown-display").filter(has=page.get_by_role("table"))
+        page.get_by_role("heading", name=f"form-{name}").click()
+        artifact = page.get_by_test_id("markdown-display").filter(has=page.locator("table, pre"))
         expect(artifact.locator("img")).to_have_count(plots)
         text = artifact.inner_text().replace("\N{WORD JOINER}", "")
         assert [wanted for wanted in texts if wanted not in text] == []
-        assert artifact.locator("a, script, strong, code, del").count() == 0
+        links = ["Report", "History"] if name == "summary" else []
+        markup = artifact.locator("a, script, strong, :not(pre) > code, del")
+        assert markup.all_inner_texts() == links
         for image in artifact.locator("img").all():
             image.evaluate("image => image.decode()")
         page.go_back()
-    assert (outside, page.evaluate("window.ran")) == ([], None)
+    assert page.evaluate("window.ran") is None
+
+    report, _ = follow_links(page, prefect_api, run_id, "form")
+    # A colleague who is sent the link, and has not been to the UI, gets the browser's own prompt.
+    username, password = os.environ["PREFECT_API_AUTH_STRING"].split(":")
+    login = {"username": username, "password": password}
+    colleague = page.context.browser.new_page(http_credentials=login)
+    colleague.goto(report)
+    expect(colleague).to_have_title(page.title())
+
+
+def test_the_links_go_to_another_web_server(prefect_api, page, table, tmp_path):
+    with web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as files:
+        settings = QUICK | {"pages_url": f"{files}/my tables (old)/"}
+        result = in_thread(rebalance, table, "label", tmp_path / "my tables (old)", settings)
+        links = follow_links(page, prefect_api, result.manifest.prefect_run_id, "patients")
+    assert all(link.startswith(files) for link in links)
+
+
+def test_the_form_has_every_setting_once_with_an_explanation():
+    fields = rebalance.parameters.definitions["Settings"]["properties"]
+    assert sorted(f["position"] for f in fields.values()) == [*range(len(Settings.model_fields))]
+    assert all(name in field["title"] and field["description"] for name, field in fields.items())

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import lvqfro
+from lvqfro.flows import rebalance
+from lvqfro.flows.watching import watched_by
 from lvqfro.settings import Settings
-from lvqfro.tasks.chain import run_chain
-from lvqfro.tasks.state import Progress, Request
+from lvqfro.tasks.state import Progress
 from lvqfro.versions import Store, verify
 from tests.tables import base, run
 
@@ -17,8 +18,8 @@ QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    """A scheduler's address, and its two worker processes."""
+def cluster(tmp_path, s3):
+    """A scheduler's address, and its two worker processes, which can reach the bucket."""
     started, file = [], tmp_path / "scheduler.json"
 
     def dask(*arguments):
@@ -54,7 +55,9 @@ class KillsAWorker(Progress):
             self.worker.kill()
 
 
-def test_a_cluster_that_loses_a_worker_gives_the_local_table(cluster, tmp_path):
+def test_a_flow_into_s3_on_a_cluster_that_loses_a_worker_gives_the_local_table(
+    prefect_api, cluster, s3, tmp_path
+):
     address, workers = cluster
     rng = np.random.default_rng(0)
     a, b = rng.integers(500, size=(2, 1_002_000))
@@ -62,15 +65,11 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_table(cluster, tmp_path):
     X.assign(y=y).to_parquet(source := tmp_path / "source.parquet", row_group_size=100_000)
 
     settings = Settings(evaluate=False, holdout=0.1, dask_scheduler=address)
-    run_chain(
-        Request(str(source), "y", str(tmp_path / "dask"), settings),
-        progress=KillsAWorker(workers[0]),
-    )
+    with watched_by(KillsAWorker(workers[0])):
+        rebalance(source, "y", output := f"{s3}/dask", settings)
     run(source, tmp_path / "local", holdout=0.1)
 
     assert workers[0].wait(10) == -9
     for part in ("data", "lineage", "rules", "holdout"):
-        assert lvqfro.read(tmp_path / "dask", part=part).equals(
-            lvqfro.read(tmp_path / "local", part=part)
-        )
-    assert verify(Store(tmp_path / "dask").get()) == []
+        assert lvqfro.read(output, part=part).equals(lvqfro.read(tmp_path / "local", part=part))
+    assert verify(Store(output).get()) == []

@@ -1,10 +1,12 @@
-"""A flow that gives nothing away: no password to Prefect's records, and no telemetry."""
+"""A flow that keeps passwords out of Prefect's records, and starts no telemetry."""
 
 import inspect
+import logging
 from collections.abc import Callable
 from typing import Any, Self, TypeVar, cast
 
 from prefect import Flow, get_client, get_run_logger
+from prefect.context import FlowRunContext
 from prefect.settings import get_current_settings, temporary_settings
 from prefect.states import Failed
 
@@ -13,14 +15,14 @@ from lvqfro.errors import LvqfroError
 Result = TypeVar("Result")
 
 
-class DiscreetFlow(Flow[..., Result]):
+class RedactedFlow(Flow[..., Result]):
     """Subclasses say in `serialize_parameters` what Prefect may store."""
 
     @classmethod
     def define(cls, **options: Any) -> Callable[[Callable[..., Result]], Self]:
         return lambda function: cls(
             function,
-            retries=0,  # the tasks retry what is worth it
+            retries=0,  # the tasks retry transient errors themselves
             persist_result=False,
             validate_parameters=False,  # Prefect would log the values of those that fail
             **options,
@@ -39,9 +41,17 @@ class DiscreetFlow(Flow[..., Result]):
 
 
 def failed(error: LvqfroError) -> Any:
-    """What a flow returns so that its caller gets the error raised, and its log no traceback."""
+    """A state to return: the caller gets the error raised, and the log has no traceback."""
     get_run_logger().error(str(error))
+    context = FlowRunContext.get()
+    if context and context.flow_run and context.flow_run.deployment_id:
+        # This process is the run's own, and Prefect would end its log with the raised error.
+        logging.getLogger("prefect.flow_runs").addFilter(_is_unexplained)
     return Failed(message=str(error), data=error)
+
+
+def _is_unexplained(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and isinstance(record.exc_info[1], LvqfroError))
 
 
 def _start_embedded_server() -> None:
