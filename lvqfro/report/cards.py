@@ -27,8 +27,8 @@ class ShapeCard(NamedTuple):
     remarks: list[str]
     svg: str  # for numbers
     categories: list[CategoryShares]
-    like_source: float  # how much the class's real rows overlap with the whole source
-    like_new: float  # and with its new rows
+    contrast: float  # of the class with the whole source
+    overlap: float  # of its real and new rows
 
 
 class TermLine(NamedTuple):
@@ -68,9 +68,9 @@ def _cards(
     shapes = [
         card for c in columns if (card := c.histogram and _shape(c, c.histogram, label, units))
     ]
-    telling = sorted(shapes, key=lambda card: card.like_source)
+    telling = sorted(shapes, key=lambda card: -card.contrast)
     # The least faithful columns take turns with the most telling, so that no flaw is left out.
-    turns = zip(telling, sorted(shapes, key=lambda card: card.like_new), strict=True)
+    turns = zip(telling, sorted(shapes, key=lambda card: card.overlap), strict=True)
     names = list(dict.fromkeys(card.column for pair in turns for card in pair))
     shown = [card for card in telling if card.column in names[: MOST_SHAPES // classes]]
 
@@ -87,13 +87,13 @@ def _shape(
 ) -> ShapeCard | None:
     if bins.real_rows.get(label, 0) < LEAST_SHARED_ROWS or label not in bins.new:
         return None
-    real, own = bins.real[label], units[column.name]
-    overlaps = _overlap(real, bins.source), _overlap(real, bins.new[label])
+    own = units[column.name]
+    figures = bins.contrast(label), _overlap(bins.real[label], bins.new[label])
     if not bins.edges:
         shares = _category_shares(bins, label)
-        return ShapeCard(column.name, [], "", shares, *overlaps) if shares else None
+        return ShapeCard(column.name, [], "", shares, *figures) if shares else None
     remarks = [own.note, "log scale" * bins.logarithmic]
-    return ShapeCard(column.name, remarks, column_plots.histogram(bins, label, own), [], *overlaps)
+    return ShapeCard(column.name, remarks, column_plots.histogram(bins, label, own), [], *figures)
 
 
 def _overlap(a: list[float], b: list[float]) -> float:

@@ -35,7 +35,7 @@ LEAST_LIFT = 1.5  # the class's share of a rule's rows, over its share of all ro
 LEAST_COVER = 0.02  # the share of the class that a rule must add
 COMMON_VALUE = 0.1  # the share of the class from which one number is a condition, as 0 often is
 MOST_CUTS, MOST_COLUMNS = 7, 30  # per column, and per class
-SEARCHED_CELLS, LEAST_ROWS, MOST_ROWS = 30_000_000, 1_000, 15_000  # in all; per class
+SEARCHED_CELLS, LEAST_ROWS, MOST_ROWS = 3_000_000, 1_000, 15_000  # in all; per class
 
 
 class _Options(NamedTuple):
@@ -59,7 +59,7 @@ class RuleSearch:
         columns, target = list(filter(in_rules, self.columns)), self.survey.classes.target
         if not columns or not labels:
             return []
-        rows = int(np.clip(SEARCHED_CELLS / len(labels) / len(columns), LEAST_ROWS, MOST_ROWS))
+        rows = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))
         found = [
             UncountedRule(label, conditions)
             for label in labels
@@ -88,11 +88,11 @@ class RuleSearch:
         weights = survey.weights[rows] * thinning
         left = np.ones(len(rows), bool)
 
-        options = nlargest(
-            MOST_COLUMNS,
-            (self._options(c, label, take(survey.sample[c.name], rows), member) for c in columns),
-            key=lambda each: _surprise(each.masks, member, left).max(),
-        )
+        telling = nlargest(MOST_COLUMNS, columns, lambda c: _contrast(c, label, len(sides[0])))
+        options = [
+            self._options(column, label, take(survey.sample[column.name], rows), member)
+            for column in telling
+        ]
         conditions = [make for each in options for make in each.conditions]
         masks = np.concatenate([each.masks for each in options])
         owners = np.repeat(np.arange(len(options)), [len(each.masks) for each in options])
@@ -120,6 +120,14 @@ class RuleSearch:
         lows, highs = np.array([span[1:] for span in spans]).T[:, :, np.newaxis]
         inside = (lows <= numbers) & (numbers <= highs)
         return _Options(conditions, np.vstack([np.isnan(numbers), inside]))
+
+
+def _contrast(column: ColumnProfile, label: str, class_rows: int) -> float:
+    """How well a column sets the class apart, by its values or by its nulls."""
+    if not (bins := column.histogram) or label not in bins.real:
+        return 0.0
+    filled = bins.real_rows.get(label, class_rows) / class_rows
+    return max(filled * bins.contrast(label), abs(1 - filled - column.empty_share))
 
 
 def _term_spans(
@@ -151,7 +159,8 @@ def _grow(
     unseen, least_held = weights[~member].mean(), LEAST_COVER * weights[member].sum()
     while base_rate and len(chosen) < MOST_CONDITIONS:
         held, others = (
-            np.einsum("cr,r->c", masks, weights * (inside & side)) for side in (member, ~member)
+            np.einsum("cr,r->c", masks[:, rows], weights[rows])
+            for rows in (inside & member, inside & ~member)
         )
         scores = xlogy(held, held / (held + others + unseen) / base_rate)
         usable = (_surprise(masks, member, inside) >= least_surprise) & (held >= least_held)

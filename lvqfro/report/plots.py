@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from lvqfro.report.scores import find_trial, marked_title, metric_name, shown_gain, trial_title
 from lvqfro.report.summary import extreme_classes
-from lvqfro.report.svg import GRID, MUTED, NEW, REAL, Canvas, round_marks, text_width
+from lvqfro.report.svg import GRID, MUTED, NEW, REAL, THIRD, Canvas, round_marks, text_width
 from lvqfro.report.wording import counted, short_names
 from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS
 from lvqfro.versions.manifest import Manifest, VersionSummary
@@ -69,7 +69,7 @@ def evidence(manifest: Manifest) -> str:
 def precision_recall(manifest: Manifest) -> str:
     """This version's curve beside those of the real rows, or "" if none were recorded."""
     found = manifest.evidence
-    colours = {WEIGHTS: MUTED, UNTOUCHED: REAL, found.chosen if found else "": NEW}
+    colours = {WEIGHTS: THIRD, UNTOUCHED: REAL, found.chosen if found else "": NEW}
     curves = [t for name in colours if (t := find_trial(found, name)) and t.precisions[1:]]
     if not curves:
         return ""
@@ -80,7 +80,7 @@ def precision_recall(manifest: Manifest) -> str:
     )
 
     def point(recall: float, precision: float) -> tuple[float, float]:
-        return 40 + recall * (RIGHT - 48), top + height * (1 - precision / most)
+        return 40 + recall * (RIGHT - 58), top + height * (1 - precision / most)
 
     for mark in round_marks(0, most):
         canvas.line([point(0, mark), point(1, mark)], GRID)

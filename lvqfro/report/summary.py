@@ -70,8 +70,8 @@ def next_steps(manifest: Manifest) -> list[str]:
         steps.append("Compare a model trained on this table with one trained on its real rows.")
     if has_new_rows:
         steps.append(
-            "Never test, tune or stop early on this table or a split of it: its new rows are "
-            "made from its real ones, so every score would be too high."
+            "Never test, tune or stop early on the balanced table or a split of it: its new rows "
+            "are made from its real ones, so every score would be too high."
         )
     holdout, validation = rows_set_aside(manifest)
     if holdout:
@@ -106,6 +106,8 @@ def code_lines(manifest: Manifest, output: str) -> list[str]:
             f"    model.predict_proba(X_new), out{number}, reference=reference",
             ")",
         ]
+        if advice and advice.threshold is not None:
+            lines.append("# The advised threshold is for the uncorrected probabilities.")
     return lines
 
 

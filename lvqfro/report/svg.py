@@ -11,6 +11,7 @@ INK, MUTED = "var(--ink, #1b2430)", "var(--muted, #5d6878)"
 GRID, PAPER = "var(--line, #dde2e9)", "var(--paper, #fff)"
 # Blue and orange stay apart for colour-blind readers, and in grey print.
 REAL, NEW, SOURCE = "var(--real, #24599c)", "var(--new, #e8892b)", "var(--source, #d5dae2)"
+THIRD = "var(--good, #1d7348)"  # for a third curve
 FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 FONT_SIZE = 12
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -49,7 +49,10 @@ class Units:
     def tick(self, value: float, span: float) -> str:
         """A short mark on an axis that is `span` long."""
         if not is_time(self.type):
-            text = _rounded(Decimal(f"{value:.15g}"), Decimal(f"{span:.3g}"), ROUND_HALF_EVEN)
+            number = Decimal(f"{value:.15g}")
+            # Three digits, and more where the whole axis lies far from zero.
+            digits = 3 + max(number.adjusted() - Decimal(span).adjusted(), 0) if span else 15
+            text = _as_text(Context(digits).plus(number))
             scaled = [
                 f"{float(text) / 10**power:.15g}{letter}"
                 for power, letter in _SHORT_SCALES.items()
@@ -97,6 +100,10 @@ def _rounded(number: Decimal, width: Decimal, rounding: str) -> str:
         place = min(number.adjusted(), width.adjusted() + 1) - DIGITS + 1
         place = min(place, 0) if number.adjusted() < 9 else place  # whole digits cost no room
         number = Context(number.adjusted() - place + 1, rounding).plus(number)
+    return _as_text(number)
+
+
+def _as_text(number: Decimal) -> str:
     number = number.normalize() + 0  # adding zero drops the sign of -0
     plain, scientific = f"{number:f}", f"{number.normalize():e}"
     return scientific if len(plain) > max(len(scientific), 12) else plain

@@ -1,5 +1,6 @@
 """What a version records about each column: the basics in the manifest, and all in profile.json."""
 
+from itertools import accumulate
 from typing import TypeVar
 
 from pydantic import TypeAdapter
@@ -26,6 +27,12 @@ class Histogram(Record):
     real: dict[str, list[float]] = {}
     real_rows: dict[str, int] = {}  # how many values `real` was counted on
     new: dict[str, list[float]] = {}
+
+    def contrast(self, label: str) -> float:
+        """The most by which a class's share exceeds the source's, in one range or category."""
+        gaps = [ours - share for ours, share in zip(self.real[label], self.source, strict=True)]
+        running = list(accumulate(gaps, initial=0.0))
+        return max(running) - min(running) if self.edges else max(gaps, default=0.0)
 
 
 class Term(Record):

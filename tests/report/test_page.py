@@ -158,7 +158,7 @@ def test_the_page_prints_the_sources_counts_and_drift(patients, tmp_path):
     )
     truth = ks_2samp(table.seldom.dropna(), later.seldom.dropna()).statistic
     assert distance == pytest.approx(truth, abs=0.03)
-    rule = rf"If {ARABIC}\u200e >= ([\d.]+) then ill (\d+) rows meet this, and (\d+) are"
+    rule = rf"If {ARABIC}\u200e >= ([\d.]+) then y is ill (\d+) rows meet this, and (\d+) are"
     bound, rows, ill = map(float, re.search(rule, text_of(sections(page)["rules"])).groups())
     assert (rows, ill) == (sum(old := later[ARABIC] >= bound), sum(later.y[old] == "ill"))
 
