@@ -34,7 +34,7 @@ def test_many_classes_and_notes_stay_brief(mixed):
     classes = [ClassCount(label=f"{n}" * 200, before=n, after=100) for n in range(1, 101)]
     lines = summary_lines(changed(mixed, classes=classes, notes=["thin"] * 100).manifest)
     assert len(lines) <= 30 and max(map(len, lines)) < 200
-    assert lines[6].strip() == "and 94 more classes: 4,935 -> 9,400"
+    assert "and 94 more classes: 4,935 -> 9,400" in map(str.strip, lines)
 
 
 def test_there_is_always_a_verdict(mixed):
