@@ -14,7 +14,7 @@ from lvqfro.table.parquet import parquet_table
 from lvqfro.versions import Manifest, Version
 from lvqfro.versions.profile import read_profile
 
-MOST_RULES = 12
+FIRST_RULES, MOST_RULES = 4, 12
 
 
 def render_report(version: Version) -> str:
@@ -23,6 +23,10 @@ def render_report(version: Version) -> str:
     columns = read_profile(folder, manifest.source.profile)
     units = column_units(parquet_table(version.files("data")[:1]).schema, manifest.source.reading)
     roles = {column.name: summary.actual_role(manifest, column) for column in columns}
+    first_rules, rules = (
+        main_rules(version, limit, least_rows=LEAST_SHARED_ROWS)
+        for limit in (FIRST_RULES, MOST_RULES)
+    )
     return render(
         "report.jinja",
         plots=plots,
@@ -35,7 +39,8 @@ def render_report(version: Version) -> str:
         output=str(folder).rsplit("/", 2)[0],  # the folder is OUTPUT/runs/ID
         names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 160),
         classes=class_cards(manifest.classes, columns, units),
-        rules=main_rules(version, MOST_RULES, least_rows=LEAST_SHARED_ROWS),
+        rules=first_rules,
+        more_rules=[rule for rule in rules if rule not in first_rules],
         roles=roles,
         # On a wide table, the columns that were treated unusually must make the cut.
         columns=sorted(columns, key=lambda column: roles[column.name] in ("drawn", "category")),

@@ -68,3 +68,11 @@ def test_the_bulk_of_a_profile_is_beside_the_manifest(mixed):
         for column in drawn:
             assert len(column.quantiles) == 101 and column.terms[label]
             assert sum(column.histogram.new[label]) == pytest.approx(1, abs=1e-4)
+
+
+def test_a_manifest_does_not_grow_with_columns_times_classes(tmp_path):
+    rng, labels = np.random.default_rng(0), np.minimum(np.arange(140) // 10, 10)
+    columns = {f"x{n}": rng.normal(size=140) for n in range(50)}
+    publish(tmp_path, columns | {"y": labels}, method="joint")
+    # A hundredth of 500 columns and 100 classes, so a hundredth of 5 MB.
+    assert (tmp_path / "out" / "versions" / "000001.json").stat().st_size < 50_000

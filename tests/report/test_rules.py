@@ -1,8 +1,10 @@
 import shutil
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from lvqfro.errors import CheckFailed, InputError
@@ -55,6 +57,33 @@ def test_counts_are_exact_beyond_the_sample_and_include_the_holdout(tmp_path, mo
         *_, rate, base_rate = check_rule(rule, f"'{tmp_path}/plain.parquet'")
         assert rate > 1.4 * base_rate
         assert rule.new_rows == count(new, *(as_sql(c.column, c.text) for c in rule.conditions))
+
+
+def test_counts_are_true_for_every_type_of_column(tmp_path):
+    """Each class is set apart by one column, and many rows lie right on a bound."""
+    rng, rows = np.random.default_rng(0), 900
+    kinds = {
+        "decimal": lambda n: pa.array([Decimal(int(v)) / 20 for v in n], pa.decimal128(9, 2)),
+        "float32": lambda n: (n / 10).astype("f4"),
+        "tiny": lambda n: n * 1.1e-13,
+        "unsigned": lambda n: (n * 10**11 + 7).astype("u8"),
+        "day": lambda n: pa.array(n.astype("i4") + 19_000).view(pa.date32()),
+        "clock": lambda n: pa.array(n * 601_500_000).view(pa.time64("us")),
+        "moment": lambda n: pa.array(n * 7_200_001).view(pa.timestamp("ms", "Asia/Kolkata")),
+        "flag": lambda n: n > 70,
+        "word": lambda n: pa.array(np.where(n > 70, "yes", "no")).dictionary_encode(),
+    }
+    labels = rng.choice([*kinds, *["rest"] * 6], rows)
+    columns = {
+        name: make(rng.integers(0, 60, rows) + 72 * (labels == name))
+        for name, make in kinds.items()
+    }
+    settings = {"method": "joint", "find_time": False, "find_group": False}
+    version = publish(tmp_path, columns | {"y": labels}, **settings)
+    rules = main_rules(version, len(kinds))
+    assert {(rule.label, rule.conditions[0].column) for rule in rules} == {(k, k) for k in kinds}
+    for rule in rules + main_rules(version, 2, all_columns=True):
+        check_rule(rule, source_of(version))
 
 
 def test_noise_gives_no_rule(tmp_path):
