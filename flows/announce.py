@@ -41,7 +41,7 @@ def announce(result: RebalanceResult, request: Request, progress: Progress) -> s
         for kind, (description, write) in details.items():
             with _optional(f"its {kind} artifact", progress):
                 panel.add(kind, description, write(version))
-        pages = share_pages(result.output, request.settings)
+        pages = _pages(result.output, request)
         panel.add_first(headline, artifacts.summary(headline, version, result.output, pages))
     return headline
 
@@ -58,7 +58,7 @@ def announce_stop(error: Exception, request: Request | None, progress: Progress)
             store = Store(request.output, request.secrets)
             output = str(store.root)
             _emit_owed_events(store)
-            pages = share_pages(output, request.settings) if store.history.is_file() else ""
+            pages = _pages(output, request) if store.history.is_file() else ""
     with _optional("its tags", progress):
         _tag(STOPPED)
     with _optional("its event", progress):
@@ -73,6 +73,10 @@ def _emit_owed_events(store: Store) -> None:
     for version in unannounced(store):
         emit_published(RebalanceResult.of("published", store, version), table)
         mark_announced(store, version)
+
+
+def _pages(output: str, request: Request) -> str:
+    return share_pages(output, request.settings.pages_url, request.settings.secret_block)
 
 
 def _tag(*tags: str) -> None:

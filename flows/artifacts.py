@@ -33,10 +33,9 @@ def summary(headline: str, version: Version, output: str, pages: str) -> str:
         _bullets(words.next_steps(manifest)),
         "In Python:",
         _code(words.code_lines(manifest, output)),
-        "The table's Parquet files are in:",
-        _code([f"{version.folder}/data"]),
-        "" if pages else "For links to these pages, set `pages_url`:",
-        "" if pages else _code([f"{output}/{report}", f"{output}/index.html"]),
+        "The table's Parquet folder, the report and the history:",
+        _code([f"{version.folder}/data", f"{output}/{report}", f"{output}/index.html"]),
+        "" if pages else "For links to these pages, set `pages_url`.",
         f"### Notes\n\n{_bullets(notes)}" if any(notes) else "",
     )
 

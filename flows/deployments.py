@@ -21,8 +21,9 @@ from prefect.types.entrypoint import EntrypointType
 from lvqfro.errors import InputError, LvqfroError
 from lvqfro.flows.announce import PUBLISHED, UNCHANGED
 from lvqfro.flows.jobs import Table
-from lvqfro.flows.parameters import Parameters, read_secrets
+from lvqfro.flows.parameters import Parameters
 from lvqfro.flows.rebalance import rebalance
+from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
 from lvqfro.versions import Store
@@ -34,6 +35,7 @@ FILE_WINS = (
 # A runner polls every 10 seconds or so.
 STILL_SERVED = timedelta(seconds=30)
 UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+INTERRUPTED = [*UNDER_WAY, StateType.CANCELLED, StateType.CRASHED]
 
 
 async def deploy(
@@ -116,30 +118,29 @@ async def _end_abandoned_runs(client: PrefectClient, deployment: DeploymentRespo
 
     A run that did its work is Completed, though a kill or a late Cancel may have said otherwise.
     """
-    endings: dict[UUID, State[Any]] = {}
-    for run in await _read_runs(client, deployment.id, UNDER_WAY):
-        if await asyncio.to_thread(_has_published, run):
-            endings[run.id] = Completed(message="Published.")
+    runs = await _read_runs(client, deployment.id, INTERRUPTED)
+    publisher = await asyncio.to_thread(_latest_publisher, deployment) if runs else None
+    for run in runs:
+        state: State[Any]
+        if str(run.id) == publisher or {PUBLISHED, UNCHANGED} & set(run.tags):
+            state = Completed(message="The run had done its work when it was interrupted.")
         elif run.state_type == StateType.CANCELLING:
-            endings[run.id] = Cancelled()
+            state = Cancelled()
+        elif run.state_type in UNDER_WAY:
+            state = Crashed(message="The process that served this run was stopped.")
         else:
-            endings[run.id] = Crashed(message="The process that served this run was stopped.")
-    interrupted = [*UNDER_WAY, StateType.CANCELLED, StateType.CRASHED]
-    done = {"any_": [PUBLISHED, UNCHANGED]}
-    for run in await _read_runs(client, deployment.id, interrupted, tags=done):
-        endings[run.id] = Completed(message="The run had done its work when it was interrupted.")
-    for run_id, state in endings.items():
-        await client.set_flow_run_state(run_id, state, force=True)
+            continue
+        await client.set_flow_run_state(run.id, state, force=True)
 
 
-def _has_published(run: FlowRun) -> bool:
-    """For a run that was killed after its commit, before it could tag itself."""
+def _latest_publisher(deployment: DeploymentResponse) -> str | None:
+    """The run of the latest version, which has no tag if it was killed right after its commit."""
     try:
-        given = parse(Parameters, run.parameters)
+        given = parse(Parameters, deployment.parameters)
         latest = Store(given.output, read_secrets(given.settings.secret_block)).latest()
-    except LvqfroError:
-        return False
-    return latest is not None and latest.manifest.prefect_run_id == str(run.id)
+    except (LvqfroError, OSError):
+        return None
+    return latest.manifest.prefect_run_id if latest else None
 
 
 async def _drop_missed_runs(client: PrefectClient, deployment: UUID) -> bool:
@@ -157,10 +158,10 @@ async def _drop_missed_runs(client: PrefectClient, deployment: UUID) -> bool:
 
 
 async def _read_runs(
-    client: PrefectClient, deployment: UUID, states: list[StateType], **filters: Any
+    client: PrefectClient, deployment: UUID, states: list[StateType]
 ) -> list[FlowRun]:
     wanted = FlowRunFilter.model_validate(
-        {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}} | filters
+        {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
     )
     found: list[FlowRun] = []
     while page := await client.read_flow_runs(flow_run_filter=wanted, offset=len(found)):

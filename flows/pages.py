@@ -1,4 +1,7 @@
-"""Links from a run to its report and history, and the routes of our server that answer them."""
+"""Links from a run to its report and history, and the routes of our server that answer them.
+
+The server's process imports this, so it must load none of the numerical libraries.
+"""
 
 import base64
 import hashlib
@@ -16,8 +19,7 @@ from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 
 from lvqfro.errors import LvqfroError
-from lvqfro.flows.parameters import read_secrets
-from lvqfro.settings import Settings
+from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.storage import locate
 
 # A run's labels tell the server where its pages are, so no address of a page names a path.
@@ -45,16 +47,16 @@ HEADERS = {
 }
 
 
-def share_pages(output: str, settings: Settings) -> str:
+def share_pages(output: str, pages_url: str, secret_block: str) -> str:
     """The address at which a browser finds this run's output, or an empty text."""
-    if settings.pages_url:
-        return settings.pages_url.rstrip("/")
+    if pages_url:
+        return pages_url.rstrip("/")
     with get_client(sync_client=True) as client:
         try:
             client.request("GET", PROBE)  # type: ignore[arg-type]
         except HTTPStatusError:
             return ""
-        labels = {OUTPUT: output, SECRET_BLOCK: settings.secret_block}
+        labels = {OUTPUT: output, SECRET_BLOCK: secret_block}
         client.update_flow_run_labels(runtime.flow_run.id, dict(labels))
     return f"/pages/{runtime.flow_run.id}"  # no host, so it holds through a tunnel or a new port
 

@@ -1,23 +1,14 @@
-"""From a run's parameters to its request, its secrets and its stored record."""
+"""From a run's parameters to its request and its stored record."""
 
 import os
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from prefect.blocks.system import Secret
-from pydantic import (
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    TypeAdapter,
-    ValidationError,
-    field_validator,
-)
+from pydantic import BeforeValidator, Field, field_validator
 
 from lvqfro.errors import InputError
 from lvqfro.settings import Section, Settings, parse
 from lvqfro.sources.address import is_frame, without_password
-from lvqfro.storage import Secrets
 from lvqfro.tasks.state import Request
 
 
@@ -30,7 +21,6 @@ def _as_text(value: Any) -> Any:
 
 # An unset {{ $VARIABLE }} in prefect.yaml arrives as an empty text.
 Text = Annotated[str, Field(min_length=1), BeforeValidator(_as_text)]
-_VARIABLES = TypeAdapter(dict[str, str], config=ConfigDict(coerce_numbers_to_str=True))
 
 
 class Parameters(Section):
@@ -60,30 +50,6 @@ def read_request(source: object, target: object, output: object, settings: objec
 
 def holds_password(address: str) -> bool:
     return without_password(address) != address.strip()
-
-
-def read_secrets(block: str) -> Secrets:
-    if not block:
-        return {}
-    try:
-        held = Secret.load(block, _sync=True).get()  # type: ignore[call-arg, union-attr]
-    except ValueError:
-        raise InputError(
-            f"There is no Prefect Secret block {without_password(block)!r}. "
-            "Create it, or correct the setting secret_block."
-        ) from None
-    try:
-        return (
-            _VARIABLES.validate_json(held)
-            if isinstance(held, str)
-            else _VARIABLES.validate_python(held)
-        )
-    except ValidationError:
-        pass  # its text quotes the secret, so the error below must not be chained to it
-    raise InputError(
-        f"The Secret block {block!r} must hold a JSON object that maps environment variable "
-        'names to values, such as {"PGPASSWORD": "..."}.'
-    )
 
 
 def redact(parameters: Mapping[str, Any]) -> dict[str, Any]:

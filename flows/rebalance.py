@@ -11,8 +11,9 @@ from lvqfro.flows.announce import announce, announce_stop
 from lvqfro.flows.form import FormAddress, FormSettings, FormSource
 from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.names import run_name
-from lvqfro.flows.parameters import read_request, read_secrets, redact
+from lvqfro.flows.parameters import read_request, redact
 from lvqfro.flows.redacted import RedactedFlow, failed
+from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.flows.watching import run_progress
 from lvqfro.settings import Settings
 from lvqfro.tasks.as_prefect import as_task

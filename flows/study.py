@@ -10,8 +10,9 @@ from prefect.cache_policies import NO_CACHE
 from lvqfro.errors import LvqfroError
 from lvqfro.flows.form import FormAddress
 from lvqfro.flows.guards import check_deployed
-from lvqfro.flows.parameters import Text, read_secrets
+from lvqfro.flows.parameters import Text
 from lvqfro.flows.redacted import RedactedFlow, failed
+from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.settings import Section, Settings, parse
 from lvqfro.sources.address import without_password
 from lvqfro.study.plot import critical_differences

@@ -27,6 +27,11 @@ COLUMN = "[x](http://a.invalid) a|b \\| `c` {braces}"
 TARGET = "<script>window.ran=1</script>"
 LABELS = ("**www.a.invalid** &amp; ann@a.invalid", "![i](//a.invalid/i) <img src=x> $x$ ~~y~~")
 NAME = "<img src=x onerror=ran=1> {braces}"
+# In one step, as the UI draws an artifact more than once.
+TEXT_AND_MARKUP = """node => node.isConnected && [
+  node.innerText,
+  [...node.querySelectorAll("a, script, strong, :not(pre) > code, del")].map(n => n.textContent),
+]"""
 
 
 def submit(page):
@@ -75,11 +80,10 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
         page.get_by_role("heading", name=f"form-{name}").click()
         artifact = page.get_by_test_id("markdown-display").filter(has=page.locator("table, pre"))
         expect(artifact.locator("img")).to_have_count(plots)
-        text = artifact.inner_text().replace("\N{WORD JOINER}", "")
+        text, markup = wait_for(partial(artifact.evaluate, TEXT_AND_MARKUP))
+        text = text.replace("\N{WORD JOINER}", "")
         assert [wanted for wanted in texts if wanted not in text] == []
-        links = ["Report", "History"] if name == "summary" else []
-        markup = artifact.locator("a, script, strong, :not(pre) > code, del")
-        assert markup.all_inner_texts() == links
+        assert markup == (["Report", "History"] if name == "summary" else [])
         for image in artifact.locator("img").all():
             image.evaluate("image => image.decode()")
         page.go_back()
