@@ -6,7 +6,7 @@ from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
 from lvqfro.versions import Manifest
 from lvqfro.versions.breaks import added_row_breaks
-from lvqfro.versions.comparison import compare_added_rows, compare_statistics
+from lvqfro.versions.comparison import added_row_drift, compare_statistics
 from lvqfro.versions.manifest import AddedRows, Comparison
 from lvqfro.versions.measuring import measure_added_rows, measure_source
 from lvqfro.versions.row_filter import RowFilter, UnseenRows, choose_key, scan_rows
@@ -14,6 +14,7 @@ from lvqfro.versions.statistics import STATISTICS_FILE, SourceStatistics, read_s
 from lvqfro.versions.table_names import table_name, undated
 
 MOST_BREAKS_SHOWN = 10
+MOST_HIDDEN_SHARE = 0.5  # of the added rows; beyond it, those that are found say too little
 
 
 def compare(state: RunState) -> None:
@@ -46,17 +47,15 @@ def _judge(
     unseen: UnseenRows | None,
 ) -> list[str]:
     """Set the state's comparison or stop the run. Gives the keys of the breaks now accepted."""
+    target = state.source_survey.classes.target
     settings = state.settings.model_dump(mode="json", exclude=INCIDENTAL_SETTINGS)
-    comparison = compare_statistics(earlier, old, new, settings)
+    comparison = compare_statistics(earlier, old, new, target, settings)
     breaks, accepted = list(comparison.breaks), old.accepted_breaks
-    added_rows = AddedRows(rows=unseen.count) if unseen and not unseen.count else None
-    if unseen and (added := _added_statistics(state, old, new, unseen)):
+    added_rows = None
+    if unseen and (added := _added_statistics(state, new, unseen)):
         # If the whole source is new, its drift has been told already.
-        added_rows = (
-            AddedRows(rows=unseen.count)
-            if added is new
-            else compare_added_rows(state.source_survey.classes.target, old, added)
-        )
+        drift = [] if added is new else added_row_drift(target, old, added, unseen.hidden_share)
+        added_rows = AddedRows(rows=unseen.count, drift=drift)
         found = added_row_breaks(old, added)
         breaks += [text for key, text in found.items() if key not in accepted]
         accepted = list(found)
@@ -76,10 +75,9 @@ def _judge(
 
 
 def _added_statistics(
-    state: RunState, old: SourceStatistics, new: SourceStatistics, unseen: UnseenRows
+    state: RunState, new: SourceStatistics, unseen: UnseenRows
 ) -> SourceStatistics | None:
-    # Where many rows repeat, only the unusual added rows are found, and they are no fair sample.
-    if not len(unseen.sampled) or unseen.count < 0.8 * (new.rows - old.rows):
+    if not len(unseen.sampled) or unseen.hidden_share > MOST_HIDDEN_SHARE:
         return None
     if unseen.count >= 0.98 * new.rows:  # not worth another pass
         return new

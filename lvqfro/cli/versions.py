@@ -1,5 +1,7 @@
 """The commands that read or manage an output's versions."""
 
+import os
+import sys
 from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
@@ -36,7 +38,8 @@ def path(output: Output, /, *, version: Number = None, as_json: AsJson = False) 
     if as_json:
         say_json({"version": chosen.number, "folder": str(chosen.folder)})
     else:
-        print(chosen.folder)  # unescaped, for a shell to use
+        # Unescaped, and as the file system's own bytes even on a Latin-1 terminal: a shell uses it.
+        print(os.fsencode(str(chosen.folder)).decode(sys.stdout.encoding or "utf-8"))
 
 
 def versions(
@@ -100,7 +103,7 @@ def _scores(evidence: Evidence | None) -> dict[str, Any] | None:
 
 
 def _version_json(store: Store, summary: VersionSummary) -> dict[str, object]:
-    return summary.model_dump(mode="json", exclude={"settings", "evidence"}) | {
+    return summary.model_dump(mode="json", exclude={"settings", "evidence", "paths"}) | {
         "folder": str(store.root / summary.folder),
         "outcome": summary.evidence.outcome if summary.evidence else "not measured",
         "scores": _scores(summary.evidence),

@@ -45,10 +45,6 @@ class Classes:
         """As `codes`. Where there are no classes, there need be no target."""
         return self.codes(rows[self.target]) if self.labels else np.zeros(len(rows), np.int32)
 
-    def raised_to(self, ratio: float) -> Ints:
-        """The class counts once each has `ratio` times the rows of the largest."""
-        return np.maximum(self.counts, int(ratio * self.counts.max() + 1e-9))
-
 
 def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> Classes:
     kind = table.schema.field(target).type

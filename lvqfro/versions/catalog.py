@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 PARTS = ("data", "lineage", "rules", "holdout", "validation")
 SET_ASIDE_BY = {"holdout": "--holdout", "validation": "--validation-share"}
 RUN_FOLDER = re.compile(r"runs/[\w-]+")
+END_BYTES = 1 << 20  # ample for what a manifest holds before and after its column profiles
 
 Loaded = TypeVar("Loaded")
 
@@ -72,6 +73,8 @@ class Catalog:
         self.work = self.root / ".work"  # all that is no part of a version
         self.history = self.root / "index.html"
         self.stopped_runs = StoppedRuns(self.root / "stopped")
+        # By number and content, as one pruning lists the versions three times.
+        self._summaries: dict[tuple[int, int], VersionSummary] = {}
 
     def numbers(self) -> list[int]:
         try:
@@ -89,7 +92,11 @@ class Catalog:
 
     def summaries(self) -> list[VersionSummary]:
         """Every version, oldest first, in little time and memory however wide the tables are."""
-        return self._load(lambda numbers: numbers, self._summarize)
+        return self._load(lambda numbers: numbers, self.summarize)
+
+    def latest_summary(self) -> VersionSummary | None:
+        found = self._load(lambda numbers: numbers[-1:], self.summarize)
+        return found[0] if found else None
 
     def latest(self) -> Version | None:
         found = self._load(lambda numbers: numbers[-1:], self.load)
@@ -127,15 +134,23 @@ class Catalog:
                 if numbers == before:
                     raise InputError(f"Cannot read a manifest of {self.root}: {error}") from None
 
-    def _summarize(self, folder: Location, number: int) -> VersionSummary:
-        return VersionSummary.of(self.load(folder, number, with_profile=False).manifest)
+    def summarize(self, folder: Location, number: int) -> VersionSummary:
+        """Like `load`, but without the bulk."""
+        file = folder / manifest_name(number)
+        content = _read_without_profile(file)
+        if (key := (number, hash(content))) not in self._summaries:
+            self._summaries[key] = VersionSummary.of(self._parse(file, content, number))
+        return self._summaries[key]
 
-    def load(self, folder: Location, number: int, with_profile: bool = True) -> Version:
+    def load(self, folder: Location, number: int) -> Version:
         """The version whose manifest is in that folder. Raises FileNotFoundError."""
         file = folder / manifest_name(number)
+        manifest = self._parse(file, file.read_bytes(), number)
+        return Version(manifest, self.root / manifest.folder)
+
+    def _parse(self, file: Location, content: bytes, number: int) -> Manifest:
         try:
-            content = file.read_bytes()
-            manifest = parse_manifest(content if with_profile else _cut_profile(content), number)
+            return parse_manifest(content, number)
         except LvqfroError:
             raise
         except ValueError:
@@ -143,7 +158,6 @@ class Catalog:
                 f"The manifest {file} is damaged. Restore it from a backup, or delete it to give "
                 f"up version {number}; that version's files would stay in {self.root / 'runs'}."
             ) from None
-        return Version(manifest, self.root / manifest.folder)
 
 
 def manifest_name(number: int) -> str:
@@ -156,15 +170,20 @@ def manifest_numbers(folder: Location) -> list[int]:
     return sorted(int(found[1]) for name in folder.names() if (found := ours.fullmatch(name)))
 
 
-def _cut_profile(content: bytes) -> bytes:
-    """The manifest without its column profiles, which may be megabytes that are slow to parse.
+def _read_without_profile(manifest: Location) -> bytes:
+    """A manifest without its column profiles, which in older ones run to many megabytes.
 
-    JSON strings hold no raw newline, so these two lines of our indented JSON are unambiguous. A
-    manifest that was formatted in another way is left whole.
+    JSON strings hold no raw newline, so the lines around the profiles in our indented JSON are
+    unambiguous. A manifest that was formatted in another way is read whole.
     """
-    start = content.find(b'\n  "profile": [\n')
-    end = content.rfind(b'\n  ]\n },\n "classes": ')
-    return content[:start] + b'"profile": [' + content[end:] if 0 < start < end else content
+    with manifest.open() as file:
+        head = file.read(END_BYTES)
+        file.seek(max(file.seek(0, os.SEEK_END) - END_BYTES, 0))
+        tail = head if len(head) < END_BYTES else file.read()
+    start, end = head.find(b'\n  "profile": [\n'), tail.rfind(b'\n  ]\n },\n "classes": ')
+    if start < 0 or end < 0:
+        return manifest.read_bytes()
+    return head[:start] + b'"profile": [' + tail[end:]
 
 
 def parse_manifest(content: bytes, number: int) -> Manifest:

@@ -68,14 +68,14 @@ def link_latest(catalog: Catalog) -> None:
     try:
         # Looking and swapping under one lock keeps a slow writer from moving the link back.
         with locked(catalog.work.path / "latest.lock"):
-            latest = catalog.latest()
+            latest = catalog.latest_summary()
             current = os.readlink(link) if link.is_symlink() else ""
-            if latest is None or current == latest.manifest.folder:
+            if latest is None or current == latest.folder:
                 return
             if os.path.lexists(link) and not RUN_FOLDER.fullmatch(current):
                 raise FileExistsError("it is not lvqfro's link; remove it to get the link back")
             draft.unlink(missing_ok=True)
-            draft.symlink_to(latest.manifest.folder)
+            draft.symlink_to(latest.folder)
             draft.replace(link)
             flush(link.parent)
     except (LvqfroError, OSError) as error:

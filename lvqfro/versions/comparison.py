@@ -5,14 +5,16 @@ from typing import Any
 from lvqfro.versions.breaks import lost_columns, source_breaks
 from lvqfro.versions.catalog import Version
 from lvqfro.versions.drift import PRACTICAL_DISTANCE, advances, class_drift, column_drifts
-from lvqfro.versions.manifest import AddedRows, ColumnDrift, Comparison, Manifest
+from lvqfro.versions.manifest import ColumnDrift, Comparison, Manifest
 from lvqfro.versions.statistics import SourceStatistics, read_statistics, shared_columns
 
 
 def compare(earlier: Version, later: Version) -> Comparison:
     """How the source and the settings of two stored versions differ."""
     old, new = earlier.manifest, later.manifest
-    found = compare_statistics(old, read_statistics(earlier), read_statistics(later), new.settings)
+    found = compare_statistics(
+        old, read_statistics(earlier), read_statistics(later), new.target, new.settings
+    )
     # Only the run had the rows, so the added ones are known against its own predecessor alone.
     if new.comparison and new.comparison.previous == earlier.number:
         return found.model_copy(update={"added_rows": new.comparison.added_rows})
@@ -20,7 +22,11 @@ def compare(earlier: Version, later: Version) -> Comparison:
 
 
 def compare_statistics(
-    earlier: Manifest, old: SourceStatistics, new: SourceStatistics, settings: dict[str, Any]
+    earlier: Manifest,
+    old: SourceStatistics,
+    new: SourceStatistics,
+    target: str,
+    settings: dict[str, Any],
 ) -> Comparison:
     old_names, shares = {c.name for c in old.columns}, (old.class_shares, new.class_shares)
     return Comparison(
@@ -35,7 +41,7 @@ def compare_statistics(
         changed_types={
             a.name: (a.type, b.type) for a, b in shared_columns(old, new) if a.type != b.type
         },
-        drift=_drift(earlier.target, old, new),
+        drift=_drift(target, old, new),
         settings={
             name: (earlier.settings[name], value)
             for name, value in settings.items()
@@ -45,15 +51,21 @@ def compare_statistics(
     )
 
 
-def compare_added_rows(target: str, old: SourceStatistics, added: SourceStatistics) -> AddedRows:
+def added_row_drift(
+    target: str, old: SourceStatistics, added: SourceStatistics, hidden_share: float = 0.0
+) -> list[ColumnDrift]:
+    """The columns that drifted by more than the rows missing from the sample could explain."""
     expected = {
         b.name
         for a, b in shared_columns(old, added)
         if advances(a, b, added.rows / old.rows)
         and b.null_share <= a.null_share + PRACTICAL_DISTANCE
     }
-    drift = [c for c in _drift(target, old, added) if c.drifted and c.column not in expected]
-    return AddedRows(rows=added.rows, drift=drift)
+    return [
+        column
+        for column in _drift(target, old, added)
+        if column.drifted and column.column not in expected and column.distance > 2 * hidden_share
+    ]
 
 
 def _drift(target: str, old: SourceStatistics, new: SourceStatistics) -> list[ColumnDrift]:

@@ -72,7 +72,7 @@ class Comparison(Record):
     lost_columns: list[str] = []
     changed_types: dict[str, tuple[str, str]] = {}
     drift: list[ColumnDrift] = []  # every shared column, the target included
-    added_rows: AddedRows | None = None  # None if they cannot be told from the earlier rows
+    added_rows: AddedRows | None = None  # None if there are none, or they cannot be told
     settings: dict[str, tuple[Any, Any]] = {}  # those that changed
     breaks: list[str] = []  # reasons to take the source for broken
 
@@ -146,9 +146,15 @@ class VersionSummary(Record):
     classes: list[ClassCount]
     evidence: Evidence | None
     source_rows: int
+    paths: list[str] = []  # of its files, relative to the folder
     drifted_columns: list[str] | None  # None if there was no version to compare with
 
     @classmethod
     def of(cls, manifest: Manifest) -> "VersionSummary":
         drifted = manifest.comparison.drifted_columns if manifest.comparison else None
-        return cls(**dict(manifest), source_rows=manifest.source.rows, drifted_columns=drifted)
+        return cls(
+            **dict(manifest),
+            source_rows=manifest.source.rows,
+            paths=list(manifest.files),
+            drifted_columns=drifted,
+        )

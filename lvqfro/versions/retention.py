@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from lvqfro.errors import InputError, LvqfroError
 from lvqfro.storage import LocalLocation, Location
-from lvqfro.versions.catalog import Catalog, Version, manifest_name, manifest_numbers
+from lvqfro.versions.catalog import Catalog, manifest_name, manifest_numbers
 from lvqfro.versions.commit import link_latest
 from lvqfro.versions.errors import writing_to
 from lvqfro.versions.history import refresh_history
@@ -20,7 +20,8 @@ def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
     """
     if keep < 1:
         raise InputError(f"Cannot keep {keep} versions: the latest always stays. Keep at least 1.")
-    store.get()  # a mistyped output is refused, not reported as having nothing to prune
+    if not store.numbers():
+        store.get()  # a mistyped output is refused, not reported as having nothing to prune
     with writing_to(store.root):
         if not dry_run:
             clear_dead_runs(store)
@@ -58,24 +59,24 @@ def delete_pruned_files(catalog: Catalog) -> None:
             break
     for number in pruned:
         with suppress(FileNotFoundError):  # another pruning was quicker
-            version = catalog.load(pruned_folder(catalog), number, with_profile=False)
-            if number in named or version.manifest.folder in claimed:
+            summary = catalog.summarize(pruned_folder(catalog), number)
+            if number in named or summary.folder in claimed:
                 continue
-            if version.manifest.folder not in named.values():
-                _delete_listed_files(version)
+            if summary.folder not in named.values():
+                _delete_listed_files(catalog.root / summary.folder, set(summary.paths))
             (pruned_folder(catalog) / manifest_name(number)).delete()
 
 
-def _delete_listed_files(version: Version) -> None:
+def _delete_listed_files(folder: Location, paths: set[str]) -> None:
     """Files that others put into the folder stay."""
-    for file in version.folder.files():
-        if file.path in version.manifest.files:
-            (version.folder / file.path).delete()
-    ours = {os.path.dirname(path) for path in version.manifest.files} | {""}
-    if isinstance(version.folder, LocalLocation):
-        for folder in sorted(ours, reverse=True):
+    for file in folder.files():
+        if file.path in paths:
+            (folder / file.path).delete()
+    ours = {os.path.dirname(path) for path in paths} | {""}
+    if isinstance(folder, LocalLocation):
+        for name in sorted(ours, reverse=True):
             with suppress(OSError):  # it is not empty
-                (version.folder.path / folder).rmdir()
+                (folder.path / name).rmdir()
 
 
 def clear_dead_runs(catalog: Catalog) -> None:

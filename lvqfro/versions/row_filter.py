@@ -39,10 +39,9 @@ class RowFilter:
     def lacks(self, positions: Ints) -> Flags:
         return np.asarray((self.bits[positions >> 3] >> (positions & 7)) & 1 == 0)
 
-    @property
-    def detection_rate(self) -> float:
-        """The chance that a new row's bit is not set."""
-        return math.exp(-self.rows / BITS)
+    def unset_share(self) -> float:
+        """Of the bits, which is the chance that a new row is found."""
+        return max(1 - int.from_bytes(self.bits.tobytes()).bit_count() / BITS, 1 / BITS)
 
     def write(self, folder: Location) -> None:
         (folder / FILTER_FILE).write_bytes(pa.compress(self.bits, "zstd", asbytes=True))
@@ -65,6 +64,8 @@ class RowFilter:
 class UnseenRows:
     count: int  # corrected for those that the filter missed
     sampled: Ints  # the sorted row numbers of a random sample
+    # Added rows that repeat an earlier row cannot be found, and they are the most typical ones.
+    hidden_share: float
 
 
 def choose_key(survey: Survey, columns: Sequence[Column], measured: SourceStatistics) -> list[str]:
@@ -117,7 +118,11 @@ def scan_rows(
                 sampled, priorities = sampled[lowest], priorities[lowest]
     if not earlier:
         return own, None
-    return own, UnseenRows(min(round(found / earlier.detection_rate), table.rows), np.sort(sampled))
+    unset = earlier.unset_share()
+    count, growth = min(round(found / unset), table.rows), table.rows - earlier.rows
+    distinct_share = -BITS * math.log(unset) / earlier.rows
+    visible = min(1.0, distinct_share, count / growth if growth > 0 else 1.0)
+    return own, UnseenRows(count, np.sort(sampled), 1 - visible)
 
 
 def _positions(keys: set[tuple[str, ...]], block: Block) -> dict[tuple[str, ...], Ints]:

@@ -3,6 +3,7 @@ import json
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -237,10 +238,9 @@ def test_a_huge_cell_is_refused(shell, table):
 def test_large_table_shortcuts_are_recorded(shell):
     X, y = base(30_000, 5_000)
     X.assign(y=y).to_parquet("large.parquet")
-    shortcuts = json.loads(shell.run("--json", source="large.parquet"))["manifest"]["shortcuts"]
-    assert [word in " ".join(shortcuts) for word in ("terms", "neighbours", "weights")] == [
-        True
-    ] * 3
+    result = json.loads(shell.run("--json", "--method", "joint", source="large.parquet"))
+    shortcuts = " ".join(result["manifest"]["shortcuts"])
+    assert [word in shortcuts for word in ("terms", "neighbours", "weights")] == [True] * 3
 
 
 def test_a_stored_pandas_index_is_no_feature_and_may_vanish(shell, table):
@@ -316,6 +316,9 @@ def test_no_label_forges_a_line_or_breaks_a_latin_1_terminal(shell, table, monke
     shell("inspect", "odd.parquet", "--target", "y")
     for command in ("versions", "rules", "diff"):
         shell(command, "out")
+    shell("path", Path("out").rename("Москва"))
+    terminal.flush()
+    assert "/Москва/runs/".encode() in terminal.buffer.getvalue()
     shown = terminal.buffer.getvalue().decode("latin-1")
     assert "Zürich" in shown
     assert r"yes\nForged [bold]\u041c" in shown

@@ -29,7 +29,7 @@ def source(tmp_path):
 
 
 def command(source, output, *options):
-    fixed = "--target", "y", "--direct", "--no-evaluate", "--force"
+    fixed = "--target", "y", "--direct", "--no-evaluate", "--force", "--method", "joint"
     return ["run", str(source), "--output", str(output), *fixed, *options]
 
 
@@ -58,7 +58,7 @@ def test_readers_get_a_whole_version_whenever_a_run_is_killed(source, tmp_path):
         process.join()
         killed += process.exitcode == -signal.SIGKILL
         assert_whole(output)
-    assert run(source, output, force=True, keep_versions=1).status == "published"
+    assert run(source, output, force=True, method="joint", keep_versions=1).status == "published"
     assert len({file.parent for file in output.glob("runs/*/*")}) == 1
 
 

@@ -33,7 +33,7 @@ HISTORY = orders(6000, 0)
 def night(*parts, name="orders_2026-03-02.csv", **settings):
     """Publish the rows in a new order, and give the comparison with the last version."""
     pd.concat(parts).sample(frac=1, random_state=len(parts)).to_csv(name, index=False)
-    return run(name, "out", ratio=0.1, **settings).manifest.comparison
+    return run(name, "out", ratio=0.1, method="joint", **settings).manifest.comparison
 
 
 @pytest.fixture(scope="module")
@@ -132,13 +132,17 @@ def test_damaged_drift_files_do_not_block_the_next_version(store):
     assert night(HISTORY, orders(400, 1)).added_rows is None
 
 
-def test_repeated_rows_are_not_taken_for_a_sample_of_the_added_ones():
-    def flags(rows, seed):
-        columns = np.random.default_rng(seed).random((rows, 12)) < 0.1
-        return pd.DataFrame(columns, columns=list("abcdefghijky"))
+def test_repeated_rows_cause_no_drift_and_hide_no_break():
+    def some_idle(rows, seed):
+        table = orders(rows, seed)
+        table.loc[: rows // 3, ["cents", "km", "age", "shop"]] = 0, 0, 18, "shop 0"
+        return table
 
-    night(flags(3000, 0), accept_source_change=True)
-    assert night(flags(3000, 0), flags(3000, 1)).drifted_columns == []
+    earlier, day = some_idle(3000, 1), some_idle(1500, 2)
+    night(earlier, accept_source_change=True)
+    with pytest.raises(CheckFailed, match="'km' has far larger values"):
+        night(earlier, day.eval("km = km * 1000"))
+    assert night(earlier.sample(1500, random_state=0), day).drifted_columns == []
 
 
 def test_a_dropped_columns_values_are_stored_nowhere(store):

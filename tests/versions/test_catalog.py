@@ -11,7 +11,7 @@ import pytest
 
 from lvqfro.errors import CheckFailed, InputError
 from lvqfro.table.parquet import write_parquet
-from lvqfro.versions import Store, describe_files, prune, read, rollback, verify
+from lvqfro.versions import Store, catalog, describe_files, prune, read, rollback, verify
 from tests.tables import ROOT
 from tests.versions.publishing import FILES, manifest, publish
 
@@ -186,7 +186,10 @@ def test_verify_names_changed_missing_and_extra_files(store):
 
 
 @pytest.mark.parametrize("indent", [1, None])
-def test_summaries_agree_with_the_manifests_however_they_are_formatted(tmp_path, indent):
+def test_summaries_agree_with_the_manifests_however_they_are_formatted(
+    tmp_path, monkeypatch, indent
+):
+    monkeypatch.setattr(catalog, "END_BYTES", 12_000)  # about half of these manifests
     released = ROOT / "tests/released/format-1/output"
     store = Store(shutil.copytree(released, tmp_path / "out", symlinks=True))
     stored = [json.loads(file.read_text()) for file in sorted(store.manifests.path.iterdir())]
@@ -199,8 +202,8 @@ def test_summaries_agree_with_the_manifests_however_they_are_formatted(tmp_path,
             fields["settings"],
         )
         assert [c.real_rows for c in summary.classes] == [c["before"] for c in fields["classes"]]
-    cut = store.load(store.manifests, 2, with_profile=False).manifest
-    assert bool(cut.source.profile) == (indent is None)
+    cut = json.loads(catalog._read_without_profile(store.manifests / "000002.json"))
+    assert bool(cut["source"]["profile"]) == (indent is None)
 
 
 def test_reading_needs_no_file_locks(local):

@@ -14,7 +14,7 @@ from lvqfro.table.roles import Column, Role
 from lvqfro.table.survey import Survey
 from lvqfro.versions import row_filter
 from lvqfro.versions.breaks import added_row_breaks, source_breaks
-from lvqfro.versions.comparison import compare_added_rows
+from lvqfro.versions.comparison import added_row_drift
 from lvqfro.versions.drift import class_drift, column_drifts
 from lvqfro.versions.measuring import measure_source
 from lvqfro.versions.statistics import ColumnStatistics, SourceStatistics
@@ -170,7 +170,7 @@ def test_counters_dates_and_values_of_the_day_are_no_break(added):
 
     old, new = rows(0, 3000), rows(3000, added)
     assert added_row_breaks(old, new) == {}
-    assert {c.column for c in compare_added_rows("y", old, new).drift} <= {"rain"}
+    assert {c.column for c in added_row_drift("y", old, new)} <= {"rain"}
 
 
 def in_blocks(values):

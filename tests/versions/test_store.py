@@ -245,12 +245,12 @@ def test_a_damaged_version_is_not_rolled_back_to(store):
 
 
 def test_the_number_of_a_deleted_manifest_is_never_used_again(store):
-    publish(store, "a", "b", "c")
+    publish(store, "a", "b")
+    (store.manifests / "000002.json").delete()
+    assert publish(store, "c").number == 3
+    (store.manifests / "000001.json").delete()
     (store.manifests / "000003.json").delete()
-    assert rollback(store).number == 4
-    prune(store, 1)
-    (store.manifests / "000004.json").delete()
-    assert publish(store, "d").number == 5
+    assert publish(store, "d").number == 4
 
 
 def test_a_run_that_meets_a_damaged_manifest_remembers_its_number(local):
