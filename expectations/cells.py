@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Flags
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.relations.gaps import Gaps
 from lvqfro.table.columns import Axis
 from lvqfro.table.grids import Lattice
 from lvqfro.table.values import Values, as_integers, as_numbers, extremes, plain, whole
@@ -40,6 +41,29 @@ def off_grid(cells: Values, axis: Axis) -> Flags:
     if (isinstance(grid, Lattice) and grid.slack) or (not grid.discrete and axis.seen is None):
         return ALL_PASS
     ticks, numbers = grid.to_ticks(whole(cells)), as_numbers(cells)
-    undrawn = np.isnan(ticks) | (axis.keeps_zeros & (numbers == 0))
+    undrawn = np.isnan(ticks) | np.isin(numbers, axis.placeholders)
     nearest = axis.snap(np.clip(np.where(undrawn, grid.low, ticks), grid.low, grid.high))
-    return np.asarray((as_numbers(grid.to_arrow(nearest)) != numbers) & ~undrawn)
+    return np.asarray(
+        (np.abs(as_numbers(grid.to_arrow(nearest)) - numbers) > grid.noise) & ~undrawn
+    )
+
+
+def misplaced_placeholders(cells: Values, parents: Values, placeholders: Floats) -> Flags:
+    new, old = as_numbers(cells), as_numbers(parents)
+    return np.asarray((np.isin(new, placeholders) | np.isin(old, placeholders)) & (new != old))
+
+
+def in_gaps(cells: Values, codes: Ints, gaps: Gaps, axis: Axis) -> Flags:
+    """`codes` are the rows' values of the key that the gaps belong to."""
+    numbers, grid = as_numbers(cells), axis.grid
+    after = grid.bounds(*[np.maximum(gaps.lows, grid.low)] * 2)[1]
+    before = grid.bounds(*[np.minimum(gaps.highs, grid.high)] * 2)[0]
+    after = np.where(np.isinf(gaps.lows), -np.inf, after)
+    before = np.where(np.isinf(gaps.highs), np.inf, before)
+    inside = np.zeros(len(numbers), bool)
+    order = np.argsort(codes, kind="stable")
+    starts, stops = (np.searchsorted(codes[order], gaps.codes, side) for side in ("left", "right"))
+    for start, stop, low, high in zip(starts, stops, after, before, strict=True):
+        rows = order[start:stop]
+        inside[rows] |= (low < numbers[rows]) & (numbers[rows] < high)
+    return inside & ~np.isin(numbers, axis.placeholders)

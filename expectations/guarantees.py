@@ -4,7 +4,7 @@ The stock expectations do not serve here: "between" passes NaN and misjudges lar
 32-bit floats, a row condition per rule is too slow, and they need the table in memory.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -28,8 +28,8 @@ VIOLATIONS_SHOWN = 5
 class _WrittenRows:
     """The batch: a reference to the files, since they may not fit in memory."""
 
-    def __init__(self, inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> None:
-        self.inspection, self.parts, self.mapper = inspection, parts, mapper
+    def __init__(self, read: Callable[[], tuple[int, list[Violation]]]) -> None:
+        self.read = read
         self.found: tuple[int, list[Violation]] | None = None
         self.error: Exception | None = None
 
@@ -37,7 +37,7 @@ class _WrittenRows:
         if self.error:
             raise self.error
         try:
-            self.found = self.found or self.inspection.of_all(self.parts, self.mapper)
+            self.found = self.found or self.read()
         except Exception as error:  # Great Expectations would swallow it, and its kind matters
             self.error = error
             raise
@@ -76,15 +76,28 @@ class ExpectWrittenRowsToKeepGuarantee(BatchExpectation):
         return {"success": not own, "result": result}
 
 
-def check_guarantees(inspection: Inspection, parts: Sequence[Part], mapper: Mapper) -> SuiteResult:
-    rows = _WrittenRows(inspection, parts, mapper)
+def check_guarantees(
+    inspection: Inspection,
+    parts: Sequence[Part],
+    mapper: Mapper,
+    set_aside: Callable[[], list[str]] | None = None,
+) -> SuiteResult:
+    """`set_aside` checks the rows set aside, if there are any."""
+
+    def read() -> tuple[int, list[Violation]]:
+        count, violations = inspection.of_all(parts, mapper)
+        others = set_aside() if set_aside else []
+        return count, violations + [Violation(Check.SET_ASIDE, text) for text in others]
+
+    rows = _WrittenRows(read)
+    due = [check for check in Check if set_aside or check is not Check.SET_ASIDE]
     with private_context() as context:
-        expectations = [ExpectWrittenRowsToKeepGuarantee(guarantee=check.value) for check in Check]
+        expectations = [ExpectWrittenRowsToKeepGuarantee(guarantee=check.value) for check in due]
         results = run_expectations(context, pd.DataFrame({"rows": [rows]}), expectations)
     if rows.error:
         raise rows.error
     checks = []
-    for check, result in zip(Check, results, strict=True):
+    for check, result in zip(due, results, strict=True):
         violations = result["result"].get("details", {}).get("violations", [])
         detail = error_in(result) or " ".join(violations[:VIOLATIONS_SHOWN])
         checks.append(CheckRecord(name=check.value, passed=bool(result["success"]), detail=detail))

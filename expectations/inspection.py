@@ -15,15 +15,21 @@ from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.lineage import class_weights
 from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
-from lvqfro.expectations.cells import differing, off_grid, out_of_range
+from lvqfro.expectations.cells import (
+    differing,
+    in_gaps,
+    misplaced_placeholders,
+    off_grid,
+    out_of_range,
+)
 from lvqfro.expectations.intervals import Intervals
-from lvqfro.relations.kinds import KnownPairs
+from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.roles import Role
-from lvqfro.table.values import plain, take
+from lvqfro.table.values import plain, take, take_rows
 
 
 class Check(StrEnum):
@@ -34,8 +40,11 @@ class Check(StrEnum):
     RANGES = "new values are inside their column's range"
     GRIDS = "new values are on their column's grid"
     CATEGORIES = "categories are seen ones"
+    PLACEHOLDERS = "placeholders are exactly where the parent has them"
+    GAPS = "no class or category gets values that it clearly never has"
     RELATIONS = "relations hold"
     LINEAGE = "lineage is true"
+    SET_ASIDE = "rows set aside are the source's, and in no other part"
     IDENTITIES = "no new row has the identity of another class's row"
 
 
@@ -59,7 +68,7 @@ class Inspection:
         self.wanted = np.append(plan.wanted, self.classes.unlabelled)
         self.weights, self.relations = class_weights(plan), plan.relations
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
-        self.identities = plan.identities
+        self.identities, self.gaps, self.keys = plan.identities, plan.gaps, plan.keys
         self.emptied = plan.named(Role.EMPTY)
         sample, categories = self.survey.sample, plan.named(Role.CATEGORY)
         self.categories = {name: pc.unique(plain(sample[name])) for name in categories}
@@ -148,6 +157,13 @@ class Inspection:
                 yield Check.INTERVALS, subject, self.intervals.outside(name, cells, rules)
                 yield Check.RANGES, subject, out_of_range(cells, *survey.ranges[name])
                 yield Check.GRIDS, subject, off_grid(cells, self.axes[name])
+                if len(placeholders := self.axes[name].placeholders):
+                    old = take(survey.sample[name], parents)
+                    yield (
+                        Check.PLACEHOLDERS,
+                        subject,
+                        misplaced_placeholders(cells, old, placeholders),
+                    )
             elif name in self.emptied:
                 yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
             elif name in self.identities:
@@ -158,11 +174,25 @@ class Inspection:
             if name in self.categories:
                 seen = pc.is_in(plain(cells), self.categories[name])
                 yield Check.CATEGORIES, subject, ~seen.to_numpy(zero_copy_only=False)
+        names = list(self.axes)
+        for gaps in self.gaps:
+            name, codes = names[gaps.place], self.keys[gaps.key][parents] if gaps.key else labels
+            yield Check.GAPS, f"Column {name!r}", in_gaps(rows[name], codes, gaps, self.axes[name])
         for relation in self.relations:
-            broken = relation.broken(rows)
-            if isinstance(relation, KnownPairs):
-                broken |= relation.unseen(rows)
-            yield Check.RELATIONS, f"'{relation}'", broken
+            yield Check.RELATIONS, f"'{relation}'", self._broken(relation, rows, parents)
+
+    def _broken(self, relation: Relation, rows: pa.Table, parents: Ints) -> Flags:
+        if isinstance(relation, KnownPairs):
+            return relation.broken(rows) | relation.unseen(rows)
+        if not isinstance(relation, Tie):
+            return relation.broken(rows)
+        old = take_rows(self.survey.sample.select(relation.columns), parents)
+        if relation.slopes:
+            return relation.strays(rows, old)
+        changed = np.zeros(len(rows), bool)
+        for name in set(relation.columns) - set(self.identities):
+            changed |= differing(rows[name], old[name])
+        return changed
 
 
 def _find(rows: Ints, stated: Ints) -> Ints:

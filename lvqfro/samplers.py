@@ -22,7 +22,8 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.lineage import CompactLineage
 from lvqfro.engine.model import Model, WholeTable
-from lvqfro.engine.notes import class_notes
+from lvqfro.engine.notes import run_notes
+from lvqfro.engine.realism import copied_share, make_examples
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
 from lvqfro.errors import InputError, find_column
 from lvqfro.methods import find_method
@@ -71,7 +72,7 @@ _SHARED_DOC = """
         One row per rule and column: rule, class, column, term, low, high, weight. Not pickled.
     lineage_ : DataFrame
         One row per output row: synthetic, rule, parent_row, weight, parent_class, donor_row.
-    sample_indices_ : array
+    kept_rows_ : array
         The rows of X that the output begins with.
     sample_weight_ : array or None
         The output's sample weights, if the input had any.
@@ -187,7 +188,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
             real = weights if kept is None else weights[kept]
             self._weights = np.append(real, weights[added.parent_rows])
-        for note in class_notes(model):
+        for note in run_notes(model, copied_share(model.plan, make_examples(model))):
             warnings.warn(note, stacklevel=4)
         return container, added, kept
 
@@ -238,7 +239,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         return self._lineage.table().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
 
     @property
-    def sample_indices_(self) -> Ints:
+    def kept_rows_(self) -> Ints:
         check_is_fitted(self)
         return np.arange(len(self._lineage.real_labels)) if self._kept is None else self._kept
 

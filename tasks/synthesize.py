@@ -8,10 +8,12 @@ from functools import partial
 
 import pyarrow as pa
 
+from lvqfro.engine import realism
 from lvqfro.engine.lineage import class_weights
-from lvqfro.engine.notes import class_notes
+from lvqfro.engine.model import Model
+from lvqfro.engine.notes import run_notes
 from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
-from lvqfro.engine.realism import other_class_share
+from lvqfro.table.blocks import thread_map
 from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
 from lvqfro.versions.new_rows import NewRowsRecord
@@ -38,5 +40,18 @@ def synthesize_and_denormalize(state: RunState) -> None:
         if file.path.endswith(".draft"):  # left by a Dask worker that died
             (folder / file.path).delete()
     state.examples = {label: pa.concat_tables(tables) for label, tables in examples.items()}
-    state.new_rows = NewRowsRecord(other_class_share=other_class_share(model))
-    state.notes["synthesize"] = class_notes(model)
+    state.new_rows = _measure(model, state.examples)
+    state.notes["synthesize"] = run_notes(model, state.new_rows.copied_share)
+
+
+def _measure(model: Model, examples: realism.Examples) -> NewRowsRecord:
+    plan = model.plan
+    implausible = realism.implausible_shares(plan, examples, thread_map(model.options.n_jobs))
+    return NewRowsRecord(
+        other_class_share=realism.other_class_share(model),
+        copied_share=realism.copied_share(plan, examples),
+        implausible_share=implausible[0] if implausible else None,
+        real_implausible_share=implausible[1] if implausible else None,
+        mean_shifts=realism.mean_shifts(plan, examples),
+        inherited_columns=[name for name in plan.drawn if name in plan.repair.inherited],
+    )

@@ -1,8 +1,10 @@
 """Check every row of the files as written, with Great Expectations."""
 
 import json
+from functools import partial
 
 from lvqfro.expectations.inspection import Inspection
+from lvqfro.expectations.set_aside import set_aside_violations
 from lvqfro.expectations.suite_files import read_suite
 from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.state import RunState
@@ -15,7 +17,13 @@ def validate(state: RunState) -> None:
 
     folder = state.run.folder
     inspection = Inspection(folder, state.model.plan)
-    outcomes = [check_guarantees(inspection, state.parts, state.map)]
+    set_aside = None
+    if state.sides is not None:
+        tables = state.plan.output_schema, state.source.table, state.table
+        set_aside = partial(
+            set_aside_violations, folder, *tables, state.sides, state.split, state.map
+        )
+    outcomes = [check_guarantees(inspection, state.parts, state.map, set_aside)]
     outcomes[0].stop_if_failed()
     if suite := read_suite(state.settings.output_suite, state.request.secrets):
         table = parquet_table([folder / "data" / part.name for part in state.parts])

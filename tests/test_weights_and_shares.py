@@ -26,7 +26,7 @@ def test_a_share_of_the_majority_gives_a_smaller_table_whose_weights_restore_it(
     assert lineage.weight.groupby(rows.y).sum().tolist() == pytest.approx([500, 30])
     sampler = JointLVQFRO(majority_share=0.2, random_state=0)
     pd.testing.assert_frame_equal(sampler.fit_resample(X, y)[0], rows.drop(columns="y"))
-    assert rows.x[~lineage.synthetic].tolist() == X.x[sampler.sample_indices_].tolist()
+    assert rows.x[~lineage.synthetic].tolist() == X.x[sampler.kept_rows_].tolist()
 
 
 @pytest.mark.parametrize("kind", [np.asarray, pa.table, sparse.csr_array])

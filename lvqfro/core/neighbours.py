@@ -9,6 +9,7 @@ from lvqfro.core.arrays import Floats, Ints, kernel
 
 EXACT_ROWS = 4_096  # a larger class is cut into leaves, and neighbours come from a row's own leaf
 LEAF_ROWS = 1_024
+OUTLIERS, FENCE = 0.005, 2  # the share at each end, and how many spans of the rest they may lie out
 MISMATCH = 2.0  # squared distance between two categories: that of two random standardized values
 
 
@@ -16,13 +17,25 @@ class Standardizer:
     """Gives coordinates for distances. A null sits at its column's mean."""
 
     def __init__(self, known: Floats) -> None:
-        filled = np.maximum(np.count_nonzero(~np.isnan(known), axis=0), 1)
+        # One far outlier would set its column's mean and deviation, so it is clipped.
+        ordered, filled = np.sort(known, axis=0), np.count_nonzero(~np.isnan(known), axis=0)
+        cut, columns = np.ceil(OUTLIERS * filled).astype(np.int64), np.arange(known.shape[1])
+        low, high = (
+            ordered[np.minimum(cut, filled - 1), columns],
+            ordered[filled - 1 - cut, columns],
+        )
+        reach = np.where(high > low, FENCE * (high - low), np.inf)
+        self.fences = np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
+        known = np.clip(known, *self.fences)
+        filled = np.maximum(filled, 1)
         self.mean = np.nansum(known, axis=0) / filled
         self.deviation = np.sqrt(np.nansum((known - self.mean) ** 2, axis=0) / filled)
         self.deviation[self.deviation < 1e-12] = 1
 
     def __call__(self, values: Floats) -> Floats:
-        points: Floats = ((values - self.mean) / self.deviation).astype(np.float32)
+        points: Floats = ((np.clip(values, *self.fences) - self.mean) / self.deviation).astype(
+            np.float32
+        )
         points[np.isnan(points)] = 0
         return points
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints, kernel
-from lvqfro.engine.model import Model, NewBlock
+from lvqfro.engine.model import ClassModel, Model, NewBlock
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.relations.repair import repair_rows
@@ -37,9 +37,15 @@ def origins(model: Model, place: int, parents: Ints) -> Origins:
 
 def generate(model: Model, block: NewBlock) -> pa.Table:
     """Rows of the source's types. They depend on the model and the block alone."""
-    plan, fitted = model.plan, model.classes[block.place]
-    parents = fitted.parents_of(block.start, block.stop)
+    fitted = model.classes[block.place]
     rng = np.random.default_rng([model.options.seed, fitted.label, 2, block.start])
+    return generate_from(model.plan, fitted, fitted.parents_of(block.start, block.stop), rng)
+
+
+def generate_from(
+    plan: Plan, fitted: ClassModel, parents: Ints, rng: np.random.Generator
+) -> pa.Table:
+    """A new row for each of these parents, which are sorted positions in `ClassRules.parents`."""
     draft = _denormalize(plan, fitted.rules, parents, fitted.draw(parents, rng))
     repair_rows(plan.repair, draft)
 
@@ -61,15 +67,19 @@ def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) ->
     """Eq. 10, and then each value onto its column's grid and inside its safety interval."""
     draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], {}, {})
     related = plan.repair.related
-    # A block's parents are consecutive, so each one's intervals are looked up only once.
-    run, own = slice(parents[0], parents[-1] + 1), parents - parents[0]
-    rows, (lows, highs) = rules.parents[run], rules.intervals(run)
+    # Parents have many new rows each, so their intervals are looked up only once.
+    firsts = np.diff(parents, prepend=-1) > 0
+    distinct, own = parents[firsts], np.cumsum(firsts) - 1
+    rows, (lows, highs) = rules.parents[distinct], rules.intervals(plan, distinct)
     for place, column in enumerate(plan.drawn.values()):
         if column.name not in plan.repair.inherited:
             units, low, high = draws[place], lows[place], highs[place]
             ticks = column.axis.snap(column.axis.scale.denormalize(units))
             unmoved = plan.rows.fuzzy[rows, place], column.ticks[rows]
-            draft.ticks[column.name] = _confine(ticks, units, own, low, high, *unmoved)
+            ticks = _confine(ticks, units, own, low, high, *unmoved)
+            if len(column.axis.placeholders):
+                ticks = column.axis.avoid_placeholders(ticks, column.ticks[draft.parents])
+            draft.ticks[column.name] = ticks
             if column.name in related:
                 draft.bounds[column.name] = low[own], high[own]
     return draft

@@ -1,11 +1,15 @@
 """What a user should know about a run, in plain sentences."""
 
 from lvqfro.engine.model import Model
+from lvqfro.engine.plan import Plan
+from lvqfro.errors import quoted
+from lvqfro.relations.kinds import Formula
 
 THIN_ROWS = 5
+MANY_COPIES = 0.25
 
 
-def class_notes(model: Model) -> list[str]:
+def run_notes(model: Model, copied_share: float) -> list[str]:
     classes = model.plan.survey.classes
     notes = [
         f"Class {classes.names[learned.label]!r} has only {count} real "
@@ -19,10 +23,28 @@ def class_notes(model: Model) -> list[str]:
         notes.append(
             f"Rows with no label: {classes.unlabelled:,}. They are kept as they are, in no class."
         )
-    plan = model.plan
-    if model.classes and not set(plan.drawn) - plan.repair.inherited:
-        notes.append("New rows are copies of real rows, because no column can be drawn.")
+    if copied_share >= MANY_COPIES:
+        why = _why_copies(model.plan)
+        notes.append(f"New rows are copies of real rows in {copied_share:.0%} of cases, {why}")
     return notes
+
+
+def _why_copies(plan: Plan) -> str:
+    inherited = plan.repair.inherited
+    if not plan.drawn:
+        return "because no column can be drawn. Class weights would do much the same."
+    if 2 * len(inherited) < len(plan.drawn):
+        return (
+            "because the drawn columns have few values to choose from, or are mostly null or zero."
+        )
+    causes = [
+        r for r in plan.relations if inherited & set(r.columns) and not isinstance(r, Formula)
+    ]
+    return (
+        f"because relations such as {quoted(map(str, (causes or plan.relations)[:3]))} leave "
+        f"{len(inherited)} of the {len(plan.drawn)} number columns to the parent. To draw them, "
+        "drop the keys that a join brought in, or name the relations in ignore_relations."
+    )
 
 
 def shortcuts(model: Model) -> list[str]:

@@ -1,6 +1,6 @@
 """The plan: all that is decided about a table before a method sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.rules import EncodedRows
-from lvqfro.relations.kinds import KnownPairs, Relation
+from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
+from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.columns import DrawnColumn, plan_column
@@ -29,6 +30,14 @@ class Plan:
     group: str | None = None  # the columns that every split of the rows must respect
     time: str | None = None
     weight: str | None = None  # the column of sample weights
+    keeps_gaps: bool = True
+
+    def as_published(self) -> "Plan":
+        """With only the exact relations: the paper's methods fill their intervals as they are."""
+        exact: list[Relation] = [
+            r for r in self.relations if not isinstance(r, Tie) or not r.looseness
+        ]
+        return replace(self, relations=exact, keeps_gaps=False)
 
     def on(self, survey: Survey, missing: Ints, threads: Mapper) -> "Plan":
         """The same roles and relations, with grids and scales from other rows of the table."""
@@ -108,6 +117,35 @@ class Plan:
             )
         ]
 
+    @cached_property
+    def keys(self) -> list[Ints]:
+        """What sorts the sampled rows into kinds: the class, each crisp term, and each null."""
+        labels, nulls = self.survey.labels, []
+        clear = np.append(
+            np.bincount(labels, minlength=len(self.kept))[: len(self.kept)] >= LEAST_CLASS_ROWS,
+            False,
+        )
+        for column in self.drawn.values():
+            if not len(column.axis.placeholders) and np.isnan(column.ticks).any():
+                nulls.append(np.isnan(column.ticks).astype(np.int32))
+        return [
+            np.where(clear[labels], labels, -1).astype(np.int32),
+            *(self.rows.crisp.T + 1),
+            *nulls,
+        ]
+
+    @cached_property
+    def gaps(self) -> list[Gaps]:
+        columns = [column.ticks for column in self.drawn.values()]
+        return find_gaps(columns, self.keys) if self.keeps_gaps else []
+
+    def room(self, label: int, rows: Ints) -> Iterator[tuple[int, Floats, Floats]]:
+        """For new rows of a class from these parents: a drawn column, and the ticks it may span."""
+        columns = list(self.drawn.values())
+        for gaps in self.gaps:
+            codes = self.keys[gaps.key][rows] if gaps.key else np.full(len(rows), label)
+            yield gaps.place, *gaps.room(codes, columns[gaps.place].ticks[rows])
+
     def row_weights(self, rows: pa.Table) -> Floats:
         return as_numbers(rows[self.weight]) if self.weight else np.ones(len(rows))
 
@@ -136,8 +174,11 @@ def _encode(sample: pa.Table, columns: list[Column]) -> EncodedRows:
             crisp.append(as_codes(sample[column.name])[0])
         elif isinstance(column, DrawnColumn):
             fuzzy.append(column.axis.scale.normalize(column.ticks))
-            if column.axis.keeps_zeros:  # being zero is a crisp term beside the fuzzy ones
+            if len(
+                states := column.axis.placeholders
+            ):  # each is a crisp term beside the fuzzy ones
                 numbers = as_numbers(sample[column.name])
-                crisp.append(np.where(np.isnan(numbers), -1, numbers == 0))
+                codes = np.isin(numbers, states) * (np.searchsorted(states, numbers) + 1)
+                crisp.append(np.where(np.isnan(numbers), -1, codes))
     shape = (-1, sample.num_rows)
     return EncodedRows(np.array(fuzzy).reshape(shape).T, np.array(crisp, np.int32).reshape(shape).T)

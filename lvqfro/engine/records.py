@@ -24,7 +24,7 @@ RULES_SCHEMA = pa.schema(
         "weight": pa.float64(),
     }
 )
-EMPTY_TERM, ZERO_TERM = "(empty)", "zero"
+EMPTY_TERM, ZERO_TERM, PLACEHOLDER_TERM = "(empty)", "zero", "placeholder"
 RULE_CELLS_AT_ONCE = 250_000
 
 _TERM_NAMES = {
@@ -87,12 +87,12 @@ def _conditions(
             lows, highs = term_bounds(learned, place, column)
             terms = term_names(len(lows))
             texts = [a if a == b else f"{a} to {b}" for a in terms for b in terms]
-            zero = as_numbers(plan.survey.sample[name].take(examples)) == 0
+            numbers = as_numbers(plan.survey.sample[name].take(examples))
             spans = first.astype(np.int64) * len(terms) + last
-            codes = np.where(first >= 0, spans, len(texts) + zero)
-            texts += [EMPTY_TERM, ZERO_TERM]
-            undrawn = np.where(zero, 0.0, np.nan)
-            low, high = (np.where(first >= 0, b, undrawn) for b in (lows[first], highs[last]))
+            crisp = np.select([np.isnan(numbers), numbers == 0], [0, 1], 2)
+            codes = np.where(first >= 0, spans, len(texts) + crisp)
+            texts += [EMPTY_TERM, ZERO_TERM, PLACEHOLDER_TERM]
+            low, high = (np.where(first >= 0, b, numbers) for b in (lows[first], highs[last]))
         else:
             codes, values = as_codes(take(plan.survey.sample[name], examples))
             texts = [*map(as_text, values.to_pylist()), EMPTY_TERM]

@@ -35,11 +35,14 @@ class ClassRules:
     def __len__(self) -> int:
         return len(self.antecedents)
 
-    def intervals(self, parents: slice) -> tuple[Floats, Floats]:
-        """These parents' safety intervals in ticks, as (drawn columns, parents)."""
+    def intervals(self, plan: Plan, parents: Ints | slice) -> tuple[Floats, Floats]:
+        """These parents' safety intervals in ticks, up to any gap, as (drawn columns, parents)."""
         rules, offsets = self.antecedents.of_row[parents], self.terms.offsets
         first, last = self.antecedents.first[rules], self.antecedents.last[rules]
-        return self.tick_lows[first + offsets].T, self.tick_highs[last + offsets].T
+        lows, highs = self.tick_lows[first + offsets].T, self.tick_highs[last + offsets].T
+        for place, low, high in plan.room(self.label, self.parents[parents]):
+            lows[place], highs[place] = np.maximum(lows[place], low), np.minimum(highs[place], high)
+        return lows, highs
 
     @cached_property
     def weights(self) -> Floats:

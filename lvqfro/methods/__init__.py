@@ -40,12 +40,10 @@ def suits_a_teacher(counts: "Ints", label: int) -> bool:
     return bool(counts.sum() >= TEACHER_TABLE_ROWS and counts[label] >= TEACHER_CLASS_ROWS)
 
 
-def first_choice(name: str, survey: "Survey | None" = None) -> str:
+def first_choice(name: str, survey: "Survey") -> str:
     """The method that a setting means before any evidence."""
     if name != "auto":
         return name
-    if survey is None:
-        return "joint"
     counts = survey.classes.counts
     rarer = [label for label, count in enumerate(counts) if count < counts.max()]
     return "guided" if any(suits_a_teacher(counts, label) for label in rarer) else "joint"

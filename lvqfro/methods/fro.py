@@ -8,6 +8,7 @@ from lvqfro.methods.lvqfro import from_rules
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
+    plan = plan.as_published()
     partitions = [even_partition(options.terms)] * len(plan.drawn)
     learners = (RuleLearner(plan, label, options.seed, options.n_jobs) for label in plan.raised)
     return from_rules(plan, options, [learner.rules(partitions) for learner in learners])

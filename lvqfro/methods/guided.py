@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from lvqfro.core.allocation import sample_systematically
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import RuleLearner
@@ -16,6 +16,7 @@ from lvqfro.methods import joint, suits_a_teacher
 from lvqfro.methods.moves import Moves
 from lvqfro.methods.pool import gather_pool, pool_size
 from lvqfro.methods.teacher import Lesson, Opinion, assign_folds, teach, usable_folds
+from lvqfro.relations.gaps import never_in_class
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.features import Features
 from lvqfro.table.hashing import hash_rows
@@ -71,7 +72,9 @@ def _fit_class(
         )
 
     donors = _find_donors(plan, rows, learner.members, rng)
-    shares = counts * _shares(opinion, in_class) * (donors >= 0)
+    shares = (
+        counts * _shares(opinion, in_class) * (donors >= 0) * _could_be_in_class(plan, label, rows)
+    )
     per_row = sample_systematically(shares, int(plan.missing[label]), rng)
     used = np.flatnonzero(per_row)
     partitions = learner.lvq_partitions(options.terms)
@@ -92,6 +95,18 @@ def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
 
 def _shares(opinion: Opinion, in_class: Ints) -> Floats:
     return np.maximum(opinion.chances, 1e-12) ** 2
+
+
+def _could_be_in_class(plan: Plan, label: int, rows: Ints) -> Flags:
+    """False for a row with a value, a category or a null that the class clearly never has."""
+    possible, in_class = np.ones(len(rows), bool), plan.survey.labels == label
+    columns = list(plan.drawn.values())
+    for place, low, _ in plan.room(label, rows):
+        possible &= ~(columns[place].ticks[rows] < low)
+    tests = sum(int(key.max()) + 1 for key in plan.keys)
+    for key in plan.keys[1:]:
+        possible &= ~never_in_class(key, in_class, tests)[rows]
+    return possible
 
 
 def _find_donors(plan: Plan, rows: Ints, members: Ints, rng: np.random.Generator) -> Ints:

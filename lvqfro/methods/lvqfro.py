@@ -13,6 +13,7 @@ from lvqfro.engine.rules import ClassRules, RuleLearner
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
+    plan = plan.as_published()
     learners = (RuleLearner(plan, label, options.seed, options.n_jobs) for label in plan.raised)
     return from_rules(
         plan, options, [each.rules(each.lvq_partitions(options.terms)) for each in learners]

@@ -23,13 +23,13 @@ class Moves:
         self.columns, self.parents = list(plan.drawn.values()), rules.parents
         self.step, self.redraw = STEP * options.spread, options.redraw
         self.units = np.ascontiguousarray(plan.rows.fuzzy[rules.parents].T)
-        self.lows, self.highs = rules.intervals(slice(None))
+        self.lows, self.highs = rules.intervals(plan, slice(None))
         self.ranks = [_rank_knots(column) for column in self.columns]
         # On a coarse column even the shortest step passes many rows.
         passed = np.array([STEP + (np.diff(ranks) ** 2).sum() for _, ranks in self.ranks])
         odds = 1 / ((importance + LEAST_IMPORTANCE) * passed**2)
         odds[[name in plan.repair.related for name in plan.drawn]] *= RELATED
-        odds[[name in plan.repair.inherited for name in plan.drawn]] = 0
+        odds[[name in plan.repair.settled for name in plan.drawn]] = 0
         self.movable = (self.lows < self.highs) & ~np.isnan(self.units) & (odds > 0)[:, np.newaxis]
         self.running_odds = np.cumsum(self.movable * odds[:, np.newaxis], axis=0)
 

@@ -9,10 +9,11 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
-from lvqfro.relations.kinds import DAY, Dependency, Formula, Relation
+from lvqfro.relations.kinds import DAY, Dependency, Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.parsing import parse_relation
-from lvqfro.relations.search import half_digit, search
+from lvqfro.relations.search import search
 from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.columns import DrawnColumn, half_digit
 from lvqfro.table.roles import Column, Role
 from lvqfro.table.values import is_ordered, is_scalar
 
@@ -32,35 +33,64 @@ def confirm_relations(
         ignored = [parse_relation(text, sample.column_names) for text in to_ignore]
         skipped = [set(relation.columns) for relation in ignored]
         found = [r for r in search(sample, list(kept.values())) if set(r.columns) not in skipped]
+    # A declared formula is kept as it is written, in place of a finding among the same columns.
+    written = [set(r.columns) for r in declared if isinstance(r, Formula) and r.sign == "=="]
+    found = [
+        r for r in found if not (set(r.columns) in written and getattr(r, "sign", "==") == "==")
+    ]
+    ties = [relation for relation in declared + found if isinstance(relation, Tie)]
     candidates = [
         relation.with_pairs(sample) if isinstance(relation, Dependency) else relation
         for relation in declared + found
+        if not isinstance(relation, Tie)
     ]
     # A strict order that the sample suggests may still hold with ties.
     candidates += [replace(r, sign="<=") for r in found if isinstance(r, Formula) and r.sign == "<"]
     if not candidates:
-        return []
+        return list(ties)
     exceptions = sum(mapper(partial(_count_exceptions, candidates), table.blocks), np.array(0))
-    for relation, count in zip(declared, exceptions, strict=False):
+    for relation, count in zip(
+        [r for r in declared if not isinstance(r, Tie)], exceptions, strict=False
+    ):
         if count:
             raise InputError(
                 f"The relation '{relation}' is broken by {count:,} of the real rows, so new rows "
                 "cannot be held to it. Correct the rows or the relation."
             )
-    confirmed: dict[str, Relation] = {}
-    for candidate, count in zip(candidates, exceptions, strict=True):
+    confirmed: dict[object, Formula | KnownPairs] = {}
+    for place, (candidate, count) in enumerate(zip(candidates, exceptions, strict=True)):
         if not count:
-            confirmed.setdefault(str(candidate).replace(" <= ", " < "), candidate)
-    return list(confirmed.values())
+            confirmed.setdefault(_identity(candidate, place < len(declared)), candidate)
+    exact = [r for r in confirmed.values() if isinstance(r, Dependency) or r.sign == "=="]
+    settled = {name for r in exact if isinstance(r, Dependency) for name in r.columns}
+    free = {c.name for c in columns if isinstance(c, DrawnColumn)} - settled
+    needed = [
+        tie for tie in ties if free & set(tie.columns) and not any(_covers(r, tie) for r in exact)
+    ]
+    return [*confirmed.values(), *needed]
 
 
-def _declare(text: str, sample: pa.Table, columns: dict[str, Column]) -> Formula | Dependency:
+def _identity(relation: Formula | KnownPairs, declared: bool) -> object:
+    """Equal for two findings of one relation: a sum written two ways, or an order with ties."""
+    if isinstance(relation, Formula) and relation.sign == "==" and not declared:
+        return frozenset(relation.columns)
+    return str(relation).replace(" <= ", " < ")
+
+
+def _covers(exact: Formula | KnownPairs, tie: Tie) -> bool:
+    own = set(exact.columns)
+    return isinstance(exact, Formula) and (
+        own >= set(tie.columns) or (tie.result in own and own <= set(tie.columns))
+    )
+
+
+def _declare(text: str, sample: pa.Table, columns: dict[str, Column]) -> Formula | Dependency | Tie:
     relation = parse_relation(text, list(columns))
     suits = is_ordered if isinstance(relation, Formula) else is_scalar
     for name in relation.columns:
         if not suits(kind := sample[name].type):
             raise InputError(f"The relation {text!r} cannot use {name!r}, which holds {kind}.")
-    if isinstance(relation, Dependency):
+    if not isinstance(relation, Formula):
         return relation
     results = [side for side in (relation.left, relation.right) if isinstance(side, str)]
     if relation.sign == "==" and len(results) == 1:
@@ -68,10 +98,16 @@ def _declare(text: str, sample: pa.Table, columns: dict[str, Column]) -> Formula
     # Times count in the unit that the real rows bear out. Between dates, days are the likelier.
     dates = any(pa.types.is_date(sample[name].type) for name in relation.columns)
     readings = [replace(relation, unit=unit) for unit in ((DAY, 1) if dates else (1, DAY))]
+    # A result may also be rounded down or up, as an age is. Leap days take it a little further.
+    readings += [
+        replace(reading, offset=side * reading.rounding, rounding=1.01 * reading.rounding)
+        for reading in readings
+        for side in (-1, 1)
+    ]
     return min(readings, key=lambda reading: int(reading.broken(sample).sum()))
 
 
-def _count_exceptions(relations: Sequence[Relation], block: Block) -> Ints:
+def _count_exceptions(relations: Sequence[Formula | KnownPairs], block: Block) -> Ints:
     names = list(dict.fromkeys(name for relation in relations for name in relation.columns))
     counts = np.zeros(len(relations), np.int64)
     for batch in block.batches(names):

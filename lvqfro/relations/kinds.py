@@ -1,4 +1,4 @@
-"""The two kinds of relation, and how to tell which rows break one.
+"""The kinds of relation, and how to tell which rows break one.
 
 A row with an empty cell in one of a relation's columns never breaks it.
 """
@@ -16,6 +16,7 @@ from lvqfro.table.values import as_codes, as_numbers, is_time, plain, seconds_pe
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 DAY = 86_400
+FAR = 3  # times a tie's reach, past which a real row is an exception to it
 ORDERS = {"<": "less", "<=": "less_equal", "!=": "not_equal"}
 
 
@@ -50,7 +51,10 @@ def evaluate(expression: Expression, numbers: Mapping[str, Floats], size: bool =
 
 def show(expression: Expression, nested: bool = False) -> str:
     if isinstance(expression, Operation):
-        text = f"{show(expression.left, True)} {expression.sign} {show(expression.right, True)}"
+        chained = isinstance(expression.left, Operation) and expression.left.sign == expression.sign
+        text = (
+            f"{show(expression.left, not chained)} {expression.sign} {show(expression.right, True)}"
+        )
         return f"({text})" if nested else text
     if isinstance(expression, str):
         return expression if expression.isidentifier() else f"`{expression}`"
@@ -73,6 +77,7 @@ class Formula:
     sign: str  # ==, or one of ORDERS
     right: Expression
     rounding: float = 0.0  # how far the sides of == may differ because one was rounded
+    offset: float = 0.0  # what rounding down or up adds to left - right, on average
     unit: float = 1  # the seconds that a time counts in: 1, or DAY
 
     def __str__(self) -> str:
@@ -95,7 +100,7 @@ class Formula:
                 name = ORDERS.get(self.sign, "equal")
                 return _is_false(pc.call_function(name, [plain(left), plain(right)]))
         numbers = self.numbers(table)
-        gap = evaluate(Operation(self.left, "-", self.right), numbers)
+        gap = evaluate(Operation(self.left, "-", self.right), numbers) - self.offset
         error = 0.0
         if isinstance(self.left, Operation) or isinstance(self.right, Operation):
             error = max(float_error(table[name].type) for name in numbers)
@@ -145,7 +150,74 @@ class KnownPairs(Dependency):
         return _is_false(pc.or_(keys.is_null(), pc.is_in(keys, self.keys)))
 
 
-Relation = Formula | KnownPairs
+@dataclass(frozen=True)
+class Tie:
+    """Other columns nearly determine one. Real rows may stray, so a new row is held to its parent.
+
+    With `slopes`, a row's residual is result - intercept - Σ slope × input, and nine in ten real
+    rows have one within `reach` of zero. Without, the columns take their parent's values.
+    """
+
+    result: str
+    inputs: tuple[str, ...]
+    looseness: float  # the residuals' spread as a share of the result's; 0 if the user declared it
+    slopes: tuple[float, ...] = ()
+    logarithmic: bool = False  # whether the sum is of the columns' logarithms
+    rounded: bool = False  # whether the residual is only the result's rounding
+    intercept: float = 0.0
+    reach: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{show(self.result)} ~ {', '.join(map(show, self.inputs))}"
+
+    @property
+    def columns(self) -> list[str]:
+        return [self.result, *self.inputs]
+
+    def residuals(self, table: pa.Table) -> Floats:
+        numbers = np.array([as_numbers(table[name]) for name in self.columns])
+        with np.errstate(all="ignore"):
+            values = np.log(numbers) if self.logarithmic else numbers
+            return np.asarray(
+                values[0] - np.einsum("c,cr->r", self.slopes, values[1:]) - self.intercept
+            )
+
+    def distances(self, table: pa.Table) -> Floats:
+        """Each row's residual, in multiples of the reach."""
+        residuals = self.residuals(table)
+        with np.errstate(all="ignore"):
+            if self.logarithmic and self.rounded:  # rounding moves small and large numbers alike
+                residuals = as_numbers(table[self.result]) * np.expm1(-residuals)
+            return np.asarray(np.abs(residuals) / self.reach)
+
+    def exceptions(self, parents: pa.Table) -> Flags:
+        """Real rows that follow another formula, or lie where rounding could go either way."""
+        known = ~np.isnan([as_numbers(parents[name]) for name in self.columns]).any(axis=0)
+        return np.asarray(known & ~(self.distances(parents) <= (1 if self.rounded else FAR)))
+
+    def solve(self, name: str, table: pa.Table, parents: pa.Table) -> Floats:
+        """The values of one column that give the rows their parents' residuals."""
+        slope, now = (
+            (1.0, *np.negative(self.slopes))[self.columns.index(name)],
+            as_numbers(table[name]),
+        )
+        with np.errstate(all="ignore"):
+            step = (
+                self.residuals(table) - (0 if self.rounded else self.residuals(parents))
+            ) / slope
+            solved = now * np.exp(-step) if self.logarithmic else now - step
+        return np.where(np.isfinite(solved), solved, np.nan)
+
+    def strays(self, table: pa.Table, parents: pa.Table) -> Flags:
+        """The moved rows that are further out than most real rows, and than their parent."""
+        new, old = (np.array([as_numbers(t[n]) for n in self.columns]) for t in (table, parents))
+        moved = ~np.isclose(new, old, rtol=1e-12, atol=0)
+        allowed = 1 if self.rounded else np.fmax(self.distances(parents) * 1.02, 1)
+        fits = self.distances(table) <= allowed
+        return np.asarray(~np.isnan(new).any(axis=0) & moved.any(axis=0) & ~fits)
+
+
+Relation = Formula | KnownPairs | Tie
 
 
 def _is_false(truths: pa.Array) -> Flags:

@@ -6,23 +6,28 @@ from functools import reduce
 import pyparsing as pp
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.relations.kinds import Dependency, Expression, Formula, Operation
+from lvqfro.relations.kinds import Dependency, Expression, Formula, Operation, Tie
 
-LONGEST = 1_000
+LONGEST, MOST_OPERATIONS = 1_000, 100
 _MIRRORED = {">": "<", ">=": "<="}
 
 
-def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency:
-    """Read `a + b == c`, `a <= b` or `a -> b`. Backticks quote a name with spaces or signs."""
-    if len(text) > LONGEST:
-        raise InputError(f"A relation may have {LONGEST:,} characters. Split it up.")
+def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency | Tie:
+    """Read `a + b == c`, `a <= b`, `a -> b` or `a ~ b, c`. Backticks quote a name."""
+    if len(text) > LONGEST or sum(map(text.count, "+-*/")) > MOST_OPERATIONS:
+        raise InputError(
+            f"A relation may have {LONGEST:,} characters and {MOST_OPERATIONS} operations. "
+            "Split it up."
+        )
     try:
-        left, sign, right = _grammar(names).parse_string(text, parse_all=True)
+        left, sign, right, *more = _grammar(names).parse_string(text, parse_all=True)
     except (pp.ParseBaseException, RecursionError):
         raise InputError(
             f"Cannot read the relation {text!r}. Write it like 'a + b == c', 'a <= b' or 'a -> b', "
             "with backticks around a name that has spaces or signs."
         ) from None
+    if sign == "~":
+        return Tie(left, (right, *more), 0)
     if sign == "->":
         return Dependency(left, right)
     if sign in _MIRRORED:
@@ -44,7 +49,8 @@ def _grammar(names: Sequence[str]) -> pp.ParserElement:
     total <<= chain(
         chain(name | number | pp.Suppress("(") + total + pp.Suppress(")"), "* /"), "+ -"
     )
-    return name + "->" + name | total + pp.one_of("<= < >= > == != =") + total
+    tie = name + "~" + pp.DelimitedList(name)
+    return name + "->" + name | tie | total + pp.one_of("<= < >= > == != =") + total
 
 
 def _fold(found: pp.ParseResults) -> list[Expression]:

@@ -6,15 +6,17 @@ relation moves towards its parent, and at worst takes the parent's values.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.relations.kinds import Dependency, Formula, Operation, Relation, evaluate
+from lvqfro.relations.kinds import Formula, Operation, Relation, Tie, evaluate
 from lvqfro.table.columns import DrawnColumn
 from lvqfro.table.draft import Draft
 from lvqfro.table.grids import EXACT, Lattice
+from lvqfro.table.values import take_rows
 
 ROUNDS = 6
 
@@ -24,9 +26,14 @@ class Repair:
     """How each relation is kept."""
 
     inherited: set[str]  # drawn columns that take the parent's value after all
-    ties: list[tuple[str, Formula]]  # equal in a new row where they are in its parent
-    computed: list[tuple[str, Formula]]  # in the order of computing
-    checked: list[Formula]
+    equal: list[tuple[str, Formula]]  # equal in a new row where they are in its parent
+    computed: list[tuple[str, Formula | Tie]]  # in the order of computing
+    checked: list[Formula | Tie]
+
+    @property
+    def settled(self) -> set[str]:
+        """The columns whose draws are thrown away."""
+        return self.inherited.union(name for name, _ in self.computed)
 
     @property
     def related(self) -> set[str]:
@@ -36,37 +43,51 @@ class Repair:
 def plan_repair(
     relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn], identities: Sequence[str]
 ) -> Repair:
-    equations = [r for r in relations if isinstance(r, Formula) and r.sign == "=="]
+    formulas = [relation for relation in relations if isinstance(relation, Formula)]
+    equations = [formula for formula in formulas if formula.sign == "=="]
+    lines = [relation for relation in relations if isinstance(relation, Tie) and relation.slopes]
     # A drawn key would be new, with no known partner; and floats cannot add very long numbers.
-    tied: list[Relation] = [r for r in relations if isinstance(r, Dependency)]
-    tied += [r for r in equations if any(_too_long(drawn[n]) for n in r.columns if n in drawn)]
+    fixed = [r for r in relations if r not in formulas and r not in lines]
+    fixed += [r for r in equations if any(_too_long(drawn[n]) for n in r.columns if n in drawn)]
     # An identity may come from another row than the parent, which agrees with it in these columns.
-    tied += [r for r in relations if set(r.columns) & set(identities)]
-    inherited = {name for relation in tied for name in relation.columns if name in drawn}
-    computed, free = [], set(drawn) - inherited
+    fixed += [r for r in relations if set(r.columns) & set(identities)]
+    inherited = {name for relation in fixed for name in relation.columns if name in drawn}
+    movable = set(drawn) - inherited
+    computed = _order_computing(equations, lines, drawn, set(movable))
+    checked: list[Formula | Tie] = [*formulas, *lines]
+    checked = [relation for relation in checked if movable & set(relation.columns)]
+    free = movable - {name for name, _ in computed}
+    equal = [
+        (names[0], replace(order, sign="=="))
+        for order in formulas
+        if order.sign == "<=" and [order.left, order.right] == order.columns
+        if (names := [name for name in order.columns if name in free])
+    ]
+    return Repair(inherited, equal, computed, checked)
+
+
+def _order_computing(
+    equations: list[Formula], lines: list[Tie], drawn: Mapping[str, DrawnColumn], free: set[str]
+) -> list[tuple[str, Formula | Tie]]:
+    """A column to compute for each relation that has one which no earlier relation uses."""
+    computed: list[tuple[str, Formula | Tie]] = []
     results = {side for r in equations for side in (r.left, r.right) if isinstance(side, str)}
     # Inputs come before what is computed from them. Rounding hides a product's factors, so where
     # a sum and a product share a result, the product gives it.
-    equations.sort(key=lambda r: (len(results.intersection(r.columns)), "*" not in str(r)))
-    for equation in equations:
-        alone = [side for side in (equation.left, equation.right) if isinstance(side, str)]
-        if unknowns := [name for name in alone + equation.columns if name in free]:
+    equations = sorted(
+        equations, key=lambda r: (len(results.intersection(r.columns)), "*" not in str(r))
+    )
+    ordered: list[Formula | Tie] = [*equations, *lines]
+    for relation in ordered:
+        sides = (relation.left, relation.right) if isinstance(relation, Formula) else ()
+        alone = [side for side in sides if isinstance(side, str)]
+        if unknowns := [name for name in alone + relation.columns if name in free]:
             # A computed value would often miss a column's few seen values.
-            if "*" not in str(equation):
+            if "*" not in str(relation):
                 unknowns.sort(key=lambda name: drawn[name].axis.seen is not None)
-            computed.append((unknowns[0], equation))
-            free -= set(equation.columns)
-    checked = [
-        r for r in relations if isinstance(r, Formula) and set(r.columns) & (set(drawn) - inherited)
-    ]
-    settled = inherited.union(name for name, _ in computed)
-    ties = [
-        (movable[0], replace(order, sign="=="))
-        for order in checked
-        if order.sign == "<=" and [order.left, order.right] == order.columns
-        if (movable := [name for name in order.columns if name in drawn and name not in settled])
-    ]
-    return Repair(inherited, ties, computed, checked)
+            computed.append((unknowns[0], relation))
+            free -= set(relation.columns)
+    return computed
 
 
 def _too_long(column: DrawnColumn) -> bool:
@@ -77,28 +98,43 @@ def _too_long(column: DrawnColumn) -> bool:
 def repair_rows(repair: Repair, draft: Draft) -> None:
     if not repair.checked:
         return
-    names = list(dict.fromkeys(name for relation in repair.checked for name in relation.columns))
+    names = sorted(repair.related)
     rows: Ints = np.arange(len(draft.parents))
-    apart = [tie.broken(draft.parent_cells(tie.columns)) for _, tie in repair.ties]
-    for _ in range(ROUNDS):
-        for (name, equation), untied in zip(repair.ties, apart, strict=True):
-            _compute(draft, name, equation, rows[~untied[rows]])
-        for name, equation in repair.computed:
-            _compute(draft, name, equation, rows)
-        table = draft.table(names, rows)
-        broken = [relation.broken(table) for relation in repair.checked]
+    parents = draft.parent_cells(names)
+    apart = [equation.broken(parents) for _, equation in repair.equal]
+    for tie in (relation for relation in repair.checked if isinstance(relation, Tie)):
+        # An exception may owe its class to being one, so its new rows keep its values.
+        exceptions = rows[tie.exceptions(parents)]
+        for name in tie.columns:
+            draft.copy_parent(name, exceptions)
+    for attempt in count():
+        if attempt < ROUNDS:
+            for (name, equation), differed in zip(repair.equal, apart, strict=True):
+                _compute(draft, name, equation, rows[~differed[rows]], parents)
+            for name, relation in repair.computed:
+                _compute(draft, name, relation, rows, parents)
+        table, own = draft.table(names, rows), take_rows(parents, rows)
+        broken = [
+            r.strays(table, own) if isinstance(r, Tie) else r.broken(table) for r in repair.checked
+        ]
+        retreat = draft.halve_way_to_parent if attempt < ROUNDS - 1 else draft.copy_parent
         for relation, wrong in zip(repair.checked, broken, strict=True):
             for name in relation.columns if wrong.any() else []:
-                draft.halve_way_to_parent(name, rows[wrong])
+                retreat(name, rows[wrong])
         rows = rows[np.any(broken, axis=0)]
-        if not len(rows):
+        # Each late round leaves at least one more of a row's columns to its parent.
+        if not len(rows) or attempt > ROUNDS + len(names):
             return
-    for name in names:
-        draft.copy_parent(name, rows)
 
 
-def _compute(draft: Draft, name: str, equation: Formula, rows: Ints) -> None:
-    numbers = _solve(equation, name, draft.table(equation.columns, rows))
+def _compute(
+    draft: Draft, name: str, relation: Formula | Tie, rows: Ints, parents: pa.Table
+) -> None:
+    table = draft.table(relation.columns, rows)
+    if isinstance(relation, Tie):
+        numbers = relation.solve(name, table, take_rows(parents.select(relation.columns), rows))
+    else:
+        numbers = _solve(relation, name, table)
     draft.move(name, rows, draft.columns[name].axis.grid.ticks_of(numbers))
 
 
@@ -107,9 +143,11 @@ def _solve(equation: Formula, name: str, table: pa.Table) -> Floats:
     numbers, factor = equation.numbers(table), equation.factors(table)[name]
     if name in (equation.left, equation.right):
         other = equation.right if name == equation.left else equation.left
-        return evaluate(other, numbers) / factor
+        offset = equation.offset if name == equation.left else -equation.offset
+        # Rounding down keeps a whole number, which the nearest to half less would not always.
+        return (evaluate(other, numbers) + offset * (1 - 1e-9)) / factor
     gap = Operation(equation.left, "-", equation.right)
     start, step = numbers[name], np.abs(numbers[name]) + 1
     here, there = evaluate(gap, numbers), evaluate(gap, {**numbers, name: start + step})
     with np.errstate(all="ignore"):
-        return np.asarray((start - here * step / (there - here)) / factor)
+        return np.asarray((start - (here - equation.offset) * step / (there - here)) / factor)

@@ -7,11 +7,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Floats, Ints, number_distinct_rows
-from lvqfro.relations.kinds import DAY, Dependency, Formula, Operation, float_error, time_factor
+from lvqfro.relations.kinds import (
+    DAY,
+    Dependency,
+    Formula,
+    Operation,
+    Tie,
+    float_error,
+    time_factor,
+)
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
-from lvqfro.table.columns import DrawnColumn
-from lvqfro.table.grids import Lattice
-from lvqfro.table.roles import Column, Role
+from lvqfro.relations.ties import find_ties
+from lvqfro.table.columns import DrawnColumn, half_digit
+from lvqfro.table.roles import Column, Role, is_identity
 from lvqfro.table.values import (
     as_codes,
     as_numbers,
@@ -20,15 +28,16 @@ from lvqfro.table.values import (
     is_scalar,
     is_time,
     take_rows,
+    whole,
 )
 
 PROBE_ROWS, PROBE_CELLS = 4_000, 300_000
-LEAST_ROWS = 20
+LEAST_ROWS, LEAST_TIE_ROWS, TIE_ROWS = 20, 40, 2_000
 FALSE_ALARMS = 0.01  # chance findings to expect per table, over all the candidates of a kind
 MOST = 100  # of each kind, strongest first
 
 
-def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Dependency]:
+def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Dependency | Tie]:
     columns = [column for column in columns if is_scalar(sample[column.name].type)]
     if len(columns) < 2:
         return []
@@ -44,21 +53,29 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     if len(distinct) < LEAST_ROWS:
         return []
     probe, codes = take_rows(probe, distinct), np.ascontiguousarray(codes[:, distinct])
-    found: list[Formula | Dependency] = [*_dependencies(columns, codes, probe, rows[distinct])]
+    found: list[Formula | Dependency | Tie] = [
+        *_dependencies(columns, codes, probe, rows[distinct])
+    ]
     ordered = [
         column
         for column, own in zip(columns, codes, strict=True)
         if is_ordered(probe[column.name].type) and own.max() > 0
     ]
+    usable = [
+        c
+        for c in columns
+        if c.role is not Role.PARENT or not is_identity(c.name, whole(sample[c.name]))
+    ]
+    ties = find_ties(probe.slice(0, TIE_ROWS), usable) if len(probe) >= LEAST_TIE_ROWS else []
     if len(ordered) < 2:
-        return found
+        return found + ties
     cells = [probe[column.name] for column in ordered]
     # A plain number beside two times may count the days or the seconds between them.
     for unit in (DAY, 1) if any(is_time(column.type) for column in cells) else (1,):
         numbers = np.array([as_numbers(c) * time_factor(c.type, unit) for c in cells])
         found += _arithmetic(ordered, numbers, probe, unit)
     found += _orders(ordered, numbers, probe)
-    return found
+    return found + ties
 
 
 def _beyond_chance(log_chance: float, candidates: int) -> bool:
@@ -73,11 +90,11 @@ def _dependencies(
     for place, column in enumerate(columns):
         if isinstance(column, DrawnColumn):
             free.add(place)
-            # Kept zeros follow the parent anyway.
+            # Placeholders follow the parent anyway.
             keys[place] = np.where(np.isnan(column.ticks[rows]), -1, codes[place])
-            for part in _calendar_parts(probe[column.name]):
-                keys.append(as_codes(part)[0])
-                owners.append(place)
+        for part in _calendar_parts(probe[column.name]):
+            keys.append(as_codes(part)[0])
+            owners.append(place)
     candidates = sorted(scan_dependencies(np.array(keys), codes, max(len(rows) // 10, 10)))
     pairs = [
         (owners[k], b) for chance, k, b in candidates if _beyond_chance(chance, len(keys) ** 2)
@@ -107,16 +124,10 @@ def _arithmetic(
         seen = set()
         for a, b, c in scan_arithmetic(numbers, rounding, errors, sign == "*", MOST):
             operation = Operation(columns[a].name, sign, columns[b].name)
-            relation = Formula(columns[c].name, "==", operation, rounding[c], unit)
+            relation = Formula(columns[c].name, "==", operation, rounding[c], unit=unit)
             if frozenset((a, b, c)) not in seen and _needs_each_column(relation, probe):
                 seen.add(frozenset((a, b, c)))
                 yield relation
-
-
-def half_digit(column: Column) -> float:
-    """How far rounding to the column's last digit can move a number."""
-    grid = column.axis.grid if isinstance(column, DrawnColumn) else None
-    return 0.5 / 10**grid.decimals if isinstance(grid, Lattice) and is_number(grid.type) else 0.0
 
 
 def _needs_each_column(relation: Formula, probe: pa.Table) -> bool:

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Floats
-from lvqfro.table.values import as_numbers, is_number
+from lvqfro.table.values import Values, as_numbers, is_number
 
 ENOUGH = 30  # values, for a pattern not to be chance
 OFFICE_HOURS = 16
@@ -41,5 +41,22 @@ def _spells_times(numbers: Floats) -> bool:
         return bool(np.isin(numbers // 100 % 100, range(1, 13)).all() and last_two.max() <= 31)
     if low >= 1900_01 and high <= 2100_12:
         return bool(np.isin(last_two, range(1, 13)).all())
+    return _spells_clock(numbers)
+
+
+def _spells_clock(numbers: Floats) -> bool:
     several_hours = len(np.unique(numbers // 100)) > 3 and np.count_nonzero(numbers > 100) >= 20
-    return bool(low >= 0 and high <= 2400 and several_hours and last_two.max() < 60)
+    return bool(
+        several_hours and numbers[0] >= 0 and numbers[-1] <= 2400 and (numbers % 100).max() < 60
+    )
+
+
+def is_clock(column: Values) -> bool:
+    """Whether its numbers are times of day such as 1459."""
+    numbers = as_numbers(column)
+    numbers = numbers[~np.isnan(numbers)]
+    return is_number(column.type) and not (numbers % 1).any() and _spells_clock(np.unique(numbers))
+
+
+def as_minutes(clock: Floats) -> Floats:
+    return clock // 100 * 60 + clock % 100

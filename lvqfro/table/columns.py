@@ -1,6 +1,7 @@
 """Each column's grid and scale, which say what values a drawn cell can take."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from lvqfro.core.arrays import Flags, Floats
 from lvqfro.core.scaling import Scale
 from lvqfro.errors import InputError
 from lvqfro.table.calendars import follows_calendar
-from lvqfro.table.grids import Grid, infer_grid
+from lvqfro.table.grids import Grid, Lattice, infer_grid
+from lvqfro.table.placeholders import find_placeholders
 from lvqfro.table.roles import Column, Role
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_numbers, is_number, whole
+from lvqfro.table.values import as_numbers, extremes, is_number, whole
 
-ZERO_HEAVY = 0.3  # share of zeros from which zero is a state of its own, not a small amount
 LONG_TAIL = 20  # 99th percentile over median, from which a column is drawn on a log scale
 UNSEEN_SHARE = 0.05  # below this chance of a new value (Good-Turing), only seen values are drawn
 
@@ -25,7 +26,17 @@ class Axis:
     grid: Grid
     scale: Scale
     seen: Floats | None  # the only ticks to use, where the grid has holes
-    keeps_zeros: bool
+    placeholders: Floats  # in the source's units; they are never drawn
+
+    def avoid_placeholders(self, ticks: Floats, otherwise: Floats) -> Floats:
+        """A placeholder may lie among the ordinary values, as zero does among signed amounts."""
+        if not len(self.placeholders):
+            return ticks
+        low, high = self.grid.bounds(np.array([self.grid.low]), np.array([self.grid.high]))
+        among = self.placeholders[(low <= self.placeholders) & (self.placeholders <= high)]
+        nearest = self.grid.ticks_of(among)
+        on_grid = nearest[as_numbers(self.grid.to_arrow(nearest)) == among]
+        return np.where(np.isin(ticks, on_grid), otherwise, ticks)
 
     def snap(self, ticks: Floats) -> Floats:
         """The nearest ticks that the column can hold."""
@@ -58,14 +69,14 @@ class Axis:
 @dataclass(frozen=True)
 class DrawnColumn(Column):
     axis: Axis
-    ticks: Floats  # of the sampled rows; NaN where the cell is empty or a kept zero
+    ticks: Floats  # of the sampled rows; NaN where the cell is null or a placeholder
 
 
 def plan_column(survey: Survey, column: Column) -> Column:
     """The column with its grid and scale, if its role is to be drawn."""
     name, role, reason = column.name, column.role, column.reason
     sample = whole(survey.sample[name])
-    ends = survey.ranges.get(name)
+    ends: tuple[Any, ...] | None = survey.ranges.get(name)
     if role in (Role.DRAWN, Role.CATEGORY) and ends and np.isinf(np.array(ends, float)).any():
         raise InputError(
             f"Column {name!r} holds an infinite value. Replace it or empty the cell, "
@@ -74,23 +85,30 @@ def plan_column(survey: Survey, column: Column) -> Column:
     if role is not Role.DRAWN:
         return Column(name, role, reason)
     numbers = as_numbers(sample)
-    filled = np.count_nonzero(~np.isnan(numbers))
-    grid = infer_grid(sample, *ends) if ends and filled else None
-    if grid is None:
-        return Column(name, Role.PARENT, "numbers too long to draw" if filled else "no values")
-    ticks = grid.to_ticks(sample)
-    zeros = numbers == 0
-    keeps_zeros = is_number(sample.type) and ZERO_HEAVY * filled <= zeros.sum() < filled
-    if keeps_zeros:
-        ticks = np.where(zeros, np.nan, ticks)
-    ordered = np.sort(ticks)[: filled - keeps_zeros * zeros.sum()]
-    low = ordered[0] if keeps_zeros and ends and ends[0] == 0 else grid.low
-    high = ordered[-1] if keeps_zeros and ends and ends[1] == 0 else grid.high
-    knee = _knee(ordered, low) if is_number(sample.type) else 0.0
-    seen = _seen_ticks(ordered, grid, follows_calendar(sample))
-    traits = {"zero-heavy": keeps_zeros, "long-tailed": knee, "seen values only": seen is not None}
+    filled = ~np.isnan(numbers)
+    if not ends or not filled.any():
+        return Column(name, Role.PARENT, "no values")
+    states = find_placeholders(numbers[filled], np.array(ends, float), is_number(sample.type))
+    ordinary = filled & ~np.isin(numbers, states)
+    values = sample if ordinary.all() else sample.filter(ordinary)
+    if len(states):
+        inner = zip(ends, extremes(values) or ends, strict=True)
+        ends = tuple(own if float(end) in states else end for end, own in inner)
+    if (grid := infer_grid(values, *ends)) is None:
+        return Column(name, Role.PARENT, "numbers too long to draw")
+    ticks = np.full(len(sample), np.nan)
+    ticks[ordinary] = grid.to_ticks(values)
+    ordered = np.sort(ticks[ordinary])
+    knee = _knee(ordered, grid.low) if is_number(sample.type) else 0.0
+    seen = _seen_ticks(ordered, grid, follows_calendar(values))
+    traits = {
+        "zero-heavy": 0 in states,
+        "placeholders": states.any(),
+        "long-tailed": knee,
+        "seen values only": seen is not None,
+    }
     words = [reason.partition(", ")[0], *(trait for trait, holds in traits.items() if holds)]
-    axis = Axis(grid, Scale(float(low), float(high), knee), seen, bool(keeps_zeros))
+    axis = Axis(grid, Scale(float(grid.low), float(grid.high), knee), seen, states)
     return DrawnColumn(name, role, ", ".join(words), axis, ticks)
 
 
@@ -111,3 +129,9 @@ def _seen_ticks(ordered: Floats, grid: Grid, on_calendar: bool) -> Floats | None
         return None
     seen = ordered[changes[:-1]]
     return None if grid.discrete and len(seen) == grid.high + 1 else seen
+
+
+def half_digit(column: Column) -> float:
+    """How far rounding to the column's last digit can move a number."""
+    grid = column.axis.grid if isinstance(column, DrawnColumn) else None
+    return 0.5 / 10**grid.decimals if isinstance(grid, Lattice) and is_number(grid.type) else 0.0

@@ -40,7 +40,8 @@ class Draft:
     def move(self, name: str, rows: Ints, ticks: Floats) -> None:
         """Set drawn cells, as nearly as their grids and safety intervals allow."""
         now, (low, high) = self.ticks[name][rows], self.bounds[name]
-        wanted = np.clip(self.columns[name].axis.snap(ticks), low[rows], high[rows])
+        axis = self.columns[name].axis
+        wanted = axis.avoid_placeholders(np.clip(axis.snap(ticks), low[rows], high[rows]), now)
         self.ticks[name][rows] = np.where(np.isnan(ticks) | np.isnan(now), now, wanted)
 
     def halve_way_to_parent(self, name: str, rows: Ints) -> None:

@@ -16,6 +16,7 @@ from lvqfro.table.values import as_integers, as_numbers, whole
 
 EXACT = 2**50  # whole numbers below this survive float arithmetic
 MOST_DECIMALS = 9
+FLOAT_NOISE = 1e-13  # what a few sums and products add to a double, relative to the largest
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Continuous:
     low: float
     high: float
     discrete = False
+    noise = 0.0
 
     def to_ticks(self, column: pa.Array) -> Floats:
         return as_numbers(column)
@@ -51,6 +53,9 @@ class Lattice:
     decimals: int
     high: float
     slack: int  # how far real values may lie above their tick, where ticks had to be coarser
+    # Where real values carry float noise, as 518.2900000000001 does: its size, and their extremes.
+    noise: float = 0.0
+    ends: tuple[float, float] = (-np.inf, np.inf)
     low = 0.0
     discrete = True
 
@@ -65,7 +70,8 @@ class Lattice:
 
     def to_arrow(self, ticks: Floats) -> pa.Array:
         if pa.types.is_floating(self.type):
-            return pa.array(_as_floats(ticks * self.step + self.origin, self.decimals, self.type))
+            floats = _as_floats(ticks * self.step + self.origin, self.decimals, self.type)
+            return pa.array(np.clip(floats, *self.ends) if self.noise else floats)
         steps = ticks.astype(np.int64).view(np.uint64) * np.uint64(self.step)
         counts = steps + np.uint64(self.origin % 2**64)
         if pa.types.is_decimal(self.type):
@@ -76,7 +82,7 @@ class Lattice:
     def bounds(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
         """Intervals of ticks in the source's units, true of the values as they are written."""
         low, high = as_numbers(self.to_arrow(lows)), as_numbers(self.to_arrow(highs))
-        high = high + self.slack / 10.0**self.decimals
+        low, high = low - self.noise, high + self.noise + self.slack / 10.0**self.decimals
         # Past 2^53 floats skip whole numbers, so round outwards.
         low = np.where(abs(low) >= 2**53, np.nextafter(low, -np.inf), low)
         return low, np.where(abs(high) >= 2**53, np.nextafter(high, np.inf), high)
@@ -90,14 +96,14 @@ def infer_grid(sample: pa.Array, low: Any, high: Any) -> Grid | None:
 
     A sample is enough: a grid that fits it lies on the whole column's grid.
     """
-    kind = sample.type
+    kind, noise, extremes = sample.type, 0.0, (low, high)
     if pa.types.is_floating(kind):
-        decimals = _count_decimals(sample, max(abs(low), abs(high)))
+        decimals, noise = _count_decimals(sample, max(abs(low), abs(high)))
         if decimals is None:
             return Continuous(kind, low, high)
         first, last = round(low * 10**decimals), round(high * 10**decimals)
         ends = _as_floats(np.array([first, last], float), decimals, kind).tolist()
-        low, high = first + (ends[0] < low), last - (ends[1] > high)
+        low, high = first + (ends[0] < low - noise), last - (ends[1] > high + noise)
     elif pa.types.is_decimal(kind):
         decimals = kind.scale
         low, high = (int(Decimal(end).scaleb(decimals, Context(prec=80))) for end in (low, high))
@@ -111,7 +117,8 @@ def infer_grid(sample: pa.Array, low: Any, high: Any) -> Grid | None:
     step = int(np.gcd.reduce(counts.astype(np.uint64) - np.uint64(least % 2**64))) or 1
     origin = least - (least - low) // step * step
     coarse = step * math.ceil((high - origin + 1) / step / EXACT)
-    return Lattice(kind, origin, coarse, decimals, float((high - origin) // coarse), coarse - step)
+    last_tick = float((high - origin) // coarse)
+    return Lattice(kind, origin, coarse, decimals, last_tick, coarse - step, noise, extremes)
 
 
 def _as_floats(counts: Floats, decimals: int, kind: pa.DataType) -> Floats:
@@ -131,17 +138,21 @@ def _counts(column: pa.Array, decimals: int) -> tuple[Ints, Any]:
     return array.fill_null(0).to_numpy(), array.is_null().to_numpy(zero_copy_only=False)
 
 
-def _count_decimals(sample: pa.Array, largest: float) -> int | None:
-    numbers = as_numbers(sample)
+def _count_decimals(sample: pa.Array, largest: float) -> tuple[int | None, float]:
+    """The decimals that the values were rounded to, and the noise that they have gathered since."""
+    numbers, double = as_numbers(sample), sample.type == pa.float64()
     numbers = numbers[~np.isnan(numbers)]
-    # Past a type's own precision, every value would pass for a rounded one.
-    exact = EXACT if sample.type == pa.float64() else 2**24
+
+    def error(part: Floats, decimals: int) -> float:
+        rounded = _as_floats(np.rint(part * 10.0**decimals), decimals, sample.type)
+        return float(np.abs(rounded - part).max())
+
     for decimals in range(MOST_DECIMALS + 1):
-        if largest * 10**decimals >= exact:
+        # Past a type's own precision, every value would pass for a rounded one.
+        if largest * 10**decimals >= (EXACT if double else 2**24):
             break
-        if all(
-            np.array_equal(_as_floats(np.rint(part * 10.0**decimals), decimals, sample.type), part)
-            for part in (numbers[:32], numbers)
-        ):
-            return decimals
-    return None
+        noise = FLOAT_NOISE * largest if double else 0.0
+        noise *= noise * 10**decimals < 1e-4  # far below the last digit, or chance would pass
+        if error(numbers[:32], decimals) <= noise and (found := error(numbers, decimals)) <= noise:
+            return decimals, noise if found else 0.0
+    return None, 0.0

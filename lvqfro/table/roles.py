@@ -14,6 +14,7 @@ from lvqfro.table.blocks import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (
     as_integers,
+    as_numbers,
     is_number,
     is_ordered,
     is_scalar,
@@ -36,10 +37,23 @@ _ID_WORD = re.compile(
 _PERSON_WORD = re.compile("user|cust(omer)?|client|member|patient|account|person|employee|student")
 _NAME_WORDS = {"name", "surname", "username", "first", "last", "full", "email", "address", "phone"}
 _NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
+_PLACES_AND_KINDS = {
+    "area",
+    "city",
+    "region",
+    "country",
+    "store",
+    "branch",
+    "product",
+    "item",
+    "model",
+    "type",
+    "category",
+}
 _NUMBER_WORDS = {"no", "nr", "number", "phone"}
 # The second and third are what pandas calls its index in Parquet and in CSV.
 _BOOKKEEPING_NAME = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
-_CODE_WORDS = {"code", "zip", "zipcode", "postcode", "category", "type", "sku"}
+_CODE_WORDS = {"code", "zip", "zipcode", "postal", "plz", "postcode", "category", "type", "sku"}
 
 
 class Role(StrEnum):
@@ -116,7 +130,7 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     numbered = words[-1] in _NUMBER_WORDS and distinct > len(values) / 2
     if _is_named_id(words) or numbered:
         return Role.PARENT, "named like an ID"
-    if is_ordered(kind) and not (words[-1] in _CODE_WORDS and is_number(kind) and _whole(values)):
+    if is_ordered(kind) and not (is_number(kind) and _whole(values) and _are_codes(words, values)):
         if distinct == len(values) and _looks_like_id(values, table_rows):
             return Role.PARENT, "looks like an ID"
         return Role.DRAWN, "a number" if is_number(kind) else "a date or time"
@@ -137,6 +151,7 @@ def is_identity(name: str, sample: pa.Array) -> bool:
     distinct = len(pc.unique(values))
     if _is_named_id(words):
         few = distinct <= SHARED_CODES and len(values) >= ROWS_PER_SHARED_CODE * distinct
+        few |= bool(_PLACES_AND_KINDS.intersection(words)) and distinct < len(values) / 2
         return not few or bool(_PERSON_WORD.search(" ".join(words)))
     return distinct > len(values) / 2 or _is_long(values) or _names_people(words, values, distinct)
 
@@ -170,6 +185,24 @@ def _names_people(words: list[str], values: pa.Array, distinct: int) -> bool:
         return True
     shaped = pc.mean(pc.match_substring_regex(values[:1000], _NAME_SHAPE)).as_py() > 0.8
     return len(values) < ROWS_PER_SHARED_CODE * distinct and (shaped or words[-1] in _NAME_WORDS)
+
+
+def _are_codes(words: list[str], values: pa.Array) -> bool:
+    """Whether whole numbers name things, as postcodes do, by their name or by their repeats."""
+    last = [word for word in words if not word.isdigit()][-1:]
+    if set(last) & (_CODE_WORDS | _NUMBER_WORDS):
+        return True
+    numbers, counts = np.unique(as_numbers(values), return_counts=True)
+    same_length = numbers[0] >= 1000 and len(f"{numbers[0]:.0f}") == len(f"{numbers[-1]:.0f}")
+    if not same_length or len(numbers) < ENOUGH_ROWS or numbers[-1] > 2**53:
+        return False
+    # An amount repeats about as often as it is one step from another. Codes repeat far more often,
+    # and unlike round amounts they end in any digit.
+    equal = np.median(np.repeat(counts, counts)) > 1 and (counts * (counts - 1)).sum()
+    steps = np.diff(numbers).astype(np.int64)
+    adjacent = (counts[1:] * counts[:-1])[steps == np.gcd.reduce(steps)].sum()
+    any_digit = np.bincount((numbers % 10).astype(np.int64), counts).max() < counts.sum() / 4
+    return bool(any_digit and (counts > 1).mean() > 0.25 and equal > 4 * adjacent + ENOUGH_ROWS)
 
 
 def _few(sample: pa.Array, terms: int) -> bool:

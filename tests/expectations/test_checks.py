@@ -28,7 +28,10 @@ def source(tmp_path):
     X, y = base(
         160, 40, price=rng.uniform(0, 9, 200).round(1), colour=rng.choice(["red", "blue"], 200),
         a=a, b=b, total=a + b, big=2**53 - rng.integers(50, size=200) * 2, row_id=np.arange(200),
+        wait=np.where(np.arange(200) % 4 == 1, -9, rng.integers(90, size=200)),
+        near=a * 1.5 + rng.normal(size=200),
     )  # fmt: skip
+    X["age"] = np.where(X.colour == "red", 0, 50) + rng.integers(40, size=200)
     return save(X.assign(y=y), tmp_path)
 
 
@@ -46,7 +49,18 @@ def far_end(values):
     return max(values) if values[0] < np.median(values) else min(values)
 
 
+def other_colour(values):
+    return "red" if values[0] == "blue" else "blue"
+
+
+OF_OUR_METHODS = (Check.GAPS, Check.RELATIONS)
 CORRUPTIONS = [
+    (Check.PLACEHOLDERS, NEW, cell("wait", lambda v: -9), "Column 'wait': 1 row"),
+    (Check.GAPS, NEW, cell("age", lambda v: 45), "Column 'age'"),
+    (Check.RELATIONS, NEW, cell("near", lambda v: v[0] + 9), "near.*: 1 row"),
+    (Check.IDENTITIES, NEW, cell("row_id", lambda v: 3), "Column 'row_id': 1 row"),
+    (Check.IDENTITIES, LINEAGE, cell("donor_row", lambda v: 3), "The donor: 1 row"),
+    (Check.LINEAGE, LINEAGE, cell("parent_class", lambda v: "0"), "The parent's class"),
     (Check.SCHEMA, NEW, lambda t: t.set_column(0, "x", t["x"].cast("float32")), "Column 'x'"),
     (Check.SCHEMA, REAL, lambda t: t.drop_columns("price"), "Column 'price'"),
     (Check.REAL_ROWS, REAL, cell("x", lambda v: np.nextafter(v[0], 9)), "Column 'x': 1 row"),
@@ -60,7 +74,7 @@ CORRUPTIONS = [
     (Check.GRIDS, NEW, cell("price", lambda v: v[0] + 0.001), "Column 'price': 1 row"),
     (Check.CATEGORIES, NEW, cell("colour", lambda v: "green"), "Column 'colour'.*rule 0"),
     (Check.RELATIONS, NEW, cell("total", lambda v: v[0] + 1), "'total == a . b': 1 row"),
-    (Check.LINEAGE, NEW, cell("row_id", lambda v: 3), "Column 'row_id' is not the parent's"),
+    (Check.LINEAGE, NEW, cell("colour", other_colour), "Column 'colour' is not the parent's"),
     (Check.LINEAGE, LINEAGE, cell("parent_row", lambda v: 999), "The parent"),
     (Check.LINEAGE, LINEAGE, cell("rule", lambda v: 999), "The rule's class"),
     (Check.LINEAGE, LINEAGE, cell("synthetic", lambda v: False), "The flag"),
@@ -68,7 +82,8 @@ CORRUPTIONS = [
 
 
 def test_every_check_is_tried():
-    assert {check for check, *_ in CORRUPTIONS} == set(Check)
+    # test_set_aside_checks.py tries the last one.
+    assert {check for check, *_ in CORRUPTIONS} == set(Check) - {Check.SET_ASIDE}
 
 
 @pytest.mark.parametrize(("check", "file", "corrupt", "message"), CORRUPTIONS)
@@ -82,7 +97,7 @@ def test_corrupted_output_is_not_published(source, tmp_path, check, file, corrup
 
         return call
 
-    settings = Settings(method="lvqfro", evaluate=False)
+    settings = Settings(method="joint" if check in OF_OUR_METHODS else "lvqfro", evaluate=False)
     request = Request(str(source), "y", str(tmp_path / "out"), settings)
     with pytest.raises(CheckFailed, match=f"Failed check: {check}\\. .*{message}"):
         chain.run_chain(request, corrupting)
@@ -93,7 +108,7 @@ def test_corrupted_output_is_not_published(source, tmp_path, check, file, corrup
 def test_results_cover_every_row(source, tmp_path):
     result = run(source, tmp_path / "out")
     results = json.loads((tmp_path / "out/latest/validation.json").read_text())["results"]
-    assert [r["result"]["element_count"] for r in results] == [320] * len(Check)
+    assert [r["result"]["element_count"] for r in results] == [320] * (len(Check) - 1)
     assert all(check.passed for check in result.manifest.checks)
 
 

@@ -1,0 +1,130 @@
+"""Small regressions that tell how closely other columns determine one."""
+
+from itertools import combinations_with_replacement
+from typing import NamedTuple
+
+import numpy as np
+
+from lvqfro.core.arrays import Floats, Ints
+
+MOST_INPUTS, MOST_TERMS = 24, 35
+ROWS_PER_TERM, CURVE_ROWS = 8, 600
+TAIL = 0.05  # of the rows on each side: exceptions, which no spread counts
+
+
+class Linear(NamedTuple):
+    inputs: list[int]
+    slopes: Floats
+    looseness: float  # the residuals' spread, as a share of the column's own
+
+
+def spread(values: Floats) -> float:
+    ordered, cut = np.sort(values), int(TAIL * len(values))
+    return float(ordered[-1 - cut] - ordered[cut])
+
+
+def correlations(X: Floats) -> Floats:
+    """With each null at its column's mean. A constant column correlates with nothing."""
+    known = ~np.isnan(X)
+    centred = np.where(known, X - np.nansum(X, axis=0) / np.maximum(known.sum(axis=0), 1), 0)
+    centred /= np.maximum(np.abs(centred).max(axis=0), 1e-300)  # or the squares could overflow
+    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    return np.asarray(centred.T @ centred)
+
+
+def select_inputs(gram: Floats, result: int, rows: int) -> tuple[list[int], float]:
+    """Forward selection, while a column explains more than chance would. Also gives R²."""
+    least_gain = max(2 * np.log(100 * len(gram)) / rows, 0.01)
+    shared, unexplained, left = gram[result].copy(), np.diag(gram).copy(), 1.0
+    unexplained[result] = 0
+    inputs: list[int] = []
+    basis: list[Floats] = []
+    while left > 1e-12 and len(inputs) < min(MOST_INPUTS, rows // ROWS_PER_TERM):
+        gains = np.where(unexplained > 1e-10, shared**2 / np.maximum(unexplained, 1e-10), 0)
+        if gains[best := int(gains.argmax())] < least_gain * left:
+            break
+        direction = (gram[best] - sum(b * b[best] for b in basis)) / np.sqrt(unexplained[best])
+        shared -= direction * direction[result]
+        unexplained -= direction**2
+        left -= gains[best]
+        inputs.append(best)
+        basis.append(direction)
+    return inputs, 1 - left
+
+
+def fit_linear(X: Floats, result: int, inputs: list[int]) -> Linear | None:
+    """A fit that a few exceptions do not bend, without the inputs that it hardly needs."""
+    rows = X[~np.isnan(X[:, [result, *inputs]]).any(axis=1)]
+    if (
+        not inputs
+        or len(rows) < ROWS_PER_TERM * (len(inputs) + 2)
+        or not (own := spread(rows[:, result]))
+    ):
+        return None
+    slopes, residuals = trimmed_fit(rows[:, inputs], rows[:, result])
+    left = spread(residuals)
+    needed = np.abs(slopes) * np.ptp(rows[:, inputs], axis=0) > max(left / 2, 1e-7 * own)
+    if needed.any() and not needed.all():
+        return fit_linear(X, result, [n for n, keep in zip(inputs, needed, strict=True) if keep])
+    return Linear(inputs, slopes, left / own)
+
+
+def trimmed_fit(X: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """Least squares, again without far outliers. Gives the slopes and every row's residual."""
+    centre, scale = X.mean(axis=0), np.maximum(np.ptp(X, axis=0), 1e-300)
+    design, y = np.column_stack([(X - centre) / scale, np.ones(len(y))]), y - y.mean()
+    kept = np.ones(len(y), bool)
+    for _ in range(3):
+        solution = _least_squares(design[kept], y[kept])
+        residuals = y - design @ solution
+        near = np.abs(residuals - np.median(residuals)) <= 1.5 * spread(residuals)
+        if (near == kept).all():
+            break
+        kept = near
+    return solution[:-1] / scale, residuals
+
+
+def _least_squares(design: Floats, y: Floats) -> Floats:
+    """The normal equations are far quicker than an SVD. One refinement restores the digits."""
+    inverse = np.linalg.pinv(design.T @ design, 1e-13, hermitian=True)
+    solution = inverse @ (y @ design)
+    return np.asarray(solution + inverse @ ((y - design @ solution) @ design))
+
+
+def fit_absolute(X: Floats, y: Floats, sizes: Floats, slopes: Floats) -> tuple[Floats, float]:
+    """Refit a line for residuals times `sizes`, without outliers. Gives slopes and intercept."""
+    left = y - X @ slopes
+    near = np.abs(left - np.median(left)) <= 1.5 * spread(left)
+    centre, scale = X.mean(axis=0), np.maximum(np.ptp(X, axis=0), 1e-300)
+    design, weights = np.column_stack([(X - centre) / scale, np.ones(len(y))]), sizes * near
+    change = np.linalg.lstsq(design * weights[:, np.newaxis], left * weights, rcond=None)[0]
+    return slopes + change[:-1] / scale, float(change[-1] - change[:-1] / scale @ centre)
+
+
+def polynomial_looseness(X: Floats, result: int, inputs: list[int]) -> float:
+    """As `Linear.looseness`, for a polynomial of the highest degree that the rows allow."""
+    rows = X[~np.isnan(X[:, [result, *inputs]]).any(axis=1)]
+    rows = rows[:CURVE_ROWS]
+    for degree in (4, 3, 2):
+        terms = list(combinations_with_replacement(range(len(inputs) + 1), degree))[:-1]
+        if (
+            inputs
+            and len(terms) <= min(len(rows) / ROWS_PER_TERM, MOST_TERMS)
+            and (own := spread(rows[:, result]))
+        ):
+            scaled = (rows[:, inputs] - rows[:, inputs].mean(axis=0)) / np.maximum(
+                np.ptp(rows[:, inputs], axis=0), 1e-300
+            )
+            factors = np.vstack([scaled.T, np.ones(len(rows))])
+            design = factors[np.array(terms)].prod(axis=1).T
+            residuals = trimmed_fit(design, rows[:, result])[1]
+            return float(spread(residuals) / own / np.sqrt(1 - len(terms) / len(rows)))
+    return np.inf
+
+
+def within_codes(values: Floats, codes: Ints) -> Floats:
+    """Each value's distance from the mean of the others with its code. NaN where there are none."""
+    known = ~np.isnan(values)
+    others = np.bincount(codes, known)[codes] - 1
+    sums = np.bincount(codes, np.where(known, values, 0))[codes]
+    return np.where(others > 0, values - (sums - values) / np.maximum(others, 1), np.nan)

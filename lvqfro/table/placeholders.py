@@ -1,0 +1,73 @@
+"""Values that are a state and not an amount: placeholders such as -1 or 1900-01-01, and zeros.
+
+A new row has one exactly where its parent does, and they stay out of scales and distances.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lvqfro.core.arrays import Flags, Floats, Ints
+
+ZERO_HEAVY = 0.3  # share of zeros from which zero is a state of its own, not a small amount
+AT_AN_END = 4  # how many of the lowest, and of the highest, values may be placeholders
+NEIGHBOURS = 5  # on each side, to compare a value's count with
+SPIKE = 10  # times the count of its neighbours
+LEAST_SHARE_AT_AN_END, LEAST_SHARE_INSIDE = 0.002, 0.2
+# The gap that parts a placeholder from the other values, in multiples of their span.
+GAP_IF_REPEATED, GAP_IF_SINGLE, REPEATED = 0.5, 10, 3
+
+
+def find_placeholders(numbers: Floats, ends: Floats, is_amount: bool) -> Floats:
+    """Sorted. `numbers` are a sample's, without nulls, and `ends` the whole column's extremes."""
+    values, counts = np.unique(
+        np.append(numbers, np.setdiff1d(ends, numbers[np.isin(numbers, ends)])), return_counts=True
+    )
+    found = np.zeros(len(values), bool)
+    if len(values) > NEIGHBOURS:
+        found = (
+            _spikes(counts)
+            | _far_above(values, counts)
+            | _far_above(-values[::-1], counts[::-1])[::-1]
+        )
+        found |= is_amount & _negative_codes(values, counts)
+    found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * len(numbers))
+    return values[found] if not np.isin(numbers, values[found]).all() else values[:0]
+
+
+def _spikes(counts: Ints) -> Flags:
+    """Values far more frequent than those around them, two of which may be placeholders too."""
+    least = np.full(len(counts), LEAST_SHARE_INSIDE)
+    least[:AT_AN_END] = least[-AT_AN_END:] = LEAST_SHARE_AT_AN_END
+    frequent = np.flatnonzero(counts >= np.maximum(least * counts.sum(), SPIKE))
+    windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)[frequent]
+    around = np.sort(np.delete(windows, NEIGHBOURS, axis=1), axis=1)[:, -3]
+    spikes = np.zeros(len(counts), bool)
+    spikes[frequent] = (counts[frequent] >= SPIKE * around) & (len(counts) > 3 * NEIGHBOURS)
+    return spikes
+
+
+def _far_above(values: Floats, counts: Ints) -> Flags:
+    """The highest values, if a wide gap parts them from the rest."""
+    outer, halves = min(AT_AN_END, len(values) // 4), values / 2  # a whole span can overflow
+    for first in range(len(values) - outer, len(values)):
+        gap, span = halves[first] - halves[first - 1], halves[first - 1] - halves[outer]
+        if gap / (GAP_IF_REPEATED if counts[first] >= REPEATED else GAP_IF_SINGLE) > span + _step(
+            halves
+        ):
+            return np.arange(len(values)) >= first
+    return np.zeros(len(values), bool)
+
+
+def _step(values: Floats) -> float:
+    """Twice the usual distance between values, so that a short scale's own steps are no gaps."""
+    middle = len(values) // 2
+    return float(2 * (values[middle] - values[middle - 1]))
+
+
+def _negative_codes(values: Floats, counts: Ints) -> Flags:
+    """A few repeated, whole, negative values among many others, as surveys code refusals."""
+    negative = values < 0
+    few = negative.sum() <= AT_AN_END and len(values) >= 5 * negative.sum() + 5
+    return negative & bool(
+        few and (counts[negative] >= REPEATED).all() and not (values[negative] % 1).any()
+    )
