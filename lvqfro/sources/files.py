@@ -27,6 +27,12 @@ BYTE_ORDER_MARKS = {
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
+DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda file: io.BufferedReader(pa.CompressedInputStream(file, "zstd")),
+}
 
 _DAMAGE = (
     pa.ArrowInvalid,
@@ -46,23 +52,6 @@ def is_hidden(path: str) -> bool:
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.split("/"))
 
 
-def _unzip(file: IO[bytes]) -> IO[bytes]:
-    archive = zipfile.ZipFile(file)
-    members = [m for m in archive.infolist() if not m.is_dir() and not is_hidden(m.filename)]
-    if len(members) != 1 or members[0].flag_bits & 1:
-        raise InputError("A zip file must hold one table, without a password. Unpack it first.")
-    return archive.open(members[0])
-
-
-DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".zst": lambda file: io.BufferedReader(pa.CompressedInputStream(file, "zstd")),
-    ".zip": _unzip,
-}
-
-
 @dataclass(frozen=True)
 class SourceFile:
     location: Location
@@ -77,14 +66,22 @@ class SourceFile:
     def suffix(self) -> str:
         """The one that names the format: .csv for both a.csv and a.csv.gz."""
         path = PurePosixPath(str(self).lower())
-        return (path.with_suffix("") if path.suffix in DECOMPRESSORS else path).suffix
+        return (path.with_suffix("") if path.suffix in (*DECOMPRESSORS, ".zip") else path).suffix
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
         """The file's content, decompressed if need be."""
-        decompress = DECOMPRESSORS.get(PurePosixPath(str(self).lower()).suffix, nullcontext)
+        suffix = PurePosixPath(str(self).lower()).suffix
+        decompress = self._unzip if suffix == ".zip" else DECOMPRESSORS.get(suffix, nullcontext)
         with self.location.open() as file, decompress(file) as content:
             yield content
+
+    def _unzip(self, file: IO[bytes]) -> IO[bytes]:
+        archive = zipfile.ZipFile(file)
+        members = [m for m in archive.infolist() if not m.is_dir() and not is_hidden(m.filename)]
+        if len(members) != 1 or members[0].flag_bits & 1:
+            raise InputError(f"{self} must hold one table, without a password. Unpack it first.")
+        return archive.open(members[0])
 
     @contextmanager
     def reading(self) -> Iterator[None]:

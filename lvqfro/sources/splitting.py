@@ -16,7 +16,7 @@ from lvqfro.settings import Limits, Settings
 from lvqfro.sources.files import BLOCK_BYTES
 from lvqfro.sources.last_rows import check_last_rows
 from lvqfro.sources.layout import fit_header
-from lvqfro.sources.raw import Origin, RawBatch, too_large
+from lvqfro.sources.raw import Origin, RawBatch, check_width, too_large
 
 
 class Chunk(NamedTuple):
@@ -89,12 +89,21 @@ def whole_rows(
         )
 
 
-def split_rows(chunk: Chunk, width: int, dialect: Dialect) -> list[tuple[pa.Table, np.ndarray]]:
-    """A table of strings for each length of row, the usual `width` first, with line numbers."""
+def split_rows(
+    name: str, chunk: Chunk, width: int, dialect: Dialect, limits: Limits
+) -> list[tuple[pa.Table, np.ndarray]]:
+    """A table of strings for each length of row, the usual `width` first, with line numbers.
+
+    With a `width` of 1, the header is not known yet.
+    """
     others: dict[int, dict[int, str]] = defaultdict(dict)
+    widest = width if width > 1 else limits.max_columns + 1
 
     def set_aside(row: Any) -> str:
-        others[row.actual_columns][row.number - 1] = row.text + "\n"
+        # A spreadsheet may pad each row with thousands of separators, and each column costs time.
+        padding = len(row.text) - len(row.text.rstrip(dialect.separator))
+        spare = min(padding, max(row.actual_columns - widest, 0))
+        others[row.actual_columns - spare][row.number - 1] = row.text[: -spare or None] + "\n"
         return "skip"
 
     usual = _parse(chunk.text, width, dialect, set_aside)
@@ -103,6 +112,8 @@ def split_rows(chunk: Chunk, width: int, dialect: Dialect) -> list[tuple[pa.Tabl
     if len(lines) != chunk.text.count("\n"):
         lines = np.array([row.count("\n") for row in re.findall(dialect.row, chunk.text)])
     numbers = chunk.first_line + np.cumsum(lines) - lines
+    if (cells := max(others, default=0)) > limits.max_columns + 1:
+        check_width(f"{name}, row {numbers[min(others[cells])]}", cells, limits)
     return [(usual, np.delete(numbers, odd))] + [
         (_parse("".join(rows.values()), cells, dialect), numbers[list(rows)])
         for cells, rows in others.items()
@@ -118,7 +129,7 @@ def read_rows(
     def batch(chunk: Chunk) -> RawBatch:
         nonlocal lacks_newline
         lacks_newline = chunk.lacks_newline
-        parts = split_rows(chunk, len(names), dialect)
+        parts = split_rows(origin.name, chunk, len(names), dialect, settings)
         fitted = [fit_header(RawBatch(origin, *part), names, settings) for part in parts]
         table = pa.concat_tables(part.table for part in fitted)
         numbers = np.concatenate([part.numbers for part in fitted])

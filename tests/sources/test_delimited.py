@@ -259,6 +259,10 @@ def test_an_endless_line_is_refused_before_its_end(read):
 def test_limits(read):
     with pytest.raises(InputError, match=r"4 columns.*max_columns"):
         read(CLEAN, max_columns=3)
+    for above in (1, 300):  # among the rows that may be the header, and below them
+        with pytest.raises(InputError, match=f"row {above + 2} has 90,000 columns"):
+            read("x,y\n" + "1,a\n" * above + "a," * 90_000)
+    assert read(CLEAN.replace("\n", "," * 16_380 + "\n"), max_columns=4) == TABLE
     with pytest.raises(InputError, match=r"row 3, column 'x'.*max_cell_bytes"):
         read("x,y\na,b\n" + "ü" * 51 + ",b\n", max_cell_bytes=100)
     with pytest.raises(InputError, match=r"row 2.*max_cell_bytes"):

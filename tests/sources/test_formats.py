@@ -152,6 +152,7 @@ def test_json_lines_keep_their_types(read, monkeypatch):
         ("[[1, 2]]", "row 1: It is a bare value"),
         ('{"y": ' + "[" * 100_000, "nested too deeply"),
         ("[]", "is empty"),
+        ('{"x": {"0": 1}, "y": {"0": 2}}', "wraps the whole table"),
     ],
     ids=lambda value: value[:20],
 )
@@ -302,6 +303,7 @@ def test_a_frame_is_fingerprinted_by_its_content(opened, kind, address):
 def test_only_a_named_index_is_a_column(opened):
     frame = pd.DataFrame({"id": ["a", "b", "c"], "y": [1, 0, 1]})
     assert opened(frame.iloc[[2, 0, 1]]).table.schema.names == ["id", "y"]
+    assert opened(frame.set_index("id", drop=False)).table.schema.names == ["id", "y"]
     assert opened(frame.set_index("id")).table.schema.names == ["y", "id"]
 
 
@@ -311,6 +313,7 @@ def test_only_a_named_index_is_a_column(opened):
         (pd.DataFrame({"x": [1, "a"], "y": [0, 1]}), "column x"),
         (pd.DataFrame([[1, 2]], columns=["y", "y"]), "its own name"),
         (pa.table([[1], [2]], ["y", "y"]), "several columns named 'y'"),
+        (pl.DataFrame({"y": pl.Series([object()], dtype=pl.Object)}), "'y' holds Python objects"),
         (pl.DataFrame({"y": [1]}).lazy(), "Cannot read a LazyFrame"),
     ],
 )

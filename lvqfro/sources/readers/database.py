@@ -1,8 +1,9 @@
 """What the database readers share: the user's query, its columns, and the driver's errors."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,9 +28,11 @@ class Selected(NamedTuple):
 
 def first_bytes(address: str) -> bytes:
     """Of a local file. Empty for any other address."""
-    with suppress(OSError, RuntimeError), Path(address).expanduser().open("rb") as file:
+    path = os.path.expanduser(address)
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
         return file.read(16)
-    return b""
 
 
 def local_file(name: str, address: str) -> Path:

@@ -10,14 +10,13 @@ from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
 from lvqfro.sources.layout import HEAD_ROWS, find_header
-from lvqfro.sources.raw import RawBatch, check_width
+from lvqfro.sources.raw import RawBatch
 from lvqfro.sources.readers.arff import is_arff, read_arff
 from lvqfro.sources.splitting import Chunk, Dialect, read_rows, split_rows, whole_rows
 
 SEPARATORS = ",;\t|"
 SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 SAMPLE_CHARACTERS = 1 << 18
-SHEET_COLUMNS = 16_384  # a spreadsheet may pad each row with separators to this width
 
 
 def read_text(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
@@ -40,11 +39,9 @@ def read_text(file: SourceFile, target: str, settings: Settings) -> Iterator[Raw
     chunks = whole_rows(name, chain([start], larger), dialect, settings)
     first = next(chunks)
     rows = [row[0] for row in islice(re.finditer(dialect.row, first.text), HEAD_ROWS)]
-    if (widest := max(row.count(dialect.separator) for row in rows)) > 100 * SHEET_COLUMNS:
-        check_width(name, widest + 1, settings)
     head = {
         int(number): list(cells.values())
-        for table, numbers in split_rows(Chunk(1, "".join(rows)), 1, dialect)
+        for table, numbers in split_rows(name, Chunk(1, "".join(rows)), 1, dialect, settings)
         for number, cells in zip(numbers, table.to_pylist(), strict=True)
     }
     header = find_header(name, dict(sorted(head.items())), target, settings)

@@ -23,7 +23,7 @@ _GAP = re.compile(r"[\s,\[\]\ufeff]*")  # what may stand between records
 
 
 def read_json(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
-    encoding, first = file.encoding(settings.encoding), 1
+    encoding, first, has_plain_value = file.encoding(settings.encoding), 1, False
     for records, texts in _records(file, encoding, settings):
         names = dict.fromkeys(chain.from_iterable(records))
         check_width(str(file), len(names), settings)
@@ -43,6 +43,9 @@ def read_json(file: SourceFile, target: str, settings: Settings) -> Iterator[Raw
         if columns:
             yield RawBatch(origin, pa.table(columns), np.arange(first, first + len(records)))
             first += len(records)
+            has_plain_value |= bool(undecided)
+    if first == 2 and not has_plain_value:
+        raise _malformed(file, 0, "It wraps the whole table. In pandas, use orient='records'")
     if first == 1:
         raise InputError(f"{file} is empty. Check that it was saved or exported whole.")
 
