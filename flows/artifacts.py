@@ -74,10 +74,13 @@ def _evidence(version: Version) -> str:
     headline, evidence = text(words.verdict(version.manifest)), version.manifest.evidence
     if not evidence or not evidence.trials:
         return headline
+    header, rows = scores.score_table(evidence)
     return paragraphs(
         headline,
+        "### Gain over the untouched table",
         picture("Gain over the untouched table", plots.evidence(version.manifest)),
-        table(*scores.score_table(evidence)),
+        # Without spaces, the UI's narrow column does not break a figure in two.
+        table(header, [[cell.replace(" ± ", "±") for cell in row] for row in rows]),
         text(
             f"In percent, with standard errors. {evidence.model} on {evidence.rows:,} rows: "
             f"{evidence.split}."
@@ -121,7 +124,7 @@ def _drift(version: Version) -> str:
 DETAILS: dict[str, tuple[str, Callable[[Version], str]]] = {
     "classes": ("Rows per class, before and after", _classes),
     "evidence": ("Whether rebalancing helps this table", _evidence),
-    "rules": ("The main rules that set the rare classes apart", _rules),
+    "rules": ("What sets the rare classes apart", _rules),
     "checks": ("What was checked before publishing", _checks),
     "drift": ("Changes since the last version", _drift),
 }

@@ -207,12 +207,14 @@ def ui_of(api):
     return str(api.api_url).removesuffix("/api/")
 
 
+def open_artifact(page, api, run_id, key):
+    [found] = [artifact for artifact in of_run(api, "artifacts", run_id) if artifact["key"] == key]
+    page.goto(f"{ui_of(api)}/v2/artifacts/artifact/{found['id']}")
+
+
 def follow_links(page, api, run_id, table):
-    """From a run's first artifact to its report and its history. Gives their addresses."""
-    page.goto(f"{ui_of(api)}/v2/runs/flow-run/{run_id}?tab=Artifacts")
-    first = page.get_by_role("link").filter(has_text="MARKDOWN").first
-    expect(first.get_by_role("heading")).to_have_text(f"{table}-summary")
-    first.click()
+    """From a run's summary to its report and its history. Gives their addresses."""
+    open_artifact(page, api, run_id, f"{table}-summary")
     page.get_by_role("link", name="Report", exact=True).click()
     expect(page).to_have_title(re.compile("report", re.IGNORECASE))
     report = page.url

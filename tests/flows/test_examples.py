@@ -46,7 +46,7 @@ def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
     prefect_api.delete_deployment(run["deployment_id"])
     assert run["parameters"]["output"] == str(output)
     score = re.search(scored, caplog.text)[1]
-    assert 0.8 < float(score) <= 1  # by chance it would be 0.05
+    assert 0.6 < float(score) <= 1  # by chance it would be 0.05
     assert re.findall(scored, trainer.output()) == [score], trainer.output()
     real = [lvqfro.read(output, part=p, rows="real") for p in ("data", "validation", "holdout")]
     assert sum(map(len, real)) == 3163

@@ -15,6 +15,7 @@ from tests.flows.helpers import (
     follow_links,
     in_thread,
     of_run,
+    open_artifact,
     start,
     ui_of,
     wait_for,
@@ -67,6 +68,8 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
 
     page.goto(f"{ui}/v2/runs/flow-run/{run_id}?tab=Artifacts")
     expect(page.get_by_role("main")).to_contain_text("version 2")
+    first = page.get_by_role("link").filter(has_text="MARKDOWN").first
+    expect(first.get_by_role("heading")).to_have_text("form-summary")
     shown = {
         "summary": (["Published version 2", str(tmp_path / "out")], 0),
         "classes": ([TARGET, *LABELS], 1),
@@ -77,7 +80,7 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
     }
     assert len(of_run(prefect_api, "artifacts", run_id)) == len(shown)
     for name, (texts, plots) in shown.items():
-        page.get_by_role("heading", name=f"form-{name}").click()
+        open_artifact(page, prefect_api, run_id, f"form-{name}")
         artifact = page.get_by_test_id("markdown-display").filter(has=page.locator("table, pre"))
         expect(artifact.locator("img")).to_have_count(plots)
         text, markup = wait_for(partial(artifact.evaluate, TEXT_AND_MARKUP))
@@ -86,8 +89,7 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
         assert markup == (["Report", "History"] if name == "summary" else [])
         for image in artifact.locator("img").all():
             image.evaluate("image => image.decode()")
-        page.go_back()
-    assert page.evaluate("window.ran") is None
+        assert page.evaluate("window.ran") is None
 
     report, _ = follow_links(page, prefect_api, run_id, "form")
     # A colleague who is sent the link, and has not been to the UI, gets the browser's own prompt.
