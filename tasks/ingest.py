@@ -25,12 +25,12 @@ def ingest(state: RunState) -> None:
     table = state.source.table
     refuse_odd_columns(table.schema, settings)
     target = find_column(request.target, table.schema.names)
-    refuse_other_target(state, target)
     state.run_key = run_key(state.source.fingerprint, target, settings, suites)
     if state.previous and not settings.force and _is_current(state.previous, state.run_key):
         state.version = state.previous
         return
 
+    refuse_other_target(state, target)
     classes = count_classes(table, target, settings.max_classes, state.map)
     wanted = wanted_counts(classes, settings)
     refuse_huge_output(classes, wanted, settings)

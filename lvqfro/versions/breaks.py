@@ -28,9 +28,9 @@ def source_breaks(old: SourceStatistics, new: SourceStatistics) -> list[str]:
     if 2 * new.rows < old.rows:
         breaks.append(f"The source has {new.rows:,} rows, under half of the earlier {old.rows:,}.")
     breaks += [
-        f"Column {b.name!r} held {a.type} values, and now holds text."
+        f"Column {b.name!r} held {a.type} values, and now holds {b.type} values."
         for a, b in shared_columns(old, new)
-        if a.quantiles and not a.categories and b.kind == "text" and b.null_share < 1
+        if a.quantiles and not a.categories and b.kind in ("text", "other") and b.null_share < 1
     ]
     return breaks
 

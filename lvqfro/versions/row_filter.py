@@ -99,7 +99,8 @@ def scan_rows(
     table: BlockTable, key: Sequence[str], earlier: RowFilter | None, mapper: Mapper
 ) -> tuple[RowFilter, UnseenRows | None]:
     """The table's own filter, and its rows that the earlier filter lacks, in one pass."""
-    if earlier and not set(earlier.key) <= set(table.schema.names):
+    hashable = {field.name for field in table.schema if not pa.types.is_nested(field.type)}
+    if earlier and not set(earlier.key) <= hashable:
         earlier = None
     own, rng = RowFilter(key, table.rows), np.random.default_rng(0)
     keys = {own.key, earlier.key} if earlier else {own.key}

@@ -134,7 +134,7 @@ def test_a_broken_source_is_told_in_plain_words():
         "The source has lost the class 'yes'.",
         "The source has the new class 'ye', in 1 of its 49 rows.",
         "The source has 49 rows, under half of the earlier 100.",
-        "Column 'c' held int64 values, and now holds text.",
+        "Column 'c' held int64 values, and now holds string values.",
     ]
 
 
