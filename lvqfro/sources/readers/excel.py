@@ -68,7 +68,8 @@ def _batches(
     names = list(origin.undecided)
     while some := dict(islice(rows, min(batch_rows(len(names)), CONVERTED_ROWS))):
         columns = {
-            str(n): pa.array(cells) for n, cells in enumerate(zip(*some.values(), strict=True))
+            str(n): pa.array(cells, pa.string())
+            for n, cells in enumerate(zip(*some.values(), strict=True))
         }
         yield fit_header(RawBatch(origin, pa.table(columns), np.array(list(some))), names, settings)
 

@@ -37,7 +37,8 @@ def read_json(file: SourceFile, target: str, settings: Settings) -> Iterator[Raw
                 continue
             if bool in kinds:
                 values = [json.dumps(v) if isinstance(v, bool) else v for v in values]
-            columns[name] = trim_cells(pa.array(values)) if kinds else pa.nulls(len(values))
+            cells = pa.array(values, pa.string())
+            columns[name] = trim_cells(cells) if kinds else pa.nulls(len(values))
         undecided = {n: Holds.ANYTHING for n, cells in columns.items() if cells.type == pa.string()}
         origin = Origin(str(file), {"format": "jsonl", "encoding": encoding}, undecided)
         if columns:
