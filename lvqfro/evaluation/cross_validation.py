@@ -35,6 +35,8 @@ class CrossValidation:
         sample = experiment.survey.sample
         self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
         self.fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+        if len(folds) == 1:  # its two halves then tune each other's threshold
+            self.fold_of_row = scorer.clusters % 2
         # All by the trial's name.
         self.draws: dict[str, Draws] = {}
         self.predictions: dict[str, Predictions] = {}
@@ -82,7 +84,9 @@ class CrossValidation:
         # No errors are reported here, so the clusters do not matter.
         tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
         scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed)
-        whole = replace(self.experiment, options=replace(self.experiment.options, effort=1))
+        whole = self.experiment
+        if len(plan.raised) == 1:  # one teacher is quick enough to get the run's own effort
+            whole = replace(whole, options=replace(whole.options, effort=1))
         fold = FoldTrials(whole, np.arange(len(survey.rows)), held.sample)
         treatments: list[Treatment] = [chosen, UNTOUCHED]
         treatments += [WEIGHTS] if WEIGHTS in self.draws else []
@@ -127,7 +131,7 @@ class CrossValidation:
     def _at_tuned_thresholds(self, probabilities: Floats) -> Ints:
         """Each fold is cut at the threshold that suits the other folds, so none tunes its own."""
         predicted = np.empty(len(probabilities), np.int64)
-        for fold in range(len(self.folds)):
+        for fold in np.unique(self.fold_of_row):
             own = self.fold_of_row == fold
             threshold = self.scorer.tune(probabilities, ~own)
             predicted[own] = self.scorer.predict(probabilities[own], threshold)

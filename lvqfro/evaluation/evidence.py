@@ -34,7 +34,8 @@ from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS, Evidence
 TRAINING_CELLS, LEAST_COLUMNS = 1_000_000, 20
 TESTED_PER_TRAINED = 3  # testing is cheap, so the sample is this many times as large
 FOLDS, FEWER_FOLDS, MANY_ROWS, MANY_CLASSES = 5, 3, 20_000, 5
-FOLD_EFFORT = 0.6  # a fold's teacher then takes a third of the time
+# Each raised class has a teacher in each fold. Many share less effort, and then a single fold.
+FOLD_EFFORT, LEAST_EFFORT, MOST_TEACHERS = 0.6, 0.4, 10
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 
 
@@ -77,6 +78,7 @@ def weigh_evidence(
     splitter = Splitter.of(survey, names, plan.group, plan.time, settings.seed, settings.gap)
     large = len(survey.rows) > MANY_ROWS or classifier.classes > MANY_CLASSES
     folds = splitter.folds(FEWER_FOLDS if large else FOLDS)
+    folds = folds[-1:] if large and len(plan.raised) > MOST_TEACHERS else folds
 
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
     thin, largest = _thin_classes(splitter, tested, classifier.classes), classes.counts.argmax()
@@ -97,7 +99,8 @@ def weigh_evidence(
         settings.metric, settings.false_positive_rate, min(top_share, 1), settings.miss_cost
     )
     goal = replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
-    options = replace(method_options(settings), n_jobs=1, effort=FOLD_EFFORT)
+    effort = LEAST_EFFORT if classifier.classes > MANY_CLASSES else FOLD_EFFORT
+    options = replace(method_options(settings), n_jobs=1, effort=effort)
     experiment = Experiment(survey, plan, features, options, classifier, rows)
     with _quietly():
         scorer = Scorer(pooled, scored, int(largest), goal, settings.seed)
@@ -158,7 +161,8 @@ def _thin_classes(splitter: Splitter, tested: Ints, classes: int) -> Ints:
 def _describe(plan: Plan, folds: int) -> str:
     rules = [f"keep each {plan.group!r} on one side"] * bool(plan.group)
     rules += [f"test on later {plan.time!r} than they train on"] * bool(plan.time)
-    return f"{folds} folds that {' and '.join(rules)}" if rules else f"{folds} stratified folds"
+    made = f"folds that {' and '.join(rules)}" if rules else "stratified folds"
+    return f"{folds} {made}" if folds > 1 else f"one of the {made}"
 
 
 @contextmanager

@@ -20,7 +20,7 @@ ROWS_PER_CLASS, LEAST_ROWS, BINS = 1_000, 20, 16
 # from the second if the others stay under the third.
 PERFECT, SUSPECT, ORDINARY = 99.0, 95.0, 85.0
 LEAST_JUMP, ERROR_RATIO = 2.0, 3.0
-MOST_NAMED = 5
+MOST_CLASSES, MOST_NAMED = 4, 5
 
 
 def column_aucs(plan: Plan) -> dict[str, float]:
@@ -32,10 +32,14 @@ def column_aucs(plan: Plan) -> dict[str, float]:
     )
     if not len(scored):
         return {}
-    rows, _ = thin(survey.labels, np.minimum(counts, ROWS_PER_CLASS), 0)
+    # A leak gives most classes away, so a few of them are enough to show it.
+    scored = scored[np.argsort(-counts[scored], kind="stable")[:MOST_CLASSES]]
+    used = np.isin(np.arange(len(counts)), [*scored, survey.classes.counts.argmax()])
+    rows, _ = thin(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
     # Halves by group, or a column that only says who a row is about would look like a leak.
     units = hash_rows(survey.sample, [group])[rows] if group else rows
-    labels, half = survey.labels[rows], scramble(units, 0) % 2 == 0
+    present, labels = np.unique(survey.labels[rows], return_inverse=True)
+    scored, half = np.searchsorted(present, scored), scramble(units, 0) % 2 == 0
     aucs = {
         c.name: _auc(_bins(take(survey.sample[c.name], rows), labels), labels, half, scored)
         for c in plan.columns
@@ -106,7 +110,7 @@ def _jumped(before: float, after: float, classes: Classes) -> bool:
 
 
 def _folds(evidence: Evidence) -> tuple[str, str]:
-    return evidence.model, evidence.split.partition(";")[0].lstrip("0123456789")
+    return evidence.model, evidence.split.partition(";")[0].partition("folds")[2]
 
 
 def _model_auc(evidence: Evidence | None) -> float | None:

@@ -10,9 +10,8 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv, cross_validate
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from lvqfro.core.arrays import Floats
@@ -160,7 +159,8 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
 
     def _splitter(self, y: Any, groups: Any) -> Any:
         """None unless `fit` sees the real rows, and can train without some of them."""
-        if self.source is not None or isinstance(self.estimator, FrozenEstimator):
+        frozen = clone(self.estimator) is self.estimator
+        if self.source is not None or frozen:
             return None
         if not isinstance(self.cv, int):
             return self.cv
@@ -190,6 +190,8 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
         return type(self)(clone(self.estimator), self.source, self.version, self.cv)
 
     def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import get_tags  # as new as this method: scikit-learn 1.6
+
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags

@@ -317,6 +317,16 @@ def test_boosting_stays_stable_on_many_classes_with_heavy_new_rows():
     assert roc_auc_score(y[1200:], found, multi_class="ovr") > 0.8
 
 
+def test_many_classes_share_one_fold():
+    rng = np.random.default_rng(0)
+    y = np.repeat(np.arange(13), [200, *[30] * 12])
+    X = rng.normal(size=(len(y), 3)) + 3 * rng.normal(size=(13, 3))[y]
+    evidence = weigh(pd.DataFrame(X).add_prefix("x").assign(y=y), **QUICK)
+    assert evidence.split == "one of the stratified folds"
+    assert auc(evidence) > 90
+    assert "unless the other classes together" in evidence.verdict
+
+
 def test_ids_are_left_out():
     table = event().sort_by("y").append_column("id", pa.array(np.arange(600)))
     assert auc(weigh(table, **QUICK)) < 62

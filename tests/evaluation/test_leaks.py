@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from lvqfro import CheckFailed
-from tests.evaluation.tables import event
+from lvqfro.evaluation.leaks import column_aucs
+from tests.evaluation.tables import event, prepare
 from tests.tables import publish
 
 TABLE = event(1500, 0.1, 0.75).to_pandas()  # a ROC AUC of about 70
@@ -50,6 +51,14 @@ def test_a_leak_that_takes_two_columns_is_stopped_by_the_model(tmp_path):
             tmp_path,
             **settings,
         )
+
+
+def test_among_many_classes():
+    y = np.repeat(np.arange(12), [*[40] * 11, 300])
+    table = event(len(y)).to_pandas().assign(y=y, code=y * 7 % 12 + NOISE[: len(y)] / 9)
+    aucs = column_aucs(prepare(table)[1])
+    assert aucs.pop("code") > 95
+    assert max(aucs.values()) < 60
 
 
 def test_a_column_that_is_merely_good_passes(tmp_path):

@@ -6,7 +6,6 @@ from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
@@ -39,6 +38,10 @@ def sampler():
     return JointLVQFRO(random_state=0).fit(X, y)
 
 
+def frozen_as_is(model):
+    return pytest.importorskip("sklearn.frozen").FrozenEstimator(model)
+
+
 def publish(output, *classes):
     manifest = Manifest(
         created=dt.datetime.now(dt.UTC),
@@ -63,7 +66,7 @@ def test_a_five_percent_event_averages_five_percent_again(sampler):
     assert raw[:, 1].mean() > 0.3
     assert corrected.mean(axis=0) == pytest.approx([0.95, 0.05], abs=0.01)
     assert correct_probabilities(raw[:, 1], sampler) == pytest.approx(corrected[:, 1])
-    frozen = PriorCorrected(FrozenEstimator(model), sampler).fit(X, y)
+    frozen = PriorCorrected(frozen_as_is(model), sampler).fit(X, y)
     assert frozen.predict_proba(X_test) == pytest.approx(corrected)
 
 
@@ -78,7 +81,7 @@ def test_boosting_is_corrected_by_rows_that_it_was_not_trained_on():
         assert correct_probabilities(raw, sampler)[:, 1].mean() == pytest.approx(0.05, rel=0.2)
     with pytest.raises(InputError, match="needs real rows"):
         correct_probabilities(raw[:1], sampler)
-    frozen = PriorCorrected(FrozenEstimator(pipeline[-1]), sampler)
+    frozen = PriorCorrected(frozen_as_is(pipeline[-1]), sampler)
     with pytest.raises(InputError, match="needs real rows"):
         frozen.fit(X, y)
     corrected = frozen.fit(X, y, reference=X_test[:2000]).predict_proba(X_test[2000:])
