@@ -50,7 +50,7 @@ def split_table(path: Path, seed: int, most: int) -> tuple[pd.DataFrame, pd.Data
     return table[:size].sort_index(), table[size : size + TEST_ROWS]
 
 
-def ranking(train: pd.DataFrame, test: pd.DataFrame, **parameters: float) -> float:
+def ranking(train: pd.DataFrame, test: pd.DataFrame, class_weight: str | None = None) -> float:
     """The mean of ROC AUC and average precision, with text as categories and dates as numbers."""
     both = pd.concat([train, test], ignore_index=True).drop(columns=TARGET)
     for name, column in both.items():
@@ -61,7 +61,7 @@ def ranking(train: pd.DataFrame, test: pd.DataFrame, **parameters: float) -> flo
                 float if pd.api.types.is_numeric_dtype(column) else "category"
             )
     both.columns = [f"c{place}" for place in range(both.shape[1])]
-    model = LGBMClassifier(n_jobs=1, verbose=-1, force_col_wise=True, **parameters)
+    model = LGBMClassifier(n_jobs=1, verbose=-1, force_col_wise=True, class_weight=class_weight)
     scores = model.fit(both[: len(train)], train[TARGET]).predict(
         both[len(train) :], raw_score=True
     )
@@ -81,14 +81,13 @@ def measure(path: Path, seed: int, rows: int, n_jobs: int) -> dict[str, object]:
         ).manifest
         seconds = time.process_time() - start
         balanced = lvqfro.read(output)
-    weight = (1 - train[TARGET].mean()) / train[TARGET].mean()
     return {
         "table": path.stem,
         "seed": seed,
         "cpu_seconds": seconds,
         "balanced": ranking(balanced, test),
         "untouched": ranking(train, test),
-        "weighted": ranking(train, test, scale_pos_weight=weight),
+        "weighted": ranking(train, test, "balanced"),
         "evidence": manifest.evidence.model_dump(),
     }
 
