@@ -12,6 +12,7 @@ from lvqfro.evaluation.folds import NULL_KEY, positions, stratified_positions
 from lvqfro.evaluation.row_keys import RowKeys
 
 UNKNOWN = -1
+LOOKED_UP_AT_ONCE = 500_000
 STRATIFIED_ROWS = 500_000  # in a larger class, chance alone gets the shares right
 
 
@@ -185,6 +186,15 @@ def _look_up(wanted: Ints, keys: Ints, values: Any, default: Any) -> Any:
     """The value of each wanted key. Of a key's several values, the least: training, for sides."""
     if not len(keys):
         return default
-    order = np.lexsort((values, keys))
-    at = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    return np.where(keys[at] == wanted, values[at], default)
+    order = np.argsort(keys)
+    keys, values = keys[order], values[order]
+    firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    if len(firsts) < len(keys):
+        keys, values = keys[firsts], np.minimum.reduceat(values, firsts)
+    found = np.array(default, np.result_type(values, default))
+    for start in range(0, len(wanted), LOOKED_UP_AT_ONCE):
+        # Searching in order is several times as fast, since it stays in the cache.
+        rows = start + np.argsort(wanted[start : start + LOOKED_UP_AT_ONCE])
+        at = np.searchsorted(keys, wanted[rows]).clip(max=len(keys) - 1)
+        found[rows] = np.where(keys[at] == wanted[rows], values[at], found[rows])
+    return found
