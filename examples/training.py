@@ -19,7 +19,7 @@ def new_model() -> Pipeline:
         ),
         remainder="passthrough",
     ).set_output(transform="pandas")
-    return make_pipeline(encode_text, lightgbm.LGBMClassifier(random_state=0, verbose=-1))
+    return make_pipeline(encode_text, lightgbm.LGBMClassifier(random_state=0, n_jobs=1, verbose=-1))
 
 
 def train_and_score(output: str, version: int) -> float:

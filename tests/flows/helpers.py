@@ -28,6 +28,7 @@ from prefect.runner import Runner
 from lvqfro.flows import rebalance
 from lvqfro.flows.deployments import deploy
 from lvqfro.flows.jobs import read_jobs
+from lvqfro.tasks import chain
 
 ROOT = Path(__file__).parents[2]
 LVQFRO = Path(sys.executable).with_name("lvqfro")
@@ -226,3 +227,10 @@ def follow_links(page, api, run_id, table):
     expect(page).to_have_title(re.compile("report", re.IGNORECASE))
     assert page.url == report
     return report, history
+
+
+def replace_stage(monkeypatch, stage):
+    """Puts it in the place of the chain's stage of the same name."""
+    stages = {old.__name__: old for old in chain.STAGES}
+    assert stage.__name__ in stages
+    monkeypatch.setattr(chain, "STAGES", tuple((stages | {stage.__name__: stage}).values()))

@@ -39,7 +39,7 @@ def test_two_first_runs_at_once_are_quiet_and_fully_recorded(table, tmp_path):
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
 def test_a_signal_leaves_no_process_behind(table, tmp_path, used_home, stop):
     with running(run(table), tmp_path, PREFECT_HOME=used_home) as child:
-        wait_for(lambda: "validate ..." in child.output(), child)
+        wait_for(lambda: "split ..." in child.output(), child)
         assert len(child.family()) == 2
         os.killpg(child.pid, stop)  # as a terminal sends Ctrl-C
         if stop == signal.SIGKILL:

@@ -18,7 +18,15 @@ from lvqfro.flows.artifacts import DETAILS
 from lvqfro.flows.names import artifact_key, is_generated, source_name
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.tasks.state import RebalanceResult
-from tests.flows.helpers import QUICK, STAGES, artifacts_of, events_about, of_run, wait_for
+from tests.flows.helpers import (
+    QUICK,
+    STAGES,
+    artifacts_of,
+    events_about,
+    of_run,
+    replace_stage,
+    wait_for,
+)
 
 PUBLISHED = "lvqfro.version.published"
 
@@ -136,7 +144,7 @@ def test_only_transient_errors_are_retried(
             raise error("it failed")
         return real(state)
 
-    monkeypatch.setattr(chain, "ingest", ingest)
+    replace_stage(monkeypatch, ingest)
     monkeypatch.setattr(as_prefect, "RETRY_SECONDS", (0.01,) * 3)
     state = rebalance(table, "label", tmp_path / "out", QUICK, return_state=True)
     assert len(seen) == calls

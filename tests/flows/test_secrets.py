@@ -19,7 +19,7 @@ from lvqfro.flows import rebalance
 from lvqfro.storage import locate
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.versions import Store
-from tests.flows.helpers import PATIENCE, QUICK, all_records, of_run
+from tests.flows.helpers import PATIENCE, QUICK, all_records, of_run, replace_stage
 from tests.postgres import PASSWORD, execute
 from tests.s3 import KEYS
 
@@ -54,7 +54,7 @@ def test_four_writers_race_from_postgres_to_s3(
             together.abort()
             raise
 
-    monkeypatch.setattr(chain, "publish", publish)
+    replace_stage(monkeypatch, publish)
     with ThreadPoolExecutor(4) as pool:
         runs = [pool.submit(copy_context().run, write, seed) for seed in range(4)]
     results = [run.result() for run in runs]

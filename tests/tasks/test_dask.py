@@ -64,10 +64,10 @@ def test_a_flow_into_s3_on_a_cluster_that_loses_a_worker_gives_the_local_table(
     X, y = base(1_000_000, 2_000, a=a, b=b, total=a + b)
     X.assign(y=y).to_parquet(source := tmp_path / "source.parquet", row_group_size=100_000)
 
-    settings = Settings(evaluate=False, holdout=0.1, dask_scheduler=address)
+    settings = Settings(evaluate=False, method="joint", holdout=0.1, dask_scheduler=address)
     with watched_by(KillsAWorker(workers[0])):
         rebalance(source, "y", output := f"{s3}/dask", settings)
-    run(source, tmp_path / "local", holdout=0.1)
+    run(source, tmp_path / "local", method="joint", holdout=0.1)
 
     assert workers[0].wait(10) == -9
     for part in ("data", "lineage", "rules", "holdout"):
