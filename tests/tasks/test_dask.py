@@ -73,3 +73,10 @@ def test_a_flow_into_s3_on_a_cluster_that_loses_a_worker_gives_the_local_table(
     for part in ("data", "lineage", "rules", "holdout"):
         assert lvqfro.read(output, part=part).equals(lvqfro.read(tmp_path / "local", part=part))
     assert verify(Store(output).get()) == []
+
+    # The guided method's teacher must reach the workers too. A small table keeps that quick.
+    X, y = base(1_000, 50)
+    X.assign(y=y).to_parquet(source)
+    rebalance(source, "y", f"{s3}/small", settings.model_copy(update={"method": "guided"}))
+    run(source, tmp_path / "small", method="guided", holdout=0.1)
+    assert lvqfro.read(f"{s3}/small").equals(lvqfro.read(tmp_path / "small"))
