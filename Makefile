@@ -1,13 +1,30 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
+EXTRAS := postgres sqlite s3 dask delta duckdb study
 
-.PHONY: demo test lint install
+.PHONY: demo test test-lowest test-newest lint install
 
 demo: .venv/core
-	@$(BIN)/lvqfro run examples/hypothyroid.csv --target diagnosis --output out/hypothyroid
+	@$(BIN)/lvqfro run examples/flights.csv --target arrival --output out/flights
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadfile
+
+# Our own dependencies at their lowest allowed versions, and the test tools at their newest.
+test-lowest: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --system-certs --python $(BIN)/python --resolution lowest-direct \
+		--no-deps $(EXTRAS:%=--extra %) pyproject.toml --output-file .venv/lowest.txt
+	$(call test_in,lowest,$(BIN)/python,.venv/lowest.txt)
+
+test-newest: $(BIN)/uv
+	$(call test_in,newest,$(NEWEST_PYTHON),constraints.txt)
+
+define test_in
+	$(BIN)/uv venv --quiet --seed --clear --system-certs --python $(2) .venv/$(1)
+	$(BIN)/uv pip install --quiet --system-certs --python .venv/$(1) --constraints $(3) --editable '.[dev]'
+	.venv/$(1)/bin/pytest -n 2 --dist loadfile
+endef
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,9 +1,10 @@
 """Speed and memory beside peers, in one run. Prints a Markdown table.
 
-    python benchmarks/speed.py [samplers] [scaling] [flow] [commands]
+    python benchmarks/speed.py [samplers] [guided] [scaling] [flow] [narrow] [commands]
 
-Each figure is the median of a few runs, with both sides warm and taking turns. The flow needs
-about 13 GB of free space in the temporary folder.
+Each figure is the median of a few runs, or one run where that takes over 20 s,
+with both sides warm and taking turns. The flow needs about 13 GB of free space in the temporary
+folder.
 """
 
 import os
@@ -21,8 +22,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from imblearn.over_sampling import SMOTE, SMOTENC
+from lightgbm import LGBMClassifier
 
-from lvqfro import LVQFRO, JointLVQFRO
+from lvqfro import LVQFRO, GuidedLVQFRO, JointLVQFRO
 
 COMMAND = [sys.executable, "-m", "lvqfro"]
 # On Linux a child's peak includes what it inherits, so a small launcher stands between us.
@@ -67,8 +69,8 @@ def samplers():
     ours = [JointLVQFRO(random_state=0), LVQFRO(random_state=0)]
     cases = [
         ("1M × 30, 1% minority", partial(floats, 1_000_000, 30, 0.01), SMOTE(), 7),
-        ("1M × 30, 10% minority", partial(floats, 1_000_000, 30, 0.1), SMOTE(), 3),
-        ("200,000 × 30 mixed, 2% minority", partial(mixed, 200_000, 0.02), SMOTENC("auto"), 3),
+        ("1M × 30, 10% minority", partial(floats, 1_000_000, 30, 0.1), SMOTE(), 1),
+        ("200,000 × 30 mixed, 2% minority", partial(mixed, 200_000, 0.02), SMOTENC("auto"), 1),
     ]
     for case, make, peer, repeats in cases:
         X, y = make()
@@ -84,6 +86,22 @@ def samplers():
                 against,
                 f"{peer_time / seconds:.1f} × as fast",
             )
+
+
+def guided():
+    """Beside the training that its output is for."""
+    X, y = floats(1_000_000, 30, 0.01)
+    sampler, model = GuidedLVQFRO(random_state=0), LGBMClassifier(verbose=-1)
+    balanced = sampler.fit_resample(X, y)
+    works = {"ours": partial(sampler.fit_resample, X, y), "training": partial(model.fit, *balanced)}
+    ours, training = medians(works, 1).values()
+    beside = f"training LightGBM on its output: {training:.1f} s"
+    row(
+        "`GuidedLVQFRO`, 1M × 30, 1% minority",
+        f"{ours:.1f} s",
+        beside,
+        f"{ours / training:.1f} × the time",
+    )
 
 
 def scaling():
@@ -103,12 +121,23 @@ def scaling():
             )
 
 
-def write_source(path, millions):
-    schema = pa.schema({**{f"x{n}": pa.float64() for n in range(30)}, "y": pa.int64()})
+def write_source(path, millions, columns=30):
+    schema = pa.schema({**{f"x{n}": pa.float64() for n in range(columns)}, "y": pa.int64()})
     with pq.ParquetWriter(path, schema, use_dictionary=["y"]) as writer:
         for seed in range(millions):
-            X, y = floats(1_000_000, 30, 0.01, seed)
+            X, y = floats(1_000_000, columns, 0.01, seed)
             writer.write_table(pa.table([*X.T.copy(), y], schema=schema))
+
+
+def run_chain(source, method):
+    """The seconds and peak gigabytes of a whole command."""
+    output, start = source.with_name("out"), time.perf_counter()
+    options = "--target", "y", "--output", output, "--direct", "--no-evaluate", "--method", method
+    command = [sys.executable, "-c", PEAK_OF, *COMMAND, "run", source, *options]
+    peak = subprocess.run(command, check=True, capture_output=True).stdout
+    seconds = time.perf_counter() - start
+    shutil.rmtree(output)
+    return seconds, int(peak) * 1024 / 1e9
 
 
 def copy_with_pyarrow(source, output, **options):
@@ -126,39 +155,24 @@ def copy_with_pyarrow(source, output, **options):
 
 def flow():
     with tempfile.TemporaryDirectory() as name:
-        folder, peaks = Path(name), {}
-
-        def run(millions):
-            source, output = folder / f"{millions}.parquet", folder / "out"
-            options = "--target", "y", "--output", output, "--direct", "--no-evaluate"
-            command = [sys.executable, "-c", PEAK_OF, *COMMAND, "run", source, *options]
-            peak = subprocess.run(command, check=True, capture_output=True).stdout
-            peaks[millions] = max(peaks.get(millions, 0), int(peak) * 1024 / 1e9)
-            shutil.rmtree(output)
-
-        for millions in (1, 10):
-            write_source(folder / f"{millions}.parquet", millions)
-        run(1)
-        copy = partial(copy_with_pyarrow, folder / "10.parquet", folder / "copy.parquet")
+        small, large = Path(name, "1.parquet"), Path(name, "10.parquet")
+        write_source(small, 1)
+        write_source(large, 10)
+        run_chain(small, "joint")
         # pyarrow's default, a dictionary for every column, is far slower and would flatter us.
-        baselines = {
-            "pyarrow, no dictionary": partial(copy, use_dictionary=["y"]),
-            "pyarrow, no dictionary or compression": partial(
-                copy, use_dictionary=["y"], compression="none"
-            ),
-        }
-        times = medians({1: partial(run, 1), 10: partial(run, 10), **baselines}, 3)
-    ours = f"{times[10]:.1f} s"
-    for name in baselines:
-        ratio = f"{times[10] / times[name]:.1f} × the time"
-        row("`run --direct --no-evaluate`, 10M × 30", ours, f"{name}: {times[name]:.1f} s", ratio)
-    row(
-        "The same, ten times the rows",
-        ours,
-        f"1M: {times[1]:.1f} s",
-        f"{times[10] / times[1]:.1f} × the time",
-    )
-    row("The same, peak memory", f"{peaks[10]:.2f} GB", f"1M: {peaks[1]:.2f} GB", "")
+        copy = partial(copy_with_pyarrow, large, Path(name, "copy.parquet"), use_dictionary=["y"])
+        (baseline,) = medians({"copy": copy}, 1).values()
+        for method in ("joint", "guided"):
+            seconds, peak = run_chain(large, method)
+            ours, ratio = f"{seconds:.1f} s, {peak:.2f} GB", f"{seconds / baseline:.1f} × the time"
+            row(f"The chain with `{method}`, 10M × 30", ours, f"pyarrow: {baseline:.1f} s", ratio)
+
+
+def narrow():
+    with tempfile.TemporaryDirectory() as name:
+        write_source(source := Path(name, "100.parquet"), 100, columns=3)
+        seconds, peak = run_chain(source, "guided")
+        row("The chain with `guided`, 100M × 3", f"{seconds:.0f} s, {peak:.2f} GB", "", "")
 
 
 def commands():
@@ -176,7 +190,9 @@ def commands():
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (samplers, scaling, flow, commands)}
+    sections = {
+        section.__name__: section for section in (samplers, guided, scaling, flow, narrow, commands)
+    }
     row("Work", "lvqfro", "Beside", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or sections:

@@ -7,18 +7,18 @@ from imblearn.pipeline import make_pipeline
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from training import new_model
 
-from lvqfro import JointLVQFRO
+from lvqfro import GuidedLVQFRO
 
 
 def cross_validate(X: pd.DataFrame, y: pd.Series, *samplers: object) -> float:
     # imbalanced-learn's Pipeline resamples only when it fits, so each test fold stays untouched.
     model = make_pipeline(*samplers, *(step for _, step in new_model().steps))
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    return float(cross_val_score(model, X, y, cv=folds, scoring="balanced_accuracy").mean())
+    return float(cross_val_score(model, X, y, cv=folds, scoring="roc_auc").mean())
 
 
 if __name__ == "__main__":
-    X = pd.read_csv(Path(__file__).with_name("hypothyroid.csv"))
-    y = X.pop("diagnosis")
-    print(f"Balanced accuracy as it is: {cross_validate(X, y):.3f}")
-    print(f"With JointLVQFRO: {cross_validate(X, y, JointLVQFRO(random_state=0)):.3f}")
+    X = pd.read_csv(Path(__file__).with_name("flights.csv"))
+    y = X.pop("arrival")
+    print(f"ROC AUC as it is: {cross_validate(X, y):.3f}")
+    print(f"With GuidedLVQFRO: {cross_validate(X, y, GuidedLVQFRO(random_state=0)):.3f}")

@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 from imblearn.over_sampling.base import BaseOverSampler
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
+from sklearn_compat.utils.validation import validate_data
 
 from lvqfro.containers import wrap
 from lvqfro.containers.base import Container, as_blocks, select_rows, unused_name

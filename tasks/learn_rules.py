@@ -10,4 +10,8 @@ from lvqfro.tasks.state import RunState
 def learn_rules(state: RunState) -> None:
     fit = find_method(state.method)
     state.model = fit(state.plan, state.options, WholeTable(state.table, state.map))
+    if stand_in := state.model.stand_in:
+        state.notes["learn rules"] = [
+            f"The table is too small for the {state.method} method, so {stand_in} made the rows."
+        ]
     write_parquet(state.run.folder / "rules.parquet", RULES_SCHEMA, rule_batches(state.model))

@@ -42,7 +42,7 @@ def _manifest(state: RunState) -> Manifest:
         run_key=state.run_key,
         target=state.survey.classes.target,
         settings=state.settings.model_dump(mode="json"),
-        method=state.method,
+        method=model.stand_in or state.method,
         spread=model.options.spread,
         redraw=model.options.redraw or 1.0,
         seed=state.settings.seed,

@@ -1,6 +1,8 @@
+import multiprocessing
 import pickle
 import subprocess
 import sys
+import threading
 from collections import Counter
 
 import numpy as np
@@ -15,6 +17,7 @@ from sklearn.model_selection import GridSearchCV
 
 from lvqfro import FRO, LVQFRO, InputError, JointLVQFRO
 from lvqfro.samplers import GuidedLVQFRO
+from lvqfro.table.blocks import thread_map
 
 SAMPLERS = [LVQFRO, FRO, JointLVQFRO, GuidedLVQFRO]
 every_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
@@ -131,3 +134,13 @@ def test_samplers_load_neither_prefect_nor_great_expectations():
     heavy = {"prefect", "great_expectations"}
     code = f"import sys; from lvqfro import *; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def count_threads(_):
+    barrier = threading.Barrier(2, timeout=20)
+    return len(set(thread_map(2)(lambda _: (barrier.wait(), threading.get_ident())[1], range(2))))
+
+
+def test_threads_do_not_drop_to_one_inside_a_process_pool():
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.map(count_threads, [0]) == [2]

@@ -34,7 +34,7 @@ def _require_matrix(matrix: Any) -> None:
 
 def _require_floats(added: GeneratedRows, dtype: Any) -> None:
     if added.emptied and dtype.kind != "f":
-        raise InputError(f"A matrix of {dtype} cannot hold empty cells. Use a data frame.")
+        raise InputError(f"A matrix of {dtype} cannot hold nulls. Use a data frame.")
 
 
 class DenseMatrix:

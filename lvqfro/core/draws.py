@@ -1,4 +1,4 @@
-"""The published draw. Results are (columns, rows) on the normalized scale, NaN for empty cells."""
+"""The published draw. Results are (columns, rows) on the normalized scale, NaN for nulls."""
 
 import numpy as np
 from scipy.special import erf, erfinv

@@ -1,4 +1,4 @@
-"""The joint draw. Results are (columns, rows) on the normalized scale, NaN for empty cells."""
+"""The joint draw. Results are (columns, rows) on the normalized scale, NaN for nulls."""
 
 import numpy as np
 from scipy.special import ndtri

@@ -65,7 +65,7 @@ def learn_partition(
 ) -> Partition:
     """Place terms by k-means, then move them by LVQ1 to part the class from the other rows.
 
-    `inside` and `outside` are the normalized values of the two sides, NaN for empty cells.
+    `inside` and `outside` are the normalized values of the two sides, NaN for nulls.
     A column with few distinct values gets fewer terms.
     """
     inside, outside = inside[~np.isnan(inside)], outside[~np.isnan(outside)]
@@ -82,7 +82,7 @@ def learn_partition(
 
 @kernel
 def assign_terms(values: Floats, edges: Floats) -> Ints:
-    """The term whose safety interval holds each value, or -1 for an empty cell.
+    """The term whose safety interval holds each value, or -1 for a null.
 
     The highest membership could disagree with Eq. 6: a wide term wins again far from its centre.
     """

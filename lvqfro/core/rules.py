@@ -16,8 +16,8 @@ LEAST_WEIGHT = 1e-300
 class EncodedRows:
     """Real rows as the method sees them."""
 
-    fuzzy: Floats  # (rows, drawn columns) on [0, 1]; NaN for an empty cell
-    crisp: Ints  # (rows, crisp columns) of category codes; -1 for an empty cell
+    fuzzy: Floats  # (rows, drawn columns) on [0, 1]; NaN for a null
+    crisp: Ints  # (rows, crisp columns) of category codes; -1 for a null
 
     def __len__(self) -> int:
         return len(self.fuzzy)
@@ -32,7 +32,7 @@ class EncodedRows:
 class Antecedents:
     """The antecedents of one class. In each drawn column a rule spans terms `first` to `last`."""
 
-    first: Ints  # (rules, drawn columns); -1 for an empty cell
+    first: Ints  # (rules, drawn columns); -1 for a null
     last: Ints
     example: Ints  # (rules,) a row of each rule, which holds its crisp terms
     of_row: Ints  # (rows,) each row's rule
@@ -50,7 +50,7 @@ def form_rules(first: Ints, last: Ints, crisp: Ints) -> Antecedents:
 
 @kernel
 def span_terms(terms: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
-    """The lowest and highest term in each row's neighbourhood. Empty cells stay empty."""
+    """The lowest and highest term in each row's neighbourhood. Nulls stay null."""
     first, last = terms.copy(), terms.copy()
     for row in range(len(terms)):
         for other in neighbours[row]:
@@ -81,15 +81,15 @@ def weigh_rules(
     A span of terms has membership 1 between its outer centres, and their tails beyond.
     """
     numbers = np.arange(len(rules))[chosen]
-    empty = rules.first[chosen] < 0
-    first = np.where(empty, 0, rules.first[chosen]) + terms.offsets
-    last = np.where(empty, 0, rules.last[chosen]) + terms.offsets
+    null = rules.first[chosen] < 0
+    first = np.where(null, 0, rules.first[chosen]) + terms.offsets
+    last = np.where(null, 0, rules.last[chosen]) + terms.offsets
     steepness = 0.5 / terms.sigmas**2
     shape = (
         terms.centres[first],
-        np.where(empty, 0.0, steepness[first]),
+        np.where(null, 0.0, steepness[first]),
         terms.centres[last],
-        np.where(empty, 0.0, steepness[last]),
+        np.where(null, 0.0, steepness[last]),
     )
     own = np.flatnonzero((rules.of_row >= numbers[0]) & (rules.of_row <= numbers[-1]))
     return _weights(
@@ -110,7 +110,7 @@ Shape = tuple[Floats, Floats, Floats, Floats]
 
 @kernel
 def _log_membership(value: float, left: float, rise: float, right: float, fall: float) -> float:
-    """The logarithm of Eq. 1, as products underflow on wide tables. An empty cell gives 0."""
+    """The logarithm of Eq. 1, as products underflow on wide tables. A null gives 0."""
     below = left - value if left > value else 0.0
     above = value - right if value > right else 0.0
     return -(rise * below * below + fall * above * above)

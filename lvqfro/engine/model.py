@@ -85,6 +85,7 @@ class Model:
     plan: Plan
     options: Options  # with the values that the method chose for itself
     classes: list[ClassModel]
+    stand_in: str = ""  # the method that did the work, if the one that was asked for passed it on
 
     @cached_property
     def first_rules(self) -> list[int]:

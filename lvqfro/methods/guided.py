@@ -15,7 +15,7 @@ from lvqfro.engine.rules import RuleLearner
 from lvqfro.methods import joint, suits_a_teacher
 from lvqfro.methods.moves import Moves
 from lvqfro.methods.pool import gather_pool, pool_size
-from lvqfro.methods.teacher import Lesson, Opinion, assign_folds, teach, usable_folds
+from lvqfro.methods.teacher import Lesson, assign_folds, teach, usable_folds
 from lvqfro.relations.gaps import never_in_class
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.features import Features
@@ -24,13 +24,14 @@ from lvqfro.table.roles import Role
 
 FULL_EFFORT_CELLS = 1_000_000  # past this, the teacher has fewer folds and learns faster
 LEAST_EFFORT = 0.6
+SUREST = 0.03  # keeps a few all but certain rows from taking every new row
 LEAST_OTHER_ROWS = 1_000
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
     taught = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c) and plan.features]
     if not taught:
-        return joint.fit(plan, options)
+        return replace(joint.fit(plan, options), stand_in="joint")
     if whole:
         plan = gather_pool(plan, _features(plan), options, whole)
     features = _features(plan)
@@ -73,7 +74,7 @@ def _fit_class(
 
     donors = _find_donors(plan, rows, learner.members, rng)
     shares = (
-        counts * _shares(opinion, in_class) * (donors >= 0) * _could_be_in_class(plan, label, rows)
+        counts * _shares(opinion.chances) * (donors >= 0) * _could_be_in_class(plan, label, rows)
     )
     per_row = sample_systematically(shares, int(plan.missing[label]), rng)
     used = np.flatnonzero(per_row)
@@ -93,8 +94,9 @@ def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(total), total[total > 0]
 
 
-def _shares(opinion: Opinion, in_class: Ints) -> Floats:
-    return np.maximum(opinion.chances, 1e-12) ** 2
+def _shares(chances: Floats) -> Floats:
+    """New rows per real row, so that the class's odds become the square of the teacher's."""
+    return np.maximum(chances, 1e-12) ** 2 / (1 + SUREST - chances)
 
 
 def _could_be_in_class(plan: Plan, label: int, rows: Ints) -> Flags:

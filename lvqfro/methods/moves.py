@@ -5,14 +5,15 @@ The teacher's chance is the parent's, so it stays true only while a row stays ne
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.table.columns import DrawnColumn
 
-STEP = 0.02  # a step's standard deviation, as a share of the rows that it passes
-KNOTS = 512
+STEP = 0.003  # a step's standard deviation, as a share of the span of the middle 80% of values
+KNOTS = 2_048
+LEAST_SHARE = 0.02  # of the rows: differences between rarer values are chance
 LEAST_IMPORTANCE = 0.002
 RELATED = 1e-4  # the odds of moving a column in a relation, as repairing the row may undo the move
 
@@ -24,44 +25,74 @@ class Moves:
         self.step, self.redraw = STEP * options.spread, options.redraw
         self.units = np.ascontiguousarray(plan.rows.fuzzy[rules.parents].T)
         self.lows, self.highs = rules.intervals(plan, slice(None))
-        self.ranks = [_rank_knots(column) for column in self.columns]
-        # On a coarse column even the shortest step passes many rows.
-        passed = np.array([STEP + (np.diff(ranks) ** 2).sum() for _, ranks in self.ranks])
+        self.spacings = [_Spacing(column) for column in self.columns]
+        passed = np.array([spacing.passed for spacing in self.spacings])
         odds = 1 / ((importance + LEAST_IMPORTANCE) * passed**2)
         odds[[name in plan.repair.related for name in plan.drawn]] *= RELATED
         odds[[name in plan.repair.settled for name in plan.drawn]] = 0
+        self.order = np.argsort(-odds, kind="stable").tolist()
         self.movable = (self.lows < self.highs) & ~np.isnan(self.units) & (odds > 0)[:, np.newaxis]
         self.running_odds = np.cumsum(self.movable * odds[:, np.newaxis], axis=0)
 
     def __call__(self, parents: Ints, rng: np.random.Generator) -> Floats:
-        draws = self.units[:, parents]
+        draws, waiting = self.units[:, parents], np.ones(len(parents), bool)
         if not self.columns:
             return draws
+
+        def move(place: int, chosen: Flags, insist: bool = False) -> None:
+            rows = np.flatnonzero(chosen)
+            rows = rows[self.movable[place, parents[rows]]]
+            ticks, accepted = self._propose(place, parents[rows], rng)
+            rows, ticks = (rows, ticks) if insist else (rows[accepted], ticks[accepted])
+            draws[place, rows] = self.columns[place].axis.scale.normalize(ticks)
+            waiting[rows] = False
+
         marks = rng.random(len(parents)) * self.running_odds[-1, parents]
-        for place in range(len(self.columns)):
-            chosen = marks < self.running_odds[place, parents]
-            marks[chosen] = np.inf
-            if self.redraw:
-                chosen |= (rng.random(len(parents)) < self.redraw) & self.movable[place, parents]
-            draws[place, chosen] = self._move(place, parents[chosen], rng)
+        first = (self.running_odds[:, parents] <= marks).sum(axis=0)
+        for place in self.order:
+            also = rng.random(len(parents)) < self.redraw if self.redraw else False
+            move(place, (first == place) | also)
+        # A refused step is tried in each other column, and only then taken after all.
+        for place in self.order:
+            move(place, waiting & (first != place))
+        for place in self.order:
+            move(place, waiting, insist=True)
         return draws
 
-    def _move(self, place: int, parents: Ints, rng: np.random.Generator) -> Floats:
-        column, (knots, ranks) = self.columns[place], self.ranks[place]
-        start = column.ticks[self.parents[parents]]
+    def _propose(self, place: int, parents: Ints, rng: np.random.Generator) -> tuple[Floats, Flags]:
+        """New ticks, and which of them the Metropolis rule accepts.
+
+        Steps that were always taken would drain common values and the ends of intervals. A model
+        would then learn that pattern as a sign of the class.
+        """
+        axis, spacing = self.columns[place].axis, self.spacings[place]
+        start = self.columns[place].ticks[self.parents[parents]]
         low, high = self.lows[place, parents], self.highs[place, parents]
-        steps = rng.normal(0, self.step, len(parents))
-        # A step that would leave the safety interval goes the other way, if that has more room.
-        up = np.where(start == low, True, (steps > 0) & (start < high))
-        rank = np.interp(start, knots, ranks) + np.where(up, 1, -1) * np.abs(steps)
-        end, nearest = column.axis.snap(np.interp(rank, ranks, knots)), column.axis.next(start, up)
-        end = np.where(up, np.maximum(end, nearest), np.minimum(end, nearest))
-        return column.axis.scale.normalize(np.clip(end, low, high))
+        steps = rng.normal(0, self.step * spacing.width, len(parents))
+        end = axis.snap(axis.scale.denormalize(self.units[place, parents] + steps))
+        nearest = axis.next(start, steps > 0)
+        end = np.where(steps > 0, np.maximum(end, nearest), np.minimum(end, nearest))
+        inside = (low <= end) & (end <= high) & (end != start)
+        ratio = spacing.share_at(end) / spacing.share_at(start)
+        # A step out of the interval comes back in at its other end, which drains neither.
+        wrapped = np.where(
+            steps > 0, np.where(start > low, low, high), np.where(start < high, high, low)
+        )
+        return np.where(inside, end, wrapped), inside & (rng.random(len(parents)) < ratio)
 
 
-def _rank_knots(column: DrawnColumn) -> tuple[Floats, Floats]:
-    """Rising ticks, and the share of the column's values that lie below each."""
-    ordered = np.sort(column.ticks[~np.isnan(column.ticks)])
-    picked = ordered[np.linspace(0, len(ordered) - 1, KNOTS).astype(np.int64)]
-    knots, counts = np.unique(picked, return_counts=True)
-    return knots, (np.cumsum(counts) - counts / 2) / KNOTS
+class _Spacing:
+    """How a column's values lie."""
+
+    def __init__(self, column: DrawnColumn) -> None:
+        ordered = np.sort(column.ticks[~np.isnan(column.ticks)])
+        picked = ordered[np.linspace(0, len(ordered) - 1, KNOTS).astype(np.int64)]
+        self.ticks, counts = np.unique(picked, return_counts=True)
+        self.shares = counts / KNOTS
+        low, high = column.axis.scale.normalize(picked[[KNOTS // 10, -KNOTS // 10]])
+        self.width = (high - low) or 1.0  # on the normalized scale
+        # On a coarse column even the shortest step passes many rows.
+        self.passed = STEP + self.shares @ self.shares
+
+    def share_at(self, ticks: Floats) -> Floats:
+        return np.maximum(np.interp(ticks, self.ticks, self.shares), LEAST_SHARE)

@@ -23,13 +23,15 @@ from lvqfro.table.survey import LEAST_ROWS, affordable_rows
 from lvqfro.table.values import join_rows, take_rows
 
 POOL_ROWS, POOL_CELLS = 100_000, 2_400_000
+WIDE_ROWS, WIDE_CELLS = 20_000, 12_000_000  # a wide table gets more cells, as a teacher needs rows
 PILOT_ROUNDS = 40
 PILOT = {"num_leaves": 15, "learning_rate": 0.15, "lambda_l2": 5, "min_data_in_leaf": 40}
 
 
 def pool_size(plan: Plan) -> int:
     sample = plan.survey.sample
-    return min(POOL_ROWS, POOL_CELLS // sample.num_columns, affordable_rows(sample))
+    wide = min(WIDE_ROWS, WIDE_CELLS // sample.num_columns)
+    return min(POOL_ROWS, max(POOL_CELLS // sample.num_columns, wide), affordable_rows(sample))
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """The kinds of relation, and how to tell which rows break one.
 
-A row with an empty cell in one of a relation's columns never breaks it.
+A row with a null in one of a relation's columns never breaks it.
 """
 
 import operator

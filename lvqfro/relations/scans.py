@@ -58,7 +58,7 @@ def scan_arithmetic(
             attempts = 0
             for row in range(rows):
                 x, y = numbers[a, row], numbers[b, row]
-                if not abs(x * y) > 0:  # zeros and empty cells fit too many columns
+                if not abs(x * y) > 0:  # zeros and nulls fit too many columns
                     continue
                 if not ready[row]:
                     order[row] = np.argsort(numbers[:, row])
@@ -89,7 +89,7 @@ def scan_arithmetic(
 
 @kernel
 def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tuple[float, int, int]]:
-    """Pairs where key a determines value b: (log of the chance, a, b). Empty cells are -1."""
+    """Pairs where key a determines value b: (log of the chance, a, b). Nulls are -1."""
     found = []
     columns = len(values)
     for a in range(len(keys)):

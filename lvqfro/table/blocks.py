@@ -90,7 +90,9 @@ class Mapper(Protocol):
 
 def thread_map(n_jobs: int | None) -> Mapper:
     """A map over threads. `n_jobs` counts as in scikit-learn: -1 is every core."""
-    threads = joblib.effective_n_jobs(n_jobs or 1)
+    # Not joblib's effective_n_jobs, which gives 1 inside a multiprocessing.Pool.
+    threads = n_jobs or 1
+    threads += (joblib.cpu_count() + 1) * (threads < 0)
 
     def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         items = list(items)

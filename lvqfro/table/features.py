@@ -13,7 +13,7 @@ FEW_NUMBERS = 10  # so few numbers are more likely a scale than codes
 
 
 class Features:
-    """Numbers stay numbers, categories become codes by frequency, and empty cells become NaN."""
+    """Numbers stay numbers, categories become codes by frequency, and nulls become NaN."""
 
     def __init__(
         self, sample: pa.Table, columns: list[Column], most_levels: int | None = MOST_LEVELS

@@ -60,10 +60,10 @@ class Lattice:
     discrete = True
 
     def to_ticks(self, column: pa.Array) -> Floats:
-        counts, empty = _counts(column, self.decimals)
+        counts, null = _counts(column, self.decimals)
         # Unsigned arithmetic wraps around, which is exact for every integer type.
         above = counts.astype(np.uint64) - np.uint64(self.origin % 2**64)
-        return np.where(empty, np.nan, above // np.uint64(self.step))
+        return np.where(null, np.nan, above // np.uint64(self.step))
 
     def ticks_of(self, numbers: Floats) -> Floats:
         return np.rint((numbers * 10.0**self.decimals - self.origin) / self.step)
@@ -111,8 +111,8 @@ def infer_grid(sample: pa.Array, low: Any, high: Any) -> Grid | None:
             return None
     else:
         decimals = 0
-    counts, empty = _counts(sample, decimals)
-    counts = counts[~empty]
+    counts, null = _counts(sample, decimals)
+    counts = counts[~null]
     least = int(counts.min())
     step = int(np.gcd.reduce(counts.astype(np.uint64) - np.uint64(least % 2**64))) or 1
     origin = least - (least - low) // step * step
@@ -126,12 +126,12 @@ def _as_floats(counts: Floats, decimals: int, kind: pa.DataType) -> Floats:
 
 
 def _counts(column: pa.Array, decimals: int) -> tuple[Ints, Any]:
-    """The values as whole numbers of their last digit, and which cells are empty."""
+    """The values as whole numbers of their last digit, and which cells are null."""
     array = whole(column)
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
-        empty = np.isnan(numbers)
-        return np.rint(np.where(empty, 0, numbers) * 10.0**decimals).astype(np.int64), empty
+        null = np.isnan(numbers)
+        return np.rint(np.where(null, 0, numbers) * 10.0**decimals).astype(np.int64), null
     if pa.types.is_decimal(array.type):
         array = array.cast(pa.decimal128(38, decimals)).view(pa.decimal128(38, 0)).cast(pa.int64())
     array = as_integers(array)

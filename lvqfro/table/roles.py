@@ -26,7 +26,7 @@ from lvqfro.table.values import (
 
 ENOUGH_ROWS = 20  # to tell an ID from a column whose values just happen to differ
 MOST_CATEGORIES = 1_000
-LONGEST_CATEGORY = 60
+LONGEST_CATEGORY, LONGEST_ANSWER = 60, 1_000  # mean bytes; the second where there are few values
 # An ID with so few values, and so many rows for each, is a code such as a store's.
 SHARED_CODES, ROWS_PER_SHARED_CODE = 100, 20
 CHOSEN, BOOKKEEPING = "set by you", "named like an index, a group or a sample weight"
@@ -102,7 +102,7 @@ def parse_roles(entries: Sequence[str], schema: pa.Schema, target: str) -> Roles
         ):
             raise InputError(f"Column {name!r} holds {field.type}, so its role cannot be {role}.")
         if role is Role.EMPTY and not field.nullable:
-            raise InputError(f"Column {name!r} allows no empty cells, so it cannot be emptied.")
+            raise InputError(f"Column {name!r} allows no nulls, so it cannot be emptied.")
         roles[field.name] = role, CHOSEN
     if target in roles:
         raise InputError(f"{target!r} is the target, so it cannot have another role.")
@@ -125,6 +125,8 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     distinct = len(pc.unique(values))
     if not distinct:
         return Role.PARENT, "no values"
+    if _is_long(values, LONGEST_ANSWER):
+        return Role.PARENT, "an ID or free text"
     if distinct <= terms and (is_ordered(kind) or distinct < max(len(values), 3)):
         return Role.CATEGORY, "one value" if distinct == 1 else f"{distinct} values"
     numbered = words[-1] in _NUMBER_WORDS and distinct > len(values) / 2
@@ -173,8 +175,8 @@ def _is_named_id(words: list[str]) -> bool:
     return "id" in words or bool(_ID_WORD.fullmatch(words[-1]))
 
 
-def _is_long(values: pa.Array) -> bool:
-    return is_text(values.type) and pc.mean(pc.binary_length(values)).as_py() > LONGEST_CATEGORY
+def _is_long(values: pa.Array, longest: int = LONGEST_CATEGORY) -> bool:
+    return is_text(values.type) and pc.mean(pc.binary_length(values)).as_py() > longest
 
 
 def _names_people(words: list[str], values: pa.Array, distinct: int) -> bool:

@@ -76,7 +76,7 @@ def as_integers(column: Values) -> pa.Array:
 
 
 def as_numbers(column: Values) -> Floats:
-    """Floats in the source's units, NaN for empty cells. Times count their type's unit."""
+    """Floats in the source's units, NaN for nulls. Times count their type's unit."""
     array = as_integers(column)
     if pa.types.is_decimal(array.type):
         # Through text, as the direct cast does not always give the nearest float.
@@ -85,7 +85,7 @@ def as_numbers(column: Values) -> Floats:
 
 
 def as_codes(column: Values) -> tuple[Ints, pa.Array]:
-    """A code per cell, -1 for empty ones, and the value of each code."""
+    """A code per cell, -1 for nulls, and the value of each code."""
     encoded = plain(column).dictionary_encode()
     return encoded.indices.fill_null(-1).to_numpy(), encoded.dictionary
 
@@ -108,7 +108,7 @@ def show_number(number: float, kind: pa.DataType) -> str:
 
 
 def extremes(column: Values) -> tuple[Any, Any] | None:
-    """The exact least and greatest value (times as whole numbers), or None if all are empty."""
+    """The exact least and greatest value (times as whole numbers), or None if all are null."""
     array = as_integers(column)
     if array.null_count == len(array):
         return None
