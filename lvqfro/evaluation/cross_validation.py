@@ -43,6 +43,10 @@ class CrossValidation:
         self.thresholds: dict[str, float] = {}
         self.candidates: dict[str, Candidate] = {}
 
+    @property
+    def judge(self) -> Judge:
+        return Judge(self.scorer, self.draws, self.experiment.classifier.rounds < 100)
+
     def run(self, treatments: Sequence[Treatment]) -> None:
         self.candidates |= {each.name: each for each in treatments if isinstance(each, Candidate)}
         for name, found in self._predict(self.folds, treatments).items():
@@ -55,9 +59,9 @@ class CrossValidation:
             self.predictions[name] = found
             self.draws[name] = self.scorer.score(probabilities, predicted)
 
-    def trials(self, judge: Judge) -> list[Trial]:
+    def trials(self) -> list[Trial]:
         order = [name for name in (UNTOUCHED, THRESHOLD, WEIGHTS) if name in self.draws]
-        return [self._trial(name, judge) for name in [*order, *self.candidates]]
+        return [self._trial(name) for name in [*order, *self.candidates]]
 
     def test_on(
         self, holdout: BlockTable, chosen: Candidate, settings: Settings, mapper: Mapper
@@ -137,13 +141,13 @@ class CrossValidation:
             predicted[own] = self.scorer.predict(probabilities[own], threshold)
         return predicted
 
-    def _trial(self, name: str, judge: Judge) -> Trial:
+    def _trial(self, name: str) -> Trial:
         probabilities, new_rows, copied_rows = self.predictions[name]
         return Trial(
             name=name,
             **(self.candidates[name]._asdict() if name in self.candidates else {}),
             metrics={metric: estimate(values) for metric, values in self.draws[name].items()},
-            gain=estimate(judge.gain(name, UNTOUCHED)),
+            gain=estimate(self.judge.gain(name, UNTOUCHED)),
             threshold=self.thresholds.get(name),
             copied_share=copied_rows / new_rows if new_rows else None,
             precisions=self.scorer.precisions(probabilities),

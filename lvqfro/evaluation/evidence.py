@@ -23,7 +23,6 @@ from lvqfro.evaluation.trials import (
     Treatment,
     list_candidates,
 )
-from lvqfro.evaluation.verdict import Judge
 from lvqfro.planning import method_options
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import BlockTable, Mapper, narrow
@@ -33,7 +32,8 @@ from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS, Evidence
 # What one model is trained on. Narrow tables count as this wide, since rows cost time too.
 TRAINING_CELLS, LEAST_COLUMNS = 1_000_000, 20
 TESTED_PER_TRAINED = 3  # testing is cheap, so the sample is this many times as large
-FOLDS, FEWER_FOLDS, MANY_ROWS, MANY_CLASSES = 5, 3, 20_000, 5
+# Fewer folds suffice once the sample is this share of what a model may be trained on.
+FOLDS, FEWER_FOLDS, LARGE_SHARE, MANY_CLASSES = 5, 3, 0.4, 5
 # Each raised class has a teacher in each fold. Many share less effort, and then a single fold.
 FOLD_EFFORT, LEAST_EFFORT, MOST_TEACHERS = 0.6, 0.4, 10
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
@@ -76,7 +76,7 @@ def weigh_evidence(
         table, classes, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
     )
     splitter = Splitter.of(survey, names, plan.group, plan.time, settings.seed, settings.gap)
-    large = len(survey.rows) > MANY_ROWS or classifier.classes > MANY_CLASSES
+    large = len(survey.rows) > LARGE_SHARE * rows or classifier.classes > MANY_CLASSES
     folds = splitter.folds(FEWER_FOLDS if large else FOLDS)
     folds = folds[-1:] if large and len(plan.raised) > MOST_TEACHERS else folds
 
@@ -106,11 +106,10 @@ def weigh_evidence(
         scorer = Scorer(pooled, scored, int(largest), goal, settings.seed)
         validation = CrossValidation(experiment, folds, scorer, settings.n_jobs)
         chosen, picked_from = _choose(validation, *list_candidates(plan, settings, previous))
-        judge = Judge(scorer, validation.draws)
         on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
 
+    judge, trials = validation.judge, validation.trials()
     outcome, verdict = judge.verdict(chosen.name, picked_from)
-    trials = validation.trials(judge)
     # Where the rows are too few to tell, the better figure is still the better bet.
     gain = estimate(judge.gain(chosen.name, judge.baseline))
     balanced = outcome == "helps" or (outcome == "not measured" and gain.mean > 0)
@@ -139,7 +138,7 @@ def _choose(
     """The candidate to publish, and how many it was picked from. The incumbent comes first."""
     opening: list[Treatment] = [*first, UNTOUCHED]
     opening += [WEIGHTS] if validation.experiment.classifier.weight_parameter else []
-    judge, tried = Judge(validation.scorer, validation.draws), []
+    judge, tried = validation.judge, []
     for treatments in (opening, fallbacks):
         validation.run(treatments)
         tried += [each for each in treatments if isinstance(each, Candidate)]

@@ -142,6 +142,8 @@ class Classifier:
     def probabilities(self, training: Training, test: pa.Table, columns: list[Column]) -> Floats:
         """Fit, and give each test row's probability of each class."""
         options: dict[str, Any] = {}
+        if self.rounds < 100:  # heavy rows would outweigh the penalty on its leaves
+            training = training._replace(weights=training.weights / training.weights.mean())
         if (training.weights != 1).any():
             if self.weight_parameter:
                 options[self.weight_parameter] = training.weights

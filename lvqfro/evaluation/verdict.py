@@ -13,6 +13,7 @@ from lvqfro.versions.evidence import LOWER_IS_BETTER, METRIC_NAMES, THRESHOLD, W
 SIGNAL_CHANCE, SWITCH_CHANCE, GAIN_CHANCE, WORSE_CHANCE = 0.005, 0.15, 0.1, 0.001
 # On a large table a trifle can be significant. In points:
 LEAST_GAIN, LEAST_LOSS = 0.3, 1.0
+LEAST_ROUGH_LOSS = 5.0  # a shortened model on few rows per class overstates losses
 # Under the first count of rare rows nothing is claimed. Under the second, an error this large
 # leaves the question open.
 LEAST_RARE_ROWS, FEW_RARE_ROWS, LARGE_ERROR = 20, 100, 2.0
@@ -24,6 +25,7 @@ BASELINES = {THRESHOLD: "the untouched table", WEIGHTS: "class weights"}
 class Judge:
     scorer: Scorer
     draws: dict[str, Draws]  # by trial
+    rough: bool = False  # whether a shortened model stood in for the real one
 
     @property
     def metric(self) -> str:
@@ -106,9 +108,9 @@ class Judge:
         return self.scorer.exceeds(self.draws[name]["auc"] - 50, SIGNAL_CHANCE / picked_from)
 
     def _is_worse(self, name: str) -> bool:
-        loss = self.gain(THRESHOLD, name)
+        loss, least = self.gain(THRESHOLD, name), LEAST_ROUGH_LOSS if self.rough else LEAST_LOSS
         return (
             self._rare_rows >= LEAST_RARE_ROWS
             and self._learns(THRESHOLD)
-            and self.scorer.exceeds(loss, WORSE_CHANCE, LEAST_LOSS * self._point)
+            and self.scorer.exceeds(loss, WORSE_CHANCE, least * self._point)
         )
