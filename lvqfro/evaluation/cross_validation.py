@@ -36,7 +36,7 @@ class CrossValidation:
         self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
         self.fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         if len(folds) == 1:  # its two halves then tune each other's threshold
-            self.fold_of_row = scorer.clusters % 2
+            self.fold_of_row[:] = scorer.clusters % 2
         # All by the trial's name.
         self.draws: dict[str, Draws] = {}
         self.predictions: dict[str, Predictions] = {}

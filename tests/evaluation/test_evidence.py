@@ -103,7 +103,7 @@ def test_a_real_gain_helps():
 
 
 def test_a_handful_of_rare_rows_is_too_few_to_tell():
-    evidence = weigh(event(214, 17 / 214, 1.5, columns=9))
+    evidence = weigh(event(214, 17 / 214, 1.5, columns=9), **QUICK)
     assert evidence.outcome == "not measured"
     assert evidence.verdict.startswith("Too few rare rows to tell")
     assert chosen_candidate(evidence)
@@ -117,6 +117,7 @@ def test_on_flights_a_gain_at_a_fixed_cut_is_not_called_a_help(tmp_path):
     table = flights.merge(weather)
     table["ts"], table["y"] = pd.to_datetime(table.pop("time_hour")), table.pop("dep_time").isna()
     options = {"time_column": "ts", "holdout": 0.2, "method": "joint", "allow_worse": True}
+    options["model_parameters"] = ["n_estimators=25"]
     evidence = publish(table, tmp_path, evaluate=True, **options).manifest.evidence
     assert evidence.outcome != "helps"
     assert (
