@@ -16,7 +16,7 @@ from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
 from lvqfro.table.classes import Classes
 from lvqfro.table.roles import Column, Role, decide_roles, parse_roles
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
-from lvqfro.table.values import as_numbers, is_number
+from lvqfro.table.values import as_numbers, is_number, is_ordered, is_scalar
 
 
 def take_survey(
@@ -61,8 +61,11 @@ def make_plan(
 def kept_counts(classes: Classes, settings: MethodSettings) -> Ints:
     """The real rows per class that the output keeps."""
     counts = classes.counts
-    if len(counts):
-        counts[counts.argmax()] = max(round(counts.max() * settings.majority_share), 1)
+    if len(counts) > 1:
+        # Below the next class it would be raised again, with new rows in place of real ones.
+        counts[counts.argmax()] = max(
+            round(counts.max() * settings.majority_share), np.sort(counts)[-2]
+        )
     return counts
 
 
@@ -129,3 +132,26 @@ def refuse_huge_output(classes: Classes, wanted: Ints, limits: Limits) -> None:
             f"The output would have {total:,} rows, {total / rows:,.0f} times the source, and the "
             f"limit is {limits.max_growth:g} times. Lower the ratio, or raise max_growth."
         )
+
+
+def named_columns(settings: Settings, schema: pa.Schema) -> tuple[str | None, str | None]:
+    """The user's group and time columns, as the table spells them."""
+    group = key_column(settings.group_column, "group", schema)
+    time = find_column(settings.time_column, schema.names) if settings.time_column else None
+    if time and not is_ordered(kind := schema.field(time).type):
+        raise InputError(
+            f"The time column {time!r} holds {kind}. Name a column of dates, times or numbers."
+        )
+    return group, time
+
+
+def key_column(wanted: str, use: str, schema: pa.Schema) -> str | None:
+    name = find_column(wanted, schema.names) if wanted else None
+    if name and not holds_keys(kind := schema.field(name).type):
+        raise InputError(f"The {use} column {name!r} holds {kind}. Name a column of IDs.")
+    return name
+
+
+def holds_keys(kind: pa.DataType) -> bool:
+    binary = kind in (pa.binary(), pa.large_binary(), pa.uuid())
+    return is_scalar(kind) or binary or bool(pa.types.is_fixed_size_binary(kind))

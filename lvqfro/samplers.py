@@ -26,12 +26,13 @@ from lvqfro.engine.model import Model, WholeTable
 from lvqfro.engine.notes import run_notes
 from lvqfro.engine.realism import copied_share, make_examples
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
-from lvqfro.errors import InputError, find_column
+from lvqfro.errors import InputError
 from lvqfro.methods import find_method
 from lvqfro.planning import (
     kept_counts,
     make_plan,
     method_options,
+    named_columns,
     refuse_huge_output,
     refuse_odd_columns,
     take_survey,
@@ -171,10 +172,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         wanted = wanted_counts(self.sampling_strategy, classes, kept_counts(classes, settings), y)
         refuse_huge_output(classes, wanted, settings)
         survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
-        group, time = (
-            find_column(name, table.schema.names) if name else None
-            for name in (settings.group_column, settings.time_column)
-        )
+        group, time = named_columns(settings, table.schema)
         plan = make_plan(table, survey, columns, wanted, settings, threads, group, time)
         model = find_method(self._method)(
             plan, method_options(settings), WholeTable(table, threads)
@@ -188,7 +186,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         if plan.weight:
             weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
             real = weights if kept is None else weights[kept]
-            self._weights = np.append(real, weights[added.parent_rows])
+            self._weights = np.append(real, weights[added.copied_from(plan.weight)])
         for note in run_notes(model, copied_share(model.plan, make_examples(model))):
             warnings.warn(note, stacklevel=4)
         return container, added, kept

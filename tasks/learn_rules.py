@@ -12,6 +12,6 @@ def learn_rules(state: RunState) -> None:
     state.model = fit(state.plan, state.options, WholeTable(state.table, state.map))
     if stand_in := state.model.stand_in:
         state.notes["learn rules"] = [
-            f"The table is too small for the {state.method} method, so {stand_in} made the rows."
+            f"There are too few rows for the {state.method} method, so {stand_in} made the rows."
         ]
     write_parquet(state.run.folder / "rules.parquet", RULES_SCHEMA, rule_batches(state.model))

@@ -79,3 +79,10 @@ def test_categories_can_be_named_as_for_smotenc(table, roles):
 def test_other_roles_say_what_to_write(table, roles, message):
     with pytest.raises(InputError, match=message):
         JointLVQFRO(roles=roles).fit(*table)
+
+
+def test_the_largest_class_is_never_thinned_and_then_raised_again(table):
+    sampler = JointLVQFRO(majority_share=0.01)
+    with pytest.warns(UserWarning, match="none were added"):
+        sampler.fit(*table)
+    assert sampler.class_counts_.after.tolist() == [30, 30]

@@ -18,6 +18,8 @@ from lvqfro.table.roles import Column, Role, is_feature, is_identity
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, whole
 
+UNLIKE_WEIGHTS = 1.5  # the ratio of two classes' mean sample weights
+
 
 @dataclass(frozen=True, repr=False)
 class Plan:
@@ -89,13 +91,23 @@ class Plan:
 
     @cached_property
     def identities(self) -> list[str]:
-        """The columns that say whose row it is. A new row never has another class's."""
-        return [
-            name
-            for name in self.named(Role.PARENT)
-            if name not in (self.group, self.time, self.weight)
-            and is_identity(name, whole(self.survey.sample[name]))
+        """The columns whose values a new row never takes from a row of another class."""
+        found = [
+            column.name
+            for column in self.columns
+            if column.role is Role.PARENT
+            and column.name not in (self.group, self.time, self.weight)
+            and is_identity(column, whole(self.survey.sample[column.name]))
         ]
+        return [*found, self.weight] if self.weight and self.weights_follow_class else found
+
+    @property
+    def weights_follow_class(self) -> bool:
+        """As in a case-control study, where one class's weights would be wrong for another."""
+        labels = self.survey.labels
+        sums, rows = np.bincount(labels, self.row_weights(self.survey.sample)), np.bincount(labels)
+        means = (sums / np.maximum(rows, 1))[: len(self.kept)][rows[: len(self.kept)] > 0]
+        return bool(means.max() > UNLIKE_WEIGHTS * means.min())
 
     @cached_property
     def tied_to_identity(self) -> list[str]:

@@ -38,10 +38,16 @@ def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
     X = features.matrix(plan.survey.sample, features.names)
     classes = [
         (label in taught and _fit_class(plan, options, label, features, X, len(taught)))
-        or joint.fit_class(plan, joint.with_default_redraw(plan, options), label)
+        or _without_teacher(plan, options, label)
         for label in plan.raised
     ]
-    return Model(plan, options, classes)
+    return Model(plan, options, classes, "" if any(c.borrows for c in classes) else "joint")
+
+
+def _without_teacher(plan: Plan, options: Options, label: int) -> ClassModel:
+    fitted = joint.fit_class(plan, joint.with_default_redraw(plan, options), label)
+    fitted.rules.shortcuts.append("too few rows or groups for a teacher, so joint made its rows")
+    return fitted
 
 
 def _features(plan: Plan) -> Features:
@@ -76,6 +82,8 @@ def _fit_class(
     shares = (
         counts * _shares(opinion.chances) * (donors >= 0) * _could_be_in_class(plan, label, rows)
     )
+    if plan.weight in plan.identities:  # a donor's weight replaces the parent's, which counts here
+        shares *= np.where(in_class, 1, weights / counts / (weights / counts)[in_class].mean())
     per_row = sample_systematically(shares, int(plan.missing[label]), rng)
     used = np.flatnonzero(per_row)
     partitions = learner.lvq_partitions(options.terms)

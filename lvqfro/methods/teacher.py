@@ -78,7 +78,6 @@ class Lesson(NamedTuple):
 
 class Opinion(NamedTuple):
     chances: Floats  # per row, from all folds' models
-    sharpness: float  # the mean chance of the class's rows, by models that had not seen them
     importance: Floats  # per column; they add up to at most 1
 
 
@@ -128,7 +127,6 @@ def teach(lesson: Lesson, folds: Ints, effort: float, seed: int, threads: Mapper
     importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
     return Opinion(
         expit((by_fold.mean(axis=1).T - centre) @ blend + intercept),
-        float(expit((unseen[in_class] - centre) @ blend + intercept).mean()),
         importance / max(sum(blend), 1e-12),
     )
 

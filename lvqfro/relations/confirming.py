@@ -33,54 +33,52 @@ def confirm_relations(
         ignored = [parse_relation(text, sample.column_names) for text in to_ignore]
         skipped = [set(relation.columns) for relation in ignored]
         found = [r for r in search(sample, list(kept.values())) if set(r.columns) not in skipped]
-    # A declared formula is kept as it is written, in place of a finding among the same columns.
-    written = [set(r.columns) for r in declared if isinstance(r, Formula) and r.sign == "=="]
-    found = [
-        r for r in found if not (set(r.columns) in written and getattr(r, "sign", "==") == "==")
-    ]
-    ties = [relation for relation in declared + found if isinstance(relation, Tie)]
-    candidates = [
-        relation.with_pairs(sample) if isinstance(relation, Dependency) else relation
-        for relation in declared + found
-        if not isinstance(relation, Tie)
-    ]
-    # A strict order that the sample suggests may still hold with ties.
+    required, candidates = _exact(declared, sample), _exact(found, sample)
+    # A strict order that the sample suggests may still hold with equal values.
     candidates += [replace(r, sign="<=") for r in found if isinstance(r, Formula) and r.sign == "<"]
-    if not candidates:
-        return list(ties)
-    exceptions = sum(mapper(partial(_count_exceptions, candidates), table.blocks), np.array(0))
-    for relation, count in zip(
-        [r for r in declared if not isinstance(r, Tie)], exceptions, strict=False
-    ):
+    exceptions = np.zeros(len(required + candidates), np.int64)
+    if len(exceptions):
+        exceptions += sum(mapper(partial(_count_exceptions, required + candidates), table.blocks))
+    for relation, count in zip(required, exceptions, strict=False):
         if count:
             raise InputError(
                 f"The relation '{relation}' is broken by {count:,} of the real rows, so new rows "
                 "cannot be held to it. Correct the rows or the relation."
             )
-    confirmed: dict[object, Formula | KnownPairs] = {}
-    for place, (candidate, count) in enumerate(zip(candidates, exceptions, strict=True)):
-        if not count:
-            confirmed.setdefault(_identity(candidate, place < len(declared)), candidate)
-    exact = [r for r in confirmed.values() if isinstance(r, Dependency) or r.sign == "=="]
-    settled = {name for r in exact if isinstance(r, Dependency) for name in r.columns}
-    free = {c.name for c in columns if isinstance(c, DrawnColumn)} - settled
-    needed = [
-        tie for tie in ties if free & set(tie.columns) and not any(_covers(r, tie) for r in exact)
+    exact, known = list(required), set(map(_identity, required))
+    for candidate, count in zip(candidates, exceptions[len(required) :], strict=True):
+        if not count and _identity(candidate) not in known:
+            known.add(_identity(candidate))
+            exact.append(candidate)
+    inherited = {name for r in exact if isinstance(r, Dependency) for name in r.columns}
+    free = {column.name for column in columns if isinstance(column, DrawnColumn)} - inherited
+    ties = [r for r in declared + found if isinstance(r, Tie) and free & set(r.columns)]
+    return [*exact, *(tie for tie in ties if not any(_covers(r, tie) for r in exact))]
+
+
+def _exact(
+    relations: Sequence[Formula | Dependency | Tie], sample: pa.Table
+) -> list[Formula | KnownPairs]:
+    return [
+        r if isinstance(r, Formula) else r.with_pairs(sample)
+        for r in relations
+        if not isinstance(r, Tie)
     ]
-    return [*confirmed.values(), *needed]
 
 
-def _identity(relation: Formula | KnownPairs, declared: bool) -> object:
+def _identity(relation: Formula | KnownPairs) -> object:
     """Equal for two findings of one relation: a sum written two ways, or an order with ties."""
-    if isinstance(relation, Formula) and relation.sign == "==" and not declared:
+    if isinstance(relation, Formula) and relation.sign == "==":
         return frozenset(relation.columns)
     return str(relation).replace(" <= ", " < ")
 
 
 def _covers(exact: Formula | KnownPairs, tie: Tie) -> bool:
     own = set(exact.columns)
-    return isinstance(exact, Formula) and (
-        own >= set(tie.columns) or (tie.result in own and own <= set(tie.columns))
+    return (
+        isinstance(exact, Formula)
+        and exact.sign == "=="
+        and (own >= set(tie.columns) or (tie.result in own and own <= set(tie.columns)))
     )
 
 

@@ -56,15 +56,15 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     found: list[Formula | Dependency | Tie] = [
         *_dependencies(columns, codes, probe, rows[distinct])
     ]
+    # An ID is no amount, however well it happens to follow one.
+    usable = [
+        c for c in columns if c.role is not Role.PARENT or not is_identity(c, whole(sample[c.name]))
+    ]
+    names = {column.name for column in usable}
     ordered = [
         column
         for column, own in zip(columns, codes, strict=True)
-        if is_ordered(probe[column.name].type) and own.max() > 0
-    ]
-    usable = [
-        c
-        for c in columns
-        if c.role is not Role.PARENT or not is_identity(c.name, whole(sample[c.name]))
+        if column.name in names and is_ordered(probe[column.name].type) and own.max() > 0
     ]
     ties = find_ties(probe.slice(0, TIE_ROWS), usable) if len(probe) >= LEAST_TIE_ROWS else []
     if len(ordered) < 2:

@@ -29,10 +29,11 @@ MOST_CATEGORIES = 1_000
 LONGEST_CATEGORY, LONGEST_ANSWER = 60, 1_000  # mean bytes; the second where there are few values
 # An ID with so few values, and so many rows for each, is a code such as a store's.
 SHARED_CODES, ROWS_PER_SHARED_CODE = 100, 20
+ROWS_PER_KEY, KEY = 12, "a key with a few rows each"
 CHOSEN, BOOKKEEPING = "set by you", "named like an index, a group or a sample weight"
 
 _ID_WORD = re.compile(
-    "key|pk|idx|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
+    "key|pk|idx|ssn|iban|imei|passport|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
 )
 _PERSON_WORD = re.compile("user|cust(omer)?|client|member|patient|account|person|employee|student")
 _NAME_WORDS = {"name", "surname", "username", "first", "last", "full", "email", "address", "phone"}
@@ -140,17 +141,22 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
         return Role.PARENT, "an ID or free text"
     if _names_people(words, values, distinct):
         return Role.PARENT, "names"
+    if SHARED_CODES < distinct > table_rows / ROWS_PER_KEY and _evenly_repeated(values):
+        return Role.PARENT, KEY
     return Role.CATEGORY, f"{distinct} {'codes' if is_ordered(kind) else 'values'}"
 
 
-def is_identity(name: str, sample: pa.Array) -> bool:
+def is_identity(column: Column, sample: pa.Array) -> bool:
     """Whether a copied column says whose row it is, unlike a code that many rows share."""
     if not is_scalar(sample.type):
         return bool(sample.type != pa.null())
-    values, words = plain(sample).drop_null(), _words(name)
+    values, words = plain(sample).drop_null(), _words(column.name)
     if not len(values) or is_time(values.type) or (is_number(values.type) and not _whole(values)):
         return False
     distinct = len(pc.unique(values))
+    named_by_user = column.reason == CHOSEN and is_text(values.type) and distinct > ENOUGH_ROWS
+    if column.reason == KEY or (named_by_user and len(values) < ROWS_PER_SHARED_CODE * distinct):
+        return True
     if _is_named_id(words):
         few = distinct <= SHARED_CODES and len(values) >= ROWS_PER_SHARED_CODE * distinct
         few |= bool(_PLACES_AND_KINDS.intersection(words)) and distinct < len(values) / 2
@@ -207,6 +213,12 @@ def _are_codes(words: list[str], values: pa.Array) -> bool:
     return bool(any_digit and (counts > 1).mean() > 0.25 and equal > 4 * adjacent + ENOUGH_ROWS)
 
 
+def _evenly_repeated(values: pa.Array) -> bool:
+    """As account numbers are. Codes such as a city's have some very common values."""
+    counts = pc.value_counts(values).field("counts").to_numpy()
+    return bool(counts.max() <= 4 * counts.mean() + 10)
+
+
 def _few(sample: pa.Array, terms: int) -> bool:
     return len(pc.unique(plain(sample))) <= terms
 
@@ -225,5 +237,9 @@ def _looks_like_id(distinct: pa.Array, table_rows: int) -> bool:
     low, high = int(numbers.min()), int(numbers.max())
     if pa.types.is_floating(distinct.type):
         return high - low < table_rows
+    # So many digits, and always as many, are a number such as a passport's, unless they count time.
+    epoch = any(9 * 10**n <= low and high <= 22 * 10**n for n in (8, 11))
+    if low >= 10**7 and len(str(low)) == len(str(high)) and not epoch:
+        return True
     rising = bool(np.all(numbers[1:] > numbers[:-1]))
     return high - low < 1.2 * table_rows or max(-low, high) >= 10**15 or (rising and low >= 1000)

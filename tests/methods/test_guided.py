@@ -182,9 +182,32 @@ def test_a_large_table_is_scored_block_by_block_into_a_bounded_pool(monkeypatch)
 def test_the_teacher_learns_from_sample_weights_and_new_rows_inherit_them():
     X, y, _ = customers()
     X = X[["risk", "noise", "visits"]]
-    weights = np.where((y == 1) & (X.visits < 20), 0.02, 1 + X.visits / 100)
+    weights = np.where(y == 1, np.where(X.visits < 20, 0.02, 2), 1) + X.visits.to_numpy() / 1000
     sampler = GuidedLVQFRO(random_state=0)
     rows, _ = sampler.fit_resample(X, y, sample_weight=weights)
     parents = sampler.lineage_.parent_row.dropna().to_numpy(int)
     assert (rows.visits[len(X) :] >= 20).mean() > 0.85
     assert sampler.sample_weight_.tolist() == [*weights, *weights[parents]]
+
+
+def test_keys_of_any_shape_and_weights_that_follow_the_class_come_from_a_donor():
+    X, y, _ = customers()
+    rng = np.random.default_rng(2)
+    X = X[["risk", "noise", "row_id"]].assign(
+        tax=rng.permutation(10**8 + np.arange(len(X)) * 307_001),
+        wallet=[f"w{n}" for n in rng.integers(700, size=len(X))],
+        balance=X.row_id + 1 + rng.random(len(X)),  # follows the ID by chance
+        weight=np.where(y, 1.0, 20.0),
+    )
+    sampler = GuidedLVQFRO(weight_column="weight", random_state=0)
+    new = new_rows(sampler, X, y)
+    assert sampler.lineage_.donor_row.notna().sum() > len(new) / 4
+    for name in ("tax", "wallet", "weight"):
+        assert set(new[name]) <= set(X[name][y == 1])
+    assert set(sampler.sample_weight_[len(X) :]) == {1}
+
+
+def test_a_time_column_of_text_is_refused():
+    X, y, _ = customers()
+    with pytest.raises(lvqfro.InputError, match="time column 'email' holds"):
+        GuidedLVQFRO(time_column="email").fit(X, y)
