@@ -7,7 +7,7 @@ from lvqfro.errors import find_column, quoted
 from lvqfro.evaluation.row_keys import RowKeys, find_id_column, join_keys, read_keys
 from lvqfro.evaluation.sample import feature_columns
 from lvqfro.evaluation.sides import Earlier, Side
-from lvqfro.evaluation.split_columns import key_column
+from lvqfro.planning import key_column
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.table.classes import Classes

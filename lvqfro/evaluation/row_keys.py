@@ -8,7 +8,8 @@ import pandas as pd
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.evaluation.split_columns import holds_keys, words_of
+from lvqfro.evaluation.split_columns import words_of
+from lvqfro.planning import holds_keys
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.classes import Classes
 from lvqfro.table.hashing import hash_rows

@@ -42,7 +42,7 @@ def feature_columns(roles: list[Column], sample: pa.Table, apart: set[str | None
         for c in roles
         if c.name not in apart
         and is_feature(c, sample[c.name].type)
-        and not (c.role is Role.PARENT and is_identity(c.name, whole(sample[c.name])))
+        and not (c.role is Role.PARENT and is_identity(c, whole(sample[c.name])))
     ]
 
 

@@ -11,10 +11,11 @@ import pyarrow as pa
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, find_column
 from lvqfro.evaluation.sample import feature_columns, some_rows
+from lvqfro.planning import holds_keys, named_columns
 from lvqfro.settings import Settings
 from lvqfro.table.roles import CHOSEN, ROWS_PER_SHARED_CODE, SHARED_CODES, Column, Role
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, plain
+from lvqfro.table.values import as_codes, as_numbers, is_ordered, plain
 from lvqfro.versions.evidence import Split
 from lvqfro.versions.manifest import Manifest
 
@@ -59,29 +60,6 @@ def choose_columns(
     sentences += [f"Tests are on later {time!r} than training ({why['time']})."] * bool(time)
     description = " ".join(sentences) or "Rows are split at random, with no group or time column."
     return Split(group_column=group, time_column=time, description=description)
-
-
-def named_columns(settings: Settings, schema: pa.Schema) -> tuple[str | None, str | None]:
-    """The user's group and time columns, as the table spells them."""
-    group = key_column(settings.group_column, "group", schema)
-    time = find_column(settings.time_column, schema.names) if settings.time_column else None
-    if time and not is_ordered(kind := schema.field(time).type):
-        raise InputError(
-            f"The time column {time!r} holds {kind}. Name a column of dates, times or numbers."
-        )
-    return group, time
-
-
-def key_column(wanted: str, use: str, schema: pa.Schema) -> str | None:
-    name = find_column(wanted, schema.names) if wanted else None
-    if name and not holds_keys(kind := schema.field(name).type):
-        raise InputError(f"The {use} column {name!r} holds {kind}. Name a column of IDs.")
-    return name
-
-
-def holds_keys(kind: pa.DataType) -> bool:
-    binary = kind in (pa.binary(), pa.large_binary(), pa.uuid())
-    return is_scalar(kind) or binary or bool(pa.types.is_fixed_size_binary(kind))
 
 
 def with_split_roles(roles: list[Column], split: Split) -> list[Column]:

@@ -104,7 +104,7 @@ def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
 
 def _shares(chances: Floats) -> Floats:
     """New rows per real row, so that the class's odds become the square of the teacher's."""
-    return np.maximum(chances, 1e-12) ** 2 / (1 + SUREST - chances)
+    return np.asarray(np.maximum(chances, 1e-12) ** 2 / (1 + SUREST - chances))
 
 
 def _could_be_in_class(plan: Plan, label: int, rows: Ints) -> Flags:
