@@ -13,7 +13,7 @@ from lvqfro import GuidedLVQFRO
 def cross_validate(X: pd.DataFrame, y: pd.Series, *samplers: object) -> float:
     # imbalanced-learn's Pipeline resamples only when it fits, so each test fold stays untouched.
     model = make_pipeline(*samplers, *(step for _, step in new_model().steps))
-    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    folds = StratifiedKFold(3, shuffle=True, random_state=0)
     return float(cross_val_score(model, X, y, cv=folds, scoring="roc_auc").mean())
 
 

@@ -1,5 +1,6 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 from lvqfro.telemetry import TELEMETRY_OFF
@@ -17,3 +18,9 @@ settings.register_profile(
 settings.load_profile("quick")
 
 pytest_plugins = ["tests.postgres", "tests.s3", "tests.services"]
+
+
+@pytest.fixture
+def small_pool(monkeypatch):
+    """For tests of large tables that are not about the teacher, which takes most of their time."""
+    monkeypatch.setattr("lvqfro.methods.pool.POOL_ROWS", 3_000)

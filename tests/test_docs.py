@@ -41,7 +41,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
         else:
             exec(text, names)
         printed = [words_and_numbers(line) for line in capsys.readouterr().out.splitlines()]
-    assert names["balanced_score"] > names["untouched_score"]
+    assert names["test"](names["balanced"]) > names["test"](names["untouched"])
 
 
 def test_the_recipe_for_weights_in_a_pipeline_uses_them():

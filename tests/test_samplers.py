@@ -82,7 +82,7 @@ def test_grid_search_over_a_pipeline(sampler):
 
 
 @every_sampler
-def test_seed_alone_decides_the_rows(sampler):
+def test_seed_alone_decides_the_rows(sampler, small_pool):
     X, y = make_classification(80_000, 5, weights=[0.93], random_state=0)
 
     def rows(**options):
@@ -127,7 +127,8 @@ def test_fitted_sampler_survives_pickling(three_classes):
     with pytest.raises(NotFittedError):
         _ = sampler.rules_
     copy = pickle.loads(pickle.dumps(sampler.fit(*three_classes)))
-    pd.testing.assert_frame_equal(copy.rules_, sampler.rules_)
+    pd.testing.assert_frame_equal(copy.lineage_, sampler.lineage_)
+    assert copy.fit(*three_classes).rules_.equals(sampler.rules_)
 
 
 def test_samplers_load_neither_prefect_nor_great_expectations():

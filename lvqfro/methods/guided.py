@@ -22,7 +22,8 @@ from lvqfro.table.features import Features
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.roles import Role
 
-FULL_EFFORT_CELLS = 1_000_000  # past this, the teacher has fewer folds and learns faster
+# Past this, the teacher has fewer folds and learns faster. Rows cost time in a narrow table too.
+FULL_EFFORT_CELLS, LEAST_COLUMNS = 400_000, 20
 LEAST_EFFORT = 0.6
 SUREST = 0.03  # keeps a few all but certain rows from taking every new row
 LEAST_OTHER_ROWS = 1_000
@@ -65,7 +66,7 @@ def _fit_class(
     )
     rows, counts = _teacher_rows(learner, teachers)
     in_class = plan.survey.labels[rows] == label
-    cells = teachers * len(rows) * X.shape[1]
+    cells = teachers * len(rows) * max(X.shape[1], LEAST_COLUMNS)
     effort = min(options.effort, max(FULL_EFFORT_CELLS / cells, LEAST_EFFORT))
     folds = assign_folds(plan, rows, in_class, effort, options.seed)
     if not usable_folds(folds, in_class):

@@ -22,7 +22,7 @@ from lvqfro.table.features import Features
 from lvqfro.table.survey import LEAST_ROWS, affordable_rows
 from lvqfro.table.values import join_rows, take_rows
 
-POOL_ROWS, POOL_CELLS = 100_000, 2_400_000
+POOL_ROWS, POOL_CELLS = 80_000, 2_400_000
 WIDE_ROWS, WIDE_CELLS = 20_000, 12_000_000  # a wide table gets more cells, as a teacher needs rows
 PILOT_ROUNDS = 40
 PILOT = {"num_leaves": 15, "learning_rate": 0.15, "lambda_l2": 5, "min_data_in_leaf": 40}

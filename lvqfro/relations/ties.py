@@ -116,7 +116,7 @@ class _Search:
             slopes, sizes = line.slopes, np.ones(len(y))
             intercept = np.quantile(y - X @ slopes, [regression.TAIL, 1 - regression.TAIL]).mean()
             residuals = y - X @ slopes - intercept
-        noise = (EXACT * y.std() + 1e-12 * np.abs(y).max()) * np.median(sizes)
+        noise = (EXACT * y.std() * (not rounded) + 1e-12 * np.abs(y).max()) * np.median(sizes)
         reach = float(np.quantile(np.abs(residuals), 1 - 2 * regression.TAIL) + noise)
         return replace(
             tie,
@@ -129,7 +129,11 @@ class _Search:
 
     def _line(self, values: Floats, gram: Floats, result: int) -> Linear | None:
         inputs, explained = select_inputs(gram, result, len(values))
-        return regression.fit_linear(values, result, inputs) if explained > WORTH_FITTING else None
+        return (
+            regression.fit_linear(values, result, sorted(inputs))
+            if explained > WORTH_FITTING
+            else None
+        )
 
     def _curves(self, result: int, lines: list[Linear | None]) -> Iterator[tuple[float, list[str]]]:
         screened, explained = select_inputs(self.rank_gram, result, len(self.ranks))

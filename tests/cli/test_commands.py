@@ -69,7 +69,7 @@ def test_a_run_and_what_can_be_asked_of_it(shell):
     assert [entry["folder"] for entry in shell.json("versions", "out")] == [folder]
 
 
-def test_the_same_seed_gives_the_same_table_however_the_source_is_cut(shell):
+def test_the_same_seed_gives_the_same_table_however_the_source_is_cut(shell, small_pool):
     X, y = base(95_000, 5_000, z=np.random.default_rng(5).random(100_000))
     frame = X.assign(y=y).sample(frac=1, random_state=0, ignore_index=True)
     frame.to_parquet("one.parquet")

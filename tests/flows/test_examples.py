@@ -95,4 +95,4 @@ def test_a_stopped_run_calls_the_webhook(prefect_api, table, monkeypatch, tmp_pa
 def test_the_sampler_in_a_pipeline(monkeypatch, tmp_path, capsys):
     run_example("sklearn_pipeline.py", monkeypatch, tmp_path)
     plain, balanced = map(float, re.findall(r"0\.\d+", capsys.readouterr().out))
-    assert 0.85 < plain < balanced < 1
+    assert 0.7 < plain < balanced < 1

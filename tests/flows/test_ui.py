@@ -55,7 +55,7 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
     address = page.get_by_role("textbox", name="source", exact=True)
     address.fill("postgresql://ann:hunter2@127.0.0.1/shop")
     page.get_by_role("button", name="Submit").click()
-    expect(page.get_by_text("An address without a password")).to_be_visible()
+    expect(page.get_by_text("An address without a password").first).to_be_visible()
     address.fill(str(source))
     page.get_by_role("textbox", name="target", exact=True).fill(TARGET)
     page.get_by_role("spinbutton", name="ratio").fill("0.5")

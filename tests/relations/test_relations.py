@@ -143,7 +143,7 @@ def test_bad_relations_are_refused(relation, message):
         JointLVQFRO(relations=[relation]).fit(*base(word=["a", "b"] * 25))
 
 
-def test_all_flights_keep_their_clock_columns_consistent(tmp_path):
+def test_all_flights_keep_their_clock_columns_consistent(tmp_path, small_pool):
     flights = read_flights()
     flights["cancelled"] = flights.dep_time.isna()
     run(save(flights, tmp_path), tmp_path / "out", "cancelled")
