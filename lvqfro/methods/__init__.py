@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from lvqfro.table.survey import Survey
 
 DEFAULT_TERMS = 6
-# Below either of these, the joint method trains better models than a teacher does.
-TEACHER_TABLE_ROWS, TEACHER_CLASS_ROWS = 2_000, 30
+# On benchmark tables below either of these, the joint method trained better models than a teacher.
+TEACHER_TABLE_ROWS, TEACHER_CLASS_ROWS = 1_500, 30
 
 
 class Registered(NamedTuple):

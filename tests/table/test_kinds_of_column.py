@@ -136,7 +136,7 @@ def test_labels_come_back_as_they_went_in(convert):
 
 
 def test_a_wide_sparse_matrix_is_never_dense(sampler, rng):
-    X = sparse.random_array((4000, 200_000), density=1e-4, format="csr", rng=rng)
+    X = sparse.random_array((4000, 200_000), density=1e-4, format="csr", random_state=rng)
     tracemalloc.start()
     resampled, _ = sampler.fit_resample(X, np.arange(4000) < 200)
     peak = tracemalloc.get_traced_memory()[1]
