@@ -55,7 +55,18 @@ def make_plan(
     )
     counts, kept = survey.classes.counts, kept_counts(survey.classes, settings)
     weight = _weight_column(table, survey, settings, mapper)
-    return Plan(survey, counts, kept, wanted - kept, columns, relations, group, time, weight)
+    return Plan(
+        survey,
+        counts,
+        kept,
+        wanted - kept,
+        columns,
+        relations,
+        group,
+        time,
+        weight,
+        n_jobs=settings.n_jobs,
+    )
 
 
 def kept_counts(classes: Classes, settings: MethodSettings) -> Ints:

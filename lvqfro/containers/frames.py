@@ -72,7 +72,8 @@ class PandasFrame(_Frame):
 
     def extend(self, added: GeneratedRows) -> Any:
         drawn = added.table()
-        columns = {}
+        columns, kept = {}, np.arange(self.rows)
+        parents, donors = (np.append(kept, rows) for rows in (added.parent_rows, added.donor_rows))
         for place, (label, series) in enumerate(self.frame.items()):
             name, real = str(label), series.reset_index(drop=True)
             if name in added.emptied:
@@ -82,7 +83,7 @@ class PandasFrame(_Frame):
             elif name in added.drawn:
                 columns[place] = pd.concat([real, _to_series(drawn[name], real)], ignore_index=True)
             elif name not in added.dropped:
-                rows = np.concatenate([np.arange(self.rows), added.copied_from(name)])
+                rows = donors if name in added.donated else parents
                 columns[place] = real.take(rows).reset_index(drop=True)
         frame = pd.DataFrame(columns, copy=False)
         frame.columns = self.frame.columns[list(columns)]

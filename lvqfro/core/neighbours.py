@@ -8,7 +8,7 @@ import numpy as np
 from lvqfro.core.arrays import Floats, Ints, kernel
 
 EXACT_ROWS = 4_096  # a larger class is cut into leaves, and neighbours come from a row's own leaf
-LEAF_ROWS = 1_024
+LEAF_ROWS = 512
 OUTLIERS, FENCE = 0.005, 2  # the share at each end, and how many spans of the rest they may lie out
 MISMATCH = 2.0  # squared distance between two categories: that of two random standardized values
 

@@ -12,7 +12,7 @@ from lvqfro.core.rules import EncodedRows
 from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
 from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.blocks import Mapper, thread_map
 from lvqfro.table.columns import DrawnColumn, plan_column
 from lvqfro.table.roles import Column, Role, is_feature, is_identity
 from lvqfro.table.survey import Survey
@@ -33,6 +33,7 @@ class Plan:
     time: str | None = None
     weight: str | None = None  # the column of sample weights
     keeps_gaps: bool = True
+    n_jobs: int = 1  # for what is worked out on first use
 
     def as_published(self) -> "Plan":
         """With only the exact relations: the paper's methods fill their intervals as they are."""
@@ -142,14 +143,14 @@ class Plan:
                 nulls.append(np.isnan(column.ticks).astype(np.int32))
         return [
             np.where(clear[labels], labels, -1).astype(np.int32),
-            *(self.rows.crisp.T + 1),
+            *np.ascontiguousarray(self.rows.crisp.T + 1),
             *nulls,
         ]
 
     @cached_property
     def gaps(self) -> list[Gaps]:
         columns = [column.ticks for column in self.drawn.values()]
-        return find_gaps(columns, self.keys) if self.keeps_gaps else []
+        return find_gaps(columns, self.keys, thread_map(self.n_jobs)) if self.keeps_gaps else []
 
     def room(self, label: int, rows: Ints) -> Iterator[tuple[int, Floats, Floats]]:
         """For new rows of a class from these parents: a drawn column, and the ticks it may span."""

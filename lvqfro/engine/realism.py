@@ -57,8 +57,14 @@ def copied_share(plan: Plan, examples: Examples) -> float:
     names = [*plan.drawn, *plan.named(Role.CATEGORY)]
     if not examples:
         return 0.0
-    real = hash_rows(plan.survey.sample, names)
-    shares = [np.isin(hash_rows(rows, names), real).mean() for rows in examples.values()]
+    shares = []
+    for rows in examples.values():
+        # Two columns rule out nearly all real rows, which spares hashing the rest of them.
+        alike = np.isin(hash_rows(plan.survey.sample, names[:2]), hash_rows(rows, names[:2]))
+        real = take_rows(plan.survey.sample.select(names), np.flatnonzero(alike))
+        shares.append(
+            np.isin(hash_rows(rows, names), hash_rows(real, names)).mean() if names else 1
+        )
     return float(np.average(shares, weights=plan.missing[list(examples)]))
 
 

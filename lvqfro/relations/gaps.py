@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lvqfro.core.arrays import Flags, Floats, Ints, kernel
+from lvqfro.table.blocks import Mapper
 
 FALSE_ALARMS = 0.01  # chance findings to expect per table
 LEAST_CLASS_ROWS = 30  # fewer show little of where a class ends
@@ -39,19 +40,22 @@ def _pairs(first: Ints, second: Floats) -> NDArray[np.complex128]:
     return np.column_stack([first, second]).astype(np.float64).view(np.complex128)[:, 0]
 
 
-def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints]) -> list[Gaps]:
+def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) -> list[Gaps]:
     """`columns` hold ticks, and `keys` hold codes from 0, or -1 for rows that are not to count."""
-    keys, found = keys[:MOST_KEYS], []
+    keys = keys[:MOST_KEYS]
     tests = len(columns) * sum(int(key.max()) + 1 for key in keys)
-    for place, ticks in enumerate(columns):
+
+    def of_column(place: int) -> list[Gaps]:
+        ticks, found = columns[place], []
         order = np.argsort(ticks)[: np.count_nonzero(~np.isnan(ticks))]
         ordered = ticks[order]
         for number, key in enumerate(keys):
-            gaps = _scan(ordered, key[order], np.log(FALSE_ALARMS / max(tests, 1)))
-            if gaps:
+            if gaps := _scan(ordered, key[order], np.log(FALSE_ALARMS / max(tests, 1))):
                 codes, lows, highs = np.array(sorted(gaps)).T
                 found.append(Gaps(place, number, codes.astype(np.int64), lows, highs))
-    return found
+        return found
+
+    return [gaps for found in threads(of_column, range(len(columns))) for gaps in found]
 
 
 def never_in_class(codes: Ints, in_class: Flags, tests: int) -> Flags:
@@ -81,7 +85,8 @@ def _scan(ticks: Floats, codes: Ints, least_chance: float) -> list[tuple[float, 
         stop = start + 1
         while stop < rows and ticks[stop] == ticks[start]:
             stop += 1
-        for code in codes[start:stop]:
+        for row in range(start, stop):
+            code = codes[row]
             if code >= 0 and since[code] < stop:
                 passed = start - since[code]
                 if passed > shortest[code] and unlikely(passed, sizes[code]):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.arrays import Floats, Ints, kernel
 
 MOST_INPUTS, MOST_TERMS = 24, 35
 ROWS_PER_TERM, CURVE_ROWS = 8, 600
@@ -122,9 +122,17 @@ def polynomial_looseness(X: Floats, result: int, inputs: list[int]) -> float:
     return np.inf
 
 
+@kernel
 def within_codes(values: Floats, codes: Ints) -> Floats:
     """Each value's distance from the mean of the others with its code. NaN where there are none."""
     known = ~np.isnan(values)
-    others = np.bincount(codes, known)[codes] - 1
+    others = np.bincount(codes, known * 1.0)[codes] - 1
     sums = np.bincount(codes, np.where(known, values, 0))[codes]
     return np.where(others > 0, values - (sums - values) / np.maximum(others, 1), np.nan)
+
+
+def error_within_codes(values: Floats, codes: Ints) -> float:
+    """The mean square of `within_codes`."""
+    errors = within_codes(values, codes)
+    known = errors[~np.isnan(errors)]
+    return float(known @ known / len(known)) if len(known) else np.inf

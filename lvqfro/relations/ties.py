@@ -173,9 +173,10 @@ class _Search:
         for values, line in trials if keys else ():
             left = values[:, result] - values[:, line.inputs] @ line.slopes
             known = ~np.isnan(left)
-            errors = {n: _mean_square(regression.within_codes(left, c)) for n, c in keys.items()}
+            errors = {n: regression.error_within_codes(left, c) for n, c in keys.items()}
+            variance = np.nanvar(left)
             useful = sorted(
-                (n for n in keys if errors[n] < (1 - WORTH_FITTING) * np.nanvar(left)),
+                (n for n in keys if errors[n] < (1 - WORTH_FITTING) * variance),
                 key=errors.__getitem__,
             )
             for chosen in (
@@ -191,11 +192,6 @@ class _Search:
                         looseness,
                         list(dict.fromkeys([*(self.names[n] for n in line.inputs), *chosen])),
                     )
-
-
-def _mean_square(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(known @ known / len(known)) if len(known) else np.inf
 
 
 def _amounts(probe: pa.Table, column: Column) -> Floats:

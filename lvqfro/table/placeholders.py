@@ -19,9 +19,8 @@ GAP_IF_REPEATED, GAP_IF_SINGLE, REPEATED = 0.5, 10, 3
 
 def find_placeholders(numbers: Floats, ends: Floats, is_amount: bool) -> Floats:
     """Sorted. `numbers` are a sample's, without nulls, and `ends` the whole column's extremes."""
-    values, counts = np.unique(
-        np.append(numbers, np.setdiff1d(ends, numbers[np.isin(numbers, ends)])), return_counts=True
-    )
+    unseen = [end for end in ends if not numbers.min() <= end <= numbers.max()]
+    values, counts = np.unique(np.append(numbers, unseen), return_counts=True)
     found = np.zeros(len(values), bool)
     if len(values) > NEIGHBOURS:
         found = (
@@ -31,7 +30,7 @@ def find_placeholders(numbers: Floats, ends: Floats, is_amount: bool) -> Floats:
         )
         found |= is_amount & _negative_codes(values, counts)
     found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * len(numbers))
-    return values[found] if not np.isin(numbers, values[found]).all() else values[:0]
+    return values[found] if counts[~found].sum() > len(unseen) else values[:0]
 
 
 def _spikes(counts: Ints) -> Flags:
