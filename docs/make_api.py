@@ -40,7 +40,7 @@ def entries(section):
 def describe(name, shown):
     thing = getattr(lvqfro, name)
     summary, *sections = re.split(r"\n+(\w+)\n-{3,}\n", inspect.getdoc(thing))
-    parts = [f"## {name}", f"```python\n{signature(name, thing)}\n```", summary]
+    parts = [f"## {name}", f"```\n{signature(name, thing)}\n```", summary]
     for title, text in zip(sections[::2], sections[1::2], strict=True):
         if title == "Examples":
             parts.append(f"```pycon\n{re.sub(r' +# doctest.*', '', text)}\n```")
