@@ -12,7 +12,7 @@ from lvqfro.engine.rules import ClassRules
 from lvqfro.table.columns import DrawnColumn
 
 STEP = 0.003  # a step's standard deviation, as a share of the span of the middle 80% of values
-KNOTS = 2_048
+KNOTS, FEW_TICKS = 2_048, 3
 LEAST_SHARE = 0.02  # of the rows: differences between rarer values are chance
 LEAST_IMPORTANCE = 0.002
 RELATED = 1e-4  # the odds of moving a column in a relation, as repairing the row may undo the move
@@ -74,11 +74,14 @@ class Moves:
         end = np.where(steps > 0, np.maximum(end, nearest), np.minimum(end, nearest))
         inside = (low <= end) & (end <= high) & (end != start)
         ratio = spacing.share_at(end) / spacing.share_at(start)
-        # A step out of the interval comes back in at its other end, which drains neither.
-        wrapped = np.where(
-            steps > 0, np.where(start > low, low, high), np.where(start < high, high, low)
-        )
-        return np.where(inside, end, wrapped), inside & (rng.random(len(parents)) < ratio)
+        # A step out of the interval goes one tick the other way. Where the interval has only a few
+        # ticks that would drain its ends, so there it comes back in at the other end.
+        up = np.where(start == low, True, (steps < 0) & (start < high))
+        near = np.clip(axis.next(start, up), low, high)
+        narrow = high - low <= FEW_TICKS * np.abs(near - start)
+        far = np.where(up, high, low)
+        back = np.where(narrow, far, np.where(near == start, start + (far - start) * STEP, near))
+        return np.where(inside, end, back), inside & (rng.random(len(parents)) < ratio)
 
 
 class _Spacing:
