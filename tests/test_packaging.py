@@ -64,6 +64,9 @@ def test_an_installed_copy_runs(checkout, tmp_path, origin):
     options = ["--target", "diagnosis", "--output", "out", "--no-evaluate"]
     if origin == "git":  # the wheel covers Prefect's embedded server
         options.append("--direct")
+    # Compiling the kernels for a new path takes half a minute, and other tests cover them.
+    options += ["--method", "joint"]
+    clean["NUMBA_DISABLE_JIT"] = "1"
     done = call(
         environment / "bin" / "lvqfro", "run", HYPOTHYROID, *options, cwd=project, env=clean
     )
