@@ -8,9 +8,8 @@ EXTRAS := postgres sqlite s3 dask delta duckdb study
 demo: .venv/core
 	@$(BIN)/lvqfro run examples/flights.csv --target arrival --output out/flights
 
-# Three workers on two cores, because the tests of servers mostly wait.
 test: .venv/dev
-	$(BIN)/pytest -n 3 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile
 
 # Our own dependencies at their lowest allowed versions, and the test tools at their newest.
 test-lowest: $(BIN)/uv
@@ -24,7 +23,7 @@ test-newest: $(BIN)/uv
 define test_in
 	$(BIN)/uv venv --quiet --seed --clear --system-certs --python $(2) .venv/$(1)
 	$(BIN)/uv pip install --quiet --system-certs --python .venv/$(1) --constraints $(3) --editable '.[dev]'
-	.venv/$(1)/bin/pytest -n 3 --dist loadfile
+	.venv/$(1)/bin/pytest -n 2 --dist loadfile
 endef
 
 lint: .venv/dev
