@@ -33,10 +33,8 @@ TARGET, TEST_ROWS, LARGE_GAIN = "target", 40_000, 2
 
 def split_table(path: Path, seed: int, most: int) -> tuple[pd.DataFrame, pd.DataFrame]:
     table = pd.read_parquet(path)
-    found, size = (
-        preview(str(path), TARGET, Settings(n_jobs=1)).split,
-        min(len(table) * 3 // 5, most),
-    )
+    found = preview(str(path), TARGET, Settings(n_jobs=1)).split
+    size = min(len(table) * 3 // 5, most)
     if found.time_column:
         table = table.sort_values(found.time_column, kind="stable")
     elif found.group_column:

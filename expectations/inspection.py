@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Ints
-from lvqfro.engine.lineage import class_weights
+from lvqfro.engine.lineage import lineage_weights
 from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
 from lvqfro.expectations.cells import (
@@ -26,7 +26,7 @@ from lvqfro.expectations.intervals import Intervals
 from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.roles import Role
 from lvqfro.table.values import plain, take, take_rows
@@ -66,7 +66,7 @@ class Inspection:
         self.folder, self.schema = folder, plan.output_schema
         self.survey, self.classes = plan.survey, plan.survey.classes
         self.wanted = np.append(plan.wanted, self.classes.unlabelled)
-        self.weights, self.relations = class_weights(plan), plan.relations
+        self.weights, self.relations = lineage_weights(plan), plan.relations
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
         self.identities, self.gaps, self.keys = plan.identities, plan.gaps, plan.keys
         self.emptied = plan.named(Role.EMPTY)
@@ -112,9 +112,9 @@ class Inspection:
             return counts, [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
         if lineage.rows != data.rows:
             violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
-        origins = [_batches(lineage)] if lineage.rows == data.rows else []
+        origins = [lineage.batches()] if lineage.rows == data.rows else []
         sources = [part.real.batches(self.schema.names)] if part.real and origins else []
-        for rows, *beside in side_by_side(_batches(data), *origins, *sources):
+        for rows, *beside in side_by_side(data.batches(), *origins, *sources):
             labels = self.classes.codes(rows[self.classes.target])
             counts += np.bincount(labels, minlength=len(counts))
             violations += self._violations(rows, labels, *beside) if beside else []
@@ -159,11 +159,8 @@ class Inspection:
                 yield Check.GRIDS, subject, off_grid(cells, self.axes[name])
                 if len(placeholders := self.axes[name].placeholders):
                     old = take(survey.sample[name], parents)
-                    yield (
-                        Check.PLACEHOLDERS,
-                        subject,
-                        misplaced_placeholders(cells, old, placeholders),
-                    )
+                    misplaced = misplaced_placeholders(cells, old, placeholders)
+                    yield Check.PLACEHOLDERS, subject, misplaced
             elif name in self.emptied:
                 yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
             elif name in self.identities:
@@ -198,7 +195,3 @@ class Inspection:
 def _find(rows: Ints, stated: Ints) -> Ints:
     """The places of stated row numbers among the sampled ones, or else the nearest."""
     return np.minimum(np.searchsorted(rows, stated), len(rows) - 1)
-
-
-def _batches(table: BlockTable) -> Iterator[pa.Table]:
-    return (batch for block in table.blocks for batch in block.batches())

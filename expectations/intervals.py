@@ -23,22 +23,19 @@ class Intervals:
 
     @classmethod
     def read(cls, file: Location, columns: Sequence[str], classes: Sequence[str]) -> "Intervals":
-        blocks = parquet_table([file]).blocks
-        last = (pc.max(b["rule"]).as_py() for block in blocks for b in block.batches(["rule"]))
+        table = parquet_table([file])
+        last = (pc.max(batch["rule"]).as_py() for batch in table.batches(["rule"]))
         rules = max(last, default=-1) + 2
         # The last row of each takes the conditions on other columns.
         lows, highs = (np.full((len(columns) + 1, rules), end) for end in (np.inf, -np.inf))
         labels = np.full(rules, -1)
-        for block in blocks:
-            for batch in block.batches(["rule", "class", "column", "low", "high"]):
-                rule, place = batch["rule"].to_numpy(), _places(batch["column"], columns)
-                lows[place, rule], highs[place, rule] = (
-                    as_numbers(batch[e]) for e in ("low", "high")
-                )
-                labels[rule] = _places(batch["class"], classes)
-        return cls(
-            dict(zip(columns, lows, strict=False)), dict(zip(columns, highs, strict=False)), labels
-        )
+        for batch in table.batches(["rule", "class", "column", "low", "high"]):
+            rule, place = batch["rule"].to_numpy(), _places(batch["column"], columns)
+            lows[place, rule] = as_numbers(batch["low"])
+            highs[place, rule] = as_numbers(batch["high"])
+            labels[rule] = _places(batch["class"], classes)
+        low_of, high_of = (dict(zip(columns, ends[:-1], strict=True)) for ends in (lows, highs))
+        return cls(low_of, high_of, labels)
 
     def labels_of(self, rules: Ints) -> Ints:
         return self.labels[np.where((rules >= 0) & (rules < len(self.labels)), rules, -1)]

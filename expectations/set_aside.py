@@ -129,6 +129,6 @@ def _overlaps(tables: dict[Side, BlockTable], split: Split) -> Iterator[str]:
 
 
 def _distinct(table: BlockTable, name: str) -> pa.Array:
-    columns = (plain(batch[name]) for block in table.blocks for batch in block.batches([name]))
+    columns = (plain(batch[name]) for batch in table.batches([name]))
     found = [pc.unique(as_integers(getattr(c, "storage", c))) for c in columns]
     return pc.unique(pa.chunked_array(found)).drop_null()

@@ -34,9 +34,8 @@ def run_suite(suite: str, side: str, table: BlockTable) -> SuiteResult:
     checks, blocking = [], []
     for expectation, result in zip(expectations, results, strict=True):
         column = getattr(expectation, "column", None)
-        name = f"{side} suite: {expectation.expectation_type}" + (
-            f" on {column!r}" if column else ""
-        )
+        name = f"{side} suite: {expectation.expectation_type}"
+        name += f" on {column!r}" if column else ""
         checks.append(
             CheckRecord(name=name, passed=bool(result["success"]), detail=_detail(result))
         )
@@ -72,7 +71,7 @@ def _frames(table: BlockTable, suite: str) -> tuple[pd.DataFrame, pd.DataFrame]:
     exact = dict.fromkeys(names, np.broadcast_to(np.nan, table.rows))
     numeric = {}
     if named:
-        loaded = pa.concat_tables(batch for block in table.blocks for batch in block.batches(named))
+        loaded = pa.concat_tables(table.batches(named))
         for name, column in zip(named, loaded.columns, strict=True):
             exact[name] = _series(column)
             if pa.types.is_decimal(column.type):

@@ -2,13 +2,13 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from prefect import get_client, runtime
 from prefect.context import FlowRunContext
 
 from lvqfro.errors import InputError
 from lvqfro.flows.parameters import holds_password
-from lvqfro.tasks.state import Request
 
 STORED_PASSWORD = (
     "The source's address holds a password, which Prefect stores in clear with a deployment's "
@@ -19,17 +19,17 @@ STORED_PASSWORD = (
 _WORKER_FOLDERS = ("tmp*prefect", "prefect-flow-run-*", "runner_storage")
 
 
-def check_deployed(request: Request) -> None:
+def check_deployed(source: Any, output: str) -> None:
     """Refuse a stored password, and an output that would be lost. Subflows are checked too."""
     if not runtime.deployment.id:
         return
     context = FlowRunContext.get()
     stored = context and context.flow_run and context.flow_run.deployment_id
-    if stored and holds_password(request.source):
+    if stored and holds_password(source):
         raise InputError(f"{STORED_PASSWORD} Then change that password.")
-    if "://" not in request.output and (why := _why_lost(Path(request.output).expanduser())):
+    if "://" not in output and (why := _why_lost(Path(output).expanduser())):
         raise InputError(
-            f"The output {request.output} {why}. "
+            f"The output {output} {why}. "
             "Give an absolute path on a lasting disk, or an s3:// address."
         )
 

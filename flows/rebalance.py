@@ -49,7 +49,7 @@ def rebalance(
     progress, request = run_progress(), None
     try:
         given = read_request(source, target, output, settings)
-        check_deployed(given)
+        check_deployed(given.source, given.output)
         secrets = read_secrets(given.settings.secret_block)
         request = replace(given, secrets=secrets, prefect_run_id=runtime.flow_run.id)
         result = run_chain(request, as_task, progress)

@@ -13,7 +13,7 @@ from lvqfro.flows.guards import check_deployed
 from lvqfro.flows.parameters import Text
 from lvqfro.flows.redacted import RedactedFlow, failed
 from lvqfro.flows.secret_blocks import read_secrets
-from lvqfro.settings import Section, Settings, parse
+from lvqfro.settings import Section, parse
 from lvqfro.sources.address import without_password
 from lvqfro.study.plot import critical_differences
 from lvqfro.study.protocol import score_table
@@ -21,7 +21,6 @@ from lvqfro.study.results import Results
 from lvqfro.study.running import run_study
 from lvqfro.study.settings import StudySettings
 from lvqfro.study.summary import summarize
-from lvqfro.tasks.state import Request
 
 _DEFAULTS = StudySettings()
 
@@ -67,7 +66,7 @@ def study(
         values = {"output": output, "sources": sources, "settings": settings}
         given = parse(_Parameters, values | {"secret_block": secret_block})
         for source in given.sources or [""]:
-            check_deployed(Request(source, "", given.output, Settings()))
+            check_deployed(source, given.output)
         secrets = read_secrets(given.secret_block)
         results = run_study(
             given.output, given.sources, given.settings, secrets=secrets, score=_score

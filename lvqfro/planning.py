@@ -103,9 +103,8 @@ def _weight_column(
             "Give every row a weight of 0 or more."
         )
     totals = np.bincount(survey.labels, as_numbers(survey.sample[name]))
-    if weightless := [
-        n for n, total in zip(survey.classes.names, totals, strict=False) if not total
-    ]:
+    per_class = zip(survey.classes.names, totals, strict=False)
+    if weightless := [label for label, total in per_class if not total]:
         raise InputError(f"The weights in {name!r} are all 0 for the class {quoted(weightless)}.")
     return name
 
@@ -126,6 +125,7 @@ def _terms(settings: Settings) -> int:
 
 
 def refuse_odd_columns(schema: pa.Schema, limits: Limits) -> None:
+    """For a table in memory. A source's reader checks the same before it reads the rows."""
     if len(schema) > limits.max_columns:
         raise InputError(
             f"The table has {len(schema):,} columns, and the limit is {limits.max_columns:,}. "

@@ -20,6 +20,7 @@ from lvqfro.containers.columns import column_name, roles_by_name
 from lvqfro.containers.labels import extend_labels, labels_to_arrow, weights_to_arrow
 from lvqfro.containers.strategy import wanted_counts
 from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.picking import pick_per_class
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.lineage import CompactLineage
 from lvqfro.engine.model import Model, WholeTable
@@ -40,7 +41,6 @@ from lvqfro.planning import (
 from lvqfro.settings import Limits, Settings, parse
 from lvqfro.table.blocks import narrow, thread_map
 from lvqfro.table.classes import count_classes
-from lvqfro.table.thinning import kept_rows
 from lvqfro.table.values import as_numbers
 
 _SHARED_DOC = """
@@ -174,12 +174,11 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
         group, time = named_columns(settings, table.schema)
         plan = make_plan(table, survey, columns, wanted, settings, threads, group, time)
-        model = find_method(self._method)(
-            plan, method_options(settings), WholeTable(table, threads)
-        )
+        fit = find_method(self._method)
+        model = fit(plan, method_options(settings), WholeTable(table, threads))
         added, codes, kept = GeneratedRows(model), classes.codes(labels), None
         if settings.majority_share < 1:
-            kept = kept_rows(codes, classes.counts, plan.kept, settings.seed)
+            kept = pick_per_class(codes, np.append(plan.kept, classes.unlabelled), settings.seed)
         self._describe(model, container, codes if kept is None else codes[kept])
         self._kept = kept
         self._weights: Floats | None = None
@@ -228,9 +227,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
                 "rules_ describes real rows, so it is left out of a sampler's pickle or copy. "
                 "Read it before saving the sampler, or fit again."
             )
-        return pa.concat_tables(
-            [RULES_SCHEMA.empty_table(), *rule_batches(self._model)]
-        ).to_pandas()
+        batches = [RULES_SCHEMA.empty_table(), *rule_batches(self._model)]
+        return pa.concat_tables(batches).to_pandas()
 
     @property
     def lineage_(self) -> pd.DataFrame:

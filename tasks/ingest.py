@@ -2,7 +2,7 @@
 
 from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
-from lvqfro.planning import refuse_huge_output, refuse_odd_columns, take_survey, wanted_counts
+from lvqfro.planning import refuse_huge_output, take_survey, wanted_counts
 from lvqfro.sources import open_source
 from lvqfro.table.classes import count_classes
 from lvqfro.tasks.compare import refuse_other_target
@@ -23,7 +23,6 @@ def ingest(state: RunState) -> None:
     )
     state.notes["ingest"] = list(state.source.notes)
     table = state.source.table
-    refuse_odd_columns(table.schema, settings)
     target = find_column(request.target, table.schema.names)
     state.run_key = run_key(state.source.fingerprint, target, settings, suites)
     if state.previous and not settings.force and _is_current(state.previous, state.run_key):

@@ -10,20 +10,13 @@ from pydantic import BaseModel
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.evaluation.leaks import column_aucs, with_findings
-from lvqfro.evaluation.set_aside import assign_sides, sets_rows_aside, write_sides
-from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
-from lvqfro.planning import (
-    make_plan,
-    refuse_huge_output,
-    refuse_odd_columns,
-    take_survey,
-    wanted_counts,
-)
+from lvqfro.evaluation.splitting import SplitSource, split_source
+from lvqfro.planning import make_plan, refuse_huge_output, take_survey, wanted_counts
 from lvqfro.report.profile import profile_source
 from lvqfro.settings import Settings
 from lvqfro.sources import open_source
 from lvqfro.storage import LocalLocation
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import Classes, count_classes
 from lvqfro.tasks.cross_validate import check_evidence_settings
 from lvqfro.versions.catalog import Catalog
@@ -49,31 +42,15 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         scratch = LocalLocation(Path(staging))
         source = open_source(address, target, settings, scratch / "source", {})
         table = source.table
-        refuse_odd_columns(table.schema, settings)
-        if not table.rows:
-            raise InputError("The table has no rows.")
+        classes = _classes(table, target, settings)
+        raised = wanted_counts(classes, settings) > classes.counts
+        survey, roles = take_survey(table, classes, raised, settings, threads)
+        found = SplitSource(table, survey, roles, Split())
         if target:
-            target = find_column(target, table.schema.names)
-            classes = count_classes(table, target, settings.max_classes, threads)
-            wanted = wanted_counts(classes, settings)
-            refuse_huge_output(classes, wanted, settings)
-        else:
-            rows = np.array([[block.rows] for block in table.blocks])
-            classes, wanted = Classes("", pa.array([], pa.string()), rows), np.arange(0)
-        survey, roles = take_survey(table, classes, wanted > classes.counts, settings, threads)
-        split, notes = Split(), list[str]()
-        if target:
-            split = choose_columns(survey, roles, settings, previous.manifest if previous else None)
-            roles = with_split_roles(roles, split)
-            if sets_rows_aside(settings):
-                sides, split, notes = assign_sides(
-                    table, survey, roles, split, settings, previous, threads
-                )
-                folders = scratch / "rest", scratch / "parts"
-                table, survey = write_sides(
-                    table, survey, roles, sides, settings, *folders, threads
-                )
-                wanted = wanted_counts(survey.classes, settings)
+            folders = scratch / "rest", scratch / "parts"
+            found = split_source(table, survey, roles, settings, previous, *folders, threads)
+        table, survey, roles, split, _, notes = found
+        wanted = wanted_counts(survey.classes, settings)
         columns = split.group_column, split.time_column
         plan = make_plan(table, survey, roles, wanted, settings, threads, *columns)
         split = with_findings(split, column_aucs(plan) if target else {})
@@ -86,3 +63,16 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         split=split,
         notes=notes,
     )
+
+
+def _classes(table: BlockTable, target: str, settings: Settings) -> Classes:
+    """Without a target, no row has a label."""
+    if not table.rows:
+        raise InputError("The table has no rows.")
+    if not target:
+        rows = np.array([[block.rows] for block in table.blocks])
+        return Classes("", pa.array([], pa.string()), rows)
+    target = find_column(target, table.schema.names)
+    classes = count_classes(table, target, settings.max_classes, thread_map(settings.n_jobs))
+    refuse_huge_output(classes, wanted_counts(classes, settings), settings)
+    return classes

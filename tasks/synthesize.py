@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from lvqfro.engine import realism
-from lvqfro.engine.lineage import class_weights
+from lvqfro.engine.lineage import lineage_weights
 from lvqfro.engine.model import Model
 from lvqfro.engine.notes import run_notes
 from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
@@ -25,7 +25,7 @@ def synthesize_and_denormalize(state: RunState) -> None:
     state.parts = plan_parts(real.blocks, model.blocks)
     state.progress.message("copying real rows")
     copy = partial(
-        write_real_part, folder, plan.output_schema, plan.survey.classes, class_weights(plan)
+        write_real_part, folder, plan.output_schema, plan.survey.classes, lineage_weights(plan)
     )
     list(state.map(copy, [part for part in state.parts if part.real]))
 

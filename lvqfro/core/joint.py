@@ -59,11 +59,9 @@ def _mix(
     for row, parent in enumerate(parents):
         if row == 0 or parent != parents[row - 1]:
             for c in range(columns):
-                own[c], centre[c], is_null[c] = (
-                    values[parent, c],
-                    0,
-                    255 * np.isnan(values[parent, c]),
-                )
+                own[c] = values[parent, c]
+                centre[c] = 0
+                is_null[c] = 255 * np.isnan(values[parent, c])
             for n in range(count):
                 other = neighbours[parent, n]
                 for c in range(columns):

@@ -20,10 +20,8 @@ class Standardizer:
         # One far outlier would set its column's mean and deviation, so it is clipped.
         ordered, filled = np.sort(known, axis=0), np.count_nonzero(~np.isnan(known), axis=0)
         cut, columns = np.ceil(OUTLIERS * filled).astype(np.int64), np.arange(known.shape[1])
-        low, high = (
-            ordered[np.minimum(cut, filled - 1), columns],
-            ordered[filled - 1 - cut, columns],
-        )
+        low = ordered[np.minimum(cut, filled - 1), columns]
+        high = ordered[filled - 1 - cut, columns]
         reach = np.where(high > low, FENCE * (high - low), np.inf)
         self.fences = np.nan_to_num(low) - reach, np.nan_to_num(high) + reach
         known = np.clip(known, *self.fences)
@@ -33,9 +31,8 @@ class Standardizer:
         self.deviation[self.deviation < 1e-12] = 1
 
     def __call__(self, values: Floats) -> Floats:
-        points: Floats = ((np.clip(values, *self.fences) - self.mean) / self.deviation).astype(
-            np.float32
-        )
+        clipped = np.clip(values, *self.fences)
+        points: Floats = ((clipped - self.mean) / self.deviation).astype(np.float32)
         points[np.isnan(points)] = 0
         return points
 

@@ -25,7 +25,7 @@ class GeneratedRows:
             self.donor_rows = self._per_new_row([fitted.donors for fitted in model.classes])
             self.donated = plan.identities
 
-    def copied_from(self, name: str) -> Ints:
+    def copied_from(self, name: str | None) -> Ints:
         """The rows that give new rows their values in a column that is not drawn."""
         return self.donor_rows if name in self.donated else self.parent_rows
 

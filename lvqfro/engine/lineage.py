@@ -22,7 +22,7 @@ LINEAGE_SCHEMA = pa.schema(
 )
 
 
-def class_weights(plan: Plan) -> Floats:
+def lineage_weights(plan: Plan) -> Floats:
     """Per class, and last for unlabelled rows: the weight that restores the source's shares."""
     return np.append(plan.survey.classes.counts / plan.wanted, 1.0)
 
@@ -70,7 +70,7 @@ class CompactLineage:
         ]
         names = model.plan.survey.classes.names
         small = real_labels.astype(np.min_scalar_type(len(names)))
-        return cls(small, class_weights(model.plan), names, classes)
+        return cls(small, lineage_weights(model.plan), names, classes)
 
     def table(self) -> pa.Table:
         new = [

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Floats
 from lvqfro.engine.generate import generate, origins
-from lvqfro.engine.lineage import LINEAGE_SCHEMA, class_weights, new_lineage, real_lineage
+from lvqfro.engine.lineage import LINEAGE_SCHEMA, lineage_weights, new_lineage, real_lineage
 from lvqfro.engine.model import Model, NewBlock
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block
@@ -56,7 +56,7 @@ def write_real_part(
 def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, pa.Table]]:
     """Returns a few of the rows, with their class, for the profile."""
     plan = model.plan
-    schema, weights = plan.output_schema, class_weights(plan)
+    schema, weights = plan.output_schema, lineage_weights(plan)
     most = min(20_000, PROFILED_CELLS // len(schema), affordable_rows(plan.survey.sample))
     per_class = most / len(model.classes)
     lineage, examples = [], []

@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.rules import EncodedRows
+from lvqfro.relations.confirming import on_other_rows
 from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
-from lvqfro.relations.kinds import KnownPairs, Relation, Tie
+from lvqfro.relations.kinds import Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper, thread_map
 from lvqfro.table.columns import DrawnColumn, plan_column
-from lvqfro.table.roles import Column, Role, is_feature, is_identity
+from lvqfro.table.roles import Column, Role, feature_columns, is_identity
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, whole
 
@@ -37,26 +38,16 @@ class Plan:
 
     def as_published(self) -> "Plan":
         """With only the exact relations: the paper's methods fill their intervals as they are."""
-        exact: list[Relation] = [
-            r for r in self.relations if not isinstance(r, Tie) or not r.looseness
-        ]
-        return replace(self, relations=exact, keeps_gaps=False)
+        exact = (r for r in self.relations if not isinstance(r, Tie) or not r.looseness)
+        return replace(self, relations=list(exact), keeps_gaps=False)
 
     def on(self, survey: Survey, missing: Ints, threads: Mapper) -> "Plan":
         """The same roles and relations, with grids and scales from other rows of the table."""
         names = set(survey.sample.column_names)
         columns = plan_columns(survey, [c for c in self.columns if c.name in names], threads)
-        relations = [
-            r.with_pairs(survey.sample) if isinstance(r, KnownPairs) else r
-            for r in self.relations
-            if names.issuperset(r.columns)
-        ]
-        # A dependency was confirmed for the first sample's keys, and other keys may break it.
-        true = [
-            r
-            for r in relations
-            if not (isinstance(r, KnownPairs) and r.broken(survey.sample).any())
-        ]
+        relations = on_other_rows(
+            [r for r in self.relations if names.issuperset(r.columns)], survey.sample
+        )
         kept = np.rint(survey.classes.counts * (self.kept / self.survey.classes.counts))
         return replace(
             self,
@@ -64,7 +55,7 @@ class Plan:
             kept=kept.astype(np.int64),
             missing=missing,
             columns=columns,
-            relations=true,
+            relations=relations,
         )
 
     @property
@@ -119,25 +110,16 @@ class Plan:
     @cached_property
     def features(self) -> list[Column]:
         """The columns that a model may learn from."""
-        apart = {self.group, self.time, self.weight, *self.identities}
-        return [
-            column
-            for column in self.columns
-            if isinstance(column, DrawnColumn)
-            or (
-                column.name not in apart
-                and is_feature(column, self.survey.sample[column.name].type)
-            )
-        ]
+        # One of these counts only if the user has given it the role of a feature.
+        apart = {self.group, self.time, self.weight}.intersection(self.named(Role.PARENT))
+        return feature_columns(self.columns, self.survey.sample, apart)
 
     @cached_property
     def keys(self) -> list[Ints]:
         """What sorts the sampled rows into kinds: the class, each crisp term, and each null."""
         labels, nulls = self.survey.labels, []
-        clear = np.append(
-            np.bincount(labels, minlength=len(self.kept))[: len(self.kept)] >= LEAST_CLASS_ROWS,
-            False,
-        )
+        clear = np.bincount(labels, minlength=len(self.kept) + 1) >= LEAST_CLASS_ROWS
+        clear[-1] = False  # the rows without a label
         for column in self.drawn.values():
             if not len(column.axis.placeholders) and np.isnan(column.ticks).any():
                 nulls.append(np.isnan(column.ticks).astype(np.int32))
@@ -187,9 +169,8 @@ def _encode(sample: pa.Table, columns: list[Column]) -> EncodedRows:
             crisp.append(as_codes(sample[column.name])[0])
         elif isinstance(column, DrawnColumn):
             fuzzy.append(column.axis.scale.normalize(column.ticks))
-            if len(
-                states := column.axis.placeholders
-            ):  # each is a crisp term beside the fuzzy ones
+            states = column.axis.placeholders
+            if len(states):  # each is a crisp term beside the fuzzy ones
                 numbers = as_numbers(sample[column.name])
                 codes = np.isin(numbers, states) * (np.searchsorted(states, numbers) + 1)
                 crisp.append(np.where(np.isnan(numbers), -1, codes))

@@ -10,10 +10,11 @@ from lvqfro.engine.generate import generate_from
 from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper
+from lvqfro.table.columns import DrawnColumn
 from lvqfro.table.features import Features
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.roles import Role
-from lvqfro.table.values import as_numbers, take_rows
+from lvqfro.table.values import Values, as_numbers, take_rows
 
 # Some new rows of each raised class, evenly spread over all of them.
 Examples = Mapping[int, pa.Table]
@@ -38,9 +39,8 @@ def make_examples(model: Model) -> Examples:
     rng, examples = np.random.default_rng([model.options.seed, 6]), {}
     for fitted in model.classes:
         running = np.cumsum(fitted.per_parent)
-        parents = np.searchsorted(
-            running, np.linspace(0, running[-1] - 1, min(EXAMPLE_ROWS, running[-1])), "right"
-        )
+        marks = np.linspace(0, running[-1] - 1, min(EXAMPLE_ROWS, running[-1]))
+        parents = np.searchsorted(running, marks, "right")
         examples[fitted.label] = generate_from(model.plan, fitted, parents, rng)
     return examples
 
@@ -74,22 +74,22 @@ def mean_shifts(plan: Plan, examples: Examples) -> dict[str, float]:
     for label, rows in examples.items():
         members = np.flatnonzero(plan.survey.labels == label)
         for name, column in plan.drawn.items():
-            real, new = (
-                values[~np.isnan(values) & ~np.isin(values, column.axis.placeholders)]
-                for values in (
-                    as_numbers(plan.survey.sample[name].take(members)),
-                    as_numbers(rows[name]),
-                )
-            )
-            if (
-                len(real) > 1
-                and len(new)
-                and (size := np.abs(real).max())
-                and (deviation := (real / size).std())
-            ):
-                shift = round(float(((new / size).mean() - (real / size).mean()) / deviation), 3)
-                shifts[name] = max(shifts[name], shift, key=abs)
+            real = _amounts(plan.survey.sample[name].take(members), column)
+            shift = _mean_shift(real, _amounts(rows[name], column))
+            shifts[name] = max(shifts[name], shift, key=abs)
     return dict(sorted(shifts.items(), key=lambda item: -abs(item[1]))[:SHOWN_SHIFTS])
+
+
+def _amounts(cells: Values, column: DrawnColumn) -> Floats:
+    numbers = as_numbers(cells)
+    return numbers[~np.isnan(numbers) & ~np.isin(numbers, column.axis.placeholders)]
+
+
+def _mean_shift(real: Floats, new: Floats) -> float:
+    if len(real) < 2 or not len(new) or not (size := np.abs(real).max()):
+        return 0.0
+    real, new = real / size, new / size  # or their squares could overflow
+    return round(float((new.mean() - real.mean()) / real.std()), 3) if real.std() else 0.0
 
 
 def implausible_shares(
@@ -111,14 +111,10 @@ def implausible_shares(
     chosen = rng.permutation(np.argsort(rng.random(len(rare)) - 0.5 * rare)[:TESTED_ROWS])
     new = pa.concat_tables(examples.values())
     new = take_rows(new, rng.permutation(len(new))[:TESTED_ROWS])
-    X = np.vstack(
-        [features.matrix(t, features.names) for t in (take_rows(survey.sample, chosen), new)]
-    )
+    X = np.vstack([features.matrix(t) for t in (take_rows(survey.sample, chosen), new)])
     fitted, calibrated = len(chosen) // 2, len(chosen) * 3 // 4
-    categorical, tested = (
-        features.categorical(features.names),
-        tested[:: -(-len(tested) // TESTED_COLUMNS)],
-    )
+    categorical = features.categorical
+    tested = tested[:: -(-len(tested) // TESTED_COLUMNS)]
 
     def surprise(place: int) -> Floats:
         errors = _errors(X, place, categorical, fitted)
@@ -129,9 +125,8 @@ def implausible_shares(
     failed = worst > np.quantile(worst[fitted:calibrated], 1 - FALSE_ALARMS)
     held_out = failed[calibrated : len(chosen)]
     alike = held_out[rare[chosen][calibrated:]]
-    return float(failed[len(chosen) :].mean()), float(
-        (alike if len(alike) >= 30 else held_out).mean()
-    )
+    real = alike if len(alike) >= 30 else held_out
+    return float(failed[len(chosen) :].mean()), float(real.mean())
 
 
 def _errors(X: Floats, place: int, categorical: Flags, fitted: int) -> Floats:

@@ -80,10 +80,8 @@ def _conditions(
     for name in names:
         if name in places:
             place, column = places[name], plan.drawn[name]
-            first, last = (
-                learned.antecedents.first[rules, place],
-                learned.antecedents.last[rules, place],
-            )
+            first = learned.antecedents.first[rules, place]
+            last = learned.antecedents.last[rules, place]
             lows, highs = term_bounds(learned, place, column)
             terms = term_names(len(lows))
             texts = [a if a == b else f"{a} to {b}" for a in terms for b in terms]

@@ -24,7 +24,7 @@ from lvqfro.evaluation import leaks
 from lvqfro.evaluation.evidence import weigh_evidence
 from lvqfro.evaluation.metrics import CustomMetric
 from lvqfro.evaluation.models import Classifier, Training
-from lvqfro.evaluation.sample import thin
+from lvqfro.evaluation.sample import subsample
 from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
 from lvqfro.planning import make_plan, refuse_odd_columns, take_survey, wanted_counts
 from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
@@ -58,8 +58,8 @@ class Evaluation(Evidence):
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float)
 
     def __repr__(self) -> str:
-        table = [self.to_frame().to_string(float_format=_short, na_rep="")] * bool(self.trials)
-        return "\n".join([self.verdict, *table, *self._small_print()])
+        table = self.to_frame().to_string(float_format=_short, na_rep="") if self.trials else ""
+        return "\n".join(filter(None, [self.verdict, table, *self._small_print()]))
 
     __str__ = __repr__
 
@@ -71,10 +71,8 @@ class Evaluation(Evidence):
         return f'<div class="tex2jax_ignore mathjax_ignore">{head}{table}{small}</div>'
 
     def _small_print(self) -> list[str]:
-        return [
-            *self.notes,
-            *[f"{self.model} on {self.rows:,} rows: {self.split}."] * bool(self.trials),
-        ]
+        method = f"{self.model} on {self.rows:,} rows: {self.split}."
+        return [*self.notes, method] if self.trials else self.notes
 
 
 def evaluate(
@@ -178,7 +176,7 @@ def _own_classifier(
     classifier = Classifier(model, classes, settings.seed, partial(_in_form_of, X, names))
     if hasattr(model, "steps"):  # a Pipeline does its own encoding, so its errors must show
         return classifier
-    rows = thin(survey.labels, np.full(classes, 100), 0)[0]
+    rows = subsample(survey.labels, np.full(classes, 100), 0)[0]
     # A null may be rare, and it is what most models refuse.
     nulls = [c.is_null(nan_is_null=True).index(True).as_py() for c in survey.sample.columns]
     rows = np.union1d(rows, [row for row in nulls if row >= 0]).astype(int)

@@ -5,14 +5,13 @@ import pyarrow as pa
 
 from lvqfro.errors import find_column, quoted
 from lvqfro.evaluation.row_keys import RowKeys, find_id_column, join_keys, read_keys
-from lvqfro.evaluation.sample import feature_columns
 from lvqfro.evaluation.sides import Earlier, Side
 from lvqfro.planning import key_column
 from lvqfro.settings import Settings
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import Mapper
 from lvqfro.table.classes import Classes
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.roles import Column, Role
+from lvqfro.table.roles import Column, Role, feature_columns
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
 from lvqfro.versions.evidence import SetAside, Split
@@ -84,15 +83,12 @@ def read_earlier(
     """A row that had no label was neither trained nor tested on, so it is free to take any side."""
     manifest, found, sides = version.manifest, [], []
     parts = {"data": Side.TRAINING, "validation": Side.VALIDATION, "holdout": Side.HOLDOUT}
-    real = sum(count.real_rows for count in manifest.classes) + manifest.source.unlabelled_rows
     for part, side in parts.items():
         if not (files := version.files(part)):
             continue
         try:
             table = parquet_table(files)
-            if part == "data":  # real rows come first, in files of their own
-                blocks = zip(table.blocks, table.starts, strict=True)
-                table = BlockTable(table.schema, (block for block, start in blocks if start < real))
+            table = table.cut(manifest.real_rows)[0] if part == "data" else table
             shared = [name for name in by.key_columns if name in table.schema.names]
             keys = read_keys(
                 table, by.model_copy(update={"key_columns": shared}), schema, classes, mapper

@@ -16,7 +16,7 @@ from lvqfro.evaluation.cross_validation import CrossValidation
 from lvqfro.evaluation.folds import Splitter
 from lvqfro.evaluation.metrics import CustomMetric, Goal, Scorer, Tested, estimate
 from lvqfro.evaluation.models import Classifier, find_model
-from lvqfro.evaluation.sample import MOST_COLUMNS, as_features, draw_sample
+from lvqfro.evaluation.sample import MOST_COLUMNS, draw_sample
 from lvqfro.evaluation.trials import (
     Candidate,
     Experiment,
@@ -55,8 +55,7 @@ def weigh_evidence(
     `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
     `classifier` and `custom`, a metric with its name, replace those of the settings.
     """
-    classes = plan.survey.classes
-    features = as_features(plan.features)
+    classes, features = plan.survey.classes, plan.features
     if not plan.missing.any():
         return _not_measured("no rows need to be added")
     if not features:
@@ -115,7 +114,7 @@ def weigh_evidence(
     balanced = outcome == "helps" or (outcome == "not measured" and gain.mean > 0)
     best = chosen.name if balanced else judge.baseline
     advice = advise(next(trial for trial in trials if trial.name == best), plan, classifier)
-    limits = [f"the metrics leave out a class where {few}"] * bool(len(thin))
+    limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
     return Evidence(
         outcome=outcome,
         verdict=f"{verdict} {advice.text}",
@@ -158,8 +157,8 @@ def _thin_classes(splitter: Splitter, tested: Ints, classes: int) -> Ints:
 
 
 def _describe(plan: Plan, folds: int) -> str:
-    rules = [f"keep each {plan.group!r} on one side"] * bool(plan.group)
-    rules += [f"test on later {plan.time!r} than they train on"] * bool(plan.time)
+    rules = [f"keep each {plan.group!r} on one side"] if plan.group else []
+    rules += [f"test on later {plan.time!r} than they train on"] if plan.time else []
     made = f"folds that {' and '.join(rules)}" if rules else "stratified folds"
     return f"{folds} {made}" if folds > 1 else f"one of the {made}"
 

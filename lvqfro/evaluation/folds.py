@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.core.picking import scramble
+from lvqfro.core.picking import positions, scramble
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, is_time, seconds_per_unit
@@ -110,13 +110,6 @@ def equal_by_chance(survey: Survey, features: list[str], hashes: Ints) -> Flags:
             rows = np.bincount(of_row, survey.weights)
             return np.isin(hashes, seen[rows > max(COMMON_SHARE * survey.table_rows, 10)])
     return np.ones(len(hashes), bool)
-
-
-def positions(keys: Ints | Floats, weights: Floats) -> Floats:
-    """Each row's place from 0 to 1 when rows are ordered by key. Equal keys share their middle."""
-    of_row = np.unique(keys, return_inverse=True)[1]
-    sizes = np.bincount(of_row, weights)
-    return np.asarray(((np.cumsum(sizes) - sizes / 2) / sizes.sum())[of_row])
 
 
 def stratified_positions(keys: Ints, labels: Ints, weights: Floats) -> Floats:

@@ -7,7 +7,7 @@ from lvqfro.core.arrays import Flags, Ints
 from lvqfro.core.picking import scramble
 from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
-from lvqfro.evaluation.sample import thin
+from lvqfro.evaluation.sample import subsample
 from lvqfro.table.classes import Classes
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.roles import Role
@@ -35,7 +35,7 @@ def column_aucs(plan: Plan) -> dict[str, float]:
     # A leak gives most classes away, so a few of them are enough to show it.
     scored = scored[np.argsort(-counts[scored], kind="stable")[:MOST_CLASSES]]
     used = np.isin(np.arange(len(counts)), [*scored, survey.classes.counts.argmax()])
-    rows, _ = thin(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
+    rows, _ = subsample(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
     # Halves by group, or a column that only says who a row is about would look like a leak.
     units = hash_rows(survey.sample, [group])[rows] if group else rows
     present, labels = np.unique(survey.labels[rows], return_inverse=True)

@@ -123,10 +123,8 @@ class Classifier:
     @property
     def rounds(self) -> int:
         """Of LightGBM's 100. Where the user has set any parameter, none is changed."""
-        if (
-            self.name != LIGHTGBM
-            or self.estimator.get_params() != type(self.estimator)().get_params()
-        ):
+        model = self.estimator
+        if self.name != LIGHTGBM or model.get_params() != type(model)().get_params():
             return 100
         return int(np.clip(100 * FULL_SIZE_CLASSES / self.classes, 10, 100))
 
@@ -160,14 +158,10 @@ class Classifier:
                 X, X_test = self.as_given(training.rows), self.as_given(test)
             else:
                 # The boosting libraries take any number of categories.
-                features = Features(
-                    training.rows, columns, None if self.name in PACKAGES else MOST_LEVELS
-                )
-                X, X_test = (
-                    features.matrix(rows, features.names) for rows in (training.rows, test)
-                )
-                categorical = features.categorical(features.names)
-                X, X_test = self._mark_categories(model, options, categorical, X, X_test)
+                levels = None if self.name in PACKAGES else MOST_LEVELS
+                features = Features(training.rows, columns, levels)
+                X, X_test = features.matrix(training.rows), features.matrix(test)
+                X, X_test = self._mark_categories(model, options, features.categorical, X, X_test)
             found[:, seen] = _probabilities(model.fit(X, labels, **options), X_test)
         except Exception as error:  # each library has error classes of its own
             reason = str(error).strip().partition("\n")[0]

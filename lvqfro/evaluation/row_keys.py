@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.evaluation.split_columns import words_of
 from lvqfro.planning import holds_keys
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.classes import Classes
 from lvqfro.table.hashing import hash_rows
+from lvqfro.table.names import ColumnName
 from lvqfro.table.roles import Column, Role
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_time, plain
@@ -73,12 +73,12 @@ def find_id_column(survey: Survey, roles: list[Column], taken: set[str | None]) 
         cells = survey.sample[name]
         # A stored index counts the rows, so it changes with their order.
         return (
-            not {"index", "unnamed"} & set(words_of(name).split())
+            not {"index", "unnamed"} & set(ColumnName(name).words)
             and holds_keys(cells.type)
             and not (is_time(cells.type) or cells.null_count)
             and len(pd.unique(hash_rows(survey.sample, [name]))) == len(cells)
         )
 
     names = [c.name for c in roles if c.role is Role.PARENT and c.name not in taken]
-    names.sort(key=lambda name: "id" not in words_of(name).split())
+    names.sort(key=lambda name: "id" not in ColumnName(name).words)
     return next(filter(identifies, names), None)

@@ -4,14 +4,14 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.core.picking import pick_ranks
+from lvqfro.core.picking import pick_per_class
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.table.classes import Classes
 from lvqfro.table.features import Features
-from lvqfro.table.roles import Column, Role, is_feature, is_identity
+from lvqfro.table.roles import Column
 from lvqfro.table.survey import Survey, survey_table
-from lvqfro.table.values import take_rows, whole
+from lvqfro.table.values import take_rows
 
 LEAST_ROWS_PER_CLASS = 100
 MOST_COLUMNS, SAMPLE_CELLS = 80, 8_000_000
@@ -35,22 +35,6 @@ def some_rows(survey: Survey, places: Ints) -> Survey:
     )
 
 
-def feature_columns(roles: list[Column], sample: pa.Table, apart: set[str | None]) -> list[Column]:
-    """`Plan.features`, for use before there is a plan."""
-    return [
-        c
-        for c in roles
-        if c.name not in apart
-        and is_feature(c, sample[c.name].type)
-        and not (c.role is Role.PARENT and is_identity(c, whole(sample[c.name])))
-    ]
-
-
-def as_features(columns: list[Column]) -> list[Column]:
-    """A model takes codes with many values as categories, although new rows only copy them."""
-    return [c if c.role is Role.DRAWN else Column(c.name, Role.CATEGORY, c.reason) for c in columns]
-
-
 def strongest_columns(rows: pa.Table, labels: Ints, columns: list[Column]) -> list[Column]:
     """On a wide table, the columns whose means differ most between the classes of these rows."""
     if len(columns) <= MOST_COLUMNS:
@@ -58,7 +42,7 @@ def strongest_columns(rows: pa.Table, labels: Ints, columns: list[Column]) -> li
     from sklearn.feature_selection import f_classif
 
     features = Features(rows, columns)
-    X = features.matrix(rows, features.names)
+    X = features.matrix(rows)
     strength = f_classif(np.nan_to_num(X - np.nanmean(X, axis=0)), labels)[0]
     return [columns[at] for at in np.sort(np.argsort(-strength, kind="stable")[:MOST_COLUMNS])]
 
@@ -70,14 +54,7 @@ def share_rows(counts: Ints, most: int) -> Ints:
     return np.asarray(np.minimum(counts, max(room.max(), LEAST_ROWS_PER_CLASS)))
 
 
-def thin(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
+def subsample(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
     """The places of `sizes` rows per class, in order, and how many rows each then stands for."""
-    counts = np.bincount(labels, minlength=len(sizes))
-    kept = [
-        np.flatnonzero(labels == label)[
-            pick_ranks(int(counts[label]), size, seed, 0, int(counts[label]))
-        ]
-        for label, size in enumerate(sizes.tolist())
-    ]
-    places = np.sort(np.concatenate(kept))
+    places, counts = pick_per_class(labels, sizes, seed), np.bincount(labels, minlength=len(sizes))
     return places, np.maximum(counts[: len(sizes)] / sizes.clip(1), 1)[labels[places]]

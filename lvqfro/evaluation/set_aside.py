@@ -39,10 +39,6 @@ class Assignment(NamedTuple):
     notes: list[str]
 
 
-def sets_rows_aside(settings: Settings) -> bool:
-    return bool(settings.holdout or settings.validation_share or settings.cutoff)
-
-
 def assign_sides(
     table: BlockTable,
     survey: Survey,
@@ -105,13 +101,11 @@ def _check(counts: Ints, classes: Classes, by: SetAside, settings: Settings) -> 
     columns = [name for name in (by.group_column, by.time_column) if name]
     how = f" by {quoted(columns)}" if columns else ""
     otherwise = ", or split by another column." if columns else "."
+    sides = {"cutoff": Side.HOLDOUT, "holdout": Side.HOLDOUT, "validation_share": Side.VALIDATION}
     asked = {
-        Side.HOLDOUT: ("cutoff", settings.cutoff)
-        if settings.cutoff
-        else ("holdout", settings.holdout),
-        Side.VALIDATION: ("validation_share", settings.validation_share),
+        side: (name, value) for name, side in sides.items() if (value := getattr(settings, name))
     }
-    asked, notes = {side: setting for side, setting in asked.items() if setting[1]}, []
+    notes = []
     for side, (name, value) in asked.items():
         if not counts[side].any():
             change = "Choose an earlier" if name == "cutoff" else "Raise"

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.core.picking import scramble
-from lvqfro.evaluation.folds import NULL_KEY, positions, stratified_positions
+from lvqfro.core.picking import positions, scramble
+from lvqfro.evaluation.folds import NULL_KEY, stratified_positions
 from lvqfro.evaluation.row_keys import RowKeys
 
 UNKNOWN = -1

@@ -10,17 +10,25 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, find_column
-from lvqfro.evaluation.sample import feature_columns, some_rows
+from lvqfro.evaluation.sample import some_rows
 from lvqfro.planning import holds_keys, named_columns
 from lvqfro.settings import Settings
-from lvqfro.table.roles import CHOSEN, ROWS_PER_SHARED_CODE, SHARED_CODES, Column, Role
+from lvqfro.table.names import ColumnName
+from lvqfro.table.roles import (
+    CHOSEN,
+    ROWS_PER_SHARED_CODE,
+    SHARED_CODES,
+    Column,
+    Role,
+    feature_columns,
+)
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, is_ordered, plain
 from lvqfro.versions.evidence import Split
 from lvqfro.versions.manifest import Manifest
 
 if TYPE_CHECKING:
-    from lvqfro.evaluation.flattery import GroupAndTime, Rankings
+    from lvqfro.evaluation.optimism import GroupAndTime, Rankings
 
 ID_NAME = re.compile(r"\b(id|uuid|guid|key)\b")
 ENTITY_NAME = re.compile(
@@ -44,7 +52,7 @@ def choose_columns(
     survey: Survey, roles: list[Column], settings: Settings, previous: Manifest | None = None
 ) -> Split:
     """A column that the last version found is kept, so that the choice does not flicker."""
-    schema, finder = survey.sample.schema, Finder(survey, roles, settings)
+    schema, finder = survey.sample.schema, ColumnFinder(survey, roles, settings)
     group, time = named_columns(settings, schema)
     why = {"group": "as you asked", "time": "as you asked"}
     if not group and settings.find_group:
@@ -56,8 +64,11 @@ def choose_columns(
         if len(dates) != 1:
             raise InputError("A cutoff or a gap needs the time of each row. Set time_column.")
         time, why["time"] = dates[0], "the only column of times"
-    sentences = [f"Rows with the same {group!r} stay on one side ({why['group']})."] * bool(group)
-    sentences += [f"Tests are on later {time!r} than training ({why['time']})."] * bool(time)
+    sentences = []
+    if group:
+        sentences.append(f"Rows with the same {group!r} stay on one side ({why['group']}).")
+    if time:
+        sentences.append(f"Tests are on later {time!r} than training ({why['time']}).")
     description = " ".join(sentences) or "Rows are split at random, with no group or time column."
     return Split(group_column=group, time_column=time, description=description)
 
@@ -73,23 +84,17 @@ def with_split_roles(roles: list[Column], split: Split) -> list[Column]:
     ]
 
 
-def words_of(name: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-
-
 def _found_before(previous: Manifest | None, use: str, schema: pa.Schema) -> tuple[str, str] | None:
     if not previous or not previous.split or previous.settings.get(f"{use}_column"):
         return None
-    name, fits = (
-        getattr(previous.split, f"{use}_column"),
-        holds_keys if use == "group" else is_ordered,
-    )
+    name = getattr(previous.split, f"{use}_column")
+    fits = holds_keys if use == "group" else is_ordered
     if name in schema.names and fits(schema.field(name).type):
         return name, f"found in an earlier version; --no-find-{use} switches this off"
     return None
 
 
-class Finder:
+class ColumnFinder:
     """Looks for the columns in a survey's labelled rows."""
 
     def __init__(self, survey: Survey, roles: list[Column], settings: Settings) -> None:
@@ -111,25 +116,25 @@ class Finder:
         for name, agreement in candidates[:MOST_TRIALS]:
             if agreement >= STRONG_AGREEMENT:
                 return name, f"found, since such rows mostly share their label; {off}"
-            if figures := self._flattery((None, time), (name, time)):
+            if figures := self._optimism((None, time), (name, time)):
                 return name, f"{_would_give(*figures)}; {off}"
         return None, ""
 
     def time(self, group: str | None) -> tuple[str | None, str]:
         names = [name for name in self.time_candidates() if name != group][:MOST_TRIALS]
         found = {
-            n: figures for n in names if (figures := self._flattery((group, None), (group, n)))
+            n: figures for n in names if (figures := self._optimism((group, None), (group, n)))
         }
         if not found:
             return None, ""
-        name = max(found, key=lambda name: found[name].flattered - found[name].honest)
+        name = max(found, key=lambda name: found[name].optimistic - found[name].honest)
         return name, f"{_would_give(*found[name])}; --no-find-time switches this off"
 
     def time_candidates(self) -> list[str]:
         """Those that the table is sorted by come first."""
         found = {}
         for column in self.free:
-            cells, words = self.survey.sample[column.name], words_of(column.name)
+            cells, words = self.survey.sample[column.name], ColumnName(column.name).phrase
             dated = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
             named = TIME_NAME.search(words) and is_ordered(cells.type)
             if not (dated or named) or NOT_AN_EVENT.search(words):
@@ -149,9 +154,9 @@ class Finder:
         """Columns of many recurring values that go with the label, and how strongly they do."""
         survey = self.survey
         for column in self.free:
-            cells = survey.sample[column.name]
-            entity = ENTITY_NAME.search(words_of(column.name))
-            named = entity or ID_NAME.search(words_of(column.name))
+            cells, words = survey.sample[column.name], ColumnName(column.name).phrase
+            entity = ENTITY_NAME.search(words)
+            named = entity or ID_NAME.search(words)
             if column.name == time or not holds_keys(cells.type):
                 continue
             if is_ordered(cells.type) and not named and column.role is not Role.CATEGORY:
@@ -169,14 +174,14 @@ class Finder:
             if agreement >= (SOME_AGREEMENT if named else STRONG_AGREEMENT):
                 yield column.name, agreement
 
-    def _flattery(self, loose: "GroupAndTime", strict: "GroupAndTime") -> "Rankings | None":
+    def _optimism(self, loose: "GroupAndTime", strict: "GroupAndTime") -> "Rankings | None":
         # Its imports take seconds, and most tables need no trial.
-        from lvqfro.evaluation.flattery import flattery
+        from lvqfro.evaluation.optimism import optimism
 
         features = feature_columns(self.roles, self.survey.sample, {*loose, self.weight})
         # A user's model may well be given the entity's ID, so this one is.
         features += [c for c in self.roles if c.name == strict[0] != loose[0] and c not in features]
-        return flattery(self.survey, features, loose, strict, self.seed)
+        return optimism(self.survey, features, loose, strict, self.seed)
 
 
 def _agreement(codes: Ints, labels: Ints) -> float:
@@ -193,5 +198,7 @@ def _agreement(codes: Ints, labels: Ints) -> float:
     return float(1 - differing.sum() / by_chance.sum())
 
 
-def _would_give(flattered: float, honest: float) -> str:
-    return f"found, since random folds would raise the ranking from {honest:.0f} to {flattered:.0f}"
+def _would_give(optimistic: float, honest: float) -> str:
+    return (
+        f"found, since random folds would raise the ranking from {honest:.0f} to {optimistic:.0f}"
+    )

@@ -12,7 +12,7 @@ from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.evaluation.models import Classifier, Training
-from lvqfro.evaluation.sample import share_rows, strongest_columns, thin
+from lvqfro.evaluation.sample import share_rows, strongest_columns, subsample
 from lvqfro.methods import find_method, first_choice
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import thread_map
@@ -44,10 +44,9 @@ def list_candidates(
     plan: Plan, settings: Settings, previous: Evidence | None
 ) -> tuple[list[Candidate], list[Candidate]]:
     """What to try first, starting with the one that stays unless beaten, and what to try next."""
-    default = Candidate(
-        first_choice(settings.method, plan.survey), settings.spread, settings.redraw
-    )
-    if settings.method != "auto" or default != Candidate(default.method):
+    method = first_choice(settings.method, plan.survey)
+    default = Candidate(method, settings.spread, settings.redraw)
+    if settings.method != "auto" or default != Candidate(method):
         return [default], []
     # Rows this close to their parents act like class weights, so they are seldom much worse.
     others = [Candidate("joint", spread=0.02)]
@@ -88,7 +87,7 @@ class FoldTrials:
         survey, classifier = experiment.survey, experiment.classifier
         counts = np.bincount(survey.labels[train], minlength=classifier.classes)
         self.sizes = share_rows(counts, experiment.training_rows)
-        places, factors = thin(survey.labels[train], self.sizes, experiment.options.seed)
+        places, factors = subsample(survey.labels[train], self.sizes, experiment.options.seed)
         self.rows = train[places]
         # These weights say how many of the table's rows each row stands for.
         self.real = Training(
@@ -130,9 +129,8 @@ class FoldTrials:
         generated = GeneratedRows(find_method(candidate.method)(self._plan, options))
         new, real = generated.table(), self._kept()
         labels = self._plan.survey.classes.of_rows(new)
-        weights = (self.missing / self.made.clip(1))[labels] * self.user_weights[
-            generated.parent_rows
-        ]
+        inherited = self.user_weights[generated.copied_from(self._plan.weight)]
+        weights = (self.missing / self.made.clip(1))[labels] * inherited
         training = Training(
             pa.concat_tables([real.rows.select(new.column_names), new]),
             np.concatenate([real.labels, labels]),
@@ -145,7 +143,7 @@ class FoldTrials:
     def _kept(self) -> Training:
         """The real rows that the output keeps."""
         sizes = np.minimum(self.sizes, np.ceil(self.counts * self.kept_shares)).astype(np.int64)
-        places, factors = thin(self.real.labels, sizes, self.experiment.options.seed)
+        places, factors = subsample(self.real.labels, sizes, self.experiment.options.seed)
         kept = self.real.take(places)
         factors = factors * self.kept_shares[kept.labels] * self.user_weights[places]
         return kept._replace(weights=kept.weights * factors)
@@ -159,9 +157,8 @@ class FoldTrials:
             if not unused.issuperset(relation.columns):
                 unused.difference_update(relation.columns)
         names = [name for name in survey.sample.column_names if name not in unused]
-        return whole.on(
-            survey.subset(self.rows, self.real.weights, names), self.made, thread_map(1)
-        )
+        training = survey.subset(self.rows, self.real.weights, names)
+        return whole.on(training, self.made, thread_map(1))
 
 
 def class_weights(plan: Plan) -> Floats:

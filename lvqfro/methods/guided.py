@@ -15,12 +15,11 @@ from lvqfro.engine.rules import RuleLearner
 from lvqfro.methods import joint, suits_a_teacher
 from lvqfro.methods.moves import Moves
 from lvqfro.methods.pool import gather_pool, pool_size
-from lvqfro.methods.teacher import Lesson, assign_folds, teach, usable_folds
+from lvqfro.methods.teacher import TrainingRows, assign_folds, teach, usable_folds
 from lvqfro.relations.gaps import never_in_class
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.features import Features
 from lvqfro.table.hashing import hash_rows
-from lvqfro.table.roles import Role
 
 # Past this, the teacher has fewer folds and learns faster. Rows cost time in a narrow table too.
 FULL_EFFORT_CELLS, LEAST_COLUMNS = 400_000, 20
@@ -36,7 +35,7 @@ def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
     if whole:
         plan = gather_pool(plan, _features(plan), options, whole)
     features = _features(plan)
-    X = features.matrix(plan.survey.sample, features.names)
+    X = features.matrix(plan.survey.sample)
     classes = [
         (label in taught and _fit_class(plan, options, label, features, X, len(taught)))
         or _without_teacher(plan, options, label)
@@ -52,18 +51,15 @@ def _without_teacher(plan: Plan, options: Options, label: int) -> ClassModel:
 
 
 def _features(plan: Plan) -> Features:
-    columns = [c if c.role is Role.DRAWN else replace(c, role=Role.CATEGORY) for c in plan.features]
-    return Features(plan.survey.sample, columns, most_levels=None)
+    return Features(plan.survey.sample, plan.features, most_levels=None)
 
 
 def _fit_class(
     plan: Plan, options: Options, label: int, features: Features, X: Floats, teachers: int
 ) -> ClassModel | None:
     """None if the groups or times leave no fold with rows of the class on both sides."""
-    learner, rng = (
-        RuleLearner(plan, label, options.seed, options.n_jobs),
-        allocation_rng(options, label),
-    )
+    learner = RuleLearner(plan, label, options.seed, options.n_jobs)
+    rng = allocation_rng(options, label)
     rows, counts = _teacher_rows(learner, teachers)
     in_class = plan.survey.labels[rows] == label
     cells = teachers * len(rows) * max(X.shape[1], LEAST_COLUMNS)
@@ -72,24 +68,23 @@ def _fit_class(
     if not usable_folds(folds, in_class):
         return None
     weights = counts * plan.row_weights(plan.survey.sample)[rows]
-    lesson = Lesson(X[rows], features.categorical(features.names), in_class, weights)
-    opinion = teach(lesson, folds, effort, options.seed, thread_map(options.n_jobs))
+    training = TrainingRows(X[rows], features.categorical, in_class, weights)
+    estimates = teach(training, folds, effort, options.seed, thread_map(options.n_jobs))
     if counts.max() > 1:
         learner.shortcuts.append(
             f"the teacher and the parents come from {len(rows):,} sampled rows"
         )
 
     donors = _find_donors(plan, rows, learner.members, rng)
-    shares = (
-        counts * _shares(opinion.chances) * (donors >= 0) * _could_be_in_class(plan, label, rows)
-    )
+    eligible = (donors >= 0) & _could_be_in_class(plan, label, rows)
+    shares = counts * _shares(estimates.chances) * eligible
     if plan.weight in plan.identities:  # a donor's weight replaces the parent's, which counts here
         shares *= np.where(in_class, 1, weights / counts / (weights / counts)[in_class].mean())
     per_row = sample_systematically(shares, int(plan.missing[label]), rng)
     used = np.flatnonzero(per_row)
     partitions = learner.lvq_partitions(options.terms)
-    rules = learner.rules_of(rows[used], partitions, opinion.chances[used])
-    importance = opinion.importance[[features.names.index(name) for name in plan.drawn]]
+    rules = learner.rules_of(rows[used], partitions, estimates.chances[used])
+    importance = estimates.importance[[features.names.index(name) for name in plan.drawn]]
     return ClassModel(rules, per_row[used], Moves(plan, rules, importance, options), donors[used])
 
 

@@ -15,7 +15,7 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import scramble
 from lvqfro.engine.model import Options, WholeTable
 from lvqfro.engine.plan import Plan
-from lvqfro.methods.teacher import LIGHTGBM, Lesson
+from lvqfro.methods.teacher import LIGHTGBM, TrainingRows
 from lvqfro.table.blocks import Block, thread_map
 from lvqfro.table.classes import Classes
 from lvqfro.table.features import Features
@@ -48,7 +48,7 @@ class _Selection:
         labels = self.classes.of_rows(rows)
         if self.pilot is None:
             return self.base[labels]
-        rare = self.pilot.predict(self.features.matrix(rows, self.features.names), num_threads=1)
+        rare = self.pilot.predict(self.features.matrix(rows), num_threads=1)
         return np.asarray(np.minimum(self.base[labels] + self.slope[labels] * rare, 1))
 
 
@@ -82,9 +82,9 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     if room >= 1 or raised.all():
         return _Selection(survey.classes, features, None, base, base * 0, seed)
 
-    X, rare = features.matrix(survey.sample, features.names), np.isin(survey.labels, plan.raised)
-    lesson = Lesson(X, features.categorical(features.names), rare, survey.weights)
-    pilot = lightgbm.train(LIGHTGBM | PILOT, lesson.dataset(seed), PILOT_ROUNDS)
+    X, rare = features.matrix(survey.sample), np.isin(survey.labels, plan.raised)
+    training = TrainingRows(X, features.categorical, rare, survey.weights)
+    pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
     # Half of the room goes to all rows alike, and half by the pilot's chance.
     mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
     others = np.append(~raised, False)

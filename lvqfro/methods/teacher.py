@@ -10,6 +10,7 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.picking import positions
 from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.values import as_codes, as_numbers
@@ -56,7 +57,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
 }
 
 
-class Lesson(NamedTuple):
+class TrainingRows(NamedTuple):
     """The rows that a teacher learns from."""
 
     X: Floats
@@ -76,7 +77,7 @@ class Lesson(NamedTuple):
         ).construct()
 
 
-class Opinion(NamedTuple):
+class Estimates(NamedTuple):
     chances: Floats  # per row, from all folds' models
     importance: Floats  # per column; they add up to at most 1
 
@@ -89,43 +90,41 @@ def assign_folds(plan: Plan, rows: Ints, in_class: Flags, effort: float, seed: i
         units = np.unique(np.where(groups < 0, -1 - units, groups), return_inverse=True)[1]
     members = np.bincount(units, in_class)
     if plan.time:
-        starts = np.full(len(members), np.inf)
-        np.fmin.at(starts, units, as_numbers(sample[plan.time])[rows])
-        keys = starts
+        keys = np.full(len(members), np.inf)
+        np.fmin.at(keys, units, as_numbers(sample[plan.time])[rows])
     else:
         keys = np.random.default_rng([seed, 5]).random(len(members))
     # Cutting the ordered units by their rows of the class gives each fold its share of those.
-    ranks = np.unique(keys, return_inverse=True)[1]
-    sizes = np.bincount(ranks, members)
-    places = ((np.cumsum(sizes) - sizes / 2) / sizes.sum())[ranks]
+    places = positions(keys, members)
     count = max(round(FOLDS * effort), 2)
     return np.asarray(np.minimum(places * count, count - 1).astype(np.int64)[units])
 
 
 def usable_folds(folds: Ints, in_class: Flags) -> list[int]:
     """Those with both kinds of row to test on, and to train on."""
-    return [
-        fold
-        for fold in np.unique(folds).tolist()
-        if all(
-            0 < in_class[side].mean() < 1 for side in (folds == fold, folds != fold) if side.any()
-        )
-        and (folds != fold).any()
-    ]
+
+    def has_both(side: Flags) -> bool:
+        return bool(0 < in_class[side].sum() < side.sum())
+
+    return [n for n in np.unique(folds).tolist() if has_both(folds == n) and has_both(folds != n)]
 
 
-def teach(lesson: Lesson, folds: Ints, effort: float, seed: int, threads: Mapper) -> Opinion:
-    usable = usable_folds(folds, lesson.in_class)
-    fit = partial(_fit_member, lesson.X, lesson.dataset(seed), folds, effort, seed)
+def teach(
+    training: TrainingRows, folds: Ints, effort: float, seed: int, threads: Mapper
+) -> Estimates:
+    usable = usable_folds(folds, training.in_class)
+    fit = partial(_fit_member, training.X, training.dataset(seed), folds, effort, seed)
     logits, gains = zip(*threads(fit, product(MEMBERS.values(), usable)), strict=True)
     by_fold = np.reshape(logits, (len(MEMBERS), len(usable), -1))
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
-    centre, in_class = unseen.mean(axis=0), lesson.in_class[tested]
-    *blend, intercept = _fit_blend(unseen - centre, in_class, lesson.weights[tested], centre.mean())
+    centre, in_class = unseen.mean(axis=0), training.in_class[tested]
+    *blend, intercept = _fit_blend(
+        unseen - centre, in_class, training.weights[tested], centre.mean()
+    )
     shares = np.reshape(gains, (len(MEMBERS), len(usable), -1)).sum(axis=1)
     importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
-    return Opinion(
+    return Estimates(
         expit((by_fold.mean(axis=1).T - centre) @ blend + intercept),
         importance / max(sum(blend), 1e-12),
     )
@@ -141,10 +140,8 @@ def _fit_member(
 ) -> tuple[Floats, Floats]:
     """Every row's logit from one member in one fold, and each column's gain."""
     member, fold = job
-    params: dict[str, Any] = (
-        LIGHTGBM | {"learning_rate": RATE, "seed": (seed + fold) % 2**31} | member
-    )
-    params["learning_rate"] /= max(effort, 0.5)
+    rate = member.get("learning_rate", RATE) / max(effort, 0.5)
+    params = LIGHTGBM | member | {"learning_rate": rate, "seed": (seed + fold) % 2**31}
     train, test = (
         dataset.subset(np.flatnonzero(s).tolist()) for s in (folds != fold, folds == fold)
     )

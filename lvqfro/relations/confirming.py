@@ -41,10 +41,7 @@ def confirm_relations(
         exceptions += sum(mapper(partial(_count_exceptions, required + candidates), table.blocks))
     for relation, count in zip(required, exceptions, strict=False):
         if count:
-            raise InputError(
-                f"The relation '{relation}' is broken by {count:,} of the real rows, so new rows "
-                "cannot be held to it. Correct the rows or the relation."
-            )
+            raise _refuted(relation, f"{count:,}")
     exact, known = list(required), set(map(_identity, required))
     for candidate, count in zip(candidates, exceptions[len(required) :], strict=True):
         if not count and _identity(candidate) not in known:
@@ -54,6 +51,27 @@ def confirm_relations(
     free = {column.name for column in columns if isinstance(column, DrawnColumn)} - inherited
     ties = [r for r in declared + found if isinstance(r, Tie) and free & set(r.columns)]
     return [*exact, *(tie for tie in ties if not any(_covers(r, tie) for r in exact))]
+
+
+def on_other_rows(relations: Sequence[Relation], sample: pa.Table) -> list[Relation]:
+    """A dependency was confirmed for the first sample's keys, and other keys may break it."""
+    kept = []
+    for relation in relations:
+        if isinstance(relation, KnownPairs):
+            relation = relation.with_pairs(sample)
+            if count := relation.broken(sample).sum():
+                if relation.declared:
+                    raise _refuted(relation, f"at least {count:,}")
+                continue
+        kept.append(relation)
+    return kept
+
+
+def _refuted(relation: Relation, rows: str) -> InputError:
+    return InputError(
+        f"The relation '{relation}' is broken by {rows} of the real rows, so new rows cannot be "
+        "held to it. Correct the rows or the relation."
+    )
 
 
 def _exact(

@@ -5,7 +5,7 @@ A row with a null in one of a relation's columns never breaks it.
 
 import operator
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -116,6 +116,7 @@ class Dependency:
 
     key: str
     value: str
+    declared: bool = field(default=False, kw_only=True)  # by the user, and not found
 
     def __str__(self) -> str:
         return f"{show(self.key)} -> {show(self.value)}"
@@ -131,7 +132,7 @@ class Dependency:
         row_of_key = np.full(len(keys), -1)
         row_of_key[codes[rows]] = rows
         partners = values.take(pa.array(row_of_key, mask=row_of_key < 0))
-        return KnownPairs(self.key, self.value, keys, partners)
+        return KnownPairs(self.key, self.value, keys, partners, declared=self.declared)
 
 
 @dataclass(frozen=True)
@@ -197,14 +198,11 @@ class Tie:
 
     def solve(self, name: str, table: pa.Table, parents: pa.Table) -> Floats:
         """The values of one column that give the rows their parents' residuals."""
-        slope, now = (
-            (1.0, *np.negative(self.slopes))[self.columns.index(name)],
-            as_numbers(table[name]),
-        )
+        slope = (1.0, *np.negative(self.slopes))[self.columns.index(name)]
+        now = as_numbers(table[name])
         with np.errstate(all="ignore"):
-            step = (
-                self.residuals(table) - (0 if self.rounded else self.residuals(parents))
-            ) / slope
+            wanted = 0 if self.rounded else self.residuals(parents)
+            step = (self.residuals(table) - wanted) / slope
             solved = now * np.exp(-step) if self.logarithmic else now - step
         return np.where(np.isfinite(solved), solved, np.nan)
 

@@ -29,7 +29,7 @@ def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency | Ti
     if sign == "~":
         return Tie(left, (right, *more), 0)
     if sign == "->":
-        return Dependency(left, right)
+        return Dependency(left, right, declared=True)
     if sign in _MIRRORED:
         left, sign, right = right, _MIRRORED[sign], left
     comparison = Formula(left, "==" if sign == "=" else sign, right)

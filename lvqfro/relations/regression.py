@@ -55,11 +55,8 @@ def select_inputs(gram: Floats, result: int, rows: int) -> tuple[list[int], floa
 def fit_linear(X: Floats, result: int, inputs: list[int]) -> Linear | None:
     """A fit that a few exceptions do not bend, without the inputs that it hardly needs."""
     rows = X[~np.isnan(X[:, [result, *inputs]]).any(axis=1)]
-    if (
-        not inputs
-        or len(rows) < ROWS_PER_TERM * (len(inputs) + 2)
-        or not (own := spread(rows[:, result]))
-    ):
+    enough = inputs and len(rows) >= ROWS_PER_TERM * (len(inputs) + 2)
+    if not enough or not (own := spread(rows[:, result])):
         return None
     slopes, residuals = trimmed_fit(rows[:, inputs], rows[:, result])
     left = spread(residuals)
@@ -103,18 +100,12 @@ def fit_absolute(X: Floats, y: Floats, sizes: Floats, slopes: Floats) -> tuple[F
 
 def polynomial_looseness(X: Floats, result: int, inputs: list[int]) -> float:
     """As `Linear.looseness`, for a polynomial of the highest degree that the rows allow."""
-    rows = X[~np.isnan(X[:, [result, *inputs]]).any(axis=1)]
-    rows = rows[:CURVE_ROWS]
+    rows = X[~np.isnan(X[:, [result, *inputs]]).any(axis=1)][:CURVE_ROWS]
+    most_terms, given = min(len(rows) / ROWS_PER_TERM, MOST_TERMS), rows[:, inputs]
     for degree in (4, 3, 2):
         terms = list(combinations_with_replacement(range(len(inputs) + 1), degree))[:-1]
-        if (
-            inputs
-            and len(terms) <= min(len(rows) / ROWS_PER_TERM, MOST_TERMS)
-            and (own := spread(rows[:, result]))
-        ):
-            scaled = (rows[:, inputs] - rows[:, inputs].mean(axis=0)) / np.maximum(
-                np.ptp(rows[:, inputs], axis=0), 1e-300
-            )
+        if inputs and len(terms) <= most_terms and (own := spread(rows[:, result])):
+            scaled = (given - given.mean(axis=0)) / np.maximum(np.ptp(given, axis=0), 1e-300)
             factors = np.vstack([scaled.T, np.ones(len(rows))])
             design = factors[np.array(terms)].prod(axis=1).T
             residuals = trimmed_fit(design, rows[:, result])[1]

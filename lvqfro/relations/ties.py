@@ -28,9 +28,7 @@ CLOSER = 0.5  # a curve or a category must leave at most this share of what a li
 EXACT = 1e-7
 WORTH_FITTING = 0.15  # the share of a column's variance that a quick screen must explain
 MOST_CURVE_INPUTS, MOST_KEYS, MOST_PAIRED_COLUMNS = 4, 32, 64
-COLUMNS_AT_ONCE = (
-    256  # the work is quadratic in this, so ties in wider tables must be near each other
-)
+COLUMNS_AT_ONCE = 256  # the work is quadratic in this, so a tie's columns must lie near each other
 
 
 def find_ties(probe: pa.Table, columns: Sequence[Column]) -> list[Tie | Formula]:
@@ -129,22 +127,16 @@ class _Search:
 
     def _line(self, values: Floats, gram: Floats, result: int) -> Linear | None:
         inputs, explained = select_inputs(gram, result, len(values))
-        return (
-            regression.fit_linear(values, result, sorted(inputs))
-            if explained > WORTH_FITTING
-            else None
-        )
+        if explained <= WORTH_FITTING:
+            return None
+        return regression.fit_linear(values, result, sorted(inputs))
 
     def _curves(self, result: int, lines: list[Linear | None]) -> Iterator[tuple[float, list[str]]]:
         screened, explained = select_inputs(self.rank_gram, result, len(self.ranks))
-        screened = [
-            *self._interacting(result),
-            *(screened if explained > 2 * WORTH_FITTING else []),
-        ]
+        screened = self._interacting(result) + (screened if explained > 2 * WORTH_FITTING else [])
         for (values, _), line in zip(self.spaces, lines, strict=True) if screened else ():
-            inputs = list(dict.fromkeys([*screened, *(line.inputs if line else [])]))[
-                :MOST_CURVE_INPUTS
-            ]
+            proposed = dict.fromkeys(screened + (line.inputs if line else []))
+            inputs = list(proposed)[:MOST_CURVE_INPUTS]
             looseness = regression.polynomial_looseness(values, result, inputs)
             for spare in reversed(inputs[1:]) if looseness < TIGHT_CURVE else ():
                 fewer = [n for n in inputs if n != spare]
@@ -171,27 +163,27 @@ class _Search:
             (values, line) for (values, _), line in zip(self.spaces, lines, strict=True) if line
         ]
         for values, line in trials if keys else ():
-            left = values[:, result] - values[:, line.inputs] @ line.slopes
-            known = ~np.isnan(left)
-            errors = {n: regression.error_within_codes(left, c) for n, c in keys.items()}
-            variance = np.nanvar(left)
-            useful = sorted(
-                (n for n in keys if errors[n] < (1 - WORTH_FITTING) * variance),
-                key=errors.__getitem__,
-            )
-            for chosen in (
-                [useful[:1], *([useful[0], n] for n in keys if n != useful[0])] if useful else []
-            ):
-                joined = keys[chosen[0]] * (keys[chosen[-1]].max() + 1) + keys[chosen[-1]]
-                rest = regression.within_codes(left, np.unique(joined, return_inverse=True)[1])
-                rest = rest[~np.isnan(rest)]
-                if len(rest) > max(known.sum() / 2, 30) and (own := spread(values[known, result])):
-                    # A second key must earn its place.
-                    looseness = spread(rest) / own * len(chosen) + EXACT * len(chosen)
-                    yield (
-                        looseness,
-                        list(dict.fromkeys([*(self.names[n] for n in line.inputs), *chosen])),
-                    )
+            inputs = [self.names[n] for n in line.inputs]
+            residuals = values[:, result] - values[:, line.inputs] @ line.slopes
+            for looseness, chosen in _fit_keys(residuals, values[:, result], keys):
+                yield looseness, list(dict.fromkeys([*inputs, *chosen]))
+
+
+def _fit_keys(
+    residuals: Floats, column: Floats, keys: dict[str, Ints]
+) -> Iterator[tuple[float, list[str]]]:
+    """The looseness that is left by the best key, alone and with each other one."""
+    errors = {name: regression.error_within_codes(residuals, codes) for name, codes in keys.items()}
+    best, known = min(keys, key=errors.__getitem__), ~np.isnan(residuals)
+    if not errors[best] < (1 - WORTH_FITTING) * np.nanvar(residuals):
+        return
+    for chosen in [[best], *([best, name] for name in keys if name != best)]:
+        joined = keys[best] * (keys[chosen[-1]].max() + 1) + keys[chosen[-1]]
+        rest = regression.within_codes(residuals, np.unique(joined, return_inverse=True)[1])
+        rest = rest[~np.isnan(rest)]
+        if len(rest) > max(known.sum() / 2, 30) and (own := spread(column[known])):
+            # A second key must earn its place.
+            yield spread(rest) / own * len(chosen) + EXACT * len(chosen), chosen
 
 
 def _amounts(probe: pa.Table, column: Column) -> Floats:

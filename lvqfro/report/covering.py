@@ -60,12 +60,11 @@ class RuleSearch:
         if not columns or not labels:
             return []
         rows = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))
+        most = 10 if len(labels) < 10 else 3
         found = [
             UncountedRule(label, conditions)
             for label in labels
-            for conditions in islice(
-                self._cover(label, columns, rows), 10 if len(labels) < 10 else 3
-            )
+            for conditions in islice(self._cover(label, columns, rows), most)
         ]
         counted = count_rules(found, target, source, mapper)
         return [

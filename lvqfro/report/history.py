@@ -8,7 +8,7 @@ from lvqfro.report.scores import find_trial, metric_name, trial_title
 from lvqfro.report.summary import setting_changes
 from lvqfro.report.templates import render
 from lvqfro.versions.catalog import Catalog
-from lvqfro.versions.manifest import VersionSummary
+from lvqfro.versions.manifest import VersionSummary, changed_settings
 from lvqfro.versions.stopped import StoppedRun
 
 OUR_MARK = b'<meta name="generator" content="lvqfro">'  # as in base.jinja
@@ -52,11 +52,7 @@ def _render(output: str, versions: list[VersionSummary], stopped: list[StoppedRu
 
 
 def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
-    changes = {
-        name: (earlier.settings[name], value)
-        for name, value in version.settings.items()
-        if earlier.settings.get(name, value) != value
-    }
+    changes = changed_settings(earlier.settings, version.settings)
     method, score = version.method, ""
     if (found := version.evidence) and (chosen := find_trial(found, found.chosen)):
         method = trial_title(chosen)

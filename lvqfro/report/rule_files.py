@@ -37,18 +37,14 @@ def recount(version: Version, labels: list[str], limit: int, in_full: bool) -> l
 def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:
     manifest, threads = version.manifest, thread_map(-1)
     columns = list(filter(in_rules, read_profile(version.folder, manifest.source.profile)))
-    made = _new_rows_per_rule(version)
-    real, new = _real_and_new_rows(
-        version, [manifest.target, *(c.name for c in columns)], made.sum()
-    )
+    real, new = _real_and_new_rows(version, [manifest.target, *(c.name for c in columns)])
     classes = count_classes(real, manifest.target, len(manifest.classes) + 100, threads)
     sizes = sample_sizes(real, classes, np.isin(classes.names, labels))
     survey = survey_table(real, classes, sizes, 0, 2**31, threads)
     units = column_units(real.schema, manifest.source.reading)
     if not in_full:
-        return RuleSearch(survey, columns, units, survey.ranges).main_rules(
-            labels, real, new, threads
-        )
+        search = RuleSearch(survey, columns, units, survey.ranges)
+        return search.main_rules(labels, real, new, threads)
 
     drawn = {column.name for column in columns if column.role == "drawn"}
 
@@ -60,6 +56,7 @@ def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> 
             return is_category(name, term)
         return in_range(name, term, row["low"], row["high"], units[name], survey.ranges[name])
 
+    made = _new_rows_per_rule(version)
     stored = _read_rules(version, _most_used(version, made, labels, limit))
     rules = [
         UncountedRule(rows[0]["class"], list(map(condition, rows))) for rows in stored.values()
@@ -73,22 +70,17 @@ def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> 
 
 def _new_rows_per_rule(version: Version) -> Ints:
     made = np.zeros(sum(count.rules for count in version.manifest.classes), np.int64)
-    for block in parquet_table(version.files("lineage")).blocks:
-        for batch in block.batches(["rule"]):
-            made += np.bincount(batch["rule"].drop_null().to_numpy(), minlength=len(made))
+    for batch in parquet_table(version.files("lineage")).batches(["rule"]):
+        made += np.bincount(batch["rule"].drop_null().to_numpy(), minlength=len(made))
     return made
 
 
-def _real_and_new_rows(
-    version: Version, names: list[str], new_rows: int
-) -> tuple[BlockTable, BlockTable]:
-    """The real rows include those set aside. In data/, the files of real rows come first."""
-    data = narrow(parquet_table(version.files("data")), names)
-    real_blocks = sum(start < data.rows - new_rows for start in data.starts)
-    aside = [p for p in version.manifest.files if p.startswith(("holdout/", "validation/"))]
-    held = narrow(parquet_table([version.folder / p for p in aside]), names).blocks if aside else []
-    real, new = data.blocks[:real_blocks] + held, data.blocks[real_blocks:]
-    return BlockTable(data.schema, real), BlockTable(data.schema, new)
+def _real_and_new_rows(version: Version, names: list[str]) -> tuple[BlockTable, BlockTable]:
+    """The real rows include those set aside."""
+    real, new = narrow(parquet_table(version.files("data")), names).cut(version.manifest.real_rows)
+    aside = version.files("holdout") + version.files("validation")
+    held = narrow(parquet_table(aside), names).blocks if aside else []
+    return BlockTable(real.schema, real.blocks + held), new
 
 
 def _most_used(version: Version, made: Ints, labels: list[str], limit: int) -> list[int]:
@@ -101,9 +93,8 @@ def _most_used(version: Version, made: Ints, labels: list[str], limit: int) -> l
 def _read_rules(version: Version, numbers: list[int]) -> dict[int, list[dict[str, Any]]]:
     """These rules' rows of rules.parquet, in the order asked for."""
     found: dict[int, list[dict[str, Any]]] = {number: [] for number in numbers}
-    for block in parquet_table(version.files("rules")).blocks:
-        for batch in block.batches():
-            wanted = pc.is_in(batch["rule"], pa.array(numbers, pa.int64()))
-            for row in batch.filter(wanted).to_pylist():
-                found[row["rule"]].append(row)
+    for batch in parquet_table(version.files("rules")).batches():
+        wanted = pc.is_in(batch["rule"], pa.array(numbers, pa.int64()))
+        for row in batch.filter(wanted).to_pylist():
+            found[row["rule"]].append(row)
     return found

@@ -196,10 +196,8 @@ def setting_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
 
 
 def _class_lines(classes: list[ClassCount]) -> list[str]:
-    shown, names = (
-        extreme_classes(classes, MOST_CLASSES),
-        short_names((c.label for c in classes), 40),
-    )
+    shown = extreme_classes(classes, MOST_CLASSES)
+    names = short_names((c.label for c in classes), 40)
     cells = [(names[c.label], f"{c.before:,}", f"{c.after:,}") for c in shown]
     name, before, after = (max(map(width, column)) for column in zip(*cells, strict=True))
     lines = [f"{a}{' ' * (name - width(a))}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]

@@ -42,9 +42,8 @@ class Units:
             _rounded(end, last - first, rounding)
             for end, rounding in ((first, ROUND_FLOOR), (last, ROUND_CEILING))
         )
-        return Bound(self._with_symbol(a), float(own(a))), Bound(
-            self._with_symbol(b), float(own(b))
-        )
+        lower, upper = (Bound(self._with_symbol(end), float(own(end))) for end in (a, b))
+        return lower, upper
 
     def tick(self, value: float, span: float) -> str:
         """A short mark on an axis that is `span` long."""

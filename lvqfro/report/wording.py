@@ -55,11 +55,9 @@ def short_names(names: Iterable[str], most: int = LONGEST_NAME) -> dict[str, str
         start = _common_start(group)
         end = _common_start([name[start:][::-1] for name in group])
         for name in group:
-            head, middle, tail = (
-                name[:start],
-                name[start : len(name) - end],
-                name[len(name) - end :],
-            )
+            head = name[:start]
+            middle = name[start : len(name) - end]
+            tail = name[len(name) - end :]
             head, tail = (
                 f"{part[:kept]}…{part[-kept:]}" if len(part) > 2 * kept + 1 else part
                 for part in (head, tail)

@@ -80,10 +80,8 @@ class StringColumn:
                 _refuse_ambiguous_dates(self.shapes, fitting, date_format)
         elif self.candidates:
             rank = min(range(len(self.candidates)), key=self._failures.__getitem__)
-            best, mostly_fits = (
-                self.candidates[rank],
-                2 * self._failures[rank] <= self.shapes.counts.total(),
-            )
+            best = self.candidates[rank]
+            mostly_fits = 2 * self._failures[rank] <= self.shapes.counts.total()
             # If most cells fail, they are codes. And 75:10 is a duration or a score.
             if mostly_fits and not pa.types.is_time(best.type):
                 raise InputError(

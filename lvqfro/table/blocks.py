@@ -1,5 +1,6 @@
 """A table as references to blocks of rows, so that no stage holds more than a batch of it."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -54,9 +55,18 @@ class BlockTable:
         starts = range(0, table.num_rows, size)
         return cls(table.schema, (MemoryBlock(table.slice(start, size)) for start in starts))
 
+    def cut(self, rows: int) -> tuple["BlockTable", "BlockTable"]:
+        """The blocks that begin within the first `rows` rows, and the others."""
+        count = bisect_left(self.starts, rows)
+        before, after = self.blocks[:count], self.blocks[count:]
+        return BlockTable(self.schema, before), BlockTable(self.schema, after)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+        return (batch for block in self.blocks for batch in block.batches(columns))
+
     def to_arrow(self) -> pa.Table:
         """All rows at once: for tables known to be small."""
-        batches = [batch for block in self.blocks for batch in block.batches()]
+        batches = list(self.batches())
         return pa.concat_tables(batches) if batches else self.schema.empty_table()
 
 

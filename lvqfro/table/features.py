@@ -13,31 +13,32 @@ FEW_NUMBERS = 10  # so few numbers are more likely a scale than codes
 
 
 class Features:
-    """Numbers stay numbers, categories become codes by frequency, and nulls become NaN."""
+    """Drawn columns stay numbers, others become codes by frequency, and nulls become NaN."""
 
     def __init__(
         self, sample: pa.Table, columns: list[Column], most_levels: int | None = MOST_LEVELS
     ) -> None:
         self.names = [column.name for column in columns]
         self._levels: dict[str, pa.Array] = {}
-        for name in (column.name for column in columns if column.role is Role.CATEGORY):
+        for name in (column.name for column in columns if column.role is not Role.DRAWN):
             codes, values = as_codes(sample[name])
             scale = is_ordered(values.type) and len(values) <= FEW_NUMBERS
             if not scale and values.type != pa.bool_():
                 commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
                 self._levels[name] = values.take(commonest[:most_levels])
 
-    def categorical(self, names: list[str]) -> Flags:
+    @property
+    def categorical(self) -> Flags:
         """Two categories need no special care."""
-        return np.array([len(self._levels.get(name, ())) > 2 for name in names])
+        return np.array([len(self._levels.get(name, ())) > 2 for name in self.names])
 
-    def matrix(self, table: pa.Table, names: list[str]) -> Floats:
-        return np.array([self._encode(name, table[name]) for name in names]).T
+    def matrix(self, table: pa.Table) -> Floats:
+        return np.array([self._encode(name, table[name]) for name in self.names]).T
 
     def indicators(self, table: pa.Table, name: str, most: int) -> list[Floats | Flags]:
         """For linear models: the number or a flag per common category, and a flag for nulls."""
         values = self._encode(name, table[name])
-        if not self.categorical([name])[0]:
+        if not self.categorical[self.names.index(name)]:
             return [values, np.isnan(values)]
         return [*(values == code for code in range(most)), np.isnan(values)]
 

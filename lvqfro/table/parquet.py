@@ -38,9 +38,8 @@ def open_parquet(location: Location, **options: Any) -> Iterator[pq.ParquetFile]
 def _int96_from_nanoseconds(file: pq.ParquetFile) -> bool:
     if " int96 " not in str(file.schema):
         return False
-    return {kind.unit for kind in written_schema(file).types if pa.types.is_timestamp(kind)} == {
-        "ns"
-    }
+    units = {kind.unit for kind in written_schema(file).types if pa.types.is_timestamp(kind)}
+    return units == {"ns"}
 
 
 def written_schema(file: pq.ParquetFile) -> pa.Schema:

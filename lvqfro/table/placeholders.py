@@ -23,11 +23,8 @@ def find_placeholders(numbers: Floats, ends: Floats, is_amount: bool) -> Floats:
     values, counts = np.unique(np.append(numbers, unseen), return_counts=True)
     found = np.zeros(len(values), bool)
     if len(values) > NEIGHBOURS:
-        found = (
-            _spikes(counts)
-            | _far_above(values, counts)
-            | _far_above(-values[::-1], counts[::-1])[::-1]
-        )
+        far_below = _far_above(-values[::-1], counts[::-1])[::-1]
+        found = _spikes(counts) | _far_above(values, counts) | far_below
         found |= is_amount & _negative_codes(values, counts)
     found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * len(numbers))
     return values[found] if counts[~found].sum() > len(unseen) else values[:0]
@@ -50,9 +47,8 @@ def _far_above(values: Floats, counts: Ints) -> Flags:
     outer, halves = min(AT_AN_END, len(values) // 4), values / 2  # a whole span can overflow
     for first in range(len(values) - outer, len(values)):
         gap, span = halves[first] - halves[first - 1], halves[first - 1] - halves[outer]
-        if gap / (GAP_IF_REPEATED if counts[first] >= REPEATED else GAP_IF_SINGLE) > span + _step(
-            halves
-        ):
+        least = GAP_IF_REPEATED if counts[first] >= REPEATED else GAP_IF_SINGLE
+        if gap / least > span + _step(halves):
             return np.arange(len(values)) >= first
     return np.zeros(len(values), bool)
 

@@ -1,7 +1,6 @@
 """What happens to each column in new rows: inferred from its values, or set by the user."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.table.blocks import Mapper
+from lvqfro.table.names import ColumnName
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (
     as_integers,
@@ -32,29 +32,7 @@ SHARED_CODES, ROWS_PER_SHARED_CODE = 100, 20
 ROWS_PER_KEY, KEY = 12, "a key with a few rows each"
 CHOSEN, BOOKKEEPING = "set by you", "named like an index, a group or a sample weight"
 
-_ID_WORD = re.compile(
-    "key|pk|idx|ssn|iban|imei|passport|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
-)
-_PERSON_WORD = re.compile("user|cust(omer)?|client|member|patient|account|person|employee|student")
-_NAME_WORDS = {"name", "surname", "username", "first", "last", "full", "email", "address", "phone"}
 _NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
-_PLACES_AND_KINDS = {
-    "area",
-    "city",
-    "region",
-    "country",
-    "store",
-    "branch",
-    "product",
-    "item",
-    "model",
-    "type",
-    "category",
-}
-_NUMBER_WORDS = {"no", "nr", "number", "phone"}
-# The second and third are what pandas calls its index in Parquet and in CSV.
-_BOOKKEEPING_NAME = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
-_CODE_WORDS = {"code", "zip", "zipcode", "postal", "plz", "postcode", "category", "type", "sku"}
 
 
 class Role(StrEnum):
@@ -80,9 +58,8 @@ def decide_roles(survey: Survey, chosen: Roles, terms: int, threads: Mapper) -> 
 
     def decide(name: str) -> Column:
         cells = whole(survey.sample[name])
-        return Column(
-            name, *(chosen.get(name) or infer_role(name, cells, survey.table_rows, terms))
-        )
+        role, reason = chosen.get(name) or infer_role(name, cells, survey.table_rows, terms)
+        return Column(name, role, reason)
 
     names = [name for name in survey.sample.column_names if name != survey.classes.target]
     return list(threads(decide, names))
@@ -115,8 +92,8 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
     kind = sample.type
     if not is_scalar(kind):
         return Role.PARENT, "no values" if kind == pa.null() else "nested or binary values"
-    words = _words(name)
-    if _BOOKKEEPING_NAME.fullmatch(" ".join(words)) and not (is_text(kind) and _few(sample, terms)):
+    named = ColumnName(name)
+    if named.is_bookkeeping and not (is_text(kind) and _few(sample, terms)):
         return Role.PARENT, BOOKKEEPING
     # Most measurements show in their first cells, which spares hashing all the rest.
     head = plain(sample[:256]).drop_null()
@@ -130,18 +107,17 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
         return Role.PARENT, "an ID or free text"
     if distinct <= terms and (is_ordered(kind) or distinct < max(len(values), 3)):
         return Role.CATEGORY, "one value" if distinct == 1 else f"{distinct} values"
-    numbered = words[-1] in _NUMBER_WORDS and distinct > len(values) / 2
-    if _is_named_id(words) or numbered:
+    if named.is_id or (named.ends_in_number and distinct > len(values) / 2):
         return Role.PARENT, "named like an ID"
-    if is_ordered(kind) and not (is_number(kind) and _whole(values) and _are_codes(words, values)):
+    if is_ordered(kind) and not (is_number(kind) and _whole(values) and _are_codes(named, values)):
         if distinct == len(values) and _looks_like_id(values, table_rows):
             return Role.PARENT, "looks like an ID"
         return Role.DRAWN, "a number" if is_number(kind) else "a date or time"
     if distinct > min(MOST_CATEGORIES, max(len(values) / 2, ENOUGH_ROWS)) or _is_long(values):
         return Role.PARENT, "an ID or free text"
-    if _names_people(words, values, distinct):
+    if _names_people(named, values, distinct):
         return Role.PARENT, "names"
-    if SHARED_CODES < distinct > table_rows / ROWS_PER_KEY and _evenly_repeated(values):
+    if distinct > max(SHARED_CODES, table_rows / ROWS_PER_KEY) and _evenly_repeated(values):
         return Role.PARENT, KEY
     return Role.CATEGORY, f"{distinct} {'codes' if is_ordered(kind) else 'values'}"
 
@@ -150,55 +126,53 @@ def is_identity(column: Column, sample: pa.Array) -> bool:
     """Whether a copied column says whose row it is, unlike a code that many rows share."""
     if not is_scalar(sample.type):
         return bool(sample.type != pa.null())
-    values, words = plain(sample).drop_null(), _words(column.name)
+    values, named = plain(sample).drop_null(), ColumnName(column.name)
     if not len(values) or is_time(values.type) or (is_number(values.type) and not _whole(values)):
         return False
     distinct = len(pc.unique(values))
     named_by_user = column.reason == CHOSEN and is_text(values.type) and distinct > ENOUGH_ROWS
     if column.reason == KEY or (named_by_user and len(values) < ROWS_PER_SHARED_CODE * distinct):
         return True
-    if _is_named_id(words):
+    if named.is_id:
         few = distinct <= SHARED_CODES and len(values) >= ROWS_PER_SHARED_CODE * distinct
-        few |= bool(_PLACES_AND_KINDS.intersection(words)) and distinct < len(values) / 2
-        return not few or bool(_PERSON_WORD.search(" ".join(words)))
-    return distinct > len(values) / 2 or _is_long(values) or _names_people(words, values, distinct)
+        few |= named.mentions_place_or_kind and distinct < len(values) / 2
+        return not few or named.mentions_person
+    return distinct > len(values) / 2 or _is_long(values) or _names_people(named, values, distinct)
 
 
-def is_feature(column: Column, kind: pa.DataType) -> bool:
-    """Whether a model may learn from a column that is no identity. Codes with many values count."""
-    if column.role is Role.PARENT:
-        return is_scalar(kind) and column.reason not in (CHOSEN, BOOKKEEPING)
-    return column.role in (Role.DRAWN, Role.CATEGORY)
+def feature_columns(
+    columns: Sequence[Column], sample: pa.Table, apart: Collection[str | None]
+) -> list[Column]:
+    """The columns that a model may learn from, but for those `apart`."""
 
+    def is_feature(column: Column) -> bool:
+        if column.role is not Role.PARENT:
+            return column.role in (Role.DRAWN, Role.CATEGORY)
+        # Codes with many values count, although new rows only copy them.
+        cells = whole(sample[column.name])
+        usable = is_scalar(cells.type) and column.reason not in (CHOSEN, BOOKKEEPING)
+        return usable and not is_identity(column, cells)
 
-def _words(name: str) -> list[str]:
-    """As in customer_id, CustomerID or zip5."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", name)
-    return re.findall(r"[^\W_]+", spaced.lower()) or [""]
-
-
-def _is_named_id(words: list[str]) -> bool:
-    return "id" in words or bool(_ID_WORD.fullmatch(words[-1]))
+    return [column for column in columns if column.name not in apart and is_feature(column)]
 
 
 def _is_long(values: pa.Array, longest: int = LONGEST_CATEGORY) -> bool:
     return is_text(values.type) and pc.mean(pc.binary_length(values)).as_py() > longest
 
 
-def _names_people(words: list[str], values: pa.Array, distinct: int) -> bool:
+def _names_people(named: ColumnName, values: pa.Array, distinct: int) -> bool:
     """Text with many values, which its name or its shape shows to be names or addresses."""
     if not is_text(values.type) or distinct <= ENOUGH_ROWS:
         return False
-    if all(_PERSON_WORD.fullmatch(word) or word in _NAME_WORDS for word in words):
+    if named.is_personal:
         return True
     shaped = pc.mean(pc.match_substring_regex(values[:1000], _NAME_SHAPE)).as_py() > 0.8
-    return len(values) < ROWS_PER_SHARED_CODE * distinct and (shaped or words[-1] in _NAME_WORDS)
+    return len(values) < ROWS_PER_SHARED_CODE * distinct and (shaped or named.ends_in_name)
 
 
-def _are_codes(words: list[str], values: pa.Array) -> bool:
+def _are_codes(named: ColumnName, values: pa.Array) -> bool:
     """Whether whole numbers name things, as postcodes do, by their name or by their repeats."""
-    last = [word for word in words if not word.isdigit()][-1:]
-    if set(last) & (_CODE_WORDS | _NUMBER_WORDS):
+    if named.ends_in_code:
         return True
     numbers, counts = np.unique(as_numbers(values), return_counts=True)
     same_length = numbers[0] >= 1000 and len(f"{numbers[0]:.0f}") == len(f"{numbers[-1]:.0f}")

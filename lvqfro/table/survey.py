@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
-from lvqfro.table.batches import row_bytes
+from lvqfro.table.batches import cell_bytes, row_bytes
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.classes import Classes
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
@@ -79,11 +78,9 @@ def affordable_rows(rows: pa.Table) -> int:
 
 def sample_sizes(table: BlockTable, classes: Classes, raised: Flags) -> Ints:
     """How many rows to sample per class, and last from the unlabelled rows."""
-    totals, raised, columns = (
-        classes.per_block.sum(axis=0),
-        np.append(raised, False),
-        len(table.schema),
-    )
+    totals = classes.per_block.sum(axis=0)
+    raised = np.append(raised, False)
+    columns = len(table.schema)
     parents = min(PARENT_ROWS, PARENT_CELLS // columns) // max(raised.sum(), 1)
     others = min(OTHER_ROWS, OTHER_CELLS // columns) // max((~raised & (totals > 0)).sum(), 1)
     sizes = np.minimum(totals, np.maximum(np.where(raised, parents, others), LEAST_ROWS))
@@ -122,21 +119,21 @@ def pick_rows(
 
 
 def survey_table(
-    table: BlockTable, classes: Classes, sizes: Ints, seed: int, cell_bytes: int, mapper: Mapper
+    table: BlockTable, classes: Classes, sizes: Ints, seed: int, largest_cell: int, mapper: Mapper
 ) -> Survey:
-    scan = partial(_scan, classes, sizes, seed, cell_bytes)
+    scan = partial(_scan, classes, sizes, seed, largest_cell)
     samples, rows, ranges = zip(*mapper(scan, place_blocks(table, classes)), strict=True)
     sample = join_rows(samples)
     return Survey.of_random_rows(classes, sample, np.concatenate(rows), merge_ranges(ranges))
 
 
 def _scan(
-    classes: Classes, sizes: Ints, seed: int, cell_bytes: int, placed: Placed
+    classes: Classes, sizes: Ints, seed: int, largest_cell: int, placed: Placed
 ) -> tuple[pa.Table, Ints, Ranges]:
     samples, rows, ranges, start = [], [], [], placed[1]
     for batch, picked in pick_rows(classes, sizes, seed, placed):
         for name, column in zip(batch.column_names, batch.columns, strict=True):
-            _refuse_huge_cells(name, column, cell_bytes)
+            _refuse_huge_cells(name, column, largest_cell)
         samples.append(take_rows(batch, picked))
         rows.append(start + picked)
         ranges.append(find_ranges(batch))
@@ -145,11 +142,10 @@ def _scan(
 
 
 def _refuse_huge_cells(name: str, column: pa.ChunkedArray, most: int) -> None:
-    texts = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
-    if column.type in texts and column.nbytes > most:
-        largest = pc.max(pc.binary_length(column)).as_py() or 0
-        if largest > most:
-            raise InputError(
-                f"Column {name!r} has a cell of {largest:,} bytes, and the limit is {most:,}. "
-                "Remove the column, or raise max_cell_bytes."
-            )
+    if column.nbytes <= most or pa.types.is_nested(column.type):
+        return
+    if (largest := max(cell_bytes(chunk).max(initial=0) for chunk in column.chunks)) > most:
+        raise InputError(
+            f"Column {name!r} has a cell of {largest:,} bytes, and the limit is {most:,}. "
+            "Remove the column, or raise max_cell_bytes."
+        )

@@ -34,20 +34,7 @@ def thin(table: BlockTable, classes: Classes, kept: Ints, seed: int) -> BlockTab
     sizes, totals = np.append(kept, classes.unlabelled), classes.per_block.sum(axis=0)
     blocks = []
     for placed, counts in zip(place_blocks(table, classes), classes.per_block, strict=True):
-        ranks = zip(
-            totals.tolist(), sizes.tolist(), placed[2].tolist(), counts.tolist(), strict=True
-        )
-        rows = sum(
-            len(pick_ranks(total, size, seed, at, at + count)) for total, size, at, count in ranks
-        )
+        per_class = np.column_stack([totals, sizes, placed[2], placed[2] + counts]).tolist()
+        rows = sum(len(pick_ranks(total, size, seed, *ranks)) for total, size, *ranks in per_class)
         blocks.append(_ThinnedBlock(classes, sizes, seed, placed, rows))
     return BlockTable(table.schema, blocks)
-
-
-def kept_rows(labels: Ints, counts: Ints, kept: Ints, seed: int) -> Ints:
-    """The numbers of the rows that `thin` keeps, for labels in memory."""
-    keep = np.ones(len(labels), bool)
-    for label in np.flatnonzero(kept < counts):
-        rows, total = np.flatnonzero(labels == label), int(counts[label])
-        keep[np.delete(rows, pick_ranks(total, int(kept[label]), seed, 0, total))] = False
-    return np.flatnonzero(keep)

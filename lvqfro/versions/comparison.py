@@ -5,7 +5,7 @@ from typing import Any
 from lvqfro.versions.breaks import lost_columns, source_breaks
 from lvqfro.versions.catalog import Version
 from lvqfro.versions.drift import PRACTICAL_DISTANCE, advances, class_drift, column_drifts
-from lvqfro.versions.manifest import ColumnDrift, Comparison, Manifest
+from lvqfro.versions.manifest import ColumnDrift, Comparison, Manifest, changed_settings
 from lvqfro.versions.statistics import SourceStatistics, read_statistics, shared_columns
 
 
@@ -42,11 +42,7 @@ def compare_statistics(
             a.name: (a.type, b.type) for a, b in shared_columns(old, new) if a.type != b.type
         },
         drift=_drift(target, old, new),
-        settings={
-            name: (earlier.settings[name], value)
-            for name, value in settings.items()
-            if earlier.settings.get(name, value) != value
-        },
+        settings=changed_settings(earlier.settings, settings),
         breaks=source_breaks(old, new),
     )
 

@@ -40,7 +40,7 @@ def read(
     table = found.read(part)
     if balanced and rows != "all":
         # Real rows come first, so a slice parts them from the new ones without a copy.
-        real = int((~found.read("lineage")["synthetic"].to_numpy()).sum())
+        real = found.manifest.real_rows
         table = table[:real] if rows == "real" else table[real:]
     return table if arrow else _to_pandas(table)
 

@@ -11,6 +11,13 @@ from lvqfro.versions.record import Record
 FORMAT_VERSION = 1
 
 
+def changed_settings(old: dict[str, Any], new: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """One that an earlier release did not have is no change."""
+    return {
+        name: (old[name], value) for name, value in new.items() if old.get(name, value) != value
+    }
+
+
 class StoredFile(Record):
     size: int
     sha256: str
@@ -110,7 +117,7 @@ class Manifest(Record):
     target: str
     settings: dict[str, Any]
     method: str  # the one that made the rows
-    spread: float = 1.0  # these two apply to the joint method
+    spread: float = 1.0
     redraw: float = 1.0
     seed: int
     packages: dict[str, str]
@@ -125,6 +132,11 @@ class Manifest(Record):
     checks: list[CheckRecord] = []
     comparison: Comparison | None = None
     files: dict[str, StoredFile] = {}  # by path relative to the folder
+
+    @property
+    def real_rows(self) -> int:
+        """Those that data/ begins with. They are in files of their own."""
+        return sum(count.real_rows for count in self.classes) + self.source.unlabelled_rows
 
     @property
     def settled_keys(self) -> set[str]:

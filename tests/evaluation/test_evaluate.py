@@ -24,10 +24,8 @@ def untouched(evidence, metric="auc"):
 
 
 def test_it_gives_the_evidence_of_a_run():
-    found, expected = (
-        evaluate(X, y, "GaussianNB", **QUICK),
-        weigh(TABLE, model="GaussianNB", **QUICK),
-    )
+    found = evaluate(X, y, "GaussianNB", **QUICK)
+    expected = weigh(TABLE, model="GaussianNB", **QUICK)
     assert (found.outcome, found.verdict, found.trials) == (
         expected.outcome,
         expected.verdict,

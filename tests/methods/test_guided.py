@@ -211,3 +211,15 @@ def test_a_time_column_of_text_is_refused():
     X, y, _ = customers()
     with pytest.raises(lvqfro.InputError, match="time column 'email' holds"):
         GuidedLVQFRO(time_column="email").fit(X, y)
+
+
+def test_a_declared_dependency_that_only_the_pool_breaks_is_refused(monkeypatch):
+    X, y, _ = customers(6000)
+    X = X[["risk", "noise"]].assign(order=X.row_id // 2, zone=np.where(y, "a", "b"))
+    X.loc[y == 1, "order"] = -1
+    monkeypatch.setattr("lvqfro.table.survey.OTHER_ROWS", 500)
+    sampler = GuidedLVQFRO(relations=["order -> zone"], random_state=0)
+    sampled = X.order[JointLVQFRO(random_state=0).fit(X, y)._model.plan.survey.rows]
+    X.loc[~X.order.isin(sampled) & (X.index % 2 == 0), "zone"] = "c"
+    with pytest.raises(lvqfro.InputError, match="'order -> zone' is broken by at least"):
+        sampler.fit(X, y)

@@ -56,7 +56,7 @@ class KillsAWorker(Progress):
 
 
 def test_a_flow_into_s3_on_a_cluster_that_loses_a_worker_gives_the_local_table(
-    prefect_api, cluster, s3, tmp_path
+    prefect_api, cluster, s3, tmp_path, small_pool
 ):
     address, workers = cluster
     rng = np.random.default_rng(0)
@@ -74,9 +74,10 @@ def test_a_flow_into_s3_on_a_cluster_that_loses_a_worker_gives_the_local_table(
         assert lvqfro.read(output, part=part).equals(lvqfro.read(tmp_path / "local", part=part))
     assert verify(Store(output).get()) == []
 
-    # The guided method's teacher must reach the workers too. A small table keeps that quick.
-    X, y = base(1_000, 50)
+    # The guided method's pilot model and its draw must reach the workers too.
+    X, y = base(6_000, 150)
     X.assign(y=y).to_parquet(source)
     rebalance(source, "y", f"{s3}/small", settings.model_copy(update={"method": "guided"}))
     run(source, tmp_path / "small", method="guided", holdout=0.1)
+    assert Store(f"{s3}/small").get().manifest.method == "guided"
     assert lvqfro.read(f"{s3}/small").equals(lvqfro.read(tmp_path / "small"))

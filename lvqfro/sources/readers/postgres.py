@@ -47,10 +47,8 @@ _TRANSIENT = re.compile(
 
 def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
     driver = import_extra("adbc_driver_postgresql.dbapi", "postgres")
-    name, rows = (
-        without_password(request.address),
-        database.subquery(request.settings, database.qualified_name),
-    )
+    name = without_password(request.address)
+    rows = database.subquery(request.settings, database.qualified_name)
     login = _connection_string(request.address, request.secrets)
     with (
         database.driver_errors(name, driver, _TRANSIENT),

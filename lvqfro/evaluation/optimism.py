@@ -10,28 +10,28 @@ from lvqfro.core.arrays import Floats
 from lvqfro.evaluation.folds import Fold, Splitter
 from lvqfro.evaluation.metrics import Goal, Scorer, Tested
 from lvqfro.evaluation.models import LIGHTGBM, Classifier, Training, find_model
-from lvqfro.evaluation.sample import as_features, share_rows, some_rows, strongest_columns, thin
+from lvqfro.evaluation.sample import share_rows, some_rows, strongest_columns, subsample
 from lvqfro.table.roles import Column
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 
 FOLDS, MOST_ROWS, LEAST_RARE_ROWS = 3, 12_000, 30
-LEAST_FLATTERY, CHANCE = 4.0, 0.025  # the first is in points of ranking
+LEAST_OPTIMISM, CHANCE = 4.0, 0.025  # the first is in points of ranking
 SMALL_MODEL = ["n_estimators=40", "learning_rate=0.15", "reg_lambda=1"]
 
 GroupAndTime = tuple[str | None, str | None]
 
 
 class Rankings(NamedTuple):
-    flattered: float
+    optimistic: float
     honest: float
 
 
-def flattery(
+def optimism(
     survey: Survey, features: list[Column], loose: GroupAndTime, strict: GroupAndTime, seed: int
 ) -> Rankings | None:
     """The model's ranking of the same rows under two splits, if the first is clearly higher."""
-    survey, features = _bounded(survey, strict[0], seed), as_features(features)
+    survey = _bounded(survey, strict[0], seed)
     names = [column.name for column in features]
     splitters = [Splitter.of(survey, names, *by, seed) for by in (loose, strict)]
     folds = [splitter.folds(FOLDS) for splitter in splitters]
@@ -48,9 +48,9 @@ def flattery(
     with warnings.catch_warnings(action="ignore"):
         features = strongest_columns(survey.sample, rare, features)
         found = [_out_of_fold(training, own, features, seed)[rows] for own in folds]
-    flattered, honest = (scorer.score(own, rare[rows])["ranking"] for own in found)
-    clear = scorer.exceeds(flattered - honest, CHANCE, LEAST_FLATTERY)
-    return Rankings(flattered[0], honest[0]) if clear else None
+    optimistic, honest = (scorer.score(own, rare[rows])["ranking"] for own in found)
+    clear = scorer.exceeds(optimistic - honest, CHANCE, LEAST_OPTIMISM)
+    return Rankings(optimistic[0], honest[0]) if clear else None
 
 
 def _out_of_fold(
@@ -69,5 +69,7 @@ def _bounded(survey: Survey, group: str | None, seed: int) -> Survey:
     if group:
         units = Splitter.of(survey, [], group, None, seed).units
         return some_rows(survey, np.sort(np.argsort(units, kind="stable")[:MOST_ROWS]))
-    places, factors = thin(survey.labels, share_rows(np.bincount(survey.labels), MOST_ROWS), seed)
+    places, factors = subsample(
+        survey.labels, share_rows(np.bincount(survey.labels), MOST_ROWS), seed
+    )
     return replace(some_rows(survey, places), weights=survey.weights[places] * factors)

@@ -1,0 +1,60 @@
+"""What a column's name says about its values."""
+
+import re
+
+_ID = re.compile(
+    "key|pk|idx|ssn|iban|imei|passport"
+    "|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
+)
+_PERSON = re.compile("user|cust(omer)?|client|member|patient|account|person|employee|student")
+_NAME = re.compile("name|surname|username|first|last|full|email|address|phone")
+_PLACE_OR_KIND = re.compile(
+    "area|city|region|country|store|branch|product|item|model|type|category"
+)
+_NUMBER = re.compile("no|nr|number|phone")
+_CODE = re.compile("code|zip|zipcode|postal|plz|postcode|category|type|sku")
+# The second and third are what pandas calls its index in Parquet and in CSV.
+_BOOKKEEPING = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
+
+
+class ColumnName:
+    """A name as its words, as in customer_id, CustomerID or zip5."""
+
+    def __init__(self, name: str) -> None:
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", name)
+        self.words: list[str] = re.findall(r"[^\W_]+", spaced.lower()) or [""]
+        self.phrase = " ".join(self.words)
+
+    @property
+    def is_bookkeeping(self) -> bool:
+        return bool(_BOOKKEEPING.fullmatch(self.phrase))
+
+    @property
+    def is_id(self) -> bool:
+        return "id" in self.words or bool(_ID.fullmatch(self.words[-1]))
+
+    @property
+    def ends_in_number(self) -> bool:
+        return bool(_NUMBER.fullmatch(self.words[-1]))
+
+    @property
+    def ends_in_code(self) -> bool:
+        last = next((word for word in reversed(self.words) if not word.isdigit()), "")
+        return bool(_CODE.fullmatch(last) or _NUMBER.fullmatch(last))
+
+    @property
+    def ends_in_name(self) -> bool:
+        return bool(_NAME.fullmatch(self.words[-1]))
+
+    @property
+    def is_personal(self) -> bool:
+        """As in customer_email, but not product_name."""
+        return all(_PERSON.fullmatch(word) or _NAME.fullmatch(word) for word in self.words)
+
+    @property
+    def mentions_person(self) -> bool:
+        return bool(_PERSON.search(self.phrase))
+
+    @property
+    def mentions_place_or_kind(self) -> bool:
+        return any(map(_PLACE_OR_KIND.fullmatch, self.words))
