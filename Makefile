@@ -22,7 +22,8 @@ test-newest: $(BIN)/uv
 
 define test_in
 	$(BIN)/uv venv --quiet --seed --clear --system-certs --python $(2) .venv/$(1)
-	$(BIN)/uv pip install --quiet --system-certs --python .venv/$(1) --constraints $(3) --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python .venv/$(1) \
+		--constraints $(3) --editable '.[dev]'
 	.venv/$(1)/bin/pytest -n 2 --dist loadfile
 endef
 

@@ -2,14 +2,12 @@
 
     python benchmarks/speed.py [samplers] [guided] [scaling] [flow] [narrow] [commands]
 
-Each figure is the median of a few runs, or one run where that takes over 20 s,
-with both sides warm and taking turns. The flow needs about 13 GB of free space in the temporary
-folder.
+Each figure is the best of three runs or more, with both sides warm and taking turns. The guided
+method and the chain run once. The chain needs about 13 GB of free space in the temporary folder.
 """
 
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -51,14 +49,14 @@ def mixed(rows, share):
     return frame, y
 
 
-def medians(works, repeats=5):
+def best_times(works, repeats=5):
     times = {name: [] for name in works}
     for _ in range(repeats):
         for name, work in works.items():
             start = time.perf_counter()
             work()
             times[name].append(time.perf_counter() - start)
-    return {name: statistics.median(found) for name, found in times.items()}
+    return {name: min(found) for name, found in times.items()}
 
 
 def row(*cells):
@@ -69,15 +67,15 @@ def samplers():
     ours = [JointLVQFRO(random_state=0), LVQFRO(random_state=0)]
     cases = [
         ("1M × 30, 1% minority", partial(floats, 1_000_000, 30, 0.01), SMOTE(), 7),
-        ("1M × 30, 10% minority", partial(floats, 1_000_000, 30, 0.1), SMOTE(), 1),
-        ("200,000 × 30 mixed, 2% minority", partial(mixed, 200_000, 0.02), SMOTENC("auto"), 1),
+        ("1M × 30, 10% minority", partial(floats, 1_000_000, 30, 0.1), SMOTE(), 3),
+        ("200,000 × 30 mixed, 2% minority", partial(mixed, 200_000, 0.02), SMOTENC("auto"), 3),
     ]
     for case, make, peer, repeats in cases:
         X, y = make()
         for sampler in (peer, *ours):
             sampler.fit_resample(X[:20_000], y[:20_000])
         works = {type(s).__name__: partial(s.fit_resample, X, y) for s in (peer, *ours)}
-        (peer_name, peer_time), *times = medians(works, repeats).items()
+        (peer_name, peer_time), *times = best_times(works, repeats).items()
         for name, seconds in times:
             against = f"{peer_name} {peer_time:.2f} s"
             row(
@@ -94,7 +92,7 @@ def guided():
     sampler, model = GuidedLVQFRO(random_state=0), LGBMClassifier(verbose=-1)
     balanced = sampler.fit_resample(X, y)
     works = {"ours": partial(sampler.fit_resample, X, y), "training": partial(model.fit, *balanced)}
-    ours, training = medians(works, 1).values()
+    ours, training = best_times(works, 1).values()
     beside = f"training LightGBM on its output: {training:.1f} s"
     row(
         "`GuidedLVQFRO`, 1M × 30, 1% minority",
@@ -111,7 +109,7 @@ def scaling():
         for sampler in (JointLVQFRO(random_state=0), LVQFRO(random_state=0)):
             sampler.fit_resample(*small)
             works = {n: partial(sampler.fit_resample, *t) for n, t in enumerate((small, large))}
-            before, after = medians(works).values()
+            before, after = best_times(works).values()
             name = f"`{type(sampler).__name__}`, ten times the {case}"
             row(
                 name,
@@ -161,7 +159,7 @@ def flow():
         run_chain(small, "joint")
         # pyarrow's default, a dictionary for every column, is far slower and would flatter us.
         copy = partial(copy_with_pyarrow, large, Path(name, "copy.parquet"), use_dictionary=["y"])
-        (baseline,) = medians({"copy": copy}, 1).values()
+        (baseline,) = best_times({"copy": copy}, 1).values()
         for method in ("joint", "guided"):
             seconds, peak = run_chain(large, method)
             ours, ratio = f"{seconds:.1f} s, {peak:.2f} GB", f"{seconds / baseline:.1f} × the time"
@@ -185,7 +183,7 @@ def commands():
             "`lvqfro --help`": partial(call, [*COMMAND, "--help"]),
             "`lvqfro path`": partial(call, [*COMMAND, "path", output]),
         }
-        for name, seconds in medians(works, 9).items():
+        for name, seconds in best_times(works, 9).items():
             row(name, f"{seconds:.2f} s", "", "")
 
 

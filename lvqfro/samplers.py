@@ -153,7 +153,9 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             for setting in ("group_column", "time_column", "weight_column")
             if (key := getattr(self, setting)) is not None
         }
-        container = wrap(X, labels, {*roles, *named.values()})
+        settings = self._settings({"roles": roles, **named})
+        threads = thread_map(settings.n_jobs)
+        container = wrap(X, labels, {*roles, *named.values()}, threads)
         if container.rows != len(labels):
             raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
         target = unused_name(str(getattr(y, "name", None) or "y"), container.schema.names)
@@ -161,13 +163,13 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         if sample_weight is not None:
             if self.weight_column is not None:
                 raise InputError("Give sample_weight or weight_column, not both.")
-            named["weight_column"] = unused_name("sample_weight", [*container.schema.names, target])
-            extras[named["weight_column"]] = weights_to_arrow(sample_weight, len(labels))
-        settings = self._settings({"roles": roles, **named})
+            weight = unused_name("sample_weight", [*container.schema.names, target])
+            extras[weight] = weights_to_arrow(sample_weight, len(labels))
+            settings = settings.model_copy(update={"weight_column": weight})
         refuse_odd_columns(container.schema, settings)
         validate_data(self, X, skip_check_array=True)
 
-        table, threads = as_blocks(container, extras), thread_map(settings.n_jobs)
+        table = as_blocks(container, extras)
         classes = count_classes(table, target, settings.max_classes, threads)
         wanted = wanted_counts(self.sampling_strategy, classes, kept_counts(classes, settings), y)
         refuse_huge_output(classes, wanted, settings)

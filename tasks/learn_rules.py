@@ -12,6 +12,6 @@ def learn_rules(state: RunState) -> None:
     state.model = fit(state.plan, state.options, WholeTable(state.table, state.map))
     if stand_in := state.model.stand_in:
         state.notes["learn rules"] = [
-            f"There are too few rows for the {state.method} method, so {stand_in} made the rows."
+            f"The sample has too few rows for {state.method}, so {stand_in} made the rows."
         ]
     write_parquet(state.run.folder / "rules.parquet", RULES_SCHEMA, rule_batches(state.model))

@@ -11,13 +11,14 @@ from scipy import sparse
 from lvqfro.containers.base import Container
 from lvqfro.containers.frames import ArrowTable, PandasFrame, PolarsFrame
 from lvqfro.containers.matrices import DenseMatrix, SparseMatrix, object_matrix
+from lvqfro.table.blocks import Mapper
 
 
-def wrap(X: Any, labels: pa.Array, named: Collection[str]) -> Container:
+def wrap(X: Any, labels: pa.Array, named: Collection[str], threads: Mapper) -> Container:
     """`named` are the columns that the user gave a role."""
     polars = sys.modules.get("polars")
     if isinstance(X, pd.DataFrame):
-        return PandasFrame(X)
+        return PandasFrame(X, threads)
     if isinstance(X, pa.Table | pa.RecordBatch):
         return ArrowTable(X)
     if polars and isinstance(X, polars.DataFrame):

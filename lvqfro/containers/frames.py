@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
+from lvqfro.table.blocks import Mapper
 from lvqfro.table.values import take
 
 
@@ -65,28 +66,28 @@ class PolarsFrame(_Frame):
 
 
 class PandasFrame(_Frame):
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self.frame = frame
-        arrays = [series_to_arrow(series) for _, series in frame.items()]
+    def __init__(self, frame: pd.DataFrame, threads: Mapper) -> None:
+        self.frame, self.columns = frame, [series for _, series in frame.items()]
+        arrays = list(threads(series_to_arrow, self.columns))
         super().__init__(pa.table(arrays, [str(name) for name in frame.columns]), len(frame))
 
     def extend(self, added: GeneratedRows) -> Any:
-        drawn = added.table()
-        columns, kept = {}, np.arange(self.rows)
-        parents, donors = (np.append(kept, rows) for rows in (added.parent_rows, added.donor_rows))
-        for place, (label, series) in enumerate(self.frame.items()):
-            name, real = str(label), series.reset_index(drop=True)
+        drawn, names = added.table(), self.schema.names
+
+        def extended(place: int) -> pd.Series:
+            name, real = names[place], self.columns[place].reset_index(drop=True)
             if name in added.emptied:
                 # NumPy's integers and booleans cannot be empty, and floats would round IDs.
                 nullable = real.convert_dtypes() if real.dtype.kind in "iub" else real
-                columns[place] = nullable.reindex(range(self.rows + len(added.parent_rows)))
-            elif name in added.drawn:
-                columns[place] = pd.concat([real, _to_series(drawn[name], real)], ignore_index=True)
-            elif name not in added.dropped:
-                rows = donors if name in added.donated else parents
-                columns[place] = real.take(rows).reset_index(drop=True)
-        frame = pd.DataFrame(columns, copy=False)
-        frame.columns = self.frame.columns[list(columns)]
+                return nullable.reindex(range(self.rows + len(added.parent_rows)))
+            if name in added.drawn:
+                return _append(real, drawn[name])
+            rows = np.append(np.arange(self.rows), added.copied_from(name))
+            return pd.Series(real.array.take(rows), dtype=real.dtype, copy=False)
+
+        kept = [place for place, name in enumerate(names) if name not in added.dropped]
+        frame = pd.DataFrame(dict(enumerate(added.mapper(extended, kept))), copy=False)
+        frame.columns = self.frame.columns[kept]
         return frame
 
 
@@ -103,9 +104,13 @@ def series_to_arrow(series: pd.Series) -> pa.Array:
         return pa.array(series.astype(object).map(repr, na_action="ignore"), from_pandas=True)
 
 
-def _to_series(column: pa.ChunkedArray, like: pd.Series) -> pd.Series:
-    if hasattr(like.dtype, "__from_arrow__"):
-        return pd.Series(like.dtype.__from_arrow__(column), dtype=like.dtype)
-    if pd.api.types.is_object_dtype(like):
-        return pd.Series(column.to_pylist(), dtype=object)
-    return pd.Series(column.to_numpy(), copy=False).astype(like.dtype)
+def _append(real: pd.Series, new: pa.ChunkedArray) -> pd.Series:
+    kind = real.dtype
+    if isinstance(kind, np.dtype) and kind.kind in "fiu":
+        chunks = (chunk.to_numpy(zero_copy_only=False) for chunk in new.chunks)
+        return pd.Series(np.concatenate([real.to_numpy(), *chunks], dtype=kind), copy=False)
+    if hasattr(kind, "__from_arrow__"):
+        values = kind.__from_arrow__(new)
+    else:
+        values = new.to_pylist() if pd.api.types.is_object_dtype(kind) else new.to_numpy()
+    return pd.concat([real, pd.Series(values, dtype=kind)], ignore_index=True)

@@ -13,6 +13,7 @@ from lvqfro.containers.base import Container
 from lvqfro.containers.frames import PandasFrame
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
+from lvqfro.table.blocks import thread_map
 from lvqfro.table.values import plain
 
 SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the parent
@@ -82,7 +83,7 @@ class _ObjectMatrix(PandasFrame):
     """Lists, and arrays of text or objects, in which each column has a type of its own."""
 
     def __init__(self, cells: Any, like: Any) -> None:
-        super().__init__(pd.DataFrame(cells, dtype=object).add_prefix("x"))
+        super().__init__(pd.DataFrame(cells, dtype=object).add_prefix("x"), thread_map(1))
         self.like = like
 
     def extend(self, added: GeneratedRows) -> Any:

@@ -43,23 +43,21 @@ class Antecedents:
 
 def form_rules(first: Ints, last: Ints, crisp: Ints) -> Antecedents:
     """Merge the rows that have one antecedent, and number the rules by their first row."""
-    of_row = number_distinct_rows(np.hstack([first, last, crisp.view(np.int8)]))
-    example = np.unique(of_row, return_index=True)[1]
+    of_row = number_distinct_rows(
+        np.hstack([first, last, np.ascontiguousarray(crisp).view(np.int8)])
+    )
+    example = np.flatnonzero(np.diff(np.maximum.accumulate(of_row), prepend=-1))
     return Antecedents(first[example], last[example], example, of_row)
 
 
-@kernel
 def span_terms(terms: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
     """The lowest and highest term in each row's neighbourhood. Nulls stay null."""
-    first, last = terms.copy(), terms.copy()
-    for row in range(len(terms)):
-        for other in neighbours[row]:
-            for column in range(terms.shape[1]):
-                own, term = terms[row, column], terms[other, column]
-                term = own if (own < 0) | (term < 0) else term
-                first[row, column] = min(first[row, column], term)
-                last[row, column] = max(last[row, column], term)
-    return first, last
+    first, last = terms.view(np.uint8).copy(), terms.copy()  # unsigned, a null's -1 is never lowest
+    for others in neighbours.T:
+        theirs = terms.take(others, axis=0)
+        np.minimum(first, theirs.view(np.uint8), out=first)
+        np.maximum(last, theirs, out=last)
+    return np.where(terms < 0, terms, first.view(np.int8)), np.where(terms < 0, terms, last)
 
 
 @dataclass(frozen=True)

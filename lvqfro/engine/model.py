@@ -12,7 +12,6 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.table.blocks import BlockTable, Mapper
-from lvqfro.table.survey import affordable_rows
 
 # Part of what a seed means: each block has its own random stream.
 BLOCK_ROWS, BLOCK_CELLS = 30_000, 3_000_000
@@ -95,7 +94,7 @@ class Model:
     @cached_property
     def blocks(self) -> list[NewBlock]:
         size = max(min(BLOCK_ROWS, BLOCK_CELLS // max(len(self.plan.drawn), 1)), 256)
-        size = min(size, max(affordable_rows(self.plan.survey.sample) // 4, 1))
+        size = min(size, max(self.plan.survey.affordable_rows // 4, 1))
         totals = [int(self.plan.missing[fitted.label]) for fitted in self.classes]
         return [
             NewBlock(place, start, min(start + size, total))

@@ -14,7 +14,6 @@ from lvqfro.storage import Location
 from lvqfro.table.blocks import Block
 from lvqfro.table.classes import Classes
 from lvqfro.table.parquet import write_parquet
-from lvqfro.table.survey import affordable_rows
 from lvqfro.table.values import take_rows
 
 BLOCKS_PER_PART = 8
@@ -57,7 +56,7 @@ def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int
     """Returns a few of the rows, with their class, for the profile."""
     plan = model.plan
     schema, weights = plan.output_schema, lineage_weights(plan)
-    most = min(20_000, PROFILED_CELLS // len(schema), affordable_rows(plan.survey.sample))
+    most = min(20_000, PROFILED_CELLS // len(schema), plan.survey.affordable_rows)
     per_class = most / len(model.classes)
     lineage, examples = [], []
 
@@ -67,7 +66,8 @@ def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int
             found = origins(model, block.place, fitted.parents_of(block.start, block.stop))
             lineage.append(new_lineage(found, plan.survey.classes.names, weights[fitted.label]))
             stride = int(plan.missing[fitted.label] / per_class) + 1
-            examples.append((fitted.label, take_rows(rows, np.arange(0, len(rows), stride))))
+            chosen = np.arange(-block.start % stride, len(rows), stride)
+            examples.append((fitted.label, take_rows(rows, chosen)))
             yield rows
 
     write_parquet(folder / "data" / part.name, schema, batches())

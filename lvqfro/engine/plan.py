@@ -138,8 +138,9 @@ class Plan:
         """For new rows of a class from these parents: a drawn column, and the ticks it may span."""
         columns = list(self.drawn.values())
         for gaps in self.gaps:
-            codes = self.keys[gaps.key][rows] if gaps.key else np.full(len(rows), label)
-            yield gaps.place, *gaps.room(codes, columns[gaps.place].ticks[rows])
+            if gaps.key or label in gaps.codes:
+                codes = self.keys[gaps.key][rows] if gaps.key else np.full(len(rows), label)
+                yield gaps.place, *gaps.room(codes, columns[gaps.place].ticks[rows])
 
     def row_weights(self, rows: pa.Table) -> Floats:
         return as_numbers(rows[self.weight]) if self.weight else np.ones(len(rows))

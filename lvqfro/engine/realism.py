@@ -12,7 +12,7 @@ from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.columns import DrawnColumn
 from lvqfro.table.features import Features
-from lvqfro.table.hashing import hash_rows
+from lvqfro.table.hashing import rows_among
 from lvqfro.table.roles import Role
 from lvqfro.table.values import Values, as_numbers, take_rows
 
@@ -60,11 +60,9 @@ def copied_share(plan: Plan, examples: Examples) -> float:
     shares = []
     for rows in examples.values():
         # Two columns rule out nearly all real rows, which spares hashing the rest of them.
-        alike = np.isin(hash_rows(plan.survey.sample, names[:2]), hash_rows(rows, names[:2]))
+        alike = rows_among(plan.survey.sample, rows, names[:2])
         real = take_rows(plan.survey.sample.select(names), np.flatnonzero(alike))
-        shares.append(
-            np.isin(hash_rows(rows, names), hash_rows(real, names)).mean() if names else 1
-        )
+        shares.append(rows_among(rows, real, names).mean() if names else 1)
     return float(np.average(shares, weights=plan.missing[list(examples)]))
 
 

@@ -83,7 +83,7 @@ class RuleLearner:
         """
         cells, lows, highs = self._place_on_grids(partitions, self.members)
         first, last = (cells, cells) if neighbours is None else span_terms(cells, neighbours)
-        antecedents = form_rules(first, last, self.plan.rows[self.members].crisp)
+        antecedents = form_rules(first, last, self.plan.rows.crisp[self.members])
         terms = Terms.of(partitions)
         weigh = partial(self._weigh, antecedents, terms, *self._reference_rows(antecedents))
         return ClassRules(
@@ -101,7 +101,7 @@ class RuleLearner:
     def rules_of(self, parents: Ints, partitions: list[Partition], chances: Floats) -> ClassRules:
         """A rule for each of these rows of any class, weighted by their chance of the class."""
         cells, lows, highs = self._place_on_grids(partitions, parents)
-        antecedents = form_rules(cells, cells, self.plan.rows[parents].crisp)
+        antecedents = form_rules(cells, cells, self.plan.rows.crisp[parents])
         means = np.bincount(antecedents.of_row, chances) / np.bincount(antecedents.of_row)
         terms = Terms.of(partitions)
         return ClassRules(

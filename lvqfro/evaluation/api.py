@@ -115,7 +115,7 @@ def evaluate(
     if refused := sorted(_NOT_HERE.intersection(settings)):
         raise InputError(f"evaluate does not take {', '.join(refused)}. Use lvqfro.run for that.")
     labels = labels_to_arrow(y)
-    container = wrap(X, labels, ())
+    container = wrap(X, labels, (), thread_map(1))
     if container.rows != len(labels):
         raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
     own_names = container.schema.names

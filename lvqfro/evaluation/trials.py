@@ -16,7 +16,7 @@ from lvqfro.evaluation.sample import share_rows, strongest_columns, subsample
 from lvqfro.methods import find_method, first_choice
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import thread_map
-from lvqfro.table.hashing import hash_rows
+from lvqfro.table.hashing import rows_among
 from lvqfro.table.roles import Column
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
@@ -137,7 +137,7 @@ class FoldTrials:
             np.concatenate([real.weights, weights]),
         )
         names = [column.name for column in self.features]
-        copied = np.isin(hash_rows(new, names), hash_rows(self.real.rows, names))
+        copied = rows_among(new, self.real.rows, names)
         return Predictions(self._fit(training), len(copied), int(copied.sum()))
 
     def _kept(self) -> Training:

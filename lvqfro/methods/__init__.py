@@ -36,8 +36,10 @@ def default_terms(name: str) -> int:
     return DEFAULT_TERMS if name == "auto" else METHODS[name].terms
 
 
-def suits_a_teacher(counts: "Ints", label: int) -> bool:
-    return bool(counts.sum() >= TEACHER_TABLE_ROWS and counts[label] >= TEACHER_CLASS_ROWS)
+def suits_a_teacher(counts: "Ints", label: int, survey: "Survey") -> bool:
+    """Where rows hold very long texts, only a few of them fit in a teacher's sample."""
+    rows = min(counts.sum(), survey.affordable_rows)
+    return bool(rows >= TEACHER_TABLE_ROWS and counts[label] >= TEACHER_CLASS_ROWS)
 
 
 def first_choice(name: str, survey: "Survey") -> str:
@@ -46,4 +48,4 @@ def first_choice(name: str, survey: "Survey") -> str:
         return name
     counts = survey.classes.counts
     rarer = [label for label, count in enumerate(counts) if count < counts.max()]
-    return "guided" if any(suits_a_teacher(counts, label) for label in rarer) else "joint"
+    return "guided" if any(suits_a_teacher(counts, n, survey) for n in rarer) else "joint"

@@ -29,8 +29,8 @@ LEAST_OTHER_ROWS = 1_000
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
-    taught = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c) and plan.features]
-    if not taught:
+    taught = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
+    if not taught or not plan.features:
         return replace(joint.fit(plan, options), stand_in="joint")
     if whole:
         plan = gather_pool(plan, _features(plan), options, whole)

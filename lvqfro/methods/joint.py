@@ -46,6 +46,7 @@ def fit_class(plan: Plan, options: Options, label: int) -> ClassModel:
         np.ones(len(members)), int(plan.missing[label]), allocation_rng(options, label)
     )
     # As nulls, columns that a relation settles cannot use up the move that every row must make.
-    values = np.where([name in plan.repair.settled for name in plan.drawn], np.nan, members.fuzzy)
+    values = members.fuzzy  # a copy of the plan's
+    values[:, [name in plan.repair.settled for name in plan.drawn]] = np.nan
     draw = partial(draw_jointly, values, neighbours, push, options.spread, options.redraw)
     return ClassModel(learner.rules(partitions, neighbours), per_parent, draw)

@@ -19,7 +19,7 @@ from lvqfro.methods.teacher import LIGHTGBM, TrainingRows
 from lvqfro.table.blocks import Block, thread_map
 from lvqfro.table.classes import Classes
 from lvqfro.table.features import Features
-from lvqfro.table.survey import LEAST_ROWS, affordable_rows
+from lvqfro.table.survey import LEAST_ROWS
 from lvqfro.table.values import join_rows, take_rows
 
 POOL_ROWS, POOL_CELLS = 80_000, 2_400_000
@@ -29,9 +29,9 @@ PILOT = {"num_leaves": 15, "learning_rate": 0.15, "lambda_l2": 5, "min_data_in_l
 
 
 def pool_size(plan: Plan) -> int:
-    sample = plan.survey.sample
-    wide = min(WIDE_ROWS, WIDE_CELLS // sample.num_columns)
-    return min(POOL_ROWS, max(POOL_CELLS // sample.num_columns, wide), affordable_rows(sample))
+    columns = plan.survey.sample.num_columns
+    wide = min(WIDE_ROWS, WIDE_CELLS // columns)
+    return min(POOL_ROWS, max(POOL_CELLS // columns, wide), plan.survey.affordable_rows)
 
 
 @dataclass(frozen=True)
@@ -74,10 +74,11 @@ def gather_pool(plan: Plan, features: Features, options: Options, whole: WholeTa
 def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     survey, size = plan.survey, pool_size(plan)
     counts, raised = survey.classes.counts, plan.missing > 0
+    least = min(LEAST_ROWS, survey.affordable_rows / len(counts))
     # Raised classes share up to half of the pool, and the others fill it.
     share = max(size / 2, size - counts[~raised].sum()) / raised.sum()
-    sizes = np.where(raised, np.minimum(counts, max(share, LEAST_ROWS)), 0)
-    room = max(size - sizes.sum(), LEAST_ROWS) / max(counts[~raised].sum(), 1)
+    sizes = np.where(raised, np.minimum(counts, max(share, least)), 0)
+    room = max(size - sizes.sum(), least) / max(counts[~raised].sum(), 1)
     base = np.append(np.where(raised, sizes / counts, min(room, 1)), 0)
     if room >= 1 or raised.all():
         return _Selection(survey.classes, features, None, base, base * 0, seed)

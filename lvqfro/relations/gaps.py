@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lvqfro.core.arrays import Flags, Floats, Ints, kernel
+from lvqfro.core.arrays import Flags, Floats, Ints, kernel, sorting_order
 from lvqfro.table.blocks import Mapper
 
 FALSE_ALARMS = 0.01  # chance findings to expect per table
@@ -47,10 +47,10 @@ def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) 
 
     def of_column(place: int) -> list[Gaps]:
         ticks, found = columns[place], []
-        order = np.argsort(ticks)[: np.count_nonzero(~np.isnan(ticks))]
+        order = sorting_order(ticks)
         ordered = ticks[order]
         for number, key in enumerate(keys):
-            if gaps := _scan(ordered, key[order], np.log(FALSE_ALARMS / max(tests, 1))):
+            if gaps := _scan(ordered, order, key, np.log(FALSE_ALARMS / max(tests, 1))):
                 codes, lows, highs = np.array(sorted(gaps)).T
                 found.append(Gaps(place, number, codes.astype(np.int64), lows, highs))
         return found
@@ -66,34 +66,36 @@ def never_in_class(codes: Ints, in_class: Flags, tests: int) -> Flags:
 
 
 @kernel
-def _scan(ticks: Floats, codes: Ints, least_chance: float) -> list[tuple[float, float, float]]:
-    """For sorted ticks: (code, low, high) of each stretch too long to lack a code by chance."""
-    rows, found = len(ticks), []
-    sizes = np.bincount(codes + 1)[1:]
-    # Per code: the first row after its latest value, and that value.
-    since, latest = np.zeros(len(sizes), np.int64), np.full(len(sizes), -np.inf)
+def _scan(
+    ticks: Floats, order: Ints, key: Ints, least_chance: float
+) -> list[tuple[float, float, float]]:
+    """(code, low, high) of each stretch too long to lack a code by chance.
 
-    def unlikely(passed: int, size: int) -> bool:
-        # Both are upper bounds of the hypergeometric chance. A code has a gap beside each row.
-        chance = min(passed * np.log1p(-size / rows), size * np.log1p(-passed / rows))
-        return bool(chance + np.log(size + 1) < least_chance)
+    `ticks` are sorted, and `order` holds their rows.
+    """
+    rows, sizes = len(ticks), np.zeros(key.max() + 2, np.int64)
+    codes = np.empty(rows, np.uint32)  # from 1, as 0 takes the rows that are not to count
+    for row in range(rows):
+        codes[row] = key[order[row]] + 1
+        sizes[codes[row]] += 1
+    # A code has a stretch beside each of its rows. These invert two upper bounds of the
+    # hypergeometric chance that so many rows in a run lack it.
+    chance = least_chance - np.log(sizes + 1)
+    longest = np.minimum(chance / np.log1p(-sizes / rows), -rows * np.expm1(chance / sizes))
+    longest[0] = np.inf
+    latest, found = np.full(len(sizes), -1), []  # per code: the row of its latest value
 
-    # No shorter stretch can be unlikely, which spares most rows the logarithms.
-    shortest = -least_chance / np.maximum(-np.log1p(-sizes / (rows + 1)), 1e-300) / 8
-    start = 0
-    while start < rows:
-        stop = start + 1
-        while stop < rows and ticks[stop] == ticks[start]:
-            stop += 1
-        for row in range(start, stop):
-            code = codes[row]
-            if code >= 0 and since[code] < stop:
-                passed = start - since[code]
-                if passed > shortest[code] and unlikely(passed, sizes[code]):
-                    found.append((float(code), latest[code], ticks[start]))
-                since[code], latest[code] = stop, ticks[start]
-        start = stop
-    for code, size in enumerate(sizes):
-        if size and since[code] < rows and unlikely(rows - since[code], size):
-            found.append((float(code), latest[code], np.inf))
+    def check(code: int, row: int) -> None:
+        low = ticks[latest[code]] if latest[code] >= 0 else -np.inf
+        high = ticks[row] if row < rows else np.inf
+        # Rows that tie with either end are not inside.
+        if np.searchsorted(ticks, high) - np.searchsorted(ticks, low, "right") > longest[code]:
+            found.append((code - 1.0, low, high))
+
+    for row, code in enumerate(codes):
+        if row - latest[code] > longest[code]:
+            check(code, row)
+        latest[code] = row
+    for code in np.flatnonzero(sizes):
+        check(code, rows)
     return found

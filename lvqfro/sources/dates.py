@@ -19,6 +19,7 @@ _ZONE = r"Z| ?UTC| ?[+-]99(?::?99)?"
 _ISO = re.compile(rf"9999-99-99(?:[T ]99:99(?::99(?:\.9{{1,9}})?)?(?:{_ZONE})?)?")
 _CLOCK = r"99?:99(?P<seconds>:99(?P<fraction>\.9{1,6})?)?(?P<half> ?[AaPp][Mm])?"
 _TIME = re.compile(_CLOCK)
+_FAR_YEAR = r"(^|\D)(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d(\D|$)"
 _DATE_AND_TIME = re.compile(rf"(?P<date>.+?)(?:(?P<gap>,? +|T){_CLOCK}(?P<zone>{_ZONE})?)?")
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
 # Each pattern's groups are the gaps between the three parts, in each of the possible orders.
@@ -109,15 +110,35 @@ def check_format(date_format: str) -> None:
     raise InputError("Write date_format with strptime's codes and a year, such as %d/%m/%Y.")
 
 
+def _moments(values: pa.Array, date_format: str, kind: pa.DataType) -> pa.Array:
+    """Null where a value does not fit the format."""
+    # Arrow's own parser has no fractions of a second, and reads the year 24 as 24 AD.
+    found = pd.to_datetime(values.to_pandas(), format=date_format, errors="coerce", utc=True)
+    moments = pa.array(found).cast(kind)
+    # Nanoseconds, which pandas may choose, cannot hold a placeholder such as 9999-12-31.
+    far = pc.and_(moments.is_null(), pc.match_substring_regex(values, _FAR_YEAR))
+    if kind.unit == "ns" or not far.true_count:
+        return moments
+    retried = [_moment(text, date_format) for text in values.filter(far).to_pylist()]
+    return pc.replace_with_mask(moments, far, pa.array(retried, kind))
+
+
+def _moment(text: str, date_format: str) -> datetime | None:
+    try:
+        if date_format == ISO:
+            return datetime.fromisoformat(text)
+        return datetime.strptime(text, date_format)
+    except ValueError:
+        return None
+
+
 def _parser(formats: list[str], kind: pa.DataType) -> Parser:
     moment = pa.timestamp(kind.unit if pa.types.is_timestamp(kind) else "us", "UTC")
 
     def parse(cells: pa.Array) -> pa.Array:
         encoded = cells.dictionary_encode()
-        values = pc.replace_substring_regex(encoded.dictionary, " ?UTC$", "Z").to_pandas()
-        # Arrow's own parser has no fractions of a second, and reads the year 24 as 24 AD.
-        tries = (pd.to_datetime(values, format=f, errors="coerce", utc=True) for f in formats)
-        parsed = pc.coalesce(*(pa.array(found).cast(moment) for found in tries))
+        values = pc.replace_substring_regex(encoded.dictionary, " ?UTC$", "Z")
+        parsed = pc.coalesce(*(_moments(values, each, moment) for each in formats))
         return parsed.cast(pa.timestamp(moment.unit)).cast(kind).take(encoded.indices)
 
     return Parser(kind, parse, {"date_format": " or ".join(formats)})

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Ints
 
-BATCH_BYTES = 1 << 25  # of strings, binaries and lists; the number of rows bounds the rest
+BATCH_BYTES = 1 << 24  # of strings, binaries and lists; the number of rows bounds the rest
 
 _WITH_OFFSETS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 
@@ -53,10 +53,17 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
             bytes_left -= offsets[end] - offsets[start]
             start = end
             if not rows_left or bytes_left <= 0:
-                yield pa.concat_tables(held).combine_chunks()
-                held, rows_left, bytes_left = [], rows, BATCH_BYTES
+                yield _drain(held)
+                rows_left, bytes_left = rows, BATCH_BYTES
     if held:
-        yield pa.concat_tables(held).combine_chunks()
+        yield _drain(held)
+
+
+def _drain(pieces: list[pa.Table]) -> pa.Table:
+    """Join the pieces and let go of them, or they would stay in memory beside their batch."""
+    batch = pa.concat_tables(pieces).combine_chunks()
+    pieces.clear()
+    return batch
 
 
 def side_by_side(*streams: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:

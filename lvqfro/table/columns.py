@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Floats
+from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.scaling import Scale
 from lvqfro.errors import InputError
 from lvqfro.table.calendars import follows_calendar
@@ -88,7 +88,8 @@ def plan_column(survey: Survey, column: Column) -> Column:
     filled = ~np.isnan(numbers)
     if not ends or not filled.any():
         return Column(name, Role.PARENT, "no values")
-    states = find_placeholders(numbers[filled], np.array(ends, float), is_number(sample.type))
+    distinct, counts = np.unique(numbers[filled], return_counts=True)
+    states = find_placeholders(distinct, counts, np.array(ends, float), is_number(sample.type))
     ordinary = filled & ~np.isin(numbers, states)
     values = sample if ordinary.all() else sample.filter(ordinary)
     if len(states):
@@ -98,9 +99,10 @@ def plan_column(survey: Survey, column: Column) -> Column:
         return Column(name, Role.PARENT, "numbers too long to draw")
     ticks = np.full(len(sample), np.nan)
     ticks[ordinary] = grid.to_ticks(values)
-    ordered = np.sort(ticks[ordinary])
-    knee = _knee(ordered, grid.low) if is_number(sample.type) else 0.0
-    seen = _seen_ticks(ordered, grid, follows_calendar(values))
+    if grid.discrete or len(states):  # otherwise the ticks are the numbers
+        distinct, counts = np.unique(ticks[ordinary], return_counts=True)
+    knee = _knee(distinct, counts, grid.low) if is_number(sample.type) else 0.0
+    seen = _seen_ticks(distinct, counts, grid, follows_calendar(values))
     traits = {
         "zero-heavy": 0 in states,
         "placeholders": states.any(),
@@ -112,23 +114,23 @@ def plan_column(survey: Survey, column: Column) -> Column:
     return DrawnColumn(name, role, ", ".join(words), axis, ticks)
 
 
-def _knee(ordered: Floats, low: float) -> float:
+def _knee(ticks: Floats, counts: Ints, low: float) -> float:
     """Where a long-tailed column's scale turns logarithmic; 0 for other columns."""
-    above = ordered[np.searchsorted(ordered, low, "right") :]
-    if len(above) < 20 or max(-low, above[-1]) > 1e100:
+    start = np.searchsorted(ticks, low, "right")
+    above, running = ticks[start:], np.cumsum(counts[start:])
+    if not len(above) or (rows := running[-1]) < 20 or max(-low, above[-1]) > 1e100:
         return 0.0
-    median, top = above[[len(above) // 2, int(0.99 * (len(above) - 1))]] - low
+    median, top = (
+        above[np.searchsorted(running, [rows // 2, int(0.99 * (rows - 1))], "right")] - low
+    )
     return float(max(median, top * 1e-12)) if top > LONG_TAIL * median else 0.0
 
 
-def _seen_ticks(ordered: Floats, grid: Grid, on_calendar: bool) -> Floats | None:
+def _seen_ticks(ticks: Floats, counts: Ints, grid: Grid, on_calendar: bool) -> Floats | None:
     """The seen values, if they look like all there are: clock times, converted units, codes."""
-    changes = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]])
-    singles = np.count_nonzero(changes[:-1] & changes[1:])
-    if singles > UNSEEN_SHARE * len(ordered) and not on_calendar:
+    if np.count_nonzero(counts == 1) > UNSEEN_SHARE * counts.sum() and not on_calendar:
         return None
-    seen = ordered[changes[:-1]]
-    return None if grid.discrete and len(seen) == grid.high + 1 else seen
+    return None if grid.discrete and len(ticks) == grid.high + 1 else ticks
 
 
 def half_digit(column: Column) -> float:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Ints
+from lvqfro.core.arrays import Flags, Ints
 from lvqfro.table.values import Values, as_codes, as_integers, plain
 
 NULL_HASH = np.uint64(0x9E3779B97F4A7C15)  # stands for a null of any type
@@ -18,6 +19,11 @@ def hash_rows(table: pa.Table, names: Sequence[str]) -> Ints:
     for name in names:
         hashes = pd.util.hash_array(hashes + _hash_cells(table[name]))
     return hashes
+
+
+def rows_among(rows: pa.Table, others: pa.Table, names: Sequence[str]) -> Flags:
+    """Whether each row equals one of the others in these columns."""
+    return np.asarray(pc.is_in(hash_rows(rows, names), pa.array(hash_rows(others, names))))
 
 
 def _hash_cells(column: Values) -> Ints:

@@ -17,28 +17,32 @@ LEAST_SHARE_AT_AN_END, LEAST_SHARE_INSIDE = 0.002, 0.2
 GAP_IF_REPEATED, GAP_IF_SINGLE, REPEATED = 0.5, 10, 3
 
 
-def find_placeholders(numbers: Floats, ends: Floats, is_amount: bool) -> Floats:
-    """Sorted. `numbers` are a sample's, without nulls, and `ends` the whole column's extremes."""
-    unseen = [end for end in ends if not numbers.min() <= end <= numbers.max()]
-    values, counts = np.unique(np.append(numbers, unseen), return_counts=True)
+def find_placeholders(values: Floats, counts: Ints, ends: Floats, is_amount: bool) -> Floats:
+    """Sorted. `values` are a sample's distinct ones, and `ends` the whole column's extremes."""
+    rows, below, above = counts.sum(), ends[ends < values[0]], ends[ends > values[-1]]
+    if unseen := len(below) + len(above):
+        values = np.concatenate([below, values, above])
+        counts = np.pad(counts, (len(below), len(above)), constant_values=1)
     found = np.zeros(len(values), bool)
     if len(values) > NEIGHBOURS:
         far_below = _far_above(-values[::-1], counts[::-1])[::-1]
         found = _spikes(counts) | _far_above(values, counts) | far_below
         found |= is_amount & _negative_codes(values, counts)
-    found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * len(numbers))
-    return values[found] if counts[~found].sum() > len(unseen) else values[:0]
+    found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * rows)
+    return values[found] if counts[~found].sum() > unseen else values[:0]
 
 
 def _spikes(counts: Ints) -> Flags:
     """Values far more frequent than those around them, two of which may be placeholders too."""
+    if len(counts) <= 3 * NEIGHBOURS or counts.max() < SPIKE:
+        return np.zeros(len(counts), bool)
     least = np.full(len(counts), LEAST_SHARE_INSIDE)
     least[:AT_AN_END] = least[-AT_AN_END:] = LEAST_SHARE_AT_AN_END
     frequent = np.flatnonzero(counts >= np.maximum(least * counts.sum(), SPIKE))
     windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)[frequent]
     around = np.sort(np.delete(windows, NEIGHBOURS, axis=1), axis=1)[:, -3]
     spikes = np.zeros(len(counts), bool)
-    spikes[frequent] = (counts[frequent] >= SPIKE * around) & (len(counts) > 3 * NEIGHBOURS)
+    spikes[frequent] = counts[frequent] >= SPIKE * around
     return spikes
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from typing import Any
 
@@ -49,6 +49,10 @@ class Survey:
     @property
     def table_rows(self) -> int:
         return int(self.classes.per_block.sum())
+
+    @cached_property
+    def affordable_rows(self) -> int:
+        return affordable_rows(self.sample)
 
     def subset(self, chosen: Ints, weights: Floats, names: Sequence[str]) -> "Survey":
         """Some sampled rows and columns as a table of their own, such as a training fold."""

@@ -9,6 +9,7 @@ from scipy.spatial.distance import cdist
 
 from lvqfro.core import neighbours
 from lvqfro.core.allocation import allocate_by_weight, apportion, share_among_rows
+from lvqfro.core.arrays import sorting_order
 from lvqfro.core.draws import draw_independently
 from lvqfro.core.partitions import Partition, Terms, assign_terms, even_partition, learn_partition
 from lvqfro.core.picking import pick_ranks
@@ -128,8 +129,20 @@ def test_picked_rows_do_not_depend_on_where_blocks_begin(total, wanted, cut):
     assert len(set(at_once)) == min(wanted, total)
 
 
-def test_neighbours_are_exact_in_a_small_class():
-    points = rng().normal(size=(300, 4)).astype(np.float32)
-    (leaf,) = neighbours.split_into_leaves(points)
-    found = neighbours.nearest_in_leaf(points, np.empty((300, 0), np.int32), 10, leaf)
-    assert np.array_equal(found, cdist(points, points).argsort(axis=1)[:, :11])
+@given(st.integers(1, 700), st.integers(0, 9), st.integers(0, 3), st.sampled_from([2, 50]))
+def test_neighbours_are_exact_in_a_small_class(rows, numbers, categories, values):
+    # Whole numbers give exact distances, and many ties, which the earlier row must win.
+    points = rng().integers(values, size=(rows, numbers)).astype(np.float32)
+    codes = rng().integers(3, size=(rows, categories), dtype=np.int32)
+    distances = cdist(points, points, "sqeuclidean") + 2 * (codes[:, None] != codes).sum(axis=2)
+    np.fill_diagonal(distances, -1)
+    found = neighbours.find_neighbours(points, codes, 10)
+    assert np.array_equal(found, distances.argsort(axis=1, kind="stable")[:, :11])
+
+
+@given(st.lists(st.floats(allow_infinity=False) | st.floats(1, 1 + 1e-14), max_size=200))
+def test_the_quick_sorting_order_is_exact(values):
+    values = np.array(values, float)
+    order = sorting_order(values)
+    assert len(set(order)) == len(order)
+    assert values[order].tolist() == sorted(values[~np.isnan(values)])

@@ -223,3 +223,15 @@ def test_a_declared_dependency_that_only_the_pool_breaks_is_refused(monkeypatch)
     X.loc[~X.order.isin(sampled) & (X.index % 2 == 0), "zone"] = "c"
     with pytest.raises(lvqfro.InputError, match="'order -> zone' is broken by at least"):
         sampler.fit(X, y)
+
+
+@pytest.mark.parametrize(("budget", "method"), [(400_000, "guided"), (20_000, "joint")])
+def test_long_texts_bound_the_rows_that_are_held(monkeypatch, budget, method):
+    X = customers(6000)[0]
+    y = np.where(X.row_id % 2, 0, 1 + X.row_id // 2 % 6)
+    monkeypatch.setattr("lvqfro.table.survey.SAMPLE_BYTES", budget)
+    monkeypatch.setattr(guided, "FULL_EFFORT_CELLS", 1)
+    sampler = GuidedLVQFRO(sampling_strategy=0.2, random_state=0)
+    model = sampler.fit(X[["risk", "noise"]].assign(note=X.note.str.pad(250)), y)._model
+    assert (model.stand_in or "guided") == method
+    assert model.plan.survey.sample["note"].nbytes < 1.2 * budget

@@ -39,6 +39,9 @@ def test_the_commands_work_on_it(output, command, capsys):
 
 
 def test_it_takes_a_new_version(output):
+    # The stored source must be this one: another pyarrow gives its rows another fingerprint.
+    latest = output / "versions" / "000002.json"
+    latest.write_text(latest.read_text().replace("/data/loans.csv", str(STORED / "loans.csv")))
     result = run(STORED / "loans.csv", output, "status", holdout=0.2, force=True)
     assert (result.version, result.manifest.comparison.previous) == (3, 2)
     assert main(["verify", str(output), "--all"]) == 0

@@ -38,7 +38,7 @@ def decimals(kind):
 
 
 def words(kind):
-    return lambda rng, n: pa.array(rng.choice(["a", "b", "Zürich", ""], n)).cast(kind)
+    return lambda rng, n: pa.array(rng.choice(["a", "b", "Zürich", ""], n).tolist(), kind)
 
 
 KINDS = {
