@@ -85,17 +85,17 @@ def _scan(
     longest[0] = np.inf
     latest, found = np.full(len(sizes), -1), []  # per code: the row of its latest value
 
-    def check(code: int, row: int) -> None:
+    def check(code: np.uint32, row: int) -> None:
         low = ticks[latest[code]] if latest[code] >= 0 else -np.inf
         high = ticks[row] if row < rows else np.inf
         # Rows that tie with either end are not inside.
         if np.searchsorted(ticks, high) - np.searchsorted(ticks, low, "right") > longest[code]:
-            found.append((code - 1.0, low, high))
+            found.append((float(code) - 1, low, high))
 
     for row, code in enumerate(codes):
         if row - latest[code] > longest[code]:
             check(code, row)
         latest[code] = row
-    for code in np.flatnonzero(sizes):
+    for code in np.flatnonzero(sizes).astype(np.uint32):
         check(code, rows)
     return found

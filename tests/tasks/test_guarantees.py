@@ -77,6 +77,8 @@ KINDS = {
     "null": lambda rng, n: pa.nulls(n),
     "empty": lambda rng, n: pa.nulls(n, pa.float64()),
 }
+if pa.cpp_version_info.major < 22:  # its Parquet lacks the type, so such a source is refused
+    del KINDS["decimal32"]
 
 
 def make_table(kinds, counts, gaps, seed):
