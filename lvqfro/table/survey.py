@@ -146,7 +146,10 @@ def _scan(
 
 
 def _refuse_huge_cells(name: str, column: pa.ChunkedArray, most: int) -> None:
-    if column.nbytes <= most or pa.types.is_nested(column.type):
+    kind = column.type
+    if pa.types.is_primitive(kind) or pa.types.is_nested(kind):
+        return
+    if column.get_total_buffer_size() <= most:
         return
     if (largest := max(cell_bytes(chunk).max(initial=0) for chunk in column.chunks)) > most:
         raise InputError(
