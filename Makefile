@@ -1,16 +1,18 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.13
 BIN := .venv/bin
-PARALLEL := -n 2 --dist loadfile --no-loadscope-reorder
 EXTRAS := postgres sqlite s3 dask delta duckdb study
 
-.PHONY: demo test test-lowest test-newest lint install
+.PHONY: demo test test-slow test-lowest test-newest lint install
 
 demo: .venv/core
 	@$(BIN)/lvqfro run examples/flights.csv --target arrival --output out/flights
 
 test: .venv/dev
-	$(BIN)/pytest $(PARALLEL)
+	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'
+
+test-slow: .venv/dev
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 # Our own dependencies at their lowest allowed versions, and the test tools at their newest.
 test-lowest: $(BIN)/uv
@@ -25,7 +27,7 @@ define test_in
 	$(BIN)/uv venv --quiet --seed --clear --system-certs --python $(2) .venv/$(1)
 	$(BIN)/uv pip install --quiet --system-certs --compile-bytecode --python .venv/$(1) \
 		--constraints $(3) --editable '.[dev]'
-	.venv/$(1)/bin/pytest $(PARALLEL)
+	.venv/$(1)/bin/pytest -n 2 --dist loadfile
 endef
 
 lint: .venv/dev

@@ -19,13 +19,6 @@ settings.load_profile("quick")
 
 pytest_plugins = ["tests.postgres", "tests.s3", "tests.services"]
 
-SLOW = ("tests/flows", "tests/tasks", "tests/test_packaging", "tests/test_docs")
-
-
-def pytest_collection_modifyitems(items):
-    """Slow files go first, so that no worker is left with one at the end."""
-    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
-
 
 @pytest.fixture
 def small_pool(monkeypatch):

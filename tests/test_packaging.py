@@ -11,6 +11,8 @@ import pytest
 
 from tests.tables import HYPOTHYROID, ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def call(*command, cwd, env=None):
     done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)

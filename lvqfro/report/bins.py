@@ -22,9 +22,9 @@ def choose_bins(classes: Sequence[Floats]) -> Histogram:
     groups = [group for group in classes if len(group) >= LEAST_VALUES] or [values]
     whole = bool(np.all(values == np.rint(values)) and max(-least, most) < EXACT)
     low, high = (least, most) if whole and most < least + BINS else _bulk(groups)
-    integers = whole and high < low + BINS
+    integers = bool(whole and high < low + BINS)
     positive = [group[group > 0] for group in groups if group.max() > 0]
-    logarithmic = not integers and least >= 0 and _is_long_tailed(positive, high)
+    logarithmic = not integers and bool(least >= 0) and _is_long_tailed(positive, high)
     if integers:
         edges = np.arange(low, high + 2)
     elif logarithmic:

@@ -34,6 +34,7 @@ def create_pool(api, name, kind="process"):
     api.create_work_pool(WorkPoolCreate(name=name, type=kind, base_job_template=template))
 
 
+@pytest.mark.slow
 def test_a_worker_runs_prefect_yaml_into_s3_and_links_to_its_pages(
     prefect_api, page, table, s3, tmp_path
 ):

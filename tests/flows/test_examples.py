@@ -33,6 +33,7 @@ def run_example(name, monkeypatch, tmp_path, *arguments):
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")
 
 
+@pytest.mark.slow
 def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
     prefect_api, table, monkeypatch, tmp_path, caplog
 ):

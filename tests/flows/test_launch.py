@@ -11,6 +11,8 @@ import pytest
 from lvqfro.versions import Store
 from tests.flows.helpers import LVQFRO, STAGES, query, running, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def run(table, *options):
     return [LVQFRO, "run", table, "--target=label", "--output=out", "--no-evaluate", *options]

@@ -35,6 +35,7 @@ from tests.flows.helpers import (
 OFTEN = "* * * * * */20"  # a sixth field counts seconds
 
 
+@pytest.mark.slow
 def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, used_home):
     elsewhere = tmp_path / "elsewhere"
     elsewhere.mkdir()
@@ -78,6 +79,7 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
     assert password not in serve.output() and password.encode() not in stored
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_a_run_and_frees_its_slot(prefect_api, table, tmp_path):
     jobs = write_jobs(tmp_path, stopped={"settings": {}})
     with running([LVQFRO, "serve", jobs], tmp_path) as serve:

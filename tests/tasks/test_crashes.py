@@ -15,6 +15,8 @@ from lvqfro.cli import main
 from lvqfro.versions import Store, verify
 from tests.tables import base, run, save
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("LVQFRO_KILLS", "8"))
 
 # Runs fork from a process that has done the slow imports, so kills land in the run itself.

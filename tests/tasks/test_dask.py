@@ -14,6 +14,8 @@ from lvqfro.tasks.state import Progress
 from lvqfro.versions import Store, verify
 from tests.tables import base, run
 
+pytestmark = pytest.mark.slow
+
 QUIET = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 

@@ -14,6 +14,8 @@ from lvqfro.storage import LocalLocation
 from lvqfro.versions import leases, prune, verify
 from tests.versions.publishing import leftovers, publish, served
 
+pytestmark = pytest.mark.slow
+
 KILLS = int(os.environ.get("LVQFRO_KILLS", 4))
 
 
