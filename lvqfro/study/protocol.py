@@ -68,7 +68,7 @@ def _score(table: StudyTable, system: System, settings: ProtocolSettings) -> pd.
 
 
 def honest_folds(table: StudyTable, system: System, folds: int, seed: int) -> Iterator[StudyFold]:
-    """Gap filling, scaling and sampling see only the training rows."""
+    """Filling nulls, scaling and sampling see only the training rows."""
     for train, test in _splits(table.y, folds, seed):
         filler = SimpleImputer(strategy="median", keep_empty_features=True).fit(table.X[train])
         X = filler.transform(table.X)

@@ -99,3 +99,12 @@ def test_inspect_takes_the_settings_of_a_run_and_shows_its_decisions(tmp_path, c
     assert [line for line in lines if line.startswith("Split")] == [
         f"Split: {manifest.split.description}"
     ]
+
+
+def test_a_group_column_is_a_feature_only_if_its_role_says_so():
+    def features(**options):
+        plan = prepare(customers(), group_column="customer_id", **options)[1]
+        return [column.name for column in plan.features]
+
+    assert "customer_id" not in features()
+    assert "customer_id" in features(roles=["customer_id=category"])
