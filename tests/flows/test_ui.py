@@ -4,6 +4,7 @@ import os
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
+from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
 
 import lvqfro
@@ -36,10 +37,17 @@ TEXT_AND_MARKUP = """node => node.isConnected && [
 
 
 def submit(page):
-    """The server's answer, unless its SQLite database was busy: the form does not try again."""
-    with page.expect_response("**/create_flow_run") as answer:
-        page.get_by_role("button", name="Submit").click()
-    return answer.value if answer.value.status != 503 else None
+    """The server's answer, or None to click again, since the form itself never tries twice.
+
+    A click may send no run while the form is validating, and SQLite may be busy.
+    """
+    try:
+        with page.expect_request("**/create_flow_run", timeout=20_000) as sent:
+            page.get_by_role("button", name="Submit").click()
+    except BrowserTimeout:
+        return None
+    answer = sent.value.response()
+    return answer if answer.status != 503 else None
 
 
 def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, page, tmp_path):

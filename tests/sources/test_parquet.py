@@ -115,7 +115,7 @@ def test_row_groups_are_written_within_the_bound(tmp_path):
     table = pa.table({"note": shared_value(200)})
     write_parquet(locate(tmp_path) / "a.parquet", table.schema, [table])
     metadata = pq.read_metadata(tmp_path / "a.parquet")
-    assert (metadata.num_rows, metadata.num_row_groups) == (200, 3)
+    assert (metadata.num_rows, metadata.num_row_groups) == (200, 6)  # 100 MB in batches of 16 MiB
 
 
 @given(
