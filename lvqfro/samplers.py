@@ -1,5 +1,6 @@
 """The oversamplers, as imbalanced-learn estimators."""
 
+import inspect
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -119,7 +120,9 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if cls.__module__ == __name__ and cls.__doc__:
-            cls.__doc__ = cls.__doc__.rstrip() + _SHARED_DOC.format(name=cls.__name__)
+            # Python 3.13 strips a docstring's indentation, so both parts must lose theirs.
+            parts = cls.__doc__, _SHARED_DOC.format(name=cls.__name__)
+            cls.__doc__ = "\n".join(inspect.cleandoc(part).rstrip() for part in parts)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules and allocate the new rows, without making them."""
