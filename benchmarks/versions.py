@@ -77,12 +77,12 @@ def nights() -> None:
     import pandas as pd
     import pyarrow as pa
 
+    from lvqfro.monitoring.breaks import added_row_breaks
+    from lvqfro.monitoring.measuring import measure_source
     from lvqfro.planning import take_survey
     from lvqfro.settings import Settings
     from lvqfro.table.blocks import BlockTable
     from lvqfro.table.classes import count_classes
-    from lvqfro.versions.breaks import added_row_breaks
-    from lvqfro.versions.measuring import measure_source
 
     def statistics(rows: pd.DataFrame, roles=None):
         table = BlockTable.from_arrow(pa.Table.from_pandas(rows, preserve_index=False))

@@ -18,8 +18,8 @@ from lvqfro.engine.parts import Part
 from lvqfro.expectations.engine import error_in, private_context, run_expectations
 from lvqfro.expectations.inspection import Check, Inspection, Violation
 from lvqfro.expectations.result import SuiteResult
+from lvqfro.records.manifest import CheckRecord
 from lvqfro.table.blocks import Mapper
-from lvqfro.versions.manifest import CheckRecord
 
 METRIC = "table.lvqfro_violations"
 VIOLATIONS_SHOWN = 5

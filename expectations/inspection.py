@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.lineage import lineage_weights
 from lvqfro.engine.parts import Part
@@ -28,7 +29,6 @@ from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.roles import Role
 from lvqfro.table.values import plain, take, take_rows
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lvqfro.errors import CheckFailed
-from lvqfro.versions.manifest import CheckRecord
+from lvqfro.records.manifest import CheckRecord
 
 
 @dataclass(frozen=True)

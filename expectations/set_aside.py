@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Ints
-from lvqfro.evaluation.sides import Side
 from lvqfro.expectations.cells import differing
+from lvqfro.records.evidence import Split
+from lvqfro.splits.sides import Side
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import as_integers, plain
-from lvqfro.versions.evidence import Split
 
 NAMES = {Side.TRAINING: "training", Side.VALIDATION: "validation", Side.HOLDOUT: "holdout"}
 

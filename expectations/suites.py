@@ -13,9 +13,9 @@ from great_expectations.expectations.expectation_configuration import Expectatio
 from lvqfro.errors import InputError
 from lvqfro.expectations.engine import error_in, private_context, run_expectations
 from lvqfro.expectations.result import SuiteResult
+from lvqfro.records.manifest import CheckRecord
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.values import Values, as_numbers, plain
-from lvqfro.versions.manifest import CheckRecord
 
 
 def run_suite(suite: str, side: str, table: BlockTable) -> SuiteResult:

@@ -10,4 +10,4 @@ if TYPE_CHECKING:
 
 __all__ = ["rebalance", "study"]
 
-export_lazily(__name__, rebalance="rebalance", study="study")
+export_lazily(__name__, rebalance="flows.rebalance", study="flows.study")

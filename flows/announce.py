@@ -10,9 +10,9 @@ from lvqfro.errors import LvqfroError
 from lvqfro.flows import artifacts
 from lvqfro.flows.events import emit_published, emit_stopped
 from lvqfro.flows.names import source_name, table_name
-from lvqfro.flows.pages import share_pages
 from lvqfro.flows.panel import Panel
 from lvqfro.flows.parameters import redact
+from lvqfro.flows.serve.pages import share_pages
 from lvqfro.report.summary import verdict
 from lvqfro.storage import locate
 from lvqfro.tasks.state import Progress, RebalanceResult, Request

@@ -7,8 +7,8 @@ from lvqfro.report import plots, scores
 from lvqfro.report import summary as words
 from lvqfro.report.markdown import paragraphs, picture, table, text
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
-from lvqfro.report.wording import printable, short, short_names
 from lvqfro.versions import Version
+from lvqfro.wording import printable, short, short_names
 
 MOST_RULES, MOST_COLUMNS, MOST_NOTES = 10, 15, 10
 

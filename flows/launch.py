@@ -5,7 +5,7 @@ import os
 from contextlib import ExitStack
 
 from lvqfro.errors import TransientError
-from lvqfro.flows.server import configured_server, local_server
+from lvqfro.flows.serve.server import configured_server, local_server
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.telemetry import TELEMETRY_OFF
 

@@ -6,9 +6,9 @@ from lvqfro.lazy import export_lazily
 
 if TYPE_CHECKING:
     from lvqfro.errors import CheckFailed, InputError, LvqfroError
-    from lvqfro.evaluation.api import evaluate
-    from lvqfro.evaluation.priors import PriorCorrected, correct_probabilities
-    from lvqfro.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
+    from lvqfro.estimators.evaluate import evaluate
+    from lvqfro.estimators.priors import PriorCorrected, correct_probabilities
+    from lvqfro.estimators.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
     from lvqfro.tasks.direct import run
     from lvqfro.versions import read
 
@@ -32,15 +32,15 @@ __version__ = "0.2.0"
 export_lazily(
     __name__,
     CheckFailed="errors",
-    FRO="samplers",
-    GuidedLVQFRO="samplers",
+    FRO="estimators.samplers",
+    GuidedLVQFRO="estimators.samplers",
     InputError="errors",
-    JointLVQFRO="samplers",
-    LVQFRO="samplers",
+    JointLVQFRO="estimators.samplers",
+    LVQFRO="estimators.samplers",
     LvqfroError="errors",
-    PriorCorrected="evaluation.priors",
-    correct_probabilities="evaluation.priors",
-    evaluate="evaluation.api",
+    PriorCorrected="estimators.priors",
+    correct_probabilities="estimators.priors",
+    evaluate="estimators.evaluate",
     read="versions",
     run="tasks.direct",
 )

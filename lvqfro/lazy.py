@@ -7,13 +7,13 @@ from typing import Any
 
 
 def export_lazily(package: str, /, **modules: str) -> None:
-    """Each keyword is a name to export, and its value is the submodule that defines it."""
+    """Each keyword is a name to export, and its value is the module of lvqfro that defines it."""
 
     class LazyPackage(ModuleType):
         # A module-level __getattr__ would lose to an imported submodule of the same name.
         def __getattribute__(self, name: str) -> Any:
             if name in modules and isinstance(vars(self).get(name, self), ModuleType):
-                return resolve_name(f"{package}.{modules[name]}:{name}")
+                return resolve_name(f"lvqfro.{modules[name]}:{name}")
             return super().__getattribute__(name)
 
         def __dir__(self) -> list[str]:

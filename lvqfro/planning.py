@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.roles import Column, Role, decide_roles, parse_roles
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan, plan_columns
@@ -14,7 +15,6 @@ from lvqfro.relations.confirming import confirm_relations
 from lvqfro.settings import Limits, MethodSettings, Settings
 from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
 from lvqfro.table.classes import Classes
-from lvqfro.table.roles import Column, Role, decide_roles, parse_roles
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.table.values import as_numbers, is_number, is_ordered, is_scalar
 

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import wraps
 
 from lvqfro.errors import LvqfroError, TransientError
+from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
 from lvqfro.tasks.compare import compare
@@ -20,10 +21,9 @@ from lvqfro.tasks.split import split
 from lvqfro.tasks.state import Progress, RebalanceResult, Request, RunState
 from lvqfro.tasks.synthesize import synthesize_and_denormalize
 from lvqfro.tasks.validate import validate
+from lvqfro.upkeep import refresh_history
 from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
-from lvqfro.versions.history import refresh_history
-from lvqfro.versions.stopped import StoppedRun
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 SOURCE_RESTARTS = 2  # if a source file is replaced during the run

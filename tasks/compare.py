@@ -1,17 +1,18 @@
 """Compare the source with the last version's, and stop if it looks broken or is another table."""
 
 from lvqfro.errors import CheckFailed
+from lvqfro.monitoring.breaks import added_row_breaks
+from lvqfro.monitoring.comparison import added_row_drift, compare_statistics
+from lvqfro.monitoring.measuring import measure_added_rows, measure_source
+from lvqfro.monitoring.row_filter import RowFilter, UnseenRows, choose_key, scan_rows
+from lvqfro.monitoring.statistics import STATISTICS_FILE, read_statistics
+from lvqfro.monitoring.table_names import table_name, undated
+from lvqfro.records.manifest import AddedRows, Comparison
+from lvqfro.records.statistics import SourceStatistics
 from lvqfro.table.blocks import thread_map
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
 from lvqfro.versions import Manifest
-from lvqfro.versions.breaks import added_row_breaks
-from lvqfro.versions.comparison import added_row_drift, compare_statistics
-from lvqfro.versions.manifest import AddedRows, Comparison
-from lvqfro.versions.measuring import measure_added_rows, measure_source
-from lvqfro.versions.row_filter import RowFilter, UnseenRows, choose_key, scan_rows
-from lvqfro.versions.statistics import STATISTICS_FILE, SourceStatistics, read_statistics
-from lvqfro.versions.table_names import table_name, undated
 
 MOST_BREAKS_SHOWN = 10
 MOST_HIDDEN_SHARE = 0.5  # of the added rows; beyond it, those that are found say too little

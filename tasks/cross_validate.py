@@ -1,8 +1,8 @@
 """Look for leaks of the label, measure whether rebalancing helps, and choose the method."""
 
 from lvqfro.errors import CheckFailed
-from lvqfro.evaluation import leaks
 from lvqfro.methods import first_choice
+from lvqfro.monitoring import leaks
 from lvqfro.planning import method_options
 from lvqfro.settings import Settings
 from lvqfro.table.parquet import parquet_table
@@ -13,7 +13,7 @@ from lvqfro.tasks.state import RunState
 def check_evidence_settings(settings: Settings) -> None:
     """Refuse an unknown model or parameter before any work is done."""
     if settings.evaluate:
-        from lvqfro.evaluation.models import find_model
+        from lvqfro.scoring.models import find_model
 
         find_model(settings.model, settings.model_parameters)
 

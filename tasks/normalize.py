@@ -1,9 +1,9 @@
 """Plan the training rows: each column's grid and min-max scale, and the relations to keep."""
 
 from lvqfro.planning import make_plan, wanted_counts
+from lvqfro.records.manifest import ClassCount, SourceRecord
 from lvqfro.report.profile import profile_source
 from lvqfro.tasks.state import RunState
-from lvqfro.versions.manifest import ClassCount, SourceRecord
 
 
 def normalize(state: RunState) -> None:

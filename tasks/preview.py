@@ -9,19 +9,19 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from lvqfro.errors import InputError, find_column
-from lvqfro.evaluation.leaks import column_aucs, with_findings
-from lvqfro.evaluation.splitting import SplitSource, split_source
+from lvqfro.monitoring.leaks import column_aucs, with_findings
 from lvqfro.planning import make_plan, refuse_huge_output, take_survey, wanted_counts
+from lvqfro.records.evidence import Split
+from lvqfro.records.profile import ColumnProfile
 from lvqfro.report.profile import profile_source
 from lvqfro.settings import Settings
 from lvqfro.sources import open_source
+from lvqfro.splits.splitting import SplitSource, split_source
 from lvqfro.storage import LocalLocation
 from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import Classes, count_classes
 from lvqfro.tasks.cross_validate import check_evidence_settings
 from lvqfro.versions.catalog import Catalog
-from lvqfro.versions.evidence import Split
-from lvqfro.versions.profile import ColumnProfile
 
 
 class Preview(BaseModel):

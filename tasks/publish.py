@@ -7,7 +7,8 @@ from lvqfro.errors import LvqfroError
 from lvqfro.report.page import render_report
 from lvqfro.tasks.identity import package_versions
 from lvqfro.tasks.state import RunState
-from lvqfro.versions import Manifest, Version, describe_files, prune
+from lvqfro.upkeep import prune
+from lvqfro.versions import Manifest, Version, describe_files
 from lvqfro.versions.announcements import expect_announcement
 from lvqfro.versions.integrity import describe_file
 

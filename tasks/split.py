@@ -1,6 +1,6 @@
 """Choose the group and time columns, and set real rows aside before anything is learned."""
 
-from lvqfro.evaluation.splitting import split_source
+from lvqfro.splits.splitting import split_source
 from lvqfro.tasks.state import RunState
 
 

@@ -7,22 +7,22 @@ from typing import Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
+from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.model import Model, Options
 from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
 from lvqfro.expectations.result import SuiteResult
+from lvqfro.records.evidence import Advice, Evidence, Split
+from lvqfro.records.manifest import CheckRecord, ClassCount, Comparison, SourceRecord
+from lvqfro.records.new_rows import NewRowsRecord
+from lvqfro.records.stopped import StoppedRun
 from lvqfro.settings import Settings
 from lvqfro.sources import Source, describe
 from lvqfro.storage import Secrets
 from lvqfro.table.blocks import BlockTable, Item, Mapper, Result
-from lvqfro.table.roles import Column
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Manifest, Run, Store, Version
-from lvqfro.versions.evidence import Advice, Evidence, Split
-from lvqfro.versions.manifest import CheckRecord, ClassCount, Comparison, SourceRecord
-from lvqfro.versions.new_rows import NewRowsRecord
-from lvqfro.versions.stopped import StoppedRun
 
 
 class Progress:

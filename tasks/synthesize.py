@@ -13,10 +13,10 @@ from lvqfro.engine.lineage import lineage_weights
 from lvqfro.engine.model import Model
 from lvqfro.engine.notes import run_notes
 from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
+from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
-from lvqfro.versions.new_rows import NewRowsRecord
 
 
 def synthesize_and_denormalize(state: RunState) -> None:

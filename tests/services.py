@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from lvqfro.flows.server import local_server
+from lvqfro.flows.serve.server import local_server
 from lvqfro.telemetry import TELEMETRY_OFF
 
 NO_BACKGROUND_TRAFFIC = [
@@ -50,7 +50,7 @@ def prefect_api(prefect_server, monkeypatch):
     from prefect.logging.handlers import APILogWorker
     from prefect.settings import temporary_settings
 
-    from lvqfro.flows.login import read_login
+    from lvqfro.flows.serve.login import read_login
 
     monkeypatch.setenv("PREFECT_API_URL", prefect_server)
     monkeypatch.setenv("PREFECT_API_AUTH_STRING", login := read_login())

@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
 from lvqfro import FRO, LVQFRO, InputError, JointLVQFRO
-from lvqfro.samplers import GuidedLVQFRO
+from lvqfro.estimators.samplers import GuidedLVQFRO
 from lvqfro.table.blocks import thread_map
 
 SAMPLERS = [LVQFRO, FRO, JointLVQFRO, GuidedLVQFRO]

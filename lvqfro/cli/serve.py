@@ -20,8 +20,8 @@ def serve(jobs_file: Path, /, *, port: int = 4200, as_json: AsJson = False) -> N
     """
     # Runs inherit these. The second keeps files in the working folder from hiding our imports.
     os.environ.update(TELEMETRY_OFF, PYTHONSAFEPATH="1")
-    from lvqfro.flows.jobs import read_jobs
-    from lvqfro.flows.serving import serve_tables
+    from lvqfro.flows.serve.jobs import read_jobs
+    from lvqfro.flows.serve.serving import serve_tables
 
     def warn(text: str) -> None:
         say(text, sys.stderr)

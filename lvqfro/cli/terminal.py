@@ -7,7 +7,7 @@ from typing import Annotated, Any, TextIO
 
 from cyclopts import Parameter
 
-from lvqfro.report.wording import printable
+from lvqfro.wording import printable
 
 AsJson = Annotated[bool, Parameter(name="--json", negative=(), help="Print JSON.")]
 UNLIMITED_WIDTH = 1_000_000

@@ -9,12 +9,12 @@ from cyclopts import Parameter, validators
 from lvqfro import versions as stored
 from lvqfro.cli.terminal import AsJson, say, say_json, say_lines, say_table
 from lvqfro.errors import CheckFailed, InputError
-from lvqfro.report.wording import some
+from lvqfro.records.evidence import Evidence
+from lvqfro.records.manifest import VersionSummary
+from lvqfro.records.stopped import StoppedRun
 from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
-from lvqfro.versions.evidence import Evidence
-from lvqfro.versions.manifest import VersionSummary
-from lvqfro.versions.stopped import StoppedRun
+from lvqfro.wording import some
 
 Output = Annotated[str, Parameter(help="The folder or s3:// address that holds the versions.")]
 Number = Annotated[int | None, Parameter(help="The version's number. By default, the latest.")]

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.draft import Draft
+from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Floats, Ints, kernel
 from lvqfro.engine.model import ClassModel, Model, NewBlock
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.relations.repair import repair_rows
-from lvqfro.table.draft import Draft
-from lvqfro.table.roles import Role
 from lvqfro.table.values import Values, take
 
 

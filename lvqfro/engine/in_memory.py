@@ -5,11 +5,11 @@ from itertools import accumulate
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.generate import generate
 from lvqfro.engine.model import Model
 from lvqfro.table.blocks import Mapper, thread_map
-from lvqfro.table.roles import Role
 
 
 class GeneratedRows:

@@ -7,6 +7,8 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.axes import DrawnColumn, plan_column
+from lvqfro.columns.roles import Column, Role, feature_columns, is_identity
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.rules import EncodedRows
 from lvqfro.relations.confirming import on_other_rows
@@ -14,8 +16,6 @@ from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
 from lvqfro.relations.kinds import Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper, thread_map
-from lvqfro.table.columns import DrawnColumn, plan_column
-from lvqfro.table.roles import Column, Role, feature_columns, is_identity
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, whole
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.axes import DrawnColumn
+from lvqfro.columns.features import Features
+from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Flags, Floats
 from lvqfro.engine.generate import generate_from
 from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper
-from lvqfro.table.columns import DrawnColumn
-from lvqfro.table.features import Features
 from lvqfro.table.hashing import rows_among
-from lvqfro.table.roles import Role
 from lvqfro.table.values import Values, as_numbers, take_rows
 
 # Some new rows of each raised class, evenly spread over all of them.

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.axes import DrawnColumn
+from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
-from lvqfro.table.columns import DrawnColumn
-from lvqfro.table.roles import Role
 from lvqfro.table.values import as_codes, as_numbers, as_text, is_ordered, take
 
 RULES_SCHEMA = pa.schema(

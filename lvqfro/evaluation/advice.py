@@ -1,9 +1,9 @@
 """What to do: which rows to train on, and with which weights and threshold."""
 
 from lvqfro.engine.plan import Plan
-from lvqfro.evaluation.models import Classifier
 from lvqfro.evaluation.trials import class_weights
-from lvqfro.versions.evidence import WEIGHTS, Advice, Trial
+from lvqfro.records.evidence import WEIGHTS, Advice, Trial
+from lvqfro.scoring.models import Classifier
 
 MOST_WEIGHTS_SHOWN = 4
 

@@ -8,9 +8,6 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.evaluation.folds import Fold
-from lvqfro.evaluation.metrics import Draws, Scorer, Tested, estimate
-from lvqfro.evaluation.sample import MOST_COLUMNS, draw_sample
 from lvqfro.evaluation.trials import (
     Candidate,
     Experiment,
@@ -19,10 +16,13 @@ from lvqfro.evaluation.trials import (
     Treatment,
 )
 from lvqfro.evaluation.verdict import Judge
+from lvqfro.records.evidence import THRESHOLD, UNTOUCHED, WEIGHTS, Trial
+from lvqfro.scoring.metrics import Draws, Scorer, Tested, estimate
+from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
+from lvqfro.splits.folds import Fold
 from lvqfro.table.blocks import BlockTable, Mapper, narrow, thread_map
 from lvqfro.table.values import take_rows
-from lvqfro.versions.evidence import THRESHOLD, UNTOUCHED, WEIGHTS, Trial
 
 HOLDOUT_ROWS = 200_000
 

@@ -13,10 +13,6 @@ from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
 from lvqfro.evaluation.advice import advise
 from lvqfro.evaluation.cross_validation import CrossValidation
-from lvqfro.evaluation.folds import Splitter
-from lvqfro.evaluation.metrics import CustomMetric, Goal, Scorer, Tested, estimate
-from lvqfro.evaluation.models import Classifier, find_model
-from lvqfro.evaluation.sample import MOST_COLUMNS, draw_sample
 from lvqfro.evaluation.trials import (
     Candidate,
     Experiment,
@@ -24,10 +20,14 @@ from lvqfro.evaluation.trials import (
     list_candidates,
 )
 from lvqfro.planning import method_options
+from lvqfro.records.evidence import UNTOUCHED, WEIGHTS, Evidence
+from lvqfro.scoring.metrics import CustomMetric, Goal, Scorer, Tested, estimate
+from lvqfro.scoring.models import Classifier, find_model
+from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
+from lvqfro.splits.folds import Splitter
 from lvqfro.table.blocks import BlockTable, Mapper, narrow
 from lvqfro.table.survey import affordable_rows
-from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS, Evidence
 
 # What one model is trained on. Narrow tables count as this wide, since rows cost time too.
 TRAINING_CELLS, LEAST_COLUMNS = 1_000_000, 20

@@ -7,20 +7,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
-from lvqfro.evaluation.models import Classifier, Training
-from lvqfro.evaluation.sample import share_rows, strongest_columns, subsample
 from lvqfro.methods import find_method, first_choice
+from lvqfro.records.evidence import UNTOUCHED, WEIGHTS, Evidence
+from lvqfro.scoring.models import Classifier, Training
+from lvqfro.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.hashing import rows_among
-from lvqfro.table.roles import Column
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
-from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS, Evidence
 
 
 class Candidate(NamedTuple):

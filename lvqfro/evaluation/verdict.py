@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lvqfro.core.arrays import Floats
-from lvqfro.evaluation.metrics import Draws, Scorer, estimate
-from lvqfro.versions.evidence import LOWER_IS_BETTER, METRIC_NAMES, THRESHOLD, WEIGHTS, Outcome
+from lvqfro.records.evidence import LOWER_IS_BETTER, METRIC_NAMES, THRESHOLD, WEIGHTS, Outcome
+from lvqfro.scoring.metrics import Draws, Scorer, estimate
 
 # How often luck alone may pass each test. A needless switch between equals costs little.
 # "Worse" stops a publication, so it is the strictest.

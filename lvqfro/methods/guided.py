@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lvqfro.columns.features import Features
 from lvqfro.core.allocation import sample_systematically
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
@@ -18,7 +19,6 @@ from lvqfro.methods.pool import gather_pool, pool_size
 from lvqfro.methods.teacher import TrainingRows, assign_folds, teach, usable_folds
 from lvqfro.relations.gaps import never_in_class
 from lvqfro.table.blocks import thread_map
-from lvqfro.table.features import Features
 from lvqfro.table.hashing import hash_rows
 
 # Past this, the teacher has fewer folds and learns faster. Rows cost time in a narrow table too.

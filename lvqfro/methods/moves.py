@@ -5,11 +5,11 @@ The teacher's chance is the parent's, so it stays true only while a row stays ne
 
 import numpy as np
 
+from lvqfro.columns.axes import DrawnColumn
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
-from lvqfro.table.columns import DrawnColumn
 
 STEP = 0.003  # a step's standard deviation, as a share of the span of the middle 80% of values
 KNOTS, FEW_TICKS = 2_048, 3

@@ -11,6 +11,7 @@ import lightgbm
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.features import Features
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import scramble
 from lvqfro.engine.model import Options, WholeTable
@@ -18,7 +19,6 @@ from lvqfro.engine.plan import Plan
 from lvqfro.methods.teacher import LIGHTGBM, TrainingRows
 from lvqfro.table.blocks import Block, thread_map
 from lvqfro.table.classes import Classes
-from lvqfro.table.features import Features
 from lvqfro.table.survey import LEAST_ROWS
 from lvqfro.table.values import join_rows, take_rows
 

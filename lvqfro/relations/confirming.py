@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.axes import DrawnColumn, half_digit
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
 from lvqfro.relations.kinds import DAY, Dependency, Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.parsing import parse_relation
 from lvqfro.relations.search import search
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.columns import DrawnColumn, half_digit
-from lvqfro.table.roles import Column, Role
 from lvqfro.table.values import is_ordered, is_scalar
 
 

@@ -11,11 +11,11 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.axes import DrawnColumn
+from lvqfro.columns.draft import Draft
+from lvqfro.columns.grids import EXACT, Lattice
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.relations.kinds import Formula, Operation, Relation, Tie, evaluate
-from lvqfro.table.columns import DrawnColumn
-from lvqfro.table.draft import Draft
-from lvqfro.table.grids import EXACT, Lattice
 from lvqfro.table.values import take_rows
 
 ROUNDS = 6

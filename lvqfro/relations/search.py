@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lvqfro.columns.axes import DrawnColumn, half_digit
+from lvqfro.columns.roles import Column, Role, is_identity
 from lvqfro.core.arrays import Floats, Ints, number_distinct_rows
 from lvqfro.relations.kinds import (
     DAY,
@@ -18,8 +20,6 @@ from lvqfro.relations.kinds import (
 )
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
 from lvqfro.relations.ties import find_ties
-from lvqfro.table.columns import DrawnColumn, half_digit
-from lvqfro.table.roles import Column, Role, is_identity
 from lvqfro.table.values import (
     as_codes,
     as_numbers,

@@ -13,13 +13,13 @@ import pyarrow as pa
 from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
+from lvqfro.columns.axes import DrawnColumn, half_digit
+from lvqfro.columns.calendars import as_minutes, is_clock
+from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.relations import regression
 from lvqfro.relations.kinds import Expression, Formula, Operation, Tie
 from lvqfro.relations.regression import Linear, correlations, select_inputs, spread
-from lvqfro.table.calendars import as_minutes, is_clock
-from lvqfro.table.columns import DrawnColumn, half_digit
-from lvqfro.table.roles import Column
 from lvqfro.table.values import as_codes, as_numbers, is_number, is_ordered
 
 TIGHT = 0.2  # a looseness below which a column is nearly determined: a correlation of about 0.98

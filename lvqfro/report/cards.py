@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from lvqfro.records.manifest import ClassCount
+from lvqfro.records.profile import ColumnProfile, Histogram
 from lvqfro.report import column_plots
 from lvqfro.report.rules import LEAST_SHARED_ROWS
 from lvqfro.report.units import Units
-from lvqfro.report.wording import short_names
-from lvqfro.versions.manifest import ClassCount
-from lvqfro.versions.profile import ColumnProfile, Histogram
+from lvqfro.wording import short_names
 
 # Over all plotted classes:
 MOST_CLASSES, MOST_SHAPES, MOST_TERM_CARDS, MOST_TERMS = 3, 36, 9, 200

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.records import EMPTY_TERM
-from lvqfro.report.rules import Condition, ReadableRule
+from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.units import Units
-from lvqfro.report.wording import inline
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.values import as_codes, as_numbers, as_text
+from lvqfro.wording import inline
 
 
 class UncountedRule(NamedTuple):

@@ -5,7 +5,7 @@ import re
 import string
 from collections.abc import Iterable, Sequence
 
-from lvqfro.report.wording import printable
+from lvqfro.wording import printable
 
 _PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
 # Escapes do not keep a bare address from becoming a link, but an invisible character in it does.

@@ -8,11 +8,11 @@ from lvqfro.report.cards import class_cards
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.report.templates import render
 from lvqfro.report.units import column_units
-from lvqfro.report.wording import short_names
 from lvqfro.settings import Settings
 from lvqfro.table.parquet import parquet_table
 from lvqfro.versions import Manifest, Version
 from lvqfro.versions.profile import read_profile
+from lvqfro.wording import short_names
 
 FIRST_RULES, MOST_RULES = 4, 12
 

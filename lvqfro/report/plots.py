@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from lvqfro.records.evidence import UNTOUCHED, WEIGHTS
+from lvqfro.records.manifest import Manifest, VersionSummary
 from lvqfro.report.scores import find_trial, marked_title, metric_name, shown_gain, trial_title
 from lvqfro.report.summary import extreme_classes
 from lvqfro.report.svg import GRID, MUTED, NEW, REAL, THIRD, Canvas, round_marks, text_width
-from lvqfro.report.wording import counted, short_names
-from lvqfro.versions.evidence import UNTOUCHED, WEIGHTS
-from lvqfro.versions.manifest import Manifest, VersionSummary
+from lvqfro.wording import counted, short_names
 
 WIDTH, MARGIN, ROW = 380, 6, 38
 RIGHT = WIDTH - MARGIN

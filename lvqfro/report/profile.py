@@ -6,17 +6,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lvqfro.columns.axes import DrawnColumn
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.records import term_bounds, term_names
 from lvqfro.engine.rules import ClassRules
+from lvqfro.records.profile import ColumnProfile, Histogram, Term
 from lvqfro.report.bins import choose_bins
 from lvqfro.table.blocks import thread_map
-from lvqfro.table.columns import DrawnColumn
-from lvqfro.table.roles import Column, Role
 from lvqfro.table.values import Values, as_codes, as_numbers, as_text
-from lvqfro.versions.profile import ColumnProfile, Histogram, Term
 
 MOST_CATEGORIES = 1_000
 

@@ -9,9 +9,9 @@ import pyarrow.compute as pc
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.records import EMPTY_TERM
 from lvqfro.errors import CheckFailed, LvqfroError
+from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.conditions import UncountedRule, count_rules, in_range, is_category, is_null
 from lvqfro.report.covering import RuleSearch
-from lvqfro.report.rules import Condition, ReadableRule, in_turns
 from lvqfro.report.units import column_units
 from lvqfro.table.blocks import BlockTable, narrow, thread_map
 from lvqfro.table.classes import count_classes
@@ -19,6 +19,7 @@ from lvqfro.table.parquet import parquet_table
 from lvqfro.table.survey import sample_sizes, survey_table
 from lvqfro.versions import Version
 from lvqfro.versions.profile import in_rules, read_profile
+from lvqfro.wording import in_turns
 
 
 def recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:

@@ -1,7 +1,6 @@
 """The evidence in plain names and figures, for the pages and the artifacts. Quick to import."""
 
-from lvqfro.report.wording import percent
-from lvqfro.versions.evidence import (
+from lvqfro.records.evidence import (
     LOWER_IS_BETTER,
     METRIC_NAMES,
     THRESHOLD,
@@ -11,6 +10,7 @@ from lvqfro.versions.evidence import (
     Evidence,
     Trial,
 )
+from lvqfro.wording import percent
 
 # By a trial's method or, if it adds no rows, its name.
 MEANINGS = {

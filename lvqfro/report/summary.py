@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from lvqfro.records.manifest import ClassCount, Comparison, Manifest
+from lvqfro.records.profile import ColumnProfile
 from lvqfro.report.scores import find_trial, method_title, trial_title
-from lvqfro.report.wording import counted, percent, printable, short, short_names, some, width
-from lvqfro.versions.manifest import ClassCount, Comparison, Manifest
-from lvqfro.versions.profile import ColumnProfile
+from lvqfro.wording import counted, percent, printable, short, short_names, some, width
 
 MOST_CLASSES, MOST_NOTES, MOST_DRIFTS = 6, 4, 5
 NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, tostring
 
-from lvqfro.report.wording import printable, width
+from lvqfro.wording import printable, width
 
 # A page's theme sets these variables. Elsewhere, as in an artifact, the light colours apply.
 INK, MUTED = "var(--ink, #1b2430)", "var(--muted, #5d6878)"

@@ -6,7 +6,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from lvqfro.report import wording
+from lvqfro import wording
 
 
 def render(template: str, **values: Any) -> str:

@@ -10,4 +10,4 @@ if TYPE_CHECKING:
 
 __all__ = ["Source", "describe", "is_database", "is_frame", "open_source", "without_password"]
 
-export_lazily(__name__, Source="opening", open_source="opening")
+export_lazily(__name__, Source="sources.opening", open_source="sources.opening")

@@ -13,5 +13,9 @@ if TYPE_CHECKING:
 __all__ = ["FID", "StudySettings", "SupportFunctionMachine", "run_study"]
 
 export_lazily(
-    __name__, FID="fid", StudySettings="settings", SupportFunctionMachine="sfm", run_study="running"
+    __name__,
+    FID="study.fid",
+    StudySettings="study.settings",
+    SupportFunctionMachine="study.sfm",
+    run_study="study.running",
 )

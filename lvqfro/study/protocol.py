@@ -15,7 +15,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.samplers import FRO, LVQFRO, JointLVQFRO
+from lvqfro.estimators.samplers import FRO, LVQFRO, JointLVQFRO
 from lvqfro.study.fid import FID
 from lvqfro.study.metrics import measure
 from lvqfro.study.settings import ProtocolSettings, StudySettings

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.features import Features
+from lvqfro.columns.roles import Column, Role, infer_role
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import ReadSettings, Settings
@@ -16,8 +18,6 @@ from lvqfro.study import keel
 from lvqfro.study.settings import StudySettings
 from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import Classes, count_classes
-from lvqfro.table.features import Features
-from lvqfro.table.roles import Column, Role, infer_role
 from lvqfro.table.values import whole
 
 MOST_CATEGORIES = 20  # per column; rarer values share the all-zero code

@@ -3,13 +3,18 @@
 Importing this loads no pandas, pyarrow or NumPy, so that `lvqfro path` is quick.
 """
 
+from typing import TYPE_CHECKING
+
+from lvqfro.lazy import export_lazily
+from lvqfro.records.manifest import Manifest
 from lvqfro.versions.catalog import Version
-from lvqfro.versions.comparison import compare
 from lvqfro.versions.frames import read
 from lvqfro.versions.integrity import describe_files, verify
-from lvqfro.versions.manifest import Manifest
-from lvqfro.versions.retention import prune
-from lvqfro.versions.store import Run, Store, rollback
+from lvqfro.versions.store import Run, Store
+
+if TYPE_CHECKING:
+    from lvqfro.monitoring.comparison import compare
+    from lvqfro.upkeep import prune, rollback
 
 __all__ = [
     "Manifest",
@@ -23,3 +28,6 @@ __all__ = [
     "rollback",
     "verify",
 ]
+
+# Users find these here too. They build on this package, and none of its modules uses them.
+export_lazily(__name__, compare="monitoring.comparison", prune="upkeep", rollback="upkeep")

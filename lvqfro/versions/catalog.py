@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from lvqfro.errors import CheckFailed, InputError, LvqfroError, quoted
+from lvqfro.records.manifest import FORMAT_VERSION, Manifest, VersionSummary
 from lvqfro.storage import Location, Secrets, locate
-from lvqfro.versions.manifest import FORMAT_VERSION, Manifest, VersionSummary
 from lvqfro.versions.stopped import StoppedRuns
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from lvqfro.errors import LvqfroError
+from lvqfro.records.manifest import Manifest
 from lvqfro.storage import LocalLocation, Location, flush
 from lvqfro.versions.catalog import RUN_FOLDER, Catalog, Version, manifest_name, parse_manifest
 from lvqfro.versions.leases import Claim, Lease, locked
-from lvqfro.versions.manifest import Manifest
 from lvqfro.versions.numbering import highest_used, mark_used
 
 logger = logging.getLogger(__name__)

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from lvqfro.records.manifest import StoredFile
 from lvqfro.storage import Location
 from lvqfro.versions.catalog import Version
-from lvqfro.versions.manifest import StoredFile
 
 if TYPE_CHECKING:
     from lvqfro.table.blocks import Mapper

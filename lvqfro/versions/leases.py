@@ -21,9 +21,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lvqfro.errors import InputError, LvqfroError, TransientError
+from lvqfro.records.record import Record
 from lvqfro.storage import LocalLocation, Location
 from lvqfro.versions.catalog import RUN_FOLDER, Catalog
-from lvqfro.versions.record import Record
 
 HEARTBEAT_SECONDS = 60.0
 # Far above the 15 minutes by which S3 lets a client's clock differ from its own.

@@ -9,11 +9,10 @@ from lvqfro.storage import LocalLocation, Location
 from lvqfro.versions.catalog import Catalog, manifest_name, manifest_numbers
 from lvqfro.versions.commit import link_latest
 from lvqfro.versions.errors import writing_to
-from lvqfro.versions.history import refresh_history
 from lvqfro.versions.leases import Lease, claims, dead_leases, is_stale, lease_folder, leases
 
 
-def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
+def remove_old_versions(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
     """Remove all but the newest `keep` versions, and give the numbers of the removed ones.
 
     Versions that a commit under way depends on are left for the next time.
@@ -37,8 +36,6 @@ def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
             with suppress(FileNotFoundError):  # another pruning was quicker
                 (store.manifests / name).move_to(pruned_folder(store) / name)
         delete_pruned_files(store)
-    if old:
-        refresh_history(store)
     return old
 
 

@@ -2,25 +2,13 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
 
 from pydantic import ValidationError
 
+from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import Location
-from lvqfro.versions.record import Record
 
 KEPT_RECORDS = 100  # a job that fails every minute must not fill the output
-
-
-class StoppedRun(Record):
-    created: datetime
-    stage: str
-    error: str  # the exception's class, such as CheckFailed, InputError or TransientError
-    reason: str  # the message that the user got
-    source: str  # without credentials
-    target: str
-    latest_version: int | None = None  # the version that readers still get
-    prefect_run_id: str | None = None
 
 
 class StoppedRuns:

@@ -7,14 +7,13 @@ from datetime import UTC, datetime
 from errno import EACCES
 
 from lvqfro.errors import CheckFailed, InputError, LvqfroError
+from lvqfro.records.manifest import Manifest
 from lvqfro.storage import LocalLocation, flush
 from lvqfro.versions.catalog import Catalog, Version
 from lvqfro.versions.commit import Commit, link_latest
 from lvqfro.versions.errors import writing_to
-from lvqfro.versions.history import refresh_history
 from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
-from lvqfro.versions.manifest import Manifest
 from lvqfro.versions.numbering import mark_used
 from lvqfro.versions.retention import clear_dead_runs, clear_run, delete_pruned_files, pruned_folder
 
@@ -71,7 +70,7 @@ class Store(Catalog):
             yield Run(commit)
 
 
-def rollback(store: Store, number: int | None = None) -> Version:
+def publish_again(store: Store, number: int | None = None) -> Version:
     """Make an earlier version the latest, as a new manifest that names the old folder.
 
     By default it is the version before the one being served, so repeating goes further back.
@@ -99,9 +98,7 @@ def rollback(store: Store, number: int | None = None) -> Version:
                 f"Version {target.number} is damaged: {_first(problems)}. "
                 "Repair it, or roll back to another version."
             )
-        version = commit.publish(manifest_after)
-    refresh_history(store)
-    return version
+        return commit.publish(manifest_after)
 
 
 def _origin(version: Version) -> int:

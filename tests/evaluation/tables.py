@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 
 from lvqfro.evaluation.evidence import weigh_evidence
-from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
 from lvqfro.planning import make_plan, take_survey, wanted_counts
 from lvqfro.settings import Settings
+from lvqfro.splits.split_columns import choose_columns, with_split_roles
 from lvqfro.table.blocks import BlockTable, MemoryBlock, thread_map
 from lvqfro.table.classes import count_classes
 

@@ -11,16 +11,16 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lvqfro
+from lvqfro.columns.roles import Column, Role
 from lvqfro.errors import InputError
 from lvqfro.evaluation import evidence as evidence_module
 from lvqfro.evaluation import trials
-from lvqfro.evaluation.folds import Splitter
-from lvqfro.evaluation.models import Classifier, Training, find_model
 from lvqfro.evaluation.trials import chosen_candidate
+from lvqfro.records.evidence import Evidence
+from lvqfro.scoring.models import Classifier, Training, find_model
 from lvqfro.settings import Settings
-from lvqfro.table.roles import Column, Role
+from lvqfro.splits.folds import Splitter
 from lvqfro.tasks.cross_validate import check_evidence_settings
-from lvqfro.versions.evidence import Evidence
 from tests.evaluation.tables import event, prepare, trial, weigh
 from tests.tables import publish
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lvqfro import CheckFailed
-from lvqfro.evaluation.leaks import column_aucs
+from lvqfro.monitoring.leaks import column_aucs
 from tests.evaluation.tables import event, prepare
 from tests.tables import publish
 

@@ -12,9 +12,9 @@ from sklearn.metrics import (
     roc_curve,
 )
 
-from lvqfro.evaluation.metrics import FOLD_DEPENDENCE, Goal, Scorer, estimate
-from lvqfro.evaluation.metrics import Tested as Rows
 from lvqfro.evaluation.verdict import Judge
+from lvqfro.scoring.metrics import FOLD_DEPENDENCE, Goal, Scorer, estimate
+from lvqfro.scoring.metrics import Tested as Rows
 
 RARE = np.array([1])
 

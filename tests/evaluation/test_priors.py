@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from lvqfro import InputError, JointLVQFRO, PriorCorrected, correct_probabilities
+from lvqfro.records.manifest import ClassCount, SourceRecord
 from lvqfro.versions import Manifest, Store
-from lvqfro.versions.manifest import ClassCount, SourceRecord
 from tests.evaluation.tables import customers, event
 
 

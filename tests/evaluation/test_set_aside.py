@@ -9,10 +9,10 @@ from sklearn.metrics import roc_auc_score
 
 import lvqfro
 from lvqfro.errors import InputError
-from lvqfro.evaluation.set_aside import assign_sides, write_sides
-from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
 from lvqfro.planning import take_survey
 from lvqfro.settings import Settings
+from lvqfro.splits.set_aside import assign_sides, write_sides
+from lvqfro.splits.split_columns import choose_columns, with_split_roles
 from lvqfro.storage import locate
 from lvqfro.table import survey
 from lvqfro.table.classes import count_classes

@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from lvqfro import CheckFailed
-from lvqfro.evaluation import set_aside
 from lvqfro.expectations.inspection import Check
 from lvqfro.settings import Settings
+from lvqfro.splits import set_aside
 from lvqfro.tasks import chain
 from lvqfro.tasks.state import Request
 from tests.tables import base, publish, save

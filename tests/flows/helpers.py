@@ -26,8 +26,8 @@ from prefect.logging.handlers import APILogWorker
 from prefect.runner import Runner
 
 from lvqfro.flows import rebalance
-from lvqfro.flows.deployments import deploy
-from lvqfro.flows.jobs import read_jobs
+from lvqfro.flows.serve.deployments import deploy
+from lvqfro.flows.serve.jobs import read_jobs
 from lvqfro.tasks import chain
 
 ROOT = Path(__file__).parents[2]

@@ -1,7 +1,7 @@
 import pytest
 
 from lvqfro.errors import InputError
-from lvqfro.flows.jobs import read_jobs
+from lvqfro.flows.serve.jobs import read_jobs
 from tests.flows.helpers import ROOT
 
 GOOD = "tables:\n  churn:\n    source: a.csv\n    target: left\n    output: out\n"

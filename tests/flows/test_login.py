@@ -13,8 +13,8 @@ from prefect.utilities.schema_tools.validation import is_valid
 
 from lvqfro.errors import InputError
 from lvqfro.flows import rebalance
-from lvqfro.flows.login import login_file, read_login
-from lvqfro.flows.server import configured_server
+from lvqfro.flows.serve.login import login_file, read_login
+from lvqfro.flows.serve.server import configured_server
 from tests.flows.helpers import QUICK, all_records, artifacts_of, start, ui_of, write_jobs
 
 

@@ -206,7 +206,8 @@ def test_flows_load_late_and_are_not_hidden_by_their_modules():
 import sys, lvqfro.flows.launch
 assert "prefect" not in sys.modules
 import lvqfro.flows.rebalance, lvqfro.flows.study, prefect
-from lvqfro.flows import rebalance, study
+from lvqfro.flows import rebalance
+from lvqfro.flows import study
 assert isinstance(rebalance, prefect.Flow) and isinstance(study, prefect.Flow)
 """
     subprocess.run([sys.executable, "-c", check], check=True)

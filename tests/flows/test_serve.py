@@ -14,7 +14,7 @@ from prefect.states import Cancelled, Cancelling, Pending, Running, Scheduled
 
 import lvqfro
 from lvqfro.errors import InputError
-from lvqfro.flows.serving import serve_tables
+from lvqfro.flows.serve.serving import serve_tables
 from tests.flows.helpers import (
     LVQFRO,
     QUICK,

@@ -11,9 +11,9 @@ from scipy.special import expit
 from sklearn.metrics import average_precision_score
 
 import lvqfro
-from lvqfro import samplers
+from lvqfro.estimators import samplers
+from lvqfro.estimators.samplers import GuidedLVQFRO, JointLVQFRO
 from lvqfro.methods import guided, pool
-from lvqfro.samplers import GuidedLVQFRO, JointLVQFRO
 from tests.tables import new_rows, run, save
 
 

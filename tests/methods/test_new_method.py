@@ -9,9 +9,9 @@ import lvqfro
 from lvqfro.core.allocation import apportion
 from lvqfro.engine.model import ClassModel, Model, allocation_rng
 from lvqfro.engine.rules import RuleLearner
+from lvqfro.estimators.samplers import RuleSampler
 from lvqfro.flows import rebalance
 from lvqfro.methods import METHODS, Registered
-from lvqfro.samplers import RuleSampler
 from lvqfro.settings import Settings
 from tests.tables import base, new_rows, save
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import lvqfro
 from lvqfro import FRO, LVQFRO, JointLVQFRO, methods
+from lvqfro.estimators.samplers import GuidedLVQFRO
 from lvqfro.methods import teacher
-from lvqfro.samplers import GuidedLVQFRO
 from tests.tables import new_rows, publish, read_flights
 
 ROWS = 800

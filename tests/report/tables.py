@@ -3,11 +3,11 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from lvqfro.records.evidence import Advice, Estimate, Evidence, Trial
 from lvqfro.settings import Settings
 from lvqfro.tasks.chain import run_chain
 from lvqfro.tasks.state import Request
 from lvqfro.versions import Store, Version
-from lvqfro.versions.evidence import Advice, Estimate, Evidence, Trial
 
 HOSTILE_COLUMN = "<script>alert(1)</script>|\x1b[2J\n"
 HOSTILE_LABEL = "<img src=x>|[a](b.html)\x07"

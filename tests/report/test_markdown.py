@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from lvqfro.report.markdown import table
-from lvqfro.report.wording import printable
+from lvqfro.wording import printable
 
 PIECES = [*string.punctuation, "a", " ", "\n", "é", "http://", "www.", "&amp;", "<b>", "[x](y)"]
 

@@ -8,10 +8,10 @@ import pytest
 from scipy.stats import ks_2samp
 from sklearn.linear_model import LogisticRegression
 
+from lvqfro.records.manifest import ClassCount
 from lvqfro.report import plots
 from lvqfro.report.page import render_report
-from lvqfro.report.wording import printable
-from lvqfro.versions.manifest import ClassCount
+from lvqfro.wording import printable
 from tests.report.tables import (
     HOSTILE_COLUMN,
     HOSTILE_LABEL,

@@ -2,11 +2,11 @@ import html
 import subprocess
 import sys
 
+from lvqfro.records.evidence import Split
+from lvqfro.records.manifest import ClassCount
+from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.report.page import render_report
 from lvqfro.report.summary import summary_lines, verdict
-from lvqfro.versions.evidence import Split
-from lvqfro.versions.manifest import ClassCount
-from lvqfro.versions.new_rows import NewRowsRecord
 from tests.report.tables import changed, with_evidence
 
 

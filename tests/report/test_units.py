@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from lvqfro.report.bins import choose_bins
 from lvqfro.report.units import Units
-from lvqfro.report.wording import inline, printable, short_names
+from lvqfro.wording import inline, printable, short_names
 
 NEW_YEAR = 1_704_067_200  # 2024, in seconds
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)

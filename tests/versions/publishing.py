@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
+from lvqfro.records.manifest import ClassCount, SourceRecord
 from lvqfro.versions import Manifest, describe_files
-from lvqfro.versions.manifest import ClassCount, SourceRecord
 
 FILES = ("data/part-0.parquet", "data/part-1.parquet", "report.html")
 

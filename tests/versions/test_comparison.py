@@ -8,17 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
+from lvqfro.columns.roles import Column, Role
+from lvqfro.monitoring import row_filter
+from lvqfro.monitoring.breaks import added_row_breaks, source_breaks
+from lvqfro.monitoring.comparison import added_row_drift
+from lvqfro.monitoring.drift import class_drift, column_drifts
+from lvqfro.monitoring.measuring import measure_source
+from lvqfro.monitoring.table_names import undated
+from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 from lvqfro.table.blocks import BlockTable, MemoryBlock
 from lvqfro.table.classes import count_classes
-from lvqfro.table.roles import Column, Role
 from lvqfro.table.survey import Survey
-from lvqfro.versions import row_filter
-from lvqfro.versions.breaks import added_row_breaks, source_breaks
-from lvqfro.versions.comparison import added_row_drift
-from lvqfro.versions.drift import class_drift, column_drifts
-from lvqfro.versions.measuring import measure_source
-from lvqfro.versions.statistics import ColumnStatistics, SourceStatistics
-from lvqfro.versions.table_names import undated
 
 
 def statistics(y=None, **columns):

@@ -1,0 +1,1 @@
+"""`lvqfro serve`: a Prefect server with a login, and a deployment for each job."""

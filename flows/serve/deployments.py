@@ -1,0 +1,169 @@
+"""Bringing a server's deployments in line with a jobs file, however the last process ended."""
+
+import asyncio
+import socket
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect import get_client
+from prefect.client.orchestration import PrefectClient
+from prefect.client.schemas import FlowRun, State, StateType
+from prefect.client.schemas.filters import FlowFilter, FlowRunFilter
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.runner import Runner
+from prefect.schedules import Cron
+from prefect.states import Cancelled, Completed, Crashed
+from prefect.types.entrypoint import EntrypointType
+
+from lvqfro.errors import InputError, LvqfroError
+from lvqfro.flows.announce import PUBLISHED, UNCHANGED
+from lvqfro.flows.parameters import Parameters
+from lvqfro.flows.rebalance import rebalance
+from lvqfro.flows.secret_blocks import read_secrets
+from lvqfro.flows.serve.jobs import Table
+from lvqfro.settings import Settings, parse
+from lvqfro.sources.address import without_password
+from lvqfro.versions import Store
+
+FILE_WINS = (
+    "**The jobs file wins.** The next start of `lvqfro serve` resets whatever you edit here, "
+    "except a pause. Make lasting changes in that file."
+)
+# A runner polls every 10 seconds or so.
+STILL_SERVED = timedelta(seconds=30)
+UNDER_WAY = [StateType.PENDING, StateType.RUNNING, StateType.CANCELLING]
+INTERRUPTED = [*UNDER_WAY, StateType.CANCELLED, StateType.CRASHED]
+
+
+async def deploy(
+    runner: Runner, tables: dict[str, Table], jobs_file: Path, warn: Callable[[str], None]
+) -> None:
+    # The description also tells this file's deployments from others on a shared server.
+    origin = f"Served by lvqfro from {jobs_file.resolve()} on {socket.gethostname()}."
+    async with get_client() as client:
+        known = await _read_deployments(client)
+        ours = {name for name in known if (known[name].description or "").startswith(origin)}
+        for name in tables.keys() & known.keys() - ours:
+            _refuse_if_in_use(known[name], tables[name])
+        for name in ours - tables.keys():
+            await _end_abandoned_runs(client, known[name])
+            await client.delete_deployment(known[name].id)  # its past runs stay
+        for name, table in tables.items():
+            paused = missed = False
+            if earlier := known.get(name):
+                await _end_abandoned_runs(client, earlier)
+                paused, missed = earlier.paused, await _drop_missed_runs(client, earlier.id)
+                for change in _changes(earlier, table):
+                    warn(f"tables.{name}.{change}, as the jobs file says.")
+            deployment = await rebalance.ato_deployment(
+                name,
+                description=f"{origin}\n\n{FILE_WINS}",
+                parameters=table.model_dump(
+                    mode="json", exclude={"cron", "timezone"}, exclude_unset=True
+                ),
+                schedules=[Cron(table.cron, table.timezone)] if table.cron else [],
+                paused=paused,
+                concurrency_limit=1,
+                entrypoint_type=EntrypointType.MODULE_PATH,
+            )
+            deployment_id = await runner.aadd_deployment(deployment)
+            if missed and table.cron and not paused:
+                await client.create_flow_run_from_deployment(deployment_id, name=name)
+
+
+def _changes(earlier: DeploymentResponse, table: Table) -> Iterator[str]:
+    """What was edited since the last start, in the UI or in the file."""
+
+    def flat(parameters: dict[str, Any]) -> dict[str, Any]:
+        settings = Settings().model_dump(mode="json") | (parameters.get("settings") or {})
+        return {name: parameters.get(name) for name in ("source", "target", "output")} | {
+            f"settings.{name}": value for name, value in settings.items()
+        }
+
+    schedules = [found.schedule.model_dump() for found in earlier.schedules]
+    before = flat(earlier.parameters) | {
+        "cron": ", ".join(schedule.get("cron", "an interval") for schedule in schedules),
+        "timezone": schedules[0].get("timezone") if schedules and table.cron else table.timezone,
+    }
+    after = flat(table.model_dump(mode="json")) | {"cron": table.cron, "timezone": table.timezone}
+    for name, value in after.items():
+        if (old := before[name]) != value:
+            shown = without_password(old) if isinstance(old, str) else old
+            yield f"{name}: reset from {shown!r} to {value!r}"
+
+
+async def _read_deployments(client: PrefectClient) -> dict[str, DeploymentResponse]:
+    flow = FlowFilter.model_validate({"name": {"any_": [rebalance.name]}})
+    found: list[DeploymentResponse] = []
+    while page := await client.read_deployments(flow_filter=flow, offset=len(found)):
+        found += page
+    return {deployment.name: deployment for deployment in found}
+
+
+def _refuse_if_in_use(earlier: DeploymentResponse, table: Table) -> None:
+    polled = earlier.last_polled and datetime.now(UTC) - earlier.last_polled < STILL_SERVED
+    # With the same output it is our own table, served from a container that was replaced.
+    if earlier.work_pool_name or (polled and earlier.parameters.get("output") != table.output):
+        raise InputError(
+            f"tables.{earlier.name}: the server has a deployment {rebalance.name}/{earlier.name} "
+            "that something else runs. Give this table another name."
+        )
+
+
+async def _end_abandoned_runs(client: PrefectClient, deployment: DeploymentResponse) -> None:
+    """A killed run would hold its table's only slot: for ever, if the server died with it.
+
+    A run that did its work is Completed, though a kill or a late Cancel may have said otherwise.
+    """
+    runs = await _read_runs(client, deployment.id, INTERRUPTED)
+    publisher = await asyncio.to_thread(_latest_publisher, deployment) if runs else None
+    for run in runs:
+        state: State[Any]
+        if str(run.id) == publisher or {PUBLISHED, UNCHANGED} & set(run.tags):
+            state = Completed(message="The run had done its work when it was interrupted.")
+        elif run.state_type == StateType.CANCELLING:
+            state = Cancelled()
+        elif run.state_type in UNDER_WAY:
+            state = Crashed(message="The process that served this run was stopped.")
+        else:
+            continue
+        await client.set_flow_run_state(run.id, state, force=True)
+
+
+def _latest_publisher(deployment: DeploymentResponse) -> str | None:
+    """The run of the latest version, which has no tag if it was killed right after its commit."""
+    try:
+        given = parse(Parameters, deployment.parameters)
+        latest = Store(given.output, read_secrets(given.settings.secret_block)).latest()
+    except (LvqfroError, OSError):
+        return None
+    return latest.manifest.prefect_run_id if latest else None
+
+
+async def _drop_missed_runs(client: PrefectClient, deployment: UUID) -> bool:
+    """Says whether there were any. They have old parameters, and one new run replaces them."""
+    missed = [
+        run
+        for run in await _read_runs(client, deployment, [StateType.SCHEDULED])
+        if run.auto_scheduled
+        and run.expected_start_time
+        and run.expected_start_time <= datetime.now(UTC)
+    ]
+    for run in missed:
+        await client.delete_flow_run(run.id)
+    return bool(missed)
+
+
+async def _read_runs(
+    client: PrefectClient, deployment: UUID, states: list[StateType]
+) -> list[FlowRun]:
+    wanted = FlowRunFilter.model_validate(
+        {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
+    )
+    found: list[FlowRun] = []
+    while page := await client.read_flow_runs(flow_run_filter=wanted, offset=len(found)):
+        found += page
+    return found

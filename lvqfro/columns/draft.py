@@ -1,0 +1,55 @@
+"""New rows on their way from ticks to Arrow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.columns.axes import DrawnColumn
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.table.values import Values, take, take_rows
+
+
+@dataclass(frozen=True)
+class Draft:
+    sample: pa.Table
+    columns: Mapping[str, DrawnColumn]
+    parents: Ints  # each new row's parent, as a row of the sample
+    # Per drawn column. A NaN cell, like a column that is not here, comes from the parent.
+    ticks: dict[str, Floats]
+    bounds: dict[str, tuple[Floats, Floats]]  # each cell's safety interval, where it may yet move
+
+    def cells(self, name: str, rows: Ints | slice = slice(None)) -> Values:
+        if name not in self.ticks:
+            return take(self.sample[name], self.parents[rows])
+        grid, ticks = self.columns[name].axis.grid, self.ticks[name][rows]
+        inherited = np.isnan(ticks)
+        if not inherited.any():
+            return grid.to_arrow(ticks)
+        drawn = grid.to_arrow(np.where(inherited, grid.low, ticks))
+        return pc.if_else(inherited, self.sample[name].take(self.parents[rows]), drawn)
+
+    def table(self, names: Sequence[str], rows: Ints) -> pa.Table:
+        return pa.table({name: self.cells(name, rows) for name in names})
+
+    def parent_cells(self, names: Sequence[str]) -> pa.Table:
+        return take_rows(self.sample.select(names), self.parents)
+
+    def move(self, name: str, rows: Ints, ticks: Floats) -> None:
+        """Set drawn cells, as nearly as their grids and safety intervals allow."""
+        now, (low, high) = self.ticks[name][rows], self.bounds[name]
+        axis = self.columns[name].axis
+        wanted = axis.avoid_placeholders(np.clip(axis.snap(ticks), low[rows], high[rows]), now)
+        self.ticks[name][rows] = np.where(np.isnan(ticks) | np.isnan(now), now, wanted)
+
+    def halve_way_to_parent(self, name: str, rows: Ints) -> None:
+        if name in self.ticks:
+            column = self.columns[name]
+            halfway = column.ticks[self.parents[rows]] / 2 + self.ticks[name][rows] / 2
+            self.move(name, rows, halfway)
+
+    def copy_parent(self, name: str, rows: Ints) -> None:
+        if name in self.ticks:
+            self.ticks[name][rows] = np.nan

@@ -1,0 +1,1 @@
+"""The scikit-learn face: the samplers, `evaluate`, and corrected probabilities."""

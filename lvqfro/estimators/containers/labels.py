@@ -1,0 +1,50 @@
+"""A sampler's `y`, in each form that imbalanced-learn accepts, and its sample weights."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from lvqfro.core.arrays import Ints
+from lvqfro.errors import InputError
+from lvqfro.estimators.containers.base import select_rows
+from lvqfro.estimators.containers.frames import series_to_arrow
+from lvqfro.table.values import whole
+
+
+def labels_to_arrow(y: Any) -> pa.Array:
+    if y is None:
+        raise InputError("Rebalancing needs the labels, but y is None.")
+    if isinstance(y, pa.Array | pa.ChunkedArray):
+        return whole(y)
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return whole(series_to_arrow(pd.Series(y)))
+    if len(np.shape(y)) == 2:
+        cells = np.asarray(y)
+        if cells.shape[1] == 1:
+            return labels_to_arrow(cells[:, 0])
+        if not np.isin(cells, (0, 1)).all() or (cells.sum(axis=1) != 1).any():
+            raise InputError("Multilabel and multioutput targets are not supported.")
+        return pa.array(cells.argmax(axis=1))
+    try:
+        return whole(y.to_arrow() if hasattr(y, "to_arrow") else pa.array(y, from_pandas=True))
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"The labels must all have one type: {error}") from None
+
+
+def extend_labels(y: Any, donor_rows: Ints) -> Any:
+    """A new row has the label of its donor, which is a real row of its class."""
+    if isinstance(y, np.ndarray):
+        return np.concatenate([y, y[donor_rows]])
+    return select_rows(y, np.concatenate([np.arange(len(y)), donor_rows]))
+
+
+def weights_to_arrow(sample_weight: Any, rows: int) -> pa.Array:
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight must hold numbers.") from None
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight must have the shape ({rows},), not {weights.shape}.")
+    return pa.array(weights)

@@ -1,0 +1,136 @@
+"""NumPy arrays, nested lists and sparse matrices. Their columns are named x0, x1 and so on."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from lvqfro.engine.in_memory import GeneratedRows
+from lvqfro.errors import InputError
+from lvqfro.estimators.containers.base import Container
+from lvqfro.estimators.containers.frames import PandasFrame
+from lvqfro.table.blocks import thread_map
+from lvqfro.table.values import plain
+
+SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the parent
+TILE_CELLS = 30_000  # transposing this many at a time stays in the cache
+
+
+def _places(names: Sequence[str]) -> list[int]:
+    return [int(name[1:]) for name in names]
+
+
+def _schema(places: Any, dtype: Any) -> pa.Schema:
+    return pa.schema((f"x{place}", pa.from_numpy_dtype(dtype)) for place in places)
+
+
+def _require_matrix(matrix: Any) -> None:
+    if matrix.ndim != 2:
+        raise InputError(f"X must have two dimensions, rows and columns, but has {matrix.ndim}.")
+
+
+def _require_floats(added: GeneratedRows, dtype: Any) -> None:
+    if added.emptied and dtype.kind != "f":
+        raise InputError(f"A matrix of {dtype} cannot hold nulls. Use a data frame.")
+
+
+class DenseMatrix:
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = np.asarray(matrix, matrix.dtype.newbyteorder("="))
+        _require_matrix(self.matrix)
+        self.rows, columns = self.matrix.shape
+        self.schema = _schema(range(columns), self.matrix.dtype)
+        self.tile = max(TILE_CELLS // max(columns, 1), 64)
+
+    @staticmethod
+    def holds(X: Any) -> bool:
+        return isinstance(X, np.ndarray) and X.dtype.kind in "fiub"
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]:
+        rows = self.matrix[start:stop]
+        if len(names) < rows.shape[1] / 4:
+            return [pa.array(rows[:, place]) for place in _places(names)]
+        columns = np.empty(rows.shape[::-1], rows.dtype)
+        for at in range(0, len(rows), self.tile):
+            columns[:, at : at + self.tile] = rows[at : at + self.tile].T
+        return [pa.array(columns[place]) for place in _places(names)]
+
+    def extend(self, added: GeneratedRows) -> Any:
+        _require_floats(added, self.matrix.dtype)
+        dropped = _places(added.dropped)
+        real = np.delete(self.matrix, dropped, axis=1) if dropped else self.matrix
+        output = np.empty((self.rows + len(added.parent_rows), real.shape[1]), real.dtype)
+        step = 16 * self.tile
+
+        def copy_real(start: int) -> None:
+            output[: self.rows][start : start + step] = real[start : start + step]
+
+        def fill(block: int) -> None:
+            start, table = added.make(block)
+            columns = np.array([c.to_numpy() for c in table.columns[: real.shape[1]]], real.dtype)
+            output[self.rows + start :][: table.num_rows] = columns.T
+
+        list(added.mapper(copy_real, range(0, self.rows, step)))
+        list(added.mapper(fill, range(added.blocks)))
+        return output
+
+
+class _ObjectMatrix(PandasFrame):
+    """Lists, and arrays of text or objects, in which each column has a type of its own."""
+
+    def __init__(self, cells: Any, like: Any) -> None:
+        super().__init__(pd.DataFrame(cells, dtype=object).add_prefix("x"), thread_map(1))
+        self.like = like
+
+    def extend(self, added: GeneratedRows) -> Any:
+        cells = super().extend(added).to_numpy(object)
+        return cells.astype(self.like.dtype) if hasattr(self.like, "dtype") else cells.tolist()
+
+
+def object_matrix(X: Any) -> Container:
+    cells = np.asarray(X, dtype=object)
+    _require_matrix(cells)
+    return _ObjectMatrix(cells, X)
+
+
+class SparseMatrix:
+    """Made dense only a block at a time, and only in the columns that rare rows use most."""
+
+    def __init__(self, matrix: Any, labels: pa.Array, named: Collection[str]) -> None:
+        _require_matrix(matrix)
+        self.source, self.matrix, self.rows = matrix, matrix.tocsr(), matrix.shape[0]
+        places = np.arange(matrix.shape[1])
+        if len(places) > SPARSE_COLUMNS and len(labels) == self.rows:
+            codes = pc.fill_null(plain(labels).dictionary_encode().indices, 0).to_numpy()
+            rare = self.matrix[codes != np.bincount(codes, minlength=1).argmax()]
+            uses = np.bincount(rare.indices, minlength=len(places))
+            wanted = np.flatnonzero([f"x{place}" in named for place in places] if named else [])
+            places = np.union1d(np.argsort(-uses, kind="stable")[:SPARSE_COLUMNS], wanted)
+        self.schema = _schema(places, matrix.dtype)
+
+    def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]:
+        dense = self.matrix[start:stop][:, _places(names)].toarray(order="F")
+        return [pa.array(column) for column in dense.T]
+
+    def extend(self, added: GeneratedRows) -> Any:
+        _require_floats(added, self.matrix.dtype)
+        names = added.drawn + added.emptied + added.donated
+        places = np.array(_places(names), np.int64)
+
+        def new_rows(block: int) -> Any:
+            start, table = added.make(block)
+            copied = self.matrix[added.parent_rows[start : start + table.num_rows]]
+            copied.data[np.isin(copied.indices, places)] = 0
+            values = np.array([table[name].to_numpy() for name in names], copied.dtype)
+            drawn = sparse.coo_array(values.reshape(len(names), table.num_rows))
+            cells = drawn.data, (drawn.col, places[drawn.row])
+            return copied + type(copied)(cells, shape=copied.shape)
+
+        output = sparse.vstack([self.matrix, *added.mapper(new_rows, range(added.blocks))], "csr")
+        if added.dropped:
+            output = output[:, np.delete(np.arange(output.shape[1]), _places(added.dropped))]
+        return type(self.source)(output)

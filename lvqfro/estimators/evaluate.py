@@ -1,0 +1,247 @@
+"""`lvqfro.evaluate`: the evidence for a table in memory, with the user's own model and metric."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from markupsafe import escape
+from scipy import sparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import get_scorer
+from threadpoolctl import threadpool_limits
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.errors import InputError
+from lvqfro.estimators.containers import wrap
+from lvqfro.estimators.containers.base import as_blocks, select_rows, unused_name
+from lvqfro.estimators.containers.labels import labels_to_arrow
+from lvqfro.evaluation.evidence import weigh_evidence
+from lvqfro.monitoring import leaks
+from lvqfro.planning import make_plan, refuse_odd_columns, take_survey, wanted_counts
+from lvqfro.records.evidence import METRIC_NAMES, Evidence
+from lvqfro.scoring.metrics import CustomMetric
+from lvqfro.scoring.models import Classifier, Training
+from lvqfro.scoring.sample import subsample
+from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
+from lvqfro.settings.evidence import Metric
+from lvqfro.splits.split_columns import choose_columns, with_split_roles
+from lvqfro.table.blocks import thread_map
+from lvqfro.table.classes import count_classes
+from lvqfro.table.survey import Survey
+from lvqfro.table.values import plain, take_rows
+
+# These only make sense where a source is read and a version is published.
+_NOT_HERE = {
+    *ReadSettings.model_fields,
+    *RunSettings.model_fields,
+    *("holdout", "validation_share", "cutoff", "id_column", "evaluate", "allow_worse"),
+} - {"n_jobs"}
+
+
+class Evaluation(Evidence):
+    """The evidence, with `outcome`, `verdict`, `advice` and `trials`."""
+
+    notes: list[str] = []  # how rows were split, and any sign of a leak
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per trial: its metrics, its gain over the untouched table, and its threshold."""
+        rows = {
+            trial.name: {METRIC_NAMES.get(key, key): e.mean for key, e in trial.metrics.items()}
+            | {"gain": trial.gain.mean, "error": trial.gain.error, "threshold": trial.threshold}
+            for trial in self.trials
+        }
+        return pd.DataFrame.from_dict(rows, orient="index", dtype=float)
+
+    def __repr__(self) -> str:
+        table = self.to_frame().to_string(float_format=_short, na_rep="") if self.trials else ""
+        return "\n".join(filter(None, [self.verdict, table, *self._small_print()]))
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(float_format=_short, na_rep="") if self.trials else ""
+        small = "".join(f"<p><small>{escape(note)}</small></p>" for note in self._small_print())
+        # The class keeps MathJax from reading dollar signs in the user's names as formulas.
+        head = f"<p><strong>{escape(self.verdict)}</strong></p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{head}{table}{small}</div>'
+
+    def _small_print(self) -> list[str]:
+        method = f"{self.model} on {self.rows:,} rows: {self.split}."
+        return [*self.notes, method] if self.trials else self.notes
+
+
+def evaluate(
+    X: Any,
+    y: Any,
+    model: Any = None,
+    metric: str | Callable[..., float] = "ranking",
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    **settings: Any,
+) -> Evaluation:
+    """Measure by cross-validation whether rebalancing helps your model on your table.
+
+    Parameters
+    ----------
+    X : (rows, columns), of any kind that the samplers take.
+    y : (rows,), the labels.
+    model : a classifier or Pipeline, or a name that the setting `model` takes. By default,
+        LightGBM. An estimator gets X's own columns if it can fit them, and encoded ones if not.
+    metric : a name that the setting `metric` takes, or a scikit-learn scorer or its name.
+    groups, time : a column's name, or (rows,) values. Rows of one group stay on one side of each
+        fold, and tests are on later rows than training. None looks for such a column in X, and
+        False does not.
+    sample_weight : a column's name, or (rows,) weights for training and scoring.
+    **settings : other options of `lvqfro run`, such as `method`, `ratio`, `seed` or `roles`.
+
+    Returns
+    -------
+    An object with `outcome`, `verdict`, `advice`, `trials` and `to_frame()`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X, y = make_classification(600, weights=[0.9], random_state=0)
+    >>> evaluate(X, y, model=LogisticRegression(), metric="roc_auc").outcome
+    'no gain'
+    """
+    if refused := sorted(_NOT_HERE.intersection(settings)):
+        raise InputError(f"evaluate does not take {', '.join(refused)}. Use lvqfro.run for that.")
+    labels = labels_to_arrow(y)
+    container = wrap(X, labels, (), thread_map(1))
+    if container.rows != len(labels):
+        raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
+    own_names = container.schema.names
+    target = unused_name("y", own_names)
+    extras = {target: labels}
+    for use, values in (("group", groups), ("time", time), ("weight", sample_weight)):
+        if values is False:
+            settings[f"find_{use}"] = False
+        elif isinstance(values, str):
+            settings[f"{use}_column"] = values
+        elif values is not None:
+            if len(values) != len(labels):
+                raise InputError(f"X has {len(labels):,} rows, but {len(values):,} {use} values.")
+            settings[f"{use}_column"] = name = unused_name(use, own_names)
+            extras[name] = labels_to_arrow(values)
+    table = as_blocks(container, extras)
+    built_in = metric in get_args(Metric)
+    settings |= {"metric": metric} if built_in else {}
+    settings |= {"model": model} if isinstance(model, str) else {}
+    parsed = parse(Settings, settings)
+
+    threads = thread_map(parsed.n_jobs)
+    refuse_odd_columns(table.schema, parsed)
+    classes = count_classes(table, target, parsed.max_classes, threads)
+    wanted = wanted_counts(classes, parsed)
+    survey, roles = take_survey(table, classes, wanted > classes.counts, parsed, threads)
+    split = choose_columns(survey, roles, parsed)
+    roles, columns = with_split_roles(roles, split), (split.group_column, split.time_column)
+    plan = make_plan(table, survey, roles, wanted, parsed, threads, *columns)
+    split = leaks.with_findings(split, leaks.column_aucs(plan))
+    if split.leak_warning:
+        warnings.warn(split.leak_warning, stacklevel=2)
+
+    classifier, notes = None, [split.leak_warning, split.description]
+    if model is not None and not isinstance(model, str):
+        shown = [name for name in own_names if name in plan.output_schema.names]
+        classifier = _own_classifier(model, X, shown, survey, parsed)
+        if not classifier.as_given:
+            notes.append("The model cannot fit the columns as they are, so they were encoded.")
+    custom = None if built_in else _own_metric(metric, X, labels, classes.labels)
+    evidence = weigh_evidence(table, plan, parsed, threads, classifier=classifier, custom=custom)
+    return Evaluation(**dict(evidence), notes=list(filter(None, notes)))
+
+
+def _short(number: float) -> str:
+    return f"{number:.1f}" if abs(number) >= 10 else f"{number:.3g}"
+
+
+def _own_classifier(
+    model: Any, X: Any, names: list[str], survey: Survey, settings: Settings
+) -> Classifier:
+    """A trial fit on a few rows shows whether the model reads X's own form."""
+    if not hasattr(model, "fit") or not hasattr(model, "get_params") or isinstance(model, type):
+        raise InputError(
+            "The model must be a classifier, such as LogisticRegression(), or its name."
+        )
+    classes = len(survey.classes.labels)
+    classifier = Classifier(model, classes, settings.seed, partial(_in_form_of, X, names))
+    if hasattr(model, "steps"):  # a Pipeline does its own encoding, so its errors must show
+        return classifier
+    rows = subsample(survey.labels, np.full(classes, 100), 0)[0]
+    # A null may be rare, and it is what most models refuse.
+    nulls = [c.is_null(nan_is_null=True).index(True).as_py() for c in survey.sample.columns]
+    rows = np.union1d(rows, [row for row in nulls if row >= 0]).astype(int)
+    rows = rows[survey.labels[rows] < classes]
+    few = Training(take_rows(survey.sample, rows), survey.labels[rows], np.ones(len(rows)))
+    try:
+        with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+            classifier.probabilities(few, few.rows, [])
+    except InputError:
+        return replace(classifier, as_given=None)
+    return classifier
+
+
+def _in_form_of(X: Any, names: list[str], rows: pa.Table) -> Any:
+    rows = rows.select(names)
+    if isinstance(X, pd.DataFrame):
+        own = X.iloc[:0, [str(label) in names for label in X.columns]]
+        frame = rows.to_pandas().set_axis(own.columns, axis=1)
+        # New rows may have nulls, which NumPy's integers and booleans cannot hold.
+        filled = {
+            k: t for k, t in own.dtypes.items() if t.kind not in "iub" or frame[k].notna().all()
+        }
+        return frame.astype(filled)
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return rows
+    if type(X).__module__.startswith("polars"):
+        return type(X)(rows)
+    matrix = rows.to_pandas().to_numpy()
+    return sparse.csr_array(matrix) if sparse.issparse(X) else matrix
+
+
+class _Predicted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Hands a scorer the predictions that the folds' models have already made."""
+
+    def __init__(self, classes: Any, probabilities: Floats, predicted: Ints) -> None:
+        self.classes = self.classes_ = classes
+        self.probabilities, self.predicted = probabilities, predicted
+
+    def predict(self, X: Any) -> Any:
+        return self.classes[self.predicted]
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self.probabilities
+
+
+def _own_metric(
+    metric: Any, X: Any, labels: pa.Array, classes: pa.Array
+) -> tuple[str, CustomMetric]:
+    try:
+        scorer = get_scorer(metric)
+    except ValueError:
+        raise InputError(
+            f"The metric {metric!r} is not one of {', '.join(get_args(Metric))}, nor a "
+            "scikit-learn scorer or its name."
+        ) from None
+    names = classes.to_numpy(zero_copy_only=False)
+
+    def score(rows: Ints, weights: Floats, probabilities: Floats, predicted: Ints) -> float:
+        truth = plain(labels.take(rows)).to_numpy(zero_copy_only=False)
+        options = {"sample_weight": weights} if np.ptp(weights) else {}
+        model = _Predicted(names, probabilities, predicted)
+        try:
+            return float(scorer(model, select_rows(X, rows), truth, **options))
+        except (TypeError, ValueError) as error:
+            weighted = " The rows are weighted, so it must take sample_weight." * bool(options)
+            raise InputError(f"The metric failed: {error}{weighted}") from error
+
+    return metric if isinstance(metric, str) else "your metric", score

@@ -1,0 +1,331 @@
+"""The oversamplers, as imbalanced-learn estimators."""
+
+import inspect
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from imblearn.over_sampling.base import BaseOverSampler
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+from sklearn_compat.utils.validation import validate_data
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.picking import pick_per_class
+from lvqfro.engine.in_memory import GeneratedRows
+from lvqfro.engine.lineage import CompactLineage
+from lvqfro.engine.model import Model, WholeTable
+from lvqfro.engine.notes import run_notes
+from lvqfro.engine.realism import copied_share, make_examples
+from lvqfro.engine.records import RULES_SCHEMA, rule_batches
+from lvqfro.errors import InputError
+from lvqfro.estimators.containers import wrap
+from lvqfro.estimators.containers.base import Container, as_blocks, select_rows, unused_name
+from lvqfro.estimators.containers.columns import column_name, roles_by_name
+from lvqfro.estimators.containers.labels import extend_labels, labels_to_arrow, weights_to_arrow
+from lvqfro.estimators.containers.strategy import wanted_counts
+from lvqfro.methods import find_method
+from lvqfro.planning import (
+    kept_counts,
+    make_plan,
+    method_options,
+    named_columns,
+    refuse_huge_output,
+    refuse_odd_columns,
+    take_survey,
+)
+from lvqfro.settings import Limits, Settings, parse
+from lvqfro.table.blocks import narrow, thread_map
+from lvqfro.table.classes import count_classes
+from lvqfro.table.values import as_numbers
+
+_SHARED_DOC = """
+    sampling_strategy : float, str, dict or callable, default="auto"
+        As in imbalanced-learn. A float also works with several classes.
+    granularity : int
+        Fuzzy terms per column.
+    random_state : int, RandomState or None
+        The same seed gives the same rows, whatever `n_jobs` is.
+    majority_share : float in (0, 1], default=1
+        Keep only this share of the largest class, before the others are raised.
+    roles : dict or list, optional
+        Overrides by column name or position: "drawn", "category", "parent", "empty" or "drop".
+        A list of names or positions, or a mask, makes those columns categories.
+    group_column, time_column : str or int, optional
+        Columns of X that are copied from the parent, and that a teacher's folds respect.
+    weight_column : str or int, optional
+        A column of X that holds sample weights. New rows inherit them.
+    relations : list of str, optional
+        Relations to keep beside those that are found, such as "net + tax == gross".
+    ignore_relations : list of str, optional
+        Found relations to switch off, or ["all"].
+    limits : dict, optional
+        Overrides for max_columns, max_classes, max_cell_bytes and max_growth.
+    n_jobs : int, default=-1
+        Threads. -1 means every core.
+
+    Attributes
+    ----------
+    rules_ : DataFrame
+        One row per rule and column: rule, class, column, term, low, high, weight. Not pickled.
+    lineage_ : DataFrame
+        One row per output row: synthetic, rule, parent_row, weight, parent_class, donor_row.
+    kept_rows_ : array
+        The rows of X that the output begins with.
+    sample_weight_ : array or None
+        The output's sample weights, if the input had any.
+    roles_ : DataFrame
+        Each column's role, and the reason for it.
+    relations_ : list of str
+        The relations that new rows keep.
+    class_counts_ : DataFrame
+        Rows per class, before and after.
+    sampling_strategy_ : dict
+        New rows per raised class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from lvqfro import {name}
+    >>> X, y = make_classification(200, weights=[0.9], flip_y=0, random_state=0)
+    >>> X_new, y_new = {name}(random_state=0).fit_resample(X, y)
+    >>> len(y_new), int(y_new.sum())
+    (360, 180)
+"""
+
+
+# The dataclasses write the constructors, whose signatures scikit-learn reads.
+@dataclass(kw_only=True, eq=False, repr=False)
+class RuleSampler(BaseOverSampler):  # type: ignore[misc]
+    _method: ClassVar[str]  # its name in the registry
+
+    sampling_strategy: Any = "auto"
+    granularity: int = 6
+    random_state: Any = None
+    majority_share: float = 1.0
+    roles: Any = None
+    group_column: str | int | None = None
+    time_column: str | int | None = None
+    weight_column: str | int | None = None
+    relations: Sequence[str] | None = None
+    ignore_relations: Sequence[str] | None = None
+    limits: Mapping[str, float] | None = None
+    n_jobs: int | None = -1
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__ == __name__ and cls.__doc__:
+            # Python 3.13 strips a docstring's indentation, so both parts must lose theirs.
+            parts = cls.__doc__, _SHARED_DOC.format(name=cls.__name__)
+            cls.__doc__ = "\n".join(inspect.cleandoc(part).rstrip() for part in parts)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rules and allocate the new rows, without making them."""
+        self._fit(X, y, sample_weight)
+        return self
+
+    def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
+        """The rows of X, unchanged, and then the new ones, as the same kind of object.
+
+        X is a NumPy array, a sparse matrix, a list of rows, or a pandas, Polars or Arrow table,
+        of shape (rows, columns). Cells may be of any type, and null. With `sample_weight`, of shape
+        (rows,), the attribute `sample_weight_` holds the weights of the output's rows.
+        """
+        return self._fit_resample(X, y, sample_weight)
+
+    def _fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
+        container, added, kept = self._fit(X, y, sample_weight)
+        X, y = container.extend(added), extend_labels(y, added.donor_rows)
+        if kept is None:
+            return X, y
+        rows = np.append(kept, container.rows + np.arange(len(added.parent_rows)))
+        return select_rows(X, rows), select_rows(y, rows)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Container, GeneratedRows, Ints | None]:
+        """The input, its new rows and, unless all are, the real rows that are kept."""
+        labels, roles = labels_to_arrow(y), roles_by_name(X, self.roles)
+        named = {
+            setting: column_name(X, key)
+            for setting in ("group_column", "time_column", "weight_column")
+            if (key := getattr(self, setting)) is not None
+        }
+        settings = self._settings({"roles": roles, **named})
+        threads = thread_map(settings.n_jobs)
+        container = wrap(X, labels, {*roles, *named.values()}, threads)
+        if container.rows != len(labels):
+            raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
+        target = unused_name(str(getattr(y, "name", None) or "y"), container.schema.names)
+        extras = {target: labels}
+        if sample_weight is not None:
+            if self.weight_column is not None:
+                raise InputError("Give sample_weight or weight_column, not both.")
+            weight = unused_name("sample_weight", [*container.schema.names, target])
+            extras[weight] = weights_to_arrow(sample_weight, len(labels))
+            settings = settings.model_copy(update={"weight_column": weight})
+        refuse_odd_columns(container.schema, settings)
+        validate_data(self, X, skip_check_array=True)
+
+        table = as_blocks(container, extras)
+        classes = count_classes(table, target, settings.max_classes, threads)
+        wanted = wanted_counts(self.sampling_strategy, classes, kept_counts(classes, settings), y)
+        refuse_huge_output(classes, wanted, settings)
+        survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
+        group, time = named_columns(settings, table.schema)
+        plan = make_plan(table, survey, columns, wanted, settings, threads, group, time)
+        fit = find_method(self._method)
+        model = fit(plan, method_options(settings), WholeTable(table, threads))
+        added, codes, kept = GeneratedRows(model), classes.codes(labels), None
+        if settings.majority_share < 1:
+            kept = pick_per_class(codes, np.append(plan.kept, classes.unlabelled), settings.seed)
+        self._describe(model, container, codes if kept is None else codes[kept])
+        self._kept = kept
+        self._weights: Floats | None = None
+        if plan.weight:
+            weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
+            real = weights if kept is None else weights[kept]
+            self._weights = np.append(real, weights[added.copied_from(plan.weight)])
+        for note in run_notes(model, copied_share(model.plan, make_examples(model))):
+            warnings.warn(note, stacklevel=4)
+        return container, added, kept
+
+    def _describe(self, model: Model, container: Container, real_labels: Ints) -> None:
+        plan, classes = model.plan, model.plan.survey.classes
+        self._model, self._lineage = model, CompactLineage.of(model, real_labels)
+        index = classes.labels.to_pylist()
+        self.class_counts_ = pd.DataFrame({"before": classes.counts, "after": plan.wanted}, index)
+        self.sampling_strategy_ = {index[label]: int(plan.missing[label]) for label in plan.raised}
+        own = set(container.schema.names)
+        found = [(c.name, str(c.role), c.reason) for c in plan.columns if c.name in own]
+        self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
+        self.relations_ = [str(relation) for relation in plan.relations]
+
+    def _settings(self, columns: dict[str, Any]) -> Settings:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
+        values = {
+            "method": self._method,
+            "seed": seed,
+            "granularity": self.granularity,
+            "spread": getattr(self, "spread", 1.0),
+            "redraw": getattr(self, "redraw", None) or 0,
+            "majority_share": self.majority_share,
+            "relations": self.relations or [],
+            "ignore_relations": self.ignore_relations or [],
+            "n_jobs": self.n_jobs or 1,
+        }
+        return parse(Settings, values | columns | parse(Limits, self.limits or {}).model_dump())
+
+    # These are as large as the data, so they are built when asked for.
+    @property
+    def rules_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        if not hasattr(self, "_model"):
+            raise AttributeError(
+                "rules_ describes real rows, so it is left out of a sampler's pickle or copy. "
+                "Read it before saving the sampler, or fit again."
+            )
+        batches = [RULES_SCHEMA.empty_table(), *rule_batches(self._model)]
+        return pa.concat_tables(batches).to_pandas()
+
+    @property
+    def lineage_(self) -> pd.DataFrame:
+        check_is_fitted(self)
+        return self._lineage.table().to_pandas(types_mapper={pa.int64(): pd.Int64Dtype()}.get)
+
+    @property
+    def kept_rows_(self) -> Ints:
+        check_is_fitted(self)
+        return np.arange(len(self._lineage.real_labels)) if self._kept is None else self._kept
+
+    @property
+    def sample_weight_(self) -> Floats | None:
+        check_is_fitted(self)
+        return getattr(self, "_weights", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickled sampler ships inside every model, so it must hold no real rows.
+        return {k: v for k, v in super().__getstate__().items() if k not in ("_model", "_weights")}
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        names = super().get_feature_names_out(input_features)
+        roles = self.roles_["role"]
+        return names[(roles != "drop").to_numpy()] if len(roles) == len(names) else names
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+class LVQFRO(RuleSampler):
+    """The oversampler of Chen, Han, Zhang and Ma (2024), as published.
+
+    It learns each column's fuzzy terms with LVQ, and draws each column independently inside a
+    rule's safety interval. `GuidedLVQFRO` usually trains better models.
+
+    Parameters
+    ----------
+    """
+
+    _method = "lvqfro"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class FRO(RuleSampler):
+    """The fuzzy rule oversampler of Liu, Yang and Li (2018): LVQFRO with evenly spaced terms.
+
+    Parameters
+    ----------
+    """
+
+    _method = "fro"
+
+    granularity: int = 7
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class JointLVQFRO(RuleSampler):
+    """LVQFRO whose rules span a row's neighbourhood, and whose columns are drawn together.
+
+    Parameters
+    ----------
+    spread : float in (0, 1], default=1
+        How far a drawn value moves from its parent's, as a share of the way.
+    redraw : float in (0, 1], optional
+        The share of a row's numbers that are drawn anew. By default it falls from 1 to 0.25 as
+        the table grows.
+    """
+
+    _method = "joint"
+
+    spread: float = 1.0
+    redraw: float | None = None
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class GuidedLVQFRO(RuleSampler):
+    """The sampler for most tables. Any real row may be a parent, by its chance of being rare.
+
+    A small LightGBM ensemble estimates that chance. A new row never has the ID, name or free text
+    of a row of another class. Classes that are too small for it are raised as by `JointLVQFRO`.
+
+    Parameters
+    ----------
+    spread : float in (0, 1], default=1
+        Shortens every move from a parent's value.
+    redraw : float in (0, 1], optional
+        The share of a row's numbers that are drawn anew, beyond the one that always is.
+    """
+
+    _method = "guided"
+
+    spread: float = 1.0
+    redraw: float | None = None

@@ -1,0 +1,1 @@
+"""Is tonight's source sound? Drift, breaks and leaks."""

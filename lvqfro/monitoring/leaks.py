@@ -1,0 +1,160 @@
+"""Columns that give the label away, such as one that is filled in after the outcome is known."""
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.columns.roles import Role
+from lvqfro.core.arrays import Flags, Ints
+from lvqfro.core.picking import scramble
+from lvqfro.engine.plan import Plan
+from lvqfro.errors import quoted
+from lvqfro.records.evidence import UNTOUCHED, Evidence, Split
+from lvqfro.records.manifest import Manifest
+from lvqfro.scoring.sample import subsample
+from lvqfro.table.classes import Classes
+from lvqfro.table.hashing import hash_rows
+from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, take
+
+ROWS_PER_CLASS, LEAST_ROWS, BINS = 1_000, 20, 16
+# In points of ROC AUC. A column is suspect from the first of these whatever the others give, and
+# from the second if the others stay under the third.
+PERFECT, SUSPECT, ORDINARY = 99.0, 95.0, 85.0
+LEAST_JUMP, ERROR_RATIO = 2.0, 3.0
+MOST_CLASSES, MOST_NAMED = 4, 5
+
+
+def column_aucs(plan: Plan) -> dict[str, float]:
+    """The ROC AUC that each column gives alone, the highest first. None with too few rows."""
+    survey, group = plan.survey, plan.group
+    counts = np.bincount(survey.labels, minlength=len(survey.classes.labels) + 1)[:-1]
+    scored = np.flatnonzero(
+        (counts >= LEAST_ROWS) & (np.arange(len(counts)) != survey.classes.counts.argmax())
+    )
+    if not len(scored):
+        return {}
+    # A leak gives most classes away, so a few of them are enough to show it.
+    scored = scored[np.argsort(-counts[scored], kind="stable")[:MOST_CLASSES]]
+    used = np.isin(np.arange(len(counts)), [*scored, survey.classes.counts.argmax()])
+    rows, _ = subsample(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
+    # Halves by group, or a column that only says who a row is about would look like a leak.
+    units = hash_rows(survey.sample, [group])[rows] if group else rows
+    present, labels = np.unique(survey.labels[rows], return_inverse=True)
+    scored, half = np.searchsorted(present, scored), scramble(units, 0) % 2 == 0
+    aucs = {
+        c.name: _auc(_bins(take(survey.sample[c.name], rows), labels), labels, half, scored)
+        for c in plan.columns
+        if c.role is not Role.DROP and c.name not in (group, plan.weight)
+    }
+    return dict(sorted(aucs.items(), key=lambda item: -item[1]))
+
+
+def with_findings(split: Split, aucs: dict[str, float]) -> Split:
+    best = max(aucs.values(), default=None)
+    return split.model_copy(update={"best_column_auc": best, "leak_warning": _warning(aucs)})
+
+
+def _warning(aucs: dict[str, float]) -> str:
+    stands_out = all(auc >= SUSPECT or auc < ORDINARY for auc in aucs.values())
+    high = [name for name, auc in aucs.items() if auc >= SUSPECT]
+    # Several strong columns are more likely a table that is easy, unless they are perfect.
+    names = high if stands_out and len(high) == 1 else [n for n in high if aucs[n] >= PERFECT]
+    if not names:
+        return ""
+    return (
+        f"Possible leak: {_alone(names, aucs)} A column that is not known when you predict makes "
+        "every score too good. Give it the role drop."
+    )
+
+
+def new_column_leak(aucs: dict[str, float], previous: Manifest, classes: Classes) -> str:
+    """Says which columns alone now predict far better than anything did in the last version."""
+    old = {column.name for column in previous.source.profile}
+    best_column = previous.split.best_column_auc if previous.split else None
+    known = [auc for auc in (best_column, _model_auc(previous.evidence)) if auc is not None]
+    # Without a figure from then, the columns that were there already must stand in for one.
+    before = max(known or [auc for name, auc in aucs.items() if name in old], default=100.0)
+    # Neither figure covers the group column, and the model's covers no IDs either.
+    unmeasured = {previous.split.group_column if previous.split else None}
+    if best_column is None:
+        unmeasured |= {c.name for c in previous.source.profile if c.role == Role.PARENT}
+    names = [n for n, auc in aucs.items() if n not in unmeasured and _jumped(before, auc, classes)]
+    return f"{_alone(names, aucs)} The best before was {before:.1f}." if names else ""
+
+
+def new_model_leak(
+    evidence: Evidence, aucs: dict[str, float], previous: Manifest, classes: Classes
+) -> str:
+    """The same for a leak that takes several columns, which only a model shows."""
+    before, after = _model_auc(previous.evidence), _model_auc(evidence)
+    if before is None or after is None or not _jumped(before, after, classes):
+        return ""
+    if not previous.evidence or _folds(previous.evidence) != _folds(evidence):
+        return ""  # another model or other folds may explain it
+    old = {column.name for column in previous.source.profile}
+    added = [name for name in aucs if name not in old]
+    blamed = "New columns" if added else "The strongest columns"
+    return (
+        f"the model's ROC AUC has jumped from {before:.1f} to {after:.1f}. "
+        f"{blamed}: {quoted((added or list(aucs))[:MOST_NAMED])}."
+    )
+
+
+def _jumped(before: float, after: float, classes: Classes) -> bool:
+    rare_rows = classes.counts.sum() - classes.counts.max()
+    noise = 2 * np.sqrt(before * (100 - before) / rare_rows)  # about three standard errors
+    return bool(
+        after >= SUSPECT
+        and after - before > max(LEAST_JUMP, noise)
+        and 100 - before > ERROR_RATIO * (100 - after)
+    )
+
+
+def _folds(evidence: Evidence) -> tuple[str, str]:
+    return evidence.model, evidence.split.partition(";")[0].partition("folds")[2]
+
+
+def _model_auc(evidence: Evidence | None) -> float | None:
+    trials = evidence.trials if evidence else []
+    return next((trial.metrics["auc"].mean for trial in trials if trial.name == UNTOUCHED), None)
+
+
+def _alone(names: list[str], aucs: dict[str, float]) -> str:
+    subject = "each of the columns" if names[1:] else "the column"
+    shown = names[:MOST_NAMED]
+    auc = aucs[shown[-1]]
+    return f"{subject} {quoted(shown)} predicts the label alone, with a ROC AUC of {auc:.1f}."
+
+
+def _bins(cells: pa.ChunkedArray, labels: Ints) -> Ints:
+    """Numbers by each class's quantiles, text by its value, and all else by whether it is null."""
+    if not is_scalar(cells.type):
+        return np.asarray(cells.is_null(), np.int64)
+    if not is_ordered(cells.type):
+        return as_codes(cells)[0] + 1
+    numbers = as_numbers(cells)
+    known = ~np.isnan(numbers)
+    ordered = numbers[known][np.lexsort((numbers[known], labels[known]))]
+    counts = np.bincount(labels[known])
+    ranks = np.outer(counts - 1, np.linspace(0, 1, BINS + 1)).astype(int)
+    edges = np.unique(ordered[(ranks + (np.cumsum(counts) - counts)[:, None])[counts > 0]])
+    places = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
+    # A value at an edge gets a bin of its own only if it is common, as a special code would be.
+    alone = np.bincount(places)[places] < 5
+    return np.where(known, 1 + places - (places % 2 & alone), 0)
+
+
+def _auc(bins: Ints, labels: Ints, half: Flags, scored: Ints) -> float:
+    """Each half of the rows ranks the bins for the other half."""
+    shape, aucs = (bins.max() + 1, labels.max() + 1), []
+    cells = np.ravel_multi_index((bins, labels), shape)
+    halves = [np.bincount(cells[h], minlength=np.prod(shape)).reshape(shape) for h in (half, ~half)]
+    for train, test in (halves, halves[::-1]):
+        for label in scored:
+            share = np.mean(labels == label)
+            rates = (train[:, label] + share) / (train.sum(axis=1) + 1)
+            rank = np.unique(rates, return_inverse=True)[1]
+            own = np.bincount(rank, test[:, label])
+            others = np.bincount(rank, test.sum(axis=1)) - own
+            if own.any() and others.any():
+                aucs.append(own @ (np.cumsum(others) - others / 2) / own.sum() / others.sum())
+    return 100 * float(np.mean(aucs or [0.5]))

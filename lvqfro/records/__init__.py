@@ -1,0 +1,1 @@
+"""The stored schema, as Pydantic models. Quick to import."""

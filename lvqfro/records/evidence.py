@@ -1,0 +1,89 @@
+"""What a manifest records about the evidence, and about the rows set aside. Quick to import."""
+
+from typing import Literal
+
+from lvqfro.records.record import Record
+
+# The trials that add no rows. Versions of earlier releases also have "random copies".
+UNTOUCHED, THRESHOLD, WEIGHTS = "untouched table", "tuned threshold", "class weights"
+
+METRIC_NAMES = {
+    "ranking": "ranking",
+    "auc": "ROC AUC",
+    "ap": "average precision",
+    "f1": "F1",
+    "gmean": "G-mean",
+    "score": "the score",
+    "recall_at_fpr": "recall at the false-positive rate",
+    "precision_at_k": "precision at k",
+    "cost": "the cost of errors",
+}
+LOWER_IS_BETTER = {"cost"}  # in false alarms per 100 rows; the other metrics are in percent
+
+Outcome = Literal["helps", "no gain", "worse", "not measured"]
+
+
+class Estimate(Record):
+    mean: float
+    error: float  # the standard error
+
+
+class Trial(Record):
+    """One way to treat the table, cross-validated."""
+
+    name: str
+    method: str = ""  # empty for a trial that adds no rows
+    spread: float = 1.0
+    redraw: float = 0.0  # 0 is the default for the table's size
+    metrics: dict[str, Estimate]  # by the keys of METRIC_NAMES; not all are always there
+    gain: Estimate  # in the chosen metric, over the untouched table; above zero is better
+    threshold: float | None = None  # as in Advice; none for the untouched table, which is untuned
+    copied_share: float | None = None  # of new rows that equal a real row
+    precisions: list[float] = []  # in percent, at evenly spaced recalls from 0 to 1
+
+
+class Advice(Record):
+    """What to do with a version."""
+
+    train_on: Literal["balanced", "real"]  # all of data/, or lvqfro.read(out, rows="real")
+    class_weights: dict[str, float] = {}  # by label; empty for none
+    threshold: float | None = None  # on the probability that a row is not of the largest class
+    text: str  # the same in one sentence, with which the verdict ends
+
+
+class Evidence(Record):
+    outcome: Outcome
+    verdict: str  # a few plain sentences
+    advice: Advice | None = None
+    chosen: str = ""  # a trial's name
+    baseline: str = UNTOUCHED  # the trial that `chosen` must beat
+    gain: Estimate | None = None  # of `chosen` over `baseline`; above zero is better
+    model: str = ""
+    metric: str = ""
+    split: str = ""  # how the folds were made, in words
+    rows: int = 0  # how many rows were used
+    trials: list[Trial] = []
+    holdout: dict[str, dict[str, float]] = {}  # by trial and metric: scores on the holdout
+
+
+class SetAside(Record):
+    """The columns that put each row on its side. The next version goes by the same ones."""
+
+    group_column: str | None = None
+    time_column: str | None = None
+    id_column: str | None = None
+    key_columns: list[str] = []  # rows that are equal in these are the same row
+
+
+class Split(Record):
+    """How real rows were set aside, and what keeps the folds honest."""
+
+    group_column: str | None = None
+    time_column: str | None = None
+    description: str = ""  # what was chosen and why, in a sentence or two
+    holdout_rows: int = 0
+    validation_rows: int = 0
+    gap_rows: int = 0  # in no part, as their labels would not have been known in time
+    set_aside: SetAside | None = None
+    best_column_auc: float | None = None  # the highest ROC AUC that one column gives alone
+    leak_warning: str = ""  # names the columns that seem to give the label away

@@ -1,0 +1,172 @@
+"""The manifest: all that is recorded about a version. Released fields keep their meaning."""
+
+from datetime import datetime
+from typing import Any
+
+from lvqfro.records.evidence import Evidence, Split
+from lvqfro.records.new_rows import NewRowsRecord
+from lvqfro.records.profile import ColumnProfile
+from lvqfro.records.record import Record
+
+FORMAT_VERSION = 1
+
+
+def changed_settings(old: dict[str, Any], new: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """One that an earlier release did not have is no change."""
+    return {
+        name: (old[name], value) for name, value in new.items() if old.get(name, value) != value
+    }
+
+
+class StoredFile(Record):
+    size: int
+    sha256: str
+
+
+class ClassCount(Record):
+    label: str
+    before: int  # the source's rows, without those set aside
+    after: int  # the rows in data/, real and new
+    kept: int | None = None  # the real rows in data/, if they are fewer than `before`
+    rules: int = 0
+
+    @property
+    def real_rows(self) -> int:
+        return self.before if self.kept is None else self.kept
+
+    @property
+    def new_rows(self) -> int:
+        return self.after - self.real_rows
+
+
+class SourceRecord(Record):
+    address: str  # without credentials
+    fingerprint: str
+    rows: int
+    unlabelled_rows: int = 0
+    holdout_rows: int = 0
+    reading: dict[str, Any] = {}  # the reader's decisions
+    profile: list[ColumnProfile] = []  # every column but the target
+
+
+class CheckRecord(Record):
+    name: str
+    passed: bool
+    detail: str = ""
+
+
+class ColumnDrift(Record):
+    column: str
+    distance: float  # 0 is the same distribution, 1 is no overlap
+    drifted: bool
+    change: str = ""  # if it drifted, what moved and which way: "median rose from 60 to 85"
+
+
+class AddedRows(Record):
+    """The source rows that the earlier version's source did not have, against that source."""
+
+    rows: int  # an estimate for large tables
+    drift: list[ColumnDrift] = []  # only the columns that drifted
+
+
+class Comparison(Record):
+    """How a version's source differs from an earlier version's."""
+
+    previous: int
+    rows: tuple[int, int]  # earlier, later; likewise below
+    class_shares: dict[str, tuple[float, float]]
+    added_columns: list[str] = []
+    lost_columns: list[str] = []
+    changed_types: dict[str, tuple[str, str]] = {}
+    drift: list[ColumnDrift] = []  # every shared column, the target included
+    added_rows: AddedRows | None = None  # None if there are none, or they cannot be told
+    settings: dict[str, tuple[Any, Any]] = {}  # those that changed
+    breaks: list[str] = []  # reasons to take the source for broken
+
+    @property
+    def drifted_columns(self) -> list[str]:
+        """In the whole source or in its added rows."""
+        found = self.drift + (self.added_rows.drift if self.added_rows else [])
+        return list(dict.fromkeys(column.column for column in found if column.drifted))
+
+    @property
+    def drift_sentences(self) -> list[str]:
+        """One for each drift: first those of the whole source, then those of its added rows."""
+        scopes = {"": self.drift}
+        if added := self.added_rows:
+            scopes[f" in the {added.rows:,} added rows"] = added.drift
+        return [
+            f"{column.column}{scope}: {column.change or 'drifted'} "
+            f"(distance {column.distance:.2f})."
+            for scope, drift in scopes.items()
+            for column in drift
+            if column.drifted
+        ]
+
+
+class Manifest(Record):
+    format_version: int = FORMAT_VERSION
+    version: int = 0  # set by the commit
+    created: datetime
+    folder: str  # relative to the output: runs/<id>
+    rollback_of: int | None = None  # the version whose folder this one names again
+    prefect_run_id: str | None = None
+    # A digest of the data, settings and package version: an equal one means nothing changed.
+    run_key: str
+    last_run_key: str | None = None  # in a rollback: that of the newest version that a run made
+    target: str
+    settings: dict[str, Any]
+    method: str  # the one that made the rows
+    spread: float = 1.0
+    redraw: float = 1.0
+    seed: int
+    packages: dict[str, str]
+    source: SourceRecord
+    classes: list[ClassCount]
+    relations: list[str] = []
+    shortcuts: list[str] = []  # what was sampled or pruned because the table is large
+    notes: list[str] = []
+    new_rows: NewRowsRecord | None = None
+    split: Split | None = None
+    evidence: Evidence | None = None
+    checks: list[CheckRecord] = []
+    comparison: Comparison | None = None
+    files: dict[str, StoredFile] = {}  # by path relative to the folder
+
+    @property
+    def real_rows(self) -> int:
+        """Those that data/ begins with. They are in files of their own."""
+        return sum(count.real_rows for count in self.classes) + self.source.unlabelled_rows
+
+    @property
+    def settled_keys(self) -> set[str]:
+        """While this is the latest version, a run with one of these keys has nothing to publish."""
+        return {self.run_key, self.last_run_key or self.run_key}
+
+
+class VersionSummary(Record):
+    """What a list of versions shows. Its size does not grow with the table's columns."""
+
+    version: int
+    created: datetime
+    folder: str
+    rollback_of: int | None
+    target: str
+    settings: dict[str, Any]
+    method: str
+    seed: int
+    classes: list[ClassCount]
+    evidence: Evidence | None
+    source_rows: int
+    paths: list[str] = []  # of its files, relative to the folder
+    drifted_columns: list[str] | None  # None if there was no version to compare with
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "VersionSummary":
+        drifted = manifest.comparison.drifted_columns if manifest.comparison else None
+        return cls(
+            **dict(manifest),
+            source_rows=manifest.source.rows,
+            paths=list(manifest.files),
+            drifted_columns=drifted,
+        )

@@ -1,0 +1,1 @@
+"""Fitting a classifier on a bounded sample, and scoring its predictions."""

@@ -1,0 +1,1 @@
+"""Which side a row is on: training, validation, the holdout, or a fold."""

@@ -1,0 +1,34 @@
+"""Rolling back and pruning as users call them, with the output's history page kept current."""
+
+import logging
+
+from lvqfro.versions.catalog import Catalog, Version
+from lvqfro.versions.retention import remove_old_versions
+from lvqfro.versions.store import Store, publish_again
+
+logger = logging.getLogger(__name__)
+
+
+def rollback(store: Store, number: int | None = None) -> Version:
+    """Make an earlier version the latest. By default it is the one before that being served."""
+    version = publish_again(store, number)
+    refresh_history(store)
+    return version
+
+
+def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
+    """Remove all but the newest `keep` versions, and give the numbers of the removed ones."""
+    removed = remove_old_versions(store, keep, dry_run)
+    if removed and not dry_run:
+        refresh_history(store)
+    return removed
+
+
+def refresh_history(catalog: Catalog) -> None:
+    """The page can always be rebuilt, so no error in it may fail a commit or a pruning."""
+    try:
+        from lvqfro.report.history import write_history  # which loads Jinja
+
+        write_history(catalog)
+    except Exception as error:
+        logger.warning("%s is out of date: %s", catalog.history, error)
