@@ -8,6 +8,8 @@ import lvqfro
 
 NAMES = [
     "run",
+    "load",
+    "to_features",
     "read",
     "evaluate",
     "GuidedLVQFRO",

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from lvqfro.report import plots, scores
 from lvqfro.report import summary as words
+from lvqfro.report.code import code_lines
 from lvqfro.report.markdown import paragraphs, picture, table, text
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.versions import Version
@@ -32,7 +33,7 @@ def summary(headline: str, version: Version, output: str, pages: str) -> str:
         "### What to do",
         _bullets(words.next_steps(manifest)),
         "In Python:",
-        _code(words.code_lines(manifest, output)),
+        _code(code_lines(manifest, output)),
         "The table's Parquet folder, the report and the history:",
         _code([f"{version.folder}/data", f"{output}/{report}", f"{output}/index.html"]),
         "" if pages else "For links to these pages, set `pages_url`.",

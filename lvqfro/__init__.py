@@ -7,10 +7,12 @@ from lvqfro.lazy import export_lazily
 if TYPE_CHECKING:
     from lvqfro.errors import CheckFailed, InputError, LvqfroError
     from lvqfro.estimators.evaluate import evaluate
-    from lvqfro.estimators.priors import PriorCorrected, correct_probabilities
+    from lvqfro.estimators.priors import PriorCorrected
+    from lvqfro.estimators.probabilities import correct_probabilities
     from lvqfro.estimators.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
     from lvqfro.tasks.direct import run
     from lvqfro.versions import read
+    from lvqfro.versions.training import load, to_features
 
 __all__ = [
     "FRO",
@@ -23,8 +25,10 @@ __all__ = [
     "PriorCorrected",
     "correct_probabilities",
     "evaluate",
+    "load",
     "read",
     "run",
+    "to_features",
 ]
 
 __version__ = "0.2.0"
@@ -39,8 +43,10 @@ export_lazily(
     LVQFRO="estimators.samplers",
     LvqfroError="errors",
     PriorCorrected="estimators.priors",
-    correct_probabilities="estimators.priors",
+    correct_probabilities="estimators.probabilities",
     evaluate="estimators.evaluate",
+    load="versions.training",
     read="versions",
     run="tasks.direct",
+    to_features="versions.training",
 )

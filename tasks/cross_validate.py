@@ -13,7 +13,7 @@ from lvqfro.tasks.state import RunState
 def check_evidence_settings(settings: Settings) -> None:
     """Refuse an unknown model or parameter before any work is done."""
     if settings.evaluate:
-        from lvqfro.scoring.models import find_model
+        from lvqfro.models.lookup import find_model
 
         find_model(settings.model, settings.model_parameters)
 

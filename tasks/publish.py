@@ -1,10 +1,13 @@
 """Describe the files in a manifest, write the report, and commit the version."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError
+from lvqfro.models.frames import feature_kinds
 from lvqfro.report.page import render_report
+from lvqfro.storage import LocalLocation, flush
 from lvqfro.tasks.identity import package_versions
 from lvqfro.tasks.state import RunState
 from lvqfro.upkeep import prune
@@ -14,14 +17,10 @@ from lvqfro.versions.integrity import describe_file
 
 
 def publish(state: RunState) -> None:
-    folder, report = state.run.folder, state.run.folder / "report.html"
     manifest = _manifest(state)
-    if not report.is_file():  # on a retry, the version may be committed already
-        report.write_bytes(render_report(Version(manifest, folder)).encode())
-    files = manifest.files | {"report.html": describe_file(report)}
     if state.request.prefect_run_id:
         expect_announcement(state.store, state.run.id)
-    version = state.run.commit(manifest.model_copy(update={"files": files}))
+    version = state.run.commit(manifest, partial(_with_report, state))
     if state.settings.keep_versions:
         try:
             prune(state.store, state.settings.keep_versions)
@@ -30,6 +29,19 @@ def publish(state: RunState) -> None:
                 f"Version {version.number} is published, but pruning failed: {error}"
             )
     state.version = version
+
+
+def _with_report(state: RunState, manifest: Manifest) -> Manifest:
+    report = state.run.folder / "report.html"
+    # On a retry with the same number, the earlier manifest may yet land, so its report must stay.
+    if state.reported != manifest.version:
+        report.write_bytes(render_report(Version(manifest, state.run.folder)).encode())
+        if isinstance(state.run.folder, LocalLocation):
+            flush(state.run.folder.path)
+        state.reported = manifest.version
+    return manifest.model_copy(
+        update={"files": manifest.files | {"report.html": describe_file(report)}}
+    )
 
 
 def _manifest(state: RunState) -> Manifest:
@@ -53,6 +65,7 @@ def _manifest(state: RunState) -> Manifest:
             count.model_copy(update={"rules": rules.get(label, 0)})
             for label, count in enumerate(state.class_counts)
         ],
+        features=feature_kinds(state.plan.survey.sample, state.plan.features),
         relations=[str(relation) for relation in model.plan.relations],
         shortcuts=shortcuts(model),
         notes=[note for notes in state.notes.values() for note in notes],

@@ -94,6 +94,7 @@ class RunState:
     # validate
     checks: list[CheckRecord]
     # publish, or ingest if nothing has changed
+    reported = 0  # the version number that the written report shows
     version: Version | None = None
 
     def __init__(self, request: Request, store: Store, run: Run, progress: Progress) -> None:

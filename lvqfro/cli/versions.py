@@ -12,6 +12,7 @@ from lvqfro.errors import CheckFailed, InputError
 from lvqfro.records.evidence import Evidence
 from lvqfro.records.manifest import VersionSummary
 from lvqfro.records.stopped import StoppedRun
+from lvqfro.report.summary import NO_RULES, advice_changes
 from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
 from lvqfro.wording import some
@@ -140,7 +141,6 @@ def rules(
     as_json: AsJson = False,
 ) -> None:
     from lvqfro.report.rules import main_rules
-    from lvqfro.report.summary import NO_RULES
 
     found = main_rules(Store(output).get(version), limit, label, all_columns)
     if as_json:
@@ -191,7 +191,10 @@ def diff(
     methods = old.manifest.method, new.manifest.method
     settings = ({"chosen method": methods} if methods[0] != methods[1] else {}) | changes.settings
     if as_json:
-        say_json(changes.model_dump(mode="json") | {"version": new.number, "settings": settings})
+        found = (version.manifest.evidence for version in (old, new))
+        advice = [e.advice.model_dump(mode="json") if e and e.advice else None for e in found]
+        more = {"version": new.number, "settings": settings, "advice": advice}
+        say_json(changes.model_dump(mode="json") | more)
         return
     same = old.manifest.source.fingerprint == new.manifest.source.fingerprint
     lines = [
@@ -202,6 +205,7 @@ def diff(
         *(f"Lost column: {name}" for name in changes.lost_columns),
         *(f"Type of {name}: {a} -> {b}" for name, (a, b) in changes.changed_types.items()),
         *(f"Setting {name}: {a!r} -> {b!r}" for name, (a, b) in settings.items()),
+        *advice_changes(old.manifest, new.manifest),
         *(f"Drift: {sentence}" for sentence in changes.drift_sentences or ["none"]),
     ]
     say_lines(lines)

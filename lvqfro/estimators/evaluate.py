@@ -1,9 +1,11 @@
 """`lvqfro.evaluate`: the evidence for a table in memory, with the user's own model and metric."""
 
+import copy
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from inspect import signature
 from typing import Any, get_args
 
 import numpy as np
@@ -21,9 +23,12 @@ from lvqfro.estimators.containers import wrap
 from lvqfro.estimators.containers.base import as_blocks, select_rows, unused_name
 from lvqfro.estimators.containers.labels import labels_to_arrow
 from lvqfro.evaluation.evidence import weigh_evidence
+from lvqfro.models.adapter import does_its_own_encoding, last_step
+from lvqfro.models.frames import class_codes
+from lvqfro.models.lookup import XGBOOST, refuse_unless_classifier, with_parameters
 from lvqfro.monitoring import leaks
 from lvqfro.planning import make_plan, refuse_odd_columns, take_survey, wanted_counts
-from lvqfro.records.evidence import METRIC_NAMES, Evidence
+from lvqfro.records.evidence import METRIC_NAMES, Evidence, not_covered
 from lvqfro.scoring.metrics import CustomMetric
 from lvqfro.scoring.models import Classifier, Training
 from lvqfro.scoring.sample import subsample
@@ -31,10 +36,11 @@ from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
 from lvqfro.settings.evidence import Metric
 from lvqfro.splits.split_columns import choose_columns, with_split_roles
 from lvqfro.table.blocks import thread_map
-from lvqfro.table.classes import count_classes
+from lvqfro.table.classes import Classes, count_classes
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import plain, take_rows
 
+TRIAL_ROWS = 100  # per class, to see if an estimator can fit the columns as they are
 # These only make sense where a source is read and a version is published.
 _NOT_HERE = {
     *ReadSettings.model_fields,
@@ -89,20 +95,28 @@ def evaluate(
 
     Parameters
     ----------
-    X : (rows, columns), of any kind that the samplers take.
-    y : (rows,), the labels.
-    model : a classifier or Pipeline, or a name that the setting `model` takes. By default,
-        LightGBM. An estimator gets X's own columns if it can fit them, and encoded ones if not.
-    metric : a name that the setting `metric` takes, or a scikit-learn scorer or its name.
-    groups, time : a column's name, or (rows,) values. Rows of one group stay on one side of each
-        fold, and tests are on later rows than training. None looks for such a column in X, and
-        False does not.
-    sample_weight : a column's name, or (rows,) weights for training and scoring.
-    **settings : other options of `lvqfro run`, such as `method`, `ratio`, `seed` or `roles`.
+    X : table of shape (rows, columns)
+        Of any kind that the samplers take.
+    y : array of shape (rows,)
+        The labels.
+    model : classifier or str, optional
+        An estimator or Pipeline, or a name that the setting `model` takes. By default, LightGBM.
+        An estimator gets your labels, and X's own columns unless it cannot fit them.
+    metric : str or scorer, default="ranking"
+        A name that the setting `metric` takes, or a scikit-learn scorer or its name. Unless a
+        scorer sets `pos_label`, the rare class is the positive one.
+    groups, time : str, array or False, optional
+        A column's name, or a value per row. Rows of one group stay on one side of each fold, and
+        tests are on later rows than training. By default such a column is looked for in X.
+    sample_weight : str or array, optional
+        A column's name, or a weight per row, for training and scoring.
+    **settings : dict
+        Other options of `lvqfro run`, such as `method`, `ratio`, `seed` or `model_parameters`.
 
     Returns
     -------
-    An object with `outcome`, `verdict`, `advice`, `trials` and `to_frame()`.
+    evidence : Evaluation
+        It has `outcome`, `verdict`, `advice`, `trials` and `to_frame()`.
 
     Examples
     --------
@@ -135,6 +149,10 @@ def evaluate(
     built_in = metric in get_args(Metric)
     settings |= {"metric": metric} if built_in else {}
     settings |= {"model": model} if isinstance(model, str) else {}
+    is_estimator = model is not None and not isinstance(model, str)
+    if is_estimator:
+        refuse_unless_classifier(model, "model")
+        model = with_parameters(model, settings.pop("model_parameters", ()))
     parsed = parse(Settings, settings)
 
     threads = thread_map(parsed.n_jobs)
@@ -150,12 +168,16 @@ def evaluate(
         warnings.warn(split.leak_warning, stacklevel=2)
 
     classifier, notes = None, [split.leak_warning, split.description]
-    if model is not None and not isinstance(model, str):
+    if is_estimator:
         shown = [name for name in own_names if name in plan.output_schema.names]
         classifier = _own_classifier(model, X, shown, survey, parsed)
         if not classifier.as_given:
             notes.append("The model cannot fit the columns as they are, so they were encoded.")
-    custom = None if built_in else _own_metric(metric, X, labels, classes.labels)
+    if not (classifier and classifier.as_given):
+        features = {column.name for column in plan.features} | {plan.weight}
+        kept = [name for name in own_names if name in plan.output_schema.names]
+        notes.append(not_covered([name for name in kept if name not in features]))
+    custom = None if built_in else _own_metric(metric, X, labels, classes)
     evidence = weigh_evidence(table, plan, parsed, threads, classifier=classifier, custom=custom)
     return Evaluation(**dict(evidence), notes=list(filter(None, notes)))
 
@@ -168,15 +190,14 @@ def _own_classifier(
     model: Any, X: Any, names: list[str], survey: Survey, settings: Settings
 ) -> Classifier:
     """A trial fit on a few rows shows whether the model reads X's own form."""
-    if not hasattr(model, "fit") or not hasattr(model, "get_params") or isinstance(model, type):
-        raise InputError(
-            "The model must be a classifier, such as LogisticRegression(), or its name."
-        )
-    classes = len(survey.classes.labels)
-    classifier = Classifier(model, classes, settings.seed, partial(_in_form_of, X, names))
-    if hasattr(model, "steps"):  # a Pipeline does its own encoding, so its errors must show
+    classes, labels = len(survey.classes.labels), survey.classes.labels
+    if type(last_step(model)).__name__ == XGBOOST:  # which takes only labels that count from 0
+        labels = class_codes(survey.classes.names, survey.classes.counts)
+    as_given = partial(_in_form_of, X, names)
+    classifier = Classifier(model, classes, settings.seed, np.asarray(labels), as_given)
+    if does_its_own_encoding(model):
         return classifier
-    rows = subsample(survey.labels, np.full(classes, 100), 0)[0]
+    rows = subsample(survey.labels, np.full(classes, TRIAL_ROWS), 0)[0]
     # A null may be rare, and it is what most models refuse.
     nulls = [c.is_null(nan_is_null=True).index(True).as_py() for c in survey.sample.columns]
     rows = np.union1d(rows, [row for row in nulls if row >= 0]).astype(int)
@@ -223,7 +244,7 @@ class _Predicted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _own_metric(
-    metric: Any, X: Any, labels: pa.Array, classes: pa.Array
+    metric: Any, X: Any, labels: pa.Array, classes: Classes
 ) -> tuple[str, CustomMetric]:
     try:
         scorer = get_scorer(metric)
@@ -232,7 +253,9 @@ def _own_metric(
             f"The metric {metric!r} is not one of {', '.join(get_args(Metric))}, nor a "
             "scikit-learn scorer or its name."
         ) from None
-    names = classes.to_numpy(zero_copy_only=False)
+    names = classes.labels.to_numpy(zero_copy_only=False)
+    if len(names) == 2:
+        scorer = _with_positive_label(scorer, names[1 - classes.counts.argmax()])
 
     def score(rows: Ints, weights: Floats, probabilities: Floats, predicted: Ints) -> float:
         truth = plain(labels.take(rows)).to_numpy(zero_copy_only=False)
@@ -245,3 +268,13 @@ def _own_metric(
             raise InputError(f"The metric failed: {error}{weighted}") from error
 
     return metric if isinstance(metric, str) else "your metric", score
+
+
+def _with_positive_label(scorer: Any, rare: Any) -> Any:
+    """scikit-learn takes the label 1 for positive, whichever class that is."""
+    function, options = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
+    if not function or "pos_label" in options or "pos_label" not in signature(function).parameters:
+        return scorer
+    scorer = copy.copy(scorer)
+    scorer._kwargs = options | {"pos_label": rare}
+    return scorer

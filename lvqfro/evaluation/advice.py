@@ -1,42 +1,108 @@
-"""What to do: which rows to train on, and with which weights and threshold."""
+"""What to do: which rows to train on, with which weights and threshold, and what if you tune."""
 
-from lvqfro.engine.plan import Plan
+from lvqfro.evaluation.cross_validation import CrossValidation
 from lvqfro.evaluation.trials import class_weights
-from lvqfro.records.evidence import WEIGHTS, Advice, Trial
-from lvqfro.scoring.models import Classifier
+from lvqfro.evaluation.verdict import Judge, phrase
+from lvqfro.records.evidence import (
+    EARLY_STOPPED,
+    KEPT,
+    OTHER_MODELS,
+    TEACHER,
+    THRESHOLD,
+    WEIGHTS,
+    Advice,
+    Flagged,
+    Outcome,
+)
+from lvqfro.wording import percent
 
 MOST_WEIGHTS_SHOWN = 4
 
 
-def advise(best: Trial, plan: Plan, classifier: Classifier) -> Advice:
-    classes = plan.survey.classes
-    largest = classes.names[classes.counts.argmax()]
-    text = "Train on the balanced table" if best.method else "Train on the real rows alone"
-    weights = {}
-    if best.name == WEIGHTS:
-        weights = dict(zip(classes.names, map(_rounded, class_weights(plan)), strict=True))
+def advise(validation: CrossValidation, chosen: str, outcome: Outcome) -> Advice:
+    judge, experiment = validation.judge, validation.experiment
+    names = experiment.plan.survey.classes.names
+    trial = _advised_trial(judge, chosen, outcome)
+    rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
+    text, weights = f"Train on {rows}", {}
+    if trial == WEIGHTS:
+        weights = dict(zip(names, map(_rounded, class_weights(experiment.plan)), strict=True))
         raised = [f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1]
-        listed = f"a class weight of {', '.join(raised)}"
-        text += f" with {listed if len(raised) <= MOST_WEIGHTS_SHOWN else 'class weights'}"
-    threshold = None
-    if best.threshold is None or not hasattr(classifier.estimator, "predict_proba"):
-        text += ", and tune a threshold on real rows that the model has not seen."
+        text += " with class weights" + f" ({', '.join(raised)})" * (
+            not raised[MOST_WEIGHTS_SHOWN:]
+        )
+    elif trial == THRESHOLD:
+        text += " with a tuned threshold"
+    best_if_tuned, tuning = _for_users_who_tune(judge, trial)
+    advice = Advice(
+        train_on="balanced" if trial == chosen else "real",
+        class_weights=weights,
+        trial=trial,
+        best_if_tuned=best_if_tuned,
+        text=f"{text}. Tune the threshold on real rows that the model has not seen. {tuning}",
+    )
+    if not hasattr(experiment.classifier.estimator, "predict_proba"):
+        return advice
+
+    threshold, low, high = map(_rounded, validation.thresholds[trial])
+    shares = [validation.flagged_shares(trial, each) for each in (threshold, high, low)]
+    flagged = {
+        name: Flagged(share=share, low=least, high=most)
+        for name, share, least, most in zip(names, *shares, strict=True)
+    }
+    largest = names[validation.scorer.largest]
+    del flagged[largest]
+    return advice.model_copy(
+        update={
+            "threshold": threshold,
+            "threshold_range": (low, high),
+            "flagged": flagged,
+            "text": f"{text}. {_how_to_predict(threshold, flagged, largest)} {tuning}",
+        }
+    )
+
+
+def _advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
+    """Only rows that the version holds can be advised, and it may not hold the untouched table."""
+    held = [KEPT if KEPT in judge.draws else THRESHOLD, WEIGHTS]
+    real = judge.best([name for name in held if name in judge.draws])
+    # Where the rows are too few to tell, the better figure is still the better bet.
+    if outcome == "helps" or (outcome == "not measured" and judge.best([real, chosen]) == chosen):
+        return chosen
+    is_second_best = real != judge.baseline and judge.learns(chosen) and judge.leads(chosen, real)
+    return chosen if is_second_best else real
+
+
+def _how_to_predict(threshold: float, flagged: dict[str, Flagged], largest: str) -> str:
+    if len(flagged) == 1:
+        rule = f"Predict {next(iter(flagged))!r} from a probability of {threshold:.12g}"
     else:
-        threshold = _rounded(best.threshold)
-        if len(classes.names) == 2:
-            rare = next(name for name in classes.names if name != largest)
-            text += f", and predict {rare!r} from a probability of {threshold:.12g}."
-        else:
-            text += (
-                f", and predict {largest!r} unless the other classes together have a probability "
-                f"of {threshold:.12g} or more."
-            )
-    train_on = "balanced" if best.method else "real"
-    return Advice(train_on=train_on, class_weights=weights, threshold=threshold, text=text)
+        rule = (
+            f"Predict {largest!r} unless the other classes together have a probability of "
+            f"{threshold:.12g} or more"
+        )
+    share, low, high = (
+        percent(sum(getattr(each, field) for each in flagged.values()))
+        for field in ("share", "low", "high")
+    )
+    near_best = f" ({low} to {high} do about as well)" if low != high else ""
+    return f"{rule}, which flags {share} of the rows{near_best}."
+
+
+def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
+    """Such a user would go on to better the early-stopped model, so a tie is not enough."""
+    best = judge.best([name for name in OTHER_MODELS if name in judge.draws])
+    best = advised if judge.leads(advised, best) else best
+    if best == EARLY_STOPPED:
+        return best, f"If you tune, use {phrase(best)} on the real rows."
+    lead = f"{judge.difference(best, EARLY_STOPPED)} against {phrase(EARLY_STOPPED)}"
+    if best == TEACHER:
+        return best, f"If you tune, use the teacher ({lead})."
+    return best, f"If you tune, this still does best ({lead})."
 
 
 def _rounded(number: float) -> float:
     """To three significant digits. Near 1, a probability needs them in what it lacks."""
     if 0.9 < number < 1:
-        return round(1 - float(f"{1 - number:.2g}"), 12)
+        return round(1 - float(f"{1 - number:.3g}"), 12)
     return float(f"{number:.3g}")

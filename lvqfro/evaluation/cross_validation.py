@@ -7,61 +7,102 @@ from itertools import product
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.picking import positions
 from lvqfro.evaluation.trials import (
     Candidate,
     Experiment,
     FoldTrials,
     Predictions,
     Treatment,
+    user_weights,
 )
 from lvqfro.evaluation.verdict import Judge
-from lvqfro.records.evidence import THRESHOLD, UNTOUCHED, WEIGHTS, Trial
+from lvqfro.records.evidence import (
+    EARLY_STOPPED,
+    KEPT,
+    TEACHER,
+    THRESHOLD,
+    UNTOUCHED,
+    WEIGHTS,
+    Trial,
+)
 from lvqfro.scoring.metrics import Draws, Scorer, Tested, estimate
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
+from lvqfro.scoring.thresholds import Threshold, top, tune
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold
 from lvqfro.table.blocks import BlockTable, Mapper, narrow, thread_map
 from lvqfro.table.values import take_rows
 
-HOLDOUT_ROWS = 200_000
+HOLDOUT_ROWS = 200_000  # a larger holdout is sampled
+PERIODS = 6  # the stretches of time between which a gain's variation is measured
+LEAST_PERIOD_ROWS = 5  # of a rare class, for a period to be scored
 
 
 class CrossValidation:
     def __init__(
-        self, experiment: Experiment, folds: list[Fold], scorer: Scorer, n_jobs: int
+        self,
+        experiment: Experiment,
+        folds: list[Fold],
+        scorer: Scorer,
+        n_jobs: int,
+        flagged_before: float | None = None,
     ) -> None:
+        """`flagged_before` is the share of rows that the last version's advice flagged."""
         self.experiment, self.scorer, self.threads = experiment, scorer, thread_map(n_jobs)
+        self.flagged_before = flagged_before
         sample = experiment.survey.sample
         self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
         self.fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         if len(folds) == 1:  # its two halves then tune each other's threshold
             self.fold_of_row[:] = scorer.clusters % 2
+        tested = np.concatenate([fold.test for fold in folds])
+        self.table_rows = experiment.survey.weights[tested]  # how many each tested row stands for
+        times = experiment.splitter.times
+        self.periods = [] if times is None else self._periods(times[tested])
         # All by the trial's name.
         self.draws: dict[str, Draws] = {}
+        self.by_period: dict[str, Floats] = {}
         self.predictions: dict[str, Predictions] = {}
-        self.thresholds: dict[str, float] = {}
+        self.thresholds: dict[str, Threshold] = {}
         self.candidates: dict[str, Candidate] = {}
 
     @property
     def judge(self) -> Judge:
-        return Judge(self.scorer, self.draws, self.experiment.classifier.rounds < 100)
+        classifier = self.experiment.classifier
+        return Judge(
+            self.scorer, self.draws, self.by_period, classifier.title, classifier.is_shortened
+        )
 
     def run(self, treatments: Sequence[Treatment]) -> None:
         self.candidates |= {each.name: each for each in treatments if isinstance(each, Candidate)}
+        metric = self.scorer.goal.metric
         for name, found in self._predict(self.folds, treatments).items():
             probabilities = found.probabilities
             predicted = probabilities.argmax(axis=1)
             if name != UNTOUCHED:
-                everywhere = np.ones(len(probabilities), bool)
-                self.thresholds[name] = self.scorer.tune(probabilities, everywhere)
+                self.thresholds[name] = self._threshold(probabilities)
                 predicted = self._at_tuned_thresholds(probabilities)
             self.predictions[name] = found
             self.draws[name] = self.scorer.score(probabilities, predicted)
+            self.by_period[name] = np.array(
+                [
+                    scorer.score(probabilities[own], predicted[own])[metric][0]
+                    for own, scorer in self.periods
+                ]
+            )
 
     def trials(self) -> list[Trial]:
-        order = [name for name in (UNTOUCHED, THRESHOLD, WEIGHTS) if name in self.draws]
-        return [self._trial(name) for name in [*order, *self.candidates]]
+        order = [UNTOUCHED, THRESHOLD, KEPT, WEIGHTS, *self.candidates, EARLY_STOPPED, TEACHER]
+        return [self._trial(name) for name in order if name in self.draws]
+
+    def flagged_shares(self, name: str, threshold: float) -> Floats:
+        """Per class, the share of the table's rows that a trial predicts to be of it."""
+        probabilities = self.predictions[name].probabilities
+        predicted = self.scorer.predict(probabilities, threshold)
+        rows = np.bincount(predicted, self.table_rows, probabilities.shape[1])
+        return np.asarray(rows / rows.sum())
 
     def test_on(
         self, holdout: BlockTable, chosen: Candidate, settings: Settings, mapper: Mapper
@@ -84,21 +125,21 @@ class CrossValidation:
         held = draw_sample(holdout, classes, HOLDOUT_ROWS, settings, mapper)
         plan, weights = self.experiment.plan, held.weights
         if plan.weight in held.sample.column_names:  # unless the user dropped it from the output
-            weights = weights * plan.row_weights(held.sample)
+            weights = weights * user_weights(plan, held)
         # No errors are reported here, so the clusters do not matter.
         tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
-        scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed)
+        scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed, resamples=0)
         whole = self.experiment
         if len(plan.raised) == 1:  # one teacher is quick enough to get the run's own effort
             whole = replace(whole, options=replace(whole.options, effort=1))
         fold = FoldTrials(whole, np.arange(len(survey.rows)), held.sample)
         treatments: list[Treatment] = [chosen, UNTOUCHED]
-        treatments += [WEIGHTS] if WEIGHTS in self.draws else []
+        treatments += [name for name in (KEPT, WEIGHTS, EARLY_STOPPED) if name in self.draws]
         scores = {}
         for name, (probabilities, *_) in self._predict([fold], treatments).items():
             predicted = probabilities.argmax(axis=1)
             if name in self.thresholds:
-                predicted = scorer.predict(probabilities, self.thresholds[name])
+                predicted = scorer.predict(probabilities, self.thresholds[name].value)
             draws = scorer.score(probabilities, predicted)
             scores[name] = {metric: float(values[0]) for metric, values in draws.items()}
         return scores
@@ -110,7 +151,7 @@ class CrossValidation:
             found.append(f"models train on {rows:,} sampled rows, weighted back")
         if len(self.folds[0].features) < len(experiment.features):
             found.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
-        if experiment.classifier.rounds < 100:
+        if experiment.classifier.is_shortened:
             found.append(f"with so many classes, models get {experiment.classifier.rounds} rounds")
         return found
 
@@ -132,12 +173,33 @@ class CrossValidation:
             pooled[name] = Predictions(np.vstack(probabilities), sum(new), sum(copied))
         return pooled | ({THRESHOLD: pooled[UNTOUCHED]} if UNTOUCHED in pooled else {})
 
+    def _periods(self, times: Floats) -> list[tuple[Flags, Scorer]]:
+        """Stretches of the tested rows with about equally many rare ones, and a scorer of each."""
+        scorer, periods = self.scorer, []
+        places = positions(times, 1.0 * np.isin(scorer.labels, scorer.scored))
+        for period in range(PERIODS):
+            own = np.minimum((places * PERIODS).astype(int), PERIODS - 1) == period
+            counts = np.bincount(scorer.labels[own], minlength=self.experiment.classifier.classes)
+            scored = scorer.scored[counts[scorer.scored] >= LEAST_PERIOD_ROWS]
+            if len(scored) and counts[scorer.largest]:
+                rows, labels = scorer.rows[own], scorer.labels[own]
+                tested = Tested(rows, labels, scorer.weights[own], np.zeros_like(labels))
+                periods.append((own, Scorer(tested, scored, scorer.largest, scorer.goal, 0, 0)))
+        return periods
+
+    def _threshold(self, probabilities: Floats) -> Threshold:
+        """A team plans for a number of alerts, so the last version's stays unless it is beaten."""
+        incumbent = None
+        if self.flagged_before:
+            incumbent = top(self.scorer.risks(probabilities), self.table_rows, self.flagged_before)
+        return tune(self.scorer, probabilities, np.ones(len(probabilities), bool), incumbent)
+
     def _at_tuned_thresholds(self, probabilities: Floats) -> Ints:
         """Each fold is cut at the threshold that suits the other folds, so none tunes its own."""
         predicted = np.empty(len(probabilities), np.int64)
         for fold in np.unique(self.fold_of_row):
             own = self.fold_of_row == fold
-            threshold = self.scorer.tune(probabilities, ~own)
+            threshold = tune(self.scorer, probabilities, ~own).value
             predicted[own] = self.scorer.predict(probabilities[own], threshold)
         return predicted
 
@@ -147,8 +209,8 @@ class CrossValidation:
             name=name,
             **(self.candidates[name]._asdict() if name in self.candidates else {}),
             metrics={metric: estimate(values) for metric, values in self.draws[name].items()},
-            gain=estimate(self.judge.gain(name, UNTOUCHED)),
-            threshold=self.thresholds.get(name),
+            gain=self.judge.gain(name, UNTOUCHED),
+            threshold=self.thresholds[name].value if name in self.thresholds else None,
             copied_share=copied_rows / new_rows if new_rows else None,
             precisions=self.scorer.precisions(probabilities),
         )

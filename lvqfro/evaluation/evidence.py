@@ -1,4 +1,4 @@
-"""Does rebalancing help this table, and by which method? Cross-validation answers both."""
+"""Does rebalancing help a model, and by which method? Cross-validation answers both."""
 
 import warnings
 from collections.abc import Iterator
@@ -18,24 +18,32 @@ from lvqfro.evaluation.trials import (
     Experiment,
     Treatment,
     list_candidates,
+    user_weights,
 )
+from lvqfro.models.adapter import weight_parameter
+from lvqfro.models.frames import class_codes
+from lvqfro.models.lookup import find_model
 from lvqfro.planning import method_options
-from lvqfro.records.evidence import UNTOUCHED, WEIGHTS, Evidence
-from lvqfro.scoring.metrics import CustomMetric, Goal, Scorer, Tested, estimate
-from lvqfro.scoring.models import Classifier, find_model
+from lvqfro.records.evidence import EARLY_STOPPED, KEPT, UNTOUCHED, WEIGHTS, Evidence
+from lvqfro.scoring.metrics import CustomMetric, Goal, Scorer, Tested
+from lvqfro.scoring.models import Classifier
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Splitter
 from lvqfro.table.blocks import BlockTable, Mapper, narrow
 from lvqfro.table.survey import affordable_rows
 
-# What one model is trained on. Narrow tables count as this wide, since rows cost time too.
-TRAINING_CELLS, LEAST_COLUMNS = 1_000_000, 20
+TRAINING_CELLS = 1_000_000  # what one model is trained on
+LEAST_COLUMNS = 20  # narrower tables count as this wide, since rows cost time too
 TESTED_PER_TRAINED = 3  # testing is cheap, so the sample is this many times as large
-# Fewer folds suffice once the sample is this share of what a model may be trained on.
-FOLDS, FEWER_FOLDS, LARGE_SHARE, MANY_CLASSES = 5, 3, 0.4, 5
-# Each raised class has a teacher in each fold. Many share less effort, and then a single fold.
-FOLD_EFFORT, LEAST_EFFORT, MOST_TEACHERS = 0.6, 0.4, 10
+FOLDS = 5
+FEWER_FOLDS = 3  # for a large sample, or many classes
+LARGE_SHARE = 0.4  # of the rows that a model may be trained on, from which a sample is large
+MANY_CLASSES = 5
+# Each raised class has a teacher in each fold.
+FOLD_EFFORT = 0.6
+LEAST_EFFORT = 0.4  # for many classes
+MOST_TEACHERS = 10  # with more, a single fold is run
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 
 
@@ -61,7 +69,10 @@ def weigh_evidence(
     if not features:
         return _not_measured("the table has no column that a model could learn from")
     classifier = classifier or Classifier(
-        find_model(settings.model, settings.model_parameters), len(classes.labels), settings.seed
+        find_model(settings.model, settings.model_parameters),
+        len(classes.labels),
+        settings.seed,
+        class_codes(classes.names, classes.counts),
     )
     names = [column.name for column in features]
     related = [name for relation in plan.relations for name in relation.columns]
@@ -89,7 +100,7 @@ def weigh_evidence(
     if largest in thin or not plan.missing[scored].any():
         return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {few}.")
 
-    weights = survey.weights * plan.row_weights(survey.sample)
+    weights = survey.weights * user_weights(plan, survey)
     pooled = Tested(
         survey.rows[tested], survey.labels[tested], weights[tested], splitter.clusters(tested)
     )
@@ -100,33 +111,30 @@ def weigh_evidence(
     goal = replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
     effort = LEAST_EFFORT if classifier.classes > MANY_CLASSES else FOLD_EFFORT
     options = replace(method_options(settings), n_jobs=1, effort=effort)
-    experiment = Experiment(survey, plan, features, options, classifier, rows)
+    experiment = Experiment(survey, plan, features, options, classifier, rows, splitter)
     with _quietly():
         scorer = Scorer(pooled, scored, int(largest), goal, settings.seed)
-        validation = CrossValidation(experiment, folds, scorer, settings.n_jobs)
+        flagged = _flagged_before(previous, goal.metric)
+        validation = CrossValidation(experiment, folds, scorer, settings.n_jobs, flagged)
         chosen, picked_from = _choose(validation, *list_candidates(plan, settings, previous))
         on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
 
-    judge, trials = validation.judge, validation.trials()
-    outcome, verdict = judge.verdict(chosen.name, picked_from)
-    # Where the rows are too few to tell, the better figure is still the better bet.
-    gain = estimate(judge.gain(chosen.name, judge.baseline))
-    balanced = outcome == "helps" or (outcome == "not measured" and gain.mean > 0)
-    best = chosen.name if balanced else judge.baseline
-    advice = advise(next(trial for trial in trials if trial.name == best), plan, classifier)
+    judge = validation.judge
+    outcome, finding = judge.verdict(chosen.name, picked_from)
+    advice = advise(validation, chosen.name, outcome)
     limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
     return Evidence(
         outcome=outcome,
-        verdict=f"{verdict} {advice.text}",
+        verdict=f"{finding} {judge.other_models()} {advice.text}",
         advice=advice,
         chosen=chosen.name,
         baseline=judge.baseline,
-        gain=gain,
+        gain=judge.gain(chosen.name, judge.baseline),
         model=classifier.name,
         metric=goal.metric,
         split="; ".join([_describe(plan, len(folds)), *validation.shortcuts(), *limits]),
         rows=len(survey.rows),
-        trials=trials,
+        trials=validation.trials(),
         holdout=on_holdout,
     )
 
@@ -135,8 +143,10 @@ def _choose(
     validation: CrossValidation, first: list[Candidate], fallbacks: list[Candidate]
 ) -> tuple[Candidate, int]:
     """The candidate to publish, and how many it was picked from. The incumbent comes first."""
-    opening: list[Treatment] = [*first, UNTOUCHED]
-    opening += [WEIGHTS] if validation.experiment.classifier.weight_parameter else []
+    plan, classifier = validation.experiment.plan, validation.experiment.classifier
+    opening: list[Treatment] = [*first, UNTOUCHED, EARLY_STOPPED]
+    opening += [KEPT] if (plan.kept < plan.survey.classes.counts).any() else []
+    opening += [WEIGHTS] if weight_parameter(classifier.estimator) else []
     judge, tried = validation.judge, []
     for treatments in (opening, fallbacks):
         validation.run(treatments)
@@ -147,6 +157,11 @@ def _choose(
         if judge.helps(names[place], picked_from):
             break
     return tried[place], picked_from
+
+
+def _flagged_before(previous: Evidence | None, metric: str) -> float | None:
+    advice = previous.advice if previous and previous.metric == metric else None
+    return sum(flagged.share for flagged in advice.flagged.values()) if advice else None
 
 
 def _thin_classes(splitter: Splitter, tested: Ints, classes: int) -> Ints:

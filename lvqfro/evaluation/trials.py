@@ -13,14 +13,25 @@ from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.methods import find_method, first_choice
-from lvqfro.records.evidence import UNTOUCHED, WEIGHTS, Evidence
+from lvqfro.records.evidence import (
+    EARLY_STOPPED,
+    KEPT,
+    UNTOUCHED,
+    WEIGHTS,
+    Evidence,
+    candidate_name,
+)
+from lvqfro.scoring.early_stopping import class_probabilities, fit_early_stopped
 from lvqfro.scoring.models import Classifier, Training
 from lvqfro.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.settings import Settings
+from lvqfro.splits.folds import Fold, Splitter
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.hashing import rows_among
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
+
+STOPPING_FOLDS = 5  # the last of so many folds of the training rows stops a model early
 
 
 class Candidate(NamedTuple):
@@ -33,8 +44,7 @@ class Candidate(NamedTuple):
 
     @property
     def name(self) -> str:
-        spread = f", spread {self.spread:g}" if self.spread < 1 else ""
-        return self.method + spread + (f", redraw {self.redraw:g}" if self.redraw else "")
+        return candidate_name(*self)
 
 
 Treatment = Candidate | str  # or the name of a trial that adds no rows
@@ -79,6 +89,7 @@ class Experiment:
     options: Options
     classifier: Classifier
     training_rows: int  # the most real rows that one model gets
+    splitter: Splitter
 
 
 class FoldTrials:
@@ -95,7 +106,7 @@ class FoldTrials:
             survey.labels[self.rows],
             survey.weights[self.rows] * factors,
         )
-        self.user_weights = experiment.plan.row_weights(self.real.rows)
+        self.user_weights = user_weights(experiment.plan, survey)[self.rows]
         self.features = experiment.features
         if not classifier.as_given:
             self.features = strongest_columns(self.real.rows, self.real.labels, self.features)
@@ -114,12 +125,33 @@ class FoldTrials:
     def run(self, treatment: Treatment) -> Predictions:
         if isinstance(treatment, Candidate):
             return self._with_new_rows(treatment)
-        factors = {
-            UNTOUCHED: np.ones(len(self.counts)),
-            WEIGHTS: class_weights(self.experiment.plan),
-        }
-        weights = self.real.weights * self.user_weights * factors[treatment][self.real.labels]
-        return Predictions(self._fit(self.real._replace(weights=weights)))
+        if treatment == EARLY_STOPPED:
+            return Predictions(self._early_stopped())
+        if treatment == UNTOUCHED:
+            return Predictions(self._fit(self._all()))
+        kept = self._kept()
+        factors = {KEPT: np.ones(len(self.counts)), WEIGHTS: class_weights(self.experiment.plan)}
+        weights = kept.weights * factors[treatment][kept.labels]
+        return Predictions(self._fit(kept._replace(weights=weights)))
+
+    def _early_stopped(self) -> Floats:
+        """The rows that stop it are split off as the folds are, by any group or time."""
+        experiment, real, rows = self.experiment, self._all(), self.rows
+        splitter, classes = experiment.splitter, experiment.classifier.classes
+        inner = replace(
+            splitter,
+            units=splitter.units[rows],
+            labels=real.labels,
+            weights=self.real.weights,
+            times=None if splitter.times is None else splitter.times[rows],
+        )
+        # Where no rows can be split off, it stops on those that it trains on.
+        every = np.arange(len(rows))
+        stopping = (inner.folds(STOPPING_FOLDS) or [Fold(every, every)])[-1]
+        X, X_test = real.frames(self.test, strongest_columns(real.rows, real.labels, self.features))
+        seed = experiment.options.seed
+        booster = fit_early_stopped(X, real.labels, real.weights, classes, stopping, seed)
+        return class_probabilities(booster, X_test)
 
     def _fit(self, training: Training) -> Floats:
         return self.experiment.classifier.probabilities(training, self.test, self.features)
@@ -139,6 +171,9 @@ class FoldTrials:
         names = [column.name for column in self.features]
         copied = rows_among(new, self.real.rows, names)
         return Predictions(self._fit(training), len(copied), int(copied.sum()))
+
+    def _all(self) -> Training:
+        return self.real._replace(weights=self.real.weights * self.user_weights)
 
     def _kept(self) -> Training:
         """The real rows that the output keeps."""
@@ -161,8 +196,14 @@ class FoldTrials:
         return whole.on(training, self.made, thread_map(1))
 
 
+def user_weights(plan: Plan, survey: Survey) -> Floats:
+    """Scaled to average 1 over the table, since models weigh them against fixed penalties."""
+    weights = plan.row_weights(survey.sample)
+    weights = weights / (weights.max() or 1)
+    return np.asarray(weights / (np.average(weights, weights=survey.weights) or 1))
+
+
 def class_weights(plan: Plan) -> Floats:
-    """The weights that give the source the class shares of the output. The largest class has 1."""
-    counts = plan.survey.classes.counts
-    growth = plan.wanted / counts
-    return np.asarray(growth / growth[counts.argmax()])
+    """The weights that give the kept rows the output's class shares. The largest class has 1."""
+    growth = plan.wanted / plan.kept
+    return np.asarray(growth / growth[plan.survey.classes.counts.argmax()])

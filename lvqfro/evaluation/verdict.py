@@ -1,31 +1,59 @@
 """From the trials' scores to a choice and a verdict. Each claim must outweigh the noise."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from lvqfro.core.arrays import Floats
-from lvqfro.records.evidence import LOWER_IS_BETTER, METRIC_NAMES, THRESHOLD, WEIGHTS, Outcome
+from lvqfro.records.evidence import (
+    EARLY_STOPPED,
+    KEPT,
+    LOWER_IS_BETTER,
+    METRIC_NAMES,
+    OTHER_MODELS,
+    TEACHER,
+    THRESHOLD,
+    WEIGHTS,
+    Estimate,
+    Outcome,
+)
 from lvqfro.scoring.metrics import Draws, Scorer, estimate
 
-# How often luck alone may pass each test. A needless switch between equals costs little.
-# "Worse" stops a publication, so it is the strictest.
-SIGNAL_CHANCE, SWITCH_CHANCE, GAIN_CHANCE, WORSE_CHANCE = 0.005, 0.15, 0.1, 0.001
-# On a large table a trifle can be significant. In points:
-LEAST_GAIN, LEAST_LOSS = 0.3, 1.0
-LEAST_ROUGH_LOSS = 5.0  # a shortened model on few rows per class overstates losses
-# Under the first count of rare rows nothing is claimed. Under the second, an error this large
-# leaves the question open.
-LEAST_RARE_ROWS, FEW_RARE_ROWS, LARGE_ERROR = 20, 100, 2.0
+# Levels of significance.
+SIGNAL_LEVEL = 0.005  # that a model does better than guessing
+SWITCH_LEVEL = 0.15  # a needless switch between equals costs little
+GAIN_LEVEL = 0.1
+WORSE_LEVEL = 0.001  # this stops a publication, so it is the strictest
+# In points of the metric. On a large table, a trifle can be significant.
+LEAST_GAIN = 0.3
+LEAST_LOSS = 1.0
+LEAST_SHORTENED_LOSS = 5.0  # a shortened model on few rows per class overstates losses
+LARGE_ERROR = 2.0
+LEAST_RARE_ROWS = 20  # with fewer, nothing is claimed
+FEW_RARE_ROWS = 100  # with fewer, a large error leaves the question open
 
-BASELINES = {THRESHOLD: "the untouched table", WEIGHTS: "class weights"}
+BASELINES = (THRESHOLD, KEPT, WEIGHTS)
+# How a sentence names each trial that adds no rows.
+PHRASES = {
+    THRESHOLD: "the untouched table and a tuned threshold",
+    KEPT: "the kept rows",
+    WEIGHTS: "class weights",
+    EARLY_STOPPED: "an early-stopped LightGBM",
+    TEACHER: "the teacher",
+}
+
+
+def phrase(name: str) -> str:
+    return PHRASES.get(name, f"the balanced table ({name})")
 
 
 @dataclass(frozen=True)
 class Judge:
     scorer: Scorer
     draws: dict[str, Draws]  # by trial
-    rough: bool = False  # whether a shortened model stood in for the real one
+    by_period: dict[str, Floats] = field(default_factory=dict)  # the metric, with a time column
+    model: str = "the model"
+    shortened: bool = False  # whether a model of fewer rounds stood in for the real one
 
     @property
     def metric(self) -> str:
@@ -34,57 +62,99 @@ class Judge:
     @property
     def baseline(self) -> str:
         """The best option that adds no rows."""
-        return self._best([name for name in BASELINES if name in self.draws])
+        return self.best([name for name in BASELINES if name in self.draws])
 
-    def gain(self, name: str, over: str) -> Floats:
+    def gain(self, name: str, over: str) -> Estimate:
+        """Over time, the error is at least that of foretelling one more period's gain."""
+        pooled = self.pooled_gain(name, over)
+        if len(self.by_period.get(name, ())) < 2:
+            return pooled
+        gains = self._sign * (self.by_period[name] - self.by_period[over])
+        variation = np.sqrt(((gains - pooled.mean) ** 2).sum() / (len(gains) - 1))
+        return Estimate(mean=pooled.mean, error=max(pooled.error, float(variation)))
+
+    def pooled_gain(self, name: str, over: str) -> Estimate:
+        """With the error of the mean over all tested rows, which is what a choice goes by."""
         after, before = self.draws[name][self.metric], self.draws[over][self.metric]
-        return before - after if self.metric in LOWER_IS_BETTER else after - before
+        return estimate(self._sign * (after - before))
+
+    def best(self, names: list[str]) -> str:
+        return max(names, key=lambda name: self._sign * self.draws[name][self.metric][0])
+
+    def leads(self, name: str, other: str, significance: float = GAIN_LEVEL) -> bool:
+        gain = self.pooled_gain(name, other)
+        return self.scorer.exceeds(gain, significance, LEAST_GAIN * self._point)
 
     def choose(self, candidates: list[str], incumbent: str) -> str:
         """The incumbent stays unless another is clearly better, or saves the publication."""
-        best = self._best(candidates)
-        if self._learns(best, len(candidates)) and self._beats(best, incumbent, SWITCH_CHANCE):
+        best = self.best(candidates)
+        if self.learns(best, len(candidates)) and self.leads(best, incumbent, SWITCH_LEVEL):
             return best
         bearable = [name for name in candidates if not self._is_worse(name)]
-        return self._best(bearable) if bearable and incumbent not in bearable else incumbent
+        return self.best(bearable) if bearable and incumbent not in bearable else incumbent
 
     def helps(self, name: str, picked_from: int = 1) -> bool:
-        """The best of several looks better than it is, so they share each chance (Bonferroni)."""
+        """On average. The best of several looks better than it is, hence Bonferroni's division."""
         return (
             self._rare_rows >= LEAST_RARE_ROWS
-            and self._learns(name, picked_from)
-            and self._beats(name, self.baseline, GAIN_CHANCE / picked_from)
+            and self.learns(name, picked_from)
+            and self.leads(name, self.baseline, GAIN_LEVEL / picked_from)
         )
+
+    def learns(self, name: str, picked_from: int = 1) -> bool:
+        """G-mean and F1 rise on pure noise when more rows are called rare. ROC AUC does not."""
+        return self.scorer.exceeds(self.draws[name]["auc"] - 50, SIGNAL_LEVEL / picked_from)
 
     def verdict(self, chosen: str, picked_from: int) -> tuple[Outcome, str]:
-        change = self._change(chosen, self.baseline)
+        model, change = self.model, self._change(chosen, self.baseline)
         if self.helps(chosen, picked_from):
-            return "helps", f"Rebalancing helps this table: {change}."
-        if self._is_worse(chosen):
-            return (
-                "worse",
-                f"Rebalancing makes this table worse: {self._change(chosen, THRESHOLD)}.",
+            if self.scorer.exceeds(self.gain(chosen, self.baseline), GAIN_LEVEL / picked_from):
+                return "helps", f"Rebalancing helps {model}: {change}."
+            return "not measured", (
+                f"Rebalancing helps {model} on average, but the gain varies too much between "
+                f"periods to promise one: {change}."
             )
-        vague = estimate(self.gain(chosen, self.baseline)).error > LARGE_ERROR * self._point
-        if self._rare_rows < (FEW_RARE_ROWS if vague and self._learns(chosen) else LEAST_RARE_ROWS):
-            return "not measured", f"Too few rare rows to tell ({self._rare_rows}): {change}."
-        if not self._learns(chosen, picked_from) and not self._learns(self.baseline):
+        if self._is_worse(chosen):
+            return "worse", f"Rebalancing makes {model} worse: {self._change(chosen, THRESHOLD)}."
+        vague = self.pooled_gain(chosen, self.baseline).error > LARGE_ERROR * self._point
+        if self._rare_rows < (FEW_RARE_ROWS if vague and self.learns(chosen) else LEAST_RARE_ROWS):
+            return "not measured", (
+                f"Too few rare rows to tell ({self._rare_rows}) if rebalancing helps {model}: "
+                f"{change}."
+            )
+        if not self.learns(chosen, picked_from) and not self.learns(self.baseline):
             auc = estimate(self.draws[chosen]["auc"])
             return "no gain", (
-                "Rebalancing does not help this table: the model cannot be told from guessing "
+                f"Rebalancing does not help {model}, which cannot be told from guessing "
                 f"(ROC AUC {auc.mean:.1f} ± {auc.error:.1f}, where guessing gives 50)."
             )
-        return "no gain", f"Rebalancing does not help this table beyond the noise: {change}."
+        return "no gain", f"Rebalancing does not help {model} beyond the noise: {change}."
+
+    def other_models(self) -> str:
+        scores = [f"{phrase(n)} gives {self._shown(n)}" for n in OTHER_MODELS if n in self.draws]
+        return f"On the real rows, {', and '.join(scores)}."
+
+    def difference(self, name: str, over: str) -> str:
+        """That of the scores as they are shown, so that the figures add up."""
+        change, digits = float(self._shown(name)) - float(self._shown(over)), self._digits
+        return f"{change:+.{digits}f} ± {self.gain(name, over).error:.{digits}f}"
 
     def _change(self, name: str, over: str) -> str:
-        digits = int(np.clip(1 - np.floor(np.log10(self._point)), 0, 8))
-        before, after = (round(self.draws[n][self.metric][0], digits) for n in (over, name))
-        error = estimate(self.gain(name, over)).error
         return (
-            f"{METRIC_NAMES.get(self.metric, self.metric)} goes from {before:.{digits}f} with "
-            f"{BASELINES[over]} to {after:.{digits}f} "
-            f"({after - before:+.{digits}f} ± {error:.{digits}f})"
+            f"{METRIC_NAMES.get(self.metric, self.metric)} goes from {self._shown(over)} with "
+            f"{phrase(over)} to {self._shown(name)} ({self.difference(name, over)})"
         )
+
+    def _shown(self, name: str) -> str:
+        return f"{self.draws[name][self.metric][0]:.{self._digits}f}"
+
+    @property
+    def _digits(self) -> int:
+        return int(np.clip(1 - np.floor(np.log10(self._point)), 0, 8))
+
+    @property
+    def _sign(self) -> int:
+        return -1 if self.metric in LOWER_IS_BETTER else 1
 
     @property
     def _point(self) -> float:
@@ -97,20 +167,12 @@ class Judge:
     def _rare_rows(self) -> int:
         return int(np.isin(self.scorer.labels, self.scorer.scored).sum())
 
-    def _best(self, names: list[str]) -> str:
-        return max(names, key=lambda name: self.gain(name, THRESHOLD)[0])
-
-    def _beats(self, name: str, other: str, chance: float) -> bool:
-        return self.scorer.exceeds(self.gain(name, other), chance, LEAST_GAIN * self._point)
-
-    def _learns(self, name: str, picked_from: int = 1) -> bool:
-        """G-mean and F1 rise on pure noise when more rows are called rare. ROC AUC does not."""
-        return self.scorer.exceeds(self.draws[name]["auc"] - 50, SIGNAL_CHANCE / picked_from)
-
     def _is_worse(self, name: str) -> bool:
-        loss, least = self.gain(THRESHOLD, name), LEAST_ROUGH_LOSS if self.rough else LEAST_LOSS
+        least = LEAST_SHORTENED_LOSS if self.shortened else LEAST_LOSS
         return (
             self._rare_rows >= LEAST_RARE_ROWS
-            and self._learns(THRESHOLD)
-            and self.scorer.exceeds(loss, WORSE_CHANCE, least * self._point)
+            and self.learns(THRESHOLD)
+            and self.scorer.exceeds(
+                self.pooled_gain(THRESHOLD, name), WORSE_LEVEL, least * self._point
+            )
         )

@@ -3,9 +3,17 @@
 from typing import Literal
 
 from lvqfro.records.record import Record
+from lvqfro.wording import some
 
 # The trials that add no rows. Versions of earlier releases also have "random copies".
-UNTOUCHED, THRESHOLD, WEIGHTS = "untouched table", "tuned threshold", "class weights"
+UNTOUCHED = "untouched table"
+THRESHOLD = "tuned threshold"
+WEIGHTS = "class weights"
+KEPT = "kept rows"  # the real rows that `majority_share` leaves
+# Other models, on the real rows. They are for comparison, and decide no outcome.
+EARLY_STOPPED = "early-stopped LightGBM"
+TEACHER = "teacher"
+OTHER_MODELS = (EARLY_STOPPED, TEACHER)
 
 METRIC_NAMES = {
     "ranking": "ranking",
@@ -21,6 +29,16 @@ METRIC_NAMES = {
 LOWER_IS_BETTER = {"cost"}  # in false alarms per 100 rows; the other metrics are in percent
 
 Outcome = Literal["helps", "no gain", "worse", "not measured"]
+
+
+def candidate_name(method: str, spread: float, redraw: float) -> str:
+    """A redraw of 0 is the default."""
+    return method + f", spread {spread:g}" * (spread < 1) + f", redraw {redraw:g}" * bool(redraw)
+
+
+def not_covered(columns: list[str]) -> str:
+    """Says which columns the evidence's model did not see, if any."""
+    return f"The verdict does not cover {some(columns)}, which its model left out." * bool(columns)
 
 
 class Estimate(Record):
@@ -42,13 +60,26 @@ class Trial(Record):
     precisions: list[float] = []  # in percent, at evenly spaced recalls from 0 to 1
 
 
+class Flagged(Record):
+    """The share of rows that are predicted to be of one class."""
+
+    share: float  # at the advised threshold
+    low: float  # at the two ends of the thresholds that do about as well
+    high: float
+
+
 class Advice(Record):
     """What to do with a version."""
 
     train_on: Literal["balanced", "real"]  # all of data/, or lvqfro.read(out, rows="real")
     class_weights: dict[str, float] = {}  # by label; empty for none
     threshold: float | None = None  # on the probability that a row is not of the largest class
-    text: str  # the same in one sentence, with which the verdict ends
+    text: str  # the advice in sentences, with which the verdict ends
+    # Versions of release 0.2 lack the rest.
+    trial: str = ""  # the name of the one that is advised
+    threshold_range: tuple[float, float] | None = None  # these do about as well
+    flagged: dict[str, Flagged] = {}  # by label, for all classes but the largest
+    best_if_tuned: str = ""  # the name of the trial that suits a user who tunes
 
 
 class Evidence(Record):

@@ -1,7 +1,7 @@
 """The manifest: all that is recorded about a version. Released fields keep their meaning."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from lvqfro.records.evidence import Evidence, Split
 from lvqfro.records.new_rows import NewRowsRecord
@@ -9,6 +9,8 @@ from lvqfro.records.profile import ColumnProfile
 from lvqfro.records.record import Record
 
 FORMAT_VERSION = 1
+
+FeatureKind = Literal["number", "category"]
 
 
 def changed_settings(old: dict[str, Any], new: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
@@ -123,6 +125,8 @@ class Manifest(Record):
     packages: dict[str, str]
     source: SourceRecord
     classes: list[ClassCount]
+    # The columns that a model learns from. None in versions of releases 0.1 and 0.2.
+    features: dict[str, FeatureKind] | None = None
     relations: list[str] = []
     shortcuts: list[str] = []  # what was sampled or pruned because the table is large
     notes: list[str] = []

@@ -18,6 +18,8 @@ class Histogram(Record):
     real: dict[str, list[float]] = {}
     real_rows: dict[str, int] = {}  # how many values `real` was counted on
     new: dict[str, list[float]] = {}
+    real_nulls: dict[str, float] = {}  # the share of all cells that are null
+    new_nulls: dict[str, float] = {}
 
     def contrast(self, label: str) -> float:
         """The most by which a class's share exceeds the source's, in one range or category."""

@@ -1,6 +1,8 @@
 """Which columns and classes the report plots, so that it stays small and singles out no row."""
 
+import math
 from collections.abc import Mapping
+from itertools import groupby
 from typing import NamedTuple
 
 from lvqfro.records.manifest import ClassCount
@@ -8,11 +10,14 @@ from lvqfro.records.profile import ColumnProfile, Histogram
 from lvqfro.report import column_plots
 from lvqfro.report.rules import LEAST_SHARED_ROWS
 from lvqfro.report.units import Units
-from lvqfro.wording import short_names
+from lvqfro.wording import percent, short_names
 
-# Over all plotted classes:
-MOST_CLASSES, MOST_SHAPES, MOST_TERM_CARDS, MOST_TERMS = 3, 36, 9, 200
-MOST_CATEGORIES = 5
+MOST_CLASSES = 3
+MOST_CATEGORIES = 5  # on one card
+# Over all plotted classes, to keep the page small:
+MOST_SHAPES = 36
+MOST_TERM_CARDS = 9
+MOST_TERMS = 200
 
 
 class CategoryShares(NamedTuple):
@@ -27,6 +32,7 @@ class ShapeCard(NamedTuple):
     remarks: list[str]
     svg: str  # for numbers
     categories: list[CategoryShares]
+    nulls: tuple[str, str] | None  # the shares of empty cells in real and in new rows, if any
     contrast: float  # of the class with the whole source
     overlap: float  # of its real and new rows
 
@@ -58,16 +64,15 @@ def class_cards(
     """For the rarest raised classes."""
     raised = [c for c in classes if c.new_rows and c.before >= LEAST_SHARED_ROWS]
     shown = sorted(raised, key=lambda count: count.before)[:MOST_CLASSES]
-    found = [_cards(columns, units, count.label, len(shown)) for count in shown]
+    rows = sum(count.before for count in classes)
+    found = [_cards(columns, units, count.label, len(shown), rows) for count in shown]
     return [cards for cards in found if cards.shapes]
 
 
 def _cards(
-    columns: list[ColumnProfile], units: Mapping[str, Units], label: str, classes: int
+    columns: list[ColumnProfile], units: Mapping[str, Units], label: str, classes: int, rows: int
 ) -> ClassCards:
-    shapes = [
-        card for c in columns if (card := c.histogram and _shape(c, c.histogram, label, units))
-    ]
+    shapes = [card for column in columns if (card := _shape(column, label, units, rows))]
     telling = sorted(shapes, key=lambda card: -card.contrast)
     # The least faithful columns take turns with the most telling, so that no flaw is left out.
     turns = zip(telling, sorted(shapes, key=lambda card: card.overlap), strict=True)
@@ -83,23 +88,74 @@ def _cards(
 
 
 def _shape(
-    column: ColumnProfile, bins: Histogram, label: str, units: Mapping[str, Units]
+    column: ColumnProfile, label: str, units: Mapping[str, Units], table_rows: int
 ) -> ShapeCard | None:
-    if bins.real_rows.get(label, 0) < LEAST_SHARED_ROWS or label not in bins.new:
+    bins = column.histogram
+    if not bins or bins.real_rows.get(label, 0) < LEAST_SHARED_ROWS or label not in bins.new:
         return None
     own = units[column.name]
-    figures = bins.contrast(label), _overlap(bins.real[label], bins.new[label])
+    figures = _nulls(bins, label), bins.contrast(label), _overlap(bins, label)
     if not bins.edges:
         shares = _category_shares(bins, label)
         return ShapeCard(column.name, [], "", shares, *figures) if shares else None
+    real, source_rows = bins.real[label], table_rows * (1 - column.empty_share)
+    groups = pool_bins(real, bins.real_rows[label])
+    # New rows lie near real ones, so their steps would give the same rows away.
+    steps = (
+        _levelled(bins.source, source_rows, pool_bins(bins.source, source_rows)),
+        _levelled(real, bins.real_rows[label], groups),
+        _levelled(bins.new[label], math.inf, groups),
+    )
     remarks = [own.note, "log scale" * bins.logarithmic]
-    return ShapeCard(column.name, remarks, column_plots.histogram(bins, label, own), [], *figures)
+    return ShapeCard(column.name, remarks, column_plots.histogram(bins, *steps, own), [], *figures)
 
 
-def _overlap(a: list[float], b: list[float]) -> float:
-    """1 for equal shares, 0 for none in common. What the bins leave out is one more bin."""
-    gap = sum(abs(x - y) for x, y in zip(a, b, strict=True)) + abs(sum(a) - sum(b))
-    return max(1 - gap / 2, 0)
+def pool_bins(shares: list[float], rows: float) -> list[list[int]]:
+    """Neighbouring bins in groups that hold enough rows, or all that lie between full bins."""
+    counts, pooled = [round(share * rows) for share in shares], []
+    for is_full, run in groupby(range(len(counts)), lambda at: counts[at] >= LEAST_SHARED_ROWS):
+        places = list(run)
+        if is_full or not any(counts[at] for at in places):
+            pooled += [[at] for at in places]
+            continue
+        groups, held = [list[int]()], 0
+        for at in places:
+            if held >= LEAST_SHARED_ROWS:
+                groups, held = [*groups, []], 0
+            groups[-1].append(at)
+            held += counts[at]
+        if held < LEAST_SHARED_ROWS and groups[1:]:
+            groups[-2:] = [groups[-2] + groups[-1]]
+        pooled += groups
+    return pooled
+
+
+def _levelled(shares: list[float], rows: float, groups: list[list[int]]) -> list[float]:
+    """Each group's bins at their mean share, or at 0 if they hold too few rows."""
+    steps = []
+    for group in groups:
+        total = sum(shares[at] for at in group)
+        is_shown = total and total * rows > LEAST_SHARED_ROWS - 0.5
+        steps += [total / len(group) if is_shown else 0.0] * len(group)
+    return steps
+
+
+def _nulls(bins: Histogram, label: str) -> tuple[str, str] | None:
+    real, new = bins.real_nulls.get(label, 0), bins.new_nulls.get(label, 0)
+    if not real and not new:
+        return None
+    is_few = 0 < round(bins.real_rows[label] * real / (1 - real)) < LEAST_SHARED_ROWS
+    return f"under {LEAST_SHARED_ROWS} rows" if is_few else percent(real), percent(new)
+
+
+def _overlap(bins: Histogram, label: str) -> float:
+    """1 for equal shares, 0 for none in common. Nulls are a bin, and so is what is not listed."""
+    sides = []
+    for shares, nulls in ((bins.real, bins.real_nulls), (bins.new, bins.new_nulls)):
+        null = nulls.get(label, 0)
+        listed = [share * (1 - null) for share in shares[label]]
+        sides.append([*listed, null, max(1 - null - sum(listed), 0)])
+    return float(sum(map(min, *sides)))
 
 
 def _category_shares(bins: Histogram, label: str) -> list[CategoryShares]:

@@ -14,12 +14,14 @@ WIDTH = 300
 TERM_COLOURS = ("#4a82cc", "#2a9fb8", "#3f9b6d", "#b09a22", "#e0802b", "#d2574f", "#a566b8")
 
 
-def histogram(bins: Histogram, label: str, units: Units) -> str:
+def histogram(
+    bins: Histogram, source: list[float], real: list[float], new: list[float], units: Units
+) -> str:
     """The class's new rows as bars and its real rows as a line, over the whole source."""
     base, count = 98, len(bins.source)
     canvas = Canvas(WIDTH, base + 20, "Shares of the real and the new rows")
-    real, new, step = bins.real[label], bins.new[label], WIDTH / count
-    scale = (base - 4) / (max(*real, *new, *bins.source) or 1)
+    step = WIDTH / count
+    scale = (base - 4) / (max(*real, *new, *source) or 1)
 
     def outline(shares: Sequence[float]) -> list[tuple[float, float]]:
         tops = [
@@ -27,7 +29,7 @@ def histogram(bins: Histogram, label: str, units: Units) -> str:
         ]
         return [(0, base), *tops, (WIDTH, base)]
 
-    canvas.line(outline(bins.source), "none", fill=SOURCE)
+    canvas.line(outline(source), "none", fill=SOURCE)
     canvas.line(outline(new), "none", fill=NEW, opacity=0.75)
     canvas.line([(0, base), (WIDTH, base)], GRID)
     canvas.line(outline(real), REAL, 1.6)

@@ -6,7 +6,7 @@ from lvqfro.errors import InputError
 from lvqfro.records.manifest import VersionSummary, changed_settings
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.report import plots
-from lvqfro.report.scores import find_trial, metric_name, trial_title
+from lvqfro.report.scores import find_trial, metric_name
 from lvqfro.report.summary import setting_changes
 from lvqfro.report.templates import render
 from lvqfro.versions.catalog import Catalog
@@ -55,7 +55,7 @@ def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
     changes = changed_settings(earlier.settings, version.settings)
     method, score = version.method, ""
     if (found := version.evidence) and (chosen := find_trial(found, found.chosen)):
-        method = trial_title(chosen)
+        method = chosen.name
         ours, theirs = (
             (find_trial(found, name) or chosen).metrics[found.metric].mean
             for name in (found.chosen, found.baseline)

@@ -5,6 +5,7 @@ from typing import Any
 
 from lvqfro.report import plots, scores, summary
 from lvqfro.report.cards import class_cards
+from lvqfro.report.code import code_lines
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.report.templates import render
 from lvqfro.report.units import column_units
@@ -14,11 +15,11 @@ from lvqfro.versions import Manifest, Version
 from lvqfro.versions.profile import read_profile
 from lvqfro.wording import short_names
 
-FIRST_RULES, MOST_RULES = 4, 12
+FIRST_RULES = 4  # the others are folded away
+MOST_RULES = 12
 
 
 def render_report(version: Version) -> str:
-    """The page shows no version number, since it is written before the commit gives one."""
     manifest, folder = version.manifest, version.folder
     columns = read_profile(folder, manifest.source.profile)
     units = column_units(parquet_table(version.files("data")[:1]).schema, manifest.source.reading)
@@ -36,7 +37,7 @@ def render_report(version: Version) -> str:
         manifest=manifest,
         title=_table_name(manifest),
         data=str(folder / "data"),
-        output=str(folder).rsplit("/", 2)[0],  # the folder is OUTPUT/runs/ID
+        code=code_lines(manifest, str(folder).rsplit("/", 2)[0]),  # the folder is OUTPUT/runs/ID
         names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 160),
         classes=class_cards(manifest.classes, columns, units),
         rules=first_rules,

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-from lvqfro.records.evidence import UNTOUCHED, WEIGHTS
+from lvqfro.records.evidence import OTHER_MODELS, UNTOUCHED, WEIGHTS
 from lvqfro.records.manifest import Manifest, VersionSummary
-from lvqfro.report.scores import find_trial, marked_title, metric_name, shown_gain, trial_title
+from lvqfro.report.scores import advised_trial, find_trial, marked_title, metric_name, shown_gain
 from lvqfro.report.summary import extreme_classes
 from lvqfro.report.svg import GRID, MUTED, NEW, REAL, THIRD, Canvas, round_marks, text_width
 from lvqfro.wording import counted, short_names
 
-WIDTH, MARGIN, ROW = 380, 6, 38
+WIDTH = 380  # in pixels, to fit a phone
+MARGIN = 6
+ROW = 38  # the height of a bar with its label
 RIGHT = WIDTH - MARGIN
 MOST_BARS = 12
 
@@ -43,7 +45,9 @@ def evidence(manifest: Manifest) -> str:
         return ""
     trials, right, bottom = found.trials, WIDTH - 96, 24 + ROW * len(found.trials)
     canvas = Canvas(WIDTH, bottom + 22, f"Gain in {metric_name(found.metric)}")
-    canvas.key(canvas.key(MARGIN, 14, REAL, "real rows only"), 14, NEW, "with new rows")
+    keys_end = canvas.key(canvas.key(MARGIN, 14, REAL, "real rows only"), 14, NEW, "with new rows")
+    if any(trial.name in OTHER_MODELS for trial in trials):
+        canvas.key(keys_end, 14, MUTED, "other models")
     least = min(0, *(trial.gain.mean - 2 * trial.gain.error for trial in trials)) - 0.25
     most = max(0, *(trial.gain.mean + 2 * trial.gain.error for trial in trials)) + 0.25
 
@@ -55,8 +59,8 @@ def evidence(manifest: Manifest) -> str:
     canvas.ticks(bottom, [(x(mark), f"{mark:+g}" if mark else "0") for mark in marks])
     for place, trial in enumerate(trials):
         y, gain = 50 + ROW * place, trial.gain
-        colour = NEW if trial.method else REAL
-        weight = "700" if trial.name in (found.chosen, found.baseline) else "400"
+        colour = NEW if trial.method else MUTED if trial.name in OTHER_MODELS else REAL
+        weight = "700" if trial.name == advised_trial(found) else "400"
         canvas.text(MARGIN, y - 12, marked_title(found, trial), font_weight=weight)
         canvas.line([(x(least), y), (x(most), y)], GRID)
         canvas.line([(x(0), y - 8), (x(0), y + 8)], MUTED)
@@ -91,7 +95,7 @@ def precision_recall(manifest: Manifest) -> str:
     for place, trial in enumerate(curves):
         last, colour = len(trial.precisions) - 1, colours[trial.name]
         canvas.line([point(n / last, p) for n, p in enumerate(trial.precisions)], colour, 2)
-        canvas.key(MARGIN, 14 + 17 * (len(curves) - 1 - place), colour, trial_title(trial))
+        canvas.key(MARGIN, 14 + 17 * (len(curves) - 1 - place), colour, trial.name)
     return str(canvas)
 
 

@@ -55,6 +55,7 @@ def profile_source(plan: Plan, n_jobs: int) -> list[ColumnProfile]:
         counted = {
             "source": _shares(histogram, bins, weights),
             "real": {c: _shares(histogram, bins[at], weights[at]) for c, at in raised.items()},
+            "real_nulls": {label: round(float(null[at].mean()), 6) for label, at in raised.items()},
             "real_rows": {label: int((~null[rows]).sum()) for label, rows in raised.items()},
         }
         details["histogram"] = histogram.model_copy(update=counted)
@@ -74,16 +75,15 @@ def add_new_rows(
         name, histogram = profile.name, profile.histogram
         if not histogram:
             return profile
-        new = {
-            names[label]: _shares(histogram, _bins_of(histogram, rows[name]))
-            for label, rows in new_rows.items()
-        }
+        bins = {names[label]: _bins_of(histogram, rows[name]) for label, rows in new_rows.items()}
+        new = {label: _shares(histogram, own) for label, own in bins.items()}
+        nulls = {label: round(float(np.mean(own < 0)), 6) for label, own in bins.items()}
         terms = {
             names[fitted.label]: _terms(fitted.rules, places[name], plan.drawn[name])
             for fitted in model.classes
             if name in places
         }
-        histogram = histogram.model_copy(update={"new": new})
+        histogram = histogram.model_copy(update={"new": new, "new_nulls": nulls})
         return profile.model_copy(update={"histogram": histogram, "terms": terms})
 
     return list(map(completed, profiles))

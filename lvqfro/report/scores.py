@@ -1,8 +1,11 @@
 """The evidence in plain names and figures, for the pages and the artifacts. Quick to import."""
 
 from lvqfro.records.evidence import (
+    EARLY_STOPPED,
+    KEPT,
     LOWER_IS_BETTER,
     METRIC_NAMES,
+    TEACHER,
     THRESHOLD,
     UNTOUCHED,
     WEIGHTS,
@@ -16,12 +19,15 @@ from lvqfro.wording import percent
 MEANINGS = {
     UNTOUCHED: "the real rows as they are, with the model's default threshold",
     THRESHOLD: "the same model, with its threshold moved",
+    KEPT: "the real rows that this version keeps (the setting majority_share)",
     WEIGHTS: "the real rows, with the rare classes counting for more",
     "random copies": "rare rows repeated at random",
     "guided": "new rows near the real rows, of any class, that most resemble the rare class",
     "joint": "new rows near real rare rows, with their columns moved together",
     "lvqfro": "the published method, which draws each cell anywhere in its rule's interval",
     "fro": "as lvqfro, with evenly spaced intervals",
+    EARLY_STOPPED: "another model, on the real rows: regularized, as one that you tune would be",
+    TEACHER: "another model, on the real rows: the one that guides the new rows",
 }
 METRIC_MEANINGS = {
     "ranking": "the mean of ROC AUC and average precision",
@@ -30,22 +36,22 @@ METRIC_MEANINGS = {
 }
 
 
-def method_title(method: str, spread: float, redraw: float) -> str:
-    """`spread` and `redraw` in words. A redraw of 0 is the default."""
-    details = [
-        f"steps cut to {percent(spread)}" if spread < 1 else "",
-        f"{percent(redraw)} of cells moved" if redraw else "",
-    ]
-    return ", ".join(filter(None, [method, *details]))
-
-
-def trial_title(trial: Trial) -> str:
-    return method_title(trial.method, trial.spread, trial.redraw) if trial.method else trial.name
+def advised_trial(evidence: Evidence) -> str:
+    """Its name, also for a version whose advice does not hold it."""
+    advice = evidence.advice
+    if advice and advice.trial:
+        return advice.trial
+    return evidence.baseline if advice and advice.train_on == "real" else evidence.chosen
 
 
 def marked_title(evidence: Evidence, trial: Trial) -> str:
-    marks = {evidence.baseline: " (the one to beat)", evidence.chosen: " (this version)"}
-    return trial_title(trial) + marks.get(trial.name, "")
+    marks = {
+        "advised": advised_trial(evidence),
+        "this version": evidence.chosen,
+        "the one to beat": evidence.baseline,
+    }
+    own = ", ".join(mark for mark, name in marks.items() if name == trial.name)
+    return f"{trial.name} ({own})" if own else trial.name
 
 
 def find_trial(evidence: Evidence | None, name: str) -> Trial | None:
@@ -97,9 +103,9 @@ def legend(evidence: Evidence) -> list[str]:
     lines = [f"{name}: {MEANINGS[name]}" for name in names if name in MEANINGS]
     drawn = [trial for trial in evidence.trials if trial.method]
     if any(trial.spread < 1 for trial in drawn):
-        lines.append("steps cut: new rows stay nearer to their parents (the setting spread)")
+        lines.append("spread: below 1, new rows stay nearer to their parents")
     if any(trial.redraw for trial in drawn):
-        lines.append("cells moved: the others keep the parent's value (the setting redraw)")
+        lines.append("redraw: the share of cells that move from the parent's value")
     explained = [metric for metric in _metrics(evidence) if metric in METRIC_MEANINGS]
     lines += [f"{metric_name(metric)}: {METRIC_MEANINGS[metric]}" for metric in explained]
     return [*lines, "copies: the new rows that equal a real row"]
@@ -115,4 +121,4 @@ def _estimate(value: Estimate | None) -> str:
 
 
 def _header(metrics: list[str]) -> list[str]:
-    return ["Training rows", *(name[0].upper() + name[1:] for name in map(metric_name, metrics))]
+    return ["Option", *(name[0].upper() + name[1:] for name in map(metric_name, metrics))]

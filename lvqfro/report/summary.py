@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from lvqfro.records.evidence import Advice, candidate_name, not_covered
 from lvqfro.records.manifest import ClassCount, Comparison, Manifest
 from lvqfro.records.profile import ColumnProfile
-from lvqfro.report.scores import find_trial, method_title, trial_title
 from lvqfro.wording import counted, percent, printable, short, short_names, some, width
 
-MOST_CLASSES, MOST_NOTES, MOST_DRIFTS = 6, 4, 5
+# So that the summary fits a screen:
+MOST_CLASSES = 6
+MOST_NOTES = 4
+MOST_DRIFTS = 5
 NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
 NO_RULES = "No short rule sets a raised class apart from the other rows."
 
@@ -36,7 +39,7 @@ def summary_lines(manifest: Manifest) -> list[str]:
         "Relations": [f"kept {some(manifest.relations, 3)}"] if manifest.relations else [],
         "Split": [split.description] if split and split.description else [],
         "Drift": drift_lines(manifest.comparison) if manifest.comparison else [],
-        "Verdict": [finding(manifest)],
+        "Verdict": list(filter(None, [finding(manifest), left_out(manifest)])),
         "Next": next_steps(manifest),
         "Notes": _note_lines(manifest.notes),
     }
@@ -48,18 +51,27 @@ def summary_lines(manifest: Manifest) -> list[str]:
 
 
 def verdict(manifest: Manifest) -> str:
-    """Whether rebalancing helps this table and, if that was measured, what to train on."""
+    """Whether rebalancing helps and, if that was measured, what to train on."""
     if not count_new_rows(manifest):
         return "No rows were added: every class already has the rows asked for."
     if manifest.evidence:
         return printable(manifest.evidence.verdict)
-    return "Whether rebalancing helps this table was not measured, as evaluation was switched off."
+    return "Whether rebalancing helps was not measured, as evaluation was switched off."
 
 
 def finding(manifest: Manifest) -> str:
     """The verdict without its advice, to show beside `next_steps`."""
     advice = manifest.evidence and manifest.evidence.advice
     return verdict(manifest).removesuffix(printable(advice.text) if advice else "").strip()
+
+
+def left_out(manifest: Manifest) -> str:
+    """Names the table's columns that the evidence's model did not see."""
+    if manifest.features is None or not (manifest.evidence and manifest.evidence.trials):
+        return ""
+    used = {*manifest.features, manifest.settings.get("weight_column")}
+    kept = (column.name for column in manifest.source.profile if column.role != "drop")
+    return not_covered([name for name in kept if name not in used])
 
 
 def next_steps(manifest: Manifest) -> list[str]:
@@ -82,33 +94,6 @@ def next_steps(manifest: Manifest) -> list[str]:
         rows = counted(validation, "validation row")
         steps.append(f"Stop early and choose thresholds on the {rows}.")
     return list(map(printable, steps))
-
-
-def code_lines(manifest: Manifest, output: str) -> list[str]:
-    """Python that follows `next_steps`. Until it is committed, a version has no number."""
-    advice, target = manifest.evidence and manifest.evidence.advice, manifest.target
-    balanced = count_new_rows(manifest) and not (advice and advice.train_on == "real")
-    number = f", {manifest.version}" if manifest.version else ""
-    holdout, validation = rows_set_aside(manifest)
-    rows = ', rows="real"' if count_new_rows(manifest) and not balanced else ""
-    lines = ["import lvqfro", "", f"out = {output!r}", f"train = lvqfro.read(out{number}{rows})"]
-    lines += [f'validation = lvqfro.read(out{number}, part="validation")'] * bool(validation)
-    lines += [f'test = lvqfro.read(out{number}, part="holdout")'] * bool(holdout)
-    lines.append(f"X, y = train.drop(columns={target!r}), train[{target!r}]")
-    if balanced:
-        unseen = "validation" if validation else "test" if holdout else "unseen"
-        lines += [
-            "",
-            "# A model fitted on these overstates the raised classes. For true",
-            "# probabilities, correct it on real rows that it has not seen:",
-            f"reference = model.predict_proba({unseen}[X.columns])",
-            "probabilities = lvqfro.correct_probabilities(",
-            f"    model.predict_proba(X_new), out{number}, reference=reference",
-            ")",
-        ]
-        if advice and advice.threshold is not None:
-            lines.append("# The advised threshold is for the uncorrected probabilities.")
-    return lines
 
 
 def rows_set_aside(manifest: Manifest) -> tuple[int, int]:
@@ -147,9 +132,9 @@ def count_new_rows(manifest: Manifest) -> int:
 def method_name(manifest: Manifest) -> str:
     """As the evidence calls it, if there is any."""
     evidence = manifest.evidence
-    if evidence and (trial := find_trial(evidence, evidence.chosen)) and trial.method:
-        return trial_title(trial)
-    return method_title(manifest.method, manifest.spread, manifest.settings.get("redraw", 0))
+    if evidence and evidence.chosen:
+        return evidence.chosen
+    return candidate_name(manifest.method, manifest.spread, manifest.settings.get("redraw", 0))
 
 
 def actual_role(manifest: Manifest, column: ColumnProfile) -> str:
@@ -186,6 +171,32 @@ def drift_lines(comparison: Comparison) -> list[str]:
         *([f"Changed settings: {'; '.join(settings)}."] if settings else []),
         *comparison.breaks,
     ]
+
+
+def advice_changes(earlier: Manifest, later: Manifest) -> list[str]:
+    """What a team that follows the advice would notice between two versions."""
+    old, new = (_advice_fields(m.evidence.advice if m.evidence else None) for m in (earlier, later))
+    return [
+        f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    ]
+
+
+def _advice_fields(advice: Advice | None) -> dict[str, str]:
+    if not advice:
+        return {}
+    weights = ", ".join(f"{w:g} for {name}" for name, w in advice.class_weights.items() if w != 1)
+    fields = {
+        "Train on": f"{advice.train_on} rows",
+        "Class weights": weights,
+        "Threshold": "" if advice.threshold is None else f"{advice.threshold:.12g}",
+        "Best if you tune": advice.best_if_tuned,
+    }
+    for name, flagged in advice.flagged.items():
+        near_best = f"{percent(flagged.low)} to {percent(flagged.high)}"
+        fields[f"Flagged as {name}"] = f"{percent(flagged.share)} ({near_best})"
+    return {name: value for name, value in fields.items() if value}
 
 
 def setting_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:

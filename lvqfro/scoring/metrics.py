@@ -13,9 +13,10 @@ from scipy import sparse, stats
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.records.evidence import Estimate
 
-RESAMPLES, CUSTOM_RESAMPLES = 200, 40
-CURVE_POINTS, STORED_POINTS = 1_000, 21
-THRESHOLDS, CUSTOM_THRESHOLDS = 60, 12
+RESAMPLES = 200
+CUSTOM_RESAMPLES = 40  # a user's metric is called once for each
+CURVE_POINTS = 1_000  # past this many rows of a class, a curve skips some of their scores
+STORED_POINTS = 21  # of a precision-recall curve: every 5% of recall
 # Resampling test rows misses that each also trained the other folds' models. Where those models
 # follow single rows, as on noise, that doubles the variance.
 FOLD_DEPENDENCE = 2**0.5
@@ -49,35 +50,44 @@ class Tested(NamedTuple):
 class Scorer:
     """A Bayesian bootstrap of clusters. All trials share its draws, so differences are paired."""
 
-    def __init__(self, tested: Tested, scored: Ints, largest: int, goal: Goal, seed: int) -> None:
+    def __init__(
+        self,
+        tested: Tested,
+        scored: Ints,
+        largest: int,
+        goal: Goal,
+        seed: int,
+        resamples: int = RESAMPLES,
+    ) -> None:
         self.rows, self.labels, self.weights, self.clusters = tested
         self.scored, self.largest, self.goal = scored, largest, goal
-        shape = (self.clusters.max() + 1, RESAMPLES + 1)
+        shape = (self.clusters.max() + 1, resamples + 1)
         self._draws = np.random.default_rng([seed, 3]).standard_exponential(shape)
         self._draws[:, 0] = 1
         # Few or uneven clusters make the error itself uncertain: Kish's effective count.
         sizes = [np.bincount(self.clusters[self.labels == label]) for label in scored]
         self._freedom = max(min(size.sum() ** 2 / (size @ size) for size in sizes) - 1, 1)
 
-    def exceeds(self, draws: Floats, chance: float, least: float = 0) -> bool:
-        """Whether a value is above `least`, and further above zero than luck of that chance."""
-        value = estimate(draws)
-        return bool(value.mean > max(stats.t.isf(chance, self._freedom) * value.error, least))
+    def exceeds(self, value: Floats | Estimate, significance: float, least: float = 0) -> bool:
+        """Whether a value is above `least`, and above zero at that level of significance."""
+        value = value if isinstance(value, Estimate) else estimate(value)
+        margin = stats.t.isf(significance, self._freedom) * value.error
+        return bool(value.mean > max(margin, least))
 
     def score(self, probabilities: Floats, predicted: Ints) -> Draws:
         """The usual metrics, and the goal's."""
         per_class = []
         for label in self.scored:
             own = self.labels == label
-            (missed, hits), (cleared, alarms) = self._totals(1 * (predicted == label), own, 2)
-            decisions = _decision_metrics(hits, missed, alarms, cleared, self.goal)
+            (missed, hits), (cleared, alarms) = self.totals(1 * (predicted == label), own, 2)
+            decisions = decision_metrics(hits, missed, alarms, cleared, self.goal)
             curve = self._curve(probabilities[:, label], own)
             per_class.append(_curve_metrics(*curve, self.goal) | decisions)
         found = {key: 100 * np.mean([c[key] for c in per_class], axis=0) for key in per_class[0]}
         found["ranking"] = (found["auc"] + found["ap"]) / 2
         found["score"] = (found["auc"] + found["ap"] + found["f1"] + found["gmean"]) / 4
         if self.goal.custom:
-            found[self.goal.metric] = self._custom(self.goal.custom, probabilities, predicted)
+            found[self.goal.metric] = self.custom(probabilities, predicted, True, CUSTOM_RESAMPLES)
         shown = ("ranking", "auc", "ap", "f1", "gmean", "score", self.goal.metric)
         return {key: found[key] for key in shown}
 
@@ -92,49 +102,20 @@ class Scorer:
             curves.append(best[np.searchsorted(hits / hits[-1], np.linspace(0, 1, STORED_POINTS))])
         return list(np.round(100 * np.mean(curves, axis=0), 2).tolist())
 
+    def risks(self, probabilities: Floats) -> Floats:
+        """Each row's probability of not being of the largest class."""
+        return np.asarray(np.delete(probabilities, self.largest, axis=1).sum(axis=1))
+
     def predict(self, probabilities: Floats, threshold: float) -> Ints:
         """The largest class, or the likeliest other one if the others reach the threshold."""
-        others = self._without_largest(probabilities)
-        return np.where(others.sum(axis=1) >= threshold, others.argmax(axis=1), self.largest)
+        others = np.where(np.arange(probabilities.shape[1]) == self.largest, -1, probabilities)
+        return np.where(self.risks(probabilities) >= threshold, others.argmax(axis=1), self.largest)
 
-    def tune(self, probabilities: Floats, among: Flags) -> float:
-        """The threshold that serves the goal best on some of the rows. F1 settles ties."""
-        goal, probabilities = self.goal, probabilities[among]
-        labels, weights = self.labels[among], self.weights[among]
-        risks, rare = self._without_largest(probabilities).sum(axis=1), labels != self.largest
-        if rare.all() or not rare.any():
-            return 0.5
-        if goal.metric == "recall_at_fpr":
-            return _top(risks[~rare], weights[~rare], goal.false_positive_rate)
-        if goal.metric == "precision_at_k":
-            return _top(risks, weights, goal.top_share)
-
-        def quality(threshold: float) -> tuple[float, float]:
-            predicted = self.predict(probabilities, threshold)
-            hits, real, called = (
-                np.bincount(classes, counted, probabilities.shape[1])[self.scored].astype(float)
-                for classes, counted in (
-                    (labels, weights * (predicted == labels)),
-                    (labels, weights),
-                    (predicted, weights),
-                )
-            )
-            cleared = np.maximum(weights.sum() - real - called + hits, 0)
-            found = _decision_metrics(hits, real - hits, called - hits, cleared, goal)
-            gmean, f1, cost = (float(found[key].mean()) for key in ("gmean", "f1", "cost"))
-            if goal.custom:
-                return goal.custom(self.rows[among], weights, probabilities, predicted), f1
-            return {"gmean": gmean, "score": gmean + f1, "cost": -cost}.get(goal.metric, f1), f1
-
-        recalls = np.linspace(0, 1, CUSTOM_THRESHOLDS if goal.custom else THRESHOLDS)
-        return float(max([0.5, *np.unique(np.quantile(risks[rare], recalls))], key=quality))
-
-    def _without_largest(self, probabilities: Floats) -> Floats:
-        return np.asarray(probabilities * (np.arange(probabilities.shape[1]) != self.largest))
-
-    def _totals(self, buckets: Ints, own: Flags, count: int) -> tuple[Floats, Floats]:
+    def totals(
+        self, buckets: Ints, own: Flags, count: int, among: Flags | bool = True
+    ) -> tuple[Floats, Floats]:
         """The weight of a class's rows and of the others, each as (buckets, draws)."""
-        cells = (self.weights, (buckets + count * ~own, self.clusters))
+        cells = (self.weights * among, (buckets + count * ~own, self.clusters))
         totals = sparse.csr_array(cells, (2 * count, len(self._draws))) @ self._draws
         return totals[:count], totals[count:]
 
@@ -144,17 +125,22 @@ class Scorer:
         marks = np.unique(-scores[own])
         marks = marks[:: -(-len(marks) // CURVE_POINTS)]
         buckets = 1 + np.searchsorted(marks, -scores) + np.searchsorted(marks, -scores, "right")
-        positives, negatives = self._totals(buckets, own, 2 * len(marks) + 2)
+        positives, negatives = self.totals(buckets, own, 2 * len(marks) + 2)
         return positives.cumsum(axis=0), negatives.cumsum(axis=0)
 
-    def _custom(self, metric: CustomMetric, probabilities: Floats, predicted: Ints) -> Floats:
+    def custom(
+        self, probabilities: Floats, predicted: Ints, among: Flags | bool, resamples: int
+    ) -> Floats:
         """Not every metric takes weights, so this resamples random halves, which vary as much."""
-        halves = (draw[self.clusters] > np.log(2) for draw in self._draws.T[: CUSTOM_RESAMPLES + 1])
-        classes = len(np.unique(self.labels))
+        metric = self.goal.custom
+        assert metric
+        draws = self._draws.T[: resamples + 1]
+        whole, *halves = (among & (draw[self.clusters] > np.log(2)) for draw in draws)
+        classes = len(np.unique(self.labels[whole]))  # the first draw is 1 throughout
         return np.array(
             [
                 metric(self.rows[half], self.weights[half], probabilities[half], predicted[half])
-                for half in halves  # the first draw is 1 throughout, so it takes all rows
+                for half in (whole, *halves)
                 if len(np.unique(self.labels[half])) == classes
             ]
         )
@@ -177,7 +163,7 @@ def _curve_metrics(hits: Floats, alarms: Floats, goal: Goal) -> Draws:
     }
 
 
-def _decision_metrics(
+def decision_metrics(
     hits: Floats, missed: Floats, alarms: Floats, cleared: Floats, goal: Goal
 ) -> Draws:
     return {
@@ -190,13 +176,6 @@ def _decision_metrics(
 def _at(wanted: Floats, xs: Floats, ys: Floats) -> Floats:
     """Each draw's curve at its own point."""
     return np.array(list(map(np.interp, wanted, xs.T, ys.T)))
-
-
-def _top(scores: Floats, weights: Floats, share: float) -> float:
-    """The score that this share of the rows reaches."""
-    order = np.argsort(-scores, kind="stable")
-    last = np.searchsorted(np.cumsum(weights[order]), share * weights.sum())
-    return float(scores[order.take(last, mode="clip")])
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

@@ -14,7 +14,8 @@ from lvqfro.table.survey import Survey, survey_table
 from lvqfro.table.values import take_rows
 
 LEAST_ROWS_PER_CLASS = 100
-MOST_COLUMNS, SAMPLE_CELLS = 80, 8_000_000
+MOST_COLUMNS = 80  # that one model gets, as its time grows with them
+SAMPLE_CELLS = 8_000_000  # bounds the memory of a wide table's sample
 
 
 def draw_sample(

@@ -8,8 +8,9 @@ import numpy as np
 
 from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats
+from lvqfro.models.lookup import LIGHTGBM, find_model
 from lvqfro.scoring.metrics import Goal, Scorer, Tested
-from lvqfro.scoring.models import LIGHTGBM, Classifier, Training, find_model
+from lvqfro.scoring.models import Classifier, Training
 from lvqfro.scoring.sample import share_rows, some_rows, strongest_columns, subsample
 from lvqfro.splits.folds import Fold, Splitter
 from lvqfro.table.survey import Survey

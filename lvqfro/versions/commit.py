@@ -14,6 +14,9 @@ from lvqfro.versions.numbering import highest_used, mark_used
 
 logger = logging.getLogger(__name__)
 
+# Writes the files that show the version's number, and lists them. Each try calls it.
+Finish = Callable[[Manifest], Manifest]
+
 
 class Commit:
     """Publishes one version. Its steps can be retried after a transient error."""
@@ -29,13 +32,16 @@ class Commit:
         claim = Claim(folder=folder, floor=self.catalog.highest())
         self.lease.claim.write_if_absent(claim.model_dump_json().encode())
 
-    def publish(self, manifest_after: Callable[[int], Manifest]) -> Version:
+    def publish(
+        self, manifest_after: Callable[[int], Manifest], finish: Finish | None = None
+    ) -> Version:
         """Create the next manifest, which `manifest_after` makes from the latest's number."""
         while (manifest := self._landed()) is None:
             # In this order, `used` exceeds `latest` only if a manifest was deleted by hand.
             used, latest = highest_used(self.catalog), self.catalog.highest()
             number = max(used, latest) + 1
             manifest = manifest_after(latest).model_copy(update={"version": number})
+            manifest = finish(manifest) if finish else manifest
             content = manifest.model_dump_json(indent=1).encode()
             manifest = parse_manifest(content, number)  # never publish what cannot be read back
             self.lease.confirm_permit()

@@ -10,7 +10,7 @@ from lvqfro.errors import CheckFailed, InputError, LvqfroError
 from lvqfro.records.manifest import Manifest
 from lvqfro.storage import LocalLocation, flush
 from lvqfro.versions.catalog import Catalog, Version
-from lvqfro.versions.commit import Commit, link_latest
+from lvqfro.versions.commit import Commit, Finish, link_latest
 from lvqfro.versions.errors import writing_to
 from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
@@ -40,7 +40,7 @@ class Run:
         self.folder = commit.lease.folder
         self.scratch = commit.lease.scratch  # for staged files; removed when the run ends
 
-    def commit(self, manifest: Manifest) -> Version:
+    def commit(self, manifest: Manifest, finish: Finish | None = None) -> Version:
         """Publish the folder, which must hold just `manifest.files`. Safe to call again."""
         commit, lease = self._commit, self._commit.lease
         if commit.version:
@@ -56,7 +56,7 @@ class Run:
                     f"were altered during the run: {_first(problems)}. Run it again."
                 )
             return commit.publish(
-                lambda _: manifest.model_copy(update={"folder": lease.folder_name})
+                lambda _: manifest.model_copy(update={"folder": lease.folder_name}), finish
             )
 
 

@@ -1,20 +1,26 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from catboost import CatBoostClassifier
 from scipy import sparse
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.metrics import fbeta_score, make_scorer, roc_auc_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBClassifier
 
+import lvqfro
 from lvqfro import InputError, evaluate
-from tests.evaluation.tables import customers, event, trial, weigh
+from lvqfro.models.adapter import Adapted
+from tests.evaluation.tables import customers, event, trial
 
-TABLE = event(800, 0.15, 1.5).to_pandas()
+TABLE = event(500, 0.15, 1.5).to_pandas()
 X, y = TABLE.drop(columns="y"), TABLE.y
 QUICK = {"method": "joint", "n_jobs": 1}
 
@@ -23,22 +29,28 @@ def untouched(evidence, metric="auc"):
     return trial(evidence, "untouched table").metrics[metric].mean
 
 
-def test_it_gives_the_evidence_of_a_run():
+@pytest.fixture(autouse=True)
+def few_calls_of_a_scorer(monkeypatch):
+    monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_GRID_POINTS", 3)
+    monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_RESAMPLES", 2)
+    monkeypatch.setattr("lvqfro.scoring.metrics.CUSTOM_RESAMPLES", 4)
+
+
+@pytest.fixture(scope="module")
+def linear():
+    return evaluate(X, y, LogisticRegression(), **QUICK)
+
+
+def test_it_gives_the_evidence_of_a_run(tmp_path):
     found = evaluate(X, y, "GaussianNB", **QUICK)
-    expected = weigh(TABLE, model="GaussianNB", **QUICK)
-    assert (found.outcome, found.verdict, found.trials) == (
-        expected.outcome,
-        expected.verdict,
-        expected.trials,
-    )
+    ran = lvqfro.run(TABLE, "y", tmp_path, model="GaussianNB", **QUICK).manifest.evidence
+    assert found.trials and found.model_dump(exclude={"notes"}) == ran.model_dump()
 
 
 @pytest.mark.parametrize("convert", [np.array, sparse.csr_array, pl.from_pandas, pa.table])
-def test_any_kind_of_table(convert):
+def test_any_kind_of_table(convert, linear):
     found = evaluate(convert(X), y, LogisticRegression(), **QUICK)
-    assert untouched(found) == pytest.approx(
-        untouched(evaluate(X, y, LogisticRegression(), **QUICK))
-    )
+    assert untouched(found) == pytest.approx(untouched(linear))
     assert len(found.notes) == 1
 
 
@@ -63,6 +75,70 @@ def test_scorers_agree_with_the_built_in_metrics():
         assert each.metrics[found.metric].mean == pytest.approx(each.metrics["f1"].mean / 100)
 
 
+def test_an_estimator_gets_the_users_own_labels(linear):
+    def recall_side(labels, weights):
+        """Unweighted, the likeliest class is seldom the rare one, and G-mean is low."""
+        found = evaluate(X, labels, LogisticRegression(class_weight=weights), **QUICK)
+        return untouched(found, "gmean")
+
+    weighted = recall_side(y, {1: 6})
+    assert weighted > untouched(linear, "gmean") + 5
+    assert recall_side(2 - y, {1: 6}) == pytest.approx(weighted, abs=1)
+    assert recall_side(y.map({0: "ok", 1: "bad"}), {"bad": 6}) == pytest.approx(weighted, abs=1)
+
+
+@pytest.mark.parametrize("labels", [1 - y, y.map({0: "ok", 1: "bad"})], ids=["zero", "text"])
+def test_a_scorer_scores_the_rare_class(labels):
+    found = evaluate(X, labels, GaussianNB(), "average_precision", **QUICK)
+    assert untouched(found, "average_precision") == pytest.approx(untouched(found, "ap") / 100)
+
+
+def test_model_parameters_change_a_copy_of_the_estimator():
+    model = LogisticRegression()
+    found = evaluate(X, y, model, model_parameters={"C": 1e-9}, **QUICK)
+    assert untouched(found, "f1") == 0 and model.C == 1
+
+
+def test_xgboost_takes_text_labels_and_weighs_the_rare_class():
+    model = XGBClassifier(n_estimators=5, max_depth=2)
+    labels, options = y.map({0: "ok", 1: "bad"}), {"model_parameters": ["scale_pos_weight=20"]}
+    found = evaluate(X, labels, model, **options, **QUICK)
+    assert untouched(found) > 70
+    assert trial(found, "tuned threshold").threshold > 0.6  # unweighted, it is about 0.25
+
+
+@pytest.mark.parametrize("quiet", [{"silent": True}, {"logging_level": "Silent"}, {}])
+def test_catboost_with_its_own_categories(quiet, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    table = pd.DataFrame({"colour": np.where(X.x0 > 1, "red", "blue"), "x1": X.x1})
+    model = CatBoostClassifier(5, cat_features=["colour"], class_weights=[1, 3], **quiet)
+    fit = Adapted(make_pipeline(model) if not quiet else model, encode=False).fit(table, y)
+    assert roc_auc_score(y, fit.predict_proba(table)[:, 1]) > 0.7
+    if "silent" in quiet:
+        found = evaluate(table, y, model, **QUICK)
+        assert untouched(found) > 65 and "encoded" not in str(found)
+    assert not capsys.readouterr().out and not list(tmp_path.iterdir())
+
+
+def test_a_pipeline_with_metadata_routing_on():
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    with config_context(enable_metadata_routing=True):
+        found = evaluate(X, y, pipeline, **QUICK)
+    weighted, plain = (trial(found, name) for name in ("class weights", "tuned threshold"))
+    assert weighted.threshold > plain.threshold + 0.2
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1e160])
+def test_the_scale_of_the_weights_does_not_matter(weight, linear):
+    found = evaluate(X, y, LogisticRegression(), sample_weight=np.full(len(y), weight), **QUICK)
+    assert found.verdict == linear.verdict
+
+
+def test_columns_that_the_model_does_not_see_are_named():
+    table = X.assign(remark=[f"free text number {n}" for n in range(len(X))])
+    assert "does not cover remark" in str(evaluate(table, y, "GaussianNB", **QUICK))
+
+
 def test_groups_are_given_named_found_or_switched_off():
     table, model = customers(), KNeighborsClassifier()
     columns, ids = table[["x0", "x1", "x2", "x3"]], table.customer_id
@@ -74,7 +150,7 @@ def test_groups_are_given_named_found_or_switched_off():
             in evaluate(named, table.y, "GaussianNB", groups=groups, **QUICK).split
         )
     assert untouched(evaluate(named, table.y, model, groups=False, **QUICK)) > 95
-    assert "later 'time'" in evaluate(X, y, GaussianNB(), time=np.arange(800), **QUICK).split
+    assert "later 'time'" in evaluate(X, y, GaussianNB(), time=np.arange(len(y)), **QUICK).split
 
 
 def test_a_leak_is_a_warning():
@@ -87,6 +163,7 @@ def test_a_leak_is_a_warning():
     [
         ({"metric": "rocauc"}, "not one of ranking"),
         ({"model": LogisticRegression}, "must be a classifier"),
+        ({"model": GaussianNB(), "model_parameters": {"C": 1}}, "has no parameter 'C'"),
         ({"groups": [1, 2]}, "2 group values"),
         ({"holdout": 0.2}, "does not take holdout"),
         ({"colour": 1}, "Bad settings"),

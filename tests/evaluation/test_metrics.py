@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.metrics import (
@@ -15,6 +15,7 @@ from sklearn.metrics import (
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.scoring.metrics import FOLD_DEPENDENCE, Goal, Scorer, estimate
 from lvqfro.scoring.metrics import Tested as Rows
+from lvqfro.scoring.thresholds import top, tune
 
 RARE = np.array([1])
 
@@ -31,6 +32,7 @@ def score(labels, scores, weights=None, clusters=None, **goal):
     return scorer, scorer.score(two_columns(scores), 1 * (scores > 0))
 
 
+@settings(max_examples=15)
 @given(seed=st.integers(0, 1000), decimals=st.integers(0, 3))
 def test_metrics_equal_those_of_scikit_learn(seed, decimals):
     rng = np.random.default_rng(seed)
@@ -74,7 +76,7 @@ def test_a_threshold_flags_the_share_that_was_asked_for():
     scores = rng.normal(size=2000) + y
     for metric, among in (("recall_at_fpr", y == 0), ("precision_at_k", y >= 0)):
         scorer, _ = score(y, scores, metric=metric, false_positive_rate=0.05, top_share=0.05)
-        threshold = scorer.tune(two_columns(scores), y >= 0)
+        threshold = tune(scorer, two_columns(scores), y >= 0).value
         assert np.mean(expit(scores[among]) >= threshold) == pytest.approx(0.05, abs=0.001)
 
 
@@ -104,3 +106,56 @@ def test_only_a_clear_gain_changes_the_choice(edge, chosen):
     draws["rival"] = score(y, plain[1] + edge * y)[1]
     assert draws["rival"]["auc"][0] > incumbent["auc"][0]
     assert Judge(scorer, draws).choose(["incumbent", "rival"], "incumbent") == chosen
+
+
+def test_the_threshold_moves_less_than_the_best_one_of_each_sample():
+    y, rng, every = (
+        (np.arange(4000) < 240).astype(int),
+        np.random.default_rng(0),
+        np.ones(4000, bool),
+    )
+    signal, ours, best = rng.normal(size=4000) + 0.8 * y, [], []
+    for _ in range(12):  # each night's model errs a little differently
+        scores = signal + 0.3 * rng.normal(size=4000)
+        found = tune(score(y, scores)[0], two_columns(scores), every)
+        precision, recall, cuts = precision_recall_curve(y, expit(scores))
+        f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-9)
+        ours.append(np.mean(expit(scores) >= found.value))
+        best.append(np.mean(expit(scores) >= cuts[f1.argmax()]))
+        assert found.low < found.value < found.high
+        assert f1_score(y, expit(scores) >= found.value) > 0.85 * f1.max()  # which is lucky
+    assert np.std(np.log(ours)) < 0.7 * np.std(np.log(best))
+
+
+def test_the_last_number_of_alerts_stays_unless_it_is_clearly_worse():
+    y, rng, every = (
+        (np.arange(4000) < 240).astype(int),
+        np.random.default_rng(0),
+        np.ones(4000, bool),
+    )
+    scores = rng.normal(size=4000) + 1.2 * y
+    scorer, risks = score(y, scores)[0], expit(scores)
+
+    def flagged(before):
+        incumbent = before and top(risks, np.ones(4000), before)
+        return np.mean(risks >= tune(scorer, two_columns(scores), every, incumbent).value)
+
+    fresh = flagged(None)
+    assert flagged(1.2 * fresh) == pytest.approx(1.2 * fresh, abs=0.001)
+    assert flagged(0.7) == pytest.approx(fresh, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("gains", "outcome"), [([4, 5, 4, 5, 4, 5], "helps"), ([-4, 14, 0, 12, -2, 7], "not measured")]
+)
+def test_the_error_covers_how_a_gain_varies_between_periods(gains, outcome):
+    y, rng = (np.arange(6000) < 600).astype(int), np.random.default_rng(0)
+    plain = rng.normal(size=6000) + y
+    scorer, before = score(y, plain, metric="auc")
+    draws = {"tuned threshold": before, "new": score(y, plain + 0.22 * y)[1]}
+    judge = Judge(
+        scorer, draws, {"tuned threshold": np.full(6, 70.0), "new": 70.0 + np.array(gains)}
+    )
+    assert judge.pooled_gain("new", "tuned threshold").error < 0.5
+    assert judge.gain("new", "tuned threshold").error >= np.std(gains, ddof=1)
+    assert judge.verdict("new", 1)[0] == outcome

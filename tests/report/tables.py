@@ -38,14 +38,15 @@ def with_evidence(version, train_on="balanced"):
         more["precisions"] = [90 + gain, 60 + gain, 10]
         return Trial(name=name, metrics=metrics, gain=Estimate(mean=gain, error=gain / 5), **more)
 
+    name = "joint, spread 0.25"
     advice = Advice(train_on=train_on, text=f"Train on the {train_on} rows.")
     evidence = Evidence(
         outcome="helps",
         verdict=f"Rebalancing helps {HOSTILE_LABEL} (+4.1 ± 0.8). {advice.text}",
         advice=advice,
-        chosen="joint",
+        chosen=name,
         metric="f1",
-        trials=[trial("untouched table", 0), trial("joint", 4.04, method="joint", spread=0.25)],
+        trials=[trial("untouched table", 0), trial(name, 4.04, method="joint", spread=0.25)],
     )
     return changed(version, evidence=evidence)
 

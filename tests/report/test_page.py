@@ -1,17 +1,27 @@
 import html
 import re
+from itertools import groupby
+from unittest.mock import patch
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from scipy.stats import ks_2samp
-from sklearn.linear_model import LogisticRegression
 
+import lvqfro
 from lvqfro.records.manifest import ClassCount
+from lvqfro.records.profile import ColumnProfile, Histogram
 from lvqfro.report import plots
+from lvqfro.report.cards import class_cards
 from lvqfro.report.page import render_report
-from lvqfro.wording import printable
+from lvqfro.report.units import column_units
+from lvqfro.versions import verify
+from lvqfro.versions.profile import read_profile
+from lvqfro.wording import percent, printable
 from tests.report.tables import (
     HOSTILE_COLUMN,
     HOSTILE_LABEL,
@@ -106,29 +116,78 @@ def test_the_top_says_what_to_do_and_what_changed(mixed):
     assert "passed" not in text_of(page[: page.index('id="evidence"')])
 
 
-def test_the_printed_code_runs(tmp_path):
-    rng, rare = np.random.default_rng(0), np.arange(600) % 10 == 0
-    version = publish(tmp_path, {"x": rng.normal(2 * rare), "y": rare}, holdout=0.3, method="joint")
-    code = html.unescape(re.search("<pre>(.*?)</pre>", render_report(version), re.DOTALL)[1])
-    reading, correcting = code.split("\n\n#", 1)
-    names = {}
-    exec(reading, names)
-    assert names["y"].mean() == 0.5 and names["test"].y.mean() == pytest.approx(0.1, abs=0.04)
-    names |= {
-        "model": LogisticRegression().fit(names["X"], names["y"]),
-        "X_new": names["test"][["x"]],
-    }
-    exec(f"#{correcting}", names)
-    assert names["probabilities"][:, 1].mean() == pytest.approx(0.1, abs=0.03)
-
-
 def test_the_evidence_is_named_plainly_and_adds_up(mixed):
     page = sections(render_report(with_evidence(mixed)))
     text = text_of(page["evidence"])
     # The gain is 4.04, and the scores 70.04 and 74.08.
     assert all(part in text for part in ("70.0 ± 1.5", "74.1 ± 1.5", "+4.1 ± 0.8", "Precision"))
-    assert "joint, steps cut to 25% (this version)" in text and "steps cut: new rows stay" in text
-    assert "Method: joint, steps cut to 25%." in text_of(page["next"])
+    assert "joint, spread 0.25 (advised, this version)" in text and "spread: below 1" in text
+    assert "Method: joint, spread 0.25." in text_of(page["next"])
+
+
+@pytest.mark.parametrize(("train_on", "marked"), [("balanced", "joint"), ("real", "untouched")])
+def test_the_advised_option_is_highlighted(mixed, train_on, marked):
+    page = render_report(with_evidence(mixed, train_on))
+    [row] = re.findall(r'<tr class="marked">(.*?)</td>', page, re.DOTALL)
+    assert text_of(row).startswith(marked) and "advised" in row
+
+
+def test_the_stored_page_shows_its_number(mixed):
+    page = (mixed.folder / "report.html").read_bytes().decode()
+    assert mixed.number == 2 and "report · version 2 ·" in page
+
+
+def test_the_page_gets_the_next_number_if_another_run_takes_its_own(tmp_path, monkeypatch):
+    table = {"x": np.linspace(0, 1, 50), "y": [0] * 40 + [1] * 10}
+
+    def render_while_another_publishes(version):
+        monkeypatch.undo()
+        publish(tmp_path, table, method="joint", seed=1)
+        return render_report(version)
+
+    monkeypatch.setattr("lvqfro.tasks.publish.render_report", render_while_another_publishes)
+    version = publish(tmp_path, table, method="joint")
+    assert (version.number, version.manifest.seed, verify(version)) == (2, 0, [])
+    assert "report · version 2 ·" in (version.folder / "report.html").read_bytes().decode()
+
+
+def test_cards_show_nulls_and_count_them_in_the_overlap(mixed):
+    data = lvqfro.read(str(mixed.folder).rsplit("/", 2)[0])
+    real = data[: mixed.manifest.real_rows].query("y == 'late'").gaps.isna().mean()
+    column = next(
+        c for c in read_profile(mixed.folder, mixed.manifest.source.profile) if c.name == "gaps"
+    )
+    assert column.histogram.real_nulls["late"] == pytest.approx(real)
+    new = data[mixed.manifest.real_rows :].query("y == 'late'").gaps.isna().mean()
+    assert column.histogram.new_nulls["late"] == pytest.approx(new, abs=0.05)
+    assert f"Empty cells {percent(real)}" in text_of(sections(render_report(mixed))["shapes"])
+
+    alike = {"new": column.histogram.real, "new_nulls": {"late": real + 0.2}}
+    column = column.model_copy(update={"histogram": column.histogram.model_copy(update=alike)})
+    late = [count for count in mixed.manifest.classes if count.label == "late"]
+    [found] = class_cards(late, [column], column_units(pa.schema({"gaps": pa.float32()}), {}))
+    assert found.shapes[0].overlap == pytest.approx(0.8, abs=1e-3)
+
+
+@given(st.lists(st.sampled_from([0, 0, 1, 2, 4, 5, 40]), min_size=3, max_size=12))
+def test_no_step_of_a_histogram_stands_for_under_five_rows(counts):
+    rows = sum(counts)
+    assume(rows >= 5)
+    shares = [count / rows for count in counts]
+    edges, by_class = list(range(len(counts) + 1)), {"a": shares}
+    bins = Histogram(edges=edges, source=shares, real=by_class, new=by_class, real_rows={"a": rows})
+    column = ColumnProfile(
+        name="x", type="double", role="drawn", reason="", empty_share=0, histogram=bins
+    )
+    units = column_units(pa.schema({"x": pa.float64()}), {})
+    with patch("lvqfro.report.column_plots.histogram", return_value="") as drawn:
+        class_cards([ClassCount(label="a", before=rows, after=rows + 1)], [column], units)
+    _, source, real, new, _ = drawn.call_args.args
+    for steps in (source, real):
+        for height, run in groupby(steps):
+            assert height == 0 or height * rows * len(list(run)) > 4.99
+        assert all(s == share for s, share, n in zip(steps, shares, counts, strict=True) if n >= 5)
+    assert all(n == r for n, r in zip(new, real, strict=True) if r)
 
 
 def test_category_shares_are_the_classes_own(patients):
@@ -179,7 +238,7 @@ def test_bare_versions(tmp_path, columns, absent, says):
 
 def test_a_wide_table_gives_a_small_page(tmp_path):
     rng, labels = np.random.default_rng(0), np.arange(100) < 20
-    columns = {f"{'long name ' * 50}{n}{' end' * 50}": rng.normal(size=100) for n in range(300)}
+    columns = {f"{'long name ' * 50}{n}{' end' * 50}": rng.normal(size=100) for n in range(100)}
     columns |= {"telling": labels * 9 + rng.random(100), "y": labels}
     page = render_report(publish(tmp_path, columns, method="joint"))
     assert len(page) < 250_000

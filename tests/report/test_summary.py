@@ -44,6 +44,13 @@ def test_there_is_always_a_verdict(mixed):
     assert verdict(level.manifest).startswith("No rows were added")
 
 
+def test_columns_outside_the_verdict_are_named(mixed):
+    assert "cover" not in "".join(summary_lines(mixed.manifest))  # there is no verdict
+    version = with_evidence(mixed)
+    for text in ("".join(summary_lines(version.manifest)), render_report(version)):
+        assert "The verdict does not cover id, which" in text
+
+
 def test_new_rows_are_described_plainly(mixed):
     found = NewRowsRecord(
         other_class_share=0.62,

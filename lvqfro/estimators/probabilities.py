@@ -1,0 +1,238 @@
+"""True probabilities from a model that was trained on balanced rows."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
+from scipy.stats import mannwhitneyu
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.calibration import CalibratedClassifierCV
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.errors import InputError, quoted
+from lvqfro.models.frames import class_codes
+from lvqfro.table.values import as_text
+from lvqfro.versions.catalog import Catalog, Version
+
+LARGEST_LOG_FACTOR = 30.0  # bounds the shift for a class that the model all but never predicts
+LEAST_PROBABILITY = 1e-9  # a forest gives exactly 0 and 1, whose log odds are infinite
+INVERTED_AUC = 0.4  # a model without signal seldom ranks worse than this
+INVERTED_LEVEL = 1e-4  # of significance, for a reference with few rare rows
+NEEDS_REAL_ROWS = (
+    "A correction needs real rows here, as the model may know its training rows by heart."
+)
+
+
+def correct_probabilities(
+    probabilities: Any,
+    source: Any,
+    version: int | None = None,
+    *,
+    classes: Sequence[Any] | None = None,
+    reference: Any = None,
+    labels: Any = None,
+) -> Floats:
+    """Turn the scores of a model that was trained on balanced rows into true probabilities.
+
+    A row's result depends on its own scores alone, whatever rows come with it.
+
+    Parameters
+    ----------
+    probabilities : array of shape (rows, classes)
+        As `predict_proba` gives them. With two classes, also (rows,): the second column alone.
+        The result has the same shape.
+    source : str, path, Version or sampler
+        What balanced the rows.
+    version : int, optional
+        With a path, the version's number. By default, the latest.
+    classes : list, optional
+        Each column's label, such as `model.classes_`. By default, the labels in order, or the
+        order of `lvqfro.load` if `labels` are its `y`.
+    reference : array, optional
+        The model's probabilities for real rows that it was not trained on, such as the validation
+        part. Without it, each class's odds are divided by its growth, which suits only linear
+        models, and is refused for guided rows.
+    labels : array, optional
+        The reference's true classes. With them, a slope and an intercept are fitted to the log
+        odds. Without them, the reference is only shifted to average to the source's class shares.
+
+    Examples
+    --------
+    >>> X_validation, y_validation = lvqfro.load("out", part="validation")  # doctest: +SKIP
+    >>> real, scores = model.predict_proba(X_validation), model.predict_proba(X)  # doctest: +SKIP
+    >>> correct_probabilities(scores, "out", reference=real, labels=y_validation)  # doctest: +SKIP
+    """
+    source = find_source(source, version)
+    counts = class_counts(source, classes)
+    matrix = _as_matrix(probabilities, len(counts))
+    if reference is not None:
+        reference = _as_matrix(reference, len(counts))
+    elif labels is not None:
+        raise InputError("Give labels with reference: the model's probabilities for those rows.")
+    else:
+        _ask_for_reference(source)
+    if labels is not None:
+        places = label_places(labels, counts.index)
+        corrected = np.asarray(calibrate(reference, places).predict_proba(matrix))
+        _refuse_inverted(reference, places)
+    else:
+        if classes is None and reference is not None:
+            _refuse_loaded_order(counts, reference)
+        corrected = reweigh(matrix, class_factors(counts, reference))
+    return corrected[:, 1] if np.ndim(probabilities) == 1 else corrected
+
+
+class _LogOdds(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """Takes probabilities as X. scikit-learn would fit its sigmoid to them, not to their odds."""
+
+    def fit(self, X: Floats, y: Ints) -> Self:
+        self.classes_ = np.unique(y)
+        return self
+
+    def decision_function(self, X: Floats) -> Floats:
+        X = np.clip(X, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        odds = np.log(X) - np.log1p(-X)
+        return np.asarray(odds[:, 1] if X.shape[1] == 2 else odds)
+
+    def predict(self, X: Floats) -> Ints:
+        return np.asarray(X.argmax(axis=1))
+
+
+def calibrate(reference: Floats, places: Ints) -> CalibratedClassifierCV:
+    """A map from probabilities to true ones. `places` are the columns of the rows' true classes."""
+    if len(places) != len(reference):
+        raise InputError(f"The reference has {len(reference):,} rows, but {len(places):,} labels.")
+    if len(np.unique(places)) < reference.shape[1]:
+        raise InputError("The reference needs rows of every class. Set more rows aside.")
+    everything = [(np.arange(len(places)),) * 2]
+    return CalibratedClassifierCV(_LogOdds(), cv=everything, ensemble=True).fit(reference, places)
+
+
+def label_places(labels: Any, names: Sequence[Any]) -> Ints:
+    """Each label's column. Labels are the classes' own, or count the columns as `load`'s do."""
+    codes, values = pd.factorize(pd.Series(np.asarray(labels).ravel()), use_na_sentinel=False)
+    places = pd.Index(map(as_text, names)).get_indexer([as_text(value) for value in values])
+    if (places < 0).any():
+        if not set(values) <= set(range(len(names))):
+            raise InputError(
+                f"The labels hold {quoted(values[places < 0][:5])}, but the classes are "
+                f"{quoted(names)}."
+            )
+        places = np.asarray(values, int)
+    return np.asarray(places[codes])
+
+
+def follows_formula(source: Any) -> bool:
+    """False if new rows are near copies, or are not spread like their class."""
+    made = source.manifest if isinstance(source, Version) else source
+    method = made.method if isinstance(source, Version) else getattr(made, "_method", "")
+    return bool(method != "guided" and getattr(made, "spread", 1) == 1)
+
+
+def _ask_for_reference(source: Any) -> None:
+    ask = (
+        "Pass as reference the model's probabilities for real rows that it was not trained on, "
+        "and their labels."
+    )
+    if not follows_formula(source):
+        raise InputError(f"{NEEDS_REAL_ROWS} {ask}")
+    warnings.warn(
+        f"Without a reference, the correction is right only for a linear model. {ask}", stacklevel=3
+    )
+
+
+def _refuse_inverted(reference: Floats, places: Ints) -> None:
+    largest = np.bincount(places).argmax()
+    own, scores = places == largest, reference[:, largest]
+    pairs, p_value = mannwhitneyu(scores[own], scores[~own], alternative="less")
+    if pairs < INVERTED_AUC * own.sum() * (~own).sum() and p_value < INVERTED_LEVEL:
+        raise InputError(
+            "The reference ranks its labels far worse than guessing, so its columns are probably "
+            "in another order. Give each column's label as classes."
+        )
+
+
+def _refuse_loaded_order(counts: pd.DataFrame, reference: Floats) -> None:
+    """`load` puts the largest class first, and without labels only the reference can show that."""
+    largest = counts["before"].argmax()
+    moved = class_codes(counts.index, counts["before"])[largest] != largest
+    if moved and reference.mean(axis=0).argmax() == 0:
+        raise InputError(
+            f"The reference's columns do not seem to be {quoted(counts.index)}, in that order. "
+            "Give labels, or classes=model.classes_."
+        )
+
+
+def find_source(source: Any, version: int | None) -> Any:
+    if isinstance(source, str | os.PathLike):
+        return Catalog(source).get(version)
+    if version is not None:
+        raise InputError("A version number goes with an output's path as the source.")
+    return source
+
+
+def class_counts(source: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
+    """Rows before and after, per class in the order of the probabilities' columns."""
+    if isinstance(source, Version):
+        rows = {c.label: (c.before, c.after) for c in source.manifest.classes}
+        counts = pd.DataFrame.from_dict(rows, orient="index", columns=["before", "after"])
+    elif hasattr(source, "class_counts_"):
+        counts = source.class_counts_.rename(index=as_text)
+    else:
+        raise InputError(
+            "The source must be a fitted lvqfro sampler, a Version or an output's path."
+        )
+    if classes is None:
+        return counts
+    names = [as_text(label) for label in classes]
+    codes = list(map(str, class_codes(counts.index, counts["before"])))
+    if sorted(names) == sorted(codes) != sorted(counts.index):  # the model was given load's y
+        return counts.iloc[[codes.index(name) for name in names]]
+    if sorted(names) != sorted(counts.index):
+        raise InputError(
+            f"The model's classes are {quoted(names)}, but the balanced ones are "
+            f"{quoted(counts.index)}. Use the labels as the table has them."
+        )
+    return counts.loc[names]
+
+
+def _as_matrix(probabilities: Any, classes: int) -> Floats:
+    matrix = np.asarray(probabilities, float)
+    if matrix.ndim == 1 and classes == 2:
+        matrix = np.column_stack([1 - matrix, matrix])
+    if matrix.shape[1:] != (classes,):
+        raise InputError(
+            f"There are {classes} classes, so the probabilities need the shape (rows, {classes}), "
+            f"not {matrix.shape}."
+        )
+    if not ((matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=0.02)):
+        raise InputError("Probabilities must lie from 0 to 1, and each row's must add up to 1.")
+    return matrix
+
+
+def class_factors(counts: pd.DataFrame, reference: Floats | None) -> Floats:
+    before, after = counts["before"].to_numpy(float), counts["after"].to_numpy(float)
+    if reference is None:
+        return np.asarray(before / after)
+    if not len(reference):
+        raise InputError("The reference has no rows.")
+    logs, shares = np.log(np.maximum(reference, 1e-300)), before / before.sum()
+
+    def loss(shift: Floats) -> tuple[float, Floats]:
+        """Convex, and least where the shifted probabilities average to the shares."""
+        slope = softmax(logs + shift, axis=1).mean(axis=0) - shares
+        return logsumexp(logs + shift, axis=1).mean() - shares @ shift, slope
+
+    bounds = [(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)] * len(shares)
+    start, exact = np.log(before / after), {"ftol": 0, "gtol": 1e-4 * shares.min()}
+    return np.asarray(np.exp(minimize(loss, start, jac=True, bounds=bounds, options=exact).x))
+
+
+def reweigh(probabilities: Floats, factors: Floats) -> Floats:
+    weighted = probabilities * factors
+    return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))

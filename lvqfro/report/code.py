@@ -1,0 +1,53 @@
+"""Python that follows a version's advice. It runs as it is printed."""
+
+from lvqfro.records.manifest import Manifest
+from lvqfro.report.summary import rows_set_aside
+from lvqfro.versions.training import label_codes, weight_column
+from lvqfro.wording import short
+
+MOST_LABELS_SHOWN = 6
+
+
+def code_lines(manifest: Manifest, output: str) -> list[str]:
+    advice = manifest.evidence.advice if manifest.evidence else None
+    codes, (holdout, validation) = label_codes(manifest).tolist(), rows_set_aside(manifest)
+    labelled = sorted(zip(codes, manifest.classes, strict=True), key=lambda pair: pair[0])
+    meanings = ", ".join(f"{code} is {short(c.label)}" for code, c in labelled[:MOST_LABELS_SHOWN])
+    largest = max(labelled, key=lambda pair: pair[1].before)[0]
+    imported, model = _model(manifest)
+    lines = [imported, "", "import lvqfro", "", f"out, version = {output!r}, {manifest.version}"]
+    lines.append(f"# In y, {meanings}{', and so on' if labelled[MOST_LABELS_SHOWN:] else ''}.")
+    if weight_column(manifest) or (advice and advice.class_weights):
+        lines.append("X, y, weights = lvqfro.load(out, version, weights=True)")
+        lines.append(f"model = {model}.fit(X, y, sample_weight=weights)")
+    else:
+        lines += ["X, y = lvqfro.load(out, version)", f"model = {model}.fit(X, y)"]
+
+    stand_ins = 'part="holdout")' if holdout else 'rows="real").head(1000)'
+    lines += [
+        "",
+        f"rows = lvqfro.read(out, version, {stand_ins}  # put your fresh rows here",
+        "scores = model.predict_proba(lvqfro.to_features(rows, out, version))",
+    ]
+    if advice and advice.threshold is not None:
+        risk = f"scores[:, {1 - largest}]" if len(codes) == 2 else f"1 - scores[:, {largest}]"
+        lines.append(f"flagged = {risk} >= {advice.threshold!r}")
+    if validation:
+        lines += [
+            "",
+            "# The scores are for ranking and for the threshold. For true probabilities:",
+            'X_validation, y_validation = lvqfro.load(out, version, part="validation")',
+            "probabilities = lvqfro.correct_probabilities(",
+            "    scores, out, version, reference=model.predict_proba(X_validation), "
+            "labels=y_validation",
+            ")",
+        ]
+    return lines
+
+
+def _model(manifest: Manifest) -> tuple[str, str]:
+    """An import, and the evidence's model: the one that the threshold is for."""
+    name, parameters = manifest.settings["model"], manifest.settings.get("model_parameters", [])
+    if name == "LGBMClassifier" and not parameters:
+        return "from lightgbm import LGBMClassifier", "LGBMClassifier(verbose=-1)"
+    return "from lvqfro.models import named_model", f"named_model({name!r}, {parameters!r})"

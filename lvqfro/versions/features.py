@@ -1,0 +1,63 @@
+"""Which columns of a version a model learns from, also where its manifest does not say."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.columns.names import ColumnName
+from lvqfro.columns.roles import Column, Role
+from lvqfro.models.frames import FrameShape, feature_kinds
+from lvqfro.records.manifest import FeatureKind
+from lvqfro.records.profile import ColumnProfile
+from lvqfro.table.parquet import parquet_table
+from lvqfro.table.values import is_scalar, is_text, plain, take_rows
+from lvqfro.versions.catalog import Version
+
+# Release 0.2 let a model learn from some copied columns. These were its limits.
+SAMPLED_ROWS = 20_000  # beside the rare ones
+SHARED_CODES = 100  # the most values of an ID that is a code, such as a store's
+ROWS_PER_SHARED_CODE = 20
+LONGEST_CATEGORY = 60  # in bytes, on average
+NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
+
+
+def frame_shape(version: Version) -> FrameShape:
+    """The categories are those of the balanced table, so every part gets the same ones."""
+    kinds = version.manifest.features
+    if kinds is None:
+        kinds = _features_of_release_0_2(version)
+    categorical = [name for name, kind in kinds.items() if kind == "category"]
+    table = parquet_table(version.files("data"))
+    return FrameShape.of(table.schema, kinds, table.batches(categorical))
+
+
+def _features_of_release_0_2(version: Version) -> dict[str, FeatureKind]:
+    manifest = version.manifest
+    sample = version.read("data")[: manifest.real_rows]
+    size = min(len(sample), len(sample) - max(c.real_rows for c in manifest.classes) + SAMPLED_ROWS)
+    sample = take_rows(sample, np.linspace(0, len(sample) - 1, size).astype(int))
+    columns = [
+        Column(column.name, Role(column.role), column.reason)
+        for column in manifest.source.profile
+        if column.role in (Role.DRAWN, Role.CATEGORY)
+        or (manifest.split and column.role == Role.PARENT and _is_code(column, sample[column.name]))
+    ]
+    return feature_kinds(sample, columns)
+
+
+def _is_code(column: ColumnProfile, cells: pa.ChunkedArray) -> bool:
+    """Whether many rows share each value. The reason's text is all that such a manifest has."""
+    if column.reason not in ("named like an ID", "an ID or free text") or not is_scalar(cells.type):
+        return False
+    values, named = plain(cells).drop_null(), ColumnName(column.name)
+    distinct = len(pc.unique(values))
+    is_shared = len(values) >= ROWS_PER_SHARED_CODE * distinct
+    if named.is_id:
+        is_place = named.mentions_place_or_kind and distinct < len(values) / 2
+        return (is_place or (is_shared and distinct <= SHARED_CODES)) and not named.mentions_person
+    if distinct > len(values) / 2 or not is_text(values.type):
+        return distinct <= len(values) / 2
+    if pc.mean(pc.binary_length(values)).as_py() > LONGEST_CATEGORY or named.is_personal:
+        return False
+    shaped = pc.mean(pc.match_substring_regex(values[:1000], NAME_SHAPE)).as_py() > 0.8
+    return is_shared or not (shaped or named.ends_in_name)
