@@ -37,6 +37,7 @@ from lvqfro.table.values import take_rows
 
 HOLDOUT_ROWS = 200_000  # a larger holdout is sampled
 PERIODS = 6  # the stretches of time between which a gain's variation is measured
+PERIOD_RESAMPLES = 20  # few will do, as the periods' variances are averaged
 LEAST_PERIOD_ROWS = 5  # of a rare class, for a period to be scored
 
 
@@ -63,7 +64,7 @@ class CrossValidation:
         self.periods = [] if times is None else self._periods(times[tested])
         # All by the trial's name.
         self.draws: dict[str, Draws] = {}
-        self.by_period: dict[str, Floats] = {}
+        self.by_period: dict[str, list[Floats]] = {}
         self.predictions: dict[str, Predictions] = {}
         self.thresholds: dict[str, Threshold] = {}
         self.candidates: dict[str, Candidate] = {}
@@ -86,12 +87,10 @@ class CrossValidation:
                 predicted = self._at_tuned_thresholds(probabilities)
             self.predictions[name] = found
             self.draws[name] = self.scorer.score(probabilities, predicted)
-            self.by_period[name] = np.array(
-                [
-                    scorer.score(probabilities[own], predicted[own])[metric][0]
-                    for own, scorer in self.periods
-                ]
-            )
+            self.by_period[name] = [
+                scorer.score(probabilities[own], predicted[own])[metric]
+                for own, scorer in self.periods
+            ]
 
     def trials(self) -> list[Trial]:
         order = [UNTOUCHED, THRESHOLD, KEPT, WEIGHTS, *self.candidates, EARLY_STOPPED, TEACHER]
@@ -183,8 +182,10 @@ class CrossValidation:
             scored = scorer.scored[counts[scorer.scored] >= LEAST_PERIOD_ROWS]
             if len(scored) and counts[scorer.largest]:
                 rows, labels = scorer.rows[own], scorer.labels[own]
-                tested = Tested(rows, labels, scorer.weights[own], np.zeros_like(labels))
-                periods.append((own, Scorer(tested, scored, scorer.largest, scorer.goal, 0, 0)))
+                tested = Tested(rows, labels, scorer.weights[own], np.arange(len(rows)))
+                goal, seed = scorer.goal, self.experiment.options.seed
+                own_scorer = Scorer(tested, scored, scorer.largest, goal, seed, PERIOD_RESAMPLES)
+                periods.append((own, own_scorer))
         return periods
 
     def _threshold(self, probabilities: Floats) -> Threshold:

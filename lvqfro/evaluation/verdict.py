@@ -51,7 +51,8 @@ def phrase(name: str) -> str:
 class Judge:
     scorer: Scorer
     draws: dict[str, Draws]  # by trial
-    by_period: dict[str, Floats] = field(default_factory=dict)  # the metric, with a time column
+    # With a time column, by trial: the metric's draws in each period, which resample single rows.
+    by_period: dict[str, list[Floats]] = field(default_factory=dict)
     model: str = "the model"
     shortened: bool = False  # whether a model of fewer rounds stood in for the real one
 
@@ -65,13 +66,17 @@ class Judge:
         return self.best([name for name in BASELINES if name in self.draws])
 
     def gain(self, name: str, over: str) -> Estimate:
-        """Over time, the error is at least that of foretelling one more period's gain."""
+        """Over time, the error also covers how much the gain truly differs between periods."""
         pooled = self.pooled_gain(name, over)
         if len(self.by_period.get(name, ())) < 2:
             return pooled
-        gains = self._sign * (self.by_period[name] - self.by_period[over])
-        variation = np.sqrt(((gains - pooled.mean) ** 2).sum() / (len(gains) - 1))
-        return Estimate(mean=pooled.mean, error=max(pooled.error, float(variation)))
+        pairs = zip(self.by_period[name], self.by_period[over], strict=True)
+        gains = [self._sign * (after - before) for after, before in pairs]
+        observed = sum((gain[0] - pooled.mean) ** 2 for gain in gains) / (len(gains) - 1)
+        # A period has few rows, whose noise alone makes the gains differ by this much.
+        noise = np.mean([gain.var() for gain in gains])
+        error = np.sqrt(pooled.error**2 + max(observed - noise, 0))
+        return Estimate(mean=pooled.mean, error=float(error))
 
     def pooled_gain(self, name: str, over: str) -> Estimate:
         """With the error of the mean over all tested rows, which is what a choice goes by."""

@@ -153,9 +153,11 @@ def test_the_error_covers_how_a_gain_varies_between_periods(gains, outcome):
     plain = rng.normal(size=6000) + y
     scorer, before = score(y, plain, metric="auc")
     draws = {"tuned threshold": before, "new": score(y, plain + 0.22 * y)[1]}
-    judge = Judge(
-        scorer, draws, {"tuned threshold": np.full(6, 70.0), "new": 70.0 + np.array(gains)}
-    )
+    noise = np.append(0, rng.normal(0, 0.6, 20))
+    periods = {"tuned threshold": [70 + 0 * noise] * 6, "new": [70 + g + noise for g in gains]}
+    judge = Judge(scorer, draws, periods)
     assert judge.pooled_gain("new", "tuned threshold").error < 0.5
-    assert judge.gain("new", "tuned threshold").error >= np.std(gains, ddof=1)
+    assert judge.gain("new", "tuned threshold").error == pytest.approx(
+        np.std(gains, ddof=1), abs=0.5
+    )
     assert judge.verdict("new", 1)[0] == outcome
