@@ -13,7 +13,8 @@ from lvqfro.study.results import Results
 from lvqfro.study.settings import StudySettings
 from lvqfro.study.summary import summarize
 
-SUMMARY, PLOT = "summary.md", "critical-difference.png"
+SUMMARY = "summary.md"
+PLOT = "critical-difference.png"
 SHEETS = ("folds.csv", "scores.csv", "granularities.csv", "friedman.csv", "nemenyi.csv")
 FILES = (*SHEETS, PLOT, SUMMARY)
 

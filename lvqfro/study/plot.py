@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 # At import, so that a missing extra shows before the study runs and not after it.
 Figure = import_extra("matplotlib.figure", "study").Figure
 
-INK, BAR, WARNING = "#222222", "#1f6fb2", "#b3261e"
+INK = "#222222"
+BAR = "#1f6fb2"
+WARNING = "#b3261e"
 
 
 def critical_differences(results: Results) -> bytes:

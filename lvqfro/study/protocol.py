@@ -113,5 +113,4 @@ def _resample(system: System, X: Floats, y: Ints, seed: int) -> tuple[Floats, In
 def _classifier(settings: ProtocolSettings) -> Any:
     if settings.classifier == "svm":
         return SVC(C=settings.penalty, gamma="auto")
-    # For plain rows, the axes already span every linear function.
-    return SupportFunctionMachine(C=settings.penalty, n_directions=0)
+    return SupportFunctionMachine(C=settings.penalty)
