@@ -4,6 +4,7 @@ import difflib
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Self
 
 
 class LvqfroError(Exception):
@@ -14,6 +15,21 @@ class LvqfroError(Exception):
 
 class InputError(LvqfroError, ValueError):
     """Bad data or settings. Trying again cannot help."""
+
+
+class InfiniteValue(InputError):
+    """Only the source knows in which row of its file the column holds it."""
+
+    column: str
+
+    @classmethod
+    def in_column(cls, name: str) -> Self:
+        error = cls(
+            f"Column {name!r} holds an infinite value. Replace it or empty the cell, "
+            "or give the column the role parent."
+        )
+        error.column = name
+        return error
 
 
 class TransientError(LvqfroError, OSError):

@@ -1,12 +1,12 @@
 """The order of the stages. The flow and `--direct` differ only in how they call each one."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 
-from lvqfro.errors import LvqfroError, TransientError
+from lvqfro.errors import InfiniteValue, LvqfroError, TransientError
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
@@ -72,9 +72,9 @@ def run_chain(
     try:
         while not (state and state.version):
             try:
-                with store.start_run() as run:
+                with store.start_run(progress.warning) as run:
                     state = RunState(request, store, run, progress)
-                    _run_stages(state, wrap)
+                    run_stages(state, STAGES, wrap)
             except FileChanged as error:
                 if not restarts:
                     raise
@@ -90,9 +90,9 @@ def run_chain(
     return RebalanceResult.of("unchanged" if unchanged else "published", store, state.version)
 
 
-def _run_stages(state: RunState, wrap: Callable[[Stage], Stage]) -> None:
+def run_stages(state: RunState, stages: Iterable[Stage], wrap: Callable[[Stage], Stage]) -> None:
     with block_mapper(state.settings) as state.mapper:
-        for stage in STAGES:
+        for stage in stages:
             wrap(_with_progress(stage))(state)
             if state.version:  # ingest sets it if nothing has changed
                 return
@@ -103,8 +103,11 @@ def _with_progress(stage: Stage) -> Stage:
     def call(state: RunState) -> None:
         state.stage = stage_name(stage)
         state.progress.stage(state.stage)
-        with writing_to(state.store.root):
-            stage(state)
+        try:
+            with writing_to(state.store.root):
+                stage(state)
+        except InfiniteValue as error:
+            raise state.source.with_row(error) from None
 
     return call
 

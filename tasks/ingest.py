@@ -4,9 +4,11 @@ from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
 from lvqfro.planning import refuse_huge_output, take_survey, wanted_counts
 from lvqfro.sources import open_source
+from lvqfro.sources.raw import dropped_columns
 from lvqfro.table.classes import count_classes
 from lvqfro.tasks.compare import refuse_other_target
 from lvqfro.tasks.identity import run_key
+from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState
 from lvqfro.versions import Version
 from lvqfro.versions.integrity import differences
@@ -30,6 +32,7 @@ def ingest(state: RunState) -> None:
         return
 
     refuse_other_target(state, target)
+    refuse_unopenable(table, state.map, dropped_columns(table.schema, settings))
     classes = count_classes(table, target, settings.max_classes, state.map)
     wanted = wanted_counts(classes, settings)
     refuse_huge_output(classes, wanted, settings)

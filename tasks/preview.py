@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import BaseModel
 
-from lvqfro.errors import InputError, find_column
+from lvqfro.errors import InfiniteValue, InputError, find_column
 from lvqfro.monitoring.leaks import column_aucs, with_findings
 from lvqfro.planning import make_plan, refuse_huge_output, take_survey, wanted_counts
 from lvqfro.records.evidence import Split
@@ -16,11 +16,13 @@ from lvqfro.records.profile import ColumnProfile
 from lvqfro.report.profile import profile_source
 from lvqfro.settings import Settings
 from lvqfro.sources import open_source
+from lvqfro.sources.raw import dropped_columns
 from lvqfro.splits.splitting import SplitSource, split_source
 from lvqfro.storage import LocalLocation
 from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import Classes, count_classes
 from lvqfro.tasks.cross_validate import check_evidence_settings
+from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.versions.catalog import Catalog
 
 
@@ -42,6 +44,7 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         scratch = LocalLocation(Path(staging))
         source = open_source(address, target, settings, scratch / "source", {})
         table = source.table
+        refuse_unopenable(table, threads, dropped_columns(table.schema, settings))
         classes = _classes(table, target, settings)
         raised = wanted_counts(classes, settings) > classes.counts
         survey, roles = take_survey(table, classes, raised, settings, threads)
@@ -52,7 +55,10 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         table, survey, roles, split, _, notes = found
         wanted = wanted_counts(survey.classes, settings)
         columns = split.group_column, split.time_column
-        plan = make_plan(table, survey, roles, wanted, settings, threads, *columns)
+        try:
+            plan = make_plan(table, survey, roles, wanted, settings, threads, *columns)
+        except InfiniteValue as error:
+            raise source.with_row(error) from None
         split = with_findings(split, column_aucs(plan) if target else {})
     return Preview(
         rows=source.table.rows,

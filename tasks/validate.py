@@ -7,6 +7,7 @@ from lvqfro.expectations.inspection import Inspection
 from lvqfro.expectations.set_aside import set_aside_violations
 from lvqfro.expectations.suite_files import read_suite
 from lvqfro.table.parquet import parquet_table
+from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState
 
 
@@ -25,8 +26,9 @@ def validate(state: RunState) -> None:
         )
     outcomes = [check_guarantees(inspection, state.parts, state.map, set_aside)]
     outcomes[0].stop_if_failed()
+    table = parquet_table([folder / "data" / part.name for part in state.parts])
+    refuse_unopenable(table, state.map)
     if suite := read_suite(state.settings.output_suite, state.request.secrets):
-        table = parquet_table([folder / "data" / part.name for part in state.parts])
         outcomes.append(run_suite(suite, "output", table))
         outcomes[-1].stop_if_failed()
     outcomes += [state.source_suite] if state.source_suite else []

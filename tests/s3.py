@@ -1,4 +1,7 @@
-"""An S3 server (moto) on 127.0.0.1, and a fresh bucket for each test."""
+"""An S3 server on 127.0.0.1, and a fresh bucket for each test.
+
+It is moto, unless LVQFRO_TEST_S3 holds the address of a real one that accepts KEYS.
+"""
 
 import os
 import socket
@@ -23,6 +26,9 @@ run_simple("127.0.0.1", int(sys.argv[1]), app, threaded=False)
 
 @pytest.fixture(scope="session")
 def s3_endpoint():
+    if real := os.environ.get("LVQFRO_TEST_S3"):
+        yield real
+        return
     pytest.importorskip("moto", reason="the S3 tests need moto[server]")
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

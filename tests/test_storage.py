@@ -1,5 +1,9 @@
+import base64
+import hashlib
 import io
+import os
 import pickle
+import re
 import socket
 import threading
 from contextlib import contextmanager
@@ -11,9 +15,12 @@ import pyarrow as pa
 import pytest
 
 from lvqfro.errors import InputError, TransientError
+from lvqfro.settings import Settings
+from lvqfro.sources import open_source
 from lvqfro.sources.listing import find_files
 from lvqfro.storage import locate
 from lvqfro.table.parquet import parquet_table, write_parquet
+from lvqfro.versions import Store
 from tests.s3 import KEYS
 
 
@@ -29,6 +36,37 @@ def served(handler):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def gateway(endpoint, refuses):
+    """An S3 server with one more rule: `refuses(request, body)` gives an error code, or nothing."""
+
+    class Gateway(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"  # which answers "Expect: 100-continue"
+
+        def do_GET(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if code := refuses(self, body):
+                status = 403 if code == "AccessDenied" else 400
+                answer = httpx.Response(status, text=f"<Error><Code>{code}</Code></Error>")
+            else:
+                headers = {k: v for k, v in self.headers.items() if k != "Expect"}
+                answer = client.request(self.command, self.path, headers=headers, content=body)
+            self.send_response_only(answer.status_code)
+            for name, value in answer.headers.items():
+                if name not in ("connection", "transfer-encoding", "content-encoding"):
+                    self.send_header(name, value)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else answer.content)
+
+        do_HEAD = do_PUT = do_POST = do_DELETE = do_GET
+
+    options = {"base_url": endpoint, "trust_env": False, "timeout": 60}
+    with httpx.Client(**options) as client, served(Gateway) as address:
+        client.headers.clear()
+        yield {"AWS_ENDPOINT_URL": address}
 
 
 def names(folder):
@@ -135,7 +173,7 @@ def test_a_missing_bucket_is_named(s3):
 
 @pytest.fixture
 def no_retries(monkeypatch):
-    monkeypatch.setattr("lvqfro.storage.buckets.ATTEMPTS", 1)
+    monkeypatch.setattr("lvqfro.storage.connections.ATTEMPTS", 1)
 
 
 def test_a_server_that_is_down_is_worth_a_retry(s3, no_retries):
@@ -178,29 +216,16 @@ def test_refusals_are_explained_without_secrets(s3, no_retries, status, code, ki
 
 
 def test_a_policy_on_a_prefix_is_enough(s3, s3_endpoint):
-    class Policy(BaseHTTPRequestHandler):
-        """Passes on what lies below team/, and denies a missing file as S3 then may."""
-
-        def do_GET(self):
-            url = urlsplit(self.path)
-            key = parse_qs(url.query).get("prefix", [url.path.split("/", 2)[-1]])[0]
-            answer = httpx.request(
-                self.command, s3_endpoint + self.path, headers=dict(self.headers), trust_env=False
-            )
-            if not key.startswith("team/") or answer.status_code == 404:
-                answer = httpx.Response(403, content=b"<Error><Code>AccessDenied</Code></Error>")
-            self.send_response_only(answer.status_code)
-            for header in answer.headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(answer.content if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
+    def outside_team(request, _):
+        """It denies a missing file too, as S3 then may."""
+        url = urlsplit(request.path)
+        key = parse_qs(url.query).get("prefix", [url.path.split("/", 2)[-1]])[0]
+        is_missing = not url.query and key != "team/a.csv"
+        return "AccessDenied" if is_missing or not key.startswith("team/") else None
 
     for name in ("team/a.csv", "other/a.csv"):
         (locate(s3) / name).write_bytes(b"x,y\n1,a\n")
-    with served(Policy) as endpoint:
-        secrets = {"AWS_ENDPOINT_URL": endpoint}
+    with gateway(s3_endpoint, outside_team) as secrets:
         for address in ("team", "team/*.csv", "team/a.csv"):
             (file,) = find_files(f"{s3}/{address}", secrets, [".csv"])
             assert file.location.read_bytes() == b"x,y\n1,a\n"
@@ -218,3 +243,108 @@ def test_a_file_too_large_for_10000_small_parts_gets_larger_ones(s3, s3_client, 
     (locate(s3) / "a").write_bytes(bytes(17 << 20))
     stored = s3_client.head_object(Bucket=s3.removeprefix("s3://"), Key="a")
     assert (stored["ContentLength"], stored["ETag"][-3:]) == (17 << 20, '-2"')
+
+
+def test_a_server_that_demands_md5_is_written_to_and_cleared(s3, s3_endpoint):
+    """As MinIO did for deleting many keys, and as Object Lock does for each upload and part."""
+    parts = []
+
+    def lacks_md5(request, body):
+        parts.extend(re.findall(r"partNumber=(\d+)", request.path))
+        right = base64.b64encode(hashlib.md5(body).digest()).decode()
+        needs_it = request.command == "PUT" or request.path.endswith("?delete")
+        return "MissingContentMD5" if needs_it and request.headers["Content-MD5"] != right else None
+
+    with gateway(s3_endpoint, lacks_md5) as secrets:
+        folder, large = locate(s3, secrets) / "staged", os.urandom(17 << 20)
+        (folder / "large").write_bytes(large)
+        assert (folder / "small").write_if_absent(b"x")
+        assert sorted(parts) == ["1", "2", "3"]
+        assert (locate(s3) / "staged/large").read_bytes() == large
+        folder.delete_tree()
+    assert names(locate(s3)) == []
+
+
+def test_a_bucket_with_object_lock_is_written_to(s3, s3_client):
+    bucket = f"{s3.removeprefix('s3://')}-locked"
+    s3_client.create_bucket(Bucket=bucket, ObjectLockEnabledForBucket=True)
+    rule = {"DefaultRetention": {"Mode": "GOVERNANCE", "Days": 1}}
+    s3_client.put_object_lock_configuration(
+        Bucket=bucket, ObjectLockConfiguration={"ObjectLockEnabled": "Enabled", "Rule": rule}
+    )
+    file = locate(f"s3://{bucket}/a")
+    assert file.write_if_absent(b"x") and file.read_bytes() == b"x"
+
+
+def test_a_cleanup_that_fails_is_reported(s3, s3_endpoint):
+    def no_deleting(request, _):
+        return "AccessDenied" if request.command == "DELETE" else None
+
+    warnings = []
+    with (
+        gateway(s3_endpoint, no_deleting) as secrets,
+        Store(s3, secrets).start_run(warnings.append) as run,
+    ):
+        (run.scratch / "source.parquet").write_bytes(b"rows")
+    [warning] = warnings
+    assert str(run.scratch) in warning and "AccessDenied" in warning
+
+
+def test_a_local_folder_that_cannot_be_removed_says_so(tmp_path):
+    (tmp_path / "real").mkdir()
+    (tmp_path / "link").symlink_to("real")
+    with pytest.raises(OSError, match="symbolic link"):
+        locate(tmp_path / "link").delete_tree()
+
+
+@pytest.fixture
+def signers(s3, s3_endpoint, monkeypatch, tmp_path):
+    """With keys only in tmp_path / "credentials": the key id and token of each request."""
+    seen = []
+
+    def note(request, _):
+        key = re.search("Credential=([^/]+)", request.headers["Authorization"])[1]
+        seen.append((key, request.headers["X-Amz-Security-Token"] or None))
+        return "AccessDenied" if key != KEYS["AWS_ACCESS_KEY_ID"] else None
+
+    for name in KEYS:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "credentials"))
+    with gateway(s3_endpoint, note) as variables:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", variables["AWS_ENDPOINT_URL"])
+        yield seen
+
+
+def profile(name, key):
+    secret = KEYS["AWS_SECRET_ACCESS_KEY"]
+    return f"[{name}]\naws_access_key_id = {key}\naws_secret_access_key = {secret}\n"
+
+
+def test_renewed_keys_and_another_profile_need_no_restart(s3, signers, monkeypatch, tmp_path):
+    def signer(**secrets):
+        with pytest.raises(InputError, match="denied access"):
+            locate(s3, secrets).files()
+        return signers[-1][0]
+
+    (tmp_path / "credentials").write_text(profile("default", "old"))
+    assert signer() == "old"
+    (tmp_path / "credentials").write_text(profile("default", "new") + profile("team", "teams"))
+    assert (signer(), signer(AWS_PROFILE="team")) == ("new", "teams")
+    monkeypatch.setenv("AWS_PROFILE", "team")
+    assert signer() == "teams"
+    with pytest.raises(InputError, match=r"mistyped.*AWS_PROFILE"):
+        locate(s3, {"AWS_PROFILE": "mistyped"}).files()
+
+
+@pytest.mark.parametrize("secrets", [{}, KEYS], ids=["in a file", "in a block"])
+def test_delta_signs_with_the_same_keys(s3, signers, monkeypatch, tmp_path, secrets):
+    from deltalake import write_deltalake
+
+    (tmp_path / "credentials").write_text(profile("default", KEYS["AWS_ACCESS_KEY_ID"]))
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "of-other-keys")
+    write_deltalake(tmp_path / "orders", pa.table({"y": [1, 2]}))
+    for file in locate(tmp_path / "orders").files():
+        (locate(s3) / file.path).write_bytes((tmp_path / "orders" / file.path).read_bytes())
+    source = open_source(s3, "y", Settings(), locate(tmp_path / "staging"), secrets)
+    assert source.table.to_arrow()["y"].to_pylist() == [1, 2]
+    assert set(signers) == {(KEYS["AWS_ACCESS_KEY_ID"], None)}

@@ -11,7 +11,7 @@ from lvqfro.columns.placeholders import find_placeholders
 from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.scaling import Scale
-from lvqfro.errors import InputError
+from lvqfro.errors import InfiniteValue
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, extremes, is_number, whole
 
@@ -78,10 +78,7 @@ def plan_column(survey: Survey, column: Column) -> Column:
     sample = whole(survey.sample[name])
     ends: tuple[Any, ...] | None = survey.ranges.get(name)
     if role in (Role.DRAWN, Role.CATEGORY) and ends and np.isinf(np.array(ends, float)).any():
-        raise InputError(
-            f"Column {name!r} holds an infinite value. Replace it or empty the cell, "
-            "or give the column the role parent."
-        )
+        raise InfiniteValue.in_column(name)
     if role is not Role.DRAWN:
         return Column(name, role, reason)
     numbers = as_numbers(sample)

@@ -28,8 +28,12 @@ class ReadSettings(Section):
         description="Whether a text file or sheet has a row of names. If it is absent, the "
         "columns are column_1, column_2 and so on.",
     )
+    skip_footer: bool = Field(
+        False, description="Leave out the notes and totals below a text file's or sheet's rows."
+    )
     keep_last_rows: bool = Field(
-        False, description="Read a file's last rows even if they look like totals, or cut off."
+        False,
+        description="Read a file's last rows even if they look like notes, totals, or cut off.",
     )
     sheet: str = Field(
         "", description="The sheet to read, such as Orders. Empty: the one that names the target."

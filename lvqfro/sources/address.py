@@ -10,6 +10,8 @@ from lvqfro.errors import InputError
 FRAMES = {
     ("pandas", "DataFrame"): "a pandas DataFrame",
     ("polars", "DataFrame"): "a Polars DataFrame",
+    ("polars", "LazyFrame"): "a Polars LazyFrame",
+    ("duckdb", "DuckDBPyRelation"): "a DuckDB relation",
     ("pyarrow", "Table"): "an Arrow table",
     ("pyarrow", "RecordBatch"): "an Arrow table",
 }
@@ -34,7 +36,7 @@ def _frame_name(source: object) -> str | None:
 
 
 def is_frame(source: object) -> bool:
-    """Whether it is a pandas, Polars or Arrow table."""
+    """Whether it is a table of pandas, Polars, Arrow or DuckDB."""
     return _frame_name(source) is not None
 
 
@@ -46,7 +48,7 @@ def describe(source: object) -> str:
         return name
     raise InputError(
         f"Cannot read a {type(source).__name__}. Give a path, an address, a pandas or Polars "
-        "DataFrame, or an Arrow table."
+        "frame, an Arrow table or a DuckDB relation."
     )
 
 

@@ -22,7 +22,8 @@ _TIME = re.compile(_CLOCK)
 _FAR_YEAR = r"(^|\D)(0\d|1[0-6]|2[2-9]|[3-9]\d)\d\d(\D|$)"
 _DATE_AND_TIME = re.compile(rf"(?P<date>.+?)(?:(?P<gap>,? +|T){_CLOCK}(?P<zone>{_ZONE})?)?")
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
-# Each pattern's groups are the gaps between the three parts, in each of the possible orders.
+_LONG_MONTH = "january|february|march|april|june|july|august|september|october|november|december"
+# Each pattern's groups are the gaps between the parts, in each of the possible orders.
 _DATES = [
     (r"9999([-/.])99?(\1)99?", ["Ymd"]),
     (r"99?([-/.] ?)99?(\1)9999", ["dmY", "mdY"]),
@@ -31,7 +32,18 @@ _DATES = [
     (rf"99?(\.? |[-/]?){_MONTH}(,? |[-/]?)9999", ["dbY"]),
     (rf"99?([- /]){_MONTH}(\1)99", ["dby"]),
     (rf"{_MONTH}(\.? |-)99?(,? |-)9999", ["bdY"]),
+    (r"9999([-/])99", ["Ym"]),
+    (r"99?([-/])9999", ["mY"]),
+    (r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)([- /])9999", ["bY"]),
+    (rf"(?i:{_LONG_MONTH})([- /])9999", ["bY"]),
 ]
+# Months in digits look like codes, such as 4711-02, and like school years, such as 2011-12.
+MAY_BE_CODES = (("Ym",), ("mY",))
+_DAY_AND_MONTH = r"\d\d?[-/. ](?:\d\d?|[A-Za-z]+)[-/. ]"
+_SHORT_YEAR = rf"^(?P<before>{_DAY_AND_MONTH})(?P<year>\d\d)(?P<after>$|[ ,T].*)"
+_FULL_YEAR = rf"^{_DAY_AND_MONTH}(?P<year>\d{{4}})"
+# A two-digit year takes the century that puts it this much nearer to the column's full years.
+CLEARLY_NEARER_YEARS = 25
 
 
 @lru_cache(maxsize=1 << 14)
@@ -52,7 +64,10 @@ def date_formats(shape: str) -> dict[str, str]:
         if gaps := re.fullmatch(pattern, whole["date"]):
             month = "B" if re.search("[A-Za-z]{4}", whole["date"]) else "b"
             parts = (order.replace("b", month) for order in orders)
-            formats = [f"%{a}{gaps[1]}%{b}{gaps[2]}%{c}{time}" for a, b, c in map(list, parts)]
+            formats = [
+                "".join(f"%{p}{gap}" for p, gap in zip(each, (*gaps.groups(), time), strict=True))
+                for each in parts
+            ]
             return dict(zip(orders, formats, strict=True))
     return {}
 
@@ -88,6 +103,51 @@ def date_parsers(shapes: Collection[str], date_format: str) -> list[Parser]:
             kind = pa.date32()
         parsers.append(_parser(formats, kind))
     return parsers
+
+
+def full_years(cells: pa.Array) -> set[int]:
+    """Of the cells like 25.03.2024."""
+    found = pc.extract_regex(pc.unique(cells), _FULL_YEAR).drop_null().field("year")
+    return set(map(int, pc.unique(found).to_pylist()))
+
+
+def with_full_year(shape: str) -> str:
+    return re.sub(_SHORT_YEAR, r"\g<before>9999\g<after>", shape)
+
+
+def with_centuries(parser: Parser, years: Collection[int]) -> Parser:
+    """Also for two-digit years beside these full ones. It fails where they leave a doubt."""
+
+    def century(short: int) -> str:
+        early, late = (min(abs(start + short - year) for year in years) for start in (1900, 2000))
+        return "?" if abs(early - late) < CLEARLY_NEARER_YEARS else "19" if early < late else "20"
+
+    centuries = pa.array(map(century, range(100)))
+
+    def parse(cells: pa.Array) -> pa.Array:
+        before, short, after = pc.extract_regex(cells, _SHORT_YEAR).flatten()
+        added = centuries.take(short.cast(pa.int8()))
+        full = pc.binary_join_element_wise(before, added, short, after, "")
+        return parser.parse(pc.coalesce(full, cells))
+
+    return parser._replace(parse=parse)
+
+
+def are_school_years(values: Iterable[str]) -> bool:
+    found = [re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", value) for value in values]
+    return all((int(years[1]) + 1) % 100 == int(years[2]) for years in found if years) and any(
+        found
+    )
+
+
+def of_our_time(parser: Parser) -> Parser:
+    """Fails on a year outside 1900 to 2099, which is rather a code."""
+
+    def parse(cells: pa.Array) -> pa.Array:
+        is_recent = pc.match_substring_regex(cells, r"(19|20)\d\d")
+        return parser.parse(pc.if_else(is_recent, cells, None))
+
+    return parser._replace(parse=parse)
 
 
 def given_parser(date_format: str, examples: Iterable[str]) -> Parser | None:

@@ -39,6 +39,8 @@ class StringColumn:
         self.parser = _cast_to(pa.string())
         self.candidates: list[Parser] = []  # best first; these must be tried on the values
         self._failures: Counter[int] = Counter()  # by candidate
+        self._years: set[int] = set()  # of the dates that end in a full one
+        self._may_be_codes = False  # so a cell that is no date is no mistake
         self._first_failures: dict[int, Cell] = {}
 
     @property
@@ -51,13 +53,19 @@ class StringColumn:
             return self.shapes.null_markers
         return [] if self.holds is Holds.TEXT_OR_DATES else [""]
 
+    def add(self, cells: pa.Array, file: str, rows: np.ndarray) -> None:
+        self.shapes.add(cells, file, rows)
+        shapes = self.shapes.counts.most_common(FEW_CELLS) if self.may_be_typed else []
+        if any(dates.family(shape) for shape, _ in shapes):
+            self._years |= dates.full_years(cells)
+
     def propose(self, mark: str, date_format: str) -> None:
         if self.holds is Holds.TEXT or not self.may_be_typed:
             return
         if self.holds is Holds.DECIMALS:
             self.parser = _decimals(self.shapes)
             return
-        self.candidates = _dates(self.shapes, self.holds, date_format)
+        self.candidates = self._dates(date_format)
         if not self.candidates and self.holds is Holds.ANYTHING:
             self.candidates = _flags(self.shapes) or _numbers(self.shapes, mark)
             if len(self.candidates) == 1:  # the shapes leave no room for a cell to fail
@@ -82,15 +90,53 @@ class StringColumn:
             rank = min(range(len(self.candidates)), key=self._failures.__getitem__)
             best = self.candidates[rank]
             mostly_fits = 2 * self._failures[rank] <= self.shapes.counts.total()
-            # If most cells fail, they are codes. And 75:10 is a duration or a score.
-            if mostly_fits and not pa.types.is_time(best.type):
+            if not mostly_fits or self._may_be_codes:  # the column stays text
+                return
+            cell = self._first_failures[rank]
+            if dates.with_full_year(cell.value) != cell.value and self._years:
                 raise InputError(
-                    f"{self._first_failures[rank]}, which is no date in the column's format, "
-                    f"{best.notes['date_format']}. Correct or empty it, {OR_TEXT}"
+                    f"{cell}, which is no date, or one whose century the column's other years "
+                    f"leave open. Write its year in full, {OR_TEXT}"
                 )
+            raise InputError(
+                f"{cell}, which is no date in the column's format, "
+                f"{best.notes['date_format']}. Correct or empty it, {OR_TEXT}"
+            )
 
     def convert(self, cells: pa.Array) -> pa.Array:
         return self.parser.parse(_with_nulls(cells, self.null_markers))
+
+    def _dates(self, date_format: str) -> list[Parser]:
+        column = self.shapes
+        examples = (cell.value for cell in column.examples.values())
+        if date_format and (given := dates.given_parser(date_format, examples)):
+            return [given]
+        # Each shape, and the one that it is read as: 03/25/24 beside 03/25/2024 gains a century.
+        read_as = {s: dates.with_full_year(s) if self._years else s for s in column.counts}
+        families: Counter[tuple[str, ...]] = Counter()
+        for shape, count in column.counts.items():
+            families[dates.family(read_as[shape])] += count
+        others, total = families.pop((), 0), column.counts.total()
+        if not families or (others and not _are_few(others, total)):
+            return []
+        usual = max(families, key=families.__getitem__)
+        shapes = {shape for shape in column.counts if dates.family(read_as[shape]) == usual}
+        if odd := column.first_outside(shapes):
+            if self.holds is Holds.TEXT_OR_DATES or usual in dates.MAY_BE_CODES:
+                return []  # a typed source calls it text, or nothing shows that it is not
+            like = next(cell.value for shape, cell in column.examples.items() if shape in shapes)
+            raise InputError(
+                f"{odd}, but the column's other cells are like {like!r}. "
+                f"Write it in that way or empty it, {OR_TEXT}"
+            )
+        parsers = dates.date_parsers({read_as[shape] for shape in shapes}, date_format)
+        # A cell such as 75:10 shows that the column holds durations or scores.
+        self._may_be_codes = usual in (*dates.MAY_BE_CODES, ("time",))
+        if usual in dates.MAY_BE_CODES:
+            return [] if dates.are_school_years(column.values) else [dates.of_our_time(parsers[0])]
+        if any(read_as[shape] != shape for shape in shapes):
+            return [dates.with_centuries(parser, self._years) for parser in parsers]
+        return parsers
 
 
 def propose_parsers(
@@ -127,29 +173,6 @@ def _flags(column: ColumnShapes) -> list[Parser]:
     words = {shape.lower() for shape in column.counts}
     is_flag = words <= {"true", "false"} and len(words) == len(column.counts)
     return [_cast_to(pa.bool_())] if is_flag else []
-
-
-def _dates(column: ColumnShapes, holds: Holds, date_format: str) -> list[Parser]:
-    examples = (cell.value for cell in column.examples.values())
-    if date_format and (given := dates.given_parser(date_format, examples)):
-        return [given]
-    families: Counter[tuple[str, ...]] = Counter()
-    for shape, count in column.counts.items():
-        families[dates.family(shape)] += count
-    others, total = families.pop((), 0), column.counts.total()
-    if not families or (others and not _are_few(others, total)):
-        return []
-    usual = max(families, key=families.__getitem__)
-    shapes = {shape for shape in column.counts if dates.family(shape) == usual}
-    if odd := column.first_outside(shapes):
-        if holds is Holds.TEXT_OR_DATES:
-            return []  # the source itself calls it text
-        like = next(cell.value for shape, cell in column.examples.items() if shape in shapes)
-        raise InputError(
-            f"{odd}, but the column's other cells are like {like!r}. "
-            f"Write it in that way or empty it, {OR_TEXT}"
-        )
-    return dates.date_parsers(shapes, date_format)
 
 
 def _refuse_ambiguous_dates(column: ColumnShapes, fitting: list[Parser], given: str) -> None:

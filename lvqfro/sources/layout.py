@@ -148,7 +148,7 @@ def _extent(cells: Sequence[str]) -> int:
 
 
 def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatch:
-    """Trimmed cells under the header's names, without blank rows. Other rows must fit."""
+    """Trimmed cells under the header's names, without blank rows. Absent cells are null."""
     columns = list(map(trim_cells, batch.table.columns))
     sizes = np.array([pc.binary_length(column).to_numpy() for column in columns])
     filled, beyond = sizes.any(axis=0), sizes[len(names) :].any(axis=0)
@@ -156,11 +156,6 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     def first(rows: Any) -> str:
         return f"{batch.origin.name}, row {batch.numbers[rows.argmax()]}"
 
-    if len(columns) < len(names) and filled.any():
-        raise InputError(
-            f"{first(filled)} ends before column {names[len(columns)]!r}: it has {len(columns)} of "
-            f"the header's {len(names)} cells. Complete the row or remove it."
-        )
     if beyond.any():
         raise InputError(
             f"{first(beyond)} goes on after the last column, {names[-1]!r}. Give each column a "
@@ -169,7 +164,8 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     if (huge := sizes > limits.max_cell_bytes).any():
         column = int(huge.any(axis=1).argmax())
         raise too_large(f"{first(huge[column])}, column {names[column]!r}", limits)
-    table = pa.table((columns + columns[:1] * len(names))[: len(names)], names)
+    absent = [pa.nulls(len(batch.table), pa.string())] * len(names)
+    table = pa.table((columns + absent)[: len(names)], names)
     return RawBatch(
         batch.origin, table if filled.all() else table.filter(filled), batch.numbers[filled]
     )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.roles import Role, parse_roles
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Limits, Settings
 from lvqfro.sources.files import SourceFile
@@ -88,6 +89,12 @@ def check_width(source: str, columns: int, limits: Limits) -> None:
 def refuse_repeated_names(source: str, names: Sequence[str]) -> None:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{source} has several columns named {repeated[0]!r}. Rename all but one.")
+
+
+def dropped_columns(schema: pa.Schema, settings: Settings) -> set[str]:
+    """Those that the user leaves out of the output."""
+    roles = parse_roles(settings.roles, schema, "")
+    return {name for name, (role, _) in roles.items() if role is Role.DROP}
 
 
 def too_large(place: str, limits: Limits) -> InputError:

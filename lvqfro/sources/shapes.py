@@ -34,11 +34,11 @@ class ColumnShapes:
         self.examples: dict[str, Cell] = {}  # the first cell of each shape, in the file's order
         self.null_markers: list[str] = []  # those that occur
         self.is_varied = False  # whether it has too many shapes to be anything but text
-        self._values: set[str] = set()
+        self.values: set[str] = set()  # all of them, while they are few
 
     @property
     def has_few_values(self) -> bool:
-        return len(self._values) <= FEW_VALUES
+        return len(self.values) <= FEW_VALUES
 
     def first_outside(self, shapes: Collection[str]) -> Cell | None:
         """The first cell that has none of these shapes."""
@@ -49,7 +49,7 @@ class ColumnShapes:
             return
         cells = cells.fill_null("")
         if self.has_few_values:
-            self._values.update(pc.unique(cells)[: FEW_VALUES + 1].to_pylist())
+            self.values.update(pc.unique(cells)[: FEW_VALUES + 1].to_pylist())
         shapes = _shapes(cells).dictionary_encode()
         if len(shapes.dictionary) + len(self.counts) > 2 * MOST_SHAPES:
             self.is_varied = True

@@ -6,21 +6,23 @@ Types are then decided over all rows, and the spool is converted. Memory holds a
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.settings import Settings
 from lvqfro.sources.inference import StringColumn, propose_parsers
-from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, common_schema, unify
+from lvqfro.sources.last_rows import check_sums
+from lvqfro.sources.raw import Cell, Holds, Origin, RawBatch, check_width, common_schema, unify
 from lvqfro.sources.spark import with_true_footer
 from lvqfro.storage import Location
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import batch_rows, thread_map
 from lvqfro.table.parquet import conform, write_parquet
-from lvqfro.table.values import whole
+from lvqfro.table.values import as_numbers, whole
 
 THREADED_ROWS = 1024  # a smaller batch is done before the threads have started
 
@@ -46,10 +48,15 @@ class Spool:
                 yield RawBatch(origin, table.remove_column(last), table[last].to_numpy())
 
 
+class Staged(NamedTuple):
+    file: Location
+    reading: dict[str, Any]  # the decisions made in reading the rows
+    infinite: dict[str, Cell]  # by column, its first infinite value
+
+
 def stage(
     batches: Iterable[RawBatch], target: str, settings: Settings, staging: Location
-) -> tuple[Location, dict[str, Any]]:
-    """The Parquet file of the rows, and the decisions made in reading them."""
+) -> Staged:
     columns: dict[str, StringColumn] = {}
     schemas: dict[str, pa.Schema] = {}  # by origin
 
@@ -57,7 +64,7 @@ def stage(
         return list(thread_map(settings.n_jobs if rows >= THREADED_ROWS else 1)(action, names))
 
     def count_shapes(batch: RawBatch, name: str) -> None:
-        columns[name].shapes.add(whole(batch.table[name]), batch.origin.name, batch.numbers)
+        columns[name].add(whole(batch.table[name]), batch.origin.name, batch.numbers)
 
     def try_candidates(batch: RawBatch, name: str) -> None:
         columns[name].try_candidates(whole(batch.table[name]), batch.origin.name, batch.numbers)
@@ -107,12 +114,20 @@ def stage(
         (f.with_type(columns[f.name].parser.type) if f.name in columns else f for f in kept),
         with_true_footer(schema).metadata,
     )
-    tables = (conform(batch.table, schema) for batch in spool)
-    converted = (
-        pa.table(each_column(partial(convert, table), typed.names, len(table)), schema=typed)
-        for table in tables
-    )
-    rows = map(_without_null_rows, converted) if "header_row" in reading else converted
+    infinite: dict[str, Cell] = {}
+
+    def with_types(batch: RawBatch) -> RawBatch:
+        values = each_column(
+            partial(convert, conform(batch.table, schema)), typed.names, len(batch.table)
+        )
+        batch = batch._replace(table=pa.table(values, schema=typed))
+        infinite.update(infinite_cells(batch) | infinite)
+        return _without_null_rows(batch) if "header_row" in reading else batch
+
+    converted: Iterator[RawBatch] = map(with_types, spool)
+    if "header_row" in reading and not settings.keep_last_rows:
+        converted = check_sums(converted, settings)
+    rows = (batch.table for batch in converted)
     staged = staging / "source.parquet"
     try:
         # In batches of one size, the file's bytes do not depend on how the source was cut.
@@ -127,14 +142,29 @@ def stage(
     if any(column.holds is Holds.ANYTHING for column in columns.values()):
         reading["decimal"] = mark
     reading["columns"] = {name: notes for name in columns if (notes := _notes(columns[name]))}
-    return staged, {key: value for key, value in reading.items() if value != {}}
+    return Staged(staged, {key: value for key, value in reading.items() if value != {}}, infinite)
 
 
-def _without_null_rows(table: pa.Table) -> pa.Table:
+def infinite_cells(batch: RawBatch) -> dict[str, Cell]:
+    """The first of each column that has any."""
+    found = {}
+    for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
+        if (
+            pa.types.is_floating(column.type)
+            and (is_infinite := np.isinf(as_numbers(column))).any()
+        ):
+            row = int(is_infinite.argmax())
+            found[name] = Cell(batch.origin.name, batch.numbers[row], name, str(column[row]))
+    return found
+
+
+def _without_null_rows(batch: RawBatch) -> RawBatch:
     """In a sheet, a row of dashes or NA says as little as a blank one."""
+    origin, table, numbers = batch
     if not all(column.null_count for column in table.columns):
-        return table
-    return table.filter(reduce(pc.or_, (column.is_valid() for column in table.columns)))
+        return batch
+    filled = reduce(pc.or_, (column.is_valid() for column in table.columns)).to_numpy()
+    return RawBatch(origin, table.filter(filled), numbers[filled])
 
 
 def _notes(column: StringColumn) -> Mapping[str, Any]:

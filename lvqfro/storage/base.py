@@ -62,6 +62,10 @@ class Location(ABC):
     def delete_tree(self) -> None:
         """Remove the folder with all that it holds, if it is there."""
 
+    def client_options(self) -> dict[str, str]:
+        """What another library needs to reach this location as we do. It may hold keys."""
+        return {}
+
     def read_bytes(self) -> bytes:
         with self.open() as file:
             return file.read()

@@ -1,45 +1,26 @@
 """Files in S3 and in servers that speak its protocol, through boto3."""
 
 import io
-import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any, BinaryIO, Self, TypeVar, cast
 
 from lvqfro.errors import InputError, TransientError, import_extra
 from lvqfro.storage.base import FileInfo, Location, Secrets
+from lvqfro.storage.connections import SET_KEYS, aws_variables, botocore, connect
 
-boto3 = import_extra("boto3.session", "s3")
-botocore = import_extra("botocore", "s3")
 transfer = import_extra("boto3.s3.transfer", "s3")
 
 Result = TypeVar("Result")
-Variables = tuple[tuple[str, str], ...]
 
 READ_AHEAD_BYTES = 1 << 20
 UPLOAD_MEMORY_BYTES = 16 << 20  # a larger file waits on disk, and is uploaded in parts
-ATTEMPTS = 5  # few, because the flow retries whole stages as well
-DELETED_AT_ONCE = 1000  # S3's limit
 
-KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-# Of two variables for one option, the later one wins.
-OPTIONS = {
-    "AWS_DEFAULT_REGION": "region",
-    "AWS_REGION": "region",
-    "AWS_ENDPOINT": "endpoint_url",
-    "AWS_ENDPOINT_URL": "endpoint_url",
-    "AWS_ENDPOINT_URL_S3": "endpoint_url",
-    "AWS_ALLOW_HTTP": "allow_http",
-    "AWS_SKIP_SIGNATURE": "skip_signature",
-}
-TRUE = ("true", "1", "yes", "on")
 TRANSIENT = ("RequestTimeout", "ConditionalRequestConflict")
 EXPIRED = ("ExpiredToken", "InvalidToken", "TokenRefreshRequired")
-SET_KEYS = "Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, in the environment or a secret block."
 CHECK_SETTINGS = "Check the address, AWS_REGION and AWS_ENDPOINT_URL."
 
 
@@ -57,7 +38,7 @@ class BucketLocation(Location):
         if not re.fullmatch(r"[\w.-]+", bucket):
             # The address is not repeated: it may be s3://key:secret@bucket.
             raise InputError(f"Write an S3 address as s3://bucket/key, with no keys. {SET_KEYS}")
-        return cls(bucket, "/".join(filter(None, key.split("/"))), dict(_aws_variables(secrets)))
+        return cls(bucket, "/".join(filter(None, key.split("/"))), dict(aws_variables(secrets)))
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}".rstrip("/")
@@ -128,17 +109,12 @@ class BucketLocation(Location):
             self._request(lambda s3: s3.delete_object(**self._names))
 
     def delete_tree(self) -> None:
-        keys = [{"Key": item["Key"]} for item in self._list(self._prefix)]
-        for start in range(0, len(keys), DELETED_AT_ONCE):
-            self._delete_keys(keys[start : start + DELETED_AT_ONCE])
+        # One by one, as servers disagree on the checksum that a request for many must carry.
+        for item in self._list(self._prefix):
+            replace(self, key=item["Key"]).delete()
 
-    def _delete_keys(self, keys: list[dict[str, str]]) -> None:
-        done = self._request(
-            lambda s3: s3.delete_objects(Bucket=self.bucket, Delete={"Objects": keys})
-        )
-        for failure in done.get("Errors", []):
-            code = failure["Code"]
-            raise self._explain(code, 403 if code == "AccessDenied" else 500)
+    def client_options(self) -> dict[str, str]:
+        return self._request(lambda _: connect(self.secrets).for_other_clients())
 
     def _get(self, **options: str) -> bytes:
         try:
@@ -178,9 +154,9 @@ class BucketLocation(Location):
         raise refusal from None
 
     def _request(self, action: Callable[[Any], Result]) -> Result:
-        errors, options = botocore.exceptions, connection_options(self.secrets)
+        errors = botocore.exceptions
         try:
-            return action(_connect(tuple(options.items()), os.getpid()))
+            return action(connect(self.secrets).client)
         except errors.ClientError as error:
             code = error.response.get("Error", {}).get("Code", "")
             explained = self._explain(code, error.response["ResponseMetadata"]["HTTPStatusCode"])
@@ -188,6 +164,8 @@ class BucketLocation(Location):
             explained = TransientError(f"S3 failed on {self} (no answer). Try again.")
         except (errors.NoCredentialsError, errors.PartialCredentialsError):
             explained = InputError(f"There are no credentials for {self}. {SET_KEYS}")
+        except errors.ProfileNotFound as error:
+            explained = InputError(f"Cannot use {self}. {error}. Correct AWS_PROFILE.")
         except RecursionError:  # how boto3 ends a redirect that names no region
             explained = self._explain("", 301)
         except errors.BotoCoreError as error:
@@ -250,52 +228,3 @@ class _RangeReader(io.RawIOBase):
 
 def _info(path: str, size: int, item: dict[str, Any]) -> FileInfo:
     return FileInfo(path, size, item["LastModified"].timestamp(), item["ETag"].strip('"'))
-
-
-def _aws_variables(values: Secrets) -> Variables:
-    # A pasted key often ends in a line break.
-    stripped = ((name, values[name].strip()) for name in values if name.startswith("AWS_"))
-    return tuple((name, value) for name, value in stripped if value)
-
-
-def connection_options(secrets: Secrets) -> dict[str, str]:
-    """The keys, region and endpoint to use. A secret outranks the environment."""
-    held, environment = dict(_aws_variables(secrets)), dict(_aws_variables(os.environ))
-    # Keys come as a set: the environment's session token does not go with a block's key.
-    keys = held if "AWS_ACCESS_KEY_ID" in held else environment | held
-    options = {name.lower(): keys[name] for name in KEYS if name in keys}
-    for values in (environment, held):
-        options |= {option: values[name] for name, option in OPTIONS.items() if name in values}
-    if ("aws_access_key_id" in options) != ("aws_secret_access_key" in options):
-        raise InputError(
-            f"There are no credentials for S3, as one of two keys is missing. {SET_KEYS}"
-        )
-    endpoint = options.get("endpoint_url", "https://default")
-    if not re.fullmatch(r"https?://[^\s@]+", endpoint):
-        raise InputError("Write AWS_ENDPOINT_URL as https://host or https://host:port.")
-    if endpoint.startswith("http:") and options.get("allow_http", "").lower() not in TRUE:
-        raise InputError("The S3 endpoint is not https. To allow it, set AWS_ALLOW_HTTP=true.")
-    return options
-
-
-@lru_cache(maxsize=16)
-def _connect(given: Variables, process: int) -> Any:
-    """A client with its pool of connections, which a forked process must not share."""
-    options = dict(given)
-    anonymous = options.get("skip_signature", "").lower() in TRUE
-    config = botocore.config.Config(
-        signature_version=botocore.UNSIGNED if anonymous else None,
-        retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
-        connect_timeout=10,
-        read_timeout=300,
-        # Not every server that speaks S3 knows the newer checksums.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-    )
-    return boto3.Session().client(
-        "s3",
-        region_name=options.get("region"),
-        endpoint_url=options.get("endpoint_url"),
-        config=config,
-        **{name: value for name, value in options.items() if name.upper() in KEYS},
-    )

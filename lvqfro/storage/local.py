@@ -4,7 +4,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Self
@@ -89,7 +89,10 @@ class LocalLocation(Location):
         self.path.unlink(missing_ok=True)
 
     def delete_tree(self) -> None:
-        shutil.rmtree(self.path, ignore_errors=True)
+        shutil.rmtree(self.path, ignore_errors=True)  # another run may be removing it too
+        if self.path.exists():
+            with suppress(FileNotFoundError):
+                shutil.rmtree(self.path)  # this time, to raise what is in the way
 
 
 def _info(path: str, status: os.stat_result) -> FileInfo:

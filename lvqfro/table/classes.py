@@ -1,6 +1,7 @@
 """The target's classes: counting them, and refusing targets that are not classes."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import partial
@@ -115,10 +116,17 @@ def _refuse_unless_classes(classes: Classes, most: int) -> None:
         )
     variants = defaultdict(list)
     for name in classes.names:
-        variants[" ".join(name.split()).casefold()].append(name)
+        variants[_spelling_aside(name)].append(name)
     for alike in variants.values():
         if len(alike) > 1:
             raise InputError(
-                f"The target {target!r} has the labels {quoted(alike)}, which differ only in case "
-                "or spaces. Spell each class one way."
+                f"The target {target!r} has the labels {quoted(alike)}, which differ only in case, "
+                "spaces or punctuation. Spell each class one way."
             )
+
+
+def _spelling_aside(label: str) -> str:
+    """The same for `Not paid`, `not_paid.` and `"not paid "`, but not for `A`, `A+` and `A-`."""
+    text = " ".join(unicodedata.normalize("NFC", label).split()).casefold()
+    bare = re.sub(r"""^(['"])(.*)\1$""", r"\2", text).rstrip(" .,;:!。").strip()
+    return re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", bare) or text

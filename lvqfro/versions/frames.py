@@ -42,10 +42,10 @@ def read(
         # Real rows come first, so a slice parts them from the new ones without a copy.
         real = found.manifest.real_rows
         table = table[:real] if rows == "real" else table[real:]
-    return table if arrow else _to_pandas(table)
+    return table if arrow else to_pandas(table)
 
 
-def _to_pandas(table: "pa.Table") -> "pd.DataFrame":
+def to_pandas(table: "pa.Table") -> "pd.DataFrame":
     """As Arrow converts it, except where that would change or refuse values."""
     import pandas as pd
     import pyarrow as pa

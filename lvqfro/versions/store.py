@@ -1,7 +1,8 @@
 """Adding versions to an output: by a run, or by a rollback."""
 
+import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from errno import EACCES
@@ -16,6 +17,8 @@ from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
 from lvqfro.versions.numbering import mark_used
 from lvqfro.versions.retention import clear_dead_runs, clear_run, delete_pruned_files, pruned_folder
+
+logger = logging.getLogger(__name__)
 
 README = b"""\
 # Versions of a balanced table, written by lvqfro
@@ -64,9 +67,9 @@ class Store(Catalog):
     """The versions of one output, on local disk or in a bucket."""
 
     @contextmanager
-    def start_run(self) -> Iterator[Run]:
+    def start_run(self, warn: Callable[[str], None] = logger.warning) -> Iterator[Run]:
         """A place to write a version. Leaving the block without a commit removes what is there."""
-        with _start_writing(self) as commit:
+        with _start_writing(self, warn) as commit:
             yield Run(commit)
 
 
@@ -118,7 +121,7 @@ def _first(problems: list[str]) -> str:
 
 
 @contextmanager
-def _start_writing(store: Store) -> Iterator[Commit]:
+def _start_writing(store: Store, warn: Callable[[str], None] = logger.warning) -> Iterator[Commit]:
     try:
         store.latest()  # an output in a newer format is refused before anything in it is touched
     except CheckFailed:
@@ -132,7 +135,7 @@ def _start_writing(store: Store) -> Iterator[Commit]:
             clear_dead_runs(store)
             with suppress(LvqfroError, OSError):
                 delete_pruned_files(store)
-            stack.callback(_finish, commit)
+            stack.callback(_finish, commit, warn)
             stack.enter_context(commit.lease.held())
             commit.lease.take_permit()
             if not (store.root / "README.md").is_file():
@@ -142,9 +145,9 @@ def _start_writing(store: Store) -> Iterator[Commit]:
         yield commit
 
 
-def _finish(commit: Commit) -> None:
+def _finish(commit: Commit, warn: Callable[[str], None]) -> None:
     # An error here must not hide the run's outcome. The lease stays, so a later run clears up.
-    with suppress(LvqfroError, OSError):
+    try:
         if commit.sent and not commit.version:
             clear_run(commit.catalog, commit.lease)
             return
@@ -152,6 +155,11 @@ def _finish(commit: Commit) -> None:
         if not commit.version:
             commit.lease.folder.delete_tree()
         commit.lease.release()
+    except (LvqfroError, OSError) as error:
+        warn(
+            f"The run could not delete its files, which may include a copy of the source "
+            f"in {commit.lease.scratch}: {error}"
+        )
 
 
 def _make_folders(store: Store) -> None:

@@ -240,3 +240,33 @@ def test_duckdb_refusals(opened, warehouse, saved):
     assert warehouse.read_bytes() == before
     with pytest.raises(InputError, match="not a valid DuckDB"):
         opened(saved("x,y\n" * 9000, ".duckdb"))
+
+
+def test_postgres_sorts_a_wide_table_of_exact_numbers_by_value(opened, postgres):
+    columns = ", ".join(
+        f"n::numeric AS c{position}, n::text AS t{position}" for position in range(500)
+    )
+    query = f"SELECT {columns}, 1 AS y FROM (VALUES (10), (-1), (9), (-2)) AS rows (n)"
+    assert opened(postgres, query=query).table.to_arrow()["c0"].to_pylist() == [-2, -1, 9, 10]
+
+
+def test_postgres_tries_each_host_of_an_address(opened, postgres):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = postgres.replace("@", f"@127.0.0.1:{deaf.getsockname()[1]},")
+        source = opened(f"{address}?target_session_attrs=any", query="SELECT 1 AS y")
+    assert (source.table.rows, source.address.count("127.0.0.1")) == (1, 2)
+    assert PASSWORD not in source.address
+
+
+def test_an_open_duckdb_file_is_read_through_its_relation(opened, tmp_path):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.execute("CREATE TABLE t AS SELECT range y, to_days(2) took FROM range(5000)")
+        with pytest.raises(InputError, match=r"has .*shop.duckdb open.*connection.table"):
+            opened(tmp_path / "shop.duckdb")
+        source = opened(connection.sql("SELECT y, y + 1 AS y, took FROM t"))
+        with pytest.raises(InputError, match="column 'y' holds 24:00"):
+            opened(connection.sql("SELECT TIME '24:00' y"))
+    rows = source.table.to_arrow().to_pylist()
+    assert rows == [{"y": n, "y_2": n + 1, "took": timedelta(2)} for n in range(5000)]
+    assert source.address == "a DuckDB relation"

@@ -34,5 +34,16 @@ def test_the_live_rows_are_read_in_one_order(opened, orders, output):
 def test_a_missing_file_is_reported(opened, tmp_path):
     write_deltalake(tmp_path, pa.table({"y": [1]}))
     next(tmp_path.glob("*.parquet")).unlink()
-    with pytest.raises(InputError, match=r"Cannot read the Delta table.*not found"):
+    with pytest.raises(InputError, match=r"Cannot read the Delta table.*No such file"):
+        opened(tmp_path)
+
+
+@pytest.mark.parametrize(("stored", "declared"), [("amount", "Amount"), ("city", "City")])
+def test_a_column_that_the_files_spell_in_another_case_is_refused(
+    opened, tmp_path, stored, declared
+):
+    write_deltalake(tmp_path, pa.table({"amount": [1], "homes": [[{"city": "Bern"}]], "y": [0]}))
+    log = next(tmp_path.glob("_delta_log/*.json"))
+    log.write_text(log.read_text().replace(rf"\"name\":\"{stored}", rf"\"name\":\"{declared}"))
+    with pytest.raises(InputError, match=f"{declared}', but its file .*{stored}'"):
         opened(tmp_path)

@@ -314,9 +314,56 @@ def test_only_a_named_index_is_a_column(opened):
         (pd.DataFrame([[1, 2]], columns=["y", "y"]), "its own name"),
         (pa.table([[1], [2]], ["y", "y"]), "several columns named 'y'"),
         (pl.DataFrame({"y": pl.Series([object()], dtype=pl.Object)}), "'y' holds Python objects"),
-        (pl.DataFrame({"y": [1]}).lazy(), "Cannot read a LazyFrame"),
+        (pl.Series("y", [1]), "Cannot read a Series"),
     ],
 )
 def test_frame_refusals(opened, frame, message):
     with pytest.raises(InputError, match=message):
         opened(frame)
+
+
+@pytest.mark.parametrize("listed", [["site", "cost", "y"], ["y", "site", "cost"]])
+def test_a_dictionary_or_a_sheet_without_names_is_not_the_table(read, listed):
+    sheets = {
+        "Dictionary": [("Column", "Meaning"), *((name, f"what {name} means") for name in listed)],
+        "Rates": [(3, 1.5), (1, 2.5), (2, 0.5)],
+        "Rows": [("site", "cost", "y"), ("A", 1.5, 0), ("B", 2.5, 1)],
+    }
+    assert read(workbook(**sheets), ".xlsx")["cost"].to_pylist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("suffix", [".dta", ".sav", ".xpt"])
+@pytest.mark.parametrize("chunk_rows", [2, 3, 100])
+def test_sas_spss_and_stata(opened, tmp_path, monkeypatch, suffix, chunk_rows):
+    import pyreadstat
+
+    monkeypatch.setattr("lvqfro.sources.readers.statistics_packages.CHUNK_CELLS", 4 * chunk_rows)
+    columns = {
+        "zip": ["007", None, "Bern", "010"],
+        "cost": [None, None, 1.5, -2.25],
+        "day": [date(1950, 1, 2), date(2024, 2, 29), None, None],
+        "y": [0, 1, 0, 1],
+    }
+    write = {
+        ".dta": pyreadstat.write_dta,
+        ".sav": pyreadstat.write_sav,
+        ".xpt": pyreadstat.write_xport,
+    }
+    write[suffix](pd.DataFrame(columns), path := tmp_path / f"table{suffix}")
+    assert opened(path).table.to_arrow().to_pydict() == columns
+    assert opened(path.rename(tmp_path / "unnamed")).table.rows == 4
+    path.write_bytes(b"x,y\n1,2\n")
+    with pytest.raises(InputError, match=r"Cannot read .*table.*Export it again"):
+        opened(path)
+
+
+def test_a_lazy_frame_is_streamed_and_its_errors_are_named(opened):
+    frame = pl.DataFrame({"y": range(150_000)}).with_columns(
+        kind=(pl.col("y") // 70_000).cast(pl.String).cast(pl.Categorical)
+    )
+    source = opened(frame.lazy().filter(pl.col("y") > 0))
+    assert pl.from_arrow(source.table.to_arrow()).equals(frame[1:])
+    assert opened(frame.lazy().head(0)).table.rows == 0
+    for broken in (pl.col("absent"), pl.col("y").cast(pl.Int8)):
+        with pytest.raises(InputError, match="Cannot read a Polars LazyFrame"):
+            opened(frame.lazy().select(broken))

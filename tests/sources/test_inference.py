@@ -182,3 +182,34 @@ def test_values_survive(column, values):
     assert [
         type(values[0])(v) if isinstance(v, Decimal) else v for v in column(values).to_pylist()
     ] == values
+
+
+@pytest.mark.parametrize("form", ["%b-%Y", "%b %Y", "%B %Y", "%Y-%m", "%Y/%m", "%m/%Y"])
+def test_a_month_is_its_first_day(column, form):
+    months = [date(1985 + 3 * month, month, 1) for month in range(1, 13)]
+    assert column([month.strftime(form) for month in months]).to_pylist() == months
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["2008-09", "2009-10", "2010-11"],
+        ["4711-01", "4712-02", "2011-03"],
+        ["11/2023", "12/2023", "13/2023"],
+        ["Marathon 2023", "Junior 2024"],
+    ],
+)
+def test_codes_and_school_years_are_no_months(column, cells):
+    assert column(cells).to_pylist() == cells
+
+
+@pytest.mark.parametrize("form", ["%m/%d/", "%d.%m.", "%d-%b-"])
+def test_full_years_give_short_ones_their_century(column, form):
+    days = [date(year, 8, 23) for year in (1961, 1963, 1989, 1996, 1974, 2001)]
+    cells = [day.strftime(form + ("%y" if n % 2 else "%Y")) for n, day in enumerate(days)]
+    assert column(cells).to_pylist() == days
+
+
+def test_a_century_that_the_full_years_leave_open_is_not_guessed(column):
+    with pytest.raises(InputError, match=r"row 4.*century"):
+        column(["08/23/1925", "08/23/2020", "08/23/22"])

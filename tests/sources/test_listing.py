@@ -132,7 +132,7 @@ def test_folder_markers_and_doubled_slashes_in_a_bucket(opened, s3, s3_client):
 def test_an_output_may_lie_in_its_source(tmp_path, folder):
     rows = "".join(f"{n * 7 % 31},{int(n < 8)}\n" for n in range(30))
     put(tmp_path, {"000000_0": "x,y\n" + rows})
-    runs = [run(tmp_path, "y", tmp_path / folder, evaluate=False) for _ in range(2)]
+    runs = [run(tmp_path, "y", tmp_path / folder, evaluate=False, method="joint") for _ in range(2)]
     assert [result.status for result in runs] == ["published", "unchanged"]
 
 

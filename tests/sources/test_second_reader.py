@@ -114,7 +114,7 @@ def postgresql(_, request):
 def test_real_rows(tmp_path, request, write):
     source, expected = write(tmp_path / f"table.{write.__name__}", request)
     table = "t" if write is postgresql else ""
-    result = run(source, "y", tmp_path / "out", evaluate=False, table=table)
+    result = run(source, "y", tmp_path / "out", evaluate=False, method="joint", table=table)
     data, lineage = (
         pl.read_parquet(f"{result.folder}/{part}/*.parquet") for part in ("data", "lineage")
     )

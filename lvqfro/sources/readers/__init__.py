@@ -27,6 +27,7 @@ from lvqfro.sources.readers.json import read_json
 from lvqfro.sources.readers.parquet import read_parquet
 from lvqfro.sources.readers.postgres import read_postgres
 from lvqfro.sources.readers.sqlite import is_sqlite_file, read_sqlite
+from lvqfro.sources.readers.statistics_packages import read_sas, read_spss, read_stata
 from lvqfro.table.blocks import BlockTable
 
 ReadFile = Callable[[SourceFile, str, Settings], Iterator[RawBatch]]
@@ -64,6 +65,9 @@ READERS = {
     "parquet": Reader(read_parquet, ".parquet .parq .pq", b"PAR1"),
     "feather": Reader(each_file(read_feather), ".feather .arrow .arrows .ipc", b"ARROW1"),
     "excel": Reader(each_file(read_excel), ".xlsx .xlsm .xlsb .xls .ods", b"PK\x03\x04"),
+    "stata": Reader(each_file(read_stata), ".dta", b"<stata_dta>"),
+    "spss": Reader(each_file(read_spss), ".sav .zsav", rb"\$FL[23]"),
+    "sas": Reader(each_file(read_sas), ".sas7bdat .xpt", rb"\0{12}\xc2\xea\x81`|HEADER RECORD\*"),
     "json": Reader(each_file(read_json), ".jsonl .ndjson .json", rb'\[\s*\{|\{\s*"'),
     "text": Reader(each_file(read_text), ".csv .tsv .tab .psv .dat .arff", b""),
 }

@@ -15,6 +15,7 @@ from lvqfro.sources.raw import Origin, RawBatch
 
 FETCHED_ROWS = 2048  # few, as their strings may be long
 INFINITE = "infinity, which is no date or duration"
+END_OF_DAY = "24:00, which is no time of day"
 
 
 class Selected(NamedTuple):
@@ -123,7 +124,9 @@ def checked_batches(
 
 
 @contextmanager
-def driver_errors(name: str, driver: Any, transient: re.Pattern[str]) -> Iterator[None]:
+def driver_errors(
+    name: str, driver: Any, transient: re.Pattern[str], suspects: str = "the table or query"
+) -> Iterator[None]:
     """Reports the driver's errors: as transient if their text matches `transient`."""
     try:
         yield
@@ -135,6 +138,4 @@ def driver_errors(name: str, driver: Any, transient: re.Pattern[str]) -> Iterato
         cause = " ".join(re.sub(r"^[A-Z_]+: |\[(libpq|SQLite)\] ", "", cause).split()).rstrip(".")
         if transient.search(f"{cause} SQLSTATE: {getattr(error, 'sqlstate', '')}"):
             raise TransientError(f"Reading {name} failed, perhaps briefly: {cause}.") from None
-        raise InputError(
-            f"Cannot read {name}: {cause}. Check the address, the login, and the table or query."
-        ) from None
+        raise InputError(f"Cannot read {name}: {cause}. Check {suspects}.") from None

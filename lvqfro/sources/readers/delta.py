@@ -1,14 +1,16 @@
 """The live rows of a Delta table's latest version."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import pyarrow as pa
 
-from lvqfro.errors import InputError, TransientError, import_extra
+from lvqfro.errors import InputError, LvqfroError, TransientError, import_extra
 from lvqfro.sources.raw import Origin, RawBatch, ReadRequest
-from lvqfro.storage import LocalLocation, locate
+from lvqfro.storage import Secrets, locate
+from lvqfro.table.parquet import open_parquet
 
 # One partition gives the rows in one order. The batches are small, as their strings may be long.
 ENGINE = {"datafusion.execution.target_partitions": "1", "datafusion.execution.batch_size": "2048"}
@@ -23,17 +25,12 @@ def is_delta(request: ReadRequest) -> bool:
 def read_delta(request: ReadRequest) -> Iterator[RawBatch]:
     deltalake = import_extra("deltalake", "delta")
     location = locate(request.address, request.secrets)
-    options = None
-    if not isinstance(location, LocalLocation):
-        from lvqfro.storage.buckets import connection_options  # needs the s3 extra
-
-        options = {
-            f"aws_{k.removeprefix('aws_')}": v
-            for k, v in connection_options(request.secrets).items()
-        }
     try:
-        table = deltalake.DeltaTable(str(location), storage_options=options)
+        table = deltalake.DeltaTable(
+            str(location), storage_options=location.client_options() or None
+        )
         schema = pa.schema(pa.schema(table.schema().to_arrow()))
+        _refuse_other_case(table, schema, request.secrets)
         result = (
             deltalake.QueryBuilder(ENGINE).register("source", table).execute("SELECT * FROM source")
         )
@@ -41,9 +38,38 @@ def read_delta(request: ReadRequest) -> Iterator[RawBatch]:
         origin = Origin(str(location), {"format": "delta", "version": table.version()})
         yield from origin.batches(schema, (pa.table(batch).cast(schema) for batch in batches))
         return
+    except LvqfroError:
+        raise
     except (deltalake.exceptions.DeltaError, pa.ArrowException, OSError) as error:
         # Without S3's answer, which repeats the key's id and the session token.
         cause = " ".join(str(error).partition("<")[0].split())
     if re.search(r"status code: (408|429|5\d\d)|error sending request", cause):
         raise TransientError(f"Reading the Delta table {location} failed, perhaps briefly: {cause}")
     raise InputError(f"Cannot read the Delta table {location}: {cause}")
+
+
+def _refuse_other_case(table: Any, schema: pa.Schema, secrets: Secrets) -> None:
+    """Spark matches a file's columns to the table's in any case. deltalake would give nulls."""
+    if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
+        return  # the log then holds each column's name in the files
+    declared = {path.casefold(): path for path in _paths(schema)}
+    for address in table.file_uris():
+        with open_parquet(locate(address, secrets)) as file:
+            stored = file.schema_arrow
+        for path in _paths(stored):
+            if (name := declared.get(path.casefold(), path)) != path:
+                raise InputError(
+                    f"The Delta table calls a column {name!r}, but its file {address} calls it "
+                    f"{path!r}, so the values would be lost. Rewrite the table with Spark, or "
+                    "export its rows as Parquet."
+                )
+
+
+def _paths(fields: Iterable[pa.Field], parent: str = "") -> Iterator[str]:
+    """Of the columns and of the fields within them, such as address.city."""
+    for field in fields:
+        yield parent + field.name
+        inner = [field.type.field(position) for position in range(field.type.num_fields)]
+        if not pa.types.is_struct(field.type):  # writers name the items of a list as they like
+            inner = [item.with_name("") for item in inner]
+        yield from _paths(inner, f"{parent}{field.name}.")

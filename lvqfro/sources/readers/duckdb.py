@@ -1,21 +1,22 @@
-"""A DuckDB table or query, streamed from a file opened read-only."""
+"""A DuckDB table or query, streamed from a file opened read-only or from a relation."""
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 
-from lvqfro.errors import import_extra
+from lvqfro.errors import InputError, import_extra
 from lvqfro.sources.layout import unique_names
 from lvqfro.sources.raw import Origin, RawBatch, ReadRequest
 from lvqfro.sources.readers import database
-from lvqfro.sources.readers.database import INFINITE, Selected, identifier
+from lvqfro.sources.readers.database import END_OF_DAY, INFINITE, Selected
 
 # The query reads this file alone: no other files, no network, and no downloaded extensions.
 CONFIG = {"enable_external_access": False, "autoinstall_known_extensions": False}
 
 _READ_AS_IT_IS = re.compile(
-    r"boolean|u?(tiny|small|big)int|u?integer|float|double|decimal|varchar|blob|time|list|array|struct|map"
+    r"boolean|u?(tiny|small|big)int|u?integer|float|double|decimal|varchar|blob|list|array|struct|map"
 )
 _TRANSIENT = re.compile("Could not set lock")
 
@@ -32,7 +33,7 @@ def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:
     config = CONFIG | ({"threads": 1} if request.settings.query else {})
     with (
         database.driver_errors(name, driver, _TRANSIENT),
-        driver.connect(str(path), read_only=True, config=config) as connection,
+        _connect(driver, str(path), config) as connection,
     ):
         listing = "SELECT table_schema || '.' || table_name FROM information_schema.tables"
         tables = [
@@ -40,24 +41,43 @@ def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:
         ]
         settings = database.with_only_table(name, request.settings, tables)
         rows = database.subquery(settings, database.qualified_name)
-        stored = connection.sql(f"SELECT * FROM {rows} LIMIT 0")
-        names = unique_names(stored.columns, request.target)
-        columns = list(map(_selected, stored.columns, (kind.id for kind in stored.types)))
-        query = f"SELECT {database.select_list(columns)} FROM {rows}"
-        batches = connection.sql(query).to_arrow_reader(database.FETCHED_ROWS)
-        schema = database.result_schema(names, columns, batches.schema)
         origin = Origin(name, {"format": "duckdb", **database.query_record(settings)})
-        yield from database.checked_batches(origin, schema, columns, batches)
+        yield from _batches(connection.sql(f"SELECT * FROM {rows}"), origin, request.target)
 
 
-def _selected(name: str, kind: str) -> Selected:
-    column = identifier(name)
+def read_relation(relation: Any, name: str) -> Iterator[RawBatch]:
+    with database.driver_errors(name, import_extra("duckdb", "duckdb"), _TRANSIENT):
+        yield from _batches(relation, Origin(name, {"format": "duckdb"}), "")
+
+
+def _connect(driver: Any, path: str, config: dict[str, Any]) -> Any:
+    try:
+        return driver.connect(path, read_only=True, config=config)
+    except driver.ConnectionException:
+        raise InputError(
+            f"This program has {path} open, so it cannot also be opened read-only. Close that "
+            "connection, or give one of its relations as the source: connection.table('NAME')."
+        ) from None
+
+
+def _batches(relation: Any, origin: Origin, target: str) -> Iterator[RawBatch]:
+    # By position, since the names in a join may repeat.
+    columns = [_selected(f"#{n}", kind.id) for n, kind in enumerate(relation.types, start=1)]
+    selected = relation.project(database.select_list(columns))
+    batches = selected.to_arrow_reader(database.FETCHED_ROWS)
+    schema = database.result_schema(unique_names(relation.columns, target), columns, batches.schema)
+    return database.checked_batches(origin, schema, columns, batches)
+
+
+def _selected(column: str, kind: str) -> Selected:
     if kind == "interval":
         return Selected(f"(epoch({column}) * 1000000)::bigint", pa.duration("us"))
     if kind == "date" or kind.startswith("timestamp"):
         # DuckDB would label the column with this machine's zone.
         utc = pa.timestamp("us", "UTC") if kind.endswith("zone") else None
         return Selected(column, utc, f"NOT isfinite({column})", INFINITE)
+    if kind == "time":
+        return Selected(column, None, f"{column} = TIME '24:00'", END_OF_DAY)
     if kind.endswith("hugeint"):
         return Selected(column, None, f"abs({column}) > {'9' * 38}", "a number of 39 digits")
     return Selected(column if _READ_AS_IT_IS.fullmatch(kind) else f"{column}::text")

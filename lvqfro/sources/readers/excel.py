@@ -2,7 +2,7 @@
 
 import datetime
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -35,6 +35,8 @@ CONVERTED_ROWS = 4096  # at once; few, as their strings may be long
 # The reader holds every cell up to the last row and column, however few of them are filled.
 MOST_EMPTY_CELLS = 1_000_000
 LEAST_FILLED_SHARE = 0.01
+
+Head = dict[int, list[str]]  # a sheet's first rows, by number
 
 
 def read_excel(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
@@ -87,7 +89,7 @@ def _find_sheet(
         for sheet in book.sheets_metadata
         if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
     ]
-    tables = []
+    heads: dict[str, tuple[CalamineSheet, Head]] = {}
     for name in [settings.sheet] if settings.sheet else shown:
         place = f"{file}, sheet {name!r}"
         _refuse_stray_cell(place, *SheetXml(workbook, name).extent())
@@ -96,11 +98,25 @@ def _find_sheet(
         _refuse_stray_cell(place, sheet.height, sheet.width, len(workbook))
         head = dict(islice(_rows(sheet, settings), HEAD_ROWS)) if sheet.height else {}
         if any(map(trim, chain.from_iterable(head.values()))):
-            tables.append((sheet, find_header(place, head, target, settings)))
-    if not tables:
+            heads[place] = sheet, head
+    if not heads:
         raise InputError(f"{file} is empty. Check the workbook and the sheet setting.")
+    sizes = {place: sheet.height * sheet.width for place, (sheet, _) in heads.items()}
+    largest = max(sizes, key=sizes.__getitem__)
+    # Only the sheets that may hold the table are asked for a header, as any other may have none.
+    places = [
+        place for place, (_, head) in heads.items() if _mentions(chain(*head.values()), target)
+    ]
+    places = [
+        place
+        for place in places
+        if not any(_describes(heads[place][1], heads[p][1], target) for p in places if p != place)
+    ]
+    tables = [
+        (heads[p][0], find_header(p, heads[p][1], target, settings)) for p in places or [largest]
+    ]
     if not target:
-        return max(tables, key=lambda table: table[0].height * table[0].width)
+        return tables[0]
     naming = [table for table in tables if any(is_target(name, target) for name in table[1].cells)]
     if len(naming) > 1:
         raise InputError(
@@ -110,6 +126,21 @@ def _find_sheet(
     if not naming:
         find_column(target, dict.fromkeys(n for _, header in tables for n in header.cells))
     return naming[0]
+
+
+def _mentions(cells: Iterable[str], target: str) -> bool:
+    return any(is_target(cell, target) for cell in cells)
+
+
+def _describes(head: Head, other: Head, target: str) -> bool:
+    """Whether a column of one sheet lists the other's column names, as a data dictionary does."""
+
+    def names(cells: Iterable[str]) -> set[str]:
+        return {trim(cell).casefold() for cell in cells if any(map(str.isalpha, cell))}
+
+    lists = [names(column) for column in zip(*head.values(), strict=True)]
+    rows = [names(cells) for cells in other.values() if _mentions(cells, target)]
+    return any(2 * len(row & listed) > max(len(row), 2) for row in rows for listed in lists)
 
 
 def _rows(sheet: CalamineSheet, settings: Settings) -> Iterator[tuple[int, list[str]]]:

@@ -1,6 +1,6 @@
-"""A pandas, Polars or Arrow table in memory."""
+"""A table that the caller holds: of pandas, Polars, Arrow or DuckDB."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
@@ -8,25 +8,51 @@ import pyarrow as pa
 
 from lvqfro.errors import InputError
 from lvqfro.sources.raw import Origin, RawBatch, refuse_repeated_names
+from lvqfro.sources.readers.duckdb import read_relation
 
 
 def read_frame(frame: Any, name: str) -> Iterator[RawBatch]:
+    if hasattr(type(frame), "to_arrow_reader"):
+        yield from read_relation(frame, name)
+        return
     try:
-        if isinstance(frame, pd.DataFrame):
-            # An index without a name only numbers the rows, and is no column of the table.
-            named = set(frame.index.names) - {None, *frame.columns}
-            table = pa.Table.from_pandas(frame, preserve_index=bool(named))
-        elif isinstance(frame, pa.Table | pa.RecordBatch):
-            table = pa.table(frame)
-        elif objects := [column for column, kind in frame.schema.items() if kind.is_object()]:
-            # Polars would hand over their addresses in memory.
-            raise TypeError(f"Column {objects[0]!r} holds Python objects.")
-        else:
-            table = frame.to_arrow()
+        schema, tables = _as_arrow(frame, name)
+    except InputError:
+        raise
     except (pa.ArrowException, ValueError, TypeError, OverflowError) as error:
         raise InputError(
             f"Cannot read {name}. Give each column its own name, and one type that Arrow has "
             f"(so no Int128). {error.args[-1]}"
         ) from None
-    refuse_repeated_names(name, table.column_names)
-    yield from Origin(name, {"format": "memory"}).batches(table.schema, [table])
+    refuse_repeated_names(name, schema.names)
+    yield from Origin(name, {"format": "memory"}).batches(schema, tables)
+
+
+def _as_arrow(frame: Any, name: str) -> tuple[pa.Schema, Iterable[pa.Table]]:
+    if isinstance(frame, pd.DataFrame):
+        # An index without a name only numbers the rows, and is no column of the table.
+        named = set(frame.index.names) - {None, *frame.columns}
+        table = pa.Table.from_pandas(frame, preserve_index=bool(named))
+    elif isinstance(frame, pa.Table | pa.RecordBatch):
+        table = pa.table(frame)
+    else:
+        tables = _from_polars(frame, name)
+        return next(tables).schema, tables
+    return table.schema, [table]
+
+
+def _from_polars(frame: Any, name: str) -> Iterator[pa.Table]:
+    """An empty table with the schema, and then the rows. A LazyFrame is never held whole."""
+    import polars as pl
+
+    try:
+        schema = frame.collect_schema()
+        if objects := [column for column, kind in schema.items() if kind.is_object()]:
+            # Polars would hand over their addresses in memory.
+            raise TypeError(f"Column {objects[0]!r} holds Python objects.")
+        yield pl.DataFrame(schema=schema).to_arrow()
+        for part in frame.collect_batches() if isinstance(frame, pl.LazyFrame) else [frame]:
+            yield part.to_arrow()
+    except (pl.exceptions.PolarsError, OSError) as error:
+        # Further lines hold the query's plan.
+        raise InputError(f"Cannot read {name}: {str(error).splitlines()[0]}") from None

@@ -1,5 +1,6 @@
 """Parquet files, which are read where they are."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -8,11 +9,23 @@ import pyarrow.parquet as pq
 from lvqfro.errors import InputError, find_column
 from lvqfro.sources.files import SourceFile
 from lvqfro.sources.listing import hive_columns
-from lvqfro.sources.raw import ReadRequest, check_width, common_schema, refuse_repeated_names
+from lvqfro.sources.raw import (
+    ReadRequest,
+    check_width,
+    common_schema,
+    dropped_columns,
+    refuse_repeated_names,
+)
 from lvqfro.sources.spark import with_true_footer
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import BlockTable, batch_rows
 from lvqfro.table.parquet import ParquetBlock, open_parquet, parquet_blocks, written_schema
+
+LOST_TYPES = {
+    "INTERVAL": r" \(Interval\);",
+    "VARIANT": r" \(Variant\(\d+\)\) \{",
+    "TIMETZ": r" \(Time\(isAdjustedToUTC=true",
+}
 
 
 class FilesBlock:
@@ -44,7 +57,12 @@ def _unchanged_batches(
 
 def read_parquet(request: ReadRequest) -> BlockTable:
     files = request.files
-    schema = common_schema({str(file): _schema(file) for file in files})
+    schemas, lost = dict[str, pa.Schema](), dict[str, str]()
+    for file in files:
+        with file.reading(), open_parquet(file.location) as parquet:
+            schemas[str(file)] = _schema(str(file), parquet)
+            lost |= _lost_types(parquet)
+    schema = common_schema(schemas)
     schema = pa.schema((_with_room(field, files) for field in schema), schema.metadata)
     keys = {
         name: column for name, column in hive_columns(files).items() if name not in schema.names
@@ -54,6 +72,11 @@ def read_parquet(request: ReadRequest) -> BlockTable:
     check_width(str(files[0]), len(schema), request.settings)
     if request.target:
         find_column(request.target, schema.names)
+    if name := min(lost.keys() - dropped_columns(schema, request.settings), default=""):
+        raise InputError(
+            f"{files[0]}, column {name!r} has the type {lost[name]}, which the output would lose. "
+            "Cast it to a number or to text, or give it the role drop."
+        )
     schema, blocks = with_true_footer(schema), [FilesBlock()]
     for position, file in enumerate(files):
         constants = {name: column[position] for name, column in keys.items()}
@@ -85,10 +108,25 @@ def _with_room(field: pa.Field, files: Sequence[SourceFile]) -> pa.Field:
     return field
 
 
-def _schema(file: SourceFile) -> pa.Schema:
-    with file.reading(), open_parquet(file.location) as parquet:
-        stored, written = parquet.schema_arrow, written_schema(parquet)
-    refuse_repeated_names(str(file), stored.names)
+def _lost_types(parquet: pq.ParquetFile) -> dict[str, str]:
+    """By column, the types that Arrow reads as plain bytes, structs or local times."""
+    # Other writers mark every time of day as one in UTC, and mean nothing by it.
+    lost = dict(LOST_TYPES)
+    if not (parquet.metadata.created_by or "").startswith("DuckDB"):
+        del lost["TIMETZ"]
+    found, columns = {}, iter(parquet.schema_arrow.names)
+    # Only the schema's text shows the type of a group. A column starts at the first indent.
+    for text in re.split(r"\n  (?=required |optional |repeated )", str(parquet.schema))[1:]:
+        name = next(columns, "")
+        for kind, pattern in lost.items():
+            if re.search(pattern, text):
+                found[name] = kind
+    return found
+
+
+def _schema(file: str, parquet: pq.ParquetFile) -> pa.Schema:
+    stored, written = parquet.schema_arrow, written_schema(parquet)
+    refuse_repeated_names(file, stored.names)
     # A tool that changes a file may copy its stored Arrow schema, which is then stale.
     if written.names != stored.names:
         return stored

@@ -12,7 +12,7 @@ from lvqfro.sources.address import without_password
 from lvqfro.sources.layout import unique_names
 from lvqfro.sources.raw import Holds, Origin, RawBatch, ReadRequest
 from lvqfro.sources.readers import database
-from lvqfro.sources.readers.database import INFINITE, Selected, fetch, identifier
+from lvqfro.sources.readers.database import END_OF_DAY, INFINITE, Selected, fetch, identifier
 from lvqfro.storage import Secrets
 
 # libpq reads these from the environment by itself, but not from a secret block.
@@ -35,6 +35,7 @@ CONNECT_SECONDS = "30"
 
 _NATIVE = r"boolean|smallint|integer|bigint|real|double precision|text|character|character varying"
 _READ_AS_IT_IS = re.compile(rf"({_NATIVE})(\[\])?|bytea|date|time without .*|timestamp .*zone")
+_AROUND_HOSTS = re.compile(r"([^/]*://(?:[^/?#]*@)?)([^/?#]*)(.*)", re.DOTALL)
 # The server is down, busy or gone. The SQLSTATE classes are connection, rollback and resources.
 _TRANSIENT = re.compile(
     r"Connection refused|Connection reset|time(d )?out( expired|\b.*Is the server)|No route to host"
@@ -51,7 +52,9 @@ def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
     rows = database.subquery(request.settings, database.qualified_name)
     login = _connection_string(request.address, request.secrets)
     with (
-        database.driver_errors(name, driver, _TRANSIENT),
+        database.driver_errors(
+            name, driver, _TRANSIENT, "the address, the login, and the table or query"
+        ),
         driver.connect(login, autocommit=True) as connection,
         connection.cursor() as cursor,
     ):
@@ -66,19 +69,28 @@ def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
         found = fetch(cursor, f"SELECT {asked} FROM (SELECT) AS one LEFT JOIN {nothing} ON true")
         kinds = [column[0].as_py() for column in found]
         columns = list(map(_selected, names, kinds))
-        query = f"SELECT {database.select_list(columns)} FROM {rows}"
-        schema = database.result_schema(names, columns, fetch(cursor, f"{query} LIMIT 0").schema)
+        select = f"SELECT {database.select_list(columns)} FROM"
+        given = fetch(cursor, f"{select} {rows} LIMIT 0").schema
+        schema = database.result_schema(names, columns, given)
         # The server returns rows in any order, and the order decides which rows are sampled.
-        # Text sorts by its bytes, which is quick and the same on every server.
-        order = ", ".join(
-            f'c{n} COLLATE "C"' if kind in (pa.string(), pa.list_(pa.string())) else f"c{n}"
-            for n, kind in enumerate(schema.types)
-        )
-        cursor.execute(f"SELECT * FROM ({query}) AS selected ORDER BY {order}")
+        # By position, as each expression in ORDER BY would count towards the limit on columns.
+        sortable = ", ".join(map(_sortable, names, kinds))
+        order = ", ".join(str(position + 1) for position in range(len(names)))
+        cursor.execute(f"{select} (SELECT {sortable} FROM {rows} ORDER BY {order}) AS sorted")
         exact = [n for n, kind in zip(names, kinds, strict=True) if kind in ("numeric", "money")]
         reading = {"format": "postgresql", **database.query_record(request.settings)}
         origin = Origin(name, reading, dict.fromkeys(exact, Holds.DECIMALS))
         yield from database.checked_batches(origin, schema, columns, cursor.fetch_record_batch())
+
+
+def _sortable(name: str, kind: str) -> str:
+    """Text sorts by its bytes, which is quick and the same on every server."""
+    column = identifier(name)
+    if kind.startswith(("text", "character")):
+        return f'{column} COLLATE "C" AS {column}'
+    if kind in ("numeric", "money", "interval") or _READ_AS_IT_IS.fullmatch(kind):
+        return column
+    return f'{column}::text COLLATE "C" AS {column}'
 
 
 def _selected(name: str, kind: str) -> Selected:
@@ -93,7 +105,7 @@ def _selected(name: str, kind: str) -> Selected:
     if kind == "date" or kind.startswith("timestamp"):
         return Selected(column, None, f"NOT isfinite({column})", INFINITE)
     if kind.startswith("time"):
-        return Selected(column, None, f"{column} = '24:00'", "24:00, which is no time of day")
+        return Selected(column, None, f"{column} = '24:00'", END_OF_DAY)
     return Selected(column)
 
 
@@ -114,18 +126,22 @@ def _connection_string(address: str, secrets: Secrets) -> str:
 
 
 def _parse_url(address: str) -> dict[str, str] | None:
+    # Python's parser knows one host, and libpq takes a list, as in db1:5432,db2:5433.
+    if not (split := _AROUND_HOSTS.fullmatch(address)):
+        return None
+    before, listed, after = split.groups()
     with suppress(ValueError):
-        url = urlsplit(address)
+        url, hosts = urlsplit(before + after), [urlsplit(f"//{h}") for h in listed.split(",")]
         pairs = [pair.split("=", 1) for pair in url.query.split("&") if pair]
         parts = {
             "user": url.username,
             "password": url.password,
-            "host": url.hostname,
-            "port": url.port and str(url.port),
+            "host": ",".join(host.hostname or "" for host in hosts),
+            "port": ",".join(str(host.port or "") for host in hosts),
             "dbname": url.path[1:],
         } | dict(pairs)
         # After an unescaped / ? or # in a password, its parts would pass for a host and a path.
-        whole = "@" not in url.path + url.query and "#" not in address and "://" in address
+        whole = "@" not in url.path + url.query and "#" not in address
         if whole and all(re.fullmatch(r"[a-z_]+", key) for key in parts):
             return {key: unquote(value) for key, value in parts.items() if value}
     return None
