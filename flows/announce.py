@@ -1,16 +1,17 @@
-"""Telling Prefect how a run ended: by its log, tags, events and artifacts."""
+"""Telling Prefect how a run ended: by its log, tags, events and artifact."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from prefect import get_client, get_run_logger, runtime
+from prefect.artifacts import create_markdown_artifact
+from prefect.client.schemas.filters import FlowRunFilter, FlowRunFilterId
 
 from lvqfro.errors import LvqfroError
 from lvqfro.flows import artifacts
 from lvqfro.flows.events import emit_published, emit_stopped
-from lvqfro.flows.names import source_name, table_name
-from lvqfro.flows.panel import Panel
+from lvqfro.flows.names import resource_name, table_name
 from lvqfro.flows.parameters import redact
 from lvqfro.flows.serve.pages import share_pages
 from lvqfro.report.summary import verdict
@@ -19,16 +20,20 @@ from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.versions import Store, Version
 from lvqfro.versions.announcements import mark_announced, unannounced
 
-OUTCOMES = PUBLISHED, UNCHANGED, STOPPED = "published", "unchanged", "stopped"
+# A run's tags
+PUBLISHED = "published"
+UNCHANGED = "unchanged"
+STOPPED = "stopped"
+TRIAL = "trial"
 
 
 def announce(result: RebalanceResult, request: Request, progress: Progress) -> str:
     """Gives the message for the run's final state."""
     version = Version(result.manifest, locate(result.folder, request.secrets))
     if result.status == "published":
-        headline, details = f"Published version {result.version}", artifacts.DETAILS
+        headline, sections = f"Published version {result.version}", artifacts.SECTIONS
     else:
-        headline, details = f"Nothing has changed, so version {result.version} still stands", {}
+        headline, sections = f"Nothing has changed, so version {result.version} still stands", {}
     get_run_logger().info(f"{headline}: {result.data}")
     get_run_logger().info(verdict(result.manifest))
 
@@ -36,20 +41,19 @@ def announce(result: RebalanceResult, request: Request, progress: Progress) -> s
         _tag(result.status, f"version {result.version}")
     with _optional("its event", progress):
         _emit_owed_events(Store(request.output, request.secrets))
-    with _optional("its artifacts", progress):
-        panel = Panel(table_name())
-        for kind, (description, write) in details.items():
-            with _optional(f"its {kind} artifact", progress):
-                panel.add(kind, description, write(version))
+    with _optional("its artifact", progress):
         pages = _pages(result.output, request)
-        panel.add_first(headline, artifacts.summary(headline, version, result.output, pages))
+        parts = [artifacts.summary(headline, version, result.output, pages)]
+        for title, write in sections.items():
+            with _optional(f"the section {title!r} of its artifact", progress):
+                parts.append(f"## {title}\n\n{write(version)}")
+        _show(headline, "\n\n".join(parts))
     return headline
 
 
 def announce_stop(error: Exception, request: Request | None, progress: Progress) -> None:
     """There is no request if the run's parameters were refused."""
-    parameters = runtime.flow_run.parameters
-    output = redact(parameters)["output"]
+    output = redact(runtime.flow_run.parameters)["output"]
     # Only our own messages are known to hold no secret.
     reason = str(error) if isinstance(error, LvqfroError) else "An unexpected error. See the log."
     pages = ""
@@ -62,16 +66,24 @@ def announce_stop(error: Exception, request: Request | None, progress: Progress)
     with _optional("its tags", progress):
         _tag(STOPPED)
     with _optional("its event", progress):
-        emit_stopped(output, source_name(parameters), type(error).__name__, reason)
+        emit_stopped(output, resource_name(), type(error).__name__, reason)
     with _optional("its artifact", progress):
-        Panel(table_name()).add_first("Stopped", artifacts.stopped(reason, pages))
+        _show("Stopped", artifacts.stopped(reason, pages))
+
+
+def _show(description: str, markdown: str) -> None:
+    """The run's one artifact. That of an attempt before a retry would tell another outcome."""
+    this_run = FlowRunFilter(id=FlowRunFilterId(any_=[runtime.flow_run.id]))
+    with get_client(sync_client=True) as client:
+        for earlier in client.read_artifacts(flow_run_filter=this_run):
+            client.delete_artifact(earlier.id)
+    create_markdown_artifact(markdown, table_name().key, description)
 
 
 def _emit_owed_events(store: Store) -> None:
     """This run's, and those of earlier runs that were killed between their commit and event."""
-    table = source_name(runtime.flow_run.parameters)
     for version in unannounced(store):
-        emit_published(RebalanceResult.of("published", store, version), table)
+        emit_published(RebalanceResult.of("published", store, version), resource_name())
         mark_announced(store, version)
 
 
@@ -84,8 +96,9 @@ def _tag(*tags: str) -> None:
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(runtime.flow_run.id)
         # A run that was retried in the UI has the tags of its last attempt.
-        kept = [t for t in run.tags if t not in OUTCOMES and not re.fullmatch(r"version \d+", t)]
-        client.update_flow_run(run.id, tags=[*kept, *tags])
+        ours = f"{PUBLISHED}|{UNCHANGED}|{STOPPED}|{TRIAL}|version [0-9]+"
+        kept = [tag for tag in run.tags if not re.fullmatch(ours, tag)]
+        client.update_flow_run(run.id, tags=[*kept, *tags, *[TRIAL] * table_name().is_trial])
 
 
 @contextmanager

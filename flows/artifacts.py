@@ -11,7 +11,10 @@ from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.versions import Version
 from lvqfro.wording import printable, short, short_names
 
-MOST_RULES, MOST_COLUMNS, MOST_NOTES = 10, 15, 10
+# The artifact is a page to skim. The report has the rest.
+MOST_RULES = 10
+MOST_COLUMNS = 15
+MOST_NOTES = 10
 
 
 def summary(headline: str, version: Version, output: str, pages: str) -> str:
@@ -29,7 +32,7 @@ def summary(headline: str, version: Version, output: str, pages: str) -> str:
         f"## {headline}",
         f"> ⚠ {text(split.leak_warning)}" if split and split.leak_warning else "",
         text(words.finding(manifest)),
-        _links(pages, Report=report, History="index.html"),
+        links(pages, Report=report, History="index.html"),
         "### What to do",
         _bullets(words.next_steps(manifest)),
         "In Python:",
@@ -42,10 +45,10 @@ def summary(headline: str, version: Version, output: str, pages: str) -> str:
 
 
 def stopped(reason: str, pages: str) -> str:
-    return paragraphs("## Stopped", text(reason), _links(pages, History="index.html"))
+    return paragraphs("## Stopped", text(reason), links(pages, History="index.html"))
 
 
-def _links(pages: str, **paths: str) -> str:
+def links(pages: str, **paths: str) -> str:
     base = quote(pages, safe="/:%@[]")
     return " · ".join(f"[{title}]({base}/{path})" for title, path in paths.items() if pages)
 
@@ -72,12 +75,11 @@ def _classes(version: Version) -> str:
 
 
 def _evidence(version: Version) -> str:
-    headline, evidence = text(words.verdict(version.manifest)), version.manifest.evidence
+    evidence = version.manifest.evidence
     if not evidence or not evidence.trials:
-        return headline
+        return text(words.verdict(version.manifest))
     header, rows = scores.score_table(evidence)
     return paragraphs(
-        headline,
         "### Gain over the untouched table",
         picture("Gain over the untouched table", plots.evidence(version.manifest)),
         # Without spaces, the UI's narrow column does not break a figure in two.
@@ -121,11 +123,11 @@ def _drift(version: Version) -> str:
     )
 
 
-# By the end of its key: each artifact's description, and what writes it.
-DETAILS: dict[str, tuple[str, Callable[[Version], str]]] = {
-    "classes": ("Rows per class, before and after", _classes),
-    "evidence": ("Whether rebalancing helps this table", _evidence),
-    "rules": ("What sets the rare classes apart", _rules),
-    "checks": ("What was checked before publishing", _checks),
-    "drift": ("Changes since the last version", _drift),
+# What follows the summary of a run that published, by title.
+SECTIONS: dict[str, Callable[[Version], str]] = {
+    "Rows per class": _classes,
+    "Does rebalancing help?": _evidence,
+    "What sets the rare classes apart": _rules,
+    "Checks": _checks,
+    "Changes since the last version": _drift,
 }

@@ -8,13 +8,8 @@ from prefect import get_client, runtime
 from prefect.context import FlowRunContext
 
 from lvqfro.errors import InputError
-from lvqfro.flows.parameters import holds_password
+from lvqfro.flows.parameters import STORED_PASSWORD, holds_password
 
-STORED_PASSWORD = (
-    "The source's address holds a password, which Prefect stores in clear with a deployment's "
-    "parameters. Write env:NAME, and put the address in that environment variable or in a "
-    "Prefect Secret block that the setting secret_block names."
-)
 # In the system's temporary folder, where Prefect's workers and runners do their work.
 _WORKER_FOLDERS = ("tmp*prefect", "prefect-flow-run-*", "runner_storage")
 

@@ -2,10 +2,12 @@
 
 import importlib
 import os
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 
 from lvqfro.errors import TransientError
-from lvqfro.flows.serve.server import configured_server, local_server
+from lvqfro.flows.serve.server import configured_server, local_server, send_records
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.telemetry import TELEMETRY_OFF
 
@@ -22,12 +24,34 @@ def run_flow(request: Request, progress: Progress) -> RebalanceResult:
     This takes over the process's Prefect settings, so other programs call `rebalance` itself.
     The flow takes its secrets from `settings.secret_block`.
     """
-    os.environ.update(TELEMETRY_OFF | NO_CONSOLE)
-    with ExitStack() as stack:
-        if not configured_server():
-            progress.stage("start Prefect")
-            stack.enter_context(local_server(embedded=True, meanwhile=_load_flow))
+    with _any_server(progress, meanwhile=_load_flow):
         return _run(request, progress)
+
+
+def with_secrets(request: Request, progress: Progress) -> Request:
+    """For work outside the flow: the request with what its secret block holds."""
+    if not request.settings.secret_block:
+        return request
+    with _any_server(progress):
+        from lvqfro.flows.secret_blocks import read_secrets
+
+        return replace(request, secrets=read_secrets(request.settings.secret_block))
+
+
+@contextmanager
+def _any_server(
+    progress: Progress, meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[None]:
+    os.environ.update(TELEMETRY_OFF | NO_CONSOLE)
+    if configured_server():
+        try:
+            yield
+        finally:
+            send_records()
+        return
+    progress.stage("start Prefect")
+    with local_server(embedded=True, meanwhile=meanwhile):
+        yield
 
 
 def _load_flow() -> None:

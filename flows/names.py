@@ -1,23 +1,18 @@
-"""What a run, its table and its artifacts are called in the UI."""
+"""What a run, its table and its artifact are called in the UI."""
 
 import hashlib
+import os
 import re
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any, cast
+from typing import Any, NamedTuple
 
-from coolname.data import config as word_lists
 from prefect import get_client, runtime
+from prefect.client.schemas import FlowRun
 from prefect.context import FlowRunContext
 
 from lvqfro.flows.parameters import redact
 from lvqfro.sources.address import is_database
-
-# What the run form suggests: one of these adjectives, and an animal of up to six letters.
-_FORM_NAME = re.compile(
-    "(Awesome|Ergonomic|Fantastic|Generic|Gorgeous|Handcrafted|Handmade|Incredible|Intelligent"
-    "|Licensed|Practical|Refined|Rustic|Sleek|Small|Tasty|Unbranded)-[A-Z][A-Za-z -]{1,5}"
-)
 
 
 def source_name(parameters: Mapping[str, Any]) -> str:
@@ -31,32 +26,52 @@ def source_name(parameters: Mapping[str, Any]) -> str:
     return path.name.partition(".")[0] or "rebalance"
 
 
-def table_name() -> str:
-    """The deployment's name, unless the run was sent to another output, and so another table."""
-    context = FlowRunContext.get()
-    if context and (run := context.flow_run) and run.deployment_id:
+class TableName(NamedTuple):
+    """A table is its output: a trial run that writes elsewhere must not pass for the real one."""
+
+    shown: str
+    key: str  # of its artifact
+    is_trial: bool = False  # whether a deployment's run was sent to another output
+
+
+def table_name() -> TableName:
+    """The deployment's name or, for a run that has none or leaves its output, `churn to out`."""
+    run = _flow_run()
+    if run and run.deployment_id:
         with get_client(sync_client=True) as client:
             deployment = client.read_deployment(run.deployment_id)
         if deployment.parameters.get("output") == run.parameters.get("output"):
-            return deployment.name
-    return source_name(runtime.flow_run.parameters)
+            return TableName(deployment.name, artifact_key(deployment.name))
+    parameters = runtime.flow_run.parameters
+    source, output = source_name(parameters), redact(parameters)["output"]
+    path = PurePath(output if "://" in output else os.path.abspath(os.path.expanduser(output)))
+    folder = f"{path.parent.name}/{path.name}" if path.name == source else path.name
+    key = artifact_key(source, output=str(path))
+    shown = f"{source} to {folder}"
+    return TableName(shown, key, bool(run and run.deployment_id))
+
+
+def resource_name() -> str:
+    """For events. An automation that matches the real table's name must not start on a trial."""
+    table = table_name()
+    return table.shown if table.is_trial else source_name(runtime.flow_run.parameters)
 
 
 def run_name() -> str:
-    """The name that the run's starter chose, or else the table's."""
-    given = runtime.flow_run.name
-    return table_name() if not given or is_generated(given) else given
+    """The table's name. A run that someone started from a deployment keeps the name it got."""
+    run = _flow_run()
+    if run and run.deployment_id and not run.auto_scheduled:
+        return run.name
+    return table_name().shown
 
 
-def is_generated(name: str) -> bool:
-    """Prefect does not record who named a run, so its own names are known by their words."""
-    lists = cast(dict[str, dict[str, Any]], word_lists)
-    words = {word for found in lists.values() for word in found.get("words", ())}
-    from_server = name.count("-") == 1 and set(name.split("-")) <= words
-    return from_server or bool(_FORM_NAME.fullmatch(name))
+def artifact_key(table: str, output: str = "") -> str:
+    """Keys hold only a-z, 0-9 and dashes. A digest keeps outputs, and other scripts, apart."""
+    plain = table.isascii() and not output
+    digest = "" if plain else hashlib.sha256(f"{table}{output}".encode()).hexdigest()[:6]
+    return re.sub("[^a-z0-9]+", "-", f"{table.lower()}-{digest}-summary").strip("-")
 
 
-def artifact_key(table: str, kind: str) -> str:
-    """Keys hold only a-z, 0-9 and dashes. A digest keeps names in other scripts apart."""
-    digest = "" if table.isascii() else hashlib.sha256(table.encode()).hexdigest()[:6]
-    return re.sub("[^a-z0-9]+", "-", f"{table.lower()}-{digest}-{kind}").strip("-")
+def _flow_run() -> FlowRun | None:
+    context = FlowRunContext.get()
+    return context.flow_run if context else None

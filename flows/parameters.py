@@ -11,6 +11,12 @@ from lvqfro.settings import Section, Settings, parse
 from lvqfro.sources.address import is_frame, without_password
 from lvqfro.tasks.state import Request
 
+STORED_PASSWORD = (
+    "The source's address holds a password, which Prefect stores in clear with a deployment's "
+    "parameters. Write env:NAME, and put the address in that environment variable or in a "
+    "Prefect Secret block that the setting secret_block names."
+)
+
 
 def _as_text(value: Any) -> Any:
     """The form's boxes keep a line break that was pasted or typed after the text."""

@@ -1,16 +1,18 @@
-"""A flow that keeps passwords out of Prefect's records, and starts no telemetry."""
+"""A flow that keeps passwords out of Prefect's records, and starts no open server."""
 
 import inspect
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, Self, TypeVar, cast
 
-from prefect import Flow, get_client, get_run_logger
-from prefect.context import FlowRunContext
-from prefect.settings import get_current_settings, temporary_settings
+from prefect import Flow, get_run_logger
+from prefect.context import AsyncClientContext, FlowRunContext, SyncClientContext
+from prefect.settings import get_current_settings
 from prefect.states import Failed
 
 from lvqfro.errors import LvqfroError
+from lvqfro.flows.serve.server import local_server
 
 Result = TypeVar("Result")
 
@@ -31,8 +33,8 @@ class RedactedFlow(Flow[..., Result]):
     def __call__(self, *arguments: Any, **named: Any) -> Result:  # type: ignore[override]
         # By name, because Prefect quotes positional arguments when a call does not fit.
         given = inspect.signature(self.fn).bind_partial(*arguments).arguments
-        _start_embedded_server()
-        return cast(Result, super().__call__(**given, **named))
+        with local_server(embedded=True) if _needs_a_server() else nullcontext():
+            return cast(Result, super().__call__(**given, **named))
 
     def with_options(self, **options: Any) -> Self:
         changed = super().with_options(**options)
@@ -54,16 +56,8 @@ def _is_unexplained(record: logging.LogRecord) -> bool:
     return not (record.exc_info and isinstance(record.exc_info[1], LvqfroError))
 
 
-def _start_embedded_server() -> None:
-    """If Prefect is about to start its server, have it do so with these settings."""
+def _needs_a_server() -> bool:
+    """Whether Prefect would start its temporary one, which any local user could run code on."""
     current = get_current_settings()
-    if current.api.url or not current.server.ephemeral.enabled:
-        return
-    with temporary_settings(
-        updates={"server.analytics_enabled": False},
-        set_defaults={
-            "server.ephemeral.startup_timeout_seconds": 180,
-            "server.logging_level": "CRITICAL",
-        },
-    ):
-        get_client(sync_client=True)
+    has_client = SyncClientContext.get() or AsyncClientContext.get()  # as in a caller's flow
+    return current.server.ephemeral.enabled and not (current.api.url or has_client)

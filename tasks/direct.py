@@ -27,20 +27,27 @@ def run(
 
     Parameters
     ----------
-    source : a file, folder, glob, `s3://` address or database URL, or a pandas, Polars or
-        Arrow table.
-    target : the name of the column that holds the classes.
-    output : the folder or `s3://bucket/key` address that holds the versions.
-    **settings : the options of `lvqfro run`, with underscores, such as `holdout=0.2`.
+    source : str, path or table
+        A file, folder, glob, `s3://` address or database URL. Or a pandas or Polars DataFrame,
+        a Polars LazyFrame, an Arrow table or a DuckDB relation.
+    target : str
+        The name of the column that holds the classes.
+    output : str or path
+        The folder or `s3://bucket/key` address that holds the versions.
+    **settings : dict
+        The options of `lvqfro run`, with underscores, such as `holdout=0.2`.
 
     Returns
     -------
-    The new version or, if nothing has changed, the one that still stands.
+    RebalanceResult
+        The new version or, if nothing has changed, the one that still stands.
 
     Raises
     ------
-    InputError : for bad data or settings.
-    CheckFailed : if a check stopped the publication.
+    InputError
+        For bad data or settings.
+    CheckFailed
+        If a check stopped the publication.
 
     Examples
     --------
@@ -57,11 +64,15 @@ def run(
 
 
 def run_directly(request: Request, progress: Progress) -> RebalanceResult:
+    refuse_secret_block(request)
+    return run_chain(request, progress=progress)
+
+
+def refuse_secret_block(request: Request) -> None:
     if request.settings.secret_block:
         raise InputError(
             "A run without Prefect cannot read a secret_block. Use environment variables."
         )
-    return run_chain(request, progress=progress)
 
 
 def _path_as_text(value: Any) -> Any:

@@ -17,7 +17,7 @@ from lvqfro.versions.integrity import describe_file
 
 
 def publish(state: RunState) -> None:
-    manifest = _manifest(state)
+    manifest = describe_version(state)
     if state.request.prefect_run_id:
         expect_announcement(state.store, state.run.id)
     version = state.run.commit(manifest, partial(_with_report, state))
@@ -44,7 +44,7 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
     )
 
 
-def _manifest(state: RunState) -> Manifest:
+def describe_version(state: RunState) -> Manifest:
     model = state.model
     profile = [column.brief() for column in state.source_record.profile]  # profile.json has all
     rules = {learned.label: len(learned.rules) for learned in model.classes}

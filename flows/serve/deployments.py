@@ -20,10 +20,13 @@ from prefect.types.entrypoint import EntrypointType
 
 from lvqfro.errors import InputError, LvqfroError
 from lvqfro.flows.announce import PUBLISHED, UNCHANGED
+from lvqfro.flows.artifacts import links
 from lvqfro.flows.parameters import Parameters
 from lvqfro.flows.rebalance import rebalance
 from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.flows.serve.jobs import Table
+from lvqfro.flows.serve.pages import deployment_pages
+from lvqfro.report.markdown import text
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
 from lvqfro.versions import Store
@@ -60,7 +63,7 @@ async def deploy(
                     warn(f"tables.{name}.{change}, as the jobs file says.")
             deployment = await rebalance.ato_deployment(
                 name,
-                description=f"{origin}\n\n{FILE_WINS}",
+                description=f"{origin}\n\n{_history(name, table)}\n\n{FILE_WINS}",
                 parameters=table.model_dump(
                     mode="json", exclude={"cron", "timezone"}, exclude_unset=True
                 ),
@@ -72,6 +75,12 @@ async def deploy(
             deployment_id = await runner.aadd_deployment(deployment)
             if missed and table.cron and not paused:
                 await client.create_flow_run_from_deployment(deployment_id, name=name)
+
+
+def _history(name: str, table: Table) -> str:
+    pages = deployment_pages(name, table.settings.pages_url)
+    where = links(pages, History="index.html") or text(f"{table.output}/index.html")
+    return f"Its versions, scores and reports: {where}"
 
 
 def _changes(earlier: DeploymentResponse, table: Table) -> Iterator[str]:

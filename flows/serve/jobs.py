@@ -1,4 +1,4 @@
-"""The jobs file of `lvqfro serve`."""
+"""The jobs file of `lvqfro serve` and `lvqfro run`. Only checking a schedule imports Prefect."""
 
 import asyncio
 import glob
@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from zoneinfo import available_timezones
 
-from prefect.server.schemas.schedules import CronSchedule
 from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 
-from lvqfro.errors import InputError
-from lvqfro.flows.guards import STORED_PASSWORD
-from lvqfro.flows.parameters import Parameters, holds_password
+from lvqfro.errors import InputError, quoted
+from lvqfro.flows.parameters import STORED_PASSWORD, Parameters, holds_password
 from lvqfro.settings import Section, Settings, parse
 from lvqfro.sources.address import is_postgres, is_sqlite, sqlite_path
 
@@ -55,16 +53,6 @@ class Table(Parameters):
 
             check_evidence_settings(settings)
         return settings
-
-    @field_validator("cron")
-    @classmethod
-    def _valid_cron(cls, cron: str) -> str:
-        try:
-            if cron:  # one that never comes due, such as 30 February, would trip the scheduler
-                asyncio.run(CronSchedule(cron=cron).get_dates(1))
-        except ValueError:
-            raise ValueError(f"{cron!r} is no cron schedule, such as '0 2 * * *'") from None
-        return cron
 
     @field_validator("timezone")
     @classmethod
@@ -108,7 +96,35 @@ class Jobs(Section):
 
 
 def read_jobs(path: Path) -> dict[str, Table]:
-    """The tables by name, with absolute paths."""
+    """The tables by name, with absolute paths and sound schedules."""
+    from prefect.server.schemas.schedules import CronSchedule
+
+    tables = _read_tables(path)
+    for name, table in tables.items():
+        try:
+            if (
+                table.cron
+            ):  # one that never comes due, such as 30 February, would trip the scheduler
+                asyncio.run(CronSchedule(cron=table.cron).get_dates(1))
+        except ValueError:
+            raise InputError(
+                f"{path}: tables.{name}.cron: {table.cron!r} is no cron schedule, "
+                "such as '0 2 * * *'."
+            ) from None
+    return tables
+
+
+def read_job(path: Path, name: str) -> Table:
+    """One table, to run now. A file with only one needs no name."""
+    tables = _read_tables(path)
+    if not name and len(tables) == 1:
+        (name,) = tables
+    if name not in tables:
+        raise InputError(f"After {path}, name one of its tables: {quoted(tables)}.")
+    return tables[name]
+
+
+def _read_tables(path: Path) -> dict[str, Table]:
     content = _read_yaml(path)
     try:
         given = parse(Jobs, content).tables

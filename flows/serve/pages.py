@@ -1,4 +1,4 @@
-"""Links from a run to its report and history, and the routes of our server that answer them.
+"""Links to reports and histories, and the routes of our server that answer them.
 
 The server's process imports this, so it must load none of the numerical libraries.
 """
@@ -8,13 +8,16 @@ import hashlib
 import hmac
 import html
 import re
+from collections.abc import Callable
 from typing import Annotated
+from urllib.parse import quote
 from uuid import UUID
 
 from fastapi import APIRouter, FastAPI, Header
 from fastapi.responses import HTMLResponse
 from httpx import HTTPStatusError
 from prefect import get_client, runtime
+from prefect.client.orchestration import SyncPrefectClient
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
 
@@ -22,10 +25,12 @@ from lvqfro.errors import LvqfroError
 from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.storage import locate
 
-# A run's labels tell the server where its pages are, so no address of a page names a path.
-OUTPUT, SECRET_BLOCK = "lvqfro.output", "lvqfro.secret-block"
+# A run's labels tell the server where its pages are, so no link names a path.
+OUTPUT = "lvqfro.output"
+SECRET_BLOCK = "lvqfro.secret-block"
 PROBE = "/lvqfro/pages"  # in the API of our server, and of no other
 PAGE = re.compile(r"index\.html|runs/[\w-]+/report\.html")
+Login = Annotated[str, Header()]
 
 # A link carries no login, as the UI keeps it in the browser's storage. This script fetches the
 # page with that login or, if there is none, has the browser ask for it.
@@ -51,44 +56,80 @@ def share_pages(output: str, pages_url: str, secret_block: str) -> str:
     """The address at which a browser finds this run's output, or an empty text."""
     if pages_url:
         return pages_url.rstrip("/")
+    if not serves_pages():
+        return ""
+    with get_client(sync_client=True) as client:
+        client.update_flow_run_labels(
+            runtime.flow_run.id, {OUTPUT: output, SECRET_BLOCK: secret_block}
+        )
+    return f"/pages/{runtime.flow_run.id}"  # no host, so it holds through a tunnel or a new port
+
+
+def deployment_pages(name: str, pages_url: str) -> str:
+    """As `share_pages`, for the output in a deployment's parameters."""
+    if pages_url:
+        return pages_url.rstrip("/")
+    return f"/pages/tables/{quote(name, safe='')}" if serves_pages() else ""
+
+
+def serves_pages() -> bool:
     with get_client(sync_client=True) as client:
         try:
             client.request("GET", PROBE)  # type: ignore[arg-type]
         except HTTPStatusError:
-            return ""
-        labels = {OUTPUT: output, SECRET_BLOCK: secret_block}
-        client.update_flow_run_labels(runtime.flow_run.id, dict(labels))
-    return f"/pages/{runtime.flow_run.id}"  # no host, so it holds through a tunnel or a new port
+            return False
+    return True
 
 
 def add_pages(app: FastAPI) -> None:
     router = APIRouter()
     router.get(f"/api{PROBE}")(lambda: True)
-    router.get("/pages/{run}/{page:path}")(_serve_page)
+    router.get("/pages/tables/{name}/{page:path}")(_page_of_deployment)
+    router.get("/pages/{run}/{page:path}")(_page_of_run)
     app.router.routes[:0] = router.routes  # before the UI, which answers every path
 
 
-def _serve_page(
-    run: UUID,
-    page: str,
-    authorization: Annotated[str, Header()] = "",
-    ask: bool = False,
+def _page_of_run(
+    run: UUID, page: str, authorization: Login = "", ask: bool = False
 ) -> HTMLResponse:
+    def place(client: SyncPrefectClient) -> tuple[str, str]:
+        labels = client.read_flow_run(run).labels or {}
+        return str(labels.get(OUTPUT, "")), str(labels.get(SECRET_BLOCK, ""))
+
+    return _serve_page(place, page, authorization, ask)
+
+
+def _page_of_deployment(
+    name: str, page: str, authorization: Login = "", ask: bool = False
+) -> HTMLResponse:
+    def place(client: SyncPrefectClient) -> tuple[str, str]:
+        given = client.read_deployment_by_name(f"rebalance/{name}").parameters
+        return given.get("output", ""), (given.get("settings") or {}).get("secret_block", "")
+
+    return _serve_page(place, page, authorization, ask)
+
+
+def _serve_page(
+    place: Callable[[SyncPrefectClient], tuple[str, str]], page: str, authorization: str, ask: bool
+) -> HTMLResponse:
+    """`place` looks up the output and its secret block."""
     if not _logged_in(authorization):
         challenge = {"WWW-Authenticate": 'Basic realm="lvqfro", charset="UTF-8"'} if ask else {}
         body = "This page needs the login." if ask else f"<script>{USE_STORED_LOGIN}</script>"
         return HTMLResponse(f"<!doctype html>{body}", 401, HEADERS | challenge)
     try:
         with get_client(sync_client=True) as client:
-            labels = client.read_flow_run(run).labels or {}
-        if PAGE.fullmatch(page) and OUTPUT in labels:
-            output = locate(str(labels[OUTPUT]), read_secrets(str(labels[SECRET_BLOCK])))
+            address, block = place(client)
+        if PAGE.fullmatch(page) and address:
+            output = locate(address, read_secrets(block))
             return HTMLResponse((output / page).read_bytes(), headers=HEADERS)
     except (FileNotFoundError, ObjectNotFound):
         pass
     except (LvqfroError, OSError) as error:
         return HTMLResponse(html.escape(f"Cannot read this page: {error}"), 502, HEADERS)
-    return HTMLResponse("There is no such page. Its version may have been pruned.", 404, HEADERS)
+    return HTMLResponse(
+        "There is no such page: no run has written it yet, or its version was pruned.", 404, HEADERS
+    )
 
 
 def _logged_in(authorization: str) -> bool:

@@ -1,4 +1,4 @@
-"""The Prefect server that the command line works with. Importing this does not import Prefect."""
+"""The Prefect server that a run works with. Importing this does not import Prefect."""
 
 import os
 import socket
@@ -6,13 +6,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from uuid import UUID
 
 from lvqfro.errors import InputError, TransientError
 from lvqfro.sources.address import without_password
 from lvqfro.telemetry import TELEMETRY_OFF
 
 HOST = "127.0.0.1"
+SENDING_SECONDS = 30  # for the logs and events that a run leaves in this process's queues
+SETTLED = "/lvqfro/settled"  # in an embedded server's API; it answers once no action is left
+
+_embedded_servers: set[str] = set()  # the API addresses of those that this process runs
 
 
 def configured_server() -> str | None:
@@ -48,26 +54,27 @@ def local_server(
 ) -> Iterator[str]:
     """Start a server on Prefect's local database, log in to it, and give its API address.
 
-    An embedded one has no UI and no scheduler. Prefect's own way to start one leaves it running
-    after SIGTERM, and fails when two start at once. `meanwhile` is called while it starts.
+    An embedded one has no UI and no scheduler, and finishes its automations' actions before it
+    stops. Prefect's own has no login, outlives SIGTERM, and fails when two start at once.
+    `meanwhile` is called while it starts.
     """
     from prefect.settings import temporary_settings
 
     from lvqfro.flows.serve.login import read_login
 
     login = read_login()
-    # A company's proxy cannot reach this machine's own address.
-    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
-    if exempt != "*":
-        os.environ["no_proxy"] = f"{exempt},{HOST}" if exempt else HOST
     is_ready, ready = os.pipe()
-    with open(is_ready, "rb", buffering=0) as readiness, tempfile.TemporaryFile() as log:
+    with (
+        _without_proxy(),
+        open(is_ready, "rb", buffering=0) as readiness,
+        tempfile.TemporaryFile() as log,
+    ):
         with open(ready, "wb"), _listen(port) as listening:
             ui = f"http://{HOST}:{listening.getsockname()[1]}"
             arguments = [str(listening.fileno()), str(ready), "embedded" if embedded else "full"]
             server = subprocess.Popen(
                 [sys.executable, "-P", "-m", "lvqfro.flows.serve.server_process", *arguments],
-                env=os.environ | TELEMETRY_OFF | _server_settings(f"{ui}/api", login),
+                env=os.environ | _server_settings(f"{ui}/api", login, embedded),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -85,9 +92,52 @@ def local_server(
             with temporary_settings(
                 {"api.url": f"{ui}/api", "api.auth_string": login, "ui_url": ui}
             ):
-                yield f"{ui}/api"
+                if embedded:
+                    _embedded_servers.add(f"{ui}/api")
+                try:
+                    yield f"{ui}/api"
+                finally:
+                    _embedded_servers.discard(f"{ui}/api")
+                    send_records()
         finally:
             server.communicate()  # closes its input, which stops it, and waits for that
+
+
+def await_actions(event: UUID) -> None:
+    """An embedded server is about to stop, so wait for what the event started there."""
+    import httpx
+    from prefect.settings import get_current_settings
+
+    if (url := get_current_settings().api.url) in _embedded_servers:
+        answer = httpx.get(f"{url}{SETTLED}?event={event}", timeout=None, trust_env=False)
+        if not answer.raise_for_status().json():
+            raise TransientError("An automation's action has not finished.")
+
+
+def send_records() -> None:
+    """Prefect sends logs and events from threads, which must not find the server gone."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    # In a thread, as Prefect gives the caller of a running event loop only a coroutine.
+    with ThreadPoolExecutor(1) as pool:
+        for worker in (APILogWorker, EventsWorker):
+            pool.submit(worker.drain_all, timeout=SENDING_SECONDS).result()
+
+
+@contextmanager
+def _without_proxy() -> Iterator[None]:
+    """A company's proxy cannot reach this machine's own address."""
+    before = os.environ.get("no_proxy")
+    if (exempt := before or os.environ.get("NO_PROXY")) != "*":
+        os.environ["no_proxy"] = f"{exempt},{HOST}" if exempt else HOST
+    try:
+        yield
+    finally:
+        if before is None:
+            os.environ.pop("no_proxy", None)
+        else:
+            os.environ["no_proxy"] = before
 
 
 def _listen(port: int) -> socket.socket:
@@ -100,13 +150,19 @@ def _listen(port: int) -> socket.socket:
         ) from None
 
 
-def _server_settings(url: str, login: str) -> dict[str, str]:
+def _server_settings(url: str, login: str, embedded: bool) -> dict[str, str]:
     from prefect.settings import get_current_settings
 
     current = get_current_settings()
     # By default the UI is unpacked inside Prefect's package, where a service may not write.
     unpacked = current.server.ui.static_directory or str(current.home / "ui")
+    broker = (
+        {"PREFECT_SERVER_EVENTS_MESSAGING_BROKER": "lvqfro.flows.serve.bus"} if embedded else {}
+    )
     return {
+        **current.to_environment_variables(exclude_unset=True),  # a caller's temporary ones too
+        **TELEMETRY_OFF,
+        **broker,
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": unpacked,
         "PREFECT_API_URL": url,  # the server is its own client when an automation starts a run
         "PREFECT_API_AUTH_STRING": login,

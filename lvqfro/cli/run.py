@@ -1,20 +1,30 @@
 """`lvqfro run`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from lvqfro.cli.terminal import AsJson, say, say_json, say_lines
-from lvqfro.settings import Settings
+from lvqfro.errors import InputError
+from lvqfro.settings import Settings, parse
+from lvqfro.sources.address import without_password
+
+if TYPE_CHECKING:
+    from lvqfro.tasks.state import Request
+
+Flag = Annotated[bool, Parameter(negative=())]
 
 
 def run(
     source: str,
+    name: str = "",
     /,
     *,
-    target: str,
-    output: str,
-    direct: Annotated[bool, Parameter(negative=())] = False,
+    target: str = "",
+    output: str = "",
+    direct: Flag = False,
+    dry_run: Flag = False,
     as_json: AsJson = False,
     settings: Annotated[Settings, Parameter(name="*")] = Settings(),  # noqa: B008 (frozen)
 ) -> None:
@@ -24,18 +34,26 @@ def run(
     ----------
     source
         A file, glob, folder, s3:// address or database URL, or env:NAME for one in a variable.
+        Or the jobs file of `lvqfro serve`, whose values the options then override.
+    name
+        The table of the jobs file to run.
     target
-        The column that holds the classes.
+        The column that holds the classes. Required without a jobs file.
     output
-        The folder or s3:// address that holds the versions.
+        The folder or s3:// address that holds the versions. Required without a jobs file.
     direct
         Run the same stages without Prefect, as from cron, Airflow or a notebook.
+    dry_run
+        Print the verdict and the checks, and write nothing to the output.
     """
+    request = _request(source, name, target, output, settings)
+
     from lvqfro.cli.progress import show_progress
     from lvqfro.report.summary import summary_lines
-    from lvqfro.tasks.state import Request
 
-    request = Request(source, target, output, settings)
+    if dry_run:
+        _dry_run(request, direct, as_json)
+        return
     with show_progress() as progress:
         if direct:
             from lvqfro.tasks.direct import run_directly
@@ -49,10 +67,57 @@ def run(
         say_json(result.model_dump(mode="json"))
         return
     if result.status == "unchanged":
-        say(
-            f"Unchanged: the data and settings are as before, so version {result.version} stands. "
-            "--force publishes anyway."
-        )
+        _say_unchanged(result.version)
     else:
         say_lines([f"Published version {result.version}.", *summary_lines(result.manifest)])
     say_lines([f"Table:  {result.data}", f"Report: {result.report}"])
+
+
+def _request(source: str, name: str, target: str, output: str, settings: Settings) -> "Request":
+    from lvqfro.tasks.state import Request
+
+    if source.lower().endswith((".yaml", ".yml")):
+        from lvqfro.flows.serve.jobs import read_job
+
+        job = read_job(Path(source).expanduser(), name)
+        chosen = job.settings.model_dump(exclude_unset=True) | settings.model_dump(
+            exclude_unset=True
+        )
+        return Request(
+            job.source, target or job.target, output or job.output, parse(Settings, chosen)
+        )
+    if name:
+        raise InputError(
+            f"Give one source, but {without_password(name)} is a second. Put a pattern in quotes."
+        )
+    if not (target and output):
+        raise InputError("Give --target and --output, or a jobs file. See lvqfro run --help.")
+    return Request(source, target, output, settings)
+
+
+def _dry_run(request: "Request", direct: bool, as_json: bool) -> None:
+    from lvqfro.cli.progress import show_progress
+    from lvqfro.flows.launch import with_secrets
+    from lvqfro.report.summary import summary_lines
+    from lvqfro.tasks.direct import refuse_secret_block
+    from lvqfro.tasks.dry_run import dry_run
+
+    if direct:
+        refuse_secret_block(request)
+    with show_progress() as progress:
+        result = dry_run(with_secrets(request, progress), progress)
+    if as_json:
+        say_json(result.model_dump(mode="json"))
+    elif result.status == "unchanged":
+        _say_unchanged(result.manifest.version)
+    else:
+        say("Dry run: nothing was written. A run would publish this version.")
+        say_lines(summary_lines(result.manifest))
+        say_lines(f"  passed: {check.name}" for check in result.manifest.checks if check.passed)
+
+
+def _say_unchanged(version: int) -> None:
+    say(
+        f"Unchanged: the data and settings are as before, so version {version} stands. "
+        "--force publishes anyway."
+    )

@@ -31,6 +31,8 @@ class Shell:
 
     def run(self, *options, source="table.csv", target="y", status=0):
         fixed = "--target", target, "--output", "out", "--direct", "--no-evaluate"
+        if "--method" not in options:  # the default one spends its time on a teacher
+            options = (*options, "--method", "joint")
         return self("run", source, *fixed, *options, status=status)
 
     def json(self, *arguments):
@@ -53,7 +55,14 @@ def shell(tmp_path, monkeypatch, capsys, table):
 
 def test_a_run_and_what_can_be_asked_of_it(shell):
     summary = shell.run(
-        "--ratio", "0.5", "--holdout", "0.2", source=HYPOTHYROID, target="Diagnosis"
+        "--method",
+        "auto",
+        "--ratio",
+        "0.5",
+        "--holdout",
+        "0.2",
+        source=HYPOTHYROID,
+        target="Diagnosis",
     )
     folder = shell("path", "out").removesuffix("\n")
     assert "Published version 1" in summary
@@ -74,9 +83,9 @@ def test_the_same_seed_gives_the_same_table_however_the_source_is_cut(shell, sma
     frame = X.assign(y=y).sample(frac=1, random_state=0, ignore_index=True)
     frame.to_parquet("one.parquet")
     frame.to_parquet("many.parquet", row_group_size=999)
-    shell.run("--n-jobs", "1", source="one.parquet")
-    shell.run("--n-jobs", "3", source="many.parquet")
-    shell.run("--seed", "1", source="one.parquet")
+    shell.run("--method", "auto", "--n-jobs", "1", source="one.parquet")
+    shell.run("--method", "auto", "--n-jobs", "3", source="many.parquet")
+    shell.run("--method", "auto", "--seed", "1", source="one.parquet")
     assert lvqfro.read("out", 1).equals(lvqfro.read("out", 2))
     assert not lvqfro.read("out", 1).equals(lvqfro.read("out", 3))
 
@@ -193,6 +202,7 @@ def test_bad_input_gets_one_message_and_harms_nothing(shell, table, source, prep
         ("run table.csv --target y --output out --direct --max-columns 2", "max_columns"),
         ("run table.csv --target y --output out --direct --model Oracle", "Oracle"),
         ("run a postgresql://me:hunter2@127.0.0.1/db --target y --output out", "me@"),
+        ("run table.csv --target y", "Give --target and --output"),
         ("path nowhere", "no versions"),
         ("prune nowhere --keep 0", "keep"),
         ("rebalance", "rebalance"),
@@ -365,3 +375,38 @@ def test_a_history_page_that_cannot_be_written_fails_no_run(shell, tmp_path, cap
     (tmp_path / "out/index.html").mkdir(parents=True)
     assert "Published version 1" in shell.run()
     assert "index.html is out of date" in caplog.text
+
+
+def test_a_dry_run_judges_as_a_run_does_and_writes_nothing(shell, table, tmp_path):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/**/*")}
+
+    options = "--target", "y", "--output", "out", "--method", "joint", "--keep-versions", "1"
+    printed = shell("run", "table.csv", *options, "--dry-run")
+    assert "passed: real rows are unchanged" in printed and "not measured" not in printed
+    assert not (tmp_path / "out").exists()
+
+    foreseen = json.loads(shell.run("--dry-run", "--json"))
+    published = json.loads(shell.run("--json"))["manifest"]
+    data = {name: file for name, file in published["files"].items() if name.startswith("data/")}
+    assert foreseen["status"] == "would publish"
+    assert data and data.items() <= foreseen["manifest"]["files"].items()
+    before = files()
+    assert "Unchanged" in shell.run("--dry-run")
+    assert "would publish" in shell.run("--dry-run", "--force", "--keep-versions", "1")
+    table[::3].to_csv("table.csv", index=False)
+    assert "under half" in shell.run("--dry-run", status=1)
+    assert files() == before
+
+
+def test_a_table_of_the_jobs_file_runs_with_its_settings_or_the_options(shell, tmp_path):
+    settings = {"evaluate": False, "method": "joint", "ratio": 0.5, "seed": 3}
+    job = {"source": "../table.csv", "target": "y", "cron": "0 2 * * *", "settings": settings}
+    (tmp_path / "etc").mkdir()
+    tables = {name: job | {"output": name} for name in ("churn", "fraud")}
+    (tmp_path / "etc/jobs.yaml").write_text(json.dumps({"tables": tables}))
+    assert "'churn', 'fraud'" in shell("run", "etc/jobs.yaml", "--direct", status=2)
+    shell("run", "etc/jobs.yaml", "churn", "--direct")
+    shell("run", "etc/jobs.yaml", "fraud", "--direct", "--output", "trial", "--ratio", "1")
+    assert [len(lvqfro.read(output)) for output in ("etc/churn", "trial")] == [240, 320]
+    assert Store("trial").get().manifest.seed == 3

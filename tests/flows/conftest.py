@@ -1,5 +1,6 @@
 import os
 import sqlite3
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -7,6 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.flows.helpers import ui_of, write_table
+
+
+@pytest.fixture(autouse=True)
+def plain_stages(request, monkeypatch):
+    """Recording the tasks is most of a small run's cost, so only tests marked `tasks` have them."""
+    if not request.node.get_closest_marker("tasks"):
+        monkeypatch.setattr(sys.modules["lvqfro.flows.rebalance"], "as_task", lambda stage: stage)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Small tables, child processes and questions to the Prefect server."""
 
 import asyncio
+import atexit
+import functools
 import json
 import os
 import re
@@ -12,7 +14,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from contextvars import copy_context
-from http.server import ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from threading import Thread
 
@@ -20,32 +22,18 @@ import numpy as np
 import pandas as pd
 import psutil
 from playwright.sync_api import expect
-from prefect.events.worker import EventsWorker
 from prefect.flow_engine import run_flow
-from prefect.logging.handlers import APILogWorker
 from prefect.runner import Runner
 
 from lvqfro.flows import rebalance
 from lvqfro.flows.serve.deployments import deploy
 from lvqfro.flows.serve.jobs import read_jobs
+from lvqfro.flows.serve.server import send_records
 from lvqfro.tasks import chain
 
 ROOT = Path(__file__).parents[2]
-LVQFRO = Path(sys.executable).with_name("lvqfro")
-PREFECT = Path(sys.executable).with_name("prefect")
-QUICK = {"evaluate": False}
-STAGES = [
-    "ingest",
-    "split",
-    "normalize",
-    "compare",
-    "cross validate",
-    "learn rules",
-    "synthesize and denormalize",
-    "validate",
-    "describe",
-    "publish",
-]
+QUICK = {"evaluate": False, "method": "joint"}
+STAGES = [chain.stage_name(stage) for stage in chain.STAGES]
 PATIENCE = 180  # seconds; nothing that works waits this long
 
 
@@ -69,44 +57,65 @@ def wait_for(find, process=None):
     return found
 
 
-class Child(subprocess.Popen):
-    """A process whose output is kept, and whose descendants can be found after it has ended."""
+@functools.cache
+def _loaded():
+    script = Path(__file__).with_name("loaded.py")
+    process = subprocess.Popen([sys.executable, "-P", script], stdin=subprocess.PIPE, text=True)
+    atexit.register(process.communicate)
+    return process
 
-    def __init__(self, command, folder, **variables):
+
+def command(*arguments):
+    """The code of `lvqfro` with these arguments."""
+    return f"from lvqfro.cli import main; raise SystemExit(main({list(map(str, arguments))}))"
+
+
+class Child:
+    """Python code in a process whose output is kept, and whose descendants can be found."""
+
+    def __init__(self, code, folder, **variables):
         self.mark = uuid.uuid4().hex
         self.log = folder / f"{self.mark}.log"
+        self.log.touch()
         env = os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "TEST_CHILD": self.mark}
         env = {name: str(value) for name, value in (env | variables).items() if value is not None}
-        with self.log.open("w") as log:
-            super().__init__(
-                command, cwd=folder, env=env, stdout=log, stderr=log, start_new_session=True
-            )
+        job = {"code": code, "folder": str(folder), "env": env, "log": str(self.log)}
+        print(json.dumps(job), file=_loaded().stdin, flush=True)
+        self.pid = int(wait_for(lambda: self._noted("pid")))
+
+    def _noted(self, what):
+        file = Path(f"{self.log}.{what}")
+        return file.read_text() if file.exists() else ""
+
+    def poll(self):
+        return int(status) if (status := self._noted("status")) else None
 
     def output(self):
         return self.log.read_text()
 
     def finish(self, status=0):
-        assert self.wait(PATIENCE) == status, self.output()
+        wait_for(lambda: self._noted("status"))
+        assert self.poll() == status, self.output()
         return self.output()
 
     def family(self):
-        marked = psutil.process_iter(["environ"])
-        return [p for p in marked if (p.info["environ"] or {}).get("TEST_CHILD") == self.mark]
-
-    def kill_family(self):
-        for process in self.family():
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-        self.wait()
+        return [
+            process
+            for process in psutil.process_iter(["environ"])
+            if (process.info["environ"] or {}).get("TEST_CHILD") == self.mark
+            or (process.pid == self.pid and self.poll() is None)
+        ]
 
 
 @contextmanager
-def running(command, folder, **variables):
-    child = Child(command, folder, **variables)
+def running(code, folder, **variables):
+    child = Child(code, folder, **variables)
     try:
         yield child
     finally:
-        child.kill_family()
+        for process in child.family():
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
 
 
 def ask(api, kind, **filters):
@@ -120,10 +129,9 @@ def events_about(api, output):
     return ask(api, "events", filter=about)["events"]
 
 
-def artifacts_of(api, run_id):
-    """By key, in the order of the UI."""
-    found = ask(api, "artifacts", flow_runs={"id": {"any_": [str(run_id)]}}, sort="ID_DESC")
-    return {artifact["key"]: artifact["data"] for artifact in found}
+def artifact_of(api, run_id):
+    [artifact] = ask(api, "artifacts", flow_runs={"id": {"any_": [str(run_id)]}})
+    return artifact
 
 
 def write_jobs(folder, **tables):
@@ -165,6 +173,23 @@ def web_server(handler):
             server.shutdown()
 
 
+@contextmanager
+def webhook():
+    """The address of a slow receiver, and the list of what it has been sent."""
+    received = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            time.sleep(1)
+            received.append(json.loads(body))
+            self.send_response(204)
+            self.end_headers()
+
+    with web_server(Receiver) as address:
+        yield address, received
+
+
 def of_run(api, kind, run_id):
     send_records()
     if kind == "logs":
@@ -180,11 +205,6 @@ def runs_of(api, deployment, *states):
 def ended(api, run_id):
     [run] = of_run(api, "flow_runs", run_id)
     return run if run["state_type"] in ("COMPLETED", "FAILED", "CRASHED", "CANCELLED") else None
-
-
-def send_records():
-    for worker in (APILogWorker, EventsWorker):
-        in_thread(worker.drain_all)
 
 
 def query(home, sql):
@@ -208,14 +228,12 @@ def ui_of(api):
     return str(api.api_url).removesuffix("/api/")
 
 
-def open_artifact(page, api, run_id, key):
-    [found] = [artifact for artifact in of_run(api, "artifacts", run_id) if artifact["key"] == key]
-    page.goto(f"{ui_of(api)}/v2/artifacts/artifact/{found['id']}")
+def open_artifact(page, api, run_id):
+    page.goto(f"{ui_of(api)}/v2/artifacts/artifact/{artifact_of(api, run_id)['id']}")
 
 
-def follow_links(page, api, run_id, table):
-    """From a run's summary to its report and its history. Gives their addresses."""
-    open_artifact(page, api, run_id, f"{table}-summary")
+def follow_links(page):
+    """From a run's open artifact to its report and its history. Gives their addresses."""
     page.get_by_role("link", name="Report", exact=True).click()
     expect(page).to_have_title(re.compile("report", re.IGNORECASE))
     report = page.url

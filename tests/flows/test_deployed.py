@@ -1,29 +1,32 @@
 """prefect.yaml on a worker, and what a deployment's run refuses."""
 
+import asyncio
 import os
+import re
 import shutil
 import tempfile
 import uuid
 from pathlib import Path
 
+import httpx
 import pytest
 from prefect import flow
 from prefect.blocks.system import Secret
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.flow_engine import run_flow
+from prefect.testing.cli import invoke_and_assert
 from prefect.workers.process import ProcessWorker
 
 import lvqfro
 from lvqfro.errors import InputError
 from lvqfro.flows import rebalance
+from lvqfro.versions import Store
 from tests.flows.helpers import (
-    PREFECT,
     QUICK,
     ROOT,
+    artifact_of,
     ended,
-    follow_links,
-    in_thread,
-    running,
+    ui_of,
     wait_for,
 )
 
@@ -36,20 +39,17 @@ def create_pool(api, name, kind="process"):
 
 @pytest.mark.slow
 def test_a_worker_runs_prefect_yaml_into_s3_and_links_to_its_pages(
-    prefect_api, page, table, s3, tmp_path
+    prefect_api, table, s3, tmp_path, monkeypatch
 ):
     # The server has no credentials of its own, so it must read the pages with the run's.
     keys = {name: value for name, value in os.environ.items() if name.startswith("AWS_")}
-    in_thread(lambda: Secret(value=keys).save("bucket", overwrite=True))
+    Secret(value=keys).save("bucket", overwrite=True)
     create_pool(prefect_api, "lvqfro")
     shutil.copy(ROOT / "prefect.yaml", tmp_path)
-    variables = {
-        "LVQFRO_SOURCE": table,
-        "LVQFRO_TARGET": "label",
-        "LVQFRO_OUTPUT": f"{s3}/out",
-    }
-    with running([PREFECT, "--no-prompt", "deploy", "--all"], tmp_path, **variables) as deploy:
-        deploy.finish()
+    monkeypatch.chdir(tmp_path)
+    for name, value in {"SOURCE": table, "TARGET": "label", "OUTPUT": f"{s3}/out"}.items():
+        monkeypatch.setenv(f"LVQFRO_{name}", str(value))
+    invoke_and_assert(["--no-prompt", "deploy", "--all"])
     names = ["rebalance/nightly", "rebalance/on-demand"]
     nightly, on_demand = map(prefect_api.read_deployment_by_name, names)
     assert [found.schedule.cron for found in nightly.schedules] == ["0 2 * * *"]
@@ -58,12 +58,18 @@ def test_a_worker_runs_prefect_yaml_into_s3_and_links_to_its_pages(
 
     start = prefect_api.create_flow_run_from_deployment
     good = start(on_demand.id, parameters={"settings": QUICK | {"secret_block": "bucket"}})
-    command = [PREFECT, "worker", "start", "--pool=lvqfro", "--type=process", "--run-once"]
-    with running(command, tmp_path) as worker:
-        worker.finish()
-        assert wait_for(lambda: ended(prefect_api, good.id))["state_type"] == "COMPLETED"
+    asyncio.run(ProcessWorker("lvqfro").start(run_once=True))
+    assert wait_for(lambda: ended(prefect_api, good.id))["state_type"] == "COMPLETED"
     assert len(lvqfro.read(f"{s3}/out")) == 180
-    follow_links(page, prefect_api, good.id, "on-demand")
+    links = dict(
+        re.findall(r"\[(Report|History)\]\((.*?)\)", artifact_of(prefect_api, good.id)["data"])
+    )
+    login = tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":"))
+    report, history = (
+        httpx.get(ui_of(prefect_api) + link, auth=login).text for link in links.values()
+    )
+    folder = Store(f"{s3}/out").get().folder
+    assert report.encode() == (folder / "report.html").read_bytes() and "report.html" in history
 
 
 @pytest.fixture

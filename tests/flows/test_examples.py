@@ -2,7 +2,6 @@ import json
 import re
 import runpy
 import sys
-from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -20,7 +19,7 @@ from tests.flows.helpers import (
     running,
     runs_of,
     wait_for,
-    web_server,
+    webhook,
 )
 
 EXAMPLES = ROOT / "examples"
@@ -38,7 +37,9 @@ def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
     prefect_api, table, monkeypatch, tmp_path, caplog
 ):
     output, scored = tmp_path / "out/then-train", r"Version 1: average precision ([\d.]+)"
-    with running([sys.executable, EXAMPLES / "train_on_publish.py"], tmp_path) as trainer:
+    python = [sys.executable, str(EXAMPLES / "train_on_publish.py")]
+    script = f"import os; os.execv({sys.executable!r}, {python})"
+    with running(script, tmp_path) as trainer:
         wait_for(lambda: "polling for scheduled runs" in trainer.output(), trainer)
         rebalance(table, "label", tmp_path / "other", QUICK)  # which must trigger nothing
         run_example("rebalance_then_train.py", monkeypatch, tmp_path)
@@ -71,15 +72,7 @@ def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
 
 
 def test_a_stopped_run_calls_the_webhook(prefect_api, table, monkeypatch, tmp_path):
-    alerts = []
-
-    class Receiver(BaseHTTPRequestHandler):
-        def do_POST(self):
-            alerts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with web_server(Receiver) as address:
+    with webhook() as (address, alerts):
         monkeypatch.setenv("ALERT_URL", address)
         run_example("alert_on_stop.py", monkeypatch, tmp_path)
         try:

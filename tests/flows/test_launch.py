@@ -3,19 +3,59 @@
 import os
 import signal
 import socket
-import sys
 from contextlib import ExitStack
 
+import httpx
+import psutil
 import pytest
+from prefect.automations import Automation, CallWebhook, EventTrigger
+from prefect.blocks.webhook import Webhook
+from prefect.client.base import ServerType
+from prefect.client.orchestration import SyncPrefectClient
+from prefect.settings import get_current_settings, temporary_settings
 
+from lvqfro.flows import rebalance
+from lvqfro.flows.serve.login import read_login
+from lvqfro.tasks import chain
 from lvqfro.versions import Store
-from tests.flows.helpers import LVQFRO, STAGES, query, running, wait_for
+from tests.flows.helpers import (
+    QUICK,
+    STAGES,
+    command,
+    query,
+    replace_stage,
+    running,
+    wait_for,
+    webhook,
+)
 
 pytestmark = pytest.mark.slow
 
+STALL = "import time, lvqfro.tasks.ingest as i; i.open_source = lambda *_: time.sleep(999)\n"
+NEWEST_STATE = "select state_name from flow_run order by start_time desc limit 1"
+
 
 def run(table, *options):
-    return [LVQFRO, "run", table, "--target=label", "--output=out", "--no-evaluate", *options]
+    return command(
+        "run", table, "--target=label", "--output=out", "--no-evaluate", "--method=joint", *options
+    )
+
+
+@pytest.fixture
+def alerts(prefect_server):
+    """What an automation has sent to a slow webhook on our events. It is in the shared database."""
+    logged_in = {"api.url": prefect_server, "api.auth_string": read_login()}
+    with webhook() as (address, received):
+        with temporary_settings(logged_in):
+            hook = Webhook(url=address).save("slow", overwrite=True)
+            automation = Automation(
+                name="tell",
+                trigger=EventTrigger(expect={"lvqfro.*"}),
+                actions=[CallWebhook(block_document_id=hook, payload='"{{ event.event }}"')],
+            ).create()
+        yield received
+        with temporary_settings(logged_in):
+            automation.delete()
 
 
 def test_two_first_runs_at_once_are_quiet_and_fully_recorded(table, tmp_path):
@@ -38,10 +78,10 @@ def test_two_first_runs_at_once_are_quiet_and_fully_recorded(table, tmp_path):
     assert query(home, "select state_name from task_run") == [("Completed",)] * 2 * len(STAGES)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_leaves_no_process_behind(table, tmp_path, used_home, stop):
-    with running(run(table), tmp_path, PREFECT_HOME=used_home) as child:
-        wait_for(lambda: "split ..." in child.output(), child)
+    with running(STALL + run(table), tmp_path, PREFECT_HOME=used_home) as child:
+        wait_for(lambda: "ingest ..." in child.output(), child)
         assert len(child.family()) == 2
         os.killpg(child.pid, stop)  # as a terminal sends Ctrl-C
         if stop == signal.SIGKILL:
@@ -49,9 +89,17 @@ def test_a_signal_leaves_no_process_behind(table, tmp_path, used_home, stop):
             return
         assert "Traceback" not in child.finish(128 + stop)
         assert not child.family()
-    newest = query(used_home, "select state_name from flow_run order by start_time desc limit 1")
-    assert newest == [("Crashed",)]
+    assert query(used_home, NEWEST_STATE) == [("Crashed",)]
     assert Store(tmp_path / "out").latest() is None
+
+
+def test_sigterm_unwinds_a_run_too(prefect_api, table, tmp_path):
+    with running(STALL + run(table), tmp_path) as child:
+        wait_for(lambda: "ingest ..." in child.output(), child)
+        os.kill(child.pid, signal.SIGTERM)
+        assert "Traceback" not in child.finish(128 + signal.SIGTERM)
+    assert query(os.environ["PREFECT_HOME"], NEWEST_STATE) == [("Crashed",)]
+    assert list(tmp_path.glob("out/.work/leases/*")) == list(tmp_path.glob("out/versions/*")) == []
 
 
 def test_an_unreachable_server_gets_one_message(table, tmp_path):
@@ -69,28 +117,53 @@ def test_the_configured_server_is_used_and_bad_input_gets_one_message(prefect_ap
         stage, message = child.finish(2).splitlines()
     assert (stage, "mislaid.csv" in message) == ("ingest ...", True)
     found = query(
-        os.environ["PREFECT_HOME"], "select state_name from flow_run where name='mislaid'"
+        os.environ["PREFECT_HOME"], "select state_name from flow_run where name='mislaid to out'"
     )
     assert found == [("Failed",)]
 
 
-def test_a_plain_call_starts_prefects_server_without_telemetry(tmp_path):
-    # The host has not switched the server's telemetry off. So that nothing can be sent if this
-    # test fails, the server is only asked for its settings, and is never started.
-    host = """
-from prefect.server.api.server import SubprocessASGIServer
-from prefect.settings import get_current_settings
-from lvqfro.flows import rebalance
+def test_a_plain_call_has_a_closed_server_that_outlasts_its_automations(
+    alerts, used_home, table, tmp_path, monkeypatch
+):
+    real, seen, earlier = chain.ingest, {}, set(psutil.Process().children())
 
-def start(self):
-    raise SystemExit(f"server: {get_current_settings().server.analytics_enabled}")
+    def ingest(state):
+        url = get_current_settings().api.url
+        (seen["server"],) = set(psutil.Process().children()) - earlier
+        seen["stranger"] = httpx.post(f"{url}/flow_runs/filter").status_code
+        return real(state)
 
-SubprocessASGIServer.start = start
-try:
-    rebalance("table.csv", "label", "out")
-finally:
-    print(f"host: {get_current_settings().server.analytics_enabled}", flush=True)
-"""
-    variables = {"PREFECT_SERVER_ANALYTICS_ENABLED": None}
-    with running([sys.executable, "-c", host], tmp_path, **variables) as child:
-        assert child.finish(1).splitlines() == ["host: True", "server: False"]
+    def mark_announced(*_):
+        seen["sent before"] = list(alerts)
+
+    replace_stage(monkeypatch, ingest)
+    monkeypatch.setattr("lvqfro.flows.announce.mark_announced", mark_announced)
+    database = f"sqlite+aiosqlite:///{used_home}/prefect.db"
+    with temporary_settings({"home": used_home, "server.database.connection_url": database}):
+        before = dict(os.environ), get_current_settings()
+        assert rebalance(table, "label", tmp_path / "out", QUICK).version == 1
+        assert (dict(os.environ), get_current_settings()) == before
+    assert not seen.pop("server").is_running()
+    assert seen == {"stranger": 401, "sent before": ["lvqfro.version.published"]}
+    assert query(used_home, NEWEST_STATE) == [("Completed",)]
+
+
+def test_no_server_gets_a_callers_telemetry_setting(table, tmp_path, monkeypatch):
+    def start(*_, env, **__):  # so that nothing can be sent if this test fails
+        raise SystemExit(env["PREFECT_SERVER_ANALYTICS_ENABLED"])
+
+    monkeypatch.setattr("subprocess.Popen", start)
+    monkeypatch.delenv("PREFECT_SERVER_ANALYTICS_ENABLED")
+    with temporary_settings({"server.analytics_enabled": True}):
+        with pytest.raises(SystemExit, match="false"):
+            rebalance(table, "label", tmp_path / "out")
+        assert get_current_settings().server.analytics_enabled
+
+
+def test_an_event_does_not_depend_on_a_callers_temporary_server(
+    alerts, prefect_api, tmp_path, monkeypatch
+):
+    temporary = property(lambda _: ServerType.EPHEMERAL, lambda *_: None)
+    monkeypatch.setattr(SyncPrefectClient, "server_type", temporary, raising=False)
+    rebalance("absent.csv", "label", tmp_path / "out", return_state=True)
+    assert alerts == ["lvqfro.run.stopped"]  # already, so that server may stop now

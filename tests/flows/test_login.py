@@ -1,21 +1,22 @@
 """The login, and what lies behind it."""
 
+import functools
 import os
 import re
 
 import httpx
+import jsonschema
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from prefect.client.schemas.actions import DeploymentUpdate
 from prefect.settings import temporary_settings
-from prefect.utilities.schema_tools.validation import is_valid
 
 from lvqfro.errors import InputError
 from lvqfro.flows import rebalance
 from lvqfro.flows.serve.login import login_file, read_login
 from lvqfro.flows.serve.server import configured_server
-from tests.flows.helpers import QUICK, all_records, artifacts_of, start, ui_of, write_jobs
+from tests.flows.helpers import QUICK, all_records, artifact_of, start, ui_of, write_jobs
 
 
 def test_the_generated_login_is_private_and_lasts(tmp_path):
@@ -45,21 +46,22 @@ def test_a_wrong_login_gets_the_remedy(prefect_api):
 
 def test_only_the_pages_are_served_and_only_with_the_login(prefect_api, table, tmp_path):
     result = rebalance(table, "label", tmp_path / "out", QUICK)
-    summary = artifacts_of(prefect_api, result.manifest.prefect_run_id)["patients-summary"]
+    summary = artifact_of(prefect_api, result.manifest.prefect_run_id)["data"]
     report = ui_of(prefect_api) + re.search(r"\[Report\]\((.*?)\)", summary)[1]
     login = tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":"))
+    get = httpx.Client().get
     with open(result.report, "rb") as file:
-        assert httpx.get(report, auth=login).content == file.read()
+        assert get(report, auth=login).content == file.read()
     for wrong in (None, (login[0], "wrong")):
-        refused = httpx.get(report, auth=wrong)
+        refused = get(report, auth=wrong)
         assert refused.status_code == 401 and "patients" not in refused.text
     root = report.partition("/runs/")[0]
     (tmp_path / "index.html").write_text("beside the output")
     others = [f"{result.manifest.folder}/{name}" for name in result.manifest.files]
     others.remove(f"{result.manifest.folder}/report.html")
     for path in [*others, "versions/000001.json", "README.md", "%2e%2e/index.html", ""]:
-        assert httpx.get(f"{root}/{path}", auth=login).status_code == 404
-    assert httpx.get(f"{root}/runs/pruned/report.html", auth=login).status_code == 404
+        assert get(f"{root}/{path}", auth=login).status_code == 404
+    assert get(f"{root}/runs/pruned/report.html", auth=login).status_code == 404
 
 
 def test_the_server_stores_no_password_from_a_form(prefect_api, tmp_path):
@@ -73,9 +75,14 @@ def test_the_server_stores_no_password_from_a_form(prefect_api, tmp_path):
     assert b"typed-in-a-form" not in all_records()
 
 
+@functools.cache
+def form():
+    return jsonschema.Draft202012Validator(rebalance.parameters.model_dump_for_openapi())
+
+
 def accepted(source):
     parameters = {"source": source, "target": "label", "output": "/out"}
-    return is_valid(parameters, rebalance.parameters.model_dump_for_openapi())
+    return form().is_valid(parameters)
 
 
 @given(st.text(st.characters(codec="ascii", min_codepoint=32), min_size=1))

@@ -2,29 +2,30 @@ import asyncio
 import logging
 import os
 import re
-import subprocess
 import sys
 
 import pandas as pd
 import pytest
 from prefect import flow, task
 from prefect.settings import get_current_settings, temporary_settings
-from prefect.utilities.names import generate_slug
 
 import lvqfro
 from lvqfro.errors import CheckFailed, InputError, TransientError
 from lvqfro.flows import announce, rebalance
-from lvqfro.flows.artifacts import DETAILS
-from lvqfro.flows.names import artifact_key, is_generated, source_name
+from lvqfro.flows.artifacts import SECTIONS
+from lvqfro.flows.names import artifact_key, source_name
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.tasks.state import RebalanceResult
+from lvqfro.versions import Store
+from lvqfro.versions.announcements import unannounced
 from tests.flows.helpers import (
     QUICK,
     STAGES,
-    artifacts_of,
+    artifact_of,
     events_about,
     of_run,
     replace_stage,
+    running,
     wait_for,
 )
 
@@ -39,6 +40,7 @@ def completed_tasks(api, run_id):
     return sorted(wait_for(find), key=lambda t: t["start_time"])
 
 
+@pytest.mark.tasks
 def test_the_tasks_publish_and_only_a_publication_emits_the_event(prefect_api, table, tmp_path):
     output = tmp_path / "out"
     result = rebalance(table, "LABEL", output, QUICK)
@@ -47,15 +49,13 @@ def test_the_tasks_publish_and_only_a_publication_emits_the_event(prefect_api, t
     assert lvqfro.read(output)["label"].value_counts().tolist() == [90, 90]
 
     run_id = result.manifest.prefect_run_id
-    assert of_run(prefect_api, "flow_runs", run_id)[0]["name"] == "patients"
+    assert of_run(prefect_api, "flow_runs", run_id)[0]["name"] == "patients to out"
     tasks = completed_tasks(prefect_api, run_id)
     assert [t["name"] for t in tasks] == STAGES
     assert not any(t["cache_key"] or t["state"]["data"] for t in tasks)
-    first, *others = artifacts_of(prefect_api, run_id)
-    assert first == "patients-summary"
-    assert set(others) == {
-        f"patients-{k}" for k in ["classes", "evidence", "rules", "checks", "drift"]
-    }
+    artifact = artifact_of(prefect_api, run_id)
+    assert re.fullmatch("patients-[0-9a-f]{6}-summary", artifact["key"])
+    assert re.findall("(?m)^## (.*)", artifact["data"]) == ["Published version 1", *SECTIONS]
 
     [event] = events_about(prefect_api, output)
     assert (event["event"], event["resource"]["prefect.resource.name"]) == (PUBLISHED, "patients")
@@ -80,6 +80,7 @@ def test_the_next_run_emits_the_event_of_a_killed_one(
     assert len(events) == (1 if next_target == "label" else 3)
 
 
+@pytest.mark.tasks
 def test_a_subflow_leaves_its_host_alone(prefect_api, table, tmp_path):
     import great_expectations as gx
     from great_expectations.data_context.data_context.context_factory import project_manager
@@ -117,22 +118,26 @@ def test_a_subflow_leaves_its_host_alone(prefect_api, table, tmp_path):
     assert isinstance(result, RebalanceResult)
     [run] = of_run(prefect_api, "flow_runs", result.manifest.prefect_run_id)
     assert run["parent_task_run_id"]
-    assert (run["name"], run["parameters"]["source"]) == ("patients", "<PrefectConcurrentFuture>")
+    assert (run["name"], run["parameters"]["source"]) == (
+        "patients to out",
+        "<PrefectConcurrentFuture>",
+    )
 
 
-def test_an_async_host_gets_the_artifacts_too(prefect_api, table, tmp_path):
+def test_an_async_host_gets_the_artifact_too(prefect_api, table, tmp_path):
     @flow
     async def host():
         return rebalance(table, "label", tmp_path / "out", QUICK)
 
     run_id = asyncio.run(host()).manifest.prefect_run_id
-    assert len(of_run(prefect_api, "artifacts", run_id)) == len(DETAILS) + 1
+    assert "Published version 1" in artifact_of(prefect_api, run_id)["data"]
 
 
 @pytest.mark.parametrize(
     ("error", "failures", "calls"),
     [(TransientError, 2, 3), (TransientError, 9, 4), (InputError, 9, 1), (KeyError, 9, 1)],
 )
+@pytest.mark.tasks
 def test_only_transient_errors_are_retried(
     prefect_api, table, tmp_path, monkeypatch, error, failures, calls
 ):
@@ -156,14 +161,15 @@ def test_only_transient_errors_are_retried(
 
 
 def test_a_broken_artifact_fails_nothing_else(prefect_api, table, tmp_path, monkeypatch):
-    monkeypatch.setitem(DETAILS, "classes", ("", lambda version: 1 / 0))
+    monkeypatch.setitem(SECTIONS, "Checks", lambda version: 1 / 0)
     run_id = rebalance(table, "label", tmp_path / "out", QUICK).manifest.prefect_run_id
-    assert len(of_run(prefect_api, "artifacts", run_id)) == len(DETAILS)
+    assert len(re.findall("(?m)^## ", artifact_of(prefect_api, run_id)["data"])) == len(SECTIONS)
     logs = [log["message"] for log in of_run(prefect_api, "logs", run_id)]
-    assert "The run could not record its classes artifact: division by zero" in logs
+    assert any("section 'Checks' of its artifact: division by zero" in log for log in logs)
 
 
-def test_a_hosts_defailures_persist_nothing(prefect_api, table, tmp_path):
+@pytest.mark.tasks
+def test_a_hosts_defaults_persist_nothing(prefect_api, table, tmp_path):
     stored = tmp_path / "results"
     eager = {"results.persist_by_default": True, "results.local_storage_path": stored}
     with temporary_settings(eager):
@@ -188,26 +194,31 @@ def test_runs_are_named_after_their_table(source, settings, name):
     assert source_name({"source": source, "output": "/x/balanced", "settings": settings}) == name
 
 
-def test_prefects_own_run_names_are_told_from_typed_ones():
-    assert all(is_generated(name) for name in [generate_slug(2) for _ in range(50)])
-    assert not any(map(is_generated, ["quick-test", "Half-Ratio", "otter", "try ratio 0.5"]))
+def test_an_event_stays_owed_while_its_action_has_not_finished(
+    prefect_api, table, tmp_path, monkeypatch
+):
+    def give_up(_):
+        raise TransientError("An automation's action has not finished.")
+
+    monkeypatch.setattr("lvqfro.flows.events.await_actions", give_up)
+    assert rebalance(table, "label", tmp_path / "out", QUICK).status == "published"
+    assert [version.number for version in unannounced(Store(tmp_path / "out"))] == [1]
 
 
 def test_tables_named_in_other_scripts_get_keys_of_their_own():
-    keys = {
-        artifact_key(name, "rules") for name in ("客户", "欺诈", "Zürich", "Zärich", "My_Table")
-    }
-    assert len(keys) == 5 and "my-table-rules" in keys
+    keys = {artifact_key(name) for name in ("客户", "欺诈", "Zürich", "Zärich", "My_Table")}
+    assert len(keys) == 5 and "my-table-summary" in keys
     assert all(re.fullmatch("[a-z0-9-]+", key) for key in keys)
 
 
-def test_flows_load_late_and_are_not_hidden_by_their_modules():
+def test_flows_load_late_and_are_not_hidden_by_their_modules(tmp_path):
     check = """
-import sys, lvqfro.flows.launch
+import sys, lvqfro.flows.launch, lvqfro.flows.serve.jobs
 assert "prefect" not in sys.modules
 import lvqfro.flows.rebalance, lvqfro.flows.study, prefect
 from lvqfro.flows import rebalance
 from lvqfro.flows import study
 assert isinstance(rebalance, prefect.Flow) and isinstance(study, prefect.Flow)
 """
-    subprocess.run([sys.executable, "-c", check], check=True)
+    with running(check, tmp_path) as child:
+        child.finish()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from threading import Barrier
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -19,7 +20,7 @@ from lvqfro.flows import rebalance
 from lvqfro.storage import locate
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.versions import Store
-from tests.flows.helpers import PATIENCE, QUICK, all_records, of_run, replace_stage
+from tests.flows.helpers import PATIENCE, QUICK, all_records, ask, replace_stage
 from tests.postgres import PASSWORD, execute
 from tests.s3 import KEYS
 
@@ -32,6 +33,7 @@ def orders(postgres):
     return name
 
 
+@pytest.mark.tasks
 def test_four_writers_race_from_postgres_to_s3(
     prefect_api, postgres, orders, s3, monkeypatch, capfd
 ):
@@ -70,6 +72,7 @@ def test_four_writers_race_from_postgres_to_s3(
         assert secret.encode() not in records + published + "".join(capfd.readouterr()).encode()
 
 
+@pytest.mark.tasks
 def test_no_mistake_gives_a_password_away(
     prefect_api, postgres, orders, tmp_path, monkeypatch, capfd, caplog
 ):
@@ -126,19 +129,29 @@ def test_a_missing_or_misshapen_block_is_named(prefect_api, table, tmp_path):
     assert secret.encode() not in all_records()
 
 
-@pytest.mark.parametrize("convert", [pd.DataFrame, pl.DataFrame, pa.table])
-def test_a_table_in_memory_leaves_no_cell_in_the_records(prefect_api, tmp_path, convert):
+@pytest.mark.tasks
+def test_a_table_in_memory_leaves_no_cell_in_the_records(prefect_api, tmp_path):
     cells = [uuid.uuid4().hex for _ in range(60)]
-    frame = convert({"note": cells, "x": [n * 1.5 for n in range(60)], "y": [0, 0, 1] * 20})
+    columns = {"note": cells, "x": [n * 1.5 for n in range(60)], "y": [0, 0, 1] * 20}
+    frames = [convert(columns) for convert in (pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table)]
+    frames.append(duckdb.connect().from_arrow(frames[-1]))
 
     @flow
     def host():
-        with pytest.raises(InputError, match="no column 'z'"):
-            rebalance(frame, "z", tmp_path / "out", QUICK)
-        return rebalance(frame, "y", tmp_path / "out", QUICK).manifest.prefect_run_id
+        for frame in frames:
+            with pytest.raises(InputError, match="no column 'z'"):
+                rebalance(frame, "z", tmp_path / "frames", QUICK)
+            rebalance(frame, "y", tmp_path / "frames", QUICK)
+            assert lvqfro.read(tmp_path / "frames")["note"][:60].tolist() == cells
 
-    [run] = of_run(prefect_api, "flow_runs", host())
-    assert (run["name"], run["parameters"]["source"]) == ("out", f"<{type(frame).__name__}>")
-    assert lvqfro.read(tmp_path / "out")["note"][:60].tolist() == cells
+    host()
+    runs = ask(
+        prefect_api,
+        "flow_runs",
+        flow_runs={"name": {"any_": [f"frames to {tmp_path.name}/frames"]}},
+    )
+    assert {run["parameters"]["source"] for run in runs} == {
+        f"<{type(f).__name__}>" for f in frames
+    }
     records = all_records()
     assert not any(cell.encode() in records for cell in cells)

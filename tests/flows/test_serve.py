@@ -16,11 +16,12 @@ import lvqfro
 from lvqfro.errors import InputError
 from lvqfro.flows.serve.serving import serve_tables
 from tests.flows.helpers import (
-    LVQFRO,
     QUICK,
-    artifacts_of,
+    artifact_of,
     ask,
+    command,
     ended,
+    events_about,
     execute,
     of_run,
     query,
@@ -32,8 +33,6 @@ from tests.flows.helpers import (
     write_table,
 )
 
-OFTEN = "* * * * * */20"  # a sixth field counts seconds
-
 
 @pytest.mark.slow
 def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, used_home):
@@ -41,10 +40,12 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
     elsewhere.mkdir()
     for name in ("flows.py", "tasks.py", "secrets.py"):
         (elsewhere / name).write_text("raise SystemExit('the user\\'s own file was imported')")
-    every = {"cron": OFTEN, "timezone": "Asia/Tokyo"}
+    # A sixth field counts seconds.
+    every = {"cron": "* * * * * */20", "timezone": "Asia/Tokyo"}
     jobs = write_jobs(tmp_path, good=every, broken={"source": "absent.csv"})
-    command = [LVQFRO, "serve", "../jobs.yaml", "--port=0"]
-    with running(command, elsewhere, PREFECT_HOME=used_home) as serve:
+    with running(
+        command("serve", "../jobs.yaml", "--port=0"), elsewhere, PREFECT_HOME=used_home
+    ) as serve:
         shown = r"Prefect UI: (http://127.0.0.1:\d+)\nLog in with the line in (.*)"
         ui, file = wait_for(lambda: re.search(shown, serve.output()), serve).groups()
         assert stat.S_IMODE(os.stat(file).st_mode) == 0o600
@@ -56,7 +57,8 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
         [failed] = wait_for(lambda: runs_of(api, "broken", "FAILED"), serve)
         assert "absent.csv" in failed["state"]["message"]
         [good, *_] = wait_for(lambda: runs_of(api, "good", "COMPLETED"), serve)
-        assert good["auto_scheduled"]
+        api.pause_deployment(good["deployment_id"])
+        assert (good["auto_scheduled"], good["name"]) == (True, "good")
         assert len(lvqfro.read(tmp_path / "good")) == 180
         with (
             temporary_settings({"home": used_home}),
@@ -68,9 +70,9 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
         assert "absent.csv" in log[-1]["message"]
         assert not any("Traceback" in line["message"] for line in log)
 
-        api.create_flow_run_from_deployment(good["deployment_id"])
-        wait_for(lambda: runs_of(api, "good", "PENDING", "RUNNING"), serve)
-        serve.terminate()
+        api.create_flow_run_from_deployment(failed["deployment_id"])
+        wait_for(lambda: runs_of(api, "broken", "PENDING", "RUNNING"), serve)
+        os.kill(serve.pid, signal.SIGTERM)
         serve.finish()
         assert not serve.family()
     assert not list(elsewhere.glob("good"))
@@ -82,7 +84,7 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
 @pytest.mark.slow
 def test_ctrl_c_ends_a_run_and_frees_its_slot(prefect_api, table, tmp_path):
     jobs = write_jobs(tmp_path, stopped={"settings": {}})
-    with running([LVQFRO, "serve", jobs], tmp_path) as serve:
+    with running(command("serve", jobs), tmp_path) as serve:
         wait_for(lambda: "Prefect UI" in serve.output(), serve)
         deployment = prefect_api.read_deployment_by_name("rebalance/stopped")
         run = prefect_api.create_flow_run_from_deployment(deployment.id)
@@ -99,27 +101,39 @@ def run_now(api, table, **options):
     return execute(api, api.create_flow_run_from_deployment(deployment.id, **options).id)
 
 
-def test_runs_are_named_after_their_deployment_and_tagged_with_their_outcome(prefect_api, tmp_path):
-    for name in ("churn", "fraud"):
-        (tmp_path / name).mkdir()
-        write_table(tmp_path / name / "train.csv")
-    tables = {n: {"source": f"{n}/train.csv", "output": f"out/{n}"} for n in ("churn", "fraud")}
+def test_runs_are_tagged_with_their_outcome_and_a_trial_is_told_apart(prefect_api, tmp_path):
+    write_table(tmp_path / "churn.csv")
+    tables = {name: {"source": "churn.csv", "output": f"out/{name}"} for name in ("churn", "fraud")}
     start(write_jobs(tmp_path, **tables))
-    elsewhere = {"output": str(tmp_path / "elsewhere"), "target": "lable"}
+    elsewhere = tmp_path / "try/churn"
     runs = [
-        run_now(prefect_api, "churn"),
-        run_now(prefect_api, "churn", name="my-check", tags=["mine"]),
-        run_now(prefect_api, "fraud", parameters={"target": "lable"}),
-        run_now(prefect_api, "fraud", parameters=elsewhere),
+        run_now(prefect_api, "churn", name="first"),
+        run_now(prefect_api, "churn", name="calm-otter", tags=["mine"]),
+        run_now(prefect_api, "fraud", name="typo", parameters={"target": "lable"}),
+        run_now(prefect_api, "churn", name="half", parameters={"output": str(elsewhere)}),
     ]
     assert [(run.name, run.state_name, sorted(run.tags)) for run in runs] == [
-        ("churn", "Completed", ["published", "version 1"]),
-        ("my-check", "Completed", ["mine", "unchanged", "version 1"]),
-        ("fraud", "Failed", ["stopped"]),
-        ("train", "Failed", ["stopped"]),
+        ("first", "Completed", ["published", "version 1"]),
+        ("calm-otter", "Completed", ["mine", "unchanged", "version 1"]),
+        ("typo", "Failed", ["stopped"]),
+        ("half", "Completed", ["published", "trial", "version 1"]),
     ]
-    first = [next(iter(artifacts_of(prefect_api, run.id))) for run in runs]
-    assert first == ["churn-summary", "churn-summary", "fraud-summary", "train-summary"]
+    *keys, trial = [artifact_of(prefect_api, run.id)["key"] for run in runs]
+    assert keys == ["churn-summary", "churn-summary", "fraud-summary"] and trial not in keys
+    [event] = events_about(prefect_api, elsewhere)
+    assert event["resource"]["prefect.resource.name"] == "churn to try/churn"
+
+
+def test_a_retried_run_shows_only_its_last_outcome(prefect_api, tmp_path):
+    start(write_jobs(tmp_path, retried={}))
+    run = run_now(prefect_api, "retried")
+    assert artifact_of(prefect_api, run.id)["description"] == "Stopped"
+    write_table(tmp_path / "patients.csv")
+    prefect_api.set_flow_run_state(
+        run.id, Scheduled(name="AwaitingRetry")
+    )  # as the UI's Retry does
+    assert sorted(execute(prefect_api, run.id).tags) == ["published", "version 1"]
+    assert artifact_of(prefect_api, run.id)["description"] == "Published version 1"
 
 
 def test_a_run_that_published_is_completed_after_a_late_cancel(prefect_api, table, tmp_path):

@@ -1,6 +1,7 @@
 """The Prefect UI in a browser."""
 
 import os
+import re
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
@@ -9,13 +10,13 @@ from playwright.sync_api import expect
 
 import lvqfro
 from lvqfro.flows import rebalance
+from lvqfro.flows.artifacts import SECTIONS
 from lvqfro.settings import Settings
 from tests.flows.helpers import (
     QUICK,
     execute,
     follow_links,
     in_thread,
-    of_run,
     open_artifact,
     start,
     ui_of,
@@ -50,9 +51,9 @@ def submit(page):
     return answer if answer.status != 503 else None
 
 
-def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, page, tmp_path):
+def test_the_form_starts_a_run_whose_artifact_shows_names_as_text(prefect_api, page, tmp_path):
     source = write_table(tmp_path / f"{NAME}.csv", [COLUMN], TARGET, LABELS)
-    in_thread(rebalance, source, TARGET, tmp_path / "out", QUICK)  # to compare the next run with
+    lvqfro.run(source, TARGET, tmp_path / "out", **QUICK)  # to compare the next run with
     table = {"source": source.name, "target": "to be typed", "output": "out", "settings": {}}
     start(write_jobs(tmp_path, form=table))
     ui, deployment = ui_of(prefect_api), prefect_api.read_deployment_by_name("rebalance/form")
@@ -71,35 +72,37 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
     created = wait_for(lambda: submit(page))
     assert created.ok, created.text()
     run = execute(prefect_api, run_id := created.json()["id"])
-    assert (run.name, run.state_name) == ("form", "Completed")
+    assert run.state_name == "Completed"
     assert len(lvqfro.read(tmp_path / "out")) == 90 + 45
 
     page.goto(f"{ui}/v2/runs/flow-run/{run_id}?tab=Artifacts")
     expect(page.get_by_role("main")).to_contain_text("version 2")
     first = page.get_by_role("link").filter(has_text="MARKDOWN").first
     expect(first.get_by_role("heading")).to_have_text("form-summary")
-    shown = {
-        "summary": (["Published version 2", str(tmp_path / "out")], 0),
-        "classes": ([TARGET, *LABELS], 1),
-        "evidence": (["untouched table"], 1),
-        "rules": ([COLUMN, TARGET, LABELS[1]], 0),
-        "checks": (["real rows are unchanged"], 0),
-        "drift": ([COLUMN], 0),
-    }
-    assert len(of_run(prefect_api, "artifacts", run_id)) == len(shown)
-    for name, (texts, plots) in shown.items():
-        open_artifact(page, prefect_api, run_id, f"form-{name}")
-        artifact = page.get_by_test_id("markdown-display").filter(has=page.locator("table, pre"))
-        expect(artifact.locator("img")).to_have_count(plots)
-        text, markup = wait_for(partial(artifact.evaluate, TEXT_AND_MARKUP))
-        text = text.replace("\N{WORD JOINER}", "")
-        assert [wanted for wanted in texts if wanted not in text] == []
-        assert markup == (["Report", "History"] if name == "summary" else [])
-        for image in artifact.locator("img").all():
-            image.evaluate("image => image.decode()")
-        assert page.evaluate("window.ran") is None
+    open_artifact(page, prefect_api, run_id)
+    artifact = page.get_by_test_id("markdown-display").filter(has=page.locator("table"))
+    expect(artifact.locator("img")).to_have_count(2)
+    text, markup = wait_for(partial(artifact.evaluate, TEXT_AND_MARKUP))
+    shown = [
+        ["Published version 2", str(tmp_path / "out")],
+        [TARGET, *LABELS],
+        ["untouched table"],
+        [COLUMN, TARGET, LABELS[1]],
+        ["real rows are unchanged"],
+        [COLUMN],
+    ]
+    sections = re.split(
+        "|".join(f"\n{re.escape(title)}\n" for title in SECTIONS),
+        text.replace("\N{WORD JOINER}", ""),
+    )
+    for section, texts in zip(sections, shown, strict=True):
+        assert [wanted for wanted in texts if wanted not in section] == []
+    assert markup == ["Report", "History"]
+    for image in artifact.locator("img").all():
+        image.evaluate("image => image.decode()")
+    assert page.evaluate("window.ran") is None
 
-    report, _ = follow_links(page, prefect_api, run_id, "form")
+    report, _ = follow_links(page)
     # A colleague who is sent the link, and has not been to the UI, gets the browser's own prompt.
     username, password = os.environ["PREFECT_API_AUTH_STRING"].split(":")
     login = {"username": username, "password": password}
@@ -107,12 +110,19 @@ def test_the_form_starts_a_run_whose_artifacts_show_names_as_text(prefect_api, p
     colleague.goto(report)
     expect(colleague).to_have_title(page.title())
 
+    page.goto(f"{ui}/v2/deployments/deployment/{deployment.id}?tab=Description")
+    page.get_by_role("link", name="History", exact=True).wait_for()
+    page.get_by_role("link", name="History", exact=True).click()
+    page.locator("a[href$='report.html']").first.click()
+    expect(page).to_have_title(colleague.title())
+
 
 def test_the_links_go_to_another_web_server(prefect_api, page, table, tmp_path):
     with web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as files:
         settings = QUICK | {"pages_url": f"{files}/my tables (old)/"}
         result = in_thread(rebalance, table, "label", tmp_path / "my tables (old)", settings)
-        links = follow_links(page, prefect_api, result.manifest.prefect_run_id, "patients")
+        open_artifact(page, prefect_api, result.manifest.prefect_run_id)
+        links = follow_links(page)
     assert all(link.startswith(files) for link in links)
 
 

@@ -10,6 +10,7 @@ from lvqfro.cli import main
 from lvqfro.study import run_study
 from lvqfro.study.output import FILES, SHEETS
 from lvqfro.study.protocol import COMPARED
+from tests.flows.helpers import running
 
 QUICK = ["--folds", "2", "--repeats", "1", "--granularities", "5", "--n-jobs", "1"]
 
@@ -55,8 +56,16 @@ def test_an_unusable_folder_is_refused_before_the_work(customers, save, quick):
 
 def test_processes_do_not_change_the_figures(customers, save, quick, tmp_path):
     one = run_study(tmp_path / "one", save(customers), quick)
-    two = run_study(tmp_path / "two", save(customers), quick.model_copy(update={"n_jobs": 2}))
-    pd.testing.assert_frame_equal(one.folds, two.folds)
+    # Forked workers, as fresh ones would spend their time on imports.
+    code = f"""
+import joblib, lvqfro.study as study
+with joblib.parallel_config("multiprocessing"):
+    settings = study.StudySettings(**{quick.model_dump() | {"n_jobs": 2}})
+    study.run_study("two", {save(customers)!r}, settings).folds.to_pickle("folds")
+"""
+    with running(code, tmp_path) as child:
+        child.finish()
+    pd.testing.assert_frame_equal(one.folds, pd.read_pickle(tmp_path / "folds"))
 
 
 def test_the_command(tmp_path, capsys):
