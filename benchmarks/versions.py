@@ -1,19 +1,15 @@
-"""Listing and pruning many wide versions, and how often real days stop a run.
-
-python benchmarks/versions.py listing     # 100 versions of 1,000 columns
-python benchmarks/versions.py nights      # each day of nycflights13 as the added rows
-"""
+"""Listing and pruning 100 versions of 1,000 columns: python benchmarks/versions.py"""
 
 import os
 import shutil
 import subprocess
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-VERSIONS, COLUMNS = 100, 1_000
+VERSIONS = 100
+COLUMNS = 1_000
 
 
 def make_outputs(folder: Path) -> None:
@@ -70,53 +66,8 @@ def listing() -> None:
                 )
 
 
-def nights() -> None:
-    """Each day against the 30 before it, as it is and with one column broken."""
-    from importlib.metadata import distribution
-
-    import pandas as pd
-    import pyarrow as pa
-
-    from lvqfro.monitoring.breaks import added_row_breaks
-    from lvqfro.monitoring.measuring import measure_source
-    from lvqfro.planning import take_survey
-    from lvqfro.settings import Settings
-    from lvqfro.table.blocks import BlockTable
-    from lvqfro.table.classes import count_classes
-
-    def statistics(rows: pd.DataFrame, roles=None):
-        table = BlockTable.from_arrow(pa.Table.from_pandas(rows, preserve_index=False))
-        classes = count_classes(table, "late", 100, map)
-        survey, inferred = take_survey(table, classes, classes.counts < 0, Settings(n_jobs=1), map)
-        return measure_source(survey, roles or inferred, map), inferred
-
-    flights = pd.read_csv(
-        distribution("nycflights13").locate_file("nycflights13/data/flights.csv.zip")
-    )
-    flights["late"] = flights.pop("arr_delay") > 15
-    days = pd.to_datetime(flights[["year", "month", "day"]]).dt.day_of_year
-    flights = flights.drop(columns="time_hour")
-    changes = {
-        "as it is": lambda day: day,
-        "air time in seconds": lambda day: day.assign(air_time=day.air_time * 60),
-        "delay in hours": lambda day: day.assign(dep_delay=day.dep_delay / 60),
-        "distance in km": lambda day: day.assign(distance=day.distance * 1.609),
-        "delay all null": lambda day: day.assign(dep_delay=float("nan")),
-    }
-    stopped, checked = Counter(), range(31, 366)
-    for number in checked:
-        old, roles = statistics(flights[days.between(number - 30, number - 1)])
-        for name, change in changes.items():
-            breaks = added_row_breaks(old, statistics(change(flights[days == number]), roles)[0])
-            stopped[name] += bool(breaks)
-            if breaks and name == "as it is":
-                print(f"day {number}:", *breaks.values())
-    for name in changes:
-        print(f"{name:<22} stopped {stopped[name]} of {len(checked)} days")
-
-
 if __name__ == "__main__":
     if sys.argv[1:2] == ["make"]:
         make_outputs(Path(sys.argv[2]))
     else:
-        {"listing": listing, "nights": nights}[(sys.argv[1:] or ["listing"])[0]]()
+        listing()

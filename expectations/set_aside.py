@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,8 +16,9 @@ from lvqfro.splits.sides import Side
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.clocks import as_times
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.values import as_integers, plain
+from lvqfro.table.values import as_integers, is_ordered, plain
 
 NAMES = {Side.TRAINING: "training", Side.VALIDATION: "validation", Side.HOLDOUT: "holdout"}
 
@@ -121,6 +123,12 @@ def _overlaps(tables: dict[Side, BlockTable], split: Split) -> Iterator[str]:
         for s, t in sorted(tables.items())
         if t.rows and name in t.schema.names
     }
+    if values and not by.group_column and not is_ordered(next(iter(values.values())).type):
+        # Dates as text are read together, as their format may show only in some of them.
+        times = as_times(pa.chunked_array(values.values()))
+        ends = np.cumsum([len(own) for own in values.values()])[:-1]
+        parts = (pa.array(own, from_pandas=True) for own in np.split(times, ends))
+        values = dict(zip(values, parts, strict=True))
     for (first, earlier), (second, later) in combinations(values.items(), 2):
         if by.group_column and pc.any(pc.is_in(later, earlier)).as_py():
             yield f"A {name!r} is among both the {NAMES[first]} and the {NAMES[second]} rows"

@@ -114,12 +114,15 @@ def _drift(version: Version) -> str:
     comparison = version.manifest.comparison
     if not comparison:
         return "There is no earlier version to compare with."
-    furthest = sorted(comparison.drift, key=lambda column: -column.distance)[:MOST_COLUMNS]
-    names = short_names(column.column for column in furthest)
-    rows = [(names[c.column], f"{c.distance:.3f}", "yes" if c.drifted else "no") for c in furthest]
+    furthest = comparison.distances[:MOST_COLUMNS]
+    names = short_names(column.column for _, column in furthest)
+    rows = [
+        (names[c.column], scope, f"{c.distance:.3f}", "yes" if c.drifted else "no")
+        for scope, c in furthest
+    ]
     return paragraphs(
         *map(text, words.drift_lines(comparison)),
-        table(["Column, furthest first", "Distance, from 0 to 1", "Drifted"], rows),
+        table(["Column, furthest first", "Rows", "Distance, from 0 to 1", "Drifted"], rows),
     )
 
 

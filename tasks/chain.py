@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import wraps
 
 from lvqfro.errors import InfiniteValue, LvqfroError, TransientError
+from lvqfro.monitoring.memory import StoppedRows
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
@@ -31,9 +32,9 @@ SOURCE_RESTARTS = 2  # if a source file is replaced during the run
 Stage = Callable[[RunState], None]
 STAGES: tuple[Stage, ...] = (
     ingest,
+    compare,
     split,
     normalize,
-    compare,
     cross_validate,
     learn_rules,
     synthesize_and_denormalize,
@@ -85,8 +86,14 @@ def run_chain(
         if state and not state.version:
             _record_stop(state, error)
         raise
-    refresh_history(store)
     unchanged = state.version is state.previous
+    with suppress(LvqfroError, OSError):  # the version stands, and the next run tidies up
+        if unchanged:
+            store.stopped_runs.mark_passed()
+        else:
+            state.ledgers.delete_replaced()
+            StoppedRows(store).clear()
+    refresh_history(store)
     return RebalanceResult.of("unchanged" if unchanged else "published", store, state.version)
 
 

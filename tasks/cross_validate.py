@@ -1,4 +1,4 @@
-"""Look for leaks of the label, measure whether rebalancing helps, and choose the method."""
+"""Measure whether rebalancing helps, and choose the method."""
 
 from lvqfro.errors import CheckFailed
 from lvqfro.methods import first_choice
@@ -24,13 +24,6 @@ def cross_validate(state: RunState) -> None:
     state.method = first_choice(settings.method, state.survey)
     state.options = method_options(settings)
 
-    aucs = leaks.column_aucs(state.plan)
-    state.split = leaks.with_findings(state.split, aucs)
-    guarded = previous if not settings.accept_source_change else None
-    if guarded:
-        _stop_for_leak(leaks.new_column_leak(aucs, guarded, classes), guarded.version)
-    if state.split.leak_warning:
-        state.progress.warning(state.split.leak_warning)
     if not settings.evaluate:
         return
 
@@ -47,8 +40,8 @@ def cross_validate(state: RunState) -> None:
         previous=previous.evidence if previous else None,
         holdout=parquet_table([held / name for name in files]) if files else None,
     )
-    if guarded:
-        _stop_for_leak(leaks.new_model_leak(evidence, aucs, guarded, classes), guarded.version)
+    if previous and not settings.accept_source_change:
+        leaks.refuse_model_leak(evidence, state.split, state.column_aucs, previous, classes)
     if evidence.outcome == "worse" and not settings.allow_worse:
         raise CheckFailed(
             f"Nothing was published. {evidence.verdict} To publish it all the same, "
@@ -56,13 +49,3 @@ def cross_validate(state: RunState) -> None:
         )
     if chosen := chosen_candidate(evidence):
         state.method, state.options = chosen.method, chosen.adjust(state.options)
-
-
-def _stop_for_leak(finding: str, version: int) -> None:
-    if finding:
-        raise CheckFailed(
-            f"Nothing was published, because the source seems to leak the label since version "
-            f"{version}: {finding} Remove the column, or give it the role drop. If it is truly "
-            "known when you predict, run once with --accept-source-change (the setting "
-            "accept_source_change)."
-        )

@@ -39,7 +39,7 @@ class Preview(BaseModel):
 def preview(address: str, target: str, settings: Settings, output: str = "") -> Preview:
     """With `output`, the decisions follow its latest version, as those of a run would."""
     check_evidence_settings(settings)
-    threads, previous = thread_map(settings.n_jobs), Catalog(output).latest() if output else None
+    threads, catalog = thread_map(settings.n_jobs), Catalog(output) if output else None
     with TemporaryDirectory(prefix="lvqfro-") as staging:
         scratch = LocalLocation(Path(staging))
         source = open_source(address, target, settings, scratch / "source", {})
@@ -48,18 +48,20 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         classes = _classes(table, target, settings)
         raised = wanted_counts(classes, settings) > classes.counts
         survey, roles = take_survey(table, classes, raised, settings, threads)
-        found = SplitSource(table, survey, roles, Split())
+        found, aucs = SplitSource(table, survey, roles, Split()), {}
         if target:
             folders = scratch / "rest", scratch / "parts"
-            found = split_source(table, survey, roles, settings, previous, *folders, threads)
-        table, survey, roles, split, _, notes = found
+            found = split_source(table, survey, roles, settings, catalog, *folders, threads)
+            latest = catalog.latest() if catalog else None
+            aucs = column_aucs(survey, roles, settings, latest.manifest if latest else None)
+        table, survey, roles, split, _, notes, _ = found
         wanted = wanted_counts(survey.classes, settings)
         columns = split.group_column, split.time_column
         try:
             plan = make_plan(table, survey, roles, wanted, settings, threads, *columns)
         except InfiniteValue as error:
             raise source.with_row(error) from None
-        split = with_findings(split, column_aucs(plan) if target else {})
+        split = with_findings(split, aucs)
     return Preview(
         rows=source.table.rows,
         reading=source.reading,

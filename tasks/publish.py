@@ -20,6 +20,7 @@ def publish(state: RunState) -> None:
     manifest = describe_version(state)
     if state.request.prefect_run_id:
         expect_announcement(state.store, state.run.id)
+    state.ledgers.write(state.store, state.run.id)
     version = state.run.commit(manifest, partial(_with_report, state))
     if state.settings.keep_versions:
         try:

@@ -1,5 +1,6 @@
 """Choose the group and time columns, and set real rows aside before anything is learned."""
 
+from lvqfro.monitoring.leaks import with_findings
 from lvqfro.splits.splitting import split_source
 from lvqfro.tasks.state import RunState
 
@@ -7,6 +8,9 @@ from lvqfro.tasks.state import RunState
 def split(state: RunState) -> None:
     source = state.source.table, state.source_survey, state.source_roles
     folders = state.run.scratch / "rest", state.run.folder
-    found = split_source(*source, state.settings, state.previous, *folders, state.map)
+    found = split_source(*source, state.settings, state.store, *folders, state.map)
     state.table, state.survey, state.roles = found.table, found.survey, found.roles
-    state.split, state.sides, state.notes["split"] = found.record, found.sides, found.notes
+    state.sides, state.ledgers, state.notes["split"] = found.sides, found.ledgers, found.notes
+    state.split = with_findings(found.record, state.column_aucs)
+    if state.split.leak_warning:
+        state.progress.warning(state.split.leak_warning)

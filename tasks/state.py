@@ -19,6 +19,7 @@ from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.settings import Settings
 from lvqfro.sources import Source, describe
+from lvqfro.splits.ledger import LedgerUpdate
 from lvqfro.storage import Secrets
 from lvqfro.table.blocks import BlockTable, Item, Mapper, Result
 from lvqfro.table.survey import Survey
@@ -69,7 +70,11 @@ class RunState:
     source_survey: Survey
     source_roles: list[Column]
     source_suite: SuiteResult | None = None
+    # compare
+    comparison: Comparison | None = None
+    column_aucs: dict[str, float]
     # split
+    ledgers: LedgerUpdate
     split: Split
     sides: Ints | None = None  # where each source row went, if any were set aside
     table: BlockTable  # the training rows: the source without the rows set aside
@@ -79,8 +84,6 @@ class RunState:
     plan: Plan
     source_record: SourceRecord
     class_counts: list[ClassCount]
-    # compare
-    comparison: Comparison | None = None
     # cross-validate
     evidence: Evidence | None = None
     method: str

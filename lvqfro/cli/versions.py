@@ -113,7 +113,8 @@ def _version_json(store: Store, summary: VersionSummary) -> dict[str, object]:
 
 def _stop_line(record: StoppedRun) -> str:
     reason = " ".join(record.reason.splitlines())
-    return f"Stopped {record.created:%Y-%m-%d %H:%M} in {record.stage}: {reason}"
+    passed = f" A run on {record.passed:%Y-%m-%d %H:%M} passed." if record.passed else ""
+    return f"Stopped {record.created:%Y-%m-%d %H:%M} in {record.stage}: {reason}{passed}"
 
 
 def history(output: Output, /, *, as_json: AsJson = False) -> None:
@@ -175,7 +176,9 @@ def verify(
 
 def diff(
     output: Output,
-    earlier: Annotated[int | None, Parameter(help="By default, the one before LATER.")] = None,
+    earlier: Annotated[
+        int | None, Parameter(help="By default, the one that LATER was compared with.")
+    ] = None,
     later: Number = None,
     /,
     *,
@@ -186,7 +189,10 @@ def diff(
     before = [number for number in store.numbers() if number < new.number]
     if earlier is None and not before:
         raise InputError(f"There is no version before {new.number} to compare it with.")
-    old = store.get(before[-1] if earlier is None else earlier)
+    if earlier is None:
+        made = None if new.manifest.rollback_of else new.manifest.comparison
+        earlier = made.previous if made and made.previous in before else before[-1]
+    old = store.get(earlier)
     changes = stored.compare(old, new)
     methods = old.manifest.method, new.manifest.method
     settings = ({"chosen method": methods} if methods[0] != methods[1] else {}) | changes.settings
@@ -206,6 +212,8 @@ def diff(
         *(f"Type of {name}: {a} -> {b}" for name, (a, b) in changes.changed_types.items()),
         *(f"Setting {name}: {a!r} -> {b!r}" for name, (a, b) in settings.items()),
         *advice_changes(old.manifest, new.manifest),
+        *([f"Added rows: {changes.added_rows.rows:,}"] if changes.added_rows else []),
+        *(f"Break: {sentence}" for sentence in changes.breaks),
         *(f"Drift: {sentence}" for sentence in changes.drift_sentences or ["none"]),
     ]
     say_lines(lines)

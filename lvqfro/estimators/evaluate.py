@@ -163,7 +163,7 @@ def evaluate(
     split = choose_columns(survey, roles, parsed)
     roles, columns = with_split_roles(roles, split), (split.group_column, split.time_column)
     plan = make_plan(table, survey, roles, wanted, parsed, threads, *columns)
-    split = leaks.with_findings(split, leaks.column_aucs(plan))
+    split = leaks.with_findings(split, leaks.column_aucs(survey, roles, parsed))
     if split.leak_warning:
         warnings.warn(split.leak_warning, stacklevel=2)
 

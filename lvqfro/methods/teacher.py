@@ -13,7 +13,8 @@ from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import positions
 from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper
-from lvqfro.table.values import as_codes, as_numbers
+from lvqfro.table.clocks import as_times
+from lvqfro.table.values import as_codes
 
 FOLDS, RATE, MOST_ROUNDS, PATIENCE = 5, 0.1, 400, 18
 PULL = 5.0  # how strongly the blend is pulled towards equal weights
@@ -91,7 +92,7 @@ def assign_folds(plan: Plan, rows: Ints, in_class: Flags, effort: float, seed: i
     members = np.bincount(units, in_class)
     if plan.time:
         keys = np.full(len(members), np.inf)
-        np.fmin.at(keys, units, as_numbers(sample[plan.time])[rows])
+        np.fmin.at(keys, units, as_times(sample[plan.time])[rows])
     else:
         keys = np.random.default_rng([seed, 5]).random(len(members))
     # Cutting the ordered units by their rows of the class gives each fold its share of those.

@@ -1,20 +1,41 @@
-"""Changes too gross for drift: signs that a source is broken."""
+"""Changes in the columns that are too gross for drift: signs that a source is broken."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
 
+from lvqfro.columns.names import ColumnName
 from lvqfro.errors import quoted
 from lvqfro.monitoring.drift import advances, comparable_quantiles, share_up_to
-from lvqfro.monitoring.statistics import shared_columns
-from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
+from lvqfro.monitoring.measuring import shared_columns
+from lvqfro.monitoring.usual import Usual, top_share
+from lvqfro.records.statistics import ColumnStatistics, Scope, SourceStatistics
+from lvqfro.splits.identity import is_pandas_index
 
-ENOUGH_ROWS = 20  # fewer added rows prove nothing
+ENOUGH_ROWS = 20  # fewer prove nothing
 ENOUGH_VALUES = 10  # with fewer, a column may hold one value a day, such as the temperature
-EXPECTED_CLASS_ROWS = 15  # chance gives none in 3 of 10 million runs
+NULL_RISE = 0.4
+MOSTLY = 0.9  # as a share of the rows
+SELDOM = 0.01  # likewise
 UNIT_FACTOR = 6.0  # a busy or quiet day scales values by less
 SMALL_UNIT_FACTOR = 2.0  # enough if the values also leave their whole earlier range
+RECORD_FACTOR = 10.0  # no record beats the last by more
+NIGHTLY_DISTANCE = 0.4  # a column that usually lies further out, such as rain, belongs to its night
+MOST_NAMED = 10
+CALENDAR_WORDS = {
+    *("day", "weekday", "weekend", "holiday", "dow", "doy", "yday", "dayofweek", "dayofyear"),
+    *("week", "month", "quarter", "season", "year"),
+}
+
+
+class Finding(NamedTuple):
+    check: str
+    text: str  # completes "In these rows, ..."
+    column: ColumnStatistics | None = None  # as it is in those rows
 
 
 def source_breaks(old: SourceStatistics, new: SourceStatistics) -> list[str]:
+    """Those in the table's shape, which no part of its rows can show."""
     breaks = []
     if lost := lost_columns(old, new):
         breaks.append(f"The source has lost the {_named('column', 'columns', lost)}.")
@@ -32,6 +53,7 @@ def source_breaks(old: SourceStatistics, new: SourceStatistics) -> list[str]:
         f"Column {b.name!r} held {a.type} values, and now holds {b.type} values."
         for a, b in shared_columns(old, new)
         if a.quantiles and not a.categories and b.kind in ("text", "other") and b.null_share < 1
+        if a.type != b.type
     ]
     return breaks
 
@@ -41,63 +63,135 @@ def lost_columns(old: SourceStatistics, new: SourceStatistics) -> list[str]:
     return [c.name for c in old.columns if c.name not in names and not is_pandas_index(c.name)]
 
 
-def is_pandas_index(name: str) -> bool:
-    """pandas stores its index only when it is not a plain range, so that column comes and goes."""
-    return name.startswith("__index_level_")
+class ColumnCheck(NamedTuple):
+    """One column in some of tonight's rows, against the earlier table."""
 
+    old: ColumnStatistics
+    new: ColumnStatistics
+    old_rows: int
+    rows: int
+    scope: Scope
+    usual: Usual
 
-def added_row_breaks(old: SourceStatistics, added: SourceStatistics) -> dict[str, str]:
-    """A sentence for each break, under a key that stays the same while the break goes on."""
-    breaks, where = {}, f"In the {added.rows:,} added rows,"
-    labelled = sum(added.classes.values())
-    for label, share in old.class_shares.items():
-        if not added.classes.get(label) and share * labelled >= EXPECTED_CLASS_ROWS:
-            breaks[f"no class: {label}"] = (
-                f"{where} none is of class {label!r}, which had {share:.1%} of the earlier rows."
+    def findings(self) -> Iterator[Finding]:
+        if self.rows < ENOUGH_ROWS:
+            return
+        for check, text in (self._nulls(), self._stuck(), self._other_units()):
+            if text:
+                yield Finding(check, f"column {self.new.name!r} {text}", self.new)
+
+    @property
+    def _values(self) -> float:
+        return self.rows * (1 - self.new.null_share)
+
+    def _nulls(self) -> tuple[str, str]:
+        before, now = self.old.null_share, self.new.null_share
+        # A column that is sparse anyway is only broken if it is empty where it should have values.
+        emptied = now == 1 and (1 - before) * self.rows >= ENOUGH_ROWS
+        if now - before < NULL_RISE and not emptied:
+            return "nulls", ""
+        if self.scope == "changed":  # values that are cleared are all null, however ordinary
+            broken = before < SELDOM
+        else:
+            # A column that always had some nulls may have many on a bad day, as delays in a storm.
+            most = max([before, *(night.null_share for night in self.usual.column(self.old))])
+            gross = now - most >= NULL_RISE and (most < SELDOM or now >= MOSTLY)
+            broken = gross or (emptied and (1 - most) * self.rows >= ENOUGH_ROWS)
+        return "nulls", f"is {now:.0%} null, against {before:.0%} before" if broken else ""
+
+    def _stuck(self) -> tuple[str, str]:
+        old, new = self.old, self.new
+        if new.distinct != 1 or new.kind == "time" or not old.distinct or self._follows_the_date():
+            return "constant", ""
+        if earlier := comparable_quantiles(old, new):
+            value = new.quantiles[0]
+            shown, share = f"{value:,.6g}", earlier.count(value) / len(earlier)
+            filler = value <= 0 or not earlier[0] <= value <= earlier[-1]
+            zeroed = value == 0 and share < SELDOM and earlier[-1] > 1  # and no flag
+        elif old.categories and new.categories:
+            (name,) = new.categories
+            shown, share = repr(name), old.categories.get(name, 0.0)
+            filler, zeroed = not share, False
+        else:
+            return "constant", ""
+        # Tonight's rows should have held enough other values.
+        if self._values * (1 - share) < ENOUGH_ROWS or (top_share(old) >= MOSTLY and not zeroed):
+            return "constant", ""
+        if self.scope == "changed":  # ordinary updates also set many rows to one value
+            stuck = filler and share < SELDOM and new.kind == "number"
+        else:
+            nights = [night.top_share for night in self.usual.column(old)]
+            varied = max(nights, default=0) < (1 + top_share(old)) / 2
+            # Few nights cannot show that a column never has one value a night, as the weather may.
+            new_values = self._values * old.distinct / self.old_rows >= ENOUGH_VALUES
+            if nights:
+                telling = filler or new_values
+            else:
+                telling = share < 0.5 and (new_values or (filler and old.distinct >= ENOUGH_VALUES))
+            stuck = varied and (self.scope == "whole" or self.usual.established or telling)
+            stuck |= zeroed and not self._belongs_to_its_night()
+        return "constant", f"is always {shown}, unlike before" if stuck else ""
+
+    def _other_units(self) -> tuple[str, str]:
+        new, earlier = self.new, comparable_quantiles(self.old, self.new)
+        if new.kind != "number" or not earlier or self._values < ENOUGH_ROWS:
+            return "units", ""
+        before, now = (sorted(abs(v) for v in values if v) for values in (earlier, new.quantiles))
+        if not before or len(now) < 2:
+            return "units", ""
+        factor = _scale_factor(before, now)
+        size = max(factor, 1 / factor)
+        if size < SMALL_UNIT_FACTOR or self._follows_the_date():
+            return "units", ""
+        inside = share_up_to(earlier[-1], new.quantiles) - share_up_to(earlier[0], new.quantiles)
+        beyond = sum(not before[0] <= value <= before[-1] for value in now) / len(now)
+        if new.distinct == 1:  # one value a night sets a record now and then
+            broken = not before[0] / RECORD_FACTOR <= now[0] <= before[-1] * RECORD_FACTOR
+        elif self._belongs_to_its_night():
+            broken = size >= UNIT_FACTOR and beyond >= MOSTLY
+        elif min(new.distinct, len(before), len(now)) < ENOUGH_VALUES:
+            # Without earlier nights, a sparse column with few values may be such as rain.
+            known = (
+                self.scope != "added" or self.usual.column(self.old) or 2 * len(now) > len(earlier)
             )
-    for a, b in shared_columns(old, added) if added.sampled_rows >= ENOUGH_ROWS else ():
-        for kind, text in _column_breaks(a, b, old, added):
-            breaks[f"{kind}: {b.name}"] = f"{where} column {b.name!r} {text}."
-    return breaks
-
-
-def _column_breaks(
-    a: ColumnStatistics, b: ColumnStatistics, old: SourceStatistics, added: SourceStatistics
-) -> Iterator[tuple[str, str]]:
-    # A column that always had some nulls may have many on a bad day, such as delays in a storm.
-    if b.null_share - a.null_share >= 0.4 and (a.null_share < 0.01 or b.null_share >= 0.9):
-        yield "nulls", f"is {b.null_share:.0%} null, against {a.null_share:.0%} before"
-    values, earlier = added.sampled_rows * (1 - b.null_share), comparable_quantiles(a, b)
-    if b.kind != "number" or values < ENOUGH_ROWS or not earlier:
-        return
-    # The earlier rows brought new values at this rate, so these rows should have brought some.
-    was_common = earlier.count(b.quantiles[0]) > len(earlier) / 10
-    if b.distinct == 1 and not was_common and values * a.distinct / old.rows >= ENOUGH_VALUES:
-        yield "constant", f"is always {b.quantiles[0]:,.6g}, where it varied before"
-    if b.distinct < ENOUGH_VALUES or advances(a, b, added.rows / old.rows):
-        return
-    factor = _scale_factor(earlier, b.quantiles)
-    size = max(factor, 1 / factor)
-    inside = share_up_to(earlier[-1], b.quantiles) - share_up_to(earlier[0], b.quantiles)
-    if size >= UNIT_FACTOR or (size >= SMALL_UNIT_FACTOR and inside <= 0.1):
+            broken = bool(known) and size >= UNIT_FACTOR and beyond >= 0.5
+        else:
+            broken = size >= UNIT_FACTOR or inside <= 1 - MOSTLY
         direction = "larger" if factor > 1 else "smaller"
-        old_median, median = (each[len(each) // 2] for each in (earlier, b.quantiles))
-        figures = f"its median is {median:,.6g}, against {old_median:,.6g} before"
-        yield direction, f"has far {direction} values, as if in other units: {figures}"
+        figures = f"its median size is {median(now):,.6g}, against {median(before):,.6g} before"
+        text = f"has far {direction} values, as if in other units: {figures}"
+        return direction, text if broken else ""
+
+    def _belongs_to_its_night(self) -> bool:
+        distances = [night.distance for night in self.usual.column(self.old)]
+        return bool(distances) and median(distances) > NIGHTLY_DISTANCE
+
+    def _follows_the_date(self) -> bool:
+        """A counter that goes on, or a part of the calendar, which also starts over."""
+        old, new = self.old, self.new
+        if advances(old, new, self.rows / self.old_rows):
+            return True
+        words = set(ColumnName(new.name).words)
+        named = ColumnName(new.name).words[-1] in CALENDAR_WORDS or words >= {"day", "of"}
+        if not (old.quantiles and new.quantiles):
+            return named
+        if any(value % 1 for value in old.quantiles + new.quantiles):
+            return False
+        (low, high), last = (new.quantiles[0], new.quantiles[-1]), old.quantiles[-1]
+        days_of_year = 360 <= last <= 366 and old.quantiles[0] >= 0 and 1 <= high <= 62
+        in_calendar = low >= 0 and ((high <= 366 and last <= 366) or 1900 <= low <= high <= 2100)
+        return self.scope != "changed" and in_calendar and (named or days_of_year)
 
 
-def _scale_factor(old: list[float], new: list[float]) -> float:
+def _scale_factor(old: Sequence[float], new: Sequence[float]) -> float:
     """The factor by which small and large magnitudes have all changed at least, or else 1.
 
     Another unit scales every value alike, where an unusual day moves some more than others.
     """
-    a, b = (sorted(abs(value) for value in quantiles if value) for quantiles in (old, new))
-    if min(len(a), len(b)) < ENOUGH_VALUES:
-        return 1.0
-    ratios = [b[int(at * len(b))] / a[int(at * len(a))] for at in (0.25, 0.5, 0.75, 0.9)]
-    return min(ratios) if min(ratios) > 1 else min(max(ratios), 1.0) or 1.0
+    ratios = [new[int(at * len(new))] / old[int(at * len(old))] for at in (0.25, 0.5, 0.75, 0.9)]
+    return float(min(ratios) if min(ratios) > 1 else min(max(ratios), 1.0) or 1.0)
 
 
 def _named(one: str, several: str, names: Sequence[str]) -> str:
-    more = f" and {len(names) - 10} more" if names[10:] else ""
-    return f"{several if names[1:] else one} {quoted(names[:10])}{more}"
+    more = f" and {len(names) - MOST_NAMED} more" if names[MOST_NAMED:] else ""
+    return f"{several if names[1:] else one} {quoted(names[:MOST_NAMED])}{more}"

@@ -1,35 +1,48 @@
-"""How a source differs from an earlier version's."""
+"""How a source differs from an earlier version's, by their statistics."""
 
-from typing import Any
+import re
 
 from lvqfro.monitoring.breaks import lost_columns, source_breaks
 from lvqfro.monitoring.drift import PRACTICAL_DISTANCE, advances, class_drift, column_drifts
-from lvqfro.monitoring.statistics import read_statistics, shared_columns
-from lvqfro.records.manifest import ColumnDrift, Comparison, Manifest, changed_settings
+from lvqfro.monitoring.measuring import shared_columns
+from lvqfro.monitoring.stored import Observed, read_observed
+from lvqfro.monitoring.usual import is_unusual
+from lvqfro.records.manifest import ColumnDrift, Comparison, changed_settings
 from lvqfro.records.statistics import SourceStatistics
 from lvqfro.versions.catalog import Version
 
 
 def compare(earlier: Version, later: Version) -> Comparison:
-    """How the source and the settings of two stored versions differ."""
-    old, new = earlier.manifest, later.manifest
-    found = compare_statistics(
-        old, read_statistics(earlier), read_statistics(later), new.target, new.settings
-    )
-    # Only the run had the rows, so the added ones are known against its own predecessor alone.
-    if new.comparison and new.comparison.previous == earlier.number:
-        return found.model_copy(update={"added_rows": new.comparison.added_rows})
-    return found
+    """Say how the source and the settings of two stored versions differ.
+
+    Parameters
+    ----------
+    earlier, later : Version
+        As `Store.get` gives them.
+
+    Returns
+    -------
+    Comparison
+        The one that the run of `later` made, if it compared with `earlier`. Otherwise it covers
+        the whole sources only, and no added rows.
+    """
+    stored = later.manifest.comparison
+    if stored and stored.previous == earlier.number:
+        return stored
+    return compare_whole(*(read_observed(each, with_sample=False) for each in (earlier, later)))
 
 
-def compare_statistics(
-    earlier: Manifest,
-    old: SourceStatistics,
-    new: SourceStatistics,
-    target: str,
-    settings: dict[str, Any],
-) -> Comparison:
+def compare_whole(earlier: Observed, later: Observed) -> Comparison:
+    old, new = earlier.statistics, later.statistics
     old_names, shares = {c.name for c in old.columns}, (old.class_shares, new.class_shares)
+    drift = []
+    for column in find_drift(later.target, old, new):
+        usual = [
+            n.whole_distances[column.column]
+            for n in old.nights
+            if column.column in n.whole_distances
+        ]
+        drift.append(column if is_unusual(column.distance, usual) else _ordinary(column))
     return Comparison(
         previous=earlier.version,
         rows=(old.rows, new.rows),
@@ -40,31 +53,33 @@ def compare_statistics(
         added_columns=[column.name for column in new.columns if column.name not in old_names],
         lost_columns=lost_columns(old, new),
         changed_types={
-            a.name: (a.type, b.type) for a, b in shared_columns(old, new) if a.type != b.type
+            a.name: (a.type, b.type)
+            for a, b in shared_columns(old, new)
+            if _logical_type(a.type) != _logical_type(b.type)
         },
-        drift=_drift(target, old, new),
-        settings=changed_settings(earlier.settings, settings),
+        drift=sorted(drift, key=lambda column: (not column.drifted, -column.distance)),
+        settings=changed_settings(earlier.settings, later.settings),
         breaks=source_breaks(old, new),
     )
 
 
-def added_row_drift(
-    target: str, old: SourceStatistics, added: SourceStatistics, hidden_share: float = 0.0
-) -> list[ColumnDrift]:
-    """The columns that drifted by more than the rows missing from the sample could explain."""
+def find_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> list[ColumnDrift]:
+    """The furthest first. Dates and counters that go on have not drifted."""
     expected = {
         b.name
-        for a, b in shared_columns(old, added)
-        if advances(a, b, added.rows / old.rows)
-        and b.null_share <= a.null_share + PRACTICAL_DISTANCE
+        for a, b in shared_columns(old, new)
+        if advances(a, b, new.rows / old.rows) and b.null_share <= a.null_share + PRACTICAL_DISTANCE
     }
-    return [
-        column
-        for column in _drift(target, old, added)
-        if column.drifted and column.column not in expected and column.distance > 2 * hidden_share
-    ]
-
-
-def _drift(target: str, old: SourceStatistics, new: SourceStatistics) -> list[ColumnDrift]:
     found = [*column_drifts(old, new), class_drift(target, old, new)]
-    return sorted(found, key=lambda column: (not column.drifted, -column.distance))
+    found = [_ordinary(column) if column.column in expected else column for column in found]
+    return sorted(found, key=lambda column: -column.distance)
+
+
+def _ordinary(column: ColumnDrift) -> ColumnDrift:
+    return column.model_copy(update={"drifted": False, "change": ""})
+
+
+def _logical_type(name: str) -> str:
+    """An Arrow type's name without how its values are laid out, which depends on the writer."""
+    name = re.sub(r"dictionary<values=(.+?), indices=\w+, ordered=\w+>", r"\1", name)
+    return re.sub(r"large_|_view|\b(item|element): ", "", name)

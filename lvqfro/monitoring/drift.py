@@ -5,7 +5,9 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lvqfro.monitoring.statistics import shared_columns
+import numpy as np
+
+from lvqfro.monitoring.measuring import shared_columns
 from lvqfro.records.manifest import ColumnDrift
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 
@@ -35,6 +37,10 @@ def column_drifts(old: SourceStatistics, new: SourceStatistics) -> list[ColumnDr
         changes = [s.change for s in shifts if s.distance > max(PRACTICAL_DISTANCE, s.noise)]
         found.append(_drift(b.name, max(shift.distance for shift in shifts), changes))
     return found
+
+
+def column_distance(old: ColumnStatistics, new: ColumnStatistics) -> float:
+    return max(shift.distance for shift in _shifts(old, new, (1, 1), FALSE_ALARM_RATE))
 
 
 def class_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> ColumnDrift:
@@ -74,7 +80,7 @@ def comparable_quantiles(old: ColumnStatistics, new: ColumnStatistics) -> list[f
     """The earlier quantiles in the later column's unit, or none if the two cannot be compared."""
     if not old.quantiles[1:] or not new.quantiles[1:]:
         return []
-    if old.type == new.type or {old.kind, new.kind} in ({"number"}, {"number", None}):
+    if old.kind == new.kind == "number":
         return old.quantiles
     if old.kind == new.kind == "time":
         return [value * old.seconds_per_unit / new.seconds_per_unit for value in old.quantiles]
@@ -87,11 +93,15 @@ def advances(old: ColumnStatistics, added: ColumnStatistics, growth: float) -> b
     `growth` is their number over that of the earlier rows.
     """
     earlier = comparable_quantiles(old, added)
-    if not earlier or old.categories or added.quantiles[0] < earlier[-2]:
+    if not earlier:
+        return False
+    if added.kind == "time":
+        return all(now >= before for before, now in zip(earlier, added.quantiles, strict=True))
+    if added.quantiles[0] < earlier[-2] or added.quantiles[-1] <= earlier[-1]:
         return False
     # A counter starts where it stopped, and grows about as fast as the table.
     reach = (earlier[-1] - earlier[0]) * (0.2 + 2 * growth)
-    return added.kind == "time" or added.quantiles[-1] - earlier[-1] <= reach
+    return added.quantiles[-1] - earlier[-1] <= max(reach, 1)
 
 
 def share_up_to(value: float, quantiles: list[float]) -> float:
@@ -104,7 +114,9 @@ def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -
     def gap(value: float) -> float:
         return share_up_to(value, a) - share_up_to(value, b)
 
-    widest = max(a + b, key=lambda value: abs(gap(value)))
+    values = np.array(a + b)
+    below = [(np.searchsorted(q, values, "right") - 1).clip(0) / (len(q) - 1) for q in (a, b)]
+    widest = float(values[np.abs(below[0] - below[1]).argmax()])
     distance, medians = abs(gap(widest)), (a[len(a) // 2], b[len(b) // 2])
     if times:
         change = f"values moved {'later' if gap(widest) > 0 else 'earlier'}"

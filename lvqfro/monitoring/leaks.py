@@ -3,29 +3,55 @@
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.roles import Role
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.core.picking import scramble
-from lvqfro.engine.plan import Plan
-from lvqfro.errors import quoted
+from lvqfro.errors import CheckFailed, find_column, quoted
+from lvqfro.monitoring.judging import HOW_TO_ACCEPT
 from lvqfro.records.evidence import UNTOUCHED, Evidence, Split
 from lvqfro.records.manifest import Manifest
 from lvqfro.scoring.sample import subsample
+from lvqfro.settings import Settings
+from lvqfro.splits.split_columns import choose_columns
 from lvqfro.table.classes import Classes
 from lvqfro.table.hashing import hash_rows
+from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, take
 
-ROWS_PER_CLASS, LEAST_ROWS, BINS = 1_000, 20, 16
-# In points of ROC AUC. A column is suspect from the first of these whatever the others give, and
-# from the second if the others stay under the third.
-PERFECT, SUSPECT, ORDINARY = 99.0, 95.0, 85.0
-LEAST_JUMP, ERROR_RATIO = 2.0, 3.0
-MOST_CLASSES, MOST_NAMED = 4, 5
+ROWS_PER_CLASS = 1_000  # gives a ROC AUC to about a point
+LEAST_ROWS = 20  # of a class
+BINS = 16  # per class
+COMMON_ROWS = 5  # a value with so many rows gets a bin of its own
+# In points of ROC AUC.
+PERFECT = 99.0  # a column is suspect from here, whatever the others give
+SUSPECT = 95.0  # and from here, if the others are ordinary
+ORDINARY = 85.0
+LEAST_JUMP = 2.0
+ERROR_RATIO = 3.0  # a leak cuts the shortfall from 100 by more than this factor
+MOST_CLASSES = 4
+MOST_NAMED = 5
 
 
-def column_aucs(plan: Plan) -> dict[str, float]:
-    """The ROC AUC that each column gives alone, the highest first. None with too few rows."""
-    survey, group = plan.survey, plan.group
+def column_aucs(
+    survey: Survey, roles: list[Column], settings: Settings, previous: Manifest | None = None
+) -> dict[str, float]:
+    """The ROC AUC that each column gives alone, the highest first. Empty with too few rows."""
+    names = survey.sample.column_names
+    group, weight = (
+        find_column(name, names) if name else None
+        for name in (settings.group_column, settings.weight_column)
+    )
+    columns = [c.name for c in roles if c.role is not Role.DROP and c.name != weight]
+    aucs = _column_aucs(survey, columns, group)
+    # A column that only says who a row is about looks like a leak, until rows are split by it.
+    if not group and max(aucs.values(), default=0) >= ORDINARY:
+        by_group = settings.model_copy(update={"find_time": False, "cutoff": "", "gap": 0})
+        if group := choose_columns(survey, roles, by_group, previous).group_column:
+            return _column_aucs(survey, columns, group)
+    return aucs
+
+
+def _column_aucs(survey: Survey, columns: list[str], group: str | None) -> dict[str, float]:
     counts = np.bincount(survey.labels, minlength=len(survey.classes.labels) + 1)[:-1]
     scored = np.flatnonzero(
         (counts >= LEAST_ROWS) & (np.arange(len(counts)) != survey.classes.counts.argmax())
@@ -36,14 +62,13 @@ def column_aucs(plan: Plan) -> dict[str, float]:
     scored = scored[np.argsort(-counts[scored], kind="stable")[:MOST_CLASSES]]
     used = np.isin(np.arange(len(counts)), [*scored, survey.classes.counts.argmax()])
     rows, _ = subsample(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
-    # Halves by group, or a column that only says who a row is about would look like a leak.
     units = hash_rows(survey.sample, [group])[rows] if group else rows
     present, labels = np.unique(survey.labels[rows], return_inverse=True)
     scored, half = np.searchsorted(present, scored), scramble(units, 0) % 2 == 0
     aucs = {
-        c.name: _auc(_bins(take(survey.sample[c.name], rows), labels), labels, half, scored)
-        for c in plan.columns
-        if c.role is not Role.DROP and c.name not in (group, plan.weight)
+        name: _auc(_bins(take(survey.sample[name], rows), labels), labels, half, scored)
+        for name in columns
+        if name != group
     }
     return dict(sorted(aucs.items(), key=lambda item: -item[1]))
 
@@ -66,8 +91,8 @@ def _warning(aucs: dict[str, float]) -> str:
     )
 
 
-def new_column_leak(aucs: dict[str, float], previous: Manifest, classes: Classes) -> str:
-    """Says which columns alone now predict far better than anything did in the last version."""
+def refuse_column_leak(aucs: dict[str, float], previous: Manifest, classes: Classes) -> None:
+    """Stop if columns alone now predict far better than anything did in the last version."""
     old = {column.name for column in previous.source.profile}
     best_column = previous.split.best_column_auc if previous.split else None
     known = [auc for auc in (best_column, _model_auc(previous.evidence)) if auc is not None]
@@ -78,24 +103,38 @@ def new_column_leak(aucs: dict[str, float], previous: Manifest, classes: Classes
     if best_column is None:
         unmeasured |= {c.name for c in previous.source.profile if c.role == Role.PARENT}
     names = [n for n, auc in aucs.items() if n not in unmeasured and _jumped(before, auc, classes)]
-    return f"{_alone(names, aucs)} The best before was {before:.1f}." if names else ""
+    if names:
+        raise _leak(f"{_alone(names, aucs)} The best before was {before:.1f}.", previous)
 
 
-def new_model_leak(
-    evidence: Evidence, aucs: dict[str, float], previous: Manifest, classes: Classes
-) -> str:
+def refuse_model_leak(
+    evidence: Evidence, split: Split, aucs: dict[str, float], previous: Manifest, classes: Classes
+) -> None:
     """The same for a leak that takes several columns, which only a model shows."""
     before, after = _model_auc(previous.evidence), _model_auc(evidence)
     if before is None or after is None or not _jumped(before, after, classes):
-        return ""
-    if not previous.evidence or _folds(previous.evidence) != _folds(evidence):
-        return ""  # another model or other folds may explain it
+        return
+    earlier = previous.split or Split()
+    same_folds = (
+        split.group_column == earlier.group_column and split.time_column == earlier.time_column
+    )
+    if not (same_folds and previous.evidence and previous.evidence.model == evidence.model):
+        return  # another model or other folds may explain it
     old = {column.name for column in previous.source.profile}
     added = [name for name in aucs if name not in old]
     blamed = "New columns" if added else "The strongest columns"
-    return (
+    raise _leak(
         f"the model's ROC AUC has jumped from {before:.1f} to {after:.1f}. "
-        f"{blamed}: {quoted((added or list(aucs))[:MOST_NAMED])}."
+        f"{blamed}: {quoted((added or list(aucs))[:MOST_NAMED])}.",
+        previous,
+    )
+
+
+def _leak(finding: str, previous: Manifest) -> CheckFailed:
+    return CheckFailed(
+        "Nothing was published, because the source seems to leak the label since version "
+        f"{previous.version}: {finding} Remove the column, or give it the role drop. If it is "
+        f"truly known when you predict, {HOW_TO_ACCEPT}"
     )
 
 
@@ -107,10 +146,6 @@ def _jumped(before: float, after: float, classes: Classes) -> bool:
         and after - before > max(LEAST_JUMP, noise)
         and 100 - before > ERROR_RATIO * (100 - after)
     )
-
-
-def _folds(evidence: Evidence) -> tuple[str, str]:
-    return evidence.model, evidence.split.partition(";")[0].partition("folds")[2]
 
 
 def _model_auc(evidence: Evidence | None) -> float | None:
@@ -139,7 +174,7 @@ def _bins(cells: pa.ChunkedArray, labels: Ints) -> Ints:
     edges = np.unique(ordered[(ranks + (np.cumsum(counts) - counts)[:, None])[counts > 0]])
     places = np.searchsorted(edges, numbers) + np.searchsorted(edges, numbers, "right")
     # A value at an edge gets a bin of its own only if it is common, as a special code would be.
-    alone = np.bincount(places)[places] < 5
+    alone = np.bincount(places)[places] < COMMON_ROWS
     return np.where(known, 1 + places - (places % 2 & alone), 0)
 
 

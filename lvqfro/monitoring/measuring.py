@@ -1,7 +1,6 @@
-"""The statistics of a source and of its added rows, from a sample of each."""
+"""The statistics of a source, and of some of its rows."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +8,10 @@ import pyarrow.compute as pc
 
 from lvqfro.columns.roles import MOST_CATEGORIES, Column, Role
 from lvqfro.core.arrays import Ints
+from lvqfro.monitoring.sample import RowSample
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
-from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import Classes
+from lvqfro.table.blocks import Mapper
+from lvqfro.table.clocks import as_times, holds_dates
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (
     Values,
@@ -24,28 +24,79 @@ from lvqfro.table.values import (
     plain,
     seconds_per_unit,
     take,
-    take_rows,
 )
 
-SAMPLE_ROWS = 50_000
+SAMPLE_ROWS = 50_000  # sampling noise is then far below any drift that matters
 QUANTILES = np.linspace(0, 1, 101)
-# Of other columns only the nulls are counted, so a dropped column's values are never stored.
-DESCRIBED_ROLES = (Role.DRAWN, Role.CATEGORY)
 
 
-def measure_source(survey: Survey, columns: Sequence[Column], threads: Mapper) -> SourceStatistics:
+def described_columns(
+    survey: Survey, roles: Sequence[Column], earlier: SourceStatistics | None
+) -> set[str]:
+    """Those whose values are measured. Of IDs, free text and dropped columns, only nulls are."""
+    # A broken column of numbers can come to look like an ID, and must still be judged.
+    numbers = {column.name for column in earlier.columns if column.quantiles} if earlier else set()
+
+    def is_described(column: Column) -> bool:
+        cells = survey.sample[column.name]
+        if column.role in (Role.PARENT, Role.EMPTY):
+            return holds_dates(cells) or (column.name in numbers and is_ordered(cells.type))
+        return column.role is not Role.DROP
+
+    return {column.name for column in roles if is_described(column)}
+
+
+def measure_source(
+    survey: Survey, roles: Sequence[Column], described: Collection[str], threads: Mapper
+) -> SourceStatistics:
     rows, classes = _unweighted_rows(survey), survey.classes
 
     def measure(column: Column) -> ColumnStatistics:
         values = survey.sample[column.name]
-        return _measure(column, values.type, take(_needed(column, values), rows))
+        cells = take(plain(values) if column.name in described else _only_nulls(values), rows)
+        return _measure(column.name, values.type, cells, column.role is Role.CATEGORY)
 
     return SourceStatistics(
         rows=survey.table_rows,
         sampled_rows=len(rows),
         classes=dict(zip(classes.names, classes.counts.tolist(), strict=True)),
-        columns=list(threads(measure, columns)),
+        columns=list(threads(measure, roles)),
     )
+
+
+def measure_rows(
+    sample: RowSample, rows: Ints, like: Sequence[ColumnStatistics], count: int | None = None
+) -> SourceStatistics:
+    """Of these sampled rows, which stand for `count`, in the columns and the manner of `like`."""
+    count, rows = count or len(rows), thinned(rows)
+
+    def measure(column: ColumnStatistics) -> ColumnStatistics:
+        cells = sample.cells(column.name).take(rows)
+        shown = cells if sample.has_values(column.name) else _only_nulls(cells)
+        found = _measure(column.name, shown.type, shown, bool(column.categories))
+        return found.model_copy(update={"type": column.type})
+
+    names, counts = pc.value_counts(sample.labels.take(rows).drop_null()).flatten()
+    present = set(sample.layout.columns)
+    return SourceStatistics(
+        rows=count,
+        sampled_rows=len(rows),
+        classes=dict(zip(names.to_pylist(), counts.to_pylist(), strict=True)),
+        columns=[measure(column) for column in like if column.name in present],
+    )
+
+
+def thinned(rows: Ints) -> Ints:
+    if len(rows) <= SAMPLE_ROWS:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False))
+
+
+def shared_columns(
+    old: SourceStatistics, new: SourceStatistics
+) -> list[tuple[ColumnStatistics, ColumnStatistics]]:
+    earlier = {column.name: column for column in old.columns}
+    return [(earlier[column.name], column) for column in new.columns if column.name in earlier]
 
 
 def _unweighted_rows(survey: Survey) -> Ints:
@@ -57,54 +108,20 @@ def _unweighted_rows(survey: Survey) -> Ints:
     return np.sort(order[np.searchsorted(np.cumsum(weights), steps)])
 
 
-def measure_added_rows(
-    table: BlockTable,
-    classes: Classes,
-    columns: Sequence[Column],
-    count: int,
-    sampled: Ints,
-    mapper: Mapper,
-) -> SourceStatistics:
-    """`sampled` holds the sorted row numbers of a sample of the `count` added rows."""
-    by_block = np.split(sampled, np.searchsorted(sampled, table.starts[1:]))
-    wanted = [
-        (block, rows - start)
-        for block, start, rows in zip(table.blocks, table.starts, by_block, strict=True)
-        if len(rows)
-    ]
-    read = partial(_read_rows, [*columns, Column(classes.target, Role.CATEGORY, "the target")])
-    sample = pa.concat_tables(mapper(read, wanted))
-    counts = np.bincount(classes.of_rows(sample), minlength=len(classes.labels) + 1)
-    return SourceStatistics(
-        rows=count,
-        sampled_rows=len(sample),
-        classes=dict(zip(classes.names, counts[:-1].tolist(), strict=True)),
-        columns=[_measure(c, table.schema.field(c.name).type, sample[c.name]) for c in columns],
-    )
-
-
-def _read_rows(columns: Sequence[Column], wanted: tuple[Block, Ints]) -> pa.Table:
-    (block, rows), parts = wanted, []
-    for batch in block.batches():
-        picked = take_rows(batch, rows[(rows >= 0) & (rows < len(batch))])
-        parts.append(pa.table({c.name: _needed(c, picked[c.name]) for c in columns}))
-        rows = rows - len(batch)
-    return pa.concat_tables(parts)
-
-
-def _needed(column: Column, values: Values) -> Values:
-    """The values, or just where they are null, which keeps long texts out of the sample."""
-    if column.role in DESCRIBED_ROLES:
-        return plain(values)
+def _only_nulls(values: Values) -> Values:
     return pc.if_else(pc.is_null(values, nan_is_null=True), None, True)
 
 
-def _measure(column: Column, dtype: pa.DataType, cells: Values) -> ColumnStatistics:
+def _measure(name: str, dtype: pa.DataType, cells: Values, category: bool) -> ColumnStatistics:
     values = cells.drop_null()
     stored = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    if is_text(stored) and holds_dates(values):
+        seconds = as_times(values)
+        stored, category = pa.timestamp("s"), False
+        values = pa.array(seconds[~np.isnan(seconds)])
     kinds = {"number": is_number, "time": is_time, "text": is_text}
     fields = {
-        "name": column.name,
+        "name": name,
         "type": str(dtype),
         "kind": next((kind for kind, holds in kinds.items() if holds(stored)), "other"),
         "seconds_per_unit": seconds_per_unit(stored),
@@ -113,8 +130,9 @@ def _measure(column: Column, dtype: pa.DataType, cells: Values) -> ColumnStatist
     if len(values) and is_ordered(values.type):
         numbers = np.sort(as_numbers(values))
         fields["distinct"] = 1 + np.count_nonzero(numbers[1:] != numbers[:-1])
-        fields["quantiles"] = np.quantile(numbers, QUANTILES, method="inverted_cdf").tolist()
-    if column.role is Role.CATEGORY:
+        ranks = np.ceil(QUANTILES * len(numbers) - 1e-9).astype(int).clip(1) - 1
+        fields["quantiles"] = numbers[ranks].tolist()
+    if category:
         names, counts = pc.value_counts(values).flatten()
         commonest = pc.array_sort_indices(counts, "descending")[:MOST_CATEGORIES]
         shares = counts.take(commonest).to_numpy() / max(len(values), 1)

@@ -92,16 +92,19 @@ class Comparison(Record):
         return list(dict.fromkeys(column.column for column in found if column.drifted))
 
     @property
-    def drift_sentences(self) -> list[str]:
-        """One for each drift: first those of the whole source, then those of its added rows."""
-        scopes = {"": self.drift}
+    def distances(self) -> list[tuple[str, ColumnDrift]]:
+        """Each with the rows that it measures. Those that drifted come first, then the largest."""
+        found = [("the whole source", column) for column in self.drift]
         if added := self.added_rows:
-            scopes[f" in the {added.rows:,} added rows"] = added.drift
+            found += [(f"the {added.rows:,} added rows", column) for column in added.drift]
+        return sorted(found, key=lambda each: (not each[1].drifted, -each[1].distance))
+
+    @property
+    def drift_sentences(self) -> list[str]:
         return [
-            f"{column.column}{scope}: {column.change or 'drifted'} "
+            f"{column.column} in {rows}: {column.change or 'drifted'} "
             f"(distance {column.distance:.2f})."
-            for scope, drift in scopes.items()
-            for column in drift
+            for rows, column in self.distances
             if column.drifted
         ]
 
@@ -164,6 +167,7 @@ class VersionSummary(Record):
     source_rows: int
     paths: list[str] = []  # of its files, relative to the folder
     drifted_columns: list[str] | None  # None if there was no version to compare with
+    accepted_breaks: list[str] = []
 
     @classmethod
     def of(cls, manifest: Manifest) -> "VersionSummary":
@@ -173,4 +177,5 @@ class VersionSummary(Record):
             source_rows=manifest.source.rows,
             paths=list(manifest.files),
             drifted_columns=drifted,
+            accepted_breaks=manifest.comparison.breaks if manifest.comparison else [],
         )

@@ -49,10 +49,9 @@ class ColumnProfile(Record):
     minimum: float | None = None
     maximum: float | None = None
     log_scale: bool = False
-    quantiles: list[float] = []  # evenly spaced, from 0 to 1
     histogram: Histogram | None = None  # none for IDs, free text and nested values
     terms: dict[str, list[Term]] = {}  # by label
 
     def brief(self) -> "ColumnProfile":
         """Without the bulky fields, which would make manifests slow to list."""
-        return self.model_copy(update={"quantiles": [], "histogram": None, "terms": {}})
+        return self.model_copy(update={"histogram": None, "terms": {}})

@@ -4,11 +4,13 @@ from typing import Literal
 
 from lvqfro.records.record import Record
 
+Scope = Literal["added", "changed", "whole"]  # the rows that a check is made on
+
 
 class ColumnStatistics(Record):
     name: str
     type: str  # the Arrow type
-    kind: Literal["number", "time", "text", "other"] | None = None  # None if it was not recorded
+    kind: Literal["number", "time", "text", "other"] = "other"
     seconds_per_unit: float = 1.0  # of a time's quantiles
     null_share: float = 0.0
     # The rest describe the values that are not null. IDs and free text have none of them.
@@ -17,16 +19,46 @@ class ColumnStatistics(Record):
     categories: dict[str, float] = {}  # the shares of the commonest
 
 
+class ColumnNight(Record):
+    """One column in one night's added rows."""
+
+    distance: float  # from the earlier rows
+    null_share: float
+    top_share: float  # of its commonest value
+
+
+class Night(Record):
+    """What one night brought, from which later nights learn what is usual."""
+
+    columns: dict[str, ColumnNight] = {}  # empty if no rows were added
+    class_shares: dict[str, float] = {}  # in the added rows
+    unlabelled_share: float = 0.0
+    auc: float | None = None  # how well the added rows' labels went with their columns
+    relabelled: bool = False  # whether earlier rows got their label, or another one
+    whole_distances: dict[str, float] = {}  # by column
+    whole_class_shares: dict[str, float] = {}
+
+
+class Acceptance(Record):
+    """A break that the user accepted. Rows that are like those stop no later run."""
+
+    scope: Scope
+    check: str
+    column: str = ""
+    statistics: ColumnStatistics | None = None  # of the accepted rows
+    idle_nights: int = 0  # since it was last needed
+
+
 class SourceStatistics(Record):
-    """Of a whole source, rows set aside included, or of its added rows."""
+    """Of a whole source, rows set aside included, or of some of its rows."""
 
     rows: int
     sampled_rows: int
-    classes: dict[str, int]  # for added rows, those in the sample
+    classes: dict[str, int]  # for some of the rows, those in the sample
     columns: list[ColumnStatistics]  # all but the target
-    row_key: list[str] = []  # the columns by which the row filter recognises a row
-    # Breaks in the added rows that the user accepted. They stop no later run while they go on.
-    accepted_breaks: list[str] = []
+    nights: list[Night] = []  # the latest last
+    acceptances: list[Acceptance] = []
+    accepted_breaks: list[str] = []  # how earlier releases kept acceptances: "check: column"
 
     @property
     def class_shares(self) -> dict[str, float]:

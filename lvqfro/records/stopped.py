@@ -14,3 +14,4 @@ class StoppedRun(Record):
     target: str
     latest_version: int | None = None  # the version that readers still get
     prefect_run_id: str | None = None
+    passed: datetime | None = None  # when a later run found the source sound and unchanged

@@ -45,7 +45,6 @@ def profile_source(plan: Plan, n_jobs: int) -> list[ColumnProfile]:
                 "minimum": float(low),
                 "maximum": float(high),
                 "log_scale": bool(column.axis.scale.knee),
-                "quantiles": _quantiles(numbers[~null], weights[~null]),
             }
         elif column.role is Role.CATEGORY:
             histogram = _choose_categories(cells, weights, list(raised.values()))
@@ -87,14 +86,6 @@ def add_new_rows(
         return profile.model_copy(update={"histogram": histogram, "terms": terms})
 
     return list(map(completed, profiles))
-
-
-def _quantiles(numbers: Floats, weights: Floats) -> list[float]:
-    """At each whole percent. NumPy's own function takes weights only from version 2."""
-    order = np.argsort(numbers)
-    running = np.cumsum(weights[order])
-    places = np.searchsorted(running / running[-1], np.linspace(0, 1, 101))
-    return list(numbers[order[places]].tolist())
 
 
 def _choose_categories(cells: Values, weights: Floats, raised: list[Ints]) -> Histogram:

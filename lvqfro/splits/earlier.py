@@ -1,106 +1,123 @@
-"""What the last version set aside, and by which columns, so that rows keep their side."""
+"""Whether earlier sides still hold, and by which columns they were drawn."""
+
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.roles import Column, Role, feature_columns
 from lvqfro.errors import find_column, quoted
-from lvqfro.planning import key_column
 from lvqfro.records.evidence import SetAside, Split
 from lvqfro.records.manifest import Manifest
 from lvqfro.settings import Settings
-from lvqfro.splits.row_keys import RowKeys, find_id_column, join_keys, read_keys
-from lvqfro.splits.sides import Earlier, Side
+from lvqfro.splits.identity import NULL, Identities, choose_id_column
+from lvqfro.splits.ledger import Draw, Ledger
+from lvqfro.splits.row_keys import KeyReader
+from lvqfro.splits.sides import Side
 from lvqfro.table.blocks import Mapper
-from lvqfro.table.classes import Classes
-from lvqfro.table.parquet import parquet_table
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
 
-# A change in the first of these draws the sides anew. So does one in the second, if it changes
-# the group or time column.
-_DRAWS = ("seed", "holdout", "cutoff")
-_CHOOSES = ("group_column", "time_column", "find_group", "find_time")
+# A change in one of these draws the sides anew.
+_DRAWING = ("seed", "holdout", "cutoff")
+# So does a change in one of these, if it changes the group or time column.
+_CHOOSING = ("group_column", "time_column", "find_group", "find_time")
+_RECORDED = (*_DRAWING, *_CHOOSING, "validation_share")
+_SIDES = {"data": Side.TRAINING, "validation": Side.VALIDATION, "holdout": Side.HOLDOUT}
 
 
-def columns_to_go_by(
-    survey: Survey, roles: list[Column], split: Split, settings: Settings, previous: Version | None
-) -> tuple[SetAside, Version | None, list[str]]:
-    """The columns that decide the sides, the version whose sides are kept, and notes."""
-    schema, time = survey.sample.schema, split.time_column
+def fresh_draw(survey: Survey, roles: list[Column], split: Split, settings: Settings) -> Draw:
+    """As if the output were empty."""
+    time, names = split.time_column, survey.sample.column_names
     # One who names a time column expects the latest rows, which a found group would change.
     by_time_alone = (settings.time_column or settings.cutoff) and not settings.group_column
     group = None if by_time_alone else split.group_column
-    weight = find_column(settings.weight_column, schema.names) if settings.weight_column else None
+    weight = find_column(settings.weight_column, names) if settings.weight_column else None
     by = SetAside(
         group_column=group,
         time_column=time,
-        id_column=key_column(settings.id_column, "ID", schema)
-        or find_id_column(survey, roles, {group, time, weight}),
+        id_column=choose_id_column(
+            survey, [c for c in roles if c.name not in (group, time)], settings, None
+        ),
         key_columns=[c.name for c in feature_columns(roles, survey.sample, {group, time, weight})],
     )
-    if not previous or not (previous.files("holdout") or previous.files("validation")):
-        return by, None, []
-    manifest = previous.manifest
-    before, present = _went_by(manifest), {c.name for c in roles}
-    columns = {"group_column": before.group_column, "time_column": before.time_column}
-    changed = (before.group_column, before.time_column) != (group, time)
-    if (
-        manifest.target != survey.classes.target
-        or not _same(manifest, settings, _DRAWS)
-        or (changed and not _same(manifest, settings, _CHOOSES))
-        or not present.issuperset(filter(None, columns.values()))
-    ):
-        note = f"Rows were set aside anew, so models of version {manifest.version} have seen some."
-        return by, None, [note]
+    recorded = {name: getattr(settings, name) for name in _RECORDED}
+    return Draw(target=survey.classes.target, settings=recorded, by=by)
 
+
+def draw_of(version: Version) -> Draw | None:
+    """None if the version set no rows aside."""
+    if not (version.files("holdout") or version.files("validation")):
+        return None
+    manifest, fields = version.manifest, Settings.model_fields
+    settings = {name: manifest.settings.get(name, fields[name].default) for name in _RECORDED}
+    return Draw(target=manifest.target, settings=settings, by=_went_by(manifest))
+
+
+def still_holds(earlier: Draw, fresh: Draw, names: list[str]) -> bool:
+    def same(settings: tuple[str, ...]) -> bool:
+        return all(earlier.settings.get(name) == fresh.settings[name] for name in settings)
+
+    return (
+        earlier.target == fresh.target
+        and same(_DRAWING)
+        and (same(_CHOOSING) or split_columns(earlier.by) == split_columns(fresh.by))
+        and all(name in names for name in split_columns(earlier.by) if name)
+    )
+
+
+def carry_on(
+    earlier: Draw, fresh: Draw, survey: Survey, roles: list[Column], settings: Settings
+) -> tuple[Draw, list[str]]:
+    """Tonight's draw by the earlier one's columns, and a note if others would now be better."""
+    before, names = earlier.by, survey.sample.column_names
+    kept = [name for name in before.key_columns if name in names]
+    by = before.model_copy(
+        update={
+            "key_columns": kept or fresh.by.key_columns,
+            "id_column": choose_id_column(
+                survey, roles, settings, before.id_column or fresh.by.id_column
+            ),
+        }
+    )
     notes = []
-    if ignored := [name for name in (group, time) if name and name not in columns.values()]:
+    if ignored := [n for n in split_columns(fresh.by) if n and n not in split_columns(before)]:
         notes.append(
-            f"Rows keep their side from version {manifest.version}, which did not split by "
+            f"Rows keep their side from earlier versions, which did not split by "
             f"{quoted(ignored)}, so scores on them are too good. To split by it, name it as "
             "group_column or time_column."
         )
-    stored = {c.name for c in manifest.source.profile if c.role != Role.DROP}
-    keys = [name for name in before.key_columns if name in present and name in stored]
-    kept_id = before.id_column if before.id_column in present and not settings.id_column else None
-    update = {
-        **columns,
-        "key_columns": keys or by.key_columns,
-        "id_column": kept_id or by.id_column,
-    }
-    return by.model_copy(update=update), previous if keys or by.id_column or group else None, notes
+    return fresh.model_copy(update={"by": by}), notes
 
 
-def read_earlier(
-    version: Version,
-    by: SetAside,
-    schema: pa.Schema,
-    classes: Classes,
-    settings: Settings,
-    mapper: Mapper,
-) -> Earlier | None:
-    """A row that had no label was neither trained nor tested on, so it is free to take any side."""
-    manifest, found, sides = version.manifest, [], []
-    parts = {"data": Side.TRAINING, "validation": Side.VALIDATION, "holdout": Side.HOLDOUT}
-    for part, side in parts.items():
-        if not (files := version.files(part)):
-            continue
-        try:
-            table = parquet_table(files)
-            table = table.cut(manifest.real_rows)[0] if part == "data" else table
-            shared = [name for name in by.key_columns if name in table.schema.names]
-            keys = read_keys(
-                table, by.model_copy(update={"key_columns": shared}), schema, classes, mapper
-            )
-        except (FileNotFoundError, pa.ArrowInvalid):
-            return None  # running again is how a damaged version is replaced, so this must not stop
-        # Where all rows had a label, an unknown one is a class that has been renamed since.
-        labelled = (keys.labels < len(classes.labels)) | (not manifest.source.unlabelled_rows)
-        found.append(RowKeys._make(array[labelled] if len(array) else array for array in keys))
-        sides.append(np.full(labelled.sum(), side, np.int8))
-    same_validation = _same(manifest, settings, ("validation_share",))
-    return Earlier(join_keys(found), np.concatenate(sides), same_validation)
+def split_columns(by: SetAside) -> tuple[str | None, str | None]:
+    return by.group_column, by.time_column
+
+
+def merge_ledgers(ledgers: list[Ledger], id_column: str | None) -> Ledger:
+    return reduce(Ledger.merged_with, [ledger.with_id_column(id_column) for ledger in ledgers])
+
+
+def rebuild_ledger(
+    version: Version, draw: Draw, reader: KeyReader, mapper: Mapper
+) -> Ledger | None:
+    """From a version's files, which is all that earlier releases kept. None if they are damaged."""
+    # Times are not wanted, and their column may have had another type.
+    reader = replace(reader, by=reader.by.model_copy(update={"time_column": None}))
+    try:
+        parts = {part: reader.read(rows, mapper) for part, rows in version.real_rows().items()}
+    except (FileNotFoundError, pa.ArrowInvalid):
+        return None  # running again is how a damaged version is replaced, so this must not stop
+    identities = Identities.join([keys.identities for keys in parts.values()])
+    groups = np.concatenate([keys.groups for keys in parts.values()])
+    sides = np.concatenate([np.full(len(k.labels), _SIDES[p], np.int8) for p, k in parts.items()])
+    # Where all rows had a label, an unknown one is a class that has been renamed since.
+    if version.manifest.source.unlabelled_rows:
+        labels = np.concatenate([keys.labels for keys in parts.values()])
+        sides[labels == len(reader.classes.labels)] = Side.UNUSED
+    groups = groups if len(groups) else np.full(len(sides), NULL)
+    return Ledger(draw, identities, groups, sides, len(sides))
 
 
 def _went_by(manifest: Manifest) -> SetAside:
@@ -115,8 +132,3 @@ def _went_by(manifest: Manifest) -> SetAside:
         time_column=find_column(time, names) if time else None,
         key_columns=[c.name for c in profile if c.role in (Role.DRAWN, Role.CATEGORY)],
     )
-
-
-def _same(manifest: Manifest, settings: Settings, names: tuple[str, ...]) -> bool:
-    defaults = Settings.model_fields
-    return all(manifest.settings.get(n, defaults[n].default) == getattr(settings, n) for n in names)

@@ -8,19 +8,20 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import positions, scramble
+from lvqfro.splits.identity import NULL
+from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers, is_time, seconds_per_unit
+from lvqfro.table.values import as_codes
 
 CHANCE_TWINS = 0.1  # equal rows to expect per row by chance, above which they are no duplicates
 COMMON_SHARE = 0.05  # of the table, above which equal rows are a common case, not duplicates
-CLUSTERS, TIME_CLUSTERS = 2_000, 100
+CLUSTERS = 2_000  # bounds the cost of a bootstrap over units
+TIME_CLUSTERS = 100  # stretches long enough that one says little about the next
 FIRST_TRAINING_SHARE = 0.4  # with a time column: the earliest rows, which are never tested
-NULL_KEY = hash_rows(pa.table({"null": pa.array([None], pa.int64())}), ["null"])[0]
 
 
 class Fold(NamedTuple):
@@ -51,11 +52,11 @@ class Splitter:
     ) -> "Splitter":
         sample = survey.sample
         keys = hash_rows(sample, [group] if group else features)
-        alone = keys == NULL_KEY if group else equal_by_chance(survey, features, keys)
+        alone = keys == NULL if group else equal_by_chance(survey, features, keys)
         units = scramble(np.where(alone, survey.rows.astype(np.uint64), keys), seed)
-        times = as_numbers(sample[time]) if time else None
-        gap = gap_in_units(gap, sample[time].type) if time else 0
-        return cls(units, survey.labels, survey.weights, bool(group), times, gap)
+        clock = Clock.of(sample[time]) if time else Clock()
+        times = clock.read(sample[time]) if time else None
+        return cls(units, survey.labels, survey.weights, bool(group), times, clock.span(gap))
 
     def folds(self, count: int) -> list[Fold]:
         """No unit is on both sides, and no training row follows a test row."""
@@ -87,11 +88,6 @@ class Splitter:
         train, test = self.units[fold.train], self.units[fold.test]
         tested = ~np.isin(test, train) | (scramble(test, 0) % 3 == number % 3)
         return Fold(fold.train[~np.isin(train, test[tested])], fold.test[tested])
-
-
-def gap_in_units(gap: float, kind: pa.DataType) -> float:
-    """Users give a gap in days, unless the time column holds plain numbers."""
-    return gap * 86_400 / seconds_per_unit(kind) if is_time(kind) else gap
 
 
 def equal_by_chance(survey: Survey, features: list[str], hashes: Ints) -> Flags:

@@ -16,8 +16,11 @@ from lvqfro.splits.folds import Fold, Splitter
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 
-FOLDS, MOST_ROWS, LEAST_RARE_ROWS = 3, 12_000, 30
-LEAST_OPTIMISM, CHANCE = 4.0, 0.025  # the first is in points of ranking
+FOLDS = 3
+MOST_ROWS = 12_000  # keeps a trial to about a second
+LEAST_RARE_ROWS = 30  # with fewer, no difference would be clear
+LEAST_OPTIMISM = 4.0  # in points of ranking; less is not worth a coarser split
+SIGNIFICANCE = 0.025
 SMALL_MODEL = ["n_estimators=40", "learning_rate=0.15", "reg_lambda=1"]
 
 GroupAndTime = tuple[str | None, str | None]
@@ -50,7 +53,7 @@ def optimism(
         features = strongest_columns(survey.sample, rare, features)
         found = [_out_of_fold(training, own, features, seed)[rows] for own in folds]
     optimistic, honest = (scorer.score(own, rare[rows])["ranking"] for own in found)
-    clear = scorer.exceeds(optimistic - honest, CHANCE, LEAST_OPTIMISM)
+    clear = scorer.exceeds(optimistic - honest, SIGNIFICANCE, LEAST_OPTIMISM)
     return Rankings(optimistic[0], honest[0]) if clear else None
 
 

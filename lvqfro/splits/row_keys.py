@@ -1,84 +1,69 @@
-"""A few numbers per row that say which row it is, in this source or in an earlier version."""
+"""One pass over a table for all that decides its rows' sides."""
 
-from functools import partial
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
-from lvqfro.columns.names import ColumnName
-from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.planning import holds_keys
 from lvqfro.records.evidence import SetAside
+from lvqfro.splits.identity import NULL, Identities, hash_cells
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.classes import Classes
+from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import hash_rows
-from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_numbers, is_time, plain
 
 
 class RowKeys(NamedTuple):
-    """Hashes, but for the first and last. An array is empty where there is no such column."""
+    """One entry per row. `groups` and `times` are empty if there is no such column."""
 
-    labels: Ints
-    contents: Ints
-    ids: Ints
-    groups: Ints
+    identities: Identities
+    labels: Ints  # class numbers
+    contents: Ints  # a hash of the features, which duplicates share
+    groups: Ints  # hashes
     times: Floats
+    draws: Ints  # a hash of the group, or else of the ID, from which a new row's side is drawn
 
 
-def read_keys(
-    table: BlockTable, by: SetAside, schema: pa.Schema, classes: Classes, mapper: Mapper
-) -> RowKeys:
-    """Cells are hashed in the types of `schema`, so a column whose type changed still matches."""
-    read = partial(_block_keys, by, schema, classes, set(table.schema.names))
-    return join_keys(list(mapper(read, table.blocks)))
+@dataclass(frozen=True)
+class KeyReader:
+    by: SetAside
+    columns: list[str]  # those by which a row is recognized
+    classes: Classes
+    clock: Clock
+
+    def read(self, table: BlockTable, mapper: Mapper) -> RowKeys:
+        """Columns that the table lacks are passed over."""
+        by, present = self.by, set(table.schema.names)
+        wanted = [*self.columns, *by.key_columns, by.id_column, by.group_column, by.time_column]
+        names = sorted(present & {*wanted, self.classes.target})
+        return _join(list(mapper(self._read_block, [(block, names) for block in table.blocks])))
+
+    def _read_block(self, job: tuple[Block, list[str]]) -> RowKeys:
+        (block, names), by, parts = job, self.by, []
+        for batch in block.batches(names):
+            identities = Identities.of(
+                hash_cells(batch[by.id_column]) if by.id_column in names else None,
+                hash_cells(batch[self.classes.target]),
+                {name: hash_cells(batch[name]) for name in self.columns if name in names},
+            )
+            grouped, timed = by.group_column in names, by.time_column in names
+            groups = hash_cells(batch[by.group_column]) if grouped else np.empty(0, np.uint64)
+            draws = hash_rows(batch, [name for name in names if name == by.id_column])
+            if by.group_column and grouped:
+                draws = np.where(groups == NULL, draws, hash_rows(batch, [by.group_column]))
+            keys = RowKeys(
+                identities,
+                self.classes.of_rows(batch).astype(np.min_scalar_type(len(self.classes.labels))),
+                hash_rows(batch, [name for name in by.key_columns if name in names]),
+                groups,
+                self.clock.read(batch[by.time_column]) if timed else np.empty(0),
+                draws,
+            )
+            parts.append(keys)
+        return _join(parts)
 
 
-def join_keys(parts: list[RowKeys]) -> RowKeys:
-    return RowKeys(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-def _block_keys(
-    by: SetAside, schema: pa.Schema, classes: Classes, present: set[str], block: Block
-) -> RowKeys:
-    singles = by.id_column, by.group_column, by.time_column
-    names = sorted(present & {*by.key_columns, *singles, classes.target})
-    parts = []
-    for batch in block.batches(names):
-        rows = pa.table({name: _cast(batch[name], schema.field(name).type) for name in names})
-        ids, groups = (
-            hash_rows(rows, [name]) if name in present else np.empty(0, np.uint64)
-            for name in singles[:2]
-        )
-        times = as_numbers(rows[by.time_column]) if by.time_column in present else np.empty(0)
-        labels = classes.of_rows(rows).astype(np.min_scalar_type(len(classes.labels)))
-        parts.append(RowKeys(labels, hash_rows(rows, by.key_columns), ids, groups, times))
-    return join_keys(parts)
-
-
-def _cast(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.Array:
-    try:
-        return cells if cells.type == kind else plain(cells).cast(kind)
-    except pa.ArrowException:
-        return pa.nulls(len(cells), kind)  # no row can be recognized by these
-
-
-def find_id_column(survey: Survey, roles: list[Column], taken: set[str | None]) -> str | None:
-    """A column that no model uses, with a value of its own in every sampled row."""
-
-    def identifies(name: str) -> bool:
-        cells = survey.sample[name]
-        # A stored index counts the rows, so it changes with their order.
-        return (
-            not {"index", "unnamed"} & set(ColumnName(name).words)
-            and holds_keys(cells.type)
-            and not (is_time(cells.type) or cells.null_count)
-            and len(pd.unique(hash_rows(survey.sample, [name]))) == len(cells)
-        )
-
-    names = [c.name for c in roles if c.role is Role.PARENT and c.name not in taken]
-    names.sort(key=lambda name: "id" not in ColumnName(name).words)
-    return next(filter(identifies, names), None)
+def _join(parts: list[RowKeys]) -> RowKeys:
+    identities, *arrays = zip(*parts, strict=True)
+    return RowKeys(Identities.join(identities), *map(np.concatenate, arrays))

@@ -1,41 +1,40 @@
-"""Setting real rows aside for validation and testing, before anything is learned."""
+"""Deciding which real rows are set aside for validation and testing."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from lvqfro.columns.roles import Column
-from lvqfro.core.arrays import Ints
-from lvqfro.engine.plan import without_dropped
+from lvqfro.core.arrays import Flags, Ints
 from lvqfro.errors import InputError, quoted
 from lvqfro.records.evidence import SetAside, Split
 from lvqfro.settings import Settings
-from lvqfro.splits.earlier import columns_to_go_by, read_earlier
-from lvqfro.splits.folds import equal_by_chance, gap_in_units
-from lvqfro.splits.row_keys import read_keys
-from lvqfro.splits.sides import Shares, Side, at_random, in_time
-from lvqfro.storage import Location
-from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import Classes, count_classes
-from lvqfro.table.parquet import parquet_table, write_parquet
-from lvqfro.table.survey import Ranges, Survey, find_ranges, merge_ranges
-from lvqfro.table.values import as_numbers, is_number, take_rows
+from lvqfro.splits import earlier as before
+from lvqfro.splits.folds import equal_by_chance
+from lvqfro.splits.identity import MOST_COLUMNS, NULL, rank_columns, telling_columns
+from lvqfro.splits.ledger import Draw, Ledger
+from lvqfro.splits.matching import Match, match_rows
+from lvqfro.splits.row_keys import KeyReader, RowKeys
+from lvqfro.splits.sides import Shares, Side, at_random, in_time, lowest_of_unit, unit_keys
+from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.classes import Classes
+from lvqfro.table.clocks import Clock
+from lvqfro.table.survey import Survey
+from lvqfro.table.values import as_numbers, is_number, is_time
 from lvqfro.versions import Version
 
-PARTS = {Side.HOLDOUT: "holdout", Side.VALIDATION: "validation"}
-LEAST_RECOGNIZED = 0.5  # of the last version's rows; under this, the user is told
+LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
+ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
 
 class Assignment(NamedTuple):
     sides: Ints  # of each row of the source
     split: Split
+    ledger: Ledger
     notes: list[str]
 
 
@@ -46,58 +45,191 @@ def assign_sides(
     split: Split,
     settings: Settings,
     previous: Version | None,
+    ledgers: list[Ledger],
     mapper: Mapper,
 ) -> Assignment:
-    """Decide each row's side. A row that the last version had keeps its side."""
-    classes, schema = survey.classes, table.schema
-    shares = Shares(settings.holdout, settings.validation_share)
+    """Decide each row's side. `ledgers` and `previous` tell which sides rows had before."""
     if settings.cutoff and settings.holdout:
         raise InputError("holdout and cutoff both say which rows to test on. Set only one.")
-    by, previous, notes = columns_to_go_by(survey, roles, split, settings, previous)
-    keys = read_keys(table, by, schema, classes, mapper)
-    earlier = read_earlier(previous, by, schema, classes, settings, mapper) if previous else None
-    if previous and not earlier:
-        notes.append(f"Version {previous.number} is damaged, so rows were set aside anew.")
-    if by.time_column:
-        kind = schema.field(by.time_column).type
-        cutoff = _parse_cutoff(settings.cutoff, kind) if settings.cutoff else None
-        sides = in_time(
-            keys, shares, cutoff, gap_in_units(settings.gap, kind), settings.seed, earlier
-        )
-    else:
-        coarse = equal_by_chance(survey, by.key_columns, keys.contents)
-        sides, known = at_random(keys, coarse, len(classes.labels), shares, settings.seed, earlier)
-        if earlier and known.sum() < LEAST_RECOGNIZED * min(len(earlier.sides), len(known)):
-            notes.append(
-                f"Only {known.sum():,} rows were recognized from the last version, so the others "
-                "were set aside anew. If values change between runs, set id_column."
-            )
-    counts = np.array(
-        [np.bincount(keys.labels[sides == s], minlength=len(classes.labels) + 1) for s in Side]
-    )
-    notes += _check(counts[:, :-1], classes, by, settings)
+    draw, notes = before.fresh_draw(survey, roles, split, settings), list[str]()
+    draws = [ledger.draw for ledger in ledgers] + ([before.draw_of(previous)] if previous else [])
+    holding = [d for d in draws if d and before.still_holds(d, draw, table.schema.names)]
+    if holding:
+        draw, notes = before.carry_on(holding[0], draw, survey, roles, settings)
+    if len(holding) < len(draws):
+        notes.append(ANEW.format("they were split in another way, or not at all"))
+    by, ledgers = draw.by, [ledger for ledger in ledgers if ledger.draw in holding]
+
+    columns = telling_columns(rank_columns(survey, roles, by.id_column), table.rows)
+    stored = [n for ledger in ledgers for n in ledger.identities.cells if n in table.schema.names]
+    clock = Clock.of(survey.sample[by.time_column]) if by.time_column else Clock()
+    reader = KeyReader(by, [*dict.fromkeys(stored + columns)][:MOST_COLUMNS], survey.classes, clock)
+    keys = reader.read(table, mapper)
+
+    left_out: list[str] = []
+    written_by = previous.manifest.split if previous else None
+    has_ledger = bool(written_by and written_by.has_ledger)
+    if previous and (last := draws[-1]) and last in holding and not (ledgers and has_ledger):
+        last = last.model_copy(update={"by": by})
+        if rebuilt := before.rebuild_ledger(previous, last, reader, mapper):
+            ledgers.insert(0, rebuilt)
+            left_out = [count.label for count in previous.manifest.classes if count.kept]
+        if has_ledger or not rebuilt:
+            notes.append(ANEW.format("the record of their sides is incomplete or damaged"))
+
+    earlier = before.merge_ledgers(ledgers, by.id_column) if ledgers else None
+    night = _Night(keys, survey, draw, settings, clock)
+    sides, ledger, found = night.decide(earlier, left_out)
+    counts = night.count(sides)
+    notes += found + _check(counts, survey.classes, by, settings)
     rows = counts.sum(axis=1).tolist()
-    found = {f"{side.name.lower()}_rows": rows[side] for side in (*PARTS, Side.GAP)}
-    return Assignment(sides, split.model_copy(update={**found, "set_aside": by}), notes)
+    update = {
+        "holdout_rows": rows[Side.HOLDOUT],
+        "validation_rows": rows[Side.VALIDATION],
+        "gap_rows": rows[Side.UNUSED],
+        "set_aside": by,
+        "has_ledger": True,
+    }
+    return Assignment(sides, split.model_copy(update=update), ledger, notes)
 
 
-def _parse_cutoff(text: str, kind: pa.DataType) -> float:
-    """In the column's units. A time with no zone is in the column's zone."""
-    try:
-        if is_number(kind):
-            return float(text)
-        moment, zone = pd.to_datetime(text, format="ISO8601"), getattr(kind, "tz", None)
-        moment = moment.tz_localize(zone) if zone and not moment.tz else moment
-        return float(as_numbers(pa.array([moment]).cast(kind, safe=False))[0])
-    except (ValueError, pa.ArrowException):
-        example = "a number" if is_number(kind) else "2024-10-01 or 2024-10-01T12:00"
-        raise InputError(
-            f"The time column holds {kind}, so write the cutoff {text!r} as {example}."
-        ) from None
+@dataclass(frozen=True)
+class _Night:
+    keys: RowKeys
+    survey: Survey
+    draw: Draw
+    settings: Settings
+    clock: Clock
+
+    @property
+    def labelled(self) -> Flags:
+        return self.keys.labels < len(self.survey.classes.labels)
+
+    def count(self, sides: Ints) -> Ints:
+        classes = len(self.survey.classes.labels) + 1
+        return np.array([np.bincount(self.keys.labels[sides == s], None, classes) for s in Side])
+
+    def decide(self, earlier: Ledger | None, left_out: list[str]) -> tuple[Ints, Ledger, list[str]]:
+        """`left_out` names the classes of which `earlier` lacks some training rows."""
+        keys, rows = self.keys, len(self.keys.labels)
+        limits, notes = np.full(rows, Side.UNUSED, np.int8), []
+        match = match_rows(earlier.identities, keys.identities) if earlier else Match.none(rows)
+        if earlier:
+            limits[match.found] = earlier.sides[match.earlier[match.found]]
+            notes += self._unrecognized(earlier, match)
+        if self.draw.by.time_column:
+            sides, found = self._in_time(limits, earlier)
+        else:
+            thinned = np.append(np.isin(self.survey.classes.names, left_out), False)[keys.labels]
+            limits[thinned & ~match.found] = Side.TRAINING
+            sides, found = self._at_random(limits, earlier)
+        # A row with no label, or in the gap, has been neither learned from nor tested on.
+        seen = np.where(self.labelled & (sides != Side.UNUSED), sides, limits).astype(np.int8)
+        groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
+        ledger = Ledger(self.draw, keys.identities, groups, seen, rows)
+        return sides, ledger.followed_by(earlier, match) if earlier else ledger, notes + found
+
+    def _at_random(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
+        keys, settings, notes = self.keys, self.settings, []
+        coarse = equal_by_chance(self.survey, self.draw.by.key_columns, keys.contents)
+        units = unit_keys(keys, coarse, settings.seed)
+        shares = Shares(settings.holdout, settings.validation_share)
+        sides = at_random(keys, self.labelled, units, shares, exact=not earlier)
+        if earlier:
+            # Equal rows that only chance made equal each keep their own side.
+            alone = coarse & ((keys.groups == NULL) if len(keys.groups) else True)
+            limits = np.where(alone, limits, self._shared(limits, units, earlier))
+            if not self._same_validation(earlier):
+                drawn = np.where(sides == Side.VALIDATION, sides, Side.TRAINING)
+                limits = np.where(limits < Side.HOLDOUT, drawn, limits)
+                notes += self._validation_anew()
+            sides = np.where(limits == Side.UNUSED, sides, limits).astype(np.int8)
+        if not len(keys.groups):
+            sides[~self.labelled] = Side.TRAINING
+        return sides, notes
+
+    def _in_time(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
+        keys, settings, notes = self.keys, self.settings, []
+        units = unit_keys(keys, np.zeros(len(limits), bool), settings.seed)
+        kind = self.survey.sample[self.draw.by.time_column].type
+        cutoff = _parse_cutoff(settings.cutoff, kind, self.clock) if settings.cutoff else None
+        shares = Shares(settings.holdout, settings.validation_share)
+
+        def split(limits: Ints) -> Ints:
+            gap = self.clock.span(settings.gap)
+            return in_time(keys, self.labelled, units, shares, cutoff, gap, limits)
+
+        free = split(np.full(len(limits), Side.UNUSED))
+        if not earlier:
+            return free, []
+        if len(keys.groups):
+            limits = self._shared(limits, units, earlier)
+        if not self._same_validation(earlier):
+            limits = np.maximum(limits, Side.VALIDATION)
+            notes += self._validation_anew()
+        sides = split(limits)
+        if (self.count(sides)[:-1, :-1].any(axis=1) < self.count(free)[:-1, :-1].any(axis=1)).any():
+            return free, [ANEW.format("the latest rows had all been used before")]
+        if barred := int(((free > limits) & (free != Side.UNUSED)).sum()):
+            notes.append(
+                f"{barred:,} of the latest rows are not set aside, as earlier versions used them. "
+                "Those of them that are later than the first row set aside are in no part."
+            )
+        return sides, notes
+
+    def _shared(self, limits: Ints, units: Ints, earlier: Ledger) -> Ints:
+        """Each row's limit holds for its duplicates or its group, also after it has left."""
+        if len(self.keys.groups):
+            named = earlier.groups != NULL
+            lowest = pd.Series(earlier.sides[named]).groupby(earlier.groups[named]).min()
+            of_group = lowest.reindex(self.keys.groups, fill_value=Side.UNUSED.value)
+            limits = np.minimum(limits, of_group.to_numpy())
+        return lowest_of_unit(limits, units)
+
+    def _same_validation(self, earlier: Ledger) -> bool:
+        return bool(earlier.draw.settings["validation_share"] == self.settings.validation_share)
+
+    def _validation_anew(self) -> list[str]:
+        note = "The validation rows were drawn anew, so models of earlier versions have seen some."
+        return [note] if self.settings.validation_share else []
+
+    def _unrecognized(self, earlier: Ledger, match: Match) -> list[str]:
+        """Rows that went and rows that came may be the same ones, changed beyond recognition."""
+        found, expected = int(match.found.sum()), min(earlier.source_rows, len(match.earlier))
+        coarse = 2 * match.certain.sum() < found  # then many were found by chance
+        gone = int(match.unclaimed(len(earlier.sides))[: earlier.source_rows].sum())
+        if found >= LEAST_RECOGNIZED * expected and not (
+            coarse and gone and found < len(match.earlier)
+        ):
+            return []
+        return [
+            f"Only {found:,} rows were recognized from earlier versions, so the others were set "
+            "aside anew. If values change between runs, set id_column."
+        ]
+
+
+def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:
+    """In the clock's units. A time with no zone is in the column's zone."""
+    if is_number(kind):
+        with suppress(ValueError):
+            if not np.isnan(moment := clock.read(pa.array([float(text)]))[0]):
+                return float(moment)
+    if clock.seconds:
+        with suppress(ValueError, pa.ArrowException):
+            moment, zone = pd.to_datetime(text, format="ISO8601"), getattr(kind, "tz", None)
+            moment = moment.tz_localize(zone) if zone and not moment.tz else moment
+            if is_time(kind):
+                return float(as_numbers(pa.array([moment]).cast(kind, safe=False))[0])
+            return float(moment.timestamp() / clock.seconds)
+    example = "2024-10-01 or 2024-10-01T12:00" if clock.seconds else "a number"
+    raise InputError(f"The time column holds {kind}, so write the cutoff {text!r} as {example}.")
 
 
 def _check(counts: Ints, classes: Classes, by: SetAside, settings: Settings) -> list[str]:
-    """Refuse a useless split, given the rows per side and class. Gives notes on a weak one."""
+    """Refuse a useless split, and give notes on a weak one.
+
+    `counts` has the rows per side and class, and last those with no label.
+    """
     columns = [name for name in (by.group_column, by.time_column) if name]
     how = f" by {quoted(columns)}" if columns else ""
     otherwise = ", or split by another column." if columns else "."
@@ -107,83 +239,23 @@ def _check(counts: Ints, classes: Classes, by: SetAside, settings: Settings) -> 
     }
     notes = []
     for side, (name, value) in asked.items():
-        if not counts[side].any():
+        if not counts[side, :-1].any():
             change = "Choose an earlier" if name == "cutoff" else "Raise"
             raise InputError(
                 f"A {name} of {value}{how} would hold no labelled rows. {change} {name}{otherwise}"
             )
-        if untested := [classes.names[label] for label in np.flatnonzero(counts[side] == 0)]:
-            part = "holdout" if side is Side.HOLDOUT else "validation part"
+        part = "holdout" if side is Side.HOLDOUT else "validation part"
+        if unlabelled := counts[side, -1]:
+            notes.append(
+                f"The {part} has {counts[side, :-1].sum():,} labelled rows, and {unlabelled:,} "
+                "with no label yet. Leave those out when you score."
+            )
+        if untested := [classes.names[label] for label in np.flatnonzero(counts[side, :-1] == 0)]:
             notes.append(f"The {part} has no rows of {quoted(untested)}, so it cannot test them.")
-    if lost := [classes.names[label] for label in np.flatnonzero(counts[Side.TRAINING] == 0)]:
+    if lost := [classes.names[label] for label in np.flatnonzero(counts[Side.TRAINING, :-1] == 0)]:
         what = " and ".join(f"{name} of {value}" for name, value in asked.values())
         raise InputError(
             f"A {what}{how} would leave no training rows of {quoted(lost)}. "
             f"Set fewer rows aside{otherwise}"
         )
     return notes
-
-
-def write_sides(
-    table: BlockTable,
-    survey: Survey,
-    roles: list[Column],
-    sides: Ints,
-    settings: Settings,
-    staging: Location,
-    folder: Location,
-    mapper: Mapper,
-) -> tuple[BlockTable, Survey]:
-    """Write the parts under `folder`. Gives the training rows, in `staging`, and their survey."""
-    parts = {side: folder / name for side, name in PARTS.items() if (sides == side).any()}
-    digits = max(5, len(str(len(table.blocks))))
-    jobs = [
-        _Job(block, sides[start : start + block.rows], f"part-{number:0{digits}}.parquet")
-        for number, (block, start) in enumerate(zip(table.blocks, table.starts, strict=True))
-    ]
-    write = partial(
-        _write_block, table.schema, without_dropped(table.schema, roles), staging, parts
-    )
-    ranges = merge_ranges(list(mapper(write, jobs)))
-    rest = parquet_table([staging / job.name for job in jobs])
-    classes = count_classes(rest, survey.classes.target, settings.max_classes, mapper)
-    sampled = np.flatnonzero(sides[survey.rows] == Side.TRAINING)
-    rows = np.searchsorted(np.flatnonzero(sides == Side.TRAINING), survey.rows[sampled])
-    return rest, Survey.of_random_rows(classes, take_rows(survey.sample, sampled), rows, ranges)
-
-
-@dataclass(frozen=True)
-class _Job:
-    block: Block
-    sides: Ints
-    name: str
-
-
-def _write_block(
-    schema: pa.Schema,
-    published: pa.Schema,
-    staging: Location,
-    parts: dict[Side, Location],
-    job: _Job,
-) -> Ranges:
-    """Write a block's file of each side, and give the ranges of its training rows."""
-    ranges = []
-    with ExitStack() as stack:
-        files = {
-            side: stack.enter_context((part / job.name).create()) for side, part in parts.items()
-        }
-        writers = {s: stack.enter_context(pq.ParquetWriter(f, published)) for s, f in files.items()}
-
-        def training() -> Iterator[pa.Table]:
-            pending = job.sides
-            for batch in job.block.batches():
-                sides, pending = pending[: len(batch)], pending[len(batch) :]
-                shown = batch.select(published.names)
-                for side, writer in writers.items():
-                    writer.write_table(take_rows(shown, np.flatnonzero(sides == side)))
-                rows = take_rows(batch, np.flatnonzero(sides == Side.TRAINING))
-                ranges.append(find_ranges(rows))
-                yield rows
-
-        write_parquet(staging / job.name, schema, training())
-    return merge_ranges(ranges)

@@ -19,13 +19,14 @@ from lvqfro.columns.roles import (
 )
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, find_column
-from lvqfro.planning import holds_keys, named_columns
+from lvqfro.planning import holds_keys, key_column
 from lvqfro.records.evidence import Split
 from lvqfro.records.manifest import Manifest
 from lvqfro.scoring.sample import some_rows
 from lvqfro.settings import Settings
+from lvqfro.table.clocks import Clock, holds_dates
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers, is_ordered, plain
+from lvqfro.table.values import as_codes, is_number, is_ordered, plain
 
 if TYPE_CHECKING:
     from lvqfro.splits.optimism import GroupAndTime, Rankings
@@ -38,14 +39,15 @@ ENTITY_NAME = re.compile(
 )
 TIME_NAME = re.compile(r"\b(date|day|dt|epoch|month|period|step|time|timestamp|ts|week|year)\b")
 NOT_AN_EVENT = re.compile(r"birth|born|\bdob\b|expir|\bdue\b")
-# Numbers in these ranges are days as YYYYMMDD, or Unix times in seconds or milliseconds.
-CLOCK_RANGES = ((19e6, 21e6), (3e8, 4.2e9), (3e11, 4.2e12))
 
-LEAST_ENTITIES, LARGEST_ENTITY = 20, 0.1  # the second is a share of the table's rows
-# How far rows with one value agree in their label, from 0 (by chance) to 1 (always). From the
-# first, a trial decides. From the second, the label belongs to the entity and none is needed.
-SOME_AGREEMENT, STRONG_AGREEMENT = 0.05, 0.6
-MOST_TRIALS, LEAST_TIMES = 3, 6
+LEAST_ENTITIES = 20  # fewer cannot fill the folds
+LARGEST_ENTITY = 0.1  # as a share of the table's rows
+# How far rows with one value agree in their label, from 0 (by chance) to 1 (always).
+SOME_AGREEMENT = 0.05  # from here, a trial decides for a column that is named like a key
+CLEAR_AGREEMENT = 0.2  # and from here for any column with few rows per value
+STRONG_AGREEMENT = 0.6  # the label belongs to the entity, so no trial is needed
+MOST_TRIALS = 3
+LEAST_TIMES = 6  # fewer different times cannot fill the folds
 
 
 def choose_columns(
@@ -53,12 +55,12 @@ def choose_columns(
 ) -> Split:
     """A column that the last version found is kept, so that the choice does not flicker."""
     schema, finder = survey.sample.schema, ColumnFinder(survey, roles, settings)
-    group, time = named_columns(settings, schema)
+    group, time = key_column(settings.group_column, "group", schema), _named_time(survey, settings)
     why = {"group": "as you asked", "time": "as you asked"}
     if not group and settings.find_group:
-        group, why["group"] = _found_before(previous, "group", schema) or finder.group(time)
+        group, why["group"] = _found_before(previous, "group", survey) or finder.group(time)
     if not time and settings.find_time:
-        time, why["time"] = _found_before(previous, "time", schema) or finder.time(group)
+        time, why["time"] = _found_before(previous, "time", survey) or finder.time(group)
     if not time and (settings.cutoff or settings.gap):
         dates = finder.time_candidates() if settings.find_time else []
         if len(dates) != 1:
@@ -84,12 +86,30 @@ def with_split_roles(roles: list[Column], split: Split) -> list[Column]:
     ]
 
 
-def _found_before(previous: Manifest | None, use: str, schema: pa.Schema) -> tuple[str, str] | None:
+def _named_time(survey: Survey, settings: Settings) -> str | None:
+    if not settings.time_column:
+        return None
+    name = find_column(settings.time_column, survey.sample.column_names)
+    if not _holds_times(survey.sample[name]):
+        raise InputError(
+            f"The time column {name!r} holds {survey.sample[name].type}. "
+            "Name a column of dates, times or numbers."
+        )
+    return name
+
+
+def _holds_times(cells: pa.ChunkedArray) -> bool:
+    return is_ordered(cells.type) or bool(Clock.of(cells).format)
+
+
+def _found_before(previous: Manifest | None, use: str, survey: Survey) -> tuple[str, str] | None:
     if not previous or not previous.split or previous.settings.get(f"{use}_column"):
         return None
     name = getattr(previous.split, f"{use}_column")
-    fits = holds_keys if use == "group" else is_ordered
-    if name in schema.names and fits(schema.field(name).type):
+    if name not in survey.sample.column_names:
+        return None
+    cells = survey.sample[name]
+    if holds_keys(cells.type) if use == "group" else _holds_times(cells):
         return name, f"found in an earlier version; --no-find-{use} switches this off"
     return None
 
@@ -135,18 +155,23 @@ class ColumnFinder:
         found = {}
         for column in self.free:
             cells, words = self.survey.sample[column.name], ColumnName(column.name).phrase
-            dated = pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type)
+            dated = holds_dates(cells)
             named = TIME_NAME.search(words) and is_ordered(cells.type)
             if not (dated or named) or NOT_AN_EVENT.search(words):
                 continue
-            times = as_numbers(cells)
+            clock = Clock.of(cells)
+            times = clock.read(cells)
             times = times[~np.isnan(times)]
             if len(times) < 0.9 * len(cells) or len(np.unique(times)) < LEAST_TIMES:
                 continue
             # Other numbers with such names are durations, or repeat like the hour of the day.
             ordered = bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
-            clock = any(low < times.min() and times.max() < high for low, high in CLOCK_RANGES)
-            if dated or ordered or clock or words in ("ts", "timestamp"):
+            if (
+                dated
+                or ordered
+                or (is_number(cells.type) and clock.seconds)
+                or words in ("ts", "timestamp")
+            ):
                 found[column.name] = not ordered
         return sorted(found, key=found.__getitem__)
 
@@ -159,6 +184,8 @@ class ColumnFinder:
             named = entity or ID_NAME.search(words)
             if column.name == time or not holds_keys(cells.type):
                 continue
+            if not is_ordered(cells.type) and holds_dates(cells):
+                continue
             if is_ordered(cells.type) and not named and column.role is not Role.CATEGORY:
                 continue
             codes = as_codes(getattr(plain(cells), "storage", cells))[0]
@@ -170,8 +197,10 @@ class ColumnFinder:
             if not entity and len(sizes) <= min(SHARED_CODES, sizes.sum() / ROWS_PER_SHARED_CODE):
                 continue
             agreement = _agreement(codes[filled], survey.labels[filled])
-            # Without an entity's name, a column that goes with the label a little is a feature.
-            if agreement >= (SOME_AGREEMENT if named else STRONG_AGREEMENT):
+            # Without a key's name, a column that goes with the label a little is a feature.
+            small = sizes.mean() < ROWS_PER_SHARED_CODE
+            needed = SOME_AGREEMENT if named else CLEAR_AGREEMENT if small else STRONG_AGREEMENT
+            if agreement >= needed:
                 yield column.name, agreement
 
     def _optimism(self, loose: "GroupAndTime", strict: "GroupAndTime") -> "Rankings | None":

@@ -6,12 +6,15 @@ from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Ints
 from lvqfro.records.evidence import Split
 from lvqfro.settings import Settings
-from lvqfro.splits.set_aside import assign_sides, write_sides
+from lvqfro.splits.ledger import LedgerUpdate, ledger_files, read_ledgers
+from lvqfro.splits.set_aside import Assignment, assign_sides
 from lvqfro.splits.split_columns import choose_columns, with_split_roles
+from lvqfro.splits.writing import write_sides
 from lvqfro.storage import Location
 from lvqfro.table.blocks import BlockTable, Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
+from lvqfro.versions.catalog import Catalog
 
 
 class SplitSource(NamedTuple):
@@ -21,6 +24,7 @@ class SplitSource(NamedTuple):
     record: Split
     sides: Ints | None = None  # where each source row went, if any were set aside
     notes: list[str] = []
+    ledgers: LedgerUpdate = LedgerUpdate()
 
 
 def split_source(
@@ -28,16 +32,24 @@ def split_source(
     survey: Survey,
     roles: list[Column],
     settings: Settings,
-    previous: Version | None,
+    output: Catalog | None,
     staging: Location,
     folder: Location,
     mapper: Mapper,
 ) -> SplitSource:
     """Rows that are set aside are written under `folder`, and then the others under `staging`."""
-    record = choose_columns(survey, roles, settings, previous.manifest if previous else None)
+    latest = output.latest() if output else None
+    record = choose_columns(survey, roles, settings, latest.manifest if latest else None)
     roles = with_split_roles(roles, record)
     if not (settings.holdout or settings.validation_share or settings.cutoff):
-        return SplitSource(table, survey, roles, record)
-    sides, record, notes = assign_sides(table, survey, roles, record, settings, previous, mapper)
+        update = LedgerUpdate(None, ledger_files(output) if output else [])
+        return SplitSource(table, survey, roles, record, ledgers=update)
+
+    def assign(previous: Version | None) -> tuple[Assignment, list[Location]]:
+        ledgers, files = read_ledgers(output) if output else ([], [])
+        found = assign_sides(table, survey, roles, record, settings, previous, ledgers, mapper)
+        return found, files
+
+    (sides, record, ledger, notes), files = output.with_latest(assign) if output else assign(None)
     table, survey = write_sides(table, survey, roles, sides, settings, staging, folder, mapper)
-    return SplitSource(table, survey, roles, record, sides, notes)
+    return SplitSource(table, survey, roles, record, sides, notes, LedgerUpdate(ledger, files))

@@ -15,6 +15,8 @@ from lvqfro.versions.stopped import StoppedRuns
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from lvqfro.table.blocks import BlockTable
+
 PARTS = ("data", "lineage", "rules", "holdout", "validation")
 SET_ASIDE_BY = {"holdout": "--holdout", "validation": "--validation-share"}
 RUN_FOLDER = re.compile(r"runs/[\w-]+")
@@ -41,6 +43,16 @@ class Version:
             for path in sorted(self.manifest.files)
             if path.startswith(f"{part}/") or path == f"{part}.parquet"
         ]
+
+    def real_rows(self) -> dict[str, "BlockTable"]:
+        """The source's rows that the version holds, by part."""
+        from lvqfro.table.parquet import parquet_table
+
+        parts = ("data", *SET_ASIDE_BY)
+        tables = {part: parquet_table(files) for part in parts if (files := self.files(part))}
+        if "data" not in tables:
+            raise FileNotFoundError(f"Version {self.number} has no data.")
+        return tables | {"data": tables["data"].cut(self.manifest.real_rows)[0]}
 
     def read(self, part: str = "data") -> "pa.Table":
         """A whole part, with exactly the schema that was written."""
@@ -101,6 +113,18 @@ class Catalog:
     def latest(self) -> Version | None:
         found = self._load(lambda numbers: numbers[-1:], self.load)
         return found[0] if found else None
+
+    def with_latest(self, use: Callable[[Version | None], Loaded]) -> Loaded:
+        """`use` of the latest version, again if that was pruned meanwhile.
+
+        Pruning removes a manifest before its files. So while the manifest is there, a missing file
+        is damage, and no pruning.
+        """
+        while True:
+            latest = self.latest()
+            result = use(latest)
+            if latest is None or latest.number in self.numbers():
+                return result
 
     def get(self, number: int | None = None) -> Version:
         """The version of that number, or the latest."""

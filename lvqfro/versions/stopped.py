@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from pydantic import ValidationError
 
@@ -20,6 +21,12 @@ class StoppedRuns:
         file.write_bytes(record.model_dump_json(indent=1).encode())
         for name in self._names()[:-KEPT_RECORDS]:
             (self.folder / name).delete()
+
+    def mark_passed(self) -> None:
+        """After a run that had nothing to publish, so that the last stop is no longer the news."""
+        for record in self.read()[-1:]:
+            if not record.passed:
+                self.add(record.model_copy(update={"passed": datetime.now(UTC)}))
 
     def read(self) -> list[StoppedRun]:
         """Oldest first. A damaged record is left out, since no version depends on it."""

@@ -59,14 +59,14 @@ def test_a_users_own_page_is_left_alone(tmp_path):
 
 def test_the_bulk_of_a_profile_is_beside_the_manifest(mixed):
     brief = mixed.manifest.source.profile
-    assert not any(column.quantiles or column.histogram or column.terms for column in brief)
+    assert not any(column.histogram or column.terms for column in brief)
     released = Store(RELEASED).get()
     for version, label in ((mixed, "late"), (released, "late")):
         columns = read_profile(version.folder, version.manifest.source.profile)
         drawn = [column for column in columns if column.role == "drawn"]
         assert drawn
         for column in drawn:
-            assert len(column.quantiles) == 101 and column.terms[label]
+            assert column.terms[label]
             assert sum(column.histogram.new[label]) == pytest.approx(1, abs=1e-4)
 
 

@@ -70,6 +70,25 @@ def test_a_time_may_be_a_number():
     assert found(table.assign(wait_time=seconds)) == (None, None)
 
 
+def test_dates_as_text_are_the_time_of_a_whole_run(tmp_path):
+    table = bursts(2000)
+    table["created"] = table.created.dt.strftime("%d.%m.%Y %H:%M")
+    result = lvqfro.run(table, "y", tmp_path, holdout=0.2, evaluate=False, method="joint")
+    assert result.manifest.split.time_column == "created"
+    trained, held = (
+        pd.to_datetime(lvqfro.read(tmp_path, part=part).created, dayfirst=True)
+        for part in ("data", "holdout")
+    )
+    assert trained.max() < held.min()
+
+
+def test_recordings_are_groups_though_their_rows_only_partly_share_a_label():
+    table = customers(250, 6, rate=0.3)
+    table["y"] *= np.random.default_rng(1).random(len(table)) < 0.5
+    table["FileName"] = table.pop("customer_id").map("rec{}.dat".format)
+    assert found(table) == ("FileName", None)
+
+
 def test_columns_that_leak_nothing_are_left_alone():
     table, rng = event(3000, 0.1, 1.5).to_pandas(), np.random.default_rng(1)
     table["customer_id"] = rng.integers(300, size=3000)

@@ -11,8 +11,9 @@ import lvqfro
 from lvqfro.errors import InputError
 from lvqfro.planning import take_survey
 from lvqfro.settings import Settings
-from lvqfro.splits.set_aside import assign_sides, write_sides
+from lvqfro.splits.set_aside import assign_sides
 from lvqfro.splits.split_columns import choose_columns, with_split_roles
+from lvqfro.splits.writing import write_sides
 from lvqfro.storage import locate
 from lvqfro.table import survey
 from lvqfro.table.classes import count_classes
@@ -34,7 +35,7 @@ def split(table, folder, block_rows=None, **options):
     found, roles = take_survey(blocks, classes, np.ones(len(classes.counts), bool), settings, map)
     record = choose_columns(found, roles, settings)
     roles = with_split_roles(roles, record)
-    sides = assign_sides(blocks, found, roles, record, settings, None, pickling_map).sides
+    sides = assign_sides(blocks, found, roles, record, settings, None, [], pickling_map).sides
     rest, kept = write_sides(
         blocks, found, roles, sides, settings, root / "rest", root, pickling_map
     )
@@ -153,6 +154,26 @@ def test_a_cutoff_with_a_gap(tmp_path, kind):
     table = numbered(event(1000), day=pa.array(days).cast(kind))
     rest, held = split(table, tmp_path, 130, holdout=0, cutoff="2024-03-21", gap=7)
     assert (values(rest), values(held)) == (list(range(730)), list(range(800, 1000)))
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda days: days.strftime("%Y%m%d").astype(int),
+        lambda days: days.as_unit("s").astype("int64"),
+        lambda days: days.as_unit("ms").astype("int64"),
+        lambda days: days.strftime("%Y-%m-%d %H:%M"),
+        lambda days: days.strftime("%d/%m/%Y"),
+        lambda days: days.strftime("%b %d, %Y"),
+    ],
+)
+def test_a_gap_is_in_days_however_dates_are_written(tmp_path, spell):
+    table = numbered(
+        event(1000), day=list(spell(pd.date_range("2024-01-01", periods=100).repeat(10)))
+    )
+    for name, options in enumerate([{}, {"holdout": 0, "cutoff": "2024-03-21"}]):
+        rest, held = split(table, tmp_path / str(name), 130, time_column="day", gap=7, **options)
+        assert (values(rest), values(held)) == (list(range(730)), list(range(800, 1000)))
 
 
 def test_validation_rows_lie_between_the_training_rows_and_the_holdout(tmp_path):

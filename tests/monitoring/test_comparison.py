@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from lvqfro.columns.roles import Column, Role
-from lvqfro.monitoring import row_filter
-from lvqfro.monitoring.breaks import added_row_breaks, source_breaks
-from lvqfro.monitoring.comparison import added_row_drift
+from lvqfro.monitoring.breaks import ColumnCheck, source_breaks
+from lvqfro.monitoring.comparison import find_drift
 from lvqfro.monitoring.drift import class_drift, column_drifts
-from lvqfro.monitoring.measuring import measure_source
+from lvqfro.monitoring.measuring import measure_source, shared_columns
 from lvqfro.monitoring.table_names import undated
+from lvqfro.monitoring.usual import Usual
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
-from lvqfro.table.blocks import BlockTable, MemoryBlock
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
 from lvqfro.table.survey import Survey
 
@@ -30,7 +30,13 @@ def statistics(y=None, **columns):
     roles = [
         Column(n, Role.CATEGORY if table[n].type in texts else Role.DRAWN, "") for n in columns
     ]
-    return measure_source(survey, roles, map)
+    return measure_source(survey, roles, columns, map)
+
+
+def added_row_breaks(old, new):
+    pairs = shared_columns(old, new)
+    checks = [ColumnCheck(a, b, old.rows, new.rows, "added", Usual(old)) for a, b in pairs]
+    return [f"{found.check}: {found.column.name}" for check in checks for found in check.findings()]
 
 
 def drift(old, new):
@@ -97,7 +103,7 @@ def test_an_unchanged_population_raises_no_alarm_on_a_wide_table(rows):
 
     old, new = table(), table()
     assert not any(c.drifted for c in [*column_drifts(old, new), class_drift("y", old, new)])
-    assert added_row_breaks(old, new) == {}
+    assert added_row_breaks(old, new) == []
 
 
 @pytest.mark.parametrize(("rows", "drifted"), [(10_000, True), (200, False)])
@@ -169,26 +175,8 @@ def test_counters_dates_and_values_of_the_day_are_no_break(added):
         return statistics(counter=numbers, at=numbers.astype("datetime64[s]"), rain=rain)
 
     old, new = rows(0, 3000), rows(3000, added)
-    assert added_row_breaks(old, new) == {}
-    assert {c.column for c in added_row_drift("y", old, new)} <= {"rain"}
-
-
-def in_blocks(values):
-    table = pa.table({"x": values})
-    return BlockTable(
-        table.schema, [MemoryBlock(table[i : i + 999]) for i in range(0, len(table), 999)]
-    )
-
-
-def test_a_crowded_filter_still_finds_a_fair_sample_of_only_new_rows(monkeypatch):
-    monkeypatch.setattr(row_filter, "BITS", 1 << 15)
-    monkeypatch.setattr(row_filter, "ADDED_SAMPLE_ROWS", 1000)
-    earlier, _ = row_filter.scan_rows(in_blocks(np.arange(30_000)), ["x"], None, map)
-    values = np.random.default_rng(0).permutation(40_000).astype(float)
-    _, unseen = row_filter.scan_rows(in_blocks(values), ["x"], earlier, map)
-    assert unseen.count == pytest.approx(10_000, rel=0.05)
-    assert (len(unseen.sampled), values[unseen.sampled].min() >= 30_000) == (1000, True)
-    assert unseen.sampled.mean() == pytest.approx(20_000, rel=0.06)
+    assert added_row_breaks(old, new) == []
+    assert {c.column for c in find_drift("y", old, new) if c.drifted} <= {"rain"}
 
 
 @pytest.mark.parametrize(

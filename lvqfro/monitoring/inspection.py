@@ -1,0 +1,242 @@
+"""One source against one earlier source: the same checks on added rows, changed rows and all."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lvqfro.core.arrays import Flags, Ints
+from lvqfro.monitoring.breaks import ENOUGH_ROWS, ColumnCheck, Finding
+from lvqfro.monitoring.changes import Changes, match_samples
+from lvqfro.monitoring.comparison import find_drift
+from lvqfro.monitoring.drift import column_distance
+from lvqfro.monitoring.label_breaks import LabelCheck, repeated_rows
+from lvqfro.monitoring.measuring import measure_rows, shared_columns
+from lvqfro.monitoring.sample import RowSample
+from lvqfro.monitoring.signal import Signal, SignalModel
+from lvqfro.monitoring.stored import Observed
+from lvqfro.monitoring.usual import Usual, column_night, is_unusual, unlabelled_share
+from lvqfro.records.manifest import AddedRows
+from lvqfro.records.statistics import ColumnStatistics, Night, Scope, SourceStatistics
+from lvqfro.table.values import as_numbers, is_number
+
+MOVED_DISTANCE = 0.3  # the model of the labels cannot be trusted on a column that moved further
+LATE_LABELS = 2  # so many relabelled rows show that labels arrive late
+RATIO_SPREAD = 1.2  # between the quartiles of new over old values, if only their unit changed
+
+
+class Break(NamedTuple):
+    scope: Scope
+    finding: Finding
+    text: str
+    rows: int
+
+    @property
+    def column(self) -> str:
+        return self.finding.column.name if self.finding.column else ""
+
+
+class Inspection:
+    def __init__(self, earlier: Observed, tonight: Observed, batches: Sequence[RowSample]) -> None:
+        """`batches` hold rows that came together. Later rows must not dilute their faults."""
+        self.old, self.new, self.target = earlier.statistics, tonight.statistics, tonight.target
+        self.changes, self._batches = None, batches
+        if earlier.sample and tonight.sample:
+            self.changes = Changes.between(earlier.sample, tonight.sample)
+            largest = max(self.old.classes, key=self.old.classes.__getitem__)
+            self._model = SignalModel(earlier.sample, tonight.sample, largest)
+        self.snapshot = bool(self.changes and self.changes.snapshot)
+        self.usual = Usual(self.old)
+        if self.changes and not self.snapshot:
+            self.usual = Usual(self.old, self.changes.old, self.changes.added_count)
+        # What nights usually bring says nothing about the rows that were there already.
+        self._nothing_usual = Usual.nothing(self.old)
+
+    def breaks(self) -> list[Break]:
+        return [*self._in_parts(), *self._in_whole()]
+
+    @cached_property
+    def added(self) -> SourceStatistics | None:
+        if not self.changes or not self.changes.added.any():
+            return None
+        return self._measure(np.flatnonzero(self.changes.added), self.new.columns)
+
+    def added_rows(self) -> AddedRows | None:
+        """With the drift that is unusual for a night. A snapshot's is that of the whole source."""
+        if not self.changes or not self.added:
+            return None
+        drift = []
+        if self.changes.fair and not self.snapshot:
+            old = {column.name: column for column in self.old.columns}
+            for column in find_drift(self.target, self.old, self.added):
+                if column.drifted and is_unusual(column.distance, self._usual(old, column.column)):
+                    drift.append(column)
+        return AddedRows(rows=self.changes.added_count, drift=drift)
+
+    def night(self, whole_distances: dict[str, float]) -> Night:
+        night = Night(
+            relabelled=self._relabelled >= LATE_LABELS,
+            whole_distances=whole_distances,
+            whole_class_shares=self.new.class_shares,
+        )
+        if not self.added or self.added.sampled_rows < ENOUGH_ROWS:
+            return night
+        signal = self._added_signal
+        update = {
+            "columns": {
+                b.name: column_night(a, b) for a, b in shared_columns(self.old, self.added)
+            },
+            "class_shares": self.added.class_shares,
+            "unlabelled_share": unlabelled_share(self.added),
+            "auc": signal.auc if signal else None,
+        }
+        return night.model_copy(update=update)
+
+    def unbatched_rows(self) -> Ints:
+        """The added and changed rows that no earlier batch holds."""
+        return np.flatnonzero(self._batch_numbers == len(self._batches))
+
+    def _usual(self, old: dict[str, ColumnStatistics], name: str) -> list[float]:
+        if name in old:
+            return [night.distance for night in self.usual.column(old[name])]
+        shares = self.old.class_shares
+        return [
+            sum(abs(share - night.class_shares.get(label, 0.0)) for label, share in shares.items())
+            / 2
+            for night in self.usual.labels
+            if night.class_shares
+        ]
+
+    def _in_whole(self) -> Iterator[Break]:
+        changes, new, where = self.changes, self.new, "the whole source"
+        scope: Scope = "added" if self.snapshot else "whole"
+        found = [*self._column_findings(new, scope)]
+        signal = None
+        if changes:
+            rows = np.flatnonzero(changes.new.places <= changes.new.layout.share)
+            signal = self._added_signal if self.snapshot else self._signal(rows, new)
+            found += self._repeated(rows)
+        unlabelled = 1 - sum(new.classes.values()) / new.rows
+        usual = self.usual if self.snapshot else self._nothing_usual
+        found += LabelCheck(self.old, new, unlabelled, signal, "whole", usual, False).findings()
+        return _breaks(scope, where, new.rows, found)
+
+    def _in_parts(self) -> Iterator[Break]:
+        if not (changes := self.changes):
+            return
+        for rows in self._by_batch(changes.added):
+            whole_night = len(rows) == changes.added.sum()
+            if whole_night and self.snapshot:
+                continue
+            if whole_night and self.added:
+                part, signal = self.added, self._added_signal
+            else:
+                part = self._measure(rows, self.new.columns)
+                signal = self._signal(rows, part)
+            found = [*self._column_findings(part, "added"), *self._repeated(rows)]
+            found += self._label_findings(part, signal, "added")
+            yield from _breaks("added", f"the {part.rows:,} added rows", part.rows, found)
+        for rows in self._by_batch(changes.relabelled()):
+            part = self._measure(rows, [])
+            found = self._label_findings(part, self._signal(rows, self.new), "changed")
+            yield from _breaks("changed", f"the {part.rows:,} relabelled rows", part.rows, found)
+        for column in self.new.columns:
+            if column.name in changes.old.identities.cells.keys() & changes.new.identities.cells:
+                yield from self._in_changed_cells(changes, column)
+
+    def _in_changed_cells(self, changes: Changes, column: ColumnStatistics) -> Iterator[Break]:
+        for rows in self._by_batch(changes.changed(column.name)):
+            part = self._measure(rows, [column])
+            found = [
+                finding
+                for finding in self._column_findings(part, "changed")
+                if finding.check not in ("larger", "smaller")
+                or _rescaled(changes, column.name, rows)
+            ]
+            yield from _breaks("changed", f"the {part.rows:,} changed rows", part.rows, found)
+
+    def _by_batch(self, chosen: Flags) -> Iterator[Ints]:
+        """The chosen rows of each batch, and then all of them."""
+        if chosen.sum() < ENOUGH_ROWS:
+            return
+        for number in range(len(self._batches) + 1) if self._batches else ():
+            rows = np.flatnonzero(chosen & (self._batch_numbers == number))
+            if ENOUGH_ROWS <= len(rows) < chosen.sum():
+                yield rows
+        yield np.flatnonzero(chosen)
+
+    @cached_property
+    def _batch_numbers(self) -> Ints:
+        """Each row's batch. Later rows have the next number, and untouched ones have -1."""
+        if not (changes := self.changes):
+            return np.arange(0)
+        numbers = np.where(changes.touched(), len(self._batches), -1)
+        for number, batch in enumerate(self._batches):
+            rows = np.flatnonzero(numbers == len(self._batches))
+            numbers[rows[match_samples(batch, changes.new.take(rows)).found]] = number
+        return numbers
+
+    def _measure(self, rows: Ints, like: Sequence[ColumnStatistics]) -> SourceStatistics:
+        assert self.changes
+        changes = self.changes
+        if changes.added[rows[0]]:
+            count = len(rows) * changes.added_count / changes.added.sum()
+        else:
+            count = len(rows) / min(changes.old.layout.share, changes.new.layout.share)
+        return measure_rows(changes.new, rows, like, round(count))
+
+    def _column_findings(self, part: SourceStatistics, scope: Scope) -> Iterator[Finding]:
+        usual = self.usual if scope == "added" else self._nothing_usual
+        for old, new in shared_columns(self.old, part):
+            check = ColumnCheck(old, new, self.old.sampled_rows, part.sampled_rows, scope, usual)
+            yield from check.findings()
+
+    def _label_findings(
+        self, part: SourceStatistics, signal: Signal | None, scope: Scope
+    ) -> list[Finding]:
+        usual = self.usual if scope == "added" else self._nothing_usual
+        late = usual.labels_arrive_late or self._relabelled >= LATE_LABELS
+        check = LabelCheck(self.old, part, unlabelled_share(part), signal, scope, usual, late)
+        return list(check.findings())
+
+    def _repeated(self, rows: Ints) -> list[Finding]:
+        found = [repeated_rows(keys, copies[rows]) for keys, copies in self._repeats]
+        return found[0] or found[1]
+
+    @cached_property
+    def _repeats(self) -> list[tuple[Ints, Flags]]:
+        """By cells and by ID: the earlier rows' keys, and which of tonight's rows are copies."""
+        assert self.changes
+        old = self.changes.old.repeat_keys()
+        return list(zip(old, self.changes.new.copies(self.changes.added), strict=True))
+
+    @cached_property
+    def _relabelled(self) -> int:
+        return int(self.changes.relabelled().sum()) if self.changes else 0
+
+    @cached_property
+    def _added_signal(self) -> Signal | None:
+        if not self.changes or not self.added:
+            return None
+        return self._signal(np.flatnonzero(self.changes.added), self.added)
+
+    def _signal(self, rows: Ints, part: SourceStatistics) -> Signal | None:
+        pairs = shared_columns(self.old, part)
+        moved = {b.name for a, b in pairs if column_distance(a, b) > MOVED_DISTANCE}
+        return self._model.measure(rows, moved)
+
+
+def _breaks(scope: Scope, where: str, rows: int, found: list[Finding]) -> Iterator[Break]:
+    return (Break(scope, finding, f"In {where}, {finding.text}.", rows) for finding in found)
+
+
+def _rescaled(changes: Changes, name: str, rows: Ints) -> bool:
+    """Whether the values were all multiplied alike, unlike a total that grew or a reset count."""
+    both = (changes.new, rows), (changes.old, changes.earlier[rows])
+    if not all(s.has_values(name) and is_number(s.cells(name).type) for s, _ in both):
+        return False
+    new, old = (as_numbers(sample.cells(name).take(at)) for sample, at in both)
+    known = np.isfinite(new) & np.isfinite(old) & (old != 0)
+    low, high = np.quantile(new[known] / old[known], [0.25, 0.75]) if known.any() else (0, 0)
+    return bool(low > 0 and high <= RATIO_SPREAD * low)

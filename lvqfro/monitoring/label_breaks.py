@@ -1,0 +1,142 @@
+"""Signs that a source's labels are broken, or that its rows were loaded twice."""
+
+import math
+from collections.abc import Iterator
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from lvqfro.core.arrays import Flags, Ints
+from lvqfro.monitoring.breaks import ENOUGH_ROWS, NULL_RISE, Finding
+from lvqfro.monitoring.signal import Signal
+from lvqfro.monitoring.usual import Usual
+from lvqfro.records.statistics import Scope, SourceStatistics
+
+CLASS_FACTOR = 3  # a class is broken under a third of its earlier share
+SURPRISE = 6.0  # a log-likelihood ratio that chance gives about once in 3,000 times
+SWAP_MARGIN = 0.1  # around the share that the largest class has if its labels are inverted
+SWAPPED_SHARE = 0.4  # it has no more than this then, or the table is hardly imbalanced
+USEFUL_AUC = 0.65  # a weaker model varies too much from night to night
+STANDARD_ERRORS = 3.0
+REPEATED_SHARE = 0.35  # of the rows that should be unique; loading them twice gives a half
+
+
+class LabelCheck(NamedTuple):
+    """The labels of some of tonight's rows, against the earlier table's."""
+
+    old: SourceStatistics
+    new: SourceStatistics
+    unlabelled: float  # the share of these rows
+    signal: Signal | None
+    scope: Scope
+    usual: Usual
+    late: bool  # whether earlier rows are known to get their labels late
+
+    def findings(self) -> Iterator[Finding]:
+        if self.new.sampled_rows < ENOUGH_ROWS:
+            return
+        yield from self._unlabelled()
+        if self.scope != "changed":
+            yield from self._scarce_classes()
+        # Corrections are chosen for going against the old label, so only very many are a sign.
+        if self.scope != "changed" or self._many_rare_rows:
+            yield from self._swapped() or self._shuffled()
+
+    @property
+    def _largest(self) -> str:
+        return max(self.old.classes, key=self.old.classes.__getitem__)
+
+    @property
+    def _many_rare_rows(self) -> bool:
+        old, new = self.old, self.new
+        rare = new.rows * (1 - self.unlabelled) * (1 - new.class_shares.get(self._largest, 0))
+        return 2 * rare >= sum(old.classes.values()) - old.classes[self._largest]
+
+    def _unlabelled(self) -> list[Finding]:
+        before = 1 - sum(self.old.classes.values()) / self.old.rows
+        most = max([before, *(night.unlabelled_share for night in self.usual.labels)])
+        waiting = self.scope == "added" and self.late and before > 0
+        if self.unlabelled - most < NULL_RISE or waiting:
+            return []
+        text = f"{self.unlabelled:.0%} have no label, against {before:.0%} before"
+        return [Finding("unlabelled", text)]
+
+    def _scarce_classes(self) -> Iterator[Finding]:
+        if self.scope == "whole":
+            nights = [night.whole_class_shares for night in self.old.nights]
+        elif self.usual.established and not self.late:
+            nights = [night.class_shares for night in self.usual.labels if night.class_shares]
+        else:
+            return  # the class's rows, or their labels, may be yet to come
+        labelled = sum(self.new.classes.values())
+        for label, share in self.old.class_shares.items():
+            earlier = [night.get(label, 0.0) for night in nights] or [share]
+            typical, found = float(np.mean(earlier)), self.new.classes.get(label, 0)
+            expected = labelled * min(typical, share if self.scope == "added" else 1)
+            if label == self._largest or CLASS_FACTOR * found >= min(expected, labelled * share):
+                continue
+            # A class may swing from night to night by more than chance, as with the weather.
+            swing = np.var(earlier) / typical**2 - 1 / expected
+            uncertainty = 1 / (self.old.classes[label] * len(earlier))
+            if _surprise(found, expected, max(swing, 0) + uncertainty) > SURPRISE:
+                amount = f"only {found / labelled:.2%} are" if found else "none is"
+                text = f"{amount} of class {label!r}, which had {share:.1%} of the earlier rows"
+                yield Finding(f"class {label}", text)
+
+    def _swapped(self) -> list[Finding]:
+        before, now = (rows.class_shares.get(self._largest, 0.0) for rows in (self.old, self.new))
+        swapped = now <= min(1 - before + SWAP_MARGIN, SWAPPED_SHARE) and before - now > NULL_RISE
+        if not swapped or sum(self.new.classes.values()) < ENOUGH_ROWS:
+            return []
+        # A storm, or a late batch of rare rows, has labels that go with the columns.
+        if self.signal and self.signal.auc - 0.5 > STANDARD_ERRORS * _error(0.5, self.signal.rows):
+            return []
+        if not now and not self._many_rare_rows:
+            return []
+        text = f"class {self._largest!r} has {now:.1%} of the labels, against {before:.1%} before"
+        return [Finding("swapped labels", text)]
+
+    def _shuffled(self) -> list[Finding]:
+        if not self.signal:
+            return []
+        auc, before, rows, earlier_rows = self.signal
+        nights = [night.auc for night in self.usual.nights if night.auc is not None]
+        # The model may do worse on new nights than on the rows around those that it learned.
+        expected = min(before, median(nights)) if nights else before
+        spread = float(np.std(nights)) if self.usual.established and nights else 0.0
+        uncertainty = _error(expected, earlier_rows * max(len(nights), 1))
+        error = max(math.hypot(_error(expected, rows), uncertainty), spread)
+        lost = expected - auc > STANDARD_ERRORS * error
+        near_chance = auc - 0.5 <= max((expected - 0.5) / 2, 2 * _error(0.5, rows))
+        if expected < USEFUL_AUC or not (lost and near_chance):
+            return []
+        text = (
+            "the labels no longer go with the columns: a model of the earlier rows has a ROC AUC "
+            f"of {100 * auc:.0f} on them, against {100 * expected:.0f} before"
+        )
+        return [Finding("shuffled labels", text)]
+
+
+def repeated_rows(old_keys: Ints, copies: Flags) -> list[Finding]:
+    """`copies` marks which of tonight's rows repeat another. Coarse columns do so by chance."""
+    counts = np.unique(old_keys, return_counts=True)[1]
+    by_chance = 1 - (counts == 1).sum() / len(old_keys)  # the Good-Turing estimate
+    unique = (1 - by_chance) * len(copies)
+    excess = copies.sum() - by_chance * len(copies)
+    noise = STANDARD_ERRORS * math.sqrt(unique * by_chance)
+    if unique < ENOUGH_ROWS or excess < max(REPEATED_SHARE * unique, noise):
+        return []
+    return [Finding("repeated rows", f"{copies.mean():.0%} repeat another row, as if loaded twice")]
+
+
+def _surprise(found: int, expected: float, dispersion: float) -> float:
+    """The log-likelihood ratio of a count under a negative binomial distribution."""
+    shape = 1 / dispersion
+    own = found * math.log(found / expected) if found else 0.0
+    return own - (found + shape) * math.log((found + shape) / (expected + shape))
+
+
+def _error(auc: float, rows: int) -> float:
+    """The standard error of a ROC AUC, by Hanley and McNeil, where the other class is large."""
+    return math.sqrt((2 * auc**2 / (1 + auc) - auc**2) / rows)

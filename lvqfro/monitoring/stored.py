@@ -1,0 +1,117 @@
+"""Taking a source's statistics and sample, storing them with a version, and reading them back."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.columns.roles import Column, Role
+from lvqfro.monitoring.measuring import described_columns, measure_source
+from lvqfro.monitoring.sample import RowSample, plan_sample, sample_rows
+from lvqfro.records.manifest import Manifest
+from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
+from lvqfro.settings import Settings
+from lvqfro.splits.identity import choose_id_column, rank_columns, telling_columns
+from lvqfro.storage import Location
+from lvqfro.table.blocks import BlockTable, Mapper, thread_map
+from lvqfro.table.classes import count_classes
+from lvqfro.table.survey import Survey, sample_sizes, survey_table
+from lvqfro.versions.catalog import Version
+
+STATISTICS_FILE = "drift/statistics.json"
+SAMPLE_FILE = "drift/rows.parquet"
+
+
+@dataclass(frozen=True)
+class Observed:
+    """All that is compared of one night's source."""
+
+    statistics: SourceStatistics
+    sample: RowSample | None  # None if a stored version's rows cannot be had
+    target: str
+    address: str
+    fingerprint: str
+    settings: dict[str, Any]
+    version: int = 0
+
+    def write(self, folder: Location) -> None:
+        (folder / STATISTICS_FILE).write_bytes(self.statistics.model_dump_json().encode())
+        if self.sample:
+            self.sample.write(folder / SAMPLE_FILE)
+
+
+def observe(
+    table: BlockTable,
+    survey: Survey,
+    roles: Sequence[Column],
+    settings: Settings,
+    earlier: Observed | None,
+    mapper: Mapper,
+) -> tuple[SourceStatistics, RowSample]:
+    """Rows are picked and recognized by the same columns as in `earlier`, where they can be."""
+    before = earlier.sample.layout if earlier and earlier.sample else None
+    described = described_columns(survey, roles, earlier.statistics if earlier else None)
+    id_column = choose_id_column(survey, roles, settings, before.id_column if before else None)
+    bits = rank_columns(survey, roles, id_column)
+    picked_by = [id_column] if id_column else telling_columns(bits, table.rows, spare=0)
+    if before and {*before.picked_by} <= {*bits, id_column}:
+        picked_by = before.picked_by
+    layout = plan_sample(table.rows, [*bits], described, picked_by, id_column)
+    statistics = measure_source(survey, roles, described, thread_map(settings.n_jobs))
+    return statistics, sample_rows(table, survey.classes, layout, mapper)
+
+
+def read_observed(version: Version, with_sample: bool = True) -> Observed:
+    """What earlier releases did not store, or is damaged, is taken from the version's rows."""
+    manifest, statistics = version.manifest, None
+    with suppress(FileNotFoundError, ValueError):
+        content = (version.folder / STATISTICS_FILE).read_bytes()
+        statistics = SourceStatistics.model_validate_json(content)
+    sample = RowSample.read(version.folder / SAMPLE_FILE) if with_sample else None
+    if not statistics or (with_sample and not sample):
+        with suppress(FileNotFoundError, pa.ArrowInvalid):
+            measured, rows = _observe_files(version)
+            statistics = statistics or measured
+            # Rows that the version left out would count as added.
+            sample = sample or (rows if measured.rows == manifest.source.rows else None)
+    source = manifest.source
+    return Observed(
+        statistics or _from_manifest(manifest),
+        sample,
+        manifest.target,
+        source.address,
+        source.fingerprint,
+        manifest.settings,
+        version.number,
+    )
+
+
+def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:
+    manifest, parts = version.manifest, version.real_rows()
+    table = BlockTable(parts["data"].schema, [b for part in parts.values() for b in part.blocks])
+    settings = Settings(id_column=manifest.settings.get("id_column", ""))
+    mapper = thread_map(settings.n_jobs)
+    classes = count_classes(table, manifest.target, len(manifest.classes), mapper)
+    sizes = sample_sizes(table, classes, np.zeros(len(classes.labels), bool))
+    survey = survey_table(table, classes, sizes, 0, np.iinfo(np.int64).max, mapper)
+    stored = [column for column in manifest.source.profile if column.name in table.schema.names]
+    roles = [Column(column.name, Role(column.role), column.reason) for column in stored]
+    if settings.id_column not in table.schema.names:
+        settings = Settings()
+    return observe(table, survey, roles, settings, None, mapper)
+
+
+def _from_manifest(manifest: Manifest) -> SourceStatistics:
+    """The last resort, which knows no values."""
+    return SourceStatistics(
+        rows=manifest.source.rows,
+        sampled_rows=manifest.source.rows,
+        classes={count.label: count.before for count in manifest.classes},
+        columns=[
+            ColumnStatistics(name=column.name, type=column.type, null_share=column.empty_share)
+            for column in manifest.source.profile
+        ],
+    )

@@ -1,0 +1,227 @@
+"""Night after night: what stops a run, what is reported, and what passes quietly."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from lvqfro.monitoring import sample
+from lvqfro.monitoring.usual import REMEMBERED_NIGHTS
+from tests.monitoring.nights import HISTORY, Nights, orders
+
+DAY = orders(400, 1)
+SWAP = {"yes": "no", "no": "yes"}
+DAMAGES = {
+    "'cents' has far smaller": lambda rows: rows.assign(cents=rows.cents / 100),
+    "'age' has far larger": lambda rows: rows.assign(age=rows.age * 12),
+    "'km' is 100% null": lambda rows: rows.assign(km=np.nan),
+    "'age' is always 0": lambda rows: rows.assign(age=0),
+    "class 'no' has 4.": lambda rows: rows.assign(y=rows.y.map(SWAP)),
+    "have no label": lambda rows: rows.assign(y=rows.y.where(np.arange(len(rows)) % 10 == 0)),
+    "no longer go with": lambda rows: rows.assign(y=rows.y.to_numpy()[::-1]),
+    "as if loaded twice": lambda rows: pd.concat([rows, rows]),
+}
+
+
+@pytest.fixture
+def night():
+    return Nights(HISTORY)
+
+
+@pytest.mark.parametrize("message", DAMAGES)
+def test_each_break_stops_in_added_rows_in_a_snapshot_and_in_the_whole_table(night, message):
+    damage = DAMAGES[message]
+    assert message in night.breaks(HISTORY, damage(DAY))
+    assert message in night.breaks(damage(orders(6000, 1)))
+    assert message in night.breaks(damage(HISTORY))
+
+
+@pytest.mark.parametrize("message", list(DAMAGES)[:6])
+def test_a_break_in_some_earlier_rows_stops(night, message):
+    found = night.breaks(DAMAGES[message](HISTORY[:400]), HISTORY[400:])
+    assert message.removesuffix("4.") in found
+    assert "changed rows" in found or "relabelled rows" in found
+
+
+def test_a_tenth_of_the_rare_class_stops(night):
+    kept = HISTORY[(HISTORY.y == "no") | (HISTORY.index % 10 == 0)]
+    assert "of class 'yes', which had 4.5%" in night.breaks(kept)
+
+
+def test_yesterdays_rows_loaded_again_under_new_ids_stop():
+    night = Nights(HISTORY.assign(order_id=range(6000)))
+    again = pd.concat([HISTORY, HISTORY[-400:]]).assign(order_id=range(6400))
+    assert "In the 400 added rows, 100% repeat another row" in night.breaks(again)
+
+
+@pytest.mark.parametrize("settings", [{}, {"id_column": "n"}])
+def test_a_recomputed_column_hides_no_break(settings):
+    def source(day, *parts):
+        rows = pd.concat(parts, ignore_index=True)
+        rows["age_days"] = rows.index * 7 % 900 + day
+        return rows.assign(n=rows.index) if settings else rows
+
+    night = Nights(source(0, HISTORY), **settings)
+    broken = source(1, HISTORY, DAY.assign(cents=DAY.cents * 100))
+    assert "In the 400 added rows, column 'cents'" in night.breaks(broken)
+    night.quiet(source(1, HISTORY, DAY).sample(frac=1, random_state=0))
+
+
+def test_a_day_without_the_rare_class_stops_once_nights_have_always_brought_it(night):
+    days = [orders(400, seed) for seed in range(1, 5)]
+    for count in (1, 2, 3):
+        night.quiet(HISTORY, *days[:count])
+    assert "none is of class 'yes'" in night.breaks(HISTORY, *days[:3], days[3].assign(y="no"))
+
+
+@pytest.mark.parametrize("until_then", ["no", None])
+def test_labels_that_come_late_pass(until_then):
+    table = orders(8400, 0).assign(day=np.arange(8400) // 400)
+
+    def source(today):
+        waiting = table.day > today - 1 - table.index % 3
+        return table.assign(y=table.y.mask(waiting, until_then))[table.day <= today]
+
+    night = Nights(source(14))
+    for today in range(15, 21):
+        night.quiet(source(today))
+
+
+def test_rare_rows_that_come_in_a_weekly_batch_pass():
+    table = orders(10_000, 0).assign(day=np.arange(10_000) // 400)
+    arrival = table.day.mask(table.y == "yes", (table.day + 6) // 7 * 7)
+    night = Nights(table[arrival <= 14])
+    for today in range(15, 23):
+        assert night(table[arrival <= today]).breaks == []
+
+
+def test_an_acceptance_outlasts_other_nights_and_covers_nothing_else(night):
+    def new_customers(seed, divisor=20):
+        return orders(400, seed).eval(f"km = km / {divisor}")
+
+    parts = [HISTORY, new_customers(1)]
+    assert "'km' has far smaller" in night(*parts, accept=True).breaks[0]
+    for part in (orders(400, 2), orders(400, 3), new_customers(4)):
+        night.quiet(*(parts := [*parts, part]))
+    assert "'km' has far smaller" in night.breaks(*parts, new_customers(5, 2000))
+    assert "'age' is 100% null" in night.breaks(*parts, new_customers(5).assign(age=np.nan))
+
+
+def test_an_acceptance_that_is_long_unused_lapses():
+    history = HISTORY[:1000]
+    night = Nights(history)
+    night(history, metres := DAY[:50].eval("km = km * 1000"), accept=True)
+    for _ in range(REMEMBERED_NIGHTS + 1):
+        night(history, metres)
+    assert "'km'" in night.breaks(history, metres, DAY[50:100].eval("km = km * 1000"))
+
+
+def dated(first, days, rows=40):
+    date = pd.Series(pd.date_range(first, periods=days).repeat(rows))
+    table = orders(len(date), date[0].toordinal(), 0.1)
+    rain = np.random.default_rng(0).gamma(1, 1, 1000).round(1)[date.dt.day_of_year]
+    return table.assign(date=date, weekday=date.dt.day_name(), rain=rain, n=date.dt.day_of_year)
+
+
+def test_january_follows_december():
+    year = dated("2025-01-01", 365, 10)
+    assert (
+        Nights(year.drop(columns="date")).breaks(
+            year.drop(columns="date"), dated("2026-01-01", 31, 10).drop(columns="date")
+        )
+        == ""
+    )
+    assert Nights(dated("2025-12-01", 31)).breaks(dated("2026-01-01", 31)) == ""
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_one_more_day_is_no_drift_but_an_unusual_day_is(as_text):
+    table = dated("2025-03-01", 36, 100)
+    table["date"] = table.date.astype(str) if as_text else table.date
+    night = Nights(table[:3000].sample(frac=1, random_state=0))
+    for days in range(31, 36):
+        night.quiet(table[: days * 100].sample(frac=1, random_state=days))
+    assert night(table[:3500], table[3500:].eval("age = age + 40")).drifted_columns == ["age"]
+
+
+def test_a_holiday_is_only_reported(night):
+    day = orders(150, 1, rate=0)
+    found = night(HISTORY[150:], day.assign(cents=day.cents * 3, shop="shop 1"))
+    assert found.added_rows.rows == 150
+    assert (found.breaks, set(found.drifted_columns)) == ([], {"cents", "shop"})
+
+
+def test_ordinary_updates_pass():
+    rng = np.random.default_rng(0)
+    table = HISTORY.assign(
+        idle_days=rng.geometric(0.05, 6000) - 1, closed=np.where(HISTORY.index % 3, np.nan, 5.0)
+    )
+    later = table.copy()
+    later.loc[:199, ["idle_days", "closed"]] = 0, np.nan
+    later.loc[200:399, "cents"] += rng.integers(10_000, 200_000, 200)
+    Nights(table).quiet(later)
+
+
+def test_renamed_categories_and_a_grown_class_get_their_true_distances(night):
+    more = HISTORY.index.isin(HISTORY[HISTORY.y == "no"].cents.nlargest(1320).index)
+    found = night(HISTORY.assign(shop=HISTORY.shop.str.upper(), y=HISTORY.y.mask(more, "yes")))
+    shop, target = (column for column in found.drift if column.drifted)
+    assert (found.breaks, shop.distance, target.distance) == ([], 1, 0.22)
+    assert shop.change.startswith("60 new categories hold 100.0% of the rows")
+    assert target.change.startswith("class 'yes' rose from 4.5% to 26.5%")
+
+
+def test_another_table_under_the_same_name_stops(night):
+    other = orders(6000, 1).eval("age = age + 60").eval("km = km + 20").assign(shop="none")
+    assert "3 of its columns hold quite different values" in night.breaks(other)
+
+
+@pytest.mark.parametrize(("seed", "name"), [(1, "orders.parquet"), (0, "moved.csv")])
+def test_a_new_export_and_a_moved_file_are_the_same_table(night, seed, name):
+    found = night(orders(6000, seed)[1:], name=name)
+    assert found.breaks + found.drifted_columns == []
+
+
+def test_snapshots_that_each_number_their_own_rows():
+    night = Nights(HISTORY.assign(id=range(6000)))
+    found = night(orders(6000, 1).assign(id=range(6000)))
+    assert (found.breaks, found.added_rows.rows) == ([], 6000)
+
+
+def test_repeated_rows_cause_no_drift_and_hide_no_break():
+    def some_idle(rows, seed):
+        table = orders(rows, seed)
+        table.loc[: rows // 3, ["cents", "km", "age", "shop"]] = 0, 0, 18, "shop 0"
+        return table
+
+    earlier, day = some_idle(3000, 1), some_idle(1500, 2)
+    night = Nights(earlier)
+    assert "'km' has far larger values" in night.breaks(earlier, day.eval("km = km * 1000"))
+    night.quiet(earlier.sample(1500, random_state=0), day)
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.string_view(), "category"])
+def test_another_layout_of_text_is_no_change_of_type(night, kind):
+    shops = HISTORY.shop.astype(kind) if kind == "category" else None
+    shops = (
+        pd.arrays.ArrowExtensionArray(pa.array(list(HISTORY.shop), kind))
+        if shops is None
+        else shops
+    )
+    found = night(HISTORY.assign(shop=shops, age=HISTORY.age / 1))
+    assert (found.changed_types, found.added_rows) == ({"age": ("int64", "double")}, None)
+
+
+def test_a_large_table_is_sampled_and_a_small_append_is_still_seen(monkeypatch):
+    monkeypatch.setattr(sample, "MOST_ROWS", 2000)
+    history = orders(40_000, 0)
+    night = Nights(history)
+    assert len(night.latest.sample) < 2300
+    assert "In the 30 added rows" in night.breaks(history, DAY[:30].eval("km = km * 1000"))
+    mixed = pd.concat([history, orders(8000, 1).eval("km = km * 1000")]).sample(
+        frac=1, random_state=0
+    )
+    found = night(mixed)
+    assert "'km' has far larger" in found.breaks[0]
+    assert found.added_rows.rows == pytest.approx(8000, rel=0.15)
+    night.quiet(history.sample(frac=1, random_state=0), DAY)
