@@ -129,7 +129,7 @@ def implausible_shares(
 
 def _errors(X: Floats, place: int, categorical: Flags, fitted: int) -> Floats:
     """Each row's distance from the prediction of one column, in ranks. 0 for a null."""
-    import lightgbm  # slow to import
+    from lvqfro.core.boosting import lightgbm  # slow to import
 
     known, others = ~np.isnan(X[:, place]), np.delete(X, place, axis=1)
     train = np.flatnonzero(known[:fitted])

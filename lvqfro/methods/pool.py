@@ -7,12 +7,12 @@ they mark the border and give nearly all new rows. Each is weighted back by its 
 from dataclasses import dataclass, replace
 from functools import partial
 
-import lightgbm
 import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.features import Features
 from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import scramble
 from lvqfro.engine.model import Options, WholeTable
 from lvqfro.engine.plan import Plan

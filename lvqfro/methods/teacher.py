@@ -4,12 +4,12 @@ from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
 
-import lightgbm
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import positions
 from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper

@@ -81,6 +81,10 @@ def _split(entry: str) -> tuple[str, str]:
 
 
 def _find_class(name: str) -> Any:
+    if name == LIGHTGBM:
+        from lvqfro.core.boosting import lightgbm
+
+        return lightgbm.LGBMClassifier
     if name in PACKAGES:
         try:
             return getattr(importlib.import_module(PACKAGES[name]), name)

@@ -1,10 +1,10 @@
 """What a user who tunes would have: a regularized LightGBM that stops early on real rows."""
 
-import lightgbm
 import numpy as np
 import pandas as pd
 
 from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.boosting import lightgbm
 from lvqfro.scoring.models import HIGHEST_RATE, share_of_rounds
 
 REGULARIZED = {

@@ -410,3 +410,24 @@ def test_a_table_of_the_jobs_file_runs_with_its_settings_or_the_options(shell, t
     shell("run", "etc/jobs.yaml", "fraud", "--direct", "--output", "trial", "--ratio", "1")
     assert [len(lvqfro.read(output)) for output in ("etc/churn", "trial")] == [240, 320]
     assert Store("trial").get().manifest.seed == 3
+
+
+def test_a_system_without_openmp_is_told_what_to_install(shell, table, tmp_path):
+    pd.concat([table] * 5).assign(x=np.sin(np.arange(1000))).to_csv("table.csv", index=False)
+    (tmp_path / "slim").mkdir()
+    (tmp_path / "slim/lightgbm.py").write_text("import ctypes; ctypes.CDLL('libgomp.absent.so.1')")
+    code = """
+import sys, pandas, lvqfro, lvqfro.cli
+sys.path.insert(0, "slim")
+for options in ([], ["--no-evaluate"], ["--method", "joint"]):
+    run = ["run", "table.csv", "--target", "y", "--output", "out", "--direct", *options]
+    assert lvqfro.cli.main(run) == 2
+X = pandas.read_csv("table.csv")
+try:
+    lvqfro.GuidedLVQFRO().fit_resample(X, X.pop("y"))
+except lvqfro.InputError as error:
+    print(error, file=sys.stderr)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stderr.count("apt-get install libgomp1") == 4, done.stderr
+    assert "Traceback" not in done.stderr and "Cannot write" not in done.stderr
