@@ -164,11 +164,15 @@ def test_secrets_stand_in_for_the_environment(s3, s3_endpoint, monkeypatch):
     assert b"hunter2" not in pickle.dumps(location)
 
 
-def test_a_missing_bucket_is_named(s3):
-    root = locate(s3 + "-missing/out")
-    for action in (root.files, lambda: (root / "a").write_bytes(b"")):
-        with pytest.raises(InputError, match="no bucket"):
-            action()
+def test_a_missing_bucket_is_named(s3, s3_endpoint):
+    with pytest.raises(InputError, match="no bucket"):
+        locate(s3 + "-missing/out").files()
+    # Some servers make the bucket that is written to, so this one is told to refuse.
+    with (
+        gateway(s3_endpoint, lambda *_: "NoSuchBucket") as secrets,
+        pytest.raises(InputError, match="no bucket"),
+    ):
+        locate(s3 + "-missing/a", secrets).write_bytes(b"")
 
 
 @pytest.fixture

@@ -245,6 +245,7 @@ def _decimal_mark(columns: Iterable[ColumnShapes], expects_point: bool) -> str:
     shown: dict[str, Cell] = {}
     unclear: list[Cell] = []
     grouped: dict[Cell, int] = {}
+    is_settled = False
     for column in columns:
         fitting = {mark: _numeric(column, mark) for mark in MARKS}
         if column.first_outside(fitting["."] | fitting[","]) or are_codes(column.counts):
@@ -256,6 +257,9 @@ def _decimal_mark(columns: Iterable[ColumnShapes], expects_point: bool) -> str:
             marks = [mark for mark in MARKS if shape in fitting[mark]]
             if len(marks) == 1:
                 shown.setdefault(marks[0], cell)
+                # A cell such as 13.5% may be text that a sheet with decimal commas left alone.
+                number = number_shape(shape, marks[0])
+                is_settled |= expects_point or marks[0] == "," or not (number and number.unit)
             elif "." in shape or "," in shape:
                 unclear.append(cell)
     if len(shown) > 1:
@@ -273,7 +277,7 @@ def _decimal_mark(columns: Iterable[ColumnShapes], expects_point: bool) -> str:
             )
     # Only a point, in a format that suggests one, can be taken for a decimal mark unasked.
     unclear = [cell for cell in unclear if "," in cell.value or not expects_point]
-    if unclear and not shown:
+    if unclear and not is_settled:
         raise InputError(
             f"{unclear[0]}, and no number shows whether that marks decimals or thousands. "
             "Set decimal to '.' or ','."

@@ -127,6 +127,6 @@ def _refuse_unless_classes(classes: Classes, most: int) -> None:
 
 def _spelling_aside(label: str) -> str:
     """The same for `Not paid`, `not_paid.` and `"not paid "`, but not for `A`, `A+` and `A-`."""
-    text = " ".join(unicodedata.normalize("NFC", label).split()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", label).split()).casefold()
     bare = re.sub(r"""^(['"])(.*)\1$""", r"\2", text).rstrip(" .,;:!。").strip()
     return re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", bare) or text

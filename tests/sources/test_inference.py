@@ -213,3 +213,10 @@ def test_full_years_give_short_ones_their_century(column, form):
 def test_a_century_that_the_full_years_leave_open_is_not_guessed(column):
     with pytest.raises(InputError, match=r"row 4.*century"):
         column(["08/23/1925", "08/23/2020", "08/23/22"])
+
+
+def test_a_percentage_does_not_settle_the_points_of_a_file_with_semicolons(read):
+    text = "rate;amount;y\n13.74%;17.800;a\n8.70%;13.400;b\n"
+    with pytest.raises(InputError, match=r"'17\.800'.*decimals or thousands"):
+        read(text)
+    assert read(text, decimal=".")["amount"].to_pylist() == [17.8, 13.4]
