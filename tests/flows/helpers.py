@@ -49,11 +49,11 @@ def write_table(path, columns=("x", "z"), target="label", labels=("no", "yes")):
 
 def wait_for(find, process=None):
     """What `find` gives, once that is something. The process must not end before."""
-    deadline = time.monotonic() + PATIENCE
+    deadline, pause = time.monotonic() + PATIENCE, 0.05
     while not (found := find()):
         assert process is None or process.poll() is None, process.output()
         assert time.monotonic() < deadline, process and process.output()
-        time.sleep(0.25)
+        time.sleep(pause := min(1.5 * pause, 2))  # each question costs the server time
     return found
 
 
@@ -77,7 +77,7 @@ class Child:
         self.mark = uuid.uuid4().hex
         self.log = folder / f"{self.mark}.log"
         self.log.touch()
-        env = os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "1", "TEST_CHILD": self.mark}
+        env = os.environ | {"PREFECT_RUNNER_POLL_FREQUENCY": "2", "TEST_CHILD": self.mark}
         env = {name: str(value) for name, value in (env | variables).items() if value is not None}
         job = {"code": code, "folder": str(folder), "env": env, "log": str(self.log)}
         print(json.dumps(job), file=_loaded().stdin, flush=True)

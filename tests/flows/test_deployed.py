@@ -122,7 +122,8 @@ def test_a_containers_own_disk_is_refused(deployed, tmp_path):
         pytest.skip("the temporary folder is not on the root file system")
     with pytest.raises(InputError, match="container"):
         deployed(pool="docker")
-    assert deployed(pool="process").status == "published"
+    with pytest.raises(InputError, match="no table at"):  # which comes after the check
+        deployed(pool="process", source="absent.csv")
 
 
 def test_a_stored_password_is_refused(deployed):

@@ -54,10 +54,11 @@ def test_one_command_serves_a_good_table_beside_a_broken_one(table, tmp_path, us
         api = SyncPrefectClient(f"{ui}/api", auth_string=login)
         assert f"tables.broken.source: {tmp_path}/absent.csv does not exist" in serve.output()
         api.create_flow_run_from_deployment(api.read_deployment_by_name("rebalance/broken").id)
+        [first] = wait_for(lambda: runs_of(api, "good", "PENDING", "RUNNING", "COMPLETED"), serve)
+        api.pause_deployment(first["deployment_id"])  # one scheduled run is enough
         [failed] = wait_for(lambda: runs_of(api, "broken", "FAILED"), serve)
         assert "absent.csv" in failed["state"]["message"]
         [good, *_] = wait_for(lambda: runs_of(api, "good", "COMPLETED"), serve)
-        api.pause_deployment(good["deployment_id"])
         assert (good["auto_scheduled"], good["name"]) == (True, "good")
         assert len(lvqfro.read(tmp_path / "good")) == 180
         with (

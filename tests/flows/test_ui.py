@@ -51,10 +51,15 @@ def submit(page):
     return answer if answer.status != 503 else None
 
 
-def test_the_form_starts_a_run_whose_artifact_shows_names_as_text(prefect_api, page, tmp_path):
+def test_the_form_starts_a_run_with_names_as_text_and_links_that_work(prefect_api, page, tmp_path):
     source = write_table(tmp_path / f"{NAME}.csv", [COLUMN], TARGET, LABELS)
     lvqfro.run(source, TARGET, tmp_path / "out", **QUICK)  # to compare the next run with
-    table = {"source": source.name, "target": "to be typed", "output": "out", "settings": {}}
+    table = {
+        "source": source.name,
+        "target": "to be typed",
+        "output": "out",
+        "settings": {"method": "joint"},
+    }
     start(write_jobs(tmp_path, form=table))
     ui, deployment = ui_of(prefect_api), prefect_api.read_deployment_by_name("rebalance/form")
 
@@ -116,8 +121,8 @@ def test_the_form_starts_a_run_whose_artifact_shows_names_as_text(prefect_api, p
     page.locator("a[href$='report.html']").first.click()
     expect(page).to_have_title(colleague.title())
 
-
-def test_the_links_go_to_another_web_server(prefect_api, page, table, tmp_path):
+    # With `pages_url`, the links go to another web server.
+    table = write_table(tmp_path / "patients.csv")
     with web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path)) as files:
         settings = QUICK | {"pages_url": f"{files}/my tables (old)/"}
         result = in_thread(rebalance, table, "label", tmp_path / "my tables (old)", settings)

@@ -79,7 +79,14 @@ def classes_of(labels):
 
 
 @pytest.mark.parametrize(
-    "labels", [("kept", "kept."), ("<=50K", "<=50K."), ("no", '"no"'), ("no", "\uff4e\uff4f"), ("not paid", "Not_paid;")]
+    "labels",
+    [
+        ("kept", "kept."),
+        ("<=50K", "<=50K."),
+        ("no", '"no"'),
+        ("no", "\uff4e\uff4f"),
+        ("not paid", "Not_paid;"),
+    ],
 )
 def test_two_spellings_of_a_label_are_refused(labels):
     with pytest.raises(InputError, match="differ only in case, spaces or punctuation"):
