@@ -28,7 +28,7 @@ def compare(state: RunState) -> None:
         earlier = partial(versions_before_faults, store, previous, source.fingerprint)
         judgement = judge(tonight, latest, stopped_rows.read(), earlier)
         if judgement.comparison.breaks and not settings.accept_source_change:
-            if judgement.suspects:
+            if judgement.suspects and not state.is_dry:
                 stopped_rows.add(judgement.suspects, state.run.id)
             raise judgement.stop()
         tonight, state.comparison = judgement.tonight, judgement.comparison

@@ -25,6 +25,7 @@ def dry_run(request: Request, progress: Progress) -> DryRunResult:
     request = replace(request, settings=request.settings.model_copy(update={"dask_scheduler": ""}))
     with TemporaryDirectory(prefix="lvqfro-") as folder, Store(folder).start_run() as run:
         state = RunState(request, Store(request.output, request.secrets), run, progress)
+        state.is_dry = True
         stages = [stage for stage in chain.STAGES if stage is not publish]
         chain.run_stages(state, stages, chain.with_retries)
         if state.version:

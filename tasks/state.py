@@ -63,6 +63,7 @@ class RunState:
     """
 
     mapper: Mapper  # runs a function on blocks, in threads or on Dask
+    is_dry = False  # in a dry run, no stage may write to the store
     stage = "start"  # the name of the one under way
     # ingest
     source: Source

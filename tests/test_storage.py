@@ -280,18 +280,18 @@ def test_a_bucket_with_object_lock_is_written_to(s3, s3_client):
     assert file.write_if_absent(b"x") and file.read_bytes() == b"x"
 
 
-def test_a_cleanup_that_fails_is_reported(s3, s3_endpoint):
+def test_a_cleanup_that_fails_is_reported(s3, s3_endpoint, monkeypatch):
     def no_deleting(request, _):
         return "AccessDenied" if request.command == "DELETE" else None
 
     warnings = []
-    with (
-        gateway(s3_endpoint, no_deleting) as secrets,
-        Store(s3, secrets).start_run(warnings.append) as run,
-    ):
-        (run.scratch / "source.parquet").write_bytes(b"rows")
-    [warning] = warnings
-    assert str(run.scratch) in warning and "AccessDenied" in warning
+    monkeypatch.setattr("lvqfro.versions.leases.DEAD_AFTER_SECONDS", -60)
+    with gateway(s3_endpoint, no_deleting) as secrets:
+        with Store(s3, secrets).start_run(warnings.append) as run:
+            (run.scratch / "source.parquet").write_bytes(b"rows")
+        with Store(s3, secrets).start_run(warnings.append):  # which finds the first one's files
+            pass
+    assert [str(run.scratch) in w and "AccessDenied" in w for w in warnings[:2]] == [True, True]
 
 
 def test_a_local_folder_that_cannot_be_removed_says_so(tmp_path):

@@ -1,7 +1,9 @@
 """All that deletes: pruning old versions, and clearing what dead runs left."""
 
+import logging
 import os
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 from lvqfro.errors import InputError, LvqfroError
@@ -10,6 +12,8 @@ from lvqfro.versions.catalog import Catalog, manifest_name, manifest_numbers
 from lvqfro.versions.commit import link_latest
 from lvqfro.versions.errors import writing_to
 from lvqfro.versions.leases import Lease, claims, dead_leases, is_stale, lease_folder, leases
+
+logger = logging.getLogger(__name__)
 
 
 def remove_old_versions(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
@@ -76,11 +80,13 @@ def _delete_listed_files(folder: Location, paths: set[str]) -> None:
                 (folder.path / name).rmdir()
 
 
-def clear_dead_runs(catalog: Catalog) -> None:
+def clear_dead_runs(catalog: Catalog, warn: Callable[[str], None] = logger.warning) -> None:
     """What cannot be cleared now keeps its lease, and is tried again by the next run."""
     for lease in dead_leases(catalog):
-        with suppress(LvqfroError, OSError):
+        try:
             clear_run(catalog, lease)
+        except (LvqfroError, OSError) as error:
+            warn(f"The files of an earlier run, as in {lease.scratch}, cannot be deleted: {error}")
     with suppress(LvqfroError, OSError):
         _delete_orphans(catalog)
 

@@ -132,7 +132,7 @@ def _start_writing(store: Store, warn: Callable[[str], None] = logger.warning) -
         with writing_to(store.root):
             _make_folders(store)
             # Clearing comes before any writing: the remains may be what fills the disk.
-            clear_dead_runs(store)
+            clear_dead_runs(store, warn)
             with suppress(LvqfroError, OSError):
                 delete_pruned_files(store)
             stack.callback(_finish, commit, warn)

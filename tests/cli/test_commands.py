@@ -396,6 +396,8 @@ def test_a_dry_run_judges_as_a_run_does_and_writes_nothing(shell, table, tmp_pat
     assert "would publish" in shell.run("--dry-run", "--force", "--keep-versions", "1")
     table[::3].to_csv("table.csv", index=False)
     assert "under half" in shell.run("--dry-run", status=1)
+    pd.concat([table, table.assign(x=1000 * table.x)]).to_csv("table.csv", index=False)
+    shell.run("--dry-run", status=1)  # a run would keep these rows, to know them again
     assert files() == before
 
 
