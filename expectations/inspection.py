@@ -3,19 +3,22 @@
 It trusts the files alone for rules and lineage, and needs no Great Expectations on Dask workers.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.lineage import lineage_weights
 from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
+from lvqfro.expectations.categories import UNSEEN, Categories
 from lvqfro.expectations.cells import (
     differing,
     in_gaps,
@@ -28,8 +31,9 @@ from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Mapper
+from lvqfro.table.hashing import hash_rows, rows_among
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.values import plain, take, take_rows
+from lvqfro.table.values import is_scalar, plain, take, take_rows
 
 
 class Check(StrEnum):
@@ -39,7 +43,7 @@ class Check(StrEnum):
     INTERVALS = "new values are inside their rule's safety interval"
     RANGES = "new values are inside their column's range"
     GRIDS = "new values are on their column's grid"
-    CATEGORIES = "categories are seen ones"
+    CATEGORIES = "categories, and their pairs, are seen ones"
     PLACEHOLDERS = "placeholders are exactly where the parent has them"
     GAPS = "no class or category gets values that it clearly never has"
     RELATIONS = "relations hold"
@@ -68,19 +72,21 @@ class Inspection:
         self.wanted = np.append(plan.wanted, self.classes.unlabelled)
         self.weights, self.relations = lineage_weights(plan), plan.relations
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
-        self.identities, self.gaps, self.keys = plan.identities, plan.gaps, plan.keys
-        self.emptied = plan.named(Role.EMPTY)
-        sample, categories = self.survey.sample, plan.named(Role.CATEGORY)
-        self.categories = {name: pc.unique(plain(sample[name])) for name in categories}
-        self.intervals = Intervals.read(
-            folder / "rules.parquet", list(self.axes), self.classes.names
-        )
+        self.gaps, self.keys, self.emptied = plan.gaps, plan.keys, plan.emptied
+        rules = folder / "rules.parquet"
+        self.intervals = Intervals.read(rules, list(self.axes), self.classes.names)
+        crisp = [n for n in self.schema.names if n in self.intervals.columns and n not in self.axes]
+        self.categories = Categories(self.survey.sample, self.survey.labels, crisp, rules)
+        # By column, the new rows with a category that their class never has. `of_all` counts them.
+        self.foreign = Counter[str]()
 
     def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Violation]]:
         """How many rows were read, and the violations in them."""
         counts, merged = np.zeros_like(self.wanted), dict[tuple[Check, str], Violation]()
-        for found, violations in mapper(self.of_part, parts):
+        self.foreign.clear()
+        for found, violations, foreign in mapper(self.of_part, parts):
             counts += found
+            self.foreign.update(foreign)
             for violation in violations:
                 known = merged.get((violation.check, violation.subject), replace(violation, rows=0))
                 merged[violation.check, violation.subject] = replace(
@@ -99,17 +105,21 @@ class Inspection:
                 violations.append(Violation(Check.COUNTS, f"data/{file.path} does not belong"))
         return int(counts.sum()), violations
 
-    def of_part(self, part: Part) -> tuple[Ints, list[Violation]]:
-        counts, violations = np.zeros_like(self.wanted), []
+    def of_part(self, part: Part) -> tuple[Ints, list[Violation], Counter[str]]:
+        counts, violations, foreign = np.zeros_like(self.wanted), [], Counter[str]()
         data, lineage = (
             parquet_table([self.folder / kind / part.name]) for kind in ("data", "lineage")
         )
         if not data.schema.equals(self.schema):
             odd = sorted({field.name for field in set(data.schema) ^ set(self.schema)})
             subjects = [f"Column {name!r}" for name in odd] or ["The columns' order"]
-            return counts, [Violation(Check.SCHEMA, subject) for subject in subjects]
+            return counts, [Violation(Check.SCHEMA, subject) for subject in subjects], foreign
         if part.real and part.real.rows != data.rows:
-            return counts, [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
+            return (
+                counts,
+                [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))],
+                foreign,
+            )
         if lineage.rows != data.rows:
             violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
         origins = [lineage.batches()] if lineage.rows == data.rows else []
@@ -117,15 +127,22 @@ class Inspection:
         for rows, *beside in side_by_side(data.batches(), *origins, *sources):
             labels = self.classes.codes(rows[self.classes.target])
             counts += np.bincount(labels, minlength=len(counts))
-            violations += self._violations(rows, labels, *beside) if beside else []
-        return counts, violations
+            codes = {} if part.real else self.categories.of_rows(rows)
+            foreign.update(dict(self.categories.foreign(codes, labels)))
+            violations += self._violations(rows, labels, codes, *beside) if beside else []
+        return counts, violations, foreign
 
     def _violations(
-        self, rows: pa.Table, labels: Ints, origin: pa.Table, source: pa.Table | None = None
+        self,
+        rows: pa.Table,
+        labels: Ints,
+        codes: dict[str, Ints],
+        origin: pa.Table,
+        source: pa.Table | None = None,
     ) -> Iterator[Violation]:
         rules = origin["rule"].fill_null(-1).to_numpy()
         if source is None:
-            findings = self._of_new_rows(rows, labels, rules, origin)
+            findings = self._of_new_rows(rows, labels, codes, rules, origin)
         else:
             findings = (
                 (Check.REAL_ROWS, f"Column {name!r}", differing(rows[name], source[name]))
@@ -139,7 +156,7 @@ class Inspection:
                 yield Violation(check, subject, int(wrong.sum()), rule if rule >= 0 else None)
 
     def _of_new_rows(
-        self, rows: pa.Table, labels: Ints, rules: Ints, origin: pa.Table
+        self, rows: pa.Table, labels: Ints, codes: dict[str, Ints], rules: Ints, origin: pa.Table
     ) -> Iterator[tuple[Check, str, Flags]]:
         survey, stated = self.survey, origin["parent_row"].fill_null(-1).to_numpy()
         given = pc.coalesce(origin["donor_row"], origin["parent_row"]).fill_null(-1).to_numpy()
@@ -149,7 +166,7 @@ class Inspection:
         yield Check.LINEAGE, "The parent's class", classes.to_numpy() != survey.labels[parents]
         strangers = (survey.rows[donors] != given) | (survey.labels[donors] != labels)
         yield Check.IDENTITIES, "The donor", strangers
-        if self.axes or self.categories:
+        if self.intervals.columns:
             yield Check.LINEAGE, "The rule's class", self.intervals.labels_of(rules) != labels
         for name in self.schema.names:
             cells, subject = rows[name], f"Column {name!r}"
@@ -163,20 +180,39 @@ class Inspection:
                     yield Check.PLACEHOLDERS, subject, misplaced
             elif name in self.emptied:
                 yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
-            elif name in self.identities:
+            elif name in codes:
+                yield Check.CATEGORIES, subject, codes[name] == UNSEEN
+                unlike = self.categories.unlike_rule(name, codes[name], rules)
+                yield Check.LINEAGE, f"{subject} is not the rule's", unlike
+            elif name != self.classes.target:  # what the rules do not speak of is no feature
                 yield Check.IDENTITIES, subject, differing(cells, take(survey.sample[name], donors))
-            elif name != self.classes.target:
-                inherited = take(survey.sample[name], parents)
-                yield Check.LINEAGE, f"{subject} is not the parent's", differing(cells, inherited)
-            if name in self.categories:
-                seen = pc.is_in(plain(cells), self.categories[name])
-                yield Check.CATEGORIES, subject, ~seen.to_numpy(zero_copy_only=False)
+        yield Check.CATEGORIES, "A pair", self.categories.unseen_pairs(codes, parents)
+        yield from self._leading_back(rows, parents, survey.labels[parents] != labels)
         names = list(self.axes)
         for gaps in self.gaps:
-            name, codes = names[gaps.place], self.keys[gaps.key][parents] if gaps.key else labels
-            yield Check.GAPS, f"Column {name!r}", in_gaps(rows[name], codes, gaps, self.axes[name])
+            name, (column, known) = names[gaps.place], self.keys[gaps.key]
+            keys = codes.get(column, known[parents]) if gaps.key else labels
+            yield Check.GAPS, f"Column {name!r}", in_gaps(rows[name], keys, gaps, self.axes[name])
         for relation in self.relations:
             yield Check.RELATIONS, f"'{relation}'", self._broken(relation, rows, parents)
+
+    def _leading_back(
+        self, rows: pa.Table, parents: Ints, of_other_class: Flags
+    ) -> Iterator[tuple[Check, str, Flags]]:
+        """Whatever its column's role, a value that one row alone holds says who that row is."""
+        for name, (hashes, alone) in self._single_values.items() if of_other_class.any() else ():
+            suspects = of_other_class & alone[parents]
+            if suspects.any():
+                kept = hash_rows(rows, [name]) == hashes[parents]
+                yield Check.IDENTITIES, f"Column {name!r} leads back to the parent", suspects & kept
+
+    @cached_property
+    def _single_values(self) -> dict[str, tuple[Ints, Flags]]:
+        real, found = self.survey.sample, {}
+        for name in (field.name for field in self.schema if is_scalar(field.type)):
+            hashes, filled = hash_rows(real, [name]), np.asarray(plain(real[name]).is_valid())
+            found[name] = hashes, filled & ~pd.Series(hashes).duplicated(keep=False).to_numpy()
+        return found
 
     def _broken(self, relation: Relation, rows: pa.Table, parents: Ints) -> Flags:
         if isinstance(relation, KnownPairs):
@@ -186,10 +222,11 @@ class Inspection:
         old = take_rows(self.survey.sample.select(relation.columns), parents)
         if relation.slopes:
             return relation.strays(rows, old)
-        changed = np.zeros(len(rows), bool)
-        for name in set(relation.columns) - set(self.identities):
-            changed |= differing(rows[name], old[name])
-        return changed
+        # Without a formula, the columns must be those of one real row.
+        changed = hash_rows(rows, relation.columns) != hash_rows(old, relation.columns)
+        if changed.any():
+            changed &= ~rows_among(rows, self.survey.sample, relation.columns)
+        return np.asarray(changed)
 
 
 def _find(rows: Ints, stated: Ints) -> Ints:

@@ -20,6 +20,7 @@ class Intervals:
     lows: dict[str, Floats]  # NaN where the rule says that the cell is empty
     highs: dict[str, Floats]
     labels: Ints
+    columns: set[str]  # all that the rules speak of
 
     @classmethod
     def read(cls, file: Location, columns: Sequence[str], classes: Sequence[str]) -> "Intervals":
@@ -28,14 +29,15 @@ class Intervals:
         rules = max(last, default=-1) + 2
         # The last row of each takes the conditions on other columns.
         lows, highs = (np.full((len(columns) + 1, rules), end) for end in (np.inf, -np.inf))
-        labels = np.full(rules, -1)
+        labels, named = np.full(rules, -1), set()
         for batch in table.batches(["rule", "class", "column", "low", "high"]):
             rule, place = batch["rule"].to_numpy(), _places(batch["column"], columns)
             lows[place, rule] = as_numbers(batch["low"])
             highs[place, rule] = as_numbers(batch["high"])
             labels[rule] = _places(batch["class"], classes)
+            named.update(pc.unique(batch["column"]).to_pylist())
         low_of, high_of = (dict(zip(columns, ends[:-1], strict=True)) for ends in (lows, highs))
-        return cls(low_of, high_of, labels)
+        return cls(low_of, high_of, labels, named)
 
     def labels_of(self, rules: Ints) -> Ints:
         return self.labels[np.where((rules >= 0) & (rules < len(self.labels)), rules, -1)]

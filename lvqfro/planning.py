@@ -5,7 +5,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.roles import Column, Role, decide_roles, parse_roles
+from lvqfro.columns.inference import decide_roles
+from lvqfro.columns.roles import Column, Role, parse_roles
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan, plan_columns
@@ -30,11 +31,12 @@ def take_survey(
         (settings.group_column, "group"),
         (settings.time_column, "time"),
         (settings.weight_column, "weight"),
+        (settings.id_column, "ID"),
     ):
         if name and (name := find_column(name, table.schema.names)) == classes.target:
             raise InputError(f"{name!r} is the target, so it cannot be the {use} column.")
-        if name:
-            chosen.setdefault(name, (Role.PARENT, f"the {use} column"))
+        if name and all(name != column.name for column in chosen):
+            chosen.append(Column(name, Role.PARENT, f"the {use} column"))
     return survey, decide_roles(survey, chosen, _terms(settings), thread_map(settings.n_jobs))
 
 

@@ -10,8 +10,9 @@ from lvqfro.tasks.state import RunState
 def learn_rules(state: RunState) -> None:
     fit = find_method(state.method)
     state.model = fit(state.plan, state.options, WholeTable(state.table, state.map))
-    if stand_in := state.model.stand_in:
+    asked, state.method = state.settings.method, state.model.stand_in or state.method
+    if asked not in ("auto", state.method):
         state.notes["learn rules"] = [
-            f"The sample has too few rows for {state.method}, so {stand_in} made the rows."
+            f"The sample has too few rows for {asked}, so {state.method} made the rows."
         ]
     write_parquet(state.run.folder / "rules.parquet", RULES_SCHEMA, rule_batches(state.model))

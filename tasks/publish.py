@@ -56,7 +56,7 @@ def describe_version(state: RunState) -> Manifest:
         run_key=state.run_key,
         target=state.survey.classes.target,
         settings=state.settings.model_dump(mode="json"),
-        method=model.stand_in or state.method,
+        method=state.method,
         spread=model.options.spread,
         redraw=model.options.redraw or 1.0,
         seed=state.settings.seed,

@@ -6,15 +6,13 @@ Each block is drawn and denormalized in one go, so no more than a block is ever 
 from collections import defaultdict
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from lvqfro.engine import realism
 from lvqfro.engine.lineage import lineage_weights
-from lvqfro.engine.model import Model
 from lvqfro.engine.notes import run_notes
+from lvqfro.engine.novelty import Example, count_copies, measure_new_rows
 from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
-from lvqfro.records.new_rows import NewRowsRecord
-from lvqfro.table.blocks import thread_map
 from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
 
@@ -39,19 +37,13 @@ def synthesize_and_denormalize(state: RunState) -> None:
     for file in folder.files():
         if file.path.endswith(".draft"):  # left by a Dask worker that died
             (folder / file.path).delete()
-    state.examples = {label: pa.concat_tables(tables) for label, tables in examples.items()}
-    state.new_rows = _measure(model, state.examples)
-    state.notes["synthesize"] = run_notes(model, state.new_rows.copied_share)
-
-
-def _measure(model: Model, examples: realism.Examples) -> NewRowsRecord:
-    plan = model.plan
-    implausible = realism.implausible_shares(plan, examples, thread_map(model.options.n_jobs))
-    return NewRowsRecord(
-        other_class_share=realism.other_class_share(model),
-        copied_share=realism.copied_share(plan, examples),
-        implausible_share=implausible[0] if implausible else None,
-        real_implausible_share=implausible[1] if implausible else None,
-        mean_shifts=realism.mean_shifts(plan, examples),
-        inherited_columns=[name for name in plan.drawn if name in plan.repair.inherited],
-    )
+    joined = {
+        label: Example(
+            pa.concat_tables(e.rows for e in own), np.concatenate([e.parents for e in own])
+        )
+        for label, own in examples.items()
+    }
+    copies = count_copies(plan, joined)
+    state.examples = {label: example.rows for label, example in joined.items()}
+    state.new_rows = measure_new_rows(model, joined, copies)
+    state.notes["synthesize"] = run_notes(model, copies)

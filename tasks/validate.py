@@ -28,6 +28,10 @@ def validate(state: RunState) -> None:
     outcomes[0].stop_if_failed()
     table = parquet_table([folder / "data" / part.name for part in state.parts])
     refuse_unopenable(table, state.map)
+    added = state.model.plan.missing.sum()
+    if state.new_rows:
+        foreign = {name: rows / added for name, rows in inspection.foreign.most_common() if rows}
+        state.new_rows = state.new_rows.model_copy(update={"foreign_values": foreign})
     if suite := read_suite(state.settings.output_suite, state.request.secrets):
         outcomes.append(run_suite(suite, "output", table))
         outcomes[-1].stop_if_failed()

@@ -24,3 +24,17 @@ pytest_plugins = ["tests.postgres", "tests.s3", "tests.services"]
 def small_pool(monkeypatch):
     """For tests of large tables that are not about the teacher, which takes most of their time."""
     monkeypatch.setattr("lvqfro.methods.pool.POOL_ROWS", 3_000)
+
+
+@pytest.fixture(scope="module")
+def quick_teacher():
+    """A teacher of one small model, for any table, so that tiny tables run guided and not joint."""
+    from lvqfro import methods
+    from lvqfro.methods import judge, teacher
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(methods, "TEACHER_TABLE_ROWS", 0)
+        patch.setattr(methods, "TEACHER_CLASS_ROWS", 2)
+        patch.setattr(teacher, "MEMBERS", {"shallow": {"num_leaves": 8, "min_data_in_leaf": 3}})
+        patch.setattr(judge, "ROUNDS", 10)
+        yield

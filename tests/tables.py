@@ -35,6 +35,11 @@ def new_rows(sampler, X, y):
     return resampled[len(X) :]
 
 
+def donors(sampler):
+    """For each new row, the real row of its class that gave it what is no feature."""
+    return sampler.lineage_.donor_row.fillna(sampler.lineage_.parent_row).dropna().to_numpy(int)
+
+
 def save(table, folder, **options):
     if isinstance(table, pd.DataFrame):
         table = pa.Table.from_pandas(table, preserve_index=False)

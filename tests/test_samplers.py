@@ -20,6 +20,7 @@ from lvqfro.estimators.samplers import GuidedLVQFRO
 from lvqfro.table.blocks import thread_map
 
 SAMPLERS = [LVQFRO, FRO, JointLVQFRO, GuidedLVQFRO]
+pytestmark = pytest.mark.usefixtures("quick_teacher")
 every_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
 
 
@@ -110,6 +111,7 @@ def test_awkward_tables(sampler, shape):
     fitted = sampler(random_state=0)
     X_new, y_new = fitted.fit_resample(X, y)
     assert y_new.mean() == 0.5
+    assert bool(fitted._model.stand_in) == (sampler is GuidedLVQFRO and shape == "one row")
     assert np.array_equal(X_new[:60], X)
     assert ((X_new >= X.min(axis=0)) & (X_new <= X.max(axis=0))).all()
     assert fitted.rules_.weight.between(0, 1, inclusive="right").all()

@@ -1,5 +1,7 @@
 """Sample weights, a thinned majority, and the ways to name categories."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -20,7 +22,7 @@ def table():
 def test_a_share_of_the_majority_gives_a_smaller_table_whose_weights_restore_it(table, tmp_path):
     X, y = table
     source = save(X.assign(y=y), tmp_path, row_group_size=70)
-    run(source, tmp_path / "out", majority_share=0.2)
+    run(source, tmp_path / "out", majority_share=0.2, method="joint")
     rows, lineage = (lvqfro.read(tmp_path / "out", part=part) for part in ("data", "lineage"))
     assert rows.y.value_counts().tolist() == [100, 100]
     assert lineage.weight.groupby(rows.y).sum().tolist() == pytest.approx([500, 30])
@@ -40,7 +42,8 @@ def test_a_thinned_table_is_the_same_kind_of_object(table, kind):
 def test_new_rows_inherit_a_weight_column(table, tmp_path):
     X, y = table
     run(save(X.assign(y=y), tmp_path), tmp_path / "out", weight_column="W")
-    parents = lvqfro.read(tmp_path / "out", part="lineage").parent_row.dropna()
+    lineage = lvqfro.read(tmp_path / "out", part="lineage")
+    parents = lineage.donor_row.fillna(lineage.parent_row).dropna()
     assert lvqfro.read(tmp_path / "out").w[len(X) :].tolist() == X.w[parents].tolist()
 
 
@@ -86,3 +89,9 @@ def test_the_largest_class_is_never_thinned_and_then_raised_again(table):
     with pytest.warns(UserWarning, match="none were added"):
         sampler.fit(*table)
     assert sampler.class_counts_.after.tolist() == [30, 30]
+
+
+def test_a_copied_sampler_says_that_it_lacks_the_weights(table):
+    sampler = JointLVQFRO().fit(*table, sample_weight=table[0].w)
+    with pytest.raises(AttributeError, match="sample_weight_ describes real rows"):
+        _ = deepcopy(sampler).sample_weight_

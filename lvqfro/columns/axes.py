@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lvqfro.columns.calendars import follows_calendar
 from lvqfro.columns.grids import Grid, Lattice, infer_grid
@@ -27,6 +28,13 @@ class Axis:
     scale: Scale
     seen: Floats | None  # the only ticks to use, where the grid has holes
     placeholders: Floats  # in the source's units; they are never drawn
+    # The real cell of each seen tick, where rounding to the grid would not give it exactly.
+    seen_cells: pa.Array | None = None
+
+    def to_arrow(self, ticks: Floats) -> pa.Array:
+        if self.seen is None or self.seen_cells is None:
+            return self.grid.to_arrow(ticks)
+        return self.seen_cells.take(np.searchsorted(self.seen, ticks).clip(max=len(self.seen) - 1))
 
     def avoid_placeholders(self, ticks: Floats, otherwise: Floats) -> Floats:
         """A placeholder may lie among the ordinary values, as zero does among signed amounts."""
@@ -80,7 +88,7 @@ def plan_column(survey: Survey, column: Column) -> Column:
     if role in (Role.DRAWN, Role.CATEGORY) and ends and np.isinf(np.array(ends, float)).any():
         raise InfiniteValue.in_column(name)
     if role is not Role.DRAWN:
-        return Column(name, role, reason)
+        return Column(name, role, reason, chosen=column.chosen)
     numbers = as_numbers(sample)
     filled = ~np.isnan(numbers)
     if not ends or not filled.any():
@@ -107,8 +115,11 @@ def plan_column(survey: Survey, column: Column) -> Column:
         "seen values only": seen is not None,
     }
     words = [reason.partition(", ")[0], *(trait for trait, holds in traits.items() if holds)]
-    axis = Axis(grid, Scale(float(grid.low), float(grid.high), knee), seen, states)
-    return DrawnColumn(name, role, ", ".join(words), axis, ticks)
+    exact = None
+    if seen is not None and grid.noise:
+        exact = values.take(np.unique(ticks[ordinary], return_index=True)[1])
+    axis = Axis(grid, Scale(float(grid.low), float(grid.high), knee), seen, states, exact)
+    return DrawnColumn(name, role, ", ".join(words), axis, ticks, chosen=column.chosen)
 
 
 def _knee(ticks: Floats, counts: Ints, low: float) -> float:
@@ -127,7 +138,7 @@ def _seen_ticks(ticks: Floats, counts: Ints, grid: Grid, on_calendar: bool) -> F
     """The seen values, if they look like all there are: clock times, converted units, codes."""
     if np.count_nonzero(counts == 1) > UNSEEN_SHARE * counts.sum() and not on_calendar:
         return None
-    return None if grid.discrete and len(ticks) == grid.high + 1 else ticks
+    return None if grid.discrete and len(ticks) == grid.high + 1 and not grid.noise else ticks
 
 
 def half_digit(column: Column) -> float:

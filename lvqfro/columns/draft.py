@@ -1,7 +1,7 @@
 """New rows on their way from ticks to Arrow."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -20,18 +20,29 @@ class Draft:
     # Per drawn column. A NaN cell, like a column that is not here, comes from the parent.
     ticks: dict[str, Floats]
     bounds: dict[str, tuple[Floats, Floats]]  # each cell's safety interval, where it may yet move
+    # By column, the rows of the sample that it is copied from, where those are not the parents.
+    sources: Mapping[str, Ints] = field(default_factory=dict)
+
+    def source_of(self, name: str) -> Ints:
+        return self.sources.get(name, self.parents)
 
     def cells(self, name: str, rows: Ints | slice = slice(None)) -> Values:
         if name not in self.ticks:
-            return take(self.sample[name], self.parents[rows])
-        grid, ticks = self.columns[name].axis.grid, self.ticks[name][rows]
+            return take(self.sample[name], self.source_of(name)[rows])
+        axis, ticks = self.columns[name].axis, self.ticks[name][rows]
         inherited = np.isnan(ticks)
         if not inherited.any():
-            return grid.to_arrow(ticks)
-        drawn = grid.to_arrow(np.where(inherited, grid.low, ticks))
+            return axis.to_arrow(ticks)
+        drawn = axis.to_arrow(np.where(inherited, axis.grid.low, ticks))
         return pc.if_else(inherited, self.sample[name].take(self.parents[rows]), drawn)
 
-    def table(self, names: Sequence[str], rows: Ints) -> pa.Table:
+    def all_ticks(self, name: str) -> Floats:
+        """Of a drawn column, with the copied cells too."""
+        copied = self.columns[name].ticks[self.source_of(name)]
+        ticks = self.ticks.get(name, copied)
+        return np.where(np.isnan(ticks), copied, ticks)
+
+    def table(self, names: Sequence[str], rows: Ints | slice = slice(None)) -> pa.Table:
         return pa.table({name: self.cells(name, rows) for name in names})
 
     def parent_cells(self, names: Sequence[str]) -> pa.Table:

@@ -6,12 +6,14 @@ _ID = re.compile(
     "key|pk|idx|ssn|iban|imei|passport"
     "|(uu|gu|row|user|cust|customer|client|member|patient|account|order|item|product)id"
 )
-_PERSON = re.compile("user|cust(omer)?|client|member|patient|account|person|employee|student")
+_PERSON = re.compile(
+    "user|cust(omer)?|client|member|patient|acc(oun)?t|person|employee|student|card|device|wallet|ip"
+)
 _NAME = re.compile("name|surname|username|first|last|full|email|address|phone")
 _PLACE_OR_KIND = re.compile(
     "area|city|region|country|store|branch|product|item|model|type|category"
 )
-_NUMBER = re.compile("no|nr|number|phone")
+_NUMBER = re.compile("no|nr|num|number|phone")
 _CODE = re.compile("code|zip|zipcode|postal|plz|postcode|category|type|sku")
 # The second and third are what pandas calls its index in Parquet and in CSV.
 _BOOKKEEPING = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
@@ -49,11 +51,12 @@ class ColumnName:
     @property
     def is_personal(self) -> bool:
         """As in customer_email, but not product_name."""
-        return all(_PERSON.fullmatch(word) or _NAME.fullmatch(word) for word in self.words)
+        last = len(self.words) - (len(self.words) > 1 and self.ends_in_number)
+        return all(_PERSON.fullmatch(w) or _NAME.fullmatch(w) for w in self.words[:last])
 
     @property
     def mentions_person(self) -> bool:
-        return bool(_PERSON.search(self.phrase))
+        return any(_PERSON.fullmatch(word.removesuffix("id")) for word in self.words)
 
     @property
     def mentions_place_or_kind(self) -> bool:

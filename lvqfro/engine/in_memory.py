@@ -16,18 +16,21 @@ class GeneratedRows:
     def __init__(self, model: Model) -> None:
         plan = model.plan
         self.model, self.drawn = model, list(plan.drawn)
-        self.emptied, self.dropped = plan.named(Role.EMPTY), plan.named(Role.DROP)
+        self.emptied, self.dropped = plan.emptied, plan.named(Role.DROP)
         self.blocks = len(model.blocks)
         self.starts = list(accumulate((b.stop - b.start for b in model.blocks), initial=0))
-        self.parent_rows = self._per_new_row([fitted.rules.parents for fitted in model.classes])
-        self.donor_rows, self.donated = self.parent_rows, []
-        if any(fitted.borrows for fitted in model.classes):
+        self.parent_rows = self.donor_rows = self._per_new_row(
+            [c.rules.parents for c in model.classes]
+        )
+        if any(fitted.other_donors is not None for fitted in model.classes):
             self.donor_rows = self._per_new_row([fitted.donors for fitted in model.classes])
-            self.donated = plan.identities
+        self._recombined = {name for fitted in model.classes for name in fitted.sources}
 
     def copied_from(self, name: str | None) -> Ints:
         """The rows that give new rows their values in a column that is not drawn."""
-        return self.donor_rows if name in self.donated else self.parent_rows
+        if name not in self._recombined:
+            return self.parent_rows
+        return self._per_new_row([fitted.source_of(name) for fitted in self.model.classes])
 
     @property
     def mapper(self) -> Mapper:

@@ -1,24 +1,26 @@
 """What a method must learn from a plan, for the engine to generate its rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.columns.draft import Draft
+from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.table.blocks import BlockTable, Mapper
 
 # Part of what a seed means: each block has its own random stream.
-BLOCK_ROWS, BLOCK_CELLS = 30_000, 3_000_000
+BLOCK_ROWS = 30_000
+BLOCK_CELLS = 3_000_000
 
-# Given each new row's parent, as sorted positions in `ClassRules.parents`, the drawn columns on
-# the normalized scale, as (columns, rows). It must pickle, to reach Dask's workers.
-Draw = Callable[[Ints, np.random.Generator], Floats]
+# Makes a new row for each parent, given as sorted positions in `ClassRules.parents`. It must
+# pickle, to reach Dask's workers.
+Draw = Callable[[Ints, np.random.Generator], Draft]
 
 
 @dataclass(frozen=True)
@@ -45,16 +47,17 @@ class ClassModel:
     rules: ClassRules
     per_parent: Ints  # how many new rows each parent has
     draw: Draw
-    # Per parent: the row of the class whose identity its new rows carry. By default, itself.
-    borrowed_from: Ints | None = None
-
-    @property
-    def borrows(self) -> bool:
-        return self.borrowed_from is not None
+    # Per parent, rows of the sample: its donor, and by column the row that the cell is copied from.
+    # Both are the parent itself unless given.
+    other_donors: Ints | None = None
+    sources: Mapping[str, Ints] = field(default_factory=dict)
 
     @property
     def donors(self) -> Ints:
-        return self.rules.parents if self.borrowed_from is None else self.borrowed_from
+        return self.rules.parents if self.other_donors is None else self.other_donors
+
+    def source_of(self, column: str | None) -> Ints:
+        return self.sources.get(column or "", self.rules.parents)
 
     @property
     def label(self) -> int:

@@ -1,15 +1,17 @@
 """What a user should know about a run, in plain sentences."""
 
 from lvqfro.engine.model import Model
+from lvqfro.engine.novelty import Copies, real_near_copy_share
 from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
 from lvqfro.relations.kinds import Formula
 
 THIN_ROWS = 5
 MANY_COPIES = 0.25
+MANY_NEAR_COPIES = 0.6  # more than among real rows
 
 
-def run_notes(model: Model, copied_share: float) -> list[str]:
+def run_notes(model: Model, copies: Copies) -> list[str]:
     classes = model.plan.survey.classes
     notes = [
         f"Class {classes.names[learned.label]!r} has only {count} real "
@@ -23,9 +25,16 @@ def run_notes(model: Model, copied_share: float) -> list[str]:
         notes.append(
             f"Rows with no label: {classes.unlabelled:,}. They are kept as they are, in no class."
         )
-    if copied_share >= MANY_COPIES:
+    if copies.exact >= MANY_COPIES:
         why = _why_copies(model.plan)
-        notes.append(f"New rows are copies of real rows in {copied_share:.0%} of cases, {why}")
+        notes.append(f"New rows are copies of real rows in {copies.exact:.0%} of cases, {why}")
+    elif (excess := copies.near - MANY_NEAR_COPIES) >= 0 and excess >= real_near_copy_share(
+        model.plan
+    ):
+        notes.append(
+            f"New rows are copies of real rows but for one column in {copies.near:.0%} of cases, "
+            f"{_why_copies(model.plan)}"
+        )
     return notes
 
 
@@ -42,7 +51,7 @@ def _why_copies(plan: Plan) -> str:
     ]
     return (
         f"because relations such as {quoted(map(str, (causes or plan.relations)[:3]))} leave "
-        f"{len(inherited)} of the {len(plan.drawn)} number columns to the parent. To draw them, "
+        f"{len(inherited)} of the {len(plan.drawn)} number columns to be copied. To draw them, "
         "drop the keys that a join brought in, or name the relations in ignore_relations."
     )
 

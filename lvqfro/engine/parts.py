@@ -10,6 +10,7 @@ from lvqfro.core.arrays import Floats
 from lvqfro.engine.generate import generate, origins
 from lvqfro.engine.lineage import LINEAGE_SCHEMA, lineage_weights, new_lineage, real_lineage
 from lvqfro.engine.model import Model, NewBlock
+from lvqfro.engine.novelty import Example
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block
 from lvqfro.table.classes import Classes
@@ -52,7 +53,7 @@ def write_real_part(
     write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, tables)
 
 
-def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, pa.Table]]:
+def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, Example]]:
     """Returns a few of the rows, with their class, for the profile."""
     plan = model.plan
     schema, weights = plan.output_schema, lineage_weights(plan)
@@ -63,11 +64,13 @@ def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int
     def batches() -> Iterator[pa.Table]:
         for block in part.new:
             rows, fitted = generate(model, block), model.classes[block.place]
-            found = origins(model, block.place, fitted.parents_of(block.start, block.stop))
+            parents = fitted.parents_of(block.start, block.stop)
+            found = origins(model, block.place, parents)
             lineage.append(new_lineage(found, plan.survey.classes.names, weights[fitted.label]))
             stride = int(plan.missing[fitted.label] / per_class) + 1
             chosen = np.arange(-block.start % stride, len(rows), stride)
-            examples.append((fitted.label, take_rows(rows, chosen)))
+            example = Example(take_rows(rows, chosen), fitted.rules.parents[parents[chosen]])
+            examples.append((fitted.label, example))
             yield rows
 
     write_parquet(folder / "data" / part.name, schema, batches())

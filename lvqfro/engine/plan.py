@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.axes import DrawnColumn, plan_column
-from lvqfro.columns.roles import Column, Role, feature_columns, is_identity
+from lvqfro.columns.roles import Column, Role, feature_columns
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.rules import EncodedRows
 from lvqfro.relations.confirming import on_other_rows
@@ -17,9 +18,12 @@ from lvqfro.relations.kinds import Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper, thread_map
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers, whole
+from lvqfro.table.values import as_codes, as_numbers
 
-UNLIKE_WEIGHTS = 1.5  # the ratio of two classes' mean sample weights
+
+class Key(NamedTuple):
+    column: str
+    codes: Ints  # per sampled row
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +38,7 @@ class Plan:
     time: str | None = None
     weight: str | None = None  # the column of sample weights
     keeps_gaps: bool = True
+    has_donors: bool = False  # whether what is no feature may come from another row than the parent
     n_jobs: int = 1  # for what is worked out on first use
 
     def as_published(self) -> "Plan":
@@ -74,7 +79,9 @@ class Plan:
 
     @cached_property
     def repair(self) -> Repair:
-        return plan_repair(self.relations, self.drawn, self.identities if self.relations else [])
+        return plan_repair(
+            self.relations, self.drawn, self.named(Role.PARENT) if self.has_donors else []
+        )
 
     @cached_property
     def rows(self) -> EncodedRows:
@@ -82,64 +89,48 @@ class Plan:
         return _encode(self.survey.sample, self.columns)
 
     @cached_property
-    def identities(self) -> list[str]:
-        """The columns whose values a new row never takes from a row of another class."""
-        found = [
-            column.name
-            for column in self.columns
-            if column.role is Role.PARENT
-            and column.name not in (self.group, self.time, self.weight)
-            and is_identity(column, whole(self.survey.sample[column.name]))
-        ]
-        return [*found, self.weight] if self.weight and self.weights_follow_class else found
-
-    @property
-    def weights_follow_class(self) -> bool:
-        """As in a case-control study, where one class's weights would be wrong for another."""
-        labels = self.survey.labels
-        sums, rows = np.bincount(labels, self.row_weights(self.survey.sample)), np.bincount(labels)
-        means = (sums / np.maximum(rows, 1))[: len(self.kept)][rows[: len(self.kept)] > 0]
-        return bool(means.max() > UNLIKE_WEIGHTS * means.min())
-
-    @cached_property
-    def tied_to_identity(self) -> list[str]:
-        """The other columns of the relations that hold an identity."""
-        tied = [r.columns for r in self.relations if set(r.columns) & set(self.identities)]
-        return sorted({name for columns in tied for name in columns} - set(self.identities))
-
-    @cached_property
     def features(self) -> list[Column]:
         """The columns that a model may learn from."""
-        # One of these counts only if the user has given it the role of a feature.
-        apart = {self.group, self.time, self.weight}.intersection(self.named(Role.PARENT))
-        return feature_columns(self.columns, self.survey.sample, apart)
+        return feature_columns(self.columns)
+
+    @property
+    def crisp_columns(self) -> list[str]:
+        """Those of `rows.crisp`: the categories, and the numbers that have placeholders."""
+        return [
+            column.name
+            for column in self.features
+            if not isinstance(column, DrawnColumn) or len(column.axis.placeholders)
+        ]
 
     @cached_property
-    def keys(self) -> list[Ints]:
+    def keys(self) -> list[Key]:
         """What sorts the sampled rows into kinds: the class, each crisp term, and each null."""
-        labels, nulls = self.survey.labels, []
+        labels = self.survey.labels
         clear = np.bincount(labels, minlength=len(self.kept) + 1) >= LEAST_CLASS_ROWS
         clear[-1] = False  # the rows without a label
-        for column in self.drawn.values():
-            if not len(column.axis.placeholders) and np.isnan(column.ticks).any():
-                nulls.append(np.isnan(column.ticks).astype(np.int32))
+        crisp = np.ascontiguousarray(self.rows.crisp.T + 1)
         return [
-            np.where(clear[labels], labels, -1).astype(np.int32),
-            *np.ascontiguousarray(self.rows.crisp.T + 1),
-            *nulls,
+            Key(self.survey.classes.target, np.where(clear[labels], labels, -1).astype(np.int32)),
+            *map(Key, self.crisp_columns, crisp),
+            *(
+                Key(name, np.isnan(column.ticks).astype(np.int32))
+                for name, column in self.drawn.items()
+                if not len(column.axis.placeholders) and np.isnan(column.ticks).any()
+            ),
         ]
 
     @cached_property
     def gaps(self) -> list[Gaps]:
         columns = [column.ticks for column in self.drawn.values()]
-        return find_gaps(columns, self.keys, thread_map(self.n_jobs)) if self.keeps_gaps else []
+        keys = [key.codes for key in self.keys]
+        return find_gaps(columns, keys, thread_map(self.n_jobs)) if self.keeps_gaps else []
 
     def room(self, label: int, rows: Ints) -> Iterator[tuple[int, Floats, Floats]]:
         """For new rows of a class from these parents: a drawn column, and the ticks it may span."""
         columns = list(self.drawn.values())
         for gaps in self.gaps:
             if gaps.key or label in gaps.codes:
-                codes = self.keys[gaps.key][rows] if gaps.key else np.full(len(rows), label)
+                codes = self.keys[gaps.key].codes[rows] if gaps.key else np.full(len(rows), label)
                 yield gaps.place, *gaps.room(codes, columns[gaps.place].ticks[rows])
 
     def row_weights(self, rows: pa.Table) -> Floats:
@@ -147,6 +138,10 @@ class Plan:
 
     def named(self, role: Role) -> list[str]:
         return [column.name for column in self.columns if column.role is role]
+
+    @property
+    def emptied(self) -> list[str]:
+        return self.named(Role.EMPTY)
 
     @property
     def output_schema(self) -> pa.Schema:

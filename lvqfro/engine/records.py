@@ -8,7 +8,7 @@ import pyarrow as pa
 from lvqfro.columns.axes import DrawnColumn
 from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.engine.model import Model
+from lvqfro.engine.model import ClassModel, Model
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.table.values import as_codes, as_numbers, as_text, is_ordered, take
@@ -58,7 +58,7 @@ def rule_batches(model: Model) -> Iterator[pa.Table]:
         learned = fitted.rules
         for start in range(0, len(learned), size):
             rules = np.arange(start, min(start + size, len(learned)))
-            parts = pa.concat_tables(_conditions(plan, learned, names, rules)).combine_chunks()
+            parts = pa.concat_tables(_conditions(plan, fitted, names, rules)).combine_chunks()
             by_rule = np.arange(parts.num_rows).reshape(len(names), -1).T.ravel()
             rule = np.repeat(rules, len(names))
             columns = [
@@ -72,12 +72,13 @@ def rule_batches(model: Model) -> Iterator[pa.Table]:
 
 
 def _conditions(
-    plan: Plan, learned: ClassRules, names: list[str], rules: Ints
+    plan: Plan, fitted: ClassModel, names: list[str], rules: Ints
 ) -> Iterator[pa.Table]:
     """Per column, the term and interval of each of these rules."""
-    examples = learned.parents[learned.antecedents.example[rules]]
+    learned = fitted.rules
     places = {name: place for place, name in enumerate(plan.drawn)}
     for name in names:
+        examples = fitted.source_of(name)[learned.antecedents.example[rules]]
         if name in places:
             place, column = places[name], plan.drawn[name]
             first = learned.antecedents.first[rules, place]

@@ -1,6 +1,6 @@
 """Learning one class's terms, rules and rule weights. Every method builds on this."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -14,7 +14,8 @@ from lvqfro.table.blocks import thread_map
 
 PARTITION_ROWS = 2_048  # of the class, and as many of the other classes
 # Weights are exact up to this many rules × rows × columns. Past it, a sample stands for the rows.
-EXACT_MATCHES, SAMPLED_MATCHES = 1_000_000_000, 150_000_000
+EXACT_MATCHES = 1_000_000_000
+SAMPLED_MATCHES = 150_000_000
 LEAST_MATCHED_ROWS = 64
 RULES_AT_ONCE = 1_024
 
@@ -48,6 +49,25 @@ class ClassRules:
     def weights(self) -> Floats:
         """Computed on first use: they cost rules × rows, and only some methods draw by them."""
         return self.weigh()
+
+
+@dataclass(frozen=True, repr=False)
+class Spans:
+    """The terms that each sampled row's neighbourhood spans. Matrices are (rows, columns)."""
+
+    own: Ints
+    first: Ints
+    last: Ints
+    offsets: Ints
+    tick_lows: Floats
+    tick_highs: Floats
+
+    def of_column(self, place: int, rows: Ints) -> tuple[Floats, Floats]:
+        """The safety intervals in ticks."""
+        first, last = (
+            self.offsets[place] + t[:, place].take(rows) for t in (self.first, self.last)
+        )
+        return self.tick_lows[first], self.tick_highs[last]
 
 
 class RuleLearner:
@@ -98,12 +118,38 @@ class RuleLearner:
             self.shortcuts,
         )
 
-    def rules_of(self, parents: Ints, partitions: list[Partition], chances: Floats) -> ClassRules:
-        """A rule for each of these rows of any class, weighted by their chance of the class."""
-        cells, lows, highs = self._place_on_grids(partitions, parents)
-        antecedents = form_rules(cells, cells, self.plan.rows.crisp[parents])
-        means = np.bincount(antecedents.of_row, chances) / np.bincount(antecedents.of_row)
-        terms = Terms.of(partitions)
+    def spans(self, partitions: list[Partition], neighbours: Ints) -> Spans:
+        cells, lows, highs = self._place_on_grids(partitions, np.arange(len(neighbours)))
+        offsets = Terms.of(partitions).offsets
+        return Spans(cells, *span_terms(cells, neighbours), offsets, lows, highs)
+
+    def rules_of(
+        self,
+        parents: Ints,
+        sources: Mapping[str, Ints],
+        partitions: list[Partition],
+        spans: Spans,
+        probabilities: Floats,
+    ) -> ClassRules:
+        """A rule for each recombined row, weighted by its parent's probability of the class.
+
+        `sources` are the rows that its copied columns come from.
+        """
+        first, last, crisp = (
+            spans.first[parents],
+            spans.last[parents],
+            self.plan.rows.crisp[parents],
+        )
+        for place, name in enumerate(self.plan.drawn):
+            if name in sources:  # a donor may lie outside the neighbourhood
+                copied = spans.own[sources[name], place]
+                first[:, place] = np.minimum(first[:, place], copied)
+                last[:, place] = np.maximum(last[:, place], copied)
+        for place, name in enumerate(self.plan.crisp_columns):
+            crisp[:, place] = self.plan.rows.crisp[sources.get(name, parents), place]
+        antecedents = form_rules(first, last, crisp)
+        means = np.bincount(antecedents.of_row, probabilities) / np.bincount(antecedents.of_row)
+        terms, lows, highs = Terms.of(partitions), spans.tick_lows, spans.tick_highs
         return ClassRules(
             self.label,
             parents,

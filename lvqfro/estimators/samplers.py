@@ -21,14 +21,15 @@ from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.lineage import CompactLineage
 from lvqfro.engine.model import Model, WholeTable
 from lvqfro.engine.notes import run_notes
-from lvqfro.engine.realism import copied_share, make_examples
+from lvqfro.engine.novelty import count_copies, make_examples
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
-from lvqfro.errors import InputError
+from lvqfro.errors import InputError, quoted
 from lvqfro.estimators.containers import wrap
 from lvqfro.estimators.containers.base import Container, as_blocks, select_rows, unused_name
 from lvqfro.estimators.containers.columns import column_name, roles_by_name
 from lvqfro.estimators.containers.labels import extend_labels, labels_to_arrow, weights_to_arrow
 from lvqfro.estimators.containers.strategy import wanted_counts
+from lvqfro.estimators.prose import telling_texts
 from lvqfro.methods import find_method
 from lvqfro.planning import (
     kept_counts,
@@ -44,6 +45,10 @@ from lvqfro.table.blocks import narrow, thread_map
 from lvqfro.table.classes import count_classes
 from lvqfro.table.values import as_numbers
 
+_NOT_COPIED = (
+    "{} describes real rows, so it is left out of a sampler's pickle or copy. "
+    "Read it before saving the sampler, or fit again."
+)
 _SHARED_DOC = """
     sampling_strategy : float, str, dict or callable, default="auto"
         As in imbalanced-learn. A float also works with several classes.
@@ -57,9 +62,9 @@ _SHARED_DOC = """
         Overrides by column name or position: "drawn", "category", "parent", "empty" or "drop".
         A list of names or positions, or a mask, makes those columns categories.
     group_column, time_column : str or int, optional
-        Columns of X that are copied from the parent, and that a teacher's folds respect.
+        Columns of X that are no features, and that a teacher's folds respect.
     weight_column : str or int, optional
-        A column of X that holds sample weights. New rows inherit them.
+        A column of X that holds sample weights. A new row has its donor's.
     relations : list of str, optional
         Relations to keep beside those that are found, such as "net + tax == gross".
     ignore_relations : list of str, optional
@@ -78,7 +83,7 @@ _SHARED_DOC = """
     kept_rows_ : array
         The rows of X that the output begins with.
     sample_weight_ : array or None
-        The output's sample weights, if the input had any.
+        The output's sample weights, if the input had any. Not pickled.
     roles_ : DataFrame
         Each column's role, and the reason for it.
     relations_ : list of str
@@ -103,6 +108,7 @@ _SHARED_DOC = """
 @dataclass(kw_only=True, eq=False, repr=False)
 class RuleSampler(BaseOverSampler):  # type: ignore[misc]
     _method: ClassVar[str]  # its name in the registry
+    _weighted = False
 
     sampling_strategy: Any = "auto"
     granularity: int = 6
@@ -177,6 +183,14 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         wanted = wanted_counts(self.sampling_strategy, classes, kept_counts(classes, settings), y)
         refuse_huge_output(classes, wanted, settings)
         survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
+        if texts := telling_texts(survey, columns) if self._method == "guided" else []:
+            warnings.warn(
+                f"No rows were added, because the words in {quoted(texts)} predict the class. "
+                "New rows could only repeat real texts, and a model that reads those would rank "
+                f"worse. If yours does not read them, set roles={dict.fromkeys(texts, 'parent')}.",
+                stacklevel=4,
+            )
+            wanted = kept_counts(classes, settings)
         group, time = named_columns(settings, table.schema)
         plan = make_plan(table, survey, columns, wanted, settings, threads, group, time)
         fit = find_method(self._method)
@@ -185,13 +199,14 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         if settings.majority_share < 1:
             kept = pick_per_class(codes, np.append(plan.kept, classes.unlabelled), settings.seed)
         self._describe(model, container, codes if kept is None else codes[kept])
-        self._kept = kept
+        self._kept, self._weighted = kept, bool(plan.weight)
         self._weights: Floats | None = None
         if plan.weight:
             weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
             real = weights if kept is None else weights[kept]
             self._weights = np.append(real, weights[added.copied_from(plan.weight)])
-        for note in run_notes(model, copied_share(model.plan, make_examples(model))):
+        notes = run_notes(model, count_copies(model.plan, make_examples(model)))
+        for note in [] if texts else notes:
             warnings.warn(note, stacklevel=4)
         return container, added, kept
 
@@ -228,10 +243,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
     def rules_(self) -> pd.DataFrame:
         check_is_fitted(self)
         if not hasattr(self, "_model"):
-            raise AttributeError(
-                "rules_ describes real rows, so it is left out of a sampler's pickle or copy. "
-                "Read it before saving the sampler, or fit again."
-            )
+            raise AttributeError(_NOT_COPIED.format("rules_"))
         batches = [RULES_SCHEMA.empty_table(), *rule_batches(self._model)]
         return pa.concat_tables(batches).to_pandas()
 
@@ -248,6 +260,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
     @property
     def sample_weight_(self) -> Floats | None:
         check_is_fitted(self)
+        if self._weighted and not hasattr(self, "_weights"):
+            raise AttributeError(_NOT_COPIED.format("sample_weight_"))
         return getattr(self, "_weights", None)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -312,17 +326,18 @@ class JointLVQFRO(RuleSampler):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class GuidedLVQFRO(RuleSampler):
-    """The sampler for most tables. Any real row may be a parent, by its chance of being rare.
+    """The sampler for most tables. Any real row may be a parent, by how rare it looks.
 
-    A small LightGBM ensemble estimates that chance. A new row never has the ID, name or free text
-    of a row of another class. Classes that are too small for it are raised as by `JointLVQFRO`.
+    A teacher judges that. A new row recombines its parent with similar rows, and has numbers
+    drawn anew. What is no feature, such as an ID, comes from a near row of its own class.
+    Classes that are too small for a teacher are raised as by `JointLVQFRO`.
 
     Parameters
     ----------
     spread : float in (0, 1], default=1
-        Shortens every move from a parent's value.
+        Shortens every number's move from its parent's value.
     redraw : float in (0, 1], optional
-        The share of a row's numbers that are drawn anew, beyond the one that always is.
+        The share of a candidate's cells that come from the parent's neighbours. By default, half.
     """
 
     _method = "guided"

@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from lvqfro.table.survey import Survey
 
 DEFAULT_TERMS = 6
-# On benchmark tables below either of these, the joint method trained better models than a teacher.
-TEACHER_TABLE_ROWS, TEACHER_CLASS_ROWS = 1_500, 30
+# Below either of these a teacher has too little to learn from, and the joint method stands in.
+TEACHER_TABLE_ROWS = 100
+TEACHER_CLASS_ROWS = 15
 
 
 class Registered(NamedTuple):
@@ -44,7 +45,7 @@ def suits_a_teacher(counts: "Ints", label: int, survey: "Survey") -> bool:
 
 def first_choice(name: str, survey: "Survey") -> str:
     """The method that a setting means before any evidence."""
-    if name != "auto":
+    if name not in ("auto", "guided"):
         return name
     counts = survey.classes.counts
     rarer = [label for label, count in enumerate(counts) if count < counts.max()]

@@ -1,51 +1,58 @@
-"""The guided method: every real row may be a parent, by its chance of being in the class.
+"""The guided method: a teacher finds where rare rows could be, and new rows are made there.
 
-A teacher estimates that chance, so a model trained on the new rows inherits what it knows.
+Any real row may be a parent, by its probability of being in the class. It says where a new row
+belongs, and is not that row: it is recombined with its neighbours, and its numbers are drawn anew.
 """
 
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import expit
 
 from lvqfro.columns.features import Features
-from lvqfro.core.allocation import sample_systematically
-from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.allocation import apportion, sample_systematically
+from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import RuleLearner
 from lvqfro.methods import joint, suits_a_teacher
-from lvqfro.methods.moves import Moves
+from lvqfro.methods.candidates import Recombiner
+from lvqfro.methods.choosing import Chooser, ChosenDraw
+from lvqfro.methods.neighbourhoods import Neighbourhoods
 from lvqfro.methods.pool import gather_pool, pool_size
+from lvqfro.methods.screening import Screen
 from lvqfro.methods.teacher import TrainingRows, assign_folds, teach, usable_folds
-from lvqfro.relations.gaps import never_in_class
 from lvqfro.table.blocks import thread_map
-from lvqfro.table.hashing import hash_rows
 
-# Past this, the teacher has fewer folds and learns faster. Rows cost time in a narrow table too.
-FULL_EFFORT_CELLS, LEAST_COLUMNS = 400_000, 20
+REDRAW = 0.5  # the share of a row's cells that come from neighbours
+FULL_EFFORT_CELLS = 400_000  # past this, the teacher has fewer folds and learns faster
+LEAST_COLUMNS = 20  # rows cost time in a narrow table too
 LEAST_EFFORT = 0.6
 SUREST = 0.03  # keeps a few all but certain rows from taking every new row
 LEAST_OTHER_ROWS = 1_000
+# Choosing costs several candidates a row. Past these, each chosen row stands for several.
+CHOSEN_ROWS = 50_000
+CHOSEN_CELLS = 1_500_000
+LEAST_CHOSEN_ROWS = 2_000
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
     taught = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
     if not taught or not plan.features:
         return replace(joint.fit(plan, options), stand_in="joint")
-    if whole:
-        plan = gather_pool(plan, _features(plan), options, whole)
-    features = _features(plan)
-    X = features.matrix(plan.survey.sample)
-    classes = [
-        (label in taught and _fit_class(plan, options, label, features, X, len(taught)))
-        or _without_teacher(plan, options, label)
-        for label in plan.raised
-    ]
-    return Model(plan, options, classes, "" if any(c.borrows for c in classes) else "joint")
+    guided = gather_pool(plan, _features(plan), options, whole) if whole else plan
+    guided = replace(guided, has_donors=True)
+    own, features = replace(options, redraw=options.redraw or REDRAW), _features(guided)
+    X = features.matrix(guided.survey.sample)
+    fitted = {label: _fit_class(guided, own, label, features, X, len(taught)) for label in taught}
+    if not any(fitted.values()):
+        return replace(joint.fit(plan, options), stand_in="joint")
+    classes = [fitted.get(label) or _without_teacher(guided, own, label) for label in plan.raised]
+    return Model(guided, own, classes)
 
 
 def _without_teacher(plan: Plan, options: Options, label: int) -> ClassModel:
-    fitted = joint.fit_class(plan, joint.with_default_redraw(plan, options), label)
+    fitted = joint.fit_class(plan, options, label)
     fitted.rules.shortcuts.append("too few rows or groups for a teacher, so joint made its rows")
     return fitted
 
@@ -59,33 +66,45 @@ def _fit_class(
 ) -> ClassModel | None:
     """None if the groups or times leave no fold with rows of the class on both sides."""
     learner = RuleLearner(plan, label, options.seed, options.n_jobs)
-    rng = allocation_rng(options, label)
+    rng, threads = allocation_rng(options, label), thread_map(options.n_jobs)
     rows, counts = _teacher_rows(learner, teachers)
-    in_class = plan.survey.labels[rows] == label
+    in_class, row_weights = plan.survey.labels == label, plan.row_weights(plan.survey.sample)
     cells = teachers * len(rows) * max(X.shape[1], LEAST_COLUMNS)
     effort = min(options.effort, max(FULL_EFFORT_CELLS / cells, LEAST_EFFORT))
-    folds = assign_folds(plan, rows, in_class, effort, options.seed)
-    if not usable_folds(folds, in_class):
+    folds = assign_folds(plan, rows, in_class[rows], effort, options.seed)
+    if not usable_folds(folds, in_class[rows]):
         return None
-    weights = counts * plan.row_weights(plan.survey.sample)[rows]
-    training = TrainingRows(X[rows], features.categorical, in_class, weights)
-    estimates = teach(training, folds, effort, options.seed, thread_map(options.n_jobs))
+    weights = counts * row_weights[rows]
+    training = TrainingRows(X[rows], features.categorical, in_class[rows], weights)
+    estimates = teach(training, folds, effort, options.seed, threads)
     if counts.max() > 1:
         learner.shortcuts.append(
             f"the teacher and the parents come from {len(rows):,} sampled rows"
         )
 
-    donors = _find_donors(plan, rows, learner.members, rng)
-    eligible = (donors >= 0) & _could_be_in_class(plan, label, rows)
-    shares = counts * _shares(estimates.chances) * eligible
-    if plan.weight in plan.identities:  # a donor's weight replaces the parent's, which counts here
-        shares *= np.where(in_class, 1, weights / counts / (weights / counts)[in_class].mean())
-    per_row = sample_systematically(shares, int(plan.missing[label]), rng)
-    used = np.flatnonzero(per_row)
+    # A new row has its donor's sample weight, so its parent's must count here.
+    relative = np.where(in_class, 1, row_weights / row_weights[in_class].mean())
+    shares = counts * _shares(expit(estimates.logits)) * relative[rows]
+    missing = int(plan.missing[label])
+    affordable = max(min(CHOSEN_ROWS, CHOSEN_CELLS // X.shape[1]) // teachers, LEAST_CHOSEN_ROWS)
+    parents = np.repeat(rows, sample_systematically(shares, min(missing, affordable), rng))
+    if missing > affordable:
+        learner.shortcuts.append(f"new rows are drawn from {affordable:,} recombined rows")
+
+    around = Neighbourhoods(features, X, in_class, rows, estimates, threads)
     partitions = learner.lvq_partitions(options.terms)
-    rules = learner.rules_of(rows[used], partitions, estimates.chances[used])
-    importance = estimates.importance[[features.names.index(name) for name in plan.drawn]]
-    return ClassModel(rules, per_row[used], Moves(plan, rules, importance, options), donors[used])
+    spans = learner.spans(partitions, around.rows)
+    recombiner = Recombiner(plan, around, spans, options.spread)
+    screen = Screen(recombiner, label)
+    chosen = Chooser(recombiner, screen, options).choose(parents, rng)
+    parents, sources = chosen.recipes.parents, recombiner.source_rows(chosen.recipes)
+    return ClassModel(
+        learner.rules_of(parents, sources, partitions, spans, expit(around.logits[parents])),
+        apportion(np.ones(len(parents)), missing, rng),
+        ChosenDraw(recombiner, screen, chosen, missing > affordable),
+        chosen.recipes.donors,
+        sources,
+    )
 
 
 def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
@@ -98,31 +117,6 @@ def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(total), total[total > 0]
 
 
-def _shares(chances: Floats) -> Floats:
+def _shares(probabilities: Floats) -> Floats:
     """New rows per real row, so that the class's odds become the square of the teacher's."""
-    return np.asarray(np.maximum(chances, 1e-12) ** 2 / (1 + SUREST - chances))
-
-
-def _could_be_in_class(plan: Plan, label: int, rows: Ints) -> Flags:
-    """False for a row with a value, a category or a null that the class clearly never has."""
-    possible, in_class = np.ones(len(rows), bool), plan.survey.labels == label
-    columns = list(plan.drawn.values())
-    for place, low, _ in plan.room(label, rows):
-        possible &= ~(columns[place].ticks[rows] < low)
-    tests = sum(int(key.max()) + 1 for key in plan.keys)
-    for key in plan.keys[1:]:
-        possible &= ~never_in_class(key, in_class, tests)[rows]
-    return possible
-
-
-def _find_donors(plan: Plan, rows: Ints, members: Ints, rng: np.random.Generator) -> Ints:
-    """For each row, the row of the class whose identity its new rows carry, or -1 if none can.
-
-    A row of the class is its own donor. Any other needs one that agrees with it in the columns that
-    a relation ties to an identity, or its new rows would break that relation.
-    """
-    keys = hash_rows(plan.survey.sample, plan.tied_to_identity)
-    ordered = members[np.argsort(keys[members], kind="stable")]
-    first, end = (np.searchsorted(keys[ordered], keys[rows], side) for side in ("left", "right"))
-    picked = ordered.take(first + (rng.random(len(rows)) * (end - first)).astype(int), mode="clip")
-    return np.where(np.isin(rows, members), rows, np.where(first < end, picked, -1))
+    return np.asarray(np.maximum(probabilities, 1e-12) ** 2 / (1 + SUREST - probabilities))

@@ -9,21 +9,19 @@ from lvqfro.core.allocation import apportion
 from lvqfro.core.joint import NEIGHBOURS, draw_jointly
 from lvqfro.core.neighbours import EXACT_ROWS, Standardizer, find_neighbours
 from lvqfro.core.push import push_away
+from lvqfro.engine.denormalize import Denormalized
 from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import RuleLearner
 from lvqfro.table.blocks import thread_map
 
-FULL_REDRAW_ROWS, LEAST_REDRAW = 1_200, 0.25
+FULL_REDRAW_ROWS = 1_200  # up to so many rows, every number is drawn anew
+LEAST_REDRAW = 0.25
 
 
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
-    options = with_default_redraw(plan, options)
+    options = replace(options, redraw=options.redraw or default_redraw(plan.table_counts.sum()))
     return Model(plan, options, [fit_class(plan, options, label) for label in plan.raised])
-
-
-def with_default_redraw(plan: Plan, options: Options) -> Options:
-    return replace(options, redraw=options.redraw or default_redraw(plan.table_counts.sum()))
 
 
 def default_redraw(table_rows: float) -> float:
@@ -49,4 +47,5 @@ def fit_class(plan: Plan, options: Options, label: int) -> ClassModel:
     values = members.fuzzy  # a copy of the plan's
     values[:, [name in plan.repair.settled for name in plan.drawn]] = np.nan
     draw = partial(draw_jointly, values, neighbours, push, options.spread, options.redraw)
-    return ClassModel(learner.rules(partitions, neighbours), per_parent, draw)
+    rules = learner.rules(partitions, neighbours)
+    return ClassModel(rules, per_parent, Denormalized(plan, rules, draw))

@@ -7,6 +7,7 @@ import numpy as np
 from lvqfro.core.allocation import allocate_by_weight, share_among_rows
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.draws import draw_independently
+from lvqfro.engine.denormalize import Denormalized
 from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules, RuleLearner
@@ -26,7 +27,8 @@ def from_rules(plan: Plan, options: Options, per_class: list[ClassRules]) -> Mod
         rng = allocation_rng(options, rules.label)
         per_rule = allocate_by_weight(rules.weights, int(plan.missing[rules.label]), rng)
         per_parent = share_among_rows(per_rule, rules.antecedents.of_row, rng)
-        classes.append(ClassModel(rules, per_parent, partial(_draw, rules)))
+        draw = Denormalized(plan, rules, partial(_draw, rules))
+        classes.append(ClassModel(rules, per_parent, draw))
     return Model(plan, options, classes)
 
 

@@ -1,5 +1,6 @@
 """The guided method's teacher: a small ensemble that estimates each row's chance of a class."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -79,8 +80,9 @@ class TrainingRows(NamedTuple):
 
 
 class Estimates(NamedTuple):
-    chances: Floats  # per row, from all folds' models
+    logits: Floats  # per row, from all folds' models
     importance: Floats  # per column; they add up to at most 1
+    predict: Callable[[Floats], Floats]  # the logits of other rows
 
 
 def assign_folds(plan: Plan, rows: Ints, in_class: Flags, effort: float, seed: int) -> Ints:
@@ -115,7 +117,7 @@ def teach(
 ) -> Estimates:
     usable = usable_folds(folds, training.in_class)
     fit = partial(_fit_member, training.X, training.dataset(seed), folds, effort, seed)
-    logits, gains = zip(*threads(fit, product(MEMBERS.values(), usable)), strict=True)
+    logits, gains, boosters = zip(*threads(fit, product(MEMBERS.values(), usable)), strict=True)
     by_fold = np.reshape(logits, (len(MEMBERS), len(usable), -1))
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
@@ -126,9 +128,25 @@ def teach(
     shares = np.reshape(gains, (len(MEMBERS), len(usable), -1)).sum(axis=1)
     importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
     return Estimates(
-        expit((by_fold.mean(axis=1).T - centre) @ blend + intercept),
+        (by_fold.mean(axis=1).T - centre) @ blend + intercept,
         importance / max(sum(blend), 1e-12),
+        partial(
+            _predict,
+            boosters,
+            np.repeat(blend, len(usable)) / len(usable),
+            intercept - centre @ blend,
+        ),
     )
+
+
+def _predict(
+    boosters: Sequence[lightgbm.Booster], weights: Floats, start: float, X: Floats
+) -> Floats:
+    logits = np.full(len(X), start)
+    for booster, weight in zip(boosters, weights, strict=True):
+        if weight:
+            logits += weight * booster.predict(X, raw_score=True, num_threads=1)
+    return logits
 
 
 def _fit_member(
@@ -138,7 +156,7 @@ def _fit_member(
     effort: float,
     seed: int,
     job: tuple[dict[str, Any], int],
-) -> tuple[Floats, Floats]:
+) -> tuple[Floats, Floats, lightgbm.Booster]:
     """Every row's logit from one member in one fold, and each column's gain."""
     member, fold = job
     rate = member.get("learning_rate", RATE) / max(effort, 0.5)
@@ -150,7 +168,7 @@ def _fit_member(
     rounds = round(MOST_ROUNDS * max(effort, 0.5) ** 2)
     booster = lightgbm.train(params, train, rounds, valid_sets=[test], callbacks=[stop])
     logits = np.asarray(booster.predict(X, raw_score=True, num_threads=1))
-    return logits, booster.feature_importance("gain")
+    return logits, booster.feature_importance("gain"), booster
 
 
 def _fit_blend(logits: Floats, in_class: Flags, weights: Floats, start: float) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.columns.roles import MOST_CATEGORIES, Column, Role
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Ints
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
@@ -26,6 +26,7 @@ from lvqfro.table.values import (
     take,
 )
 
+MOST_CATEGORIES = 1_000  # the commonest, whose shares are stored
 SAMPLE_ROWS = 50_000  # sampling noise is then far below any drift that matters
 QUANTILES = np.linspace(0, 1, 101)
 

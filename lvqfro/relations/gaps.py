@@ -34,6 +34,21 @@ class Gaps:
         low = np.where(known[after - 1] == codes, self.highs.take(after - 1, mode="clip"), -np.inf)
         return low, np.where(known[after] == codes, self.lows.take(after, mode="clip"), np.inf)
 
+    def hold(self, codes: Ints, ticks: Floats) -> Flags:
+        """Whether each row lies inside a gap."""
+        return _inside(self.codes, self.lows, self.highs, np.array(codes, np.int64), ticks)
+
+
+@kernel
+def _inside(known: Ints, lows: Floats, highs: Floats, codes: Ints, ticks: Floats) -> Flags:
+    starts = np.searchsorted(known, np.arange(known[-1] + 2))
+    inside = np.zeros(len(codes), np.bool_)
+    for row, code in enumerate(codes):
+        if code <= known[-1]:
+            for gap in range(starts[code], starts[code + 1]):
+                inside[row] |= lows[gap] < ticks[row] < highs[gap]
+    return inside
+
 
 def _pairs(first: Ints, second: Floats) -> NDArray[np.complex128]:
     """Complex numbers sort by their first part, and then by their second."""

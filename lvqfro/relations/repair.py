@@ -29,6 +29,7 @@ class Repair:
     equal: list[tuple[str, Formula]]  # equal in a new row where they are in its parent
     computed: list[tuple[str, Formula | Tie]]  # in the order of computing
     checked: list[Formula | Tie]
+    bonds: list[list[str]]  # columns that must be copied from one real row
 
     @property
     def settled(self) -> set[str]:
@@ -41,7 +42,7 @@ class Repair:
 
 
 def plan_repair(
-    relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn], identities: Sequence[str]
+    relations: Sequence[Relation], drawn: Mapping[str, DrawnColumn], donated: Sequence[str]
 ) -> Repair:
     formulas = [relation for relation in relations if isinstance(relation, Formula)]
     equations = [formula for formula in formulas if formula.sign == "=="]
@@ -49,12 +50,13 @@ def plan_repair(
     # A drawn key would be new, with no known partner; and floats cannot add very long numbers.
     fixed = [r for r in relations if r not in formulas and r not in lines]
     fixed += [r for r in equations if any(_too_long(drawn[n]) for n in r.columns if n in drawn)]
-    # An identity may come from another row than the parent, which agrees with it in these columns.
-    fixed += [r for r in relations if set(r.columns) & set(identities)]
+    # What is related to a column of the donor comes from the donor too.
+    fixed += [r for r in relations if set(r.columns) & set(donated)]
     inherited = {name for relation in fixed for name in relation.columns if name in drawn}
     movable = set(drawn) - inherited
     computed = _order_computing(equations, lines, drawn, set(movable))
     checked: list[Formula | Tie] = [*formulas, *lines]
+    fixed += [relation for relation in checked if not movable & set(relation.columns)]
     checked = [relation for relation in checked if movable & set(relation.columns)]
     free = movable - {name for name, _ in computed}
     equal = [
@@ -63,7 +65,7 @@ def plan_repair(
         if order.sign == "<=" and [order.left, order.right] == order.columns
         if (names := [name for name in order.columns if name in free])
     ]
-    return Repair(inherited, equal, computed, checked)
+    return Repair(inherited, equal, computed, checked, [relation.columns for relation in fixed])
 
 
 def _order_computing(

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.columns.axes import DrawnColumn, half_digit
-from lvqfro.columns.roles import Column, Role, is_identity
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints, number_distinct_rows
 from lvqfro.relations.kinds import (
     DAY,
@@ -18,6 +18,7 @@ from lvqfro.relations.kinds import (
     float_error,
     time_factor,
 )
+from lvqfro.relations.lookups import find_lookups
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
 from lvqfro.relations.ties import find_ties
 from lvqfro.table.values import (
@@ -28,11 +29,13 @@ from lvqfro.table.values import (
     is_scalar,
     is_time,
     take_rows,
-    whole,
 )
 
-PROBE_ROWS, PROBE_CELLS = 4_000, 300_000
-LEAST_ROWS, LEAST_TIE_ROWS, TIE_ROWS = 20, 40, 2_000
+PROBE_ROWS = 4_000
+PROBE_CELLS = 300_000
+LEAST_ROWS = 20
+LEAST_TIE_ROWS = 40
+TIE_ROWS = 2_000
 FALSE_ALARMS = 0.01  # chance findings to expect per table, over all the candidates of a kind
 MOST = 100  # of each kind, strongest first
 
@@ -57,9 +60,7 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
         *_dependencies(columns, codes, probe, rows[distinct])
     ]
     # An ID is no amount, however well it happens to follow one.
-    usable = [
-        c for c in columns if c.role is not Role.PARENT or not is_identity(c, whole(sample[c.name]))
-    ]
+    usable = [c for c in columns if c.feature or _is_amount(sample[c.name].type)]
     names = {column.name for column in usable}
     ordered = [
         column
@@ -67,6 +68,12 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
         if column.name in names and is_ordered(probe[column.name].type) and own.max() > 0
     ]
     ties = find_ties(probe.slice(0, TIE_ROWS), usable) if len(probe) >= LEAST_TIE_ROWS else []
+    related = {name for relation in found + ties for name in relation.columns}
+    features = [place for place, column in enumerate(columns) if column.feature]
+    drawn = [isinstance(c, DrawnColumn) and c.name not in related for c in columns if c.feature]
+    ties += find_lookups(
+        [columns[n].name for n in features], codes[features], np.flatnonzero(drawn)
+    )
     if len(ordered) < 2:
         return found + ties
     cells = [probe[column.name] for column in ordered]
@@ -76,6 +83,10 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
         found += _arithmetic(ordered, numbers, probe, unit)
     found += _orders(ordered, numbers, probe)
     return found + ties
+
+
+def _is_amount(kind: pa.DataType) -> bool:
+    return is_time(kind) or bool(pa.types.is_floating(kind))
 
 
 def _beyond_chance(log_chance: float, candidates: int) -> bool:
@@ -142,7 +153,7 @@ def _needs_each_column(relation: Formula, probe: pa.Table) -> bool:
 
 
 def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iterator[Formula]:
-    families = np.array([_family(probe[column.name].type) for column in columns])
+    families = np.array([comparable_family(probe[column.name].type) for column in columns])
     candidates = [
         (chance, a, b, ties, compared)
         for chance, a, b, ties, compared in scan_orders(numbers, families)
@@ -155,7 +166,7 @@ def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iter
             yield Formula(columns[a].name, sign, columns[b].name)
 
 
-def _family(kind: pa.DataType) -> int:
+def comparable_family(kind: pa.DataType) -> int:
     """Columns are comparable within a family. Dates and timestamps make up the last."""
     families = (is_number, pa.types.is_duration, pa.types.is_time)
     return next((number for number, test in enumerate(families) if test(kind)), len(families))

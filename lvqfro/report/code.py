@@ -45,6 +45,21 @@ def code_lines(manifest: Manifest, output: str) -> list[str]:
     return lines
 
 
+def parent_lines(manifest: Manifest, output: str) -> list[str]:
+    """Prints new rows beside their parents. Empty if the version left out some real rows."""
+    if any(count.kept is not None for count in manifest.classes):
+        return []
+    return [
+        "import lvqfro",
+        "",
+        f"out, version = {output!r}, {manifest.version}",
+        "rows = lvqfro.read(out, version)",
+        'parents = lvqfro.read(out, version, part="lineage").parent_row.dropna()',
+        "for new, parent in parents.sample(min(5, len(parents))).items():",
+        '    print(rows.iloc[[int(parent), new]].set_axis(["parent", "new"]).to_string())',
+    ]
+
+
 def _model(manifest: Manifest) -> tuple[str, str]:
     """An import, and the evidence's model: the one that the threshold is for."""
     name, parameters = manifest.settings["model"], manifest.settings.get("model_parameters", [])

@@ -5,7 +5,7 @@ from typing import Any
 
 from lvqfro.report import plots, scores, summary
 from lvqfro.report.cards import class_cards
-from lvqfro.report.code import code_lines
+from lvqfro.report.code import code_lines, parent_lines
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.report.templates import render
 from lvqfro.report.units import column_units
@@ -28,6 +28,7 @@ def render_report(version: Version) -> str:
         main_rules(version, limit, least_rows=LEAST_SHARED_ROWS)
         for limit in (FIRST_RULES, MOST_RULES)
     )
+    output = str(folder).rsplit("/", 2)[0]  # the folder is OUTPUT/runs/ID
     return render(
         "report.jinja",
         plots=plots,
@@ -37,7 +38,8 @@ def render_report(version: Version) -> str:
         manifest=manifest,
         title=_table_name(manifest),
         data=str(folder / "data"),
-        code=code_lines(manifest, str(folder).rsplit("/", 2)[0]),  # the folder is OUTPUT/runs/ID
+        code=code_lines(manifest, output),
+        parent_code=parent_lines(manifest, output),
         names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 160),
         classes=class_cards(manifest.classes, columns, units),
         rules=first_rules,

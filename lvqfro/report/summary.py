@@ -15,12 +15,13 @@ MOST_NOTES = 4
 MOST_DRIFTS = 5
 NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
 NO_RULES = "No short rule sets a raised class apart from the other rows."
+MOST_FOREIGN = 8
 
 ROLE_PHRASES = {
     "drawn": "drawn",
     "category": "categorical",
-    "inherited": "kept from the parent to hold a relation",
-    "parent": "taken from the parent",
+    "inherited": "copied from a real row to hold a relation",
+    "parent": "copied from a real row of the class",
     "empty": "emptied in new rows",
     "drop": "dropped",
 }
@@ -105,20 +106,29 @@ def rows_set_aside(manifest: Manifest) -> tuple[int, int]:
 
 
 def new_row_lines(manifest: Manifest) -> list[str]:
-    """How real the new rows look."""
+    """What a reviewer asks about the new rows."""
     found = manifest.new_rows
     if not found or not count_new_rows(manifest):
         return []
-    lines = [
-        f"{percent(found.other_class_share)} of the new rows have a parent of another class, "
-        f"and {percent(found.copied_share)} equal a real row."
-    ]
-    if found.implausible_share is not None and found.real_implausible_share is not None:
+    parents = f"{percent(found.other_class_share)} have a parent of another class"
+    copies = f"{percent(found.copied_share)} equal a real row"
+    lines = [f"Of the new rows, {parents}, and {copies}."]
+    if (other := found.beside_other_class) and (any_row := found.beside_any_row):
+        lines = [
+            f"New rows differ from their parent in {found.changed_cells:.1f} of {found.features:,} "
+            f"features on average, and {parents}.",
+            f"{percent(other.new)} lie right beside a real row of another class, and "
+            f"{percent(any_row.new)} beside any real row. "
+            f"Unseen real rows: {percent(other.real)} and {percent(any_row.real)}.",
+            f"{copies}, and {percent(found.repeated_share or 0)} repeat another new row.",
+        ]
+    names = short_names([*found.foreign_values, *found.mean_shifts], 40)
+    if foreign := [f"{names[n]} in {percent(s)}" for n, s in found.foreign_values.items()]:
+        more = f", and {len(foreign) - MOST_FOREIGN} more" if foreign[MOST_FOREIGN:] else ""
         lines.append(
-            f"{percent(found.implausible_share)} fail a test of plausibility, against "
-            f"{percent(found.real_implausible_share)} of unseen real rows."
+            f"Values that their class never has: {', '.join(foreign[:MOST_FOREIGN])}{more}. "
+            "If a column names people, give it the role parent."
         )
-    names = short_names(found.mean_shifts, 40)
     shifts = sorted(found.mean_shifts.items(), key=lambda entry: -abs(entry[1]))[:3]
     if moved := [f"{names[name]} by {abs(s):.1f}" for name, s in shifts if abs(s) >= NOTABLE_SHIFT]:
         lines.append(f"Means moved within a class, in standard deviations: {', '.join(moved)}.")
@@ -130,11 +140,10 @@ def count_new_rows(manifest: Manifest) -> int:
 
 
 def method_name(manifest: Manifest) -> str:
-    """As the evidence calls it, if there is any."""
-    evidence = manifest.evidence
-    if evidence and evidence.chosen:
-        return evidence.chosen
-    return candidate_name(manifest.method, manifest.spread, manifest.settings.get("redraw", 0))
+    """The method that made the rows, with the settings that were not left to it."""
+    evidence, redraw = manifest.evidence, manifest.settings.get("redraw", 0)
+    chosen = [t.redraw for t in evidence.trials if t.name == evidence.chosen] if evidence else []
+    return candidate_name(manifest.method, manifest.spread, chosen[0] if chosen else redraw)
 
 
 def actual_role(manifest: Manifest, column: ColumnProfile) -> str:

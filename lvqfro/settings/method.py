@@ -49,7 +49,7 @@ class MethodSettings(Section):
         0.0,
         ge=0,
         le=1,
-        description="Share of a guided or joint row's numbers that are drawn anew, such as 0.25. "
+        description="Share of a guided row's cells or a joint row's numbers to move, as in 0.25. "
         "0 leaves it to the method.",
     )
 

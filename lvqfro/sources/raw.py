@@ -94,7 +94,7 @@ def refuse_repeated_names(source: str, names: Sequence[str]) -> None:
 def dropped_columns(schema: pa.Schema, settings: Settings) -> set[str]:
     """Those that the user leaves out of the output."""
     roles = parse_roles(settings.roles, schema, "")
-    return {name for name, (role, _) in roles.items() if role is Role.DROP}
+    return {column.name for column in roles if column.role is Role.DROP}
 
 
 def too_large(place: str, limits: Limits) -> InputError:

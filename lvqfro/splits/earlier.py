@@ -40,7 +40,7 @@ def fresh_draw(survey: Survey, roles: list[Column], split: Split, settings: Sett
         id_column=choose_id_column(
             survey, [c for c in roles if c.name not in (group, time)], settings, None
         ),
-        key_columns=[c.name for c in feature_columns(roles, survey.sample, {group, time, weight})],
+        key_columns=[c.name for c in feature_columns(roles, {group, time, weight})],
     )
     recorded = {name: getattr(settings, name) for name in _RECORDED}
     return Draw(target=survey.classes.target, settings=recorded, by=by)

@@ -8,11 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.columns.inference import MOST_CODES, ROWS_PER_CODE
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import (
-    CHOSEN,
-    ROWS_PER_SHARED_CODE,
-    SHARED_CODES,
     Column,
     Role,
     feature_columns,
@@ -79,9 +77,7 @@ def with_split_roles(roles: list[Column], split: Split) -> list[Column]:
     """New rows take their parent's group and time, unless the user chose another role."""
     uses = {split.group_column: "the group column", split.time_column: "the time column"}
     return [
-        replace(c, role=Role.PARENT, reason=uses[c.name])
-        if c.name in uses and c.reason != CHOSEN
-        else c
+        replace(c, role=Role.PARENT, reason=uses[c.name]) if c.name in uses and not c.chosen else c
         for c in roles
     ]
 
@@ -123,12 +119,7 @@ class ColumnFinder:
         names = survey.sample.column_names
         self.weight = find_column(settings.weight_column, names) if settings.weight_column else None
         # A column that the user made a feature stays one.
-        self.free = [
-            c
-            for c in roles
-            if c.name != self.weight
-            and not (c.reason == CHOSEN and c.role in (Role.DRAWN, Role.CATEGORY))
-        ]
+        self.free = [c for c in roles if c.name != self.weight and not (c.chosen and c.feature)]
 
     def group(self, time: str | None) -> tuple[str | None, str]:
         off = "--no-find-group switches this off"
@@ -194,11 +185,11 @@ class ColumnFinder:
             if len(sizes) < LEAST_ENTITIES or sizes.max() > LARGEST_ENTITY * survey.weights.sum():
                 continue
             # A few values with many rows each, such as shops, will be met again in new data.
-            if not entity and len(sizes) <= min(SHARED_CODES, sizes.sum() / ROWS_PER_SHARED_CODE):
+            if not entity and len(sizes) <= min(MOST_CODES, sizes.sum() / ROWS_PER_CODE):
                 continue
             agreement = _agreement(codes[filled], survey.labels[filled])
             # Without a key's name, a column that goes with the label a little is a feature.
-            small = sizes.mean() < ROWS_PER_SHARED_CODE
+            small = sizes.mean() < ROWS_PER_CODE
             needed = SOME_AGREEMENT if named else CLEAR_AGREEMENT if small else STRONG_AGREEMENT
             if agreement >= needed:
                 yield column.name, agreement
@@ -207,7 +198,7 @@ class ColumnFinder:
         # Its imports take seconds, and most tables need no trial.
         from lvqfro.splits.optimism import optimism
 
-        features = feature_columns(self.roles, self.survey.sample, {*loose, self.weight})
+        features = feature_columns(self.roles, {*loose, self.weight})
         # A user's model may well be given the entity's ID, so this one is.
         features += [c for c in self.roles if c.name == strict[0] != loose[0] and c not in features]
         return optimism(self.survey, features, loose, strict, self.seed)

@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.features import Features
-from lvqfro.columns.roles import Column, Role, infer_role
+from lvqfro.columns.inference import infer_role
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import ReadSettings, Settings

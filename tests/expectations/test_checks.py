@@ -32,6 +32,7 @@ def source(tmp_path):
         near=a * 1.5 + rng.normal(size=200),
     )  # fmt: skip
     X["age"] = np.where(X.colour == "red", 0, 50) + rng.integers(40, size=200)
+    X["shade"] = np.where(X.colour == "red", 0, 2) + rng.integers(2, size=200)
     return save(X.assign(y=y), tmp_path)
 
 
@@ -51,6 +52,10 @@ def far_end(values):
 
 def other_colour(values):
     return "red" if values[0] == "blue" else "blue"
+
+
+def other_shade(values):
+    return (values[0] + 2) % 4
 
 
 OF_OUR_METHODS = (Check.GAPS, Check.RELATIONS)
@@ -74,7 +79,8 @@ CORRUPTIONS = [
     (Check.GRIDS, NEW, cell("price", lambda v: v[0] + 0.001), "Column 'price': 1 row"),
     (Check.CATEGORIES, NEW, cell("colour", lambda v: "green"), "Column 'colour'.*rule 0"),
     (Check.RELATIONS, NEW, cell("total", lambda v: v[0] + 1), "'total == a . b': 1 row"),
-    (Check.LINEAGE, NEW, cell("colour", other_colour), "Column 'colour' is not the parent's"),
+    (Check.LINEAGE, NEW, cell("colour", other_colour), "Column 'colour' is not the rule's"),
+    (Check.CATEGORIES, NEW, cell("shade", other_shade), "A pair: 1 row"),
     (Check.LINEAGE, LINEAGE, cell("parent_row", lambda v: 999), "The parent"),
     (Check.LINEAGE, LINEAGE, cell("rule", lambda v: 999), "The rule's class"),
     (Check.LINEAGE, LINEAGE, cell("synthetic", lambda v: False), "The flag"),
@@ -97,12 +103,26 @@ def test_corrupted_output_is_not_published(source, tmp_path, check, file, corrup
 
         return call
 
-    settings = Settings(method="joint" if check in OF_OUR_METHODS else "lvqfro", evaluate=False)
+    method = "joint" if check in OF_OUR_METHODS else "lvqfro"
+    settings = Settings(
+        method=method, evaluate=False, roles=["big=drawn"], ignore_relations=["shade -> colour"]
+    )
     request = Request(str(source), "y", str(tmp_path / "out"), settings)
     with pytest.raises(CheckFailed, match=f"Failed check: {check}\\. .*{message}"):
         chain.run_chain(request, corrupting)
     assert Store(tmp_path / "out").latest() is None
     assert not list((tmp_path / "out").rglob("*.parquet"))
+
+
+def test_a_value_that_leads_back_to_a_parent_is_caught_whatever_its_role(
+    source, tmp_path, monkeypatch
+):
+    def nothing_tells(self, name, codes):
+        return np.zeros((2, len(codes)), bool)
+
+    monkeypatch.setattr("lvqfro.methods.candidates.Recombiner._telling", nothing_tells)
+    with pytest.raises(CheckFailed, match="Column 'row_id' leads back to the parent"):
+        run(source, tmp_path / "out", method="guided", roles=["row_id=category"])
 
 
 def test_results_cover_every_row(source, tmp_path):

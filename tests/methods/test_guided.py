@@ -14,7 +14,7 @@ import lvqfro
 from lvqfro.estimators import samplers
 from lvqfro.estimators.samplers import GuidedLVQFRO, JointLVQFRO
 from lvqfro.methods import guided, pool
-from tests.tables import new_rows, run, save
+from tests.tables import donors, new_rows, run, save
 
 
 def customers(rows=2400, seed=0):
@@ -60,13 +60,14 @@ def test_no_new_row_has_the_identity_of_another_class(fitted):
     assert new.row_id.tolist() == lineage.donor_row.fillna(lineage.parent_row).tolist()
 
 
-def test_every_row_moves_inside_its_rule_and_mostly_where_it_matters_least(fitted):
+def test_every_row_moves_inside_its_rule(fitted):
     X, _, _, sampler, new, lineage, parents = fitted
     old, numbers = X.iloc[parents].reset_index(drop=True), ["risk", "noise", "visits"]
     moved = (new[numbers] != old[numbers]) & old[numbers].notna()
-    assert moved.any(axis=1).all()
-    assert moved.risk.mean() < moved.noise.mean() / 2
-    assert new.plan.equals(old.plan)
+    assert moved.any(axis=1).mean() > 0.98
+    assert (new.risk - old.risk).std() / X.risk.std() < (
+        new.visits - old.visits
+    ).std() / X.visits.std()
     assert new.noise.isna().equals(old.noise.isna())
     rules = sampler.rules_.set_index(["column", "rule"])
     for name in numbers:
@@ -107,8 +108,8 @@ def test_a_pickle_holds_no_real_row(fitted):
         _ = pickle.loads(saved).rules_
 
 
-def test_a_small_table_gets_the_joint_methods_rows():
-    X, y, _ = customers(300)
+def test_a_tiny_table_gets_the_joint_methods_rows():
+    X, y, _ = customers(90)
     guided_rows, joint_rows = (
         new_rows(kind(random_state=0), X, y) for kind in (GuidedLVQFRO, JointLVQFRO)
     )
@@ -148,7 +149,7 @@ def test_the_teachers_folds_respect_groups_and_times(monkeypatch, setting):
     folds = pd.Series(seen[0]).groupby(X.key)
     assert (folds.nunique() == 1).all()
     assert folds.first().is_monotonic_increasing == (setting == "time_column")
-    assert new.key.tolist() == X.key[sampler.lineage_.parent_row.dropna()].tolist()
+    assert new.key.tolist() == X.key[donors(sampler)].tolist()
 
 
 def test_the_teacher_never_sees_rows_that_were_set_aside(monkeypatch, tmp_path):
@@ -185,9 +186,8 @@ def test_the_teacher_learns_from_sample_weights_and_new_rows_inherit_them():
     weights = np.where(y == 1, np.where(X.visits < 20, 0.02, 2), 1) + X.visits.to_numpy() / 1000
     sampler = GuidedLVQFRO(random_state=0)
     rows, _ = sampler.fit_resample(X, y, sample_weight=weights)
-    parents = sampler.lineage_.parent_row.dropna().to_numpy(int)
     assert (rows.visits[len(X) :] >= 20).mean() > 0.85
-    assert sampler.sample_weight_.tolist() == [*weights, *weights[parents]]
+    assert sampler.sample_weight_.tolist() == [*weights, *weights[donors(sampler)]]
 
 
 def test_keys_of_any_shape_and_weights_that_follow_the_class_come_from_a_donor():

@@ -7,6 +7,7 @@ import pytest
 
 import lvqfro
 from lvqfro.core.allocation import apportion
+from lvqfro.engine.denormalize import Denormalized
 from lvqfro.engine.model import ClassModel, Model, allocation_rng
 from lvqfro.engine.rules import RuleLearner
 from lvqfro.estimators.samplers import RuleSampler
@@ -24,7 +25,7 @@ def fit(plan, options, whole=None):
         rules = learner.rules(learner.lvq_partitions(options.terms))
         shares = np.ones(len(rules.parents))
         per_parent = apportion(shares, plan.missing[label], allocation_rng(options, label))
-        draw = partial(nudge, plan.rows.fuzzy[rules.parents])
+        draw = Denormalized(plan, rules, partial(nudge, plan.rows.fuzzy[rules.parents]))
         classes.append(ClassModel(rules, per_parent, draw))
     return Model(plan, options, classes)
 

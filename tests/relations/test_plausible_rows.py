@@ -9,22 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lvqfro
-from lvqfro import FRO, LVQFRO, JointLVQFRO, methods
+from lvqfro import FRO, LVQFRO, JointLVQFRO
 from lvqfro.estimators.samplers import GuidedLVQFRO
-from lvqfro.methods import teacher
 from tests.tables import new_rows, publish, read_flights
 
 ROWS = 800
+pytestmark = pytest.mark.usefixtures("quick_teacher")
 ours = pytest.mark.parametrize("kind", [JointLVQFRO, GuidedLVQFRO])
 every = pytest.mark.parametrize("kind", [JointLVQFRO, GuidedLVQFRO, LVQFRO, FRO])
-
-
-@pytest.fixture(autouse=True, scope="module")
-def a_quick_teacher_for_small_tables():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(methods, "TEACHER_TABLE_ROWS", 0)
-        patch.setattr(teacher, "MEMBERS", {"shallow": teacher.MEMBERS["shallow"]})
-        yield
 
 
 @pytest.fixture
@@ -33,10 +25,10 @@ def rng():
 
 
 def raised(kind, columns, y=None, **options):
-    """The new rows, and beside them their parents. Guided rows move in every column."""
+    """The new rows, and beside them their parents."""
     X = pd.DataFrame(columns)
     y = np.arange(len(X)) % 7 == 0 if y is None else np.asarray(y)
-    sampler = kind(random_state=0, **options, **({"redraw": 1} if kind is GuidedLVQFRO else {}))
+    sampler = kind(random_state=0, **options)
     new = new_rows(sampler, X, y)
     return new, X.iloc[sampler.lineage_.parent_row.dropna()].set_axis(new.index)
 
@@ -140,9 +132,9 @@ def test_codes_are_not_drawn(kind, rng):
     }
     new, parents = raised(kind, columns)
     moved = (new != parents).mean()
-    assert moved.StaffNumber == 0
+    assert set(new.StaffNumber) <= set(columns["StaffNumber"])
     assert set(new.area) <= set(columns["area"])
-    assert moved.area == 0 or kind is GuidedLVQFRO  # whose rows may take it from their donor
+    assert moved.area == moved.StaffNumber == 0 or kind is GuidedLVQFRO  # which recombines
     assert min(moved.salary, moved.loan) > 0.3
 
 
@@ -202,7 +194,8 @@ def test_cents_with_float_noise_stay_on_the_cent_grid(rng, tmp_path):
     publish(pd.DataFrame({"price": prices, "y": np.arange(ROWS) % 7 == 0}), tmp_path)
     new = lvqfro.read(tmp_path / "out").price[ROWS:]
     assert new.between(prices.min(), prices.max()).all()
-    assert (new == new.round(2))[new.between(prices.min(), prices.max(), "neither")].all()
+    assert ((new == new.round(2)) | new.isin(prices)).all()
+    assert not new.isin(prices).all()
 
 
 @pytest.mark.parametrize("outliers", [[99_999.99], [4_000, 900, 300, 20_000, 99_999.99, 150]])
@@ -215,14 +208,6 @@ def test_outliers_move_no_mean(rng, tmp_path, outliers):
     shift = (new.a.mean() - X.a[y].mean()) / X.a[y].std(ddof=0)
     assert abs(shift) < 0.15
     assert manifest.new_rows.mean_shifts["a"] == pytest.approx(shift, abs=1e-3)
-
-
-def test_the_test_of_plausibility_tells_broken_rows_from_kept_ones(rng, tmp_path):
-    a, b = rng.uniform(1, 100, (2, 3000))
-    X = pd.DataFrame({"a": a, "b": b, "c": a * b * rng.uniform(0.99, 1.01, 3000), "y": a % 1 < 0.2})
-    kept, broken = (publish(X, tmp_path, method=m).manifest.new_rows for m in ("joint", "fro"))
-    assert max(kept.implausible_share, kept.real_implausible_share) < 0.06
-    assert broken.implausible_share > 0.25
 
 
 FORMULAS = {

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from lvqfro import LVQFRO, InputError, JointLVQFRO
-from tests.tables import base, new_rows
+from lvqfro import LVQFRO, GuidedLVQFRO, InputError, JointLVQFRO
+from tests.tables import base, donors, new_rows
 
 
-@pytest.fixture(params=[JointLVQFRO, LVQFRO])
-def sampler(request):
+@pytest.fixture(params=[GuidedLVQFRO, JointLVQFRO, LVQFRO])
+def sampler(request, quick_teacher):
     return request.param(random_state=0)
 
 
@@ -143,11 +143,12 @@ def test_a_wide_sparse_matrix_is_never_dense(sampler, rng):
     tracemalloc.stop()
     assert peak < X.shape[0] * X.shape[1] * 8 / 20
     assert (resampled[:4000] != X).nnz == 0
-    parents = X[sampler.lineage_.parent_row.dropna().to_numpy(int)]
-    assert ((resampled[4000:] != 0) != (parents != 0)).nnz == 0
+    parents = X[donors(sampler)]
+    others = np.setdiff1d(np.arange(200_000), [int(name[1:]) for name in sampler.roles_.index])
+    assert (resampled[4000:][:, others] != parents[:, others]).nnz == 0
 
 
-def test_ids_notes_groups_and_weights_come_from_the_parent(sampler, rng):
+def test_ids_notes_groups_and_weights_come_from_a_row_of_the_class(sampler, rng):
     X, y = base(
         big=2**60 + rng.integers(10**6, size=50),
         row=rng.permutation(50),
@@ -158,7 +159,7 @@ def test_ids_notes_groups_and_weights_come_from_the_parent(sampler, rng):
         tags=[[n] for n in range(50)],
     )
     new, riders = new_rows(sampler, X, y), list(X.columns[1:])
-    parents = X.iloc[sampler.lineage_.parent_row.dropna()]
+    parents = X.iloc[donors(sampler)]
     assert new[riders].to_dict("list") == parents[riders].to_dict("list")
     assert set(sampler.rules_.column) == {"x"}
     assert set(sampler.roles_.role[riders]) == {"parent"}
@@ -209,9 +210,9 @@ def test_roles_can_be_overridden(sampler, rng, convert):
     columns = pa.table(resampled).to_pydict()
     parents = X.iloc[sampler.lineage_.parent_row.dropna()]
     assert list(columns) == list(sampler.get_feature_names_out(X.columns)) == list("xabde")
-    assert columns["a"][50:] == list(parents.a)
+    assert columns["a"][50:] == list(X.a[donors(sampler)])
     assert columns["b"] == [*X.b, *[None] * 30]
-    assert columns["d"][50:] == list(parents.d)
+    assert set(columns["d"]) == set(X.d)
     assert columns["e"][50:] != list(parents.e)
 
 

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pyarrow import feather
 
-from lvqfro import FRO, LVQFRO, JointLVQFRO
+from lvqfro import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
 from lvqfro.versions import Store
 from tests.tables import run
 
-SAMPLERS = {"joint": JointLVQFRO, "lvqfro": LVQFRO, "fro": FRO}
+SAMPLERS = {"guided": GuidedLVQFRO, "joint": JointLVQFRO, "lvqfro": LVQFRO, "fro": FRO}
 
 
 def integers(dtype):
@@ -101,7 +101,7 @@ def values(column):
     return [None if value != value else value for value in column.to_pylist()]
 
 
-def check_guarantees(source, data, rules, lineage):
+def check_guarantees(source, data, rules, lineage, recombined):
     real = source.num_rows
     assert data.schema == source.schema
     assert set(Counter(values(data["y"])).values()) == {max(Counter(values(source["y"])).values())}
@@ -114,11 +114,16 @@ def check_guarantees(source, data, rules, lineage):
         known = [value for value in old if value is not None]
         for value, origin in zip(new[real:], origins, strict=True):
             parent, rule = old[origin["parent_row"]], conditions.get((origin["rule"], name))
-            if parent is None or rule is None or rule["low"] is None:
-                assert repr(value) == repr(parent)
+            if rule is None:
+                donor = origin["donor_row"]
+                own = origin["parent_row"] if donor is None else donor
+                assert repr(value) == repr(old[own])
+                continue
+            if value is None or rule["low"] is None:
+                assert repr(value) == repr(parent) or (recombined and value in old)
                 continue
             assert min(known) <= value <= max(known)
-            exact = value == parent and rule["low"] == rule["high"]  # a crisp term
+            exact = value in old and rule["low"] == rule["high"]  # a crisp term
             number = float(value) if exact or isinstance(value, Decimal) else value
             assert rule["low"] <= number <= rule["high"]
             assert name != "cents" or value == round(value, 2)
@@ -131,21 +136,25 @@ def check_flow_and_sampler(table, method, seed):
         run(Path(folder, "source.feather"), Path(folder, "out"), method=method, seed=seed)
         version = Store(Path(folder, "out")).get()
         data, rules, lineage = (version.read(part) for part in ("data", "rules", "lineage"))
-    check_guarantees(table, data, rules, lineage)
+    check_guarantees(table, data, rules, lineage, version.manifest.method == "guided")
     sampler = SAMPLERS[method](random_state=seed)
     resampled, _ = sampler.fit_resample(table.drop_columns("y"), table["y"])
     assert resampled.schema == table.drop_columns("y").schema
     for name in resampled.column_names:
         assert repr(values(resampled[name])) == repr(values(data[name]))
     assert sampler.rules_.equals(rules.to_pandas())
+    return version.manifest.method
 
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*(thin evidence|copies|none were added)")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:.*(thin evidence|copies|none were added)"),
+    pytest.mark.usefixtures("quick_teacher"),
+]
 
 
 @pytest.mark.parametrize("method", SAMPLERS)
 def test_every_arrow_type_at_once(method):
-    check_flow_and_sampler(make_table(KINDS, [90, 25, 4], 0.1, 0), method, 0)
+    assert check_flow_and_sampler(make_table(KINDS, [90, 25, 4], 0.1, 0), method, 0) == method
 
 
 @settings(max_examples=60)
@@ -153,7 +162,7 @@ def test_every_arrow_type_at_once(method):
     st.lists(st.sampled_from(list(KINDS)), min_size=1, max_size=6, unique=True),
     st.lists(st.integers(1, 60), min_size=2, max_size=3),
     st.sampled_from([0, 0.2, 0.9]),
-    st.sampled_from(list(SAMPLERS)),
+    st.sampled_from(["guided", *SAMPLERS]),
     st.integers(0, 1000),
 )
 def test_random_mixed_tables(kinds, counts, gaps, method, seed):

@@ -57,9 +57,10 @@ class PolarsFrame(_Frame):
         import polars as pl
 
         real, drawn = self.frame.drop(added.dropped), added.table()
+        copied = [name for name in real.columns if name not in (*added.drawn, *added.emptied)]
         new = real[added.parent_rows].with_columns(
             *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn),
-            *(real[name].gather(added.donor_rows) for name in added.donated),
+            *(real[name].gather(added.copied_from(name)) for name in copied),
             *(pl.lit(None, real.schema[name]).alias(name) for name in added.emptied),
         )
         return pl.concat([real, new])

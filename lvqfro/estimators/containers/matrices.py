@@ -16,7 +16,7 @@ from lvqfro.estimators.containers.frames import PandasFrame
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.values import plain
 
-SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the parent
+SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the donor
 TILE_CELLS = 30_000  # transposing this many at a time stays in the cache
 
 
@@ -118,12 +118,12 @@ class SparseMatrix:
 
     def extend(self, added: GeneratedRows) -> Any:
         _require_floats(added, self.matrix.dtype)
-        names = added.drawn + added.emptied + added.donated
+        names = [name for name in self.schema.names if name not in added.dropped]
         places = np.array(_places(names), np.int64)
 
         def new_rows(block: int) -> Any:
             start, table = added.make(block)
-            copied = self.matrix[added.parent_rows[start : start + table.num_rows]]
+            copied = self.matrix[added.donor_rows[start : start + table.num_rows]]
             copied.data[np.isin(copied.indices, places)] = 0
             values = np.array([table[name].to_numpy() for name in names], copied.dtype)
             drawn = sparse.coo_array(values.reshape(len(names), table.num_rows))

@@ -1,0 +1,67 @@
+"""From a method's draws on the normalized scale to rows that keep their grids and relations."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from lvqfro.columns.draft import Draft
+from lvqfro.core.arrays import Floats, Ints, kernel
+from lvqfro.engine.plan import Plan
+from lvqfro.engine.rules import ClassRules
+from lvqfro.relations.repair import repair_rows
+
+
+@dataclass(frozen=True, repr=False)
+class Denormalized:
+    """A `Draw`, from a function that gives the drawn columns from 0 to 1, as (columns, rows)."""
+
+    plan: Plan
+    rules: ClassRules
+    draw: Callable[[Ints, np.random.Generator], Floats]
+
+    def __call__(self, parents: Ints, rng: np.random.Generator) -> Draft:
+        draft = _denormalize(self.plan, self.rules, parents, self.draw(parents, rng))
+        repair_rows(self.plan.repair, draft)
+        return draft
+
+
+def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) -> Draft:
+    """Eq. 10, and then each value onto its column's grid and inside its safety interval."""
+    draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], {}, {})
+    related = plan.repair.related
+    # Parents have many new rows each, so their intervals are looked up only once.
+    firsts = np.diff(parents, prepend=-1) > 0
+    distinct, own = parents[firsts], np.cumsum(firsts) - 1
+    rows, (lows, highs) = rules.parents[distinct], rules.intervals(plan, distinct)
+    for place, column in enumerate(plan.drawn.values()):
+        if column.name not in plan.repair.inherited:
+            units, low, high = draws[place], lows[place], highs[place]
+            ticks = column.axis.snap(column.axis.scale.denormalize(units))
+            unmoved = plan.rows.fuzzy[rows, place], column.ticks[rows]
+            ticks = _confine(ticks, units, own, low, high, *unmoved)
+            if len(column.axis.placeholders):
+                ticks = column.axis.avoid_placeholders(ticks, column.ticks[draft.parents])
+            draft.ticks[column.name] = ticks
+            if column.name in related:
+                draft.bounds[column.name] = low[own], high[own]
+    return draft
+
+
+@kernel
+def _confine(
+    ticks: Floats,
+    units: Floats,
+    parents: Ints,
+    lows: Floats,
+    highs: Floats,
+    parent_units: Floats,
+    parent_ticks: Floats,
+) -> Floats:
+    """Clip each tick to its parent's interval. An unmoved cell is exactly the parent's."""
+    for row in range(len(ticks)):
+        parent = np.uint64(parents[row])
+        low, high, unmoved = lows[parent], highs[parent], parent_ticks[parent]
+        inside = min(max(ticks[row], low), high)
+        ticks[row] = inside if abs(units[row] - parent_units[parent]) > 0 else unmoved
+    return ticks

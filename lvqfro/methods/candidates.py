@@ -1,0 +1,193 @@
+"""Candidates for new rows: parents recombined with their neighbours, with numbers drawn anew."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lvqfro.columns.axes import DrawnColumn
+from lvqfro.columns.draft import Draft
+from lvqfro.columns.roles import Role
+from lvqfro.core.arrays import Flags, Floats, Ints, number_distinct_rows
+from lvqfro.core.recombination import Bundles, Levels, recombine
+from lvqfro.engine.plan import Plan
+from lvqfro.engine.rules import Spans
+from lvqfro.methods.neighbourhoods import Neighbourhoods
+from lvqfro.relations.bundles import bundle_columns, one_hot_groups
+from lvqfro.relations.repair import repair_rows
+from lvqfro.table.values import as_codes, as_numbers, is_time
+
+TELLING_ROWS = 2  # a value that no more rows hold, and none of the class, leads back to them
+TELLING_TIMES = 400  # so does a time that is rarer than a day in a year
+DRAW_WIDTH = 0.15  # of a draw, as a share of the neighbourhood's standard deviation in ranks
+LEAST_WIDTH = 1.5  # in rows
+
+
+@dataclass(frozen=True)
+class Recipes:
+    """For each new row, the real rows that it is made from."""
+
+    parents: Ints
+    donors: Ints
+    sources: Ints  # (rows, bundles)
+
+    def __getitem__(self, rows: Ints | Flags) -> "Recipes":
+        return Recipes(self.parents[rows], self.donors[rows], self.sources[rows])
+
+    @classmethod
+    def join(cls, parts: "list[Recipes]") -> "Recipes":
+        fields = zip(*((part.parents, part.donors, part.sources) for part in parts), strict=True)
+        return cls(*map(np.concatenate, fields))
+
+
+class Recombiner:
+    def __init__(self, plan: Plan, around: Neighbourhoods, spans: Spans, spread: float) -> None:
+        self.plan, self.around, self.spans, self.spread = plan, around, spans, spread
+        sample, inherited = plan.survey.sample, plan.repair.inherited
+        codes = {c.name: as_codes(sample[c.name])[0] + 1 for c in plan.features}
+        self.telling = {name: self._telling(name, own) for name, own in codes.items()}
+        self._draws = {
+            name: _RankDraw(column, around.rows, self.telling[name][0])
+            for name, column in plan.drawn.items()
+            if name not in inherited
+        }
+
+        categories = {name: codes[name] for name in plan.named(Role.CATEGORY)}
+        donated = plan.named(Role.PARENT)
+        bonds = [*plan.repair.bonds, *one_hot_groups(categories), *filter(None, [donated])]
+        # The donor's bundle comes first, so that the others fit in with it.
+        groups = bundle_columns([*donated, *codes], bonds)
+        self.bundle_of = {name: n for n, group in enumerate(groups) for name in group}
+        ordered = [[categories[name] for name in group if name in categories] for group in groups]
+        by_bundle = np.array([own for bundle in ordered for own in bundle], np.int64)
+        self._levels = Levels.of(by_bundle.reshape(-1, len(sample)).T)
+
+        barred, must_move = np.zeros((2, len(sample), len(groups)), bool)
+        for name in set(codes) - set(self._draws):
+            barred[:, self.bundle_of[name]] |= self.telling[name][1]
+            must_move[:, self.bundle_of[name]] |= self.telling[name][0]
+        self._bundles = Bundles(
+            np.column_stack([self._states(group) for group in groups]),
+            must_move,
+            barred,
+            np.array([group[0] in donated for group in groups]),
+            np.cumsum([0, *map(len, ordered)]),
+        )
+
+    def _telling(self, name: str, codes: Ints) -> tuple[Flags, Flags]:
+        """The rows of other classes whose value a new row may not keep, and may not borrow."""
+        in_class, counts = self.around.in_class, np.bincount(codes)
+        rare = (counts <= TELLING_ROWS) & (np.bincount(codes, in_class) == 0)
+        exact = rare.copy()
+        if is_time(self.plan.survey.sample[name].type):
+            exact |= counts * TELLING_TIMES < len(codes)
+        others = ~in_class & (codes > 0)
+        return others & exact[codes], others & rare[codes]
+
+    def _states(self, names: list[str]) -> Ints:
+        """Equal for rows with the same nulls and placeholders among these columns' numbers."""
+        sample, drawn = self.plan.survey.sample, self.plan.drawn
+        states = [
+            np.where(np.isnan(drawn[name].ticks), as_codes(sample[name])[0], -2)
+            for name in names
+            if name in drawn and np.isnan(drawn[name].ticks).any()
+        ]
+        return number_distinct_rows(np.reshape(states, (-1, len(sample))).T).astype(np.int32)
+
+    def recipes(
+        self, parents: Ints, shares: Floats, rng: np.random.Generator
+    ) -> tuple[Recipes, Flags]:
+        """`shares` are the probabilities that a bundle comes from a neighbour.
+
+        The flags are false where a recipe keeps something that it may not.
+        """
+        donors = self.donors_of(parents, rng)
+        shape = len(parents), len(self._bundles.donated)
+        tickets = rng.random(shape, np.float32) < shares[:, np.newaxis]
+        options = np.column_stack([self.around.rows[parents], donors])
+        picks = rng.integers(0, 250, shape, np.uint8)
+        sources, complete = recombine(options, tickets, picks, self._bundles, self._levels)
+        return Recipes(parents, donors, sources), complete
+
+    def donors_of(self, parents: Ints, rng: np.random.Generator) -> Ints:
+        near = self.around.donors
+        return near[parents, rng.integers(near.shape[1], size=len(parents))]
+
+    def source_rows(self, recipes: Recipes) -> dict[str, Ints]:
+        """By column, for those that are copied."""
+        copied = (name for name in self.bundle_of if name not in self._draws)
+        return {name: recipes.sources[:, self.bundle_of[name]] for name in copied}
+
+    def draw(self, recipes: Recipes, rng: np.random.Generator, widening: float = 1) -> Draft:
+        """The rows, with numbers drawn inside the safety intervals, and relations kept."""
+        plan, parents = self.plan, recipes.parents
+        draft = Draft(plan.survey.sample, plan.drawn, parents, {}, {}, self.source_rows(recipes))
+        for place, name in enumerate(plan.drawn):
+            if draw := self._draws.get(name):
+                bounds = self.spans.of_column(place, parents)
+                sources = recipes.sources[:, self.bundle_of[name]]
+                draft.ticks[name] = draw(parents, sources, bounds, self.spread, widening, rng)
+                draft.bounds[name] = bounds
+        repair_rows(plan.repair, draft)
+        return draft
+
+    def matrix(self, draft: Draft) -> Floats:
+        """The rows as a model takes them."""
+        X, names = self.around.X, self.around.features.names
+        matrix = np.empty((len(names), len(draft.parents)))
+        for place, name in enumerate(names):
+            if name in draft.ticks:
+                unmoved = draft.ticks[name] == draft.columns[name].ticks[draft.parents]
+                kept = X[:, place].take(draft.parents)  # which the grid may have rounded
+                matrix[place] = np.where(unmoved, kept, as_numbers(draft.cells(name)))
+            else:
+                matrix[place] = X[:, place].take(draft.sources[name])
+        return matrix.T
+
+
+class _RankDraw:
+    """Draws near a real value by its rank, so round amounts and other spikes keep their share."""
+
+    def __init__(self, column: DrawnColumn, neighbours: Ints, telling: Flags) -> None:
+        self.column, self.telling = column, telling
+        filled = np.flatnonzero(~np.isnan(column.ticks))
+        filled = np.random.default_rng(0).permutation(filled)
+        order = filled[np.argsort(column.ticks[filled], kind="stable")]
+        self.ordered = column.ticks[order]
+        self.ranks = np.full(len(column.ticks), np.nan, np.float32)
+        self.ranks[order] = np.arange(len(order))
+
+        counts = np.unique(self.ordered, return_counts=True)[1]
+        middles, self.rare = self.ranks.copy(), np.zeros(len(column.ticks), bool)
+        middles[order] = np.repeat(np.cumsum(counts) - counts / 2, counts)
+        self.rare[order] = np.repeat(counts <= TELLING_ROWS, counts)
+        around = middles[neighbours]
+        deviations = np.where(np.isnan(around), middles[:, np.newaxis], around).std(axis=1)
+        self.widths = np.fmax(DRAW_WIDTH * deviations, LEAST_WIDTH)
+
+    def __call__(
+        self,
+        parents: Ints,
+        sources: Ints,
+        bounds: tuple[Floats, Floats],
+        spread: float,
+        widening: float,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """A number is drawn if it comes from a neighbour, or if hardly another row has it."""
+        axis, ticks = self.column.axis, self.column.ticks[parents]
+        moves = (sources != parents) | self.rare[parents] | self.telling[parents]
+        rows = np.flatnonzero(moves & ~np.isnan(ticks))
+        own, kept, last = parents[rows], ticks[rows], len(self.ordered) - 1
+        noise = rng.standard_normal(len(rows), np.float32) * self.widths[own] * widening
+        steps = spread * (self.ranks[sources[rows]] - self.ranks[own] + noise)
+        # Reflecting at the ends keeps the extremes from gathering rows.
+        ranks = np.abs(last - np.abs(last - (self.ranks[own] + steps))).clip(0, last)
+        below = ranks.astype(np.int64)
+        lower, upper = self.ordered[below], self.ordered[np.minimum(below + 1, last)]
+        part = (ranks - below).astype(np.float64)
+        drawn = axis.snap(np.where(lower < upper, lower * (1 - part) + upper * part, lower))
+        low, high = bounds[0][rows], bounds[1][rows]
+        stuck = np.flatnonzero((drawn == kept) & self.telling[own])
+        drawn[stuck] = axis.next(kept[stuck], steps[stuck] > 0)
+        ticks[rows] = axis.avoid_placeholders(np.clip(drawn, low, high), kept)
+        return ticks

@@ -1,0 +1,76 @@
+"""The real rows around each parent: those that lend it cells, and those that could be its donor."""
+
+import numpy as np
+
+from lvqfro.columns.features import Features
+from lvqfro.columns.ranks import Ranks
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.distances import nearest_of_all
+from lvqfro.core.joint import NEIGHBOURS
+from lvqfro.core.neighbours import find_neighbours
+from lvqfro.methods.teacher import Estimates
+from lvqfro.table.blocks import Mapper
+
+LEAST_IMPORTANCE = 0.003  # so that a column which the teacher ignores still counts a little
+IMPORTANCE_POWER = 0.75
+MOST_COORDINATES = 48  # on a wide table, the most important columns stand for the rest
+DONORS = 4  # per parent, each the nearest in its own random part of the class
+MOST_DONORS = 4_096
+
+
+class Neighbourhoods:
+    """Neighbours agree in what matters to the teacher, and differ in the rest."""
+
+    def __init__(
+        self,
+        features: Features,
+        X: Floats,
+        in_class: Flags,
+        taught: Ints,
+        estimates: Estimates,
+        threads: Mapper,
+    ) -> None:
+        """`taught` are the rows of X that the estimates are of, which alone may be neighbours."""
+        self.features, self.X, self.in_class, self.taught = features, X, in_class, taught
+        self.logits, importance = np.full(len(X), np.nan), estimates.importance
+        self.logits[taught] = estimates.logits
+        self.teacher = estimates.predict
+        self.ranks = Ranks(X, features.categorical)
+        self.points = self.ranks(X)
+        self.important = important = np.argsort(-importance, kind="stable")[:MOST_COORDINATES]
+        coordinates = np.column_stack([self._coordinate(place) for place in important])
+        weights = (importance[important] + LEAST_IMPORTANCE) ** IMPORTANCE_POWER
+        self._weighted = (coordinates * weights / weights.max()).astype(np.float32)
+        no_codes = np.empty((len(taught), 0), np.int32)
+        nearest = taught[find_neighbours(self._weighted, no_codes, NEIGHBOURS, threads)]
+        # Each row itself, and then its nearest rows of any class.
+        self.rows = np.tile(np.arange(len(X), dtype=np.int32), (nearest.shape[1], 1)).T.copy()
+        self.rows[taught] = nearest
+        self.donors = self._find_donors(threads)
+
+    def _coordinate(self, place: int) -> Floats:
+        """On a common scale. A category stands at the mean logit of its rows."""
+        column = self.points[self.taught, place].astype(np.float64)
+        if self.features.categorical[place]:
+            codes = column.astype(np.int64) + 1
+            column = (np.bincount(codes, self.logits[self.taught]) / np.bincount(codes).clip(1))[
+                codes
+            ]
+        else:
+            column = np.maximum(column, -0.25)
+        return np.asarray((column - column.mean()) / (column.std() or 1) / np.sqrt(12))
+
+    def _find_donors(self, threads: Mapper) -> Ints:
+        """For each row, a few near rows of the class. A row of the class is its own donor."""
+        members = np.flatnonzero(self.in_class[self.taught])
+        members = np.random.default_rng(0).permutation(members)[:MOST_DONORS]
+        nothing = np.full(len(self.taught), -1)
+
+        def nearest(part: Ints) -> Ints:
+            columns = np.ascontiguousarray(self._weighted[part].T)
+            return self.taught[part[nearest_of_all(self._weighted, columns, nothing)[1]]]
+
+        parts = np.array_split(members, min(DONORS, len(members)))
+        donors = np.repeat(self.rows[:, :1], len(parts), axis=1)
+        donors[self.taught] = np.column_stack([*threads(nearest, parts)])
+        return np.where(self.in_class[:, np.newaxis], self.rows[:, :1], donors)

@@ -1,0 +1,80 @@
+"""Which candidates could be real rows of the class, and are really new."""
+
+import numpy as np
+
+from lvqfro.columns.draft import Draft
+from lvqfro.columns.roles import Role
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.distances import nearest_of_all, nearest_of_some
+from lvqfro.methods.candidates import Recombiner
+from lvqfro.relations.bands import find_bands
+from lvqfro.relations.gaps import never_in_class
+from lvqfro.relations.kinds import Tie
+from lvqfro.table.values import as_numbers, is_time
+
+MEASURED_ROWS = 500  # of the class, for how far real rows lie from other classes
+CLOSEST_SHARE = 0.1  # no new row lies as close to another class as this share of real rows does
+
+
+class Screen:
+    def __init__(self, recombiner: Recombiner, label: int) -> None:
+        self.plan, self.around, self.label = recombiner.plan, recombiner.around, label
+        plan, around, sample = self.plan, self.around, self.plan.survey.sample
+        self.telling = np.array([recombiner.telling[name][0] for name in around.features.names]).T
+
+        times = [name for name in plan.named(Role.PARENT) if is_time(sample[name].type)]
+        self.bands = find_bands(sample, [*plan.drawn, *times])
+        banded = {name for band in self.bands for name in (band.first, band.second)}
+        self.banded = {name: as_numbers(sample[name]) for name in banded}
+        tests = sum(int(key.codes.max()) + 1 for key in plan.keys)
+        foreign = [never_in_class(key.codes, around.in_class, tests) for key in plan.keys[1:]]
+        self.foreign = [(key, f) for key, f in zip(plan.keys[1:], foreign, strict=True) if f.any()]
+
+        members = np.flatnonzero(around.in_class)
+        members = members[:: len(members) // MEASURED_ROWS + 1]
+        others = np.ascontiguousarray(around.points[~around.in_class].T)
+        real = nearest_of_all(around.points[members], others, np.full(len(members), -1))[0]
+        self.guards = np.where(around.in_class[around.rows], -1, around.rows)
+        self.least = np.full(len(around.X), np.quantile(real, CLOSEST_SHARE) * 1.001 + 1e-6)
+        # A real row that is closer than that may still have new rows, which come no closer.
+        own = nearest_of_some(around.points, around.points, self.guards)
+        self.least = np.where(around.in_class, np.minimum(self.least, own), self.least)
+
+    def passes(self, draft: Draft, matrix: Floats, points: Floats) -> Flags:
+        """`matrix` and `points` hold the same rows, as features and as coordinates."""
+        return self._is_new(draft.parents, matrix, points) & self._could_be_real(draft)
+
+    def _is_new(self, parents: Ints, matrix: Floats, points: Floats) -> Flags:
+        """Unlike its parent, with nothing that leads back to it, and far from other classes."""
+        around = self.around
+        changed = (matrix != around.X[parents]) & ~(np.isnan(matrix) & np.isnan(around.X[parents]))
+        new = changed.sum(axis=1) >= np.where(around.in_class[parents], 1, 2)
+        new &= ~(self.telling[parents] & ~changed).any(axis=1)
+        distances = nearest_of_some(points, around.points, self.guards[parents])
+        return np.asarray(new & (distances >= self.least[parents]))
+
+    def _could_be_real(self, draft: Draft) -> Flags:
+        """False for a row that leaves what real rows show: a relation, a band or a gap."""
+        plan, parents = self.plan, draft.parents
+        possible = np.ones(len(parents), bool)
+        if checked := plan.repair.checked:
+            names = sorted(plan.repair.related)
+            rows, old = draft.table(names), draft.parent_cells(names)
+            for r in checked:
+                possible &= ~(r.strays(rows, old) if isinstance(r, Tie) else r.broken(rows))
+
+        numbers = {name: as_numbers(draft.cells(name)) for name in self.banded}
+        own = {name: column[parents] for name, column in self.banded.items()}
+        for band in self.bands:
+            possible &= ~band.strays(numbers, own)
+
+        for key, foreign in self.foreign:
+            possible &= ~foreign[draft.source_of(key.column)]
+        names, ticks = list(plan.drawn), {}
+        for gaps in plan.gaps:
+            name, key = names[gaps.place], plan.keys[gaps.key]
+            if name not in ticks:
+                ticks[name] = draft.all_ticks(name)
+            codes = key.codes[draft.source_of(key.column)] if gaps.key else self.label
+            possible &= ~gaps.hold(np.broadcast_to(codes, len(parents)), ticks[name])
+        return possible
