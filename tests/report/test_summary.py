@@ -55,8 +55,6 @@ def test_new_rows_are_described_plainly(mixed):
     found = NewRowsRecord(
         other_class_share=0.62,
         copied_share=0.0,
-        implausible_share=0.031,
-        real_implausible_share=0.02,
         mean_shifts={"tax": 0.01, "net": -0.6},
         inherited_columns=["gaps"],
     )
