@@ -84,10 +84,14 @@ class ColumnCheck(NamedTuple):
     def _values(self) -> float:
         return self.rows * (1 - self.new.null_share)
 
+    def _nearly_gone(self, before: float, now: float) -> bool:
+        """Of a share of the rows. A few edited rows can pass for added ones, so some may remain."""
+        return before * self.rows >= ENOUGH_ROWS and now <= (1 - MOSTLY) * before
+
     def _nulls(self) -> tuple[str, str]:
         before, now = self.old.null_share, self.new.null_share
         # A column that is sparse anyway is only broken if it is empty where it should have values.
-        emptied = now == 1 and (1 - before) * self.rows >= ENOUGH_ROWS
+        emptied = self._nearly_gone(1 - before, 1 - now)
         if now - before < NULL_RISE and not emptied:
             return "nulls", ""
         if self.scope == "changed":  # values that are cleared are all null, however ordinary
@@ -96,26 +100,32 @@ class ColumnCheck(NamedTuple):
             # A column that always had some nulls may have many on a bad day, as delays in a storm.
             most = max([before, *(night.null_share for night in self.usual.column(self.old))])
             gross = now - most >= NULL_RISE and (most < SELDOM or now >= MOSTLY)
-            broken = gross or (emptied and (1 - most) * self.rows >= ENOUGH_ROWS)
+            broken = gross or self._nearly_gone(1 - most, 1 - now)
         return "nulls", f"is {now:.0%} null, against {before:.0%} before" if broken else ""
 
     def _stuck(self) -> tuple[str, str]:
         old, new = self.old, self.new
-        if new.distinct != 1 or new.kind == "time" or not old.distinct or self._follows_the_date():
+        if self._values < ENOUGH_ROWS:
+            return "constant", ""
+        if (
+            (top := top_share(new)) < MOSTLY
+            or new.kind == "time"
+            or not old.distinct
+            or self._follows_the_date()
+        ):
             return "constant", ""
         if earlier := comparable_quantiles(old, new):
-            value = new.quantiles[0]
+            value = median(new.quantiles)
             shown, share = f"{value:,.6g}", earlier.count(value) / len(earlier)
             filler = value <= 0 or not earlier[0] <= value <= earlier[-1]
             zeroed = value == 0 and share < SELDOM and earlier[-1] > 1  # and no flag
         elif old.categories and new.categories:
-            (name,) = new.categories
+            name = max(new.categories, key=new.categories.__getitem__)
             shown, share = repr(name), old.categories.get(name, 0.0)
             filler, zeroed = not share, False
         else:
             return "constant", ""
-        # Tonight's rows should have held enough other values.
-        if self._values * (1 - share) < ENOUGH_ROWS or (top_share(old) >= MOSTLY and not zeroed):
+        if not self._nearly_gone(1 - share, 1 - top) or (top_share(old) >= MOSTLY and not zeroed):
             return "constant", ""
         if self.scope == "changed":  # ordinary updates also set many rows to one value
             stuck = filler and share < SELDOM and new.kind == "number"
@@ -130,7 +140,12 @@ class ColumnCheck(NamedTuple):
                 telling = share < 0.5 and (new_values or (filler and old.distinct >= ENOUGH_VALUES))
             stuck = varied and (self.scope == "whole" or self.usual.established or telling)
             stuck |= zeroed and not self._belongs_to_its_night()
-        return "constant", f"is always {shown}, unlike before" if stuck else ""
+        return (
+            "constant",
+            f"is {'always' if top == 1 else 'nearly always'} {shown}, unlike before"
+            if stuck
+            else "",
+        )
 
     def _other_units(self) -> tuple[str, str]:
         new, earlier = self.new, comparable_quantiles(self.old, self.new)
@@ -145,7 +160,7 @@ class ColumnCheck(NamedTuple):
             return "units", ""
         inside = share_up_to(earlier[-1], new.quantiles) - share_up_to(earlier[0], new.quantiles)
         beyond = sum(not before[0] <= value <= before[-1] for value in now) / len(now)
-        if new.distinct == 1:  # one value a night sets a record now and then
+        if top_share(new) == 1:  # one value a night sets a record now and then
             broken = not before[0] / RECORD_FACTOR <= now[0] <= before[-1] * RECORD_FACTOR
         elif self._belongs_to_its_night():
             broken = size >= UNIT_FACTOR and beyond >= MOSTLY

@@ -6,14 +6,13 @@ import pyarrow as pa
 
 from lvqfro.planning import take_survey
 from lvqfro.settings import Settings
-from lvqfro.splits.sides import Side
 from lvqfro.splits.splitting import split_source
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
 from lvqfro.versions import Store, describe_files
 from tests.versions.publishing import manifest
 
-PARTS = {Side.TRAINING: "data", Side.VALIDATION: "validation", Side.HOLDOUT: "holdout"}
+PARTS = np.array(["data", "validation", "holdout", "gap"])  # by Side
 ASIDE = {"holdout": 0.2, "validation_share": 0.1, "find_time": False, "n_jobs": 1}
 
 
@@ -37,4 +36,4 @@ class Nights:
             found.ledgers.delete_replaced()
         self.notes, self.split = " ".join(found.notes), found.record
         sides = np.zeros(len(frame), int) if found.sides is None else found.sides
-        return pd.Series([PARTS.get(side, "gap") for side in sides], frame.index).sort_index()
+        return pd.Series(PARTS[sides], frame.index).sort_index()
