@@ -39,16 +39,21 @@ TABLES = {
         "modeldata/lending_club": ("Class == 'bad'", "Class"),
         "modeldata/mlc_churn": ("churn == 'yes'", "churn"),
         "DAAG/nassCDS": ("dead == 'dead'", "dead injSeverity caseid weight"),
-    },
-    "untuned": {
         "flights from LGA": None,
         "ISLR/Default": ("default == 'Yes'", "default"),
         "wooldridge/alcohol": ("abuse == 1", "abuse"),
         "AER/CPS1988": ("parttime == 'yes'", "parttime"),
         "modeldata/stackoverflow": ("Remote == 'Remote'", "Remote"),
     },
+    "untuned": {
+        "flights from JFK": None,
+        "modeldata/taxi": ("tip == 'no'", "tip"),
+        "AER/HealthInsurance": ("insurance == 'no'", "insurance"),
+        "ISLR/Caravan": ("Purchase == 'Yes'", "Purchase"),
+        "ggplot2/diamonds": ("cut in ['Fair', 'Good']", "cut"),
+    },
 }
-SEEDS = {"tuned": (0,), "untuned": (101, 102)}
+SEEDS = {"tuned": (0,), "untuned": (201, 202)}
 
 
 def load(name, label, rng):
@@ -115,8 +120,11 @@ def broken_sources(source, new, rng):
         values = source[name].astype(float)
         return source.assign(**{name: values.mask(rows, change(values))})
 
+    # Labels that are all still 0 cannot be shuffled, so then the whole table's are.
+    labelled = new if source.y[new].nunique() > 1 else source.y.notna()
+
     def shuffled(labels):
-        return labels[new].sample(frac=1, random_state=rng).set_axis(labels.index[new])
+        return labels[labelled].sample(frac=1, random_state=rng).set_axis(labels.index[labelled])
 
     some = rng.random(len(source))
     yield "other units", cells(new, lambda values: values * rng.choice([100, 0.01]))
@@ -124,7 +132,7 @@ def broken_sources(source, new, rng):
     yield "column all null", cells(new, lambda _: np.nan)
     yield "column all 0", cells(new, lambda _: 0)
     yield "labels inverted", cells(new, lambda labels: 1 - labels, "y")
-    yield "labels shuffled", cells(new, shuffled, "y")
+    yield "labels shuffled", cells(labelled, shuffled, "y")
     yield "labels 90% null", cells(new & (some < 0.9), lambda _: np.nan, "y")
     yield "loaded twice", pd.concat([source, source[new]])
     yield "a tenth of the rare class", source[(source.y == 0) | (some < 0.1)]
@@ -186,7 +194,7 @@ def replay(name, nights, rng, tally):
                     columns = [c for c in source if not damaged[c].equals(source[c])]
                     later.loc[kept, columns] = damaged.loc[kept, columns]
                     broken("stopped rows, diluted", later, [found.suspects])
-            moved = rng.choice([c for c in measurements(source) if source[c].nunique() > 20])
+            moved = max(measurements(source), key=lambda c: source[c].nunique())
             shifted = source.assign(**{moved: source[moved] + new * source[moved].std()})
             found = judge(see(shifted, latest), latest).comparison
             count(

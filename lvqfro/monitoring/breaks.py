@@ -8,12 +8,15 @@ from lvqfro.columns.names import ColumnName
 from lvqfro.errors import quoted
 from lvqfro.monitoring.drift import advances, comparable_quantiles, share_up_to
 from lvqfro.monitoring.measuring import shared_columns
-from lvqfro.monitoring.usual import Usual, top_share
+from lvqfro.monitoring.usual import ENOUGH_NIGHTS, Usual, top_share
 from lvqfro.records.statistics import ColumnStatistics, Scope, SourceStatistics
 from lvqfro.splits.identity import is_pandas_index
 
 ENOUGH_ROWS = 20  # fewer prove nothing
 ENOUGH_VALUES = 10  # with fewer, a column may hold one value a day, such as the temperature
+SOME_VALUES = 5  # more than a night's weather has, as a rule
+FAR_SHARE = 0.1  # of the rows; fewer far values are outliers
+FAR_FACTOR = 3.0  # beyond the earlier extremes
 NULL_RISE = 0.4
 MOSTLY = 0.9  # as a share of the rows
 SELDOM = 0.01  # likewise
@@ -76,13 +79,18 @@ class ColumnCheck(NamedTuple):
     def findings(self) -> Iterator[Finding]:
         if self.rows < ENOUGH_ROWS:
             return
-        for check, text in (self._nulls(), self._stuck(), self._other_units()):
+        units = self._other_units()
+        for check, text in (self._nulls(), self._stuck(), units if units[1] else self._far_out()):
             if text:
                 yield Finding(check, f"column {self.new.name!r} {text}", self.new)
 
     @property
     def _values(self) -> float:
         return self.rows * (1 - self.new.null_share)
+
+    @property
+    def _has_long_past(self) -> bool:
+        return self.old_rows >= ENOUGH_NIGHTS * self.rows
 
     def _nearly_gone(self, before: float, now: float) -> bool:
         """Of a share of the rows. A few edited rows can pass for added ones, so some may remain."""
@@ -165,17 +173,38 @@ class ColumnCheck(NamedTuple):
         elif self._belongs_to_its_night():
             broken = size >= UNIT_FACTOR and beyond >= MOSTLY
         elif min(new.distinct, len(before), len(now)) < ENOUGH_VALUES:
-            # Without earlier nights, a sparse column with few values may be such as rain.
-            known = (
-                self.scope != "added" or self.usual.column(self.old) or 2 * len(now) > len(earlier)
-            )
-            broken = bool(known) and size >= UNIT_FACTOR and beyond >= 0.5
+            # A column that is mostly 0 may be such as rain, whose range only many nights show.
+            dense = 2 * len(now) > len(earlier)
+            known = dense or self.scope != "added" or self._has_long_past
+            spread_out = dense and new.distinct >= SOME_VALUES
+            broken = known and size >= UNIT_FACTOR and (beyond >= 0.5 or spread_out)
         else:
             broken = size >= UNIT_FACTOR or inside <= 1 - MOSTLY
         direction = "larger" if factor > 1 else "smaller"
         figures = f"its median size is {median(now):,.6g}, against {median(before):,.6g} before"
         text = f"has far {direction} values, as if in other units: {figures}"
         return direction, text if broken else ""
+
+    def _far_out(self) -> tuple[str, str]:
+        """Other units in only some of the rows."""
+        earlier = comparable_quantiles(self.old, self.new)
+        before = [abs(value) for value in earlier if value]
+        if self.new.kind != "number" or not before or not self._has_long_past:
+            return "units", ""
+        now = [abs(value) for value in self.new.quantiles]
+        # The least magnitude is only known where it is the least value.
+        least = earlier[0] / FAR_FACTOR if earlier[0] > 0 else 0
+        shares = {
+            "larger": sum(value > FAR_FACTOR * max(before) for value in now) / len(now),
+            "smaller": sum(0 < value < least for value in now) / len(now),
+        }
+        direction, share = max(shares.items(), key=lambda item: item[1])
+        few = share < FAR_SHARE or share * self._values < ENOUGH_ROWS or top_share(self.new) == 1
+        if few or self._follows_the_date():
+            return "units", ""
+        if any(night.distance > NIGHTLY_DISTANCE for night in self.usual.column(self.old)):
+            return "units", ""  # some nights are far out anyway
+        return direction, f"has far {direction} values than any before in {share:.0%} of its cells"
 
     def _belongs_to_its_night(self) -> bool:
         distances = [night.distance for night in self.usual.column(self.old)]

@@ -6,10 +6,11 @@ import numpy as np
 
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.monitoring.sample import RowSample
-from lvqfro.splits.identity import NULL, Identities
-from lvqfro.splits.matching import ENOUGH_PAIRS, NEW, Match, match_rows, resemble
+from lvqfro.splits.identity import NULL
+from lvqfro.splits.matching import ENOUGH_PAIRS, NEW, Match, count_differences, match_rows, resemble
 
 SNAPSHOT_SHARE = 0.9  # with so many of its rows new, a source is judged whole as the night's rows
+REWRITTEN_COLUMNS = 2  # a row with so many other cells, and a label drawn afresh, is a new one
 LOOKALIKE_SHARE = 0.1  # of the rows; if more are equal by chance, they may hide added ones
 
 
@@ -28,9 +29,8 @@ class Changes:
     def between(cls, old: RowSample, new: RowSample) -> "Changes":
         share = min(old.layout.share, new.layout.share)
         match = match_samples(old, new)
-        pairs = np.flatnonzero(match.certain)
-        if len(pairs) >= ENOUGH_PAIRS and _strangers(old, new, match.earlier[pairs], pairs):
-            match = Match.none(len(new))  # each export numbers its own rows
+        if _are_other_rows(old, new, match):
+            match = Match.none(len(new))
         # A row outside the common sample is unmatched whether it is new or not.
         picked = new.places <= share
         added = picked & ~match.found
@@ -65,13 +65,25 @@ class Changes:
 
 
 def match_samples(old: RowSample, new: RowSample) -> Match:
-    earlier: Identities = old.identities
+    earlier = old.identities
     if old.layout.id_column != new.layout.id_column:
         earlier = replace(earlier, ids=np.full(len(old), NULL))
     return match_rows(earlier, new.identities)
 
 
-def _strangers(old: RowSample, new: RowSample, earlier: Ints, rows: Ints) -> bool:
-    names = [name for name in new.layout.columns if name in old.identities.cells]
-    equal = old.identities.keys(names, earlier) == new.identities.keys(names, rows)
-    return not equal.all() and not resemble(old.identities, new.identities, earlier, rows)
+def _are_other_rows(old: RowSample, new: RowSample, match: Match) -> bool:
+    """Whether the matched rows only share a row number, or a subject such as a daily flight."""
+    rows = np.flatnonzero(match.certain)
+    if len(rows) < ENOUGH_PAIRS:
+        return False
+    before, now, earlier = old.identities, new.identities, match.earlier[rows]
+    names = [name for name in now.cells if name in before.cells]
+    changed = np.median(count_differences(before, now, names, earlier, rows))
+    if not changed:
+        return False
+    labels_differ = (before.labels[earlier] != now.labels[rows]).sum()
+    by_chance = (
+        before.labels[earlier] != np.random.default_rng(0).permutation(now.labels[rows])
+    ).sum()
+    turnover = 2 * labels_differ > by_chance
+    return (changed >= REWRITTEN_COLUMNS and turnover) or not resemble(before, now, earlier, rows)

@@ -10,14 +10,16 @@ import numpy as np
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.monitoring.breaks import ENOUGH_ROWS, NULL_RISE, Finding
 from lvqfro.monitoring.signal import Signal
-from lvqfro.monitoring.usual import Usual
+from lvqfro.monitoring.usual import ENOUGH_NIGHTS, Usual
 from lvqfro.records.statistics import Scope, SourceStatistics
 
-CLASS_FACTOR = 3  # a class is broken under a third of its earlier share
+CLASS_FACTOR = 4  # a class is broken under a quarter of its earlier share
 SURPRISE = 6.0  # a log-likelihood ratio that chance gives about once in 3,000 times
 SWAP_MARGIN = 0.1  # around the share that the largest class has if its labels are inverted
 SWAPPED_SHARE = 0.4  # it has no more than this then, or the table is hardly imbalanced
+MANY_RARE = 0.5  # relabelled rows, as a multiple of the earlier rare rows
 USEFUL_AUC = 0.65  # a weaker model varies too much from night to night
+KEPT_SIGNAL = 0.45  # of the model's lead over chance; shuffled labels keep less
 STANDARD_ERRORS = 3.0
 REPEATED_SHARE = 0.35  # of the rows that should be unique; loading them twice gives a half
 
@@ -40,7 +42,7 @@ class LabelCheck(NamedTuple):
         if self.scope != "changed":
             yield from self._scarce_classes()
         # Corrections are chosen for going against the old label, so only very many are a sign.
-        if self.scope != "changed" or self._many_rare_rows:
+        if self.scope != "changed" or self._rare_growth >= MANY_RARE:
             yield from self._swapped() or self._shuffled()
 
     @property
@@ -48,10 +50,11 @@ class LabelCheck(NamedTuple):
         return max(self.old.classes, key=self.old.classes.__getitem__)
 
     @property
-    def _many_rare_rows(self) -> bool:
+    def _rare_growth(self) -> float:
+        """The rare rows among these, as a multiple of the earlier table's."""
         old, new = self.old, self.new
         rare = new.rows * (1 - self.unlabelled) * (1 - new.class_shares.get(self._largest, 0))
-        return 2 * rare >= sum(old.classes.values()) - old.classes[self._largest]
+        return rare / max(sum(old.classes.values()) - old.classes[self._largest], 1)
 
     def _unlabelled(self) -> list[Finding]:
         before = 1 - sum(self.old.classes.values()) / self.old.rows
@@ -92,7 +95,7 @@ class LabelCheck(NamedTuple):
         # A storm, or a late batch of rare rows, has labels that go with the columns.
         if self.signal and self.signal.auc - 0.5 > STANDARD_ERRORS * _error(0.5, self.signal.rows):
             return []
-        if not now and not self._many_rare_rows:
+        if not now and self._rare_growth < 1:  # such as a batch of chargebacks
             return []
         text = f"class {self._largest!r} has {now:.1%} of the labels, against {before:.1%} before"
         return [Finding("swapped labels", text)]
@@ -103,12 +106,14 @@ class LabelCheck(NamedTuple):
         auc, before, rows, earlier_rows = self.signal
         nights = [night.auc for night in self.usual.nights if night.auc is not None]
         # The model may do worse on new nights than on the rows around those that it learned.
-        expected = min(before, median(nights)) if nights else before
+        expected = min([before, *nights])
+        if len(nights) >= ENOUGH_NIGHTS:
+            expected = min(median(nights), (median(nights) + before) / 2)
         spread = float(np.std(nights)) if self.usual.established and nights else 0.0
         uncertainty = _error(expected, earlier_rows * max(len(nights), 1))
         error = max(math.hypot(_error(expected, rows), uncertainty), spread)
         lost = expected - auc > STANDARD_ERRORS * error
-        near_chance = auc - 0.5 <= max((expected - 0.5) / 2, 2 * _error(0.5, rows))
+        near_chance = auc - 0.5 <= KEPT_SIGNAL * (expected - 0.5)
         if expected < USEFUL_AUC or not (lost and near_chance):
             return []
         text = (

@@ -17,7 +17,7 @@ from lvqfro.monitoring.sample import RowSample
 from lvqfro.table.values import as_numbers, is_number, is_time
 
 ROWS_PER_CLASS = 4_000
-LEAST_EARLIER_ROWS = 20  # of each class
+LEAST_EARLIER_ROWS = 8  # of each class
 LEAST_ROWS = 5  # of each class, in the rows that are judged
 MOST_COLUMNS = 100
 BINS = 8

@@ -51,7 +51,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     rows, earlier = new_rows[at != NEW], old_rows[at[at != NEW]]
     by_id.earlier[rows], by_id.certain[rows] = earlier, True
 
-    edited = rows[_differences(old, new, names, earlier, rows) > 0]
+    edited = rows[count_differences(old, new, names, earlier, rows) > 0]
     by_cells = Match(by_id.earlier.copy(), by_id.certain.copy())
     by_cells.earlier[edited], by_cells.certain[edited] = NEW, False
     _match_cells(old, new, names, by_cells)
@@ -65,7 +65,9 @@ def match_rows(old: Identities, new: Identities) -> Match:
 
     # Cells overrule an ID only where they fit clearly better, as after a renumbering.
     rivals = edited[by_cells.certain[edited]]
-    misfits = [_differences(old, new, names, m.earlier[rivals], rivals) for m in (by_id, by_cells)]
+    misfits = [
+        count_differences(old, new, names, m.earlier[rivals], rivals) for m in (by_id, by_cells)
+    ]
     moved = rivals[misfits[0] - misfits[1] >= min(2, len(names))]
     by_id.earlier[np.isin(by_id.earlier, by_cells.earlier[moved])] = NEW
     by_id.earlier[moved] = by_cells.earlier[moved]
@@ -152,7 +154,7 @@ def _pair(old_keys: Ints, new_keys: Ints) -> Match:
     return Match(earlier, (earlier != NEW) & ~pd.Series(new_keys).isin(repeated).to_numpy())
 
 
-def _differences(
+def count_differences(
     old: Identities, new: Identities, names: Sequence[str], earlier: Ints, rows: Ints
 ) -> Ints:
     """For each pair of rows: in how many columns they differ."""

@@ -43,6 +43,16 @@ def test_a_break_in_some_earlier_rows_stops(night, message):
     assert "changed rows" in found or "relabelled rows" in found
 
 
+def test_other_units_in_a_part_of_the_added_rows_stop(night):
+    found = night.breaks(HISTORY, DAY[:100].eval("age = age * 12"), DAY[100:])
+    assert "'age' has far larger values than any before in 25% of its cells" in found
+
+
+def test_snapshots_of_the_same_subjects_with_new_labels_are_new_rows(night):
+    found = night(orders(6000, 1).assign(km=HISTORY.km, shop=HISTORY.shop))
+    assert (found.breaks, found.added_rows.rows) == ([], 6000)
+
+
 def test_a_tenth_of_the_rare_class_stops(night):
     kept = HISTORY[(HISTORY.y == "no") | (HISTORY.index % 10 == 0)]
     assert "of class 'yes', which had 4.5%" in night.breaks(kept)

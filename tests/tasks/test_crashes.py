@@ -1,6 +1,5 @@
 """Killed runs, racing runs and a full disk. Set LVQFRO_KILLS=50 for the long form."""
 
-import multiprocessing
 import os
 import random
 import signal
@@ -13,15 +12,12 @@ import pytest
 import lvqfro
 from lvqfro.cli import main
 from lvqfro.versions import Store, verify
+from tests.processes import processes
 from tests.tables import base, run, save
 
 pytestmark = pytest.mark.slow
 
 KILLS = int(os.environ.get("LVQFRO_KILLS", "8"))
-
-# Runs fork from a process that has done the slow imports, so kills land in the run itself.
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["lvqfro.tasks.chain", "lvqfro.expectations.guarantees"])
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Small versions for the tests. It loads no pyarrow, so racing processes start quickly."""
+"""Small versions for the tests."""
 
 from datetime import UTC, datetime
 

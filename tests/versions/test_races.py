@@ -2,17 +2,16 @@
 
 import os
 import random
-import subprocess
-import sys
 import time
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from lvqfro.storage import LocalLocation
 from lvqfro.versions import leases, prune, verify
+from tests.processes import processes
 from tests.versions.publishing import leftovers, publish, served
+from tests.versions.writer import write
 
 pytestmark = pytest.mark.slow
 
@@ -27,33 +26,29 @@ def start(output):
         def start_writers(*argument_lists):
             writers = []
             for name, arguments in enumerate(argument_lists):
-                writer = subprocess.Popen(
-                    [
-                        sys.executable,
-                        Path(__file__).with_name("writer.py"),
-                        output,
-                        str(name),
-                        *arguments,
-                    ],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    text=True,
-                )
-                writers.append(stack.enter_context(writer))
-                stack.callback(writer.kill)
-            for writer in writers:
-                assert writer.stdout.readline() == "ready\n"
-            for writer in writers:
-                print(file=writer.stdin, flush=True)
+                ours, theirs = processes.Pipe()
+                given = theirs, dict(os.environ), str(output), name, *arguments
+                (process := processes.Process(target=write, args=given)).start()
+                stack.callback(process.kill)
+                theirs.close()
+                writers.append((process, ours))
+            assert [pipe.recv() for _, pipe in writers] == ["ready"] * len(writers)
+            for _, pipe in writers:
+                pipe.send("go")
             return writers
 
         yield start_writers
 
 
 def commits(writers):
-    lines = [line.split() for writer in writers for line in writer.stdout]
-    assert [writer.wait() for writer in writers] == [0] * len(writers)
-    return sorted((int(number), key) for number, key in lines)
+    reported = []
+    for process, pipe in writers:
+        with suppress(EOFError):
+            while True:
+                reported.append(pipe.recv())
+        process.join()
+        assert process.exitcode == 0
+    return sorted(reported)
 
 
 def is_local(store):
@@ -72,7 +67,7 @@ def assert_linked(store):
 
 def test_racing_runs_lose_no_commit(store, start):
     writers, times = (8, 10) if is_local(store) else (4, 3)
-    reported = commits(start(*[[str(times)]] * writers))
+    reported = commits(start(*[[times]] * writers))
     assert [number for number, _ in reported] == list(range(1, writers * times + 1))
     assert [(v.number, v.manifest.run_key) for v in store.versions()] == reported
     assert_sound(store)
@@ -81,7 +76,7 @@ def test_racing_runs_lose_no_commit(store, start):
 
 
 def test_runs_rollbacks_and_pruning_race(store, start):
-    times = "20" if is_local(store) else "2"
+    times = 20 if is_local(store) else 2
     reported = commits(start(*[[times, "rollback"], [times, "prune"]] * 2))
     assert [number for number, _ in reported] == list(range(1, len(reported) + 1))
     assert store.get().number == len(reported)
@@ -95,14 +90,14 @@ def test_kills_at_random_moments_leave_whole_versions(store, start, monkeypatch)
     generator = random.Random(0)
     publish(store, "first")
     for _ in range(KILLS):
-        (writer,) = start(["1000000", "rollback", "prune"])
+        ((writer, pipe),) = start([1_000_000, "rollback", "prune"])
         began = time.monotonic()
-        number = int(writer.stdout.readline().split()[0])
+        number = pipe.recv()[0]
         # Spread the kills over a few turns, however fast this machine is.
         time.sleep(generator.uniform(0, 4 * (time.monotonic() - began)))
-        assert writer.poll() is None
+        assert writer.is_alive()
         writer.kill()
-        writer.wait()
+        writer.join()
         assert store.highest() >= number
         assert_sound(store)
 

@@ -1,31 +1,26 @@
-"""A process for the race tests: `python writer.py OUTPUT NAME TIMES ACTION...`
+"""What a process does in the race tests."""
 
-It says "ready", waits for a line, and then prints the number and key of each commit.
-"""
-
-import sys
+import os
 from contextlib import suppress
-
-from publishing import publish
 
 from lvqfro.errors import InputError
 from lvqfro.versions import Store, prune, rollback
+from tests.versions.publishing import publish
 
 
-def report(version):
-    sys.stdout.write(f"{version.number} {version.manifest.run_key}\n")
-    sys.stdout.flush()
-
-
-if __name__ == "__main__":
-    output, name, times, *actions = sys.argv[1:]
+def write(pipe, environment, output, name, times, *actions):
+    """Says that it is ready, waits for a word, and then sends the number and key of each commit."""
+    os.environ.clear()
+    os.environ.update(environment)
     store = Store(output)
-    print("ready", flush=True)
-    input()
-    for turn in range(int(times)):
-        report(publish(store, f"{name}-{turn}"))
+    pipe.send("ready")
+    pipe.recv()
+    for turn in range(times):
+        version = publish(store, f"{name}-{turn}")
+        pipe.send((version.number, version.manifest.run_key))
         if "rollback" in actions:
             with suppress(InputError):  # the earlier version was pruned
-                report(rollback(store))
+                version = rollback(store)
+                pipe.send((version.number, version.manifest.run_key))
         if "prune" in actions:
             prune(store, 2)

@@ -1,0 +1,17 @@
+"""Processes that fork from one which has done the slow imports."""
+
+import multiprocessing
+
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(
+    [
+        "lvqfro.cli.run",
+        "lvqfro.expectations.guarantees",
+        "lvqfro.expectations.suites",
+        "lvqfro.methods.joint",
+        "lvqfro.report.history",
+        "lvqfro.storage.buckets",
+        "lvqfro.tasks.direct",
+        "tests.versions.writer",
+    ]
+)
