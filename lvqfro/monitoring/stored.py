@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.roles import Column, Role
+from lvqfro.errors import InputError
 from lvqfro.monitoring.measuring import described_columns, measure_source
 from lvqfro.monitoring.sample import RowSample, plan_sample, sample_rows
 from lvqfro.records.manifest import Manifest
@@ -72,11 +73,11 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
         statistics = SourceStatistics.model_validate_json(content)
     sample = RowSample.read(version.folder / SAMPLE_FILE) if with_sample else None
     if not statistics or (with_sample and not sample):
-        with suppress(FileNotFoundError, pa.ArrowInvalid):
+        with suppress(FileNotFoundError, pa.ArrowInvalid, InputError):
             measured, rows = _observe_files(version)
-            statistics = statistics or measured
             # Rows that the version left out would count as added.
-            sample = sample or (rows if measured.rows == manifest.source.rows else None)
+            if measured.rows == manifest.source.rows:
+                statistics, sample = statistics or measured, sample or rows
     source = manifest.source
     return Observed(
         statistics or _from_manifest(manifest),

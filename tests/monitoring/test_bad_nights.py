@@ -2,8 +2,11 @@
 
 import shutil
 from contextlib import chdir
+from decimal import Decimal
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import lvqfro
@@ -13,7 +16,7 @@ from lvqfro.splits import splitting
 from lvqfro.tasks import compare as compare_stage
 from lvqfro.versions import Store, compare, prune, rollback, stopped
 from tests.monitoring.nights import orders
-from tests.tables import run
+from tests.tables import publish, run
 
 HISTORY = orders(3000, 0)
 DAY = orders(400, 1)
@@ -153,3 +156,31 @@ def test_records_hold_no_secret_and_stay_few(store, monkeypatch):
             run(source, "out")
     assert [record.error for record in store.stopped_runs.read()] == ["InputError", "RuntimeError"]
     assert not [f for f in store.root.files() if b"hunter2" in (store.root / f.path).read_bytes()]
+
+
+def test_columns_of_any_type_are_compared_and_split(tmp_path):
+    def table(rows):
+        numbers = np.arange(rows)
+        columns = {
+            "x": np.where(numbers % 9 == 0, np.nan, np.sin(numbers)),
+            "key": pa.array([n.to_bytes(16) for n in range(rows)], pa.binary(16)).cast(pa.uuid()),
+            "view": pa.array([f"v{n % 7}" for n in numbers], pa.string_view()),
+            "tags": [[n, None] for n in range(rows)],
+            "point": [{"a": n} for n in range(rows)],
+            "price": [Decimal(n % 50) / 4 for n in range(rows)],
+            "huge": pa.array([2**64 - 1 - n for n in range(rows)], pa.uint64()),
+            "flag": numbers % 3 == 0,
+            "kind": pa.array(["a", "b"] * (rows // 2)).dictionary_encode(),
+            "wait": pa.array(numbers % 40, pa.duration("s")),
+            "clock": pa.array(numbers % 30, pa.time64("us")),
+            "day": pa.array(numbers // 10, pa.timestamp("ns", "Asia/Tokyo")),
+            "nothing": pa.nulls(rows),
+            "label": numbers % 2,
+            "y": numbers % 5 == 0,
+        }
+        return pa.table(columns)
+
+    (folder := tmp_path / "typed").mkdir()
+    for rows in (300, 360):
+        found = publish(table(rows), folder, method="joint", holdout=0.2).manifest.comparison
+    assert (found.added_rows.rows, found.breaks) == (60, [])
