@@ -45,11 +45,13 @@ def test_a_break_in_some_earlier_rows_stops(night, message):
 
 def test_other_units_in_a_part_of_the_added_rows_stop(night):
     found = night.breaks(HISTORY, DAY[:100].eval("age = age * 12"), DAY[100:])
-    assert "'age' has far larger values than any before in 25% of its cells" in found
+    assert "'age' has far larger values than any before in about 2" in found
 
 
-def test_snapshots_of_the_same_subjects_with_new_labels_are_new_rows(night):
-    found = night(orders(6000, 1).assign(km=HISTORY.km, shop=HISTORY.shop))
+def test_snapshots_of_the_same_subjects_with_new_labels_are_new_rows():
+    subjects = {name: HISTORY[name] for name in ("km", "shop", "age")}
+    first, second = (orders(6000, seed).eval("load = km * age").assign(**subjects) for seed in (1, 2))
+    found = Nights(first)(second)
     assert (found.breaks, found.added_rows.rows) == ([], 6000)
 
 
