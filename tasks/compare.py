@@ -3,7 +3,7 @@
 from functools import partial
 
 from lvqfro.monitoring import leaks
-from lvqfro.monitoring.judging import judge, stopped
+from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
 from lvqfro.monitoring.stored import Observed, observe, read_observed
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
@@ -42,12 +42,3 @@ def compare(state: RunState) -> None:
     state.column_aucs = leaks.column_aucs(survey, roles, settings, manifest)
     if manifest and not settings.accept_source_change:
         leaks.refuse_column_leak(state.column_aucs, manifest, survey.classes)
-
-
-def refuse_other_target(state: RunState, target: str) -> None:
-    earlier = state.previous.manifest if state.previous else None
-    if earlier and earlier.target != target and not state.settings.accept_source_change:
-        raise stopped(
-            f"the target is {target!r}, and version {earlier.version} of this output was made "
-            f"for another. Its target was {earlier.target!r}. Give each target its own output."
-        )

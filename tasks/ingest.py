@@ -2,11 +2,11 @@
 
 from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
+from lvqfro.monitoring.judging import refuse_other_target
 from lvqfro.planning import refuse_huge_output, take_survey, wanted_counts
 from lvqfro.sources import open_source
 from lvqfro.sources.raw import dropped_columns
 from lvqfro.table.classes import count_classes
-from lvqfro.tasks.compare import refuse_other_target
 from lvqfro.tasks.identity import run_key
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState
@@ -31,7 +31,8 @@ def ingest(state: RunState) -> None:
         state.version = state.previous
         return
 
-    refuse_other_target(state, target)
+    if state.previous and not settings.accept_source_change:
+        refuse_other_target(state.previous.manifest, target)
     refuse_unopenable(table, state.map, dropped_columns(table.schema, settings))
     classes = count_classes(table, target, settings.max_classes, state.map)
     wanted = wanted_counts(classes, settings)

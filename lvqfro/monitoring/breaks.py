@@ -204,7 +204,10 @@ class ColumnCheck(NamedTuple):
             return "units", ""
         if any(night.distance > NIGHTLY_DISTANCE for night in self.usual.column(self.old)):
             return "units", ""  # some nights are far out anyway
-        return direction, f"has far {direction} values than any before in about {share:.0%} of its cells"
+        return (
+            direction,
+            f"has far {direction} values than any before in about {share:.0%} of its cells",
+        )
 
     def _belongs_to_its_night(self) -> bool:
         distances = [night.distance for night in self.usual.column(self.old)]

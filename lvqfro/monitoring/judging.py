@@ -11,7 +11,7 @@ from lvqfro.monitoring.sample import RowSample
 from lvqfro.monitoring.stored import Observed
 from lvqfro.monitoring.table_names import table_name, undated
 from lvqfro.monitoring.usual import REMEMBERED_NIGHTS, Usual
-from lvqfro.records.manifest import Comparison
+from lvqfro.records.manifest import Comparison, Manifest
 from lvqfro.records.statistics import Acceptance, SourceStatistics
 
 MOST_BREAKS_SHOWN = 10
@@ -32,17 +32,25 @@ class Judgement:
     def stop(self) -> CheckFailed:
         if self.other_table:
             cause = f"this output holds another table. {self.other_table}"
-            return stopped(f"{cause} Give each table its own output.")
+            return _stopped(f"{cause} Give each table its own output.")
         found = self.comparison
-        return stopped(
+        return _stopped(
             f"the source looks broken beside version {found.previous}. {' '.join(found.breaks)}"
         )
 
 
-def stopped(cause: str) -> CheckFailed:
+def _stopped(cause: str) -> CheckFailed:
     return CheckFailed(
         f"Nothing was published, because {cause} If the change is intended, {HOW_TO_ACCEPT}"
     )
+
+
+def refuse_other_target(earlier: Manifest, target: str) -> None:
+    if earlier.target != target:
+        raise _stopped(
+            f"the target is {target!r}, and version {earlier.version} of this output was made "
+            f"for another. Its target was {earlier.target!r}. Give each target its own output."
+        )
 
 
 def judge(

@@ -69,7 +69,7 @@ def measure_rows(
     sample: RowSample, rows: Ints, like: Sequence[ColumnStatistics], count: int | None = None
 ) -> SourceStatistics:
     """Of these sampled rows, which stand for `count`, in the columns and the manner of `like`."""
-    count, rows = count or len(rows), thinned(rows)
+    count, rows = count or len(rows), bounded(rows)
 
     def measure(column: ColumnStatistics) -> ColumnStatistics:
         cells = sample.cells(column.name).take(rows)
@@ -87,7 +87,7 @@ def measure_rows(
     )
 
 
-def thinned(rows: Ints) -> Ints:
+def bounded(rows: Ints) -> Ints:
     if len(rows) <= SAMPLE_ROWS:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False))

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.monitoring.measuring import thinned
+from lvqfro.monitoring.measuring import bounded
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.table.values import as_numbers, is_number, is_time
 
@@ -38,7 +38,7 @@ class SignalModel:
 
     def measure(self, rows: Ints, ignored: Collection[str]) -> Signal | None:
         """None if there are too few rows. `ignored` columns have moved too far to be trusted."""
-        rows, rare = self._labelled(self.new, thinned(rows))
+        rows, rare = self._labelled(self.new, bounded(rows))
         old_rare = self._training[1]
         names = [name for name in self._names if name not in ignored]
         if not names or np.bincount(old_rare, minlength=2).min() < LEAST_EARLIER_ROWS:

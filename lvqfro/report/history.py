@@ -12,6 +12,7 @@ from lvqfro.report.templates import render
 from lvqfro.versions.catalog import Catalog
 
 OUR_MARK = b'<meta name="generator" content="lvqfro">'  # as in base.jinja
+FOR_ONE_RUN = ("force", "accept_source_change")  # settings that are no change to the table
 
 
 class HistoryEntry(NamedTuple):
@@ -53,6 +54,8 @@ def _render(output: str, versions: list[VersionSummary], stopped: list[StoppedRu
 
 def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
     changes = changed_settings(earlier.settings, version.settings)
+    for name in FOR_ONE_RUN:
+        changes.pop(name, None)
     method, score = version.method, ""
     if (found := version.evidence) and (chosen := find_trial(found, found.chosen)):
         method = chosen.name

@@ -50,7 +50,9 @@ def test_other_units_in_a_part_of_the_added_rows_stop(night):
 
 def test_snapshots_of_the_same_subjects_with_new_labels_are_new_rows():
     subjects = {name: HISTORY[name] for name in ("km", "shop", "age")}
-    first, second = (orders(6000, seed).eval("load = km * age").assign(**subjects) for seed in (1, 2))
+    first, second = (
+        orders(6000, seed).eval("load = km * age").assign(**subjects) for seed in (1, 2)
+    )
     found = Nights(first)(second)
     assert (found.breaks, found.added_rows.rows) == ([], 6000)
 
