@@ -7,6 +7,7 @@ import inspect
 import json
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from sklearn.base import clone
@@ -80,6 +81,7 @@ def _split(entry: str) -> tuple[str, str]:
     return key, text
 
 
+@cache
 def _find_class(name: str) -> Any:
     if name == LIGHTGBM:
         from lvqfro.core.boosting import lightgbm

@@ -59,6 +59,13 @@ def prepare(table, block_rows=None, **options):
     return blocks, plan, settings
 
 
+def quicken(monkeypatch, folds=None):
+    """For tests that are not about the early-stopped model, nor about the number of folds."""
+    monkeypatch.setattr("lvqfro.scoring.early_stopping.MOST_ROUNDS", 3)
+    if folds:
+        monkeypatch.setattr("lvqfro.evaluation.evidence.FOLDS", folds)
+
+
 def weigh(table, previous=None, **options):
     return weigh_evidence(*prepare(table, **options), thread_map(1), previous=previous)
 

@@ -18,7 +18,7 @@ from xgboost import XGBClassifier
 import lvqfro
 from lvqfro import InputError, evaluate
 from lvqfro.models.adapter import Adapted
-from tests.evaluation.tables import customers, event, trial
+from tests.evaluation.tables import customers, event, quicken, trial
 
 TABLE = event(500, 0.15, 1.5).to_pandas()
 X, y = TABLE.drop(columns="y"), TABLE.y
@@ -29,15 +29,18 @@ def untouched(evidence, metric="auc"):
     return trial(evidence, "untouched table").metrics[metric].mean
 
 
-@pytest.fixture(autouse=True)
-def few_calls_of_a_scorer(monkeypatch):
-    monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_GRID_POINTS", 3)
-    monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_RESAMPLES", 2)
-    monkeypatch.setattr("lvqfro.scoring.metrics.CUSTOM_RESAMPLES", 4)
+@pytest.fixture(autouse=True, scope="module")
+def quick():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        quicken(monkeypatch, folds=2)
+        monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_GRID_POINTS", 3)
+        monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_RESAMPLES", 2)
+        monkeypatch.setattr("lvqfro.scoring.metrics.CUSTOM_RESAMPLES", 4)
+        yield
 
 
 @pytest.fixture(scope="module")
-def linear():
+def linear(quick):
     return evaluate(X, y, LogisticRegression(), **QUICK)
 
 

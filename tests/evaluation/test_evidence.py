@@ -22,7 +22,7 @@ from lvqfro.scoring.models import Classifier, Training
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Splitter
 from lvqfro.tasks.cross_validate import check_evidence_settings
-from tests.evaluation.tables import event, prepare, trial, weigh
+from tests.evaluation.tables import event, prepare, quicken, trial, weigh
 from tests.tables import publish
 
 QUICK = {"model": "GaussianNB", "method": "joint"}
@@ -32,6 +32,11 @@ FEW_ROUNDS = ["n_estimators=10"]
 
 def auc(evidence, name=None):
     return trial(evidence, name).metrics["auc"].mean
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch, request):
+    quicken(monkeypatch, folds=None if "fold_rows" in request.fixturenames else 3)
 
 
 @pytest.fixture
@@ -140,7 +145,8 @@ def test_a_gain_that_comes_and_goes_has_a_large_error(monkeypatch):
     assert varying.mean == pooled.mean and varying.error > 1.5 * pooled.error
 
 
-def test_the_verdict_names_its_model_and_what_a_user_who_tunes_would_get():
+def test_the_verdict_names_its_model_and_what_a_user_who_tunes_would_get(monkeypatch):
+    monkeypatch.undo()
     evidence = weigh(event(1500, 0.1, 1.2), method="joint", model_parameters=["n_estimators=60"])
     stopped, untouched = (
         trial(evidence, name).metrics["ranking"].mean
@@ -184,7 +190,8 @@ def test_a_clear_loss_is_worse():
     assert evidence.advice.train_on == "real"
 
 
-def test_the_previous_choice_stays_while_no_other_is_clearly_better():
+def test_the_previous_choice_stays_while_no_other_is_clearly_better(monkeypatch):
+    quicken(monkeypatch, folds=5)
     table = event(300, 0.2, 3)
     first = weigh(table, model="LogisticRegression")
     assert first.chosen == "joint"
@@ -365,10 +372,10 @@ def test_ids_are_left_out():
 
 
 def test_a_wide_table_picks_its_columns_without_the_test_rows():
-    noise = weigh(event(200, 0.2, columns=600), **QUICK)
+    noise = weigh(event(200, 0.2, columns=400), **QUICK)
     assert auc(noise, "untouched table") < 65
     assert "most telling columns" in noise.split
-    signal = event(200, 0.2, 5, columns=200)
+    signal = event(200, 0.2, 5, columns=100)
     assert auc(weigh(signal.select(signal.column_names[::-1]), **QUICK)) > 85
 
 

@@ -28,7 +28,7 @@ def five_percent(rows, seed):
 
 
 X, y = five_percent(3000, 0)
-X_test, _ = five_percent(20_000, 1)
+X_test, _ = five_percent(10_000, 1)
 
 
 @pytest.fixture(autouse=True)

@@ -12,10 +12,15 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import lvqfro
 from lvqfro.cli import main
-from tests.evaluation.tables import event
+from tests.evaluation.tables import event, quicken
 from tests.report.tables import publish
 
 LINEAR = {"model": "LogisticRegression", "method": "joint", "evaluate": True, "n_jobs": 1}
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    quicken(monkeypatch, folds=3)
 
 
 def table(rows, seed=0, rate=0.08, strength=1.5):
