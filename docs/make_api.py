@@ -16,6 +16,7 @@ NAMES = [
     "JointLVQFRO",
     "LVQFRO",
     "FRO",
+    "TeacherClassifier",
     "PriorCorrected",
     "correct_probabilities",
     "LvqfroError",

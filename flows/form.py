@@ -14,6 +14,7 @@ from lvqfro.settings import (
     RunSettings,
     Section,
     Settings,
+    TeacherSettings,
 )
 
 COMMON = [
@@ -32,6 +33,7 @@ COMMON = [
 GROUPS: dict[str, type[Section]] = {
     "Evidence": EvidenceSettings,
     "New rows": MethodSettings,
+    "Teacher": TeacherSettings,
     "Columns": ColumnSettings,
     "Reading the source": ReadSettings,
     "Publishing and running": RunSettings,

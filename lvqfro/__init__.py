@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from lvqfro.estimators.priors import PriorCorrected
     from lvqfro.estimators.probabilities import correct_probabilities
     from lvqfro.estimators.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
+    from lvqfro.methods.teacher_classifier import TeacherClassifier
     from lvqfro.tasks.direct import run
     from lvqfro.versions import read
     from lvqfro.versions.training import load, to_features
@@ -23,6 +24,7 @@ __all__ = [
     "JointLVQFRO",
     "LvqfroError",
     "PriorCorrected",
+    "TeacherClassifier",
     "correct_probabilities",
     "evaluate",
     "load",
@@ -43,6 +45,7 @@ export_lazily(
     LVQFRO="estimators.samplers",
     LvqfroError="errors",
     PriorCorrected="estimators.priors",
+    TeacherClassifier="methods.teacher_classifier",
     correct_probabilities="estimators.probabilities",
     evaluate="estimators.evaluate",
     load="versions.training",

@@ -118,7 +118,13 @@ def _count_bad_weights(name: str, block: Block) -> int:
 
 def method_options(settings: Settings) -> Options:
     return Options(
-        settings.seed, _terms(settings), settings.spread, settings.redraw, settings.n_jobs
+        settings.seed,
+        _terms(settings),
+        settings.spread,
+        settings.redraw,
+        settings.n_jobs,
+        teacher=settings.own_teacher(),
+        teacher_rows=settings.teacher_rows,
     )
 
 

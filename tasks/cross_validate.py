@@ -12,6 +12,7 @@ from lvqfro.tasks.state import RunState
 # scikit-learn is imported late, since a run without evidence need not wait for it.
 def check_evidence_settings(settings: Settings) -> None:
     """Refuse an unknown model or parameter before any work is done."""
+    settings.own_teacher()
     if settings.evaluate:
         from lvqfro.models.lookup import find_model
 
@@ -39,6 +40,7 @@ def cross_validate(state: RunState) -> None:
         state.map,
         previous=previous.evidence if previous else None,
         holdout=parquet_table([held / name for name in files]) if files else None,
+        progress=state.progress.blocks,
     )
     if previous and not settings.accept_source_change:
         leaks.refuse_model_leak(evidence, state.split, state.column_aucs, previous, classes)

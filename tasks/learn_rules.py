@@ -3,16 +3,32 @@
 from lvqfro.engine.model import WholeTable
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
 from lvqfro.methods import find_method
+from lvqfro.records.evidence import TEACHER
+from lvqfro.report.scores import find_trial
 from lvqfro.table.parquet import write_parquet
 from lvqfro.tasks.state import RunState
 
 
 def learn_rules(state: RunState) -> None:
-    fit = find_method(state.method)
-    state.model = fit(state.plan, state.options, WholeTable(state.table, state.map))
+    whole = WholeTable(state.table, state.map, state.progress.blocks)
+    state.model = find_method(state.method)(state.plan, state.options, whole)
+    _store_teacher(state, whole)
     asked, state.method = state.settings.method, state.model.stand_in or state.method
     if asked not in ("auto", state.method):
         state.notes["learn rules"] = [
             f"The sample has too few rows for {asked}, so {state.method} made the rows."
         ]
     write_parquet(state.run.folder / "rules.parquet", RULES_SCHEMA, rule_batches(state.model))
+
+
+def _store_teacher(state: RunState, whole: WholeTable) -> None:
+    """A verdict that names the teacher comes with one, even if another method made the rows."""
+    teacher, is_named = state.model.teacher, find_trial(state.evidence, TEACHER)
+    if state.options.teacher is not None or not (teacher or is_named):
+        return
+    # These load scikit-learn, which other methods need not wait for.
+    from lvqfro.methods.guided import fit_teacher
+    from lvqfro.versions.teacher import write_teacher
+
+    if teacher := teacher or fit_teacher(state.plan, state.options, whole):
+        write_teacher(state.run.folder, teacher)

@@ -21,7 +21,7 @@ from lvqfro.settings import Settings
 from lvqfro.sources import Source, describe
 from lvqfro.splits.ledger import LedgerUpdate
 from lvqfro.storage import Secrets
-from lvqfro.table.blocks import BlockTable, Item, Mapper, Result
+from lvqfro.table.blocks import BlockTable, Item, Mapper, Result, watched
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Manifest, Run, Store, Version
 
@@ -108,10 +108,7 @@ class RunState:
         self.notes: dict[str, list[str]] = {}  # for the user, by stage
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
-        items = list(items)
-        for done, result in enumerate(self.mapper(function, items), start=1):
-            self.progress.blocks(done, len(items))
-            yield result
+        return watched(self.mapper, self.progress.blocks)(function, items)
 
 
 class RebalanceResult(BaseModel):

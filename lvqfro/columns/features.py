@@ -19,18 +19,18 @@ class Features:
         self, sample: pa.Table, columns: list[Column], most_levels: int | None = MOST_LEVELS
     ) -> None:
         self.names = [column.name for column in columns]
-        self._levels: dict[str, pa.Array] = {}
+        self.levels: dict[str, pa.Array] = {}
         for name in (column.name for column in columns if column.role is not Role.DRAWN):
             codes, values = as_codes(sample[name])
             scale = is_ordered(values.type) and len(values) <= FEW_NUMBERS
             if not scale and values.type != pa.bool_():
                 commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-                self._levels[name] = values.take(commonest[:most_levels])
+                self.levels[name] = values.take(commonest[:most_levels])
 
     @property
     def categorical(self) -> Flags:
         """Two categories need no special care."""
-        return np.array([len(self._levels.get(name, ())) > 2 for name in self.names])
+        return np.array([len(self.levels.get(name, ())) > 2 for name in self.names])
 
     def matrix(self, table: pa.Table) -> Floats:
         return np.array([self._encode(name, table[name]) for name in self.names]).T
@@ -45,8 +45,8 @@ class Features:
     def _encode(self, name: str, column: pa.ChunkedArray) -> Floats:
         if column.type == pa.bool_():
             column = column.cast(pa.int8())
-        if name not in self._levels:
+        if name not in self.levels:
             return as_numbers(column)
-        cells, levels = plain(column), self._levels[name]
+        cells, levels = plain(column), self.levels[name]
         codes = pc.index_in(cells, levels).fill_null(len(levels))
         return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, codes.to_numpy())

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lvqfro.columns.draft import Draft
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import BlockTable, Mapper, Watcher
 
 # Part of what a seed means: each block has its own random stream.
 BLOCK_ROWS = 30_000
@@ -33,6 +33,8 @@ class Options:
     redraw: float = 0.0  # 0 leaves the share to the method
     n_jobs: int = 1
     effort: float = 1.0  # below 1, a method may learn more quickly and less well, as for a fold
+    teacher: Any = None  # the user's own classifier, not fitted
+    teacher_rows: int = 20_000  # the most that it is fitted to
 
 
 class WholeTable(NamedTuple):
@@ -40,6 +42,7 @@ class WholeTable(NamedTuple):
 
     table: BlockTable
     mapper: Mapper
+    progress: Watcher | None = None  # hears of each model that the method fits
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,6 +91,7 @@ class Model:
     options: Options  # with the values that the method chose for itself
     classes: list[ClassModel]
     stand_in: str = ""  # the method that did the work, if the one that was asked for passed it on
+    teacher: Any = None  # the guided method's, as a fitted TeacherClassifier
 
     @cached_property
     def first_rules(self) -> list[int]:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from imblearn.over_sampling.base import BaseOverSampler
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from sklearn_compat.utils.validation import validate_data
@@ -31,6 +32,7 @@ from lvqfro.estimators.containers.labels import extend_labels, labels_to_arrow, 
 from lvqfro.estimators.containers.strategy import wanted_counts
 from lvqfro.estimators.prose import telling_texts
 from lvqfro.methods import find_method
+from lvqfro.models.lookup import unfitted_copy
 from lvqfro.planning import (
     kept_counts,
     make_plan,
@@ -338,9 +340,26 @@ class GuidedLVQFRO(RuleSampler):
         Shortens every number's move from its parent's value.
     redraw : float in (0, 1], optional
         The share of a candidate's cells that come from the parent's neighbours. By default, half.
+    teacher : classifier or str, optional
+        Your own model, or its name, in place of `TeacherClassifier`. It is fitted in folds to the
+        feature columns, with the label 1 for a raised class and 0 for the rest.
+    teacher_rows : int, default=20000
+        The most rows that your own teacher is fitted to.
     """
 
     _method = "guided"
 
     spread: float = 1.0
     redraw: float | None = None
+    teacher: Any = None
+    teacher_rows: int = 20_000
+
+    def _settings(self, columns: dict[str, Any]) -> Settings:
+        teacher = {"teacher": self.teacher, "teacher_rows": self.teacher_rows}
+        return super()._settings(columns | teacher)
+
+    def __sklearn_clone__(self) -> Self:
+        parameters = self.get_params(deep=False)
+        teacher = parameters.pop("teacher")
+        teacher = unfitted_copy(teacher) if hasattr(teacher, "fit") else teacher
+        return type(self)(**clone(parameters, safe=False), teacher=teacher)

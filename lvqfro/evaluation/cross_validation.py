@@ -32,7 +32,7 @@ from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.scoring.thresholds import Threshold, top, tune
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold
-from lvqfro.table.blocks import BlockTable, Mapper, narrow, thread_map
+from lvqfro.table.blocks import BlockTable, Mapper, narrow
 from lvqfro.table.values import take_rows
 
 HOLDOUT_ROWS = 200_000  # a larger holdout is sampled
@@ -47,11 +47,11 @@ class CrossValidation:
         experiment: Experiment,
         folds: list[Fold],
         scorer: Scorer,
-        n_jobs: int,
+        threads: Mapper,
         flagged_before: float | None = None,
     ) -> None:
         """`flagged_before` is the share of rows that the last version's advice flagged."""
-        self.experiment, self.scorer, self.threads = experiment, scorer, thread_map(n_jobs)
+        self.experiment, self.scorer, self.threads = experiment, scorer, threads
         self.flagged_before = flagged_before
         sample = experiment.survey.sample
         self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
@@ -167,9 +167,11 @@ class CrossValidation:
 
         results, pooled = iter(list(self.threads(run, product(treatments, folds)))), {}
         for treatment in treatments:
-            probabilities, new, copied = zip(*(next(results) for _ in folds), strict=True)
+            probabilities, new, copied, taught = zip(*(next(results) for _ in folds), strict=True)
             name = treatment.name if isinstance(treatment, Candidate) else treatment
             pooled[name] = Predictions(np.vstack(probabilities), sum(new), sum(copied))
+            if all(each is not None for each in taught):
+                pooled[TEACHER] = Predictions(np.vstack(taught))
         return pooled | ({THRESHOLD: pooled[UNTOUCHED]} if UNTOUCHED in pooled else {})
 
     def _periods(self, times: Floats) -> list[tuple[Flags, Scorer]]:
@@ -205,7 +207,7 @@ class CrossValidation:
         return predicted
 
     def _trial(self, name: str) -> Trial:
-        probabilities, new_rows, copied_rows = self.predictions[name]
+        probabilities, new_rows, copied_rows, _ = self.predictions[name]
         return Trial(
             name=name,
             **(self.candidates[name]._asdict() if name in self.candidates else {}),

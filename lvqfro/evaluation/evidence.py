@@ -30,7 +30,7 @@ from lvqfro.scoring.models import Classifier
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Splitter
-from lvqfro.table.blocks import BlockTable, Mapper, narrow
+from lvqfro.table.blocks import BlockTable, Mapper, Watcher, narrow, thread_map, watched
 from lvqfro.table.survey import affordable_rows
 
 TRAINING_CELLS = 1_000_000  # what one model is trained on
@@ -57,6 +57,7 @@ def weigh_evidence(
     holdout: BlockTable | None = None,
     classifier: Classifier | None = None,
     custom: tuple[str, CustomMetric] | None = None,
+    progress: Watcher | None = None,
 ) -> Evidence:
     """Score the candidates and the simpler remedies on the same folds, and choose a candidate.
 
@@ -115,7 +116,8 @@ def weigh_evidence(
     with _quietly():
         scorer = Scorer(pooled, scored, int(largest), goal, settings.seed)
         flagged = _flagged_before(previous, goal.metric)
-        validation = CrossValidation(experiment, folds, scorer, settings.n_jobs, flagged)
+        threads = watched(thread_map(settings.n_jobs), progress)
+        validation = CrossValidation(experiment, folds, scorer, threads, flagged)
         chosen, picked_from = _choose(validation, *list_candidates(plan, settings, previous))
         on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
 

@@ -77,6 +77,7 @@ class Predictions(NamedTuple):
     probabilities: Floats  # (test rows, classes)
     new_rows: int = 0
     copied_rows: int = 0
+    by_teacher: Floats | None = None  # the probabilities of the teacher that guided the new rows
 
 
 @dataclass(frozen=True, repr=False)
@@ -170,7 +171,9 @@ class FoldTrials:
         )
         names = [column.name for column in self.features]
         copied = rows_among(new, self.real.rows, names)
-        return Predictions(self._fit(training), len(copied), int(copied.sum()))
+        teacher = generated.model.teacher
+        by_teacher = teacher.predict_proba(self.test) if teacher else None
+        return Predictions(self._fit(training), len(copied), int(copied.sum()), by_teacher)
 
     def _all(self) -> Training:
         return self.real._replace(weights=self.real.weights * self.user_weights)

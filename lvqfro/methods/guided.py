@@ -5,6 +5,7 @@ belongs, and is not that row: it is recombined with its neighbours, and its numb
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -19,15 +20,22 @@ from lvqfro.methods import joint, suits_a_teacher
 from lvqfro.methods.candidates import Recombiner
 from lvqfro.methods.choosing import Chooser, ChosenDraw
 from lvqfro.methods.neighbourhoods import Neighbourhoods
+from lvqfro.methods.own_teacher import teach_own
 from lvqfro.methods.pool import gather_pool, pool_size
 from lvqfro.methods.screening import Screen
-from lvqfro.methods.teacher import TrainingRows, assign_folds, teach, usable_folds
-from lvqfro.table.blocks import thread_map
+from lvqfro.methods.teacher import (
+    Estimates,
+    TrainingRows,
+    assign_folds,
+    effort_for,
+    teach,
+    usable_folds,
+)
+from lvqfro.methods.teacher_classifier import TeacherClassifier
+from lvqfro.models.frames import FrameShape
+from lvqfro.table.blocks import thread_map, watched
 
 REDRAW = 0.5  # the share of a row's cells that come from neighbours
-FULL_EFFORT_CELLS = 400_000  # past this, the teacher has fewer folds and learns faster
-LEAST_COLUMNS = 20  # rows cost time in a narrow table too
-LEAST_EFFORT = 0.6
 SUREST = 0.03  # keeps a few all but certain rows from taking every new row
 LEAST_OTHER_ROWS = 1_000
 # Choosing costs several candidates a row. Past these, each chosen row stands for several.
@@ -36,19 +44,71 @@ CHOSEN_CELLS = 1_500_000
 LEAST_CHOSEN_ROWS = 2_000
 
 
+class _Lesson(NamedTuple):
+    """What the teacher has learned about one class."""
+
+    learner: RuleLearner
+    rows: Ints  # of the sample
+    counts: Floats  # how many of the table's rows each stands for
+    estimates: Estimates
+
+
+class _Taught(NamedTuple):
+    plan: Plan  # with the teacher's rows as its sample
+    features: Features
+    X: Floats
+    lessons: dict[int, _Lesson]  # by class
+    teacher: TeacherClassifier
+
+
 def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
-    taught = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
-    if not taught or not plan.features:
+    if not (taught := _teach(plan, options, whole)):
         return replace(joint.fit(plan, options), stand_in="joint")
-    guided = gather_pool(plan, _features(plan), options, whole) if whole else plan
-    guided = replace(guided, has_donors=True)
-    own, features = replace(options, redraw=options.redraw or REDRAW), _features(guided)
-    X = features.matrix(guided.survey.sample)
-    fitted = {label: _fit_class(guided, own, label, features, X, len(taught)) for label in taught}
-    if not any(fitted.values()):
-        return replace(joint.fit(plan, options), stand_in="joint")
-    classes = [fitted.get(label) or _without_teacher(guided, own, label) for label in plan.raised]
-    return Model(guided, own, classes)
+    plan, options = taught.plan, replace(options, redraw=options.redraw or REDRAW)
+    classes = [
+        _fit_class(taught, options, label)
+        if label in taught.lessons
+        else _without_teacher(plan, options, label)
+        for label in plan.raised
+    ]
+    return Model(plan, options, classes, teacher=taught.teacher)
+
+
+def fit_teacher(plan: Plan, options: Options, whole: WholeTable) -> TeacherClassifier | None:
+    """The one that `fit` would use."""
+    taught = _teach(plan, options, whole)
+    return taught.teacher if taught else None
+
+
+def _teach(plan: Plan, options: Options, whole: WholeTable | None) -> _Taught | None:
+    labels = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
+    if not labels or not plan.features:
+        return None
+    plan = gather_pool(plan, _features(plan), options, whole) if whole else plan
+    plan, features, survey = replace(plan, has_donors=True), _features(plan), plan.survey
+    X, shape = features.matrix(survey.sample), FrameShape.coded_as(features, survey.sample.schema)
+    threads = watched(thread_map(options.n_jobs), whole.progress if whole else None)
+    groups, times = (survey.sample[name] if name else None for name in (plan.group, plan.time))
+    row_weights, lessons = plan.row_weights(survey.sample), {}
+    for label in labels:
+        learner = RuleLearner(plan, label, options.seed, options.n_jobs)
+        rows, counts = _teacher_rows(learner, len(labels))
+        in_class = survey.labels[rows] == label
+        effort = min(options.effort, effort_for(len(labels), len(rows), X.shape[1]))
+        folds = assign_folds(rows, in_class, groups, times, effort, options.seed)
+        if not usable_folds(folds, in_class):
+            continue  # the groups or times leave no fold with rows of the class on both sides
+        training = TrainingRows(X[rows], features.categorical, in_class, counts * row_weights[rows])
+        if options.teacher is None:
+            estimates = teach(training, folds, effort, options.seed, threads)
+        else:
+            estimates = teach_own(training, folds, shape, survey.sample.schema, options, threads)
+        lessons[label] = _Lesson(learner, rows, counts, estimates)
+    names = survey.classes.labels
+    totals = np.bincount(survey.labels, survey.weights * row_weights, len(names))[: len(names)]
+    models = {label: lesson.estimates.predict for label, lesson in lessons.items()}
+    teacher = TeacherClassifier(options.seed, options.n_jobs).assemble(shape, names, totals, models)
+    return _Taught(plan, features, X, lessons, teacher) if lessons else None
 
 
 def _without_teacher(plan: Plan, options: Options, label: int) -> ClassModel:
@@ -61,22 +121,11 @@ def _features(plan: Plan) -> Features:
     return Features(plan.survey.sample, plan.features, most_levels=None)
 
 
-def _fit_class(
-    plan: Plan, options: Options, label: int, features: Features, X: Floats, teachers: int
-) -> ClassModel | None:
-    """None if the groups or times leave no fold with rows of the class on both sides."""
-    learner = RuleLearner(plan, label, options.seed, options.n_jobs)
+def _fit_class(taught: _Taught, options: Options, label: int) -> ClassModel:
+    plan, features, X, lessons, _ = taught
+    (learner, rows, counts, estimates), teachers = lessons[label], len(lessons)
     rng, threads = allocation_rng(options, label), thread_map(options.n_jobs)
-    rows, counts = _teacher_rows(learner, teachers)
     in_class, row_weights = plan.survey.labels == label, plan.row_weights(plan.survey.sample)
-    cells = teachers * len(rows) * max(X.shape[1], LEAST_COLUMNS)
-    effort = min(options.effort, max(FULL_EFFORT_CELLS / cells, LEAST_EFFORT))
-    folds = assign_folds(plan, rows, in_class[rows], effort, options.seed)
-    if not usable_folds(folds, in_class[rows]):
-        return None
-    weights = counts * row_weights[rows]
-    training = TrainingRows(X[rows], features.categorical, in_class[rows], weights)
-    estimates = teach(training, folds, effort, options.seed, threads)
     if counts.max() > 1:
         learner.shortcuts.append(
             f"the teacher and the parents come from {len(rows):,} sampled rows"

@@ -1,6 +1,7 @@
-"""The guided method's teacher: a small ensemble that estimates each row's chance of a class."""
+"""The guided method's teacher: a small ensemble that estimates each row's odds of a class."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,13 +13,20 @@ from scipy.special import expit
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import positions
-from lvqfro.engine.plan import Plan
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.clocks import as_times
-from lvqfro.table.values import as_codes
+from lvqfro.table.values import Values, as_codes
 
-FOLDS, RATE, MOST_ROUNDS, PATIENCE = 5, 0.1, 400, 18
+FOLDS = 5
+RATE = 0.1
+MOST_ROUNDS = 400
+PATIENCE = 18  # rounds without a better score
 PULL = 5.0  # how strongly the blend is pulled towards equal weights
+FULL_EFFORT_CELLS = 400_000  # past this, the teacher has fewer folds and learns faster
+LEAST_COLUMNS = 20  # rows cost time in a narrow table too
+LEAST_EFFORT = 0.6
+
+Logits = Callable[[Floats], Floats]  # of rows of a matrix
 
 # One thread per model: the folds run side by side, and no result depends on the thread count.
 LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_col_wise": True}
@@ -82,19 +90,46 @@ class TrainingRows(NamedTuple):
 class Estimates(NamedTuple):
     logits: Floats  # per row, from all folds' models
     importance: Floats  # per column; they add up to at most 1
-    predict: Callable[[Floats], Floats]  # the logits of other rows
+    predict: Logits  # for other rows
 
 
-def assign_folds(plan: Plan, rows: Ints, in_class: Flags, effort: float, seed: int) -> Ints:
-    """Each row's fold. Groups stay whole, and with a time column a fold is a stretch of time."""
-    sample, units = plan.survey.sample, np.arange(len(rows))
-    if plan.group:
-        groups = as_codes(sample[plan.group])[0][rows]
-        units = np.unique(np.where(groups < 0, -1 - units, groups), return_inverse=True)[1]
+@dataclass(frozen=True)
+class Blend:
+    """A weighted sum of boosters' raw scores."""
+
+    boosters: list[lightgbm.Booster]
+    weights: list[float]
+    intercept: float
+
+    def __call__(self, X: Floats) -> Floats:
+        scores = np.full(len(X), self.intercept)
+        for booster, weight in zip(self.boosters, self.weights, strict=True):
+            scores += weight * np.asarray(booster.predict(X, raw_score=True, num_threads=1))
+        return scores
+
+
+def effort_for(teachers: int, rows: int, columns: int) -> float:
+    cells = teachers * rows * max(columns, LEAST_COLUMNS)
+    return float(np.clip(FULL_EFFORT_CELLS / cells, LEAST_EFFORT, 1))
+
+
+def assign_folds(
+    rows: Ints,
+    in_class: Flags,
+    groups: Values | None,
+    times: Values | None,
+    effort: float,
+    seed: int,
+) -> Ints:
+    """The fold of each of these rows. Groups stay whole, and with times a fold is a stretch."""
+    units = np.arange(len(rows))
+    if groups is not None:
+        codes = as_codes(groups)[0][rows]
+        units = np.unique(np.where(codes < 0, -1 - units, codes), return_inverse=True)[1]
     members = np.bincount(units, in_class)
-    if plan.time:
+    if times is not None:
         keys = np.full(len(members), np.inf)
-        np.fmin.at(keys, units, as_times(sample[plan.time])[rows])
+        np.fmin.at(keys, units, as_times(times)[rows])
     else:
         keys = np.random.default_rng([seed, 5]).random(len(members))
     # Cutting the ordered units by their rows of the class gives each fold its share of those.
@@ -127,26 +162,15 @@ def teach(
     )
     shares = np.reshape(gains, (len(MEMBERS), len(usable), -1)).sum(axis=1)
     importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
+    weights = np.repeat(blend, len(usable)) / len(usable)
+    used = np.flatnonzero(weights)
     return Estimates(
         (by_fold.mean(axis=1).T - centre) @ blend + intercept,
         importance / max(sum(blend), 1e-12),
-        partial(
-            _predict,
-            boosters,
-            np.repeat(blend, len(usable)) / len(usable),
-            intercept - centre @ blend,
+        Blend(
+            [boosters[n] for n in used], weights[used].tolist(), float(intercept - centre @ blend)
         ),
     )
-
-
-def _predict(
-    boosters: Sequence[lightgbm.Booster], weights: Floats, start: float, X: Floats
-) -> Floats:
-    logits = np.full(len(X), start)
-    for booster, weight in zip(boosters, weights, strict=True):
-        if weight:
-            logits += weight * booster.predict(X, raw_score=True, num_threads=1)
-    return logits
 
 
 def _fit_member(

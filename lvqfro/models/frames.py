@@ -42,7 +42,7 @@ class FrameShape:
     """The columns of a model's input. It holds their types and categories, and no row."""
 
     schema: pa.Schema
-    categories: dict[str, list[str]]  # by column, as sorted text; other columns are numbers
+    categories: dict[str, list[str]]  # by column, as text; other columns are numbers
 
     @classmethod
     def of(
@@ -56,6 +56,15 @@ class FrameShape:
         # XGBoost refuses a categorical column without categories.
         categories = {name: sorted(values) for name, values in seen.items() if values}
         return cls(pa.schema((n, _value_type(schema.field(n).type)) for n in kinds), categories)
+
+    @classmethod
+    def coded_as(cls, features: Features, schema: pa.Schema) -> "FrameShape":
+        """With the same columns and codes, so that both give the same matrix."""
+        levels = {
+            name: found.cast(pa.string()).to_pylist() for name, found in features.levels.items()
+        }
+        fields = ((name, _value_type(schema.field(name).type)) for name in features.names)
+        return cls(pa.schema(fields), {name: found for name, found in levels.items() if found})
 
     @property
     def frame_names(self) -> list[str]:
@@ -71,21 +80,53 @@ class FrameShape:
 
     def frame(self, rows: Any) -> pd.DataFrame:
         """Numbers as floats, and categories as pandas' own. An unknown category becomes null."""
+        frame = self.frame_of_matrix(self.matrix(rows))
+        return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
+
+    def matrix(self, rows: Any) -> Floats:
+        """With each category as its place in `categories`."""
         cells = self._columns(rows)
-        columns: dict[str, Any] = {}
-        for field, name in zip(self.schema, self.frame_names, strict=True):
+        matrix = np.empty((len(rows), len(self.schema)), order="F")
+        for place, field in enumerate(self.schema):
             try:
                 if known := self.categories.get(field.name):
-                    codes = _category_codes(cells[field.name], field.type, known)
-                    columns[name] = pd.Categorical.from_codes(codes, known)
+                    matrix[:, place] = _category_codes(cells[field.name], field.type, known)
                 else:
-                    columns[name] = _numbers(cells[field.name], field.type)
+                    matrix[:, place] = _numbers(cells[field.name], field.type)
             except (pa.ArrowException, ValueError) as error:
                 raise InputError(
                     f"Column {field.name!r} holds {cells[field.name].type} here and {field.type} "
                     f"in the training rows, and cannot be converted: {error}"
                 ) from None
-        return pd.DataFrame(columns, index=rows.index if isinstance(rows, pd.DataFrame) else None)
+        return matrix
+
+    def frame_of_matrix(self, matrix: Floats) -> pd.DataFrame:
+        columns = {}
+        for name, shown, cells in zip(self.schema.names, self.frame_names, matrix.T, strict=True):
+            if known := self.categories.get(name):
+                cells = pd.Categorical.from_codes(np.nan_to_num(cells, nan=-1).astype(int), known)
+            columns[shown] = cells
+        return pd.DataFrame(columns, index=pd.RangeIndex(len(matrix)), copy=False)
+
+    def rows_of_matrix(self, matrix: Floats, source: pa.Schema) -> pa.Table:
+        """In the source's own types."""
+        columns = {}
+        for field, numbers in zip(self.schema, matrix.T, strict=True):
+            cells, kind = pa.array(numbers, from_pandas=True), field.type
+            if known := self.categories.get(field.name):
+                codes, values = cells.cast(pa.int32()), pa.array(known).cast(kind)
+                is_dictionary = pa.types.is_dictionary(source.field(field.name).type)
+                cells = (
+                    pa.DictionaryArray.from_arrays(codes, values)
+                    if is_dictionary
+                    else values.take(codes)
+                )
+            elif is_time(kind):
+                cells = cells.cast(f"int{kind.bit_width}", safe=False).view(kind)
+            elif not pa.types.is_decimal(kind):  # models take no decimals
+                cells = cells.cast(kind, safe=False)
+            columns[field.name] = cells
+        return pa.table(columns)
 
     def _columns(self, rows: Any) -> dict[str, pa.Array]:
         """The features of a pandas, Polars or Arrow table, under their own names or a frame's."""
@@ -102,9 +143,7 @@ class FrameShape:
         sought = names if present.keys() >= set(names) else sought
         if missing := [name for name in sought if name not in present]:
             raise InputError(f"The rows lack the columns {quoted(missing)}.")
-        return {
-            name: _as_arrow(rows[present[key]]) for name, key in zip(names, sought, strict=True)
-        }
+        return {name: as_arrow(rows[present[key]]) for name, key in zip(names, sought, strict=True)}
 
 
 def class_codes(names: Sequence[str], counts: Sequence[int] | Ints) -> Ints:
@@ -124,7 +163,7 @@ def _value_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
-def _as_arrow(column: Any) -> pa.Array:
+def as_arrow(column: Any) -> pa.Array:
     if isinstance(column, pd.Series):
         try:
             column = pa.array(column, from_pandas=True)
@@ -156,7 +195,7 @@ def _numbers(cells: pa.Array, kind: pa.DataType) -> Floats:
     return np.asarray(np.clip(numbers, -LARGEST_NUMBER, LARGEST_NUMBER))
 
 
-def _category_codes(cells: pa.Array, kind: pa.DataType, known: list[str]) -> Ints:
+def _category_codes(cells: pa.Array, kind: pa.DataType, known: list[str]) -> Floats:
     codes, values = as_codes(cells)
     categories = pa.array(known)
     if is_text(kind) and is_number(values.type):
@@ -165,5 +204,4 @@ def _category_codes(cells: pa.Array, kind: pa.DataType, known: list[str]) -> Int
         categories = pa.array(pd.to_numeric(known, errors="coerce"), pa.float64())
     else:
         values = plain(_converted(values, kind)).cast(pa.string())
-    places = pc.index_in(values, categories).fill_null(-1).to_numpy()
-    return np.append(places, -1)[codes]
+    return np.append(as_numbers(pc.index_in(values, categories)), np.nan)[codes]

@@ -72,6 +72,8 @@ def refuse_unless_classifier(model: Any, use: str) -> None:
         raise InputError(
             f"The {use} must be a classifier, such as LogisticRegression(), or its name."
         )
+    if unfitted_copy(model) is model:
+        raise InputError(f"The {use} is frozen, but it must learn from each fold's own rows.")
 
 
 def _split(entry: str) -> tuple[str, str]:
@@ -98,7 +100,7 @@ def _find_class(name: str) -> Any:
     if name not in known:
         nearest = difflib.get_close_matches(name, [*known, *PACKAGES], n=3, cutoff=0)
         raise InputError(
-            f"The model {name!r} is not a scikit-learn classifier that works without arguments. "
+            f"{name!r} is not a scikit-learn classifier that works without arguments. "
             f"The nearest names are {quoted(nearest)}."
         )
     return known[name]

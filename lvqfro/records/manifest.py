@@ -9,6 +9,7 @@ from lvqfro.records.profile import ColumnProfile
 from lvqfro.records.record import Record
 
 FORMAT_VERSION = 1
+TEACHER_FILE = "teacher.json.gz"
 
 FeatureKind = Literal["number", "category"]
 

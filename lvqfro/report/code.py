@@ -1,6 +1,6 @@
 """Python that follows a version's advice. It runs as it is printed."""
 
-from lvqfro.records.manifest import Manifest
+from lvqfro.records.manifest import TEACHER_FILE, Manifest
 from lvqfro.report.summary import rows_set_aside
 from lvqfro.versions.training import label_codes, weight_column
 from lvqfro.wording import short
@@ -41,6 +41,13 @@ def code_lines(manifest: Manifest, output: str) -> list[str]:
             "    scores, out, version, reference=model.predict_proba(X_validation), "
             "labels=y_validation",
             ")",
+        ]
+    if TEACHER_FILE in manifest.files:
+        lines += [
+            "",
+            "# The teacher needs no training or correction. Its columns are teacher.classes_.",
+            'teacher = lvqfro.read(out, version, part="teacher")',
+            "by_teacher = teacher.predict_proba(rows)",
         ]
     return lines
 

@@ -3,11 +3,16 @@
 The Prefect form renders `X | None` and dicts badly, so "not set" is an empty text, list or 0.
 """
 
+from typing import Self
+
+from pydantic import model_validator
+
 from lvqfro.settings.base import Section, describe_errors, parse
 from lvqfro.settings.evidence import EvidenceSettings
 from lvqfro.settings.method import ColumnSettings, Limits, MethodSettings
 from lvqfro.settings.reading import ReadSettings
 from lvqfro.settings.running import RunSettings
+from lvqfro.settings.teacher import DEFAULT_TEACHER, TeacherSettings
 
 __all__ = [
     "ColumnSettings",
@@ -18,10 +23,25 @@ __all__ = [
     "RunSettings",
     "Section",
     "Settings",
+    "TeacherSettings",
     "describe_errors",
     "parse",
 ]
 
 
-class Settings(RunSettings, Limits, ReadSettings, ColumnSettings, EvidenceSettings, MethodSettings):
+class Settings(
+    RunSettings,
+    Limits,
+    ReadSettings,
+    ColumnSettings,
+    EvidenceSettings,
+    TeacherSettings,
+    MethodSettings,
+):
     """How to rebalance a table. The defaults suit most tables."""
+
+    @model_validator(mode="after")
+    def _teacher_has_a_use(self) -> Self:
+        if self.teacher != DEFAULT_TEACHER and self.method not in ("auto", "guided"):
+            raise ValueError(f"a teacher is for the method guided, not {self.method}")
+        return self

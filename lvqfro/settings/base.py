@@ -1,10 +1,11 @@
 """What every group of settings shares."""
 
+import json
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from lvqfro.errors import InputError
 
@@ -13,6 +14,15 @@ Parsed = TypeVar("Parsed", bound=BaseModel)
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _as_name_values(given: Any) -> Any:
+    if isinstance(given, Mapping):
+        return [f"{key}={json.dumps(value, default=str)}" for key, value in given.items()]
+    return given
+
+
+NameValues = Annotated[list[str], BeforeValidator(_as_name_values)]  # or a mapping
 
 
 def parse(model: type[Parsed], values: Any) -> Parsed:

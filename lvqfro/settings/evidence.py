@@ -1,12 +1,10 @@
 """How rebalancing is measured, and how rows are set aside."""
 
-import json
-from collections.abc import Mapping
 from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from lvqfro.settings.base import Section
+from lvqfro.settings.base import NameValues, Section
 
 Metric = Literal[
     "ranking", "auc", "ap", "f1", "gmean", "score", "recall_at_fpr", "precision_at_k", "cost"
@@ -54,14 +52,14 @@ class EvidenceSettings(Section):
         "it. If the time column holds numbers, this is in its units.",
     )
     evaluate: bool = Field(
-        True, description="Measure by cross-validation whether rebalancing helps this table."
+        True, description="Measure by cross-validation whether rebalancing helps the model."
     )
     model: str = Field(
         "LGBMClassifier",
         description="The classifier that the evidence is measured with: LGBMClassifier, "
         "XGBClassifier, CatBoostClassifier, or one of scikit-learn, such as LogisticRegression.",
     )
-    model_parameters: list[str] = Field(
+    model_parameters: NameValues = Field(
         [], description="The model's parameters, as NAME=VALUE, such as num_leaves=15."
     )
     metric: Metric = Field(
@@ -85,13 +83,6 @@ class EvidenceSettings(Section):
     allow_worse: bool = Field(
         False, description="Publish even if the result is clearly worse than the untouched table."
     )
-
-    @field_validator("model_parameters", mode="before")
-    @classmethod
-    def _accept_parameter_mapping(cls, parameters: Any) -> Any:
-        if isinstance(parameters, Mapping):
-            return [f"{key}={json.dumps(value, default=str)}" for key, value in parameters.items()]
-        return parameters
 
     @field_validator("cutoff", mode="before")
     @classmethod

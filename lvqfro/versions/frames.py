@@ -1,7 +1,7 @@
 """A version's tables for Python users."""
 
 import os
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from lvqfro.errors import InputError
 from lvqfro.versions.catalog import Catalog
@@ -15,28 +15,36 @@ def read(
     output: str | os.PathLike[str],
     version: int | None = None,
     *,
-    part: Literal["data", "lineage", "rules", "holdout", "validation"] = "data",
+    part: Literal["data", "lineage", "rules", "holdout", "validation", "teacher"] = "data",
     rows: Literal["all", "real", "new"] = "all",
     arrow: bool = False,
-) -> "pd.DataFrame | pa.Table":
-    """Read a published table.
+) -> Any:
+    """Read a part of a published version. To train on it, see `load`.
 
     Parameters
     ----------
-    output : a run's output folder or `s3://bucket/key` address.
-    version : its number. By default, the latest.
-    part : the balanced table, its lineage, the rules, or real rows that were set aside: the
-        holdout for the final test, and the validation rows for early stopping and thresholds.
-    rows : of the table or its lineage, only the real rows or only the new ones. To
-        cross-validate, put the real rows through a sampler in a Pipeline.
-    arrow : give an Arrow table with exactly the written schema, in place of a DataFrame.
+    output : str or path
+        A run's output folder or `s3://bucket/key` address.
+    version : int, optional
+        By default, the latest.
+    part : str, default="data"
+        The balanced table, its "lineage", the "rules", the real rows that were set aside
+        ("holdout" and "validation"), or the "teacher" as a fitted `TeacherClassifier`.
+    rows : str, default="all"
+        Of the table or its lineage, only the "real" rows or only the "new" ones.
+    arrow : bool, default=False
+        Give an Arrow table with exactly the written schema, in place of a DataFrame.
     """
     if rows not in ("all", "real", "new"):
         raise InputError(f"rows must be 'all', 'real' or 'new', not {rows!r}.")
     balanced = part in ("data", "lineage")
-    if not balanced and (rows == "new" or (rows == "real" and part == "rules")):
+    if not balanced and (rows == "new" or (rows == "real" and part in ("rules", "teacher"))):
         raise InputError(f"The part {part!r} has no {rows} rows. Leave rows out.")
     found = Catalog(output).get(version)
+    if part == "teacher":
+        from lvqfro.versions.teacher import read_teacher  # which loads LightGBM
+
+        return read_teacher(found)
     table = found.read(part)
     if balanced and rows != "all":
         # Real rows come first, so a slice parts them from the new ones without a copy.
