@@ -1,10 +1,11 @@
 """How well LightGBM ranks unseen rows after each treatment of real tables. Prints Markdown.
 
     pip install '.[bench]'
-    python benchmarks/ranking.py [peers] [small] [large] [--seeds 2]
+    python benchmarks/ranking.py [models] [peers] [large] [--seeds 3]
 
 Ranking is the mean of ROC AUC and average precision, in percent. Each seed trains on 60% of a
-table, or 10,000 rows at most, and tests on up to 40,000 others.
+table, or 10,000 rows at most. A sixth as many validation rows correct the guided table's
+probabilities, and up to 40,000 others are the test.
 """
 
 import argparse
@@ -16,14 +17,15 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from imblearn.over_sampling import SMOTE, SMOTENC
-from real_tables import TUNED, UNTUNED, load
-from sklearn.metrics import average_precision_score, roc_auc_score
+from real_tables import UNTUNED, load
+from sklearn.metrics import average_precision_score, log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
-from lvqfro import GuidedLVQFRO, JointLVQFRO, methods
-from lvqfro.methods import guided, pool
+from lvqfro import GuidedLVQFRO, JointLVQFRO, TeacherClassifier, correct_probabilities
+from lvqfro.methods import pool
+from lvqfro.scoring.early_stopping import fit_early_stopped
 from lvqfro.study.summary import markdown_table
 
 LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_col_wise": True}
@@ -73,6 +75,16 @@ def after(sampler, X, y, X_test, seed):
     return default_model(*sampler(random_state=seed, n_jobs=1).fit_resample(X, y), X_test)
 
 
+def early_stopped(X, y, X_test, seed):
+    """The verdict's: it stops on a fifth of the rows, and is then fitted to all of them."""
+    *_, stopping = StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y)
+    return fit_early_stopped(X, y, np.ones(len(y)), 2, stopping, seed).predict(X_test)
+
+
+def teacher(X, y, X_test, seed):
+    return TeacherClassifier(random_state=seed, n_jobs=1).fit(X, y).predict_proba(X_test)[:, 1]
+
+
 def smotenc(seed):
     return lambda codes: SMOTENC(codes, random_state=seed) if codes else SMOTE(random_state=seed)
 
@@ -92,74 +104,73 @@ TREATMENTS = {
     ),
     "SMOTENC": lambda X, y, X_test, seed: after_peer(smotenc(seed), X, y, X_test),
     "MGS-GRF": lambda X, y, X_test, seed: after_peer(mgs_grf(seed), X, y, X_test),
-    "Tuned LightGBM": tuned_model,
+    "Early-stopped": early_stopped,
+    "Teacher": teacher,
+    "Tuned and bagged": tuned_model,
 }
 
 
-def rankings(name, treatments, seeds, rows=10_000):
+def measure(name, treatments, seeds, rows=10_000):
+    """Each treatment's ranking and log loss, as the mean over the seeds."""
     X, y = load(name)
     size, found = min(int(0.6 * len(X)), rows), []
+    others = min(len(X) - size, 40_000 + size // 6)
     for seed in range(seeds):
-        X_train, X_test, y_train, truth = train_test_split(
-            X,
-            y,
-            train_size=size,
-            test_size=min(len(X) - size, 40_000),
-            stratify=y,
-            random_state=seed,
+        X_train, X_other, y_train, y_other = train_test_split(
+            X, y, train_size=size, test_size=others, stratify=y, random_state=seed
         )
-        scores = {n: TREATMENTS[n](X_train, y_train, X_test, seed) for n in treatments}
-        found.append(
-            {
-                n: 50 * (roc_auc_score(truth, s) + average_precision_score(truth, s))
-                for n, s in scores.items()
-            }
-        )
-    return pd.DataFrame(found).mean()
+        labels, truth = np.split(y_other, [size // 6])
+        for treatment in treatments:
+            predicted = TREATMENTS[treatment](X_train, y_train, X_other, seed)
+            reference, scores = np.split(predicted, [size // 6])
+            ranking = 50 * (roc_auc_score(truth, scores) + average_precision_score(truth, scores))
+            if treatment == "Guided":
+                # With labels, any sampler of these classes serves as the source.
+                source = JointLVQFRO(n_jobs=1).fit(X_train, y_train)
+                scores = correct_probabilities(scores, source, reference=reference, labels=labels)
+            found.append((treatment, ranking, log_loss(truth, scores)))
+    found = pd.DataFrame(found, columns=["treatment", "Ranking", "Log loss × 100"])
+    return found.groupby("treatment", sort=False).mean() * [1, 100]
+
+
+def compare(treatments, metrics, seeds):
+    found = {name: measure(name, treatments, seeds) for name in UNTUNED}
+    for metric in metrics:
+        table = pd.DataFrame({name: own[metric] for name, own in found.items()}).T
+        table.loc["Mean"] = table.mean()
+        print(markdown_table(table.rename_axis(metric)), end="\n\n", flush=True)
+
+
+def models(seeds):
+    """What each kind of user gets."""
+    treatments = ["Untouched", "Early-stopped", "Guided", "Teacher", "Tuned and bagged"]
+    compare(treatments, ["Ranking", "Log loss × 100"], seeds)
 
 
 def peers(seeds):
-    for title, names in (("Not tuned on", UNTUNED), ("Tuned on", [*TUNED, "flights"])):
-        table = pd.DataFrame({name: rankings(name, TREATMENTS, seeds) for name in names}).T
-        table.loc["Mean"] = table.mean()
-        print(markdown_table(table.rename_axis(title)), end="\n\n", flush=True)
-
-
-def small(seeds):
-    """The size from which a teacher pays."""
-    with patch.multiple(methods, TEACHER_TABLE_ROWS=0, TEACHER_CLASS_ROWS=10):
-        table = {
-            rows: pd.DataFrame(
-                rankings(n, ["Untouched", "Guided", "Joint"], seeds, rows)
-                for n in [*TUNED, "flights"]
-            ).mean()
-            for rows in (500, 1_000, 2_000, 4_000)
-        }
-    print(
-        markdown_table(pd.DataFrame(table).T.rename_axis("Training rows")), end="\n\n", flush=True
-    )
+    compare(["Joint", "Class weights", "SMOTENC", "MGS-GRF"], ["Ranking"], seeds)
 
 
 def large(seeds):
     """What the bounded pool and the quicker teacher cost, on 200,000 flights."""
-    found = rankings("flights", ["Untouched", "Guided", "Joint"], seeds, 200_000)
+    found = measure("flights", ["Untouched", "Guided", "Joint"], seeds, 200_000).Ranking
     with (
         patch.multiple(pool, POOL_ROWS=10**9, POOL_CELLS=10**12),
-        patch.object(guided, "LEAST_EFFORT", 1),
+        patch("lvqfro.methods.teacher.LEAST_EFFORT", 1),
     ):
-        found["Guided, on all rows"] = rankings("flights", ["Guided"], seeds, 200_000).Guided
+        found["Guided, on all rows"] = measure("flights", ["Guided"], seeds, 200_000).Ranking.Guided
     print(
         markdown_table(found.to_frame("Ranking").rename_axis("Treatment")), end="\n\n", flush=True
     )
 
 
 if __name__ == "__main__":
-    sections = {section.__name__: section for section in (peers, small, large)}
+    sections = {section.__name__: section for section in (models, peers, large)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("sections", nargs="*", default=list(sections))
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
     with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         for section in options.sections:

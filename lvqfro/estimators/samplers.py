@@ -1,5 +1,6 @@
 """The oversamplers, as imbalanced-learn estimators."""
 
+import copy
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from imblearn.over_sampling.base import BaseOverSampler
-from sklearn.base import clone
+from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from sklearn_compat.utils.validation import validate_data
@@ -359,7 +360,11 @@ class GuidedLVQFRO(RuleSampler):
         return super()._settings(columns | teacher)
 
     def __sklearn_clone__(self) -> Self:
-        parameters = self.get_params(deep=False)
-        teacher = parameters.pop("teacher")
-        teacher = unfitted_copy(teacher) if hasattr(teacher, "fit") else teacher
-        return type(self)(**clone(parameters, safe=False), teacher=teacher)
+        # scikit-learn cannot clone every teacher, so it clones all else.
+        bare = copy.copy(self)
+        bare.teacher = None
+        cloned: Self = BaseEstimator.__sklearn_clone__(bare)
+        cloned.teacher = (
+            unfitted_copy(self.teacher) if hasattr(self.teacher, "fit") else self.teacher
+        )
+        return cloned

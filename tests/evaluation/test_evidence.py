@@ -192,6 +192,7 @@ def test_a_clear_loss_is_worse():
 
 def test_the_previous_choice_stays_while_no_other_is_clearly_better(monkeypatch):
     quicken(monkeypatch, folds=5)
+    monkeypatch.setattr("lvqfro.methods.TEACHER_TABLE_ROWS", 1000)
     table = event(300, 0.2, 3)
     first = weigh(table, model="LogisticRegression")
     assert first.chosen == "joint"
@@ -202,7 +203,7 @@ def test_the_previous_choice_stays_while_no_other_is_clearly_better(monkeypatch)
 
 
 def test_a_spread_that_the_user_set_is_the_only_one_tried():
-    evidence = weigh(event(strength=2), spread=0.3, model="GaussianNB")
+    evidence = weigh(event(90, 0.3, 2), spread=0.3, model="GaussianNB")
     assert [t.name for t in evidence.trials if t.method] == ["joint, spread 0.3"]
 
 
@@ -279,12 +280,6 @@ def test_a_candidate_trains_on_the_kept_share_of_the_majority(monkeypatch, fold_
     weigh(event(1000, 0.1, 1), majority_share=0.25, **QUICK)
     assert set(seen) == {(180, 180), (720, 80), (180, 80)}  # balanced or weighted; untouched; kept
     assert [real.num_rows for real, *_ in fold_rows] == [800] * 5
-
-
-def test_the_teacher_never_sees_the_rows_that_test_it(fold_rows):
-    evidence = weigh(event(2000, 0.1), model="KNeighborsClassifier", method="guided")
-    assert [real.num_rows for real, *_ in fold_rows] == [1600] * 5
-    assert auc(evidence) < 56
 
 
 def test_declared_relations_hold_in_folds(fold_rows):
@@ -429,3 +424,9 @@ def test_parameters_reach_the_model():
 def test_a_bad_parameter_is_refused(parameter, message):
     with pytest.raises(InputError, match=message):
         check_evidence_settings(Settings(model_parameters=[parameter]))
+
+
+def test_the_teacher_never_sees_the_rows_that_test_it(fold_rows, quick_teacher):
+    evidence = weigh(event(2000, 0.1), model="KNeighborsClassifier", method="guided")
+    assert [real.num_rows for real, *_ in fold_rows] == [1600] * 5
+    assert auc(evidence) < 56 and auc(evidence, "teacher") < 56

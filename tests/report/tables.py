@@ -48,7 +48,7 @@ def with_evidence(version, train_on="balanced"):
         metric="f1",
         trials=[trial("untouched table", 0), trial(name, 4.04, method="joint", spread=0.25)],
     )
-    return changed(version, evidence=evidence)
+    return changed(version, evidence=evidence, spread=0.25)
 
 
 def off_screen(page, width):

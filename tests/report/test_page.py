@@ -104,7 +104,15 @@ def test_a_browser_shows_names_as_text_and_requests_nothing(mixed, browser, tmp_
 def test_the_top_says_what_to_do_and_what_changed(mixed):
     page = render_report(with_evidence(mixed))
     top = text_of(sections(page)["next"])
-    assert list(sections(page)) == ["next", "evidence", "rules", "balance", "shapes", "details"]
+    assert list(sections(page)) == [
+        "next",
+        "evidence",
+        "how",
+        "rules",
+        "balance",
+        "shapes",
+        "details",
+    ]
     assert page.count("Train on the balanced rows.") == 1
     for expected in (
         "Train on the balanced",

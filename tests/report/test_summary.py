@@ -4,7 +4,7 @@ import sys
 
 from lvqfro.records.evidence import Split
 from lvqfro.records.manifest import ClassCount
-from lvqfro.records.new_rows import NewRowsRecord
+from lvqfro.records.new_rows import Closeness, NewRowsRecord
 from lvqfro.report.page import render_report
 from lvqfro.report.summary import summary_lines, verdict
 from tests.report.tables import changed, with_evidence
@@ -15,7 +15,7 @@ def test_the_summary_tells_the_run(mixed):
     for expected in (
         "late 40 -> 459",
         "Method: joint, seed 0",
-        "1 taken from the parent: id",
+        "1 copied from a real row of the class: id",
         "1 dropped: secret",
         "gross == net + tax",
         "Drift in drifting",
@@ -32,7 +32,9 @@ def test_control_characters_are_spelt_out(mixed):
 
 def test_many_classes_and_notes_stay_brief(mixed):
     classes = [ClassCount(label=f"{n}" * 200, before=n, after=100) for n in range(1, 101)]
-    lines = summary_lines(changed(mixed, classes=classes, notes=["thin"] * 100).manifest)
+    lines = summary_lines(
+        changed(mixed, classes=classes, notes=["thin"] * 100, split=None).manifest
+    )
     assert len(lines) <= 30 and max(map(len, lines)) < 200
     assert "and 94 more classes: 4,935 -> 9,400" in map(str.strip, lines)
 
@@ -55,6 +57,11 @@ def test_new_rows_are_described_plainly(mixed):
     found = NewRowsRecord(
         other_class_share=0.62,
         copied_share=0.0,
+        features=9,
+        changed_cells=4.2,
+        repeated_share=0.01,
+        beside_other_class=Closeness(new=0.031, real=0.1),
+        beside_any_row=Closeness(new=0.2, real=0.11),
         mean_shifts={"tax": 0.01, "net": -0.6},
         inherited_columns=["gaps"],
     )
@@ -67,8 +74,9 @@ def test_new_rows_are_described_plainly(mixed):
     assert page.index("gives the label away") < page.index('id="verdict"')
     assert f"{drawn} of 11 drawn" in page
     for text in ("".join(lines), page):
-        assert "62% of the new rows have a parent of another class, and 0% equal a real row" in text
-        assert "3.1% fail a test of plausibility, against 2%" in text
+        assert "in 4.2 of 9 features on average, and 62% have a parent of another class" in text
+        assert "3.1% lie right beside a real row of another class, and 20% beside any" in text
+        assert "0% equal a real row, and 1% repeat another" in text
         assert "deviations: net by 0.6." in text
 
 
