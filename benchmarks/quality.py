@@ -61,14 +61,17 @@ TABLES = {
 }
 TITLES = {"tuned": "that JointLVQFRO was tuned on", "untuned": "that were not used for tuning"}
 
-NONE, JOINT = "no sampling", "JointLVQFRO"
+NONE = "no sampling"
+JOINT = "JointLVQFRO"
 PEERS = ["random copies", "SMOTE", "Borderline-SMOTE", "ADASYN", "ProWSyn", "polynom-fit-SMOTE"]
 OURS = ["FRO", "LVQFRO", JOINT]
 SAMPLERS = [NONE, *PEERS, *OURS]
 METRICS = ["G-mean", "F1", "ROC AUC", "Avg. precision"]
 
-FOLDS, REPEATS = 5, 2
-MOST_ROWS, LEAST_RARE_ROWS = 1_500, 100
+FOLDS = 5
+REPEATS = 2
+MOST_ROWS = 1_500  # larger tables are sampled, to keep the benchmark short
+LEAST_RARE_ROWS = 100  # in such a sample
 TIE = 0.1  # points of score
 
 

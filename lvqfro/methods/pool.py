@@ -1,7 +1,7 @@
 """The rows of a large table that the teacher learns from, and that may become parents.
 
 A quick pilot model scores every row, block by block. Rows that look rare are kept more often, since
-they mark the border and give nearly all new rows. Each is weighted back by its chance to be kept.
+they mark the border and give nearly all new rows. Each is weighted back by its rate of sampling.
 """
 
 from dataclasses import dataclass, replace
@@ -22,8 +22,10 @@ from lvqfro.table.classes import Classes
 from lvqfro.table.survey import LEAST_ROWS
 from lvqfro.table.values import join_rows, take_rows
 
-POOL_ROWS, POOL_CELLS = 80_000, 2_400_000
-WIDE_ROWS, WIDE_CELLS = 20_000, 12_000_000  # a wide table gets more cells, as a teacher needs rows
+POOL_ROWS = 80_000
+POOL_CELLS = 2_400_000  # bounds the teacher's time
+WIDE_ROWS = 20_000
+WIDE_CELLS = 12_000_000  # a wide table gets more cells, as a teacher needs rows
 PILOT_ROUNDS = 40
 PILOT = {"num_leaves": 15, "learning_rate": 0.15, "lambda_l2": 5, "min_data_in_leaf": 40}
 
@@ -39,12 +41,12 @@ class _Selection:
     classes: Classes
     features: Features
     pilot: lightgbm.Booster | None
-    # Per class, a row's chance to be kept is base + slope × the pilot's chance that it is rare.
+    # Per class, rows are kept at the rate base + slope × the pilot's probability of being rare.
     base: Floats
     slope: Floats
     seed: int
 
-    def chances(self, rows: pa.Table) -> Floats:
+    def rates(self, rows: pa.Table) -> Floats:
         labels = self.classes.of_rows(rows)
         if self.pilot is None:
             return self.base[labels]
@@ -59,14 +61,14 @@ def gather_pool(plan: Plan, features: Features, options: Options, whole: WholeTa
         return plan
     placed = zip(whole.table.blocks, whole.table.starts, strict=True)
     scan = partial(_scan, _choose_selection(plan, features, options.seed))
-    samples, rows, chances = zip(*whole.mapper(scan, placed), strict=True)
+    samples, rows, rates = zip(*whole.mapper(scan, placed), strict=True)
     sample = join_rows(samples)
     pool = replace(
         survey,
         sample=sample,
         rows=np.concatenate(rows),
         labels=survey.classes.of_rows(sample),
-        weights=1 / np.concatenate(chances),
+        weights=1 / np.concatenate(rates),
     )
     return plan.on(pool, plan.missing, thread_map(options.n_jobs))
 
@@ -86,7 +88,7 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     X, rare = features.matrix(survey.sample), np.isin(survey.labels, plan.raised)
     training = TrainingRows(X, features.categorical, rare, survey.weights)
     pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
-    # Half of the room goes to all rows alike, and half by the pilot's chance.
+    # Half of the room goes to all rows alike, and half by the pilot's probability.
     mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
     others = np.append(~raised, False)
     slope = np.where(others, room / 2 / mean, 0)
@@ -96,12 +98,12 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
 
 
 def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, Ints, Floats]:
-    (block, start), samples, rows, chances = placed, [], [], []
+    (block, start), samples, rows, rates = placed, [], [], []
     for batch in block.batches():
-        numbers, own = np.arange(start, start + len(batch)), selection.chances(batch)
+        numbers, own = np.arange(start, start + len(batch)), selection.rates(batch)
         kept = np.flatnonzero(scramble(numbers, selection.seed) / 2.0**64 < own)
         samples.append(take_rows(batch, kept))
         rows.append(numbers[kept])
-        chances.append(own[kept])
+        rates.append(own[kept])
         start += len(batch)
-    return pa.concat_tables(samples), np.concatenate(rows), np.concatenate(chances)
+    return pa.concat_tables(samples), np.concatenate(rows), np.concatenate(rates)

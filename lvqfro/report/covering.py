@@ -35,8 +35,11 @@ MOST_CONDITIONS = 3
 LEAST_LIFT = 1.5  # the class's share of a rule's rows, over its share of all rows
 LEAST_COVER = 0.02  # the share of the class that a rule must add
 COMMON_VALUE = 0.1  # the share of the class from which one number is a condition, as 0 often is
-MOST_CUTS, MOST_COLUMNS = 7, 30  # per column, and per class
-SEARCHED_CELLS, LEAST_ROWS, MOST_ROWS = 3_000_000, 1_000, 15_000  # in all; per class
+MOST_CUTS = 7  # per column
+MOST_COLUMNS = 30  # the most telling ones of each class
+SEARCHED_CELLS = 3_000_000  # over all classes, which bounds the search's time
+LEAST_ROWS = 1_000  # searched per class
+MOST_ROWS = 15_000
 
 
 class _Options(NamedTuple):
@@ -173,7 +176,7 @@ def _grow(
 
 
 def _surprise(masks: Flags, member: Flags, inside: Flags) -> Floats:
-    """How unlikely by chance each mask's excess of the class is: half the G-test's statistic."""
+    """How significant each mask's excess of the class is: half the G-test's statistic."""
 
     def log_likelihood(ours: Floats, others: Floats) -> Floats:
         return np.asarray(xlogy(ours, ours) + xlogy(others, others) - xlogy(*[ours + others] * 2))

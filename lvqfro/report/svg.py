@@ -7,10 +7,14 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from lvqfro.wording import printable, width
 
 # A page's theme sets these variables. Elsewhere, as in an artifact, the light colours apply.
-INK, MUTED = "var(--ink, #1b2430)", "var(--muted, #5d6878)"
-GRID, PAPER = "var(--line, #dde2e9)", "var(--paper, #fff)"
+INK = "var(--ink, #1b2430)"
+MUTED = "var(--muted, #5d6878)"
+GRID = "var(--line, #dde2e9)"
+PAPER = "var(--paper, #fff)"
 # Blue and orange stay apart for colour-blind readers, and in grey print.
-REAL, NEW, SOURCE = "var(--real, #24599c)", "var(--new, #e8892b)", "var(--source, #d5dae2)"
+REAL = "var(--real, #24599c)"
+NEW = "var(--new, #e8892b)"
+SOURCE = "var(--source, #d5dae2)"
 THIRD = "var(--good, #1d7348)"  # for a third curve
 FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 FONT_SIZE = 12

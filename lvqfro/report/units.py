@@ -11,7 +11,9 @@ import pyarrow as pa
 from lvqfro.table.values import is_time, seconds_per_unit, show_number
 
 DIGITS = 4
-MINUTE, HOUR, DAY = 60, 3_600, 86_400
+MINUTE = 60  # in seconds
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
 _SHORT_SCALES = {12: "T", 9: "B", 6: "M", 3: "k"}
 
 
