@@ -4,6 +4,7 @@ Those imports take most of a short command's time. Prefect is left out, as it re
 from the environment when it is imported.
 """
 
+import gc
 import json
 import os
 import sys
@@ -38,4 +39,5 @@ def fork_for_each_job():
     sys.exit()
 
 
+gc.freeze()  # or each child would walk, and so copy, all that was imported
 exec(fork_for_each_job(), {"__name__": "__main__"})

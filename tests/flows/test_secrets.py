@@ -60,6 +60,8 @@ def test_four_writers_race_from_postgres_to_s3(
     with ThreadPoolExecutor(4) as pool:
         runs = [pool.submit(copy_context().run, write, seed) for seed in range(4)]
     results = [run.result() for run in runs]
+    for name, value in KEYS.items():  # to read it back
+        monkeypatch.setenv(name, value)
 
     assert sorted(result.version for result in results) == [1, 2, 3, 4]
     for seed, result in enumerate(results):
