@@ -221,12 +221,12 @@ class Inspection:
             return relation.broken(rows)
         old = take_rows(self.survey.sample.select(relation.columns), parents)
         if relation.slopes:
-            return relation.strays(rows, old)
-        # Without a formula, the columns must be those of one real row.
-        changed = hash_rows(rows, relation.columns) != hash_rows(old, relation.columns)
-        if changed.any():
-            changed &= ~rows_among(rows, self.survey.sample, relation.columns)
-        return np.asarray(changed)
+            suspect = relation.strays(rows, old)
+        else:
+            suspect = hash_rows(rows, relation.columns) != hash_rows(old, relation.columns)
+        if suspect.any():  # the columns may also come whole from another real row
+            suspect &= ~rows_among(rows, self.survey.sample, relation.columns)
+        return np.asarray(suspect)
 
 
 def _find(rows: Ints, stated: Ints) -> Ints:

@@ -18,7 +18,7 @@ from lvqfro.table.values import as_codes, as_numbers, is_time
 
 TELLING_ROWS = 2  # a value that no more rows hold, and none of the class, leads back to them
 TELLING_TIMES = 400  # so does a time that is rarer than a day in a year
-DRAW_WIDTH = 0.15  # of a draw, as a share of the neighbourhood's standard deviation in ranks
+DRAW_WIDTH = 0.03  # of a draw, as a share of the neighbourhood's standard deviation in ranks
 LEAST_WIDTH = 1.5  # in rows
 
 

@@ -13,7 +13,8 @@ from lvqfro.relations.kinds import Tie
 from lvqfro.table.values import as_numbers, is_time
 
 MEASURED_ROWS = 500  # of the class, for how far real rows lie from other classes
-CLOSEST_SHARE = 0.1  # no new row lies as close to another class as this share of real rows does
+CLOSEST_SHARE = 0.1
+LEAST_SHARE = 0.02
 
 
 class Screen:
@@ -35,10 +36,12 @@ class Screen:
         others = np.ascontiguousarray(around.points[~around.in_class].T)
         real = nearest_of_all(around.points[members], others, np.full(len(members), -1))[0]
         self.guards = np.where(around.in_class[around.rows], -1, around.rows)
-        self.least = np.full(len(around.X), np.quantile(real, CLOSEST_SHARE) * 1.001 + 1e-6)
-        # A real row that is closer than that may still have new rows, which come no closer.
-        own = nearest_of_some(around.points, around.points, self.guards)
-        self.least = np.where(around.in_class, np.minimum(self.least, own), self.least)
+        # A row must lie as far out as nine in ten real ones do. Where real rows crowd, it is enough
+        # to come no closer to another class than its parent does.
+        least, limit = np.quantile(real, [LEAST_SHARE, CLOSEST_SHARE])
+        own = nearest_of_some(around.points, around.points, self.guards[:, 1:].copy())
+        own = np.where(around.in_class, own, np.maximum(own, least))
+        self.least = np.minimum(own, limit * 1.001 + 1e-6)
 
     def passes(self, draft: Draft, matrix: Floats, points: Floats) -> Flags:
         """`matrix` and `points` hold the same rows, as features and as coordinates."""

@@ -256,13 +256,14 @@ def test_an_order_with_two_typos_is_broken_no_more_often_than_in_real_rows(rng):
 
 
 @pytest.mark.parametrize("options", [{}, {"time_column": "booked"}])
-def test_a_visit_is_never_before_the_day_of_booking(rng, options):
+def test_a_visit_is_never_before_the_day_of_booking(rng, options, tmp_path):
     X, y = patients(rng, ROWS)
     X["booked"] = pd.Timestamp("2025-01-01") + pd.to_timedelta(
         rng.integers(170_000, size=ROWS), "m"
     )
     X["visit"] = X.booked.dt.floor("D") + pd.to_timedelta(rng.geometric(0.2, ROWS) - 1, "D")
-    new, *_ = raised(X, y, **options)
+    publish(X.assign(y=y), tmp_path, **options)
+    new = lvqfro.read(tmp_path / "out")
     assert (new.visit >= new.booked.dt.floor("D")).all()
 
 
