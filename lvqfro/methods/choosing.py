@@ -20,13 +20,13 @@ from lvqfro.methods.screening import Screen
 from lvqfro.table.blocks import thread_map
 
 CANDIDATES = 8  # per new row and try
-TRIES = 3  # per parent, each with more cells moved and wider draws
+TRIES = 3  # per parent
 OWN_CLASS_FACTOR = 0.8  # a parent of the class is no one else's row, so fewer of its cells move
 TAUGHT_CANDIDATES = 8_000  # that the judge learns from, beside the real rows
 CELLS_AT_ONCE = 600_000
 # The costs of a choice, beside the chi-squared distance between new rows' bins and their parents'.
 LOGIT_COST = 0.2
-COPY_COST = 1.0  # so a parent of the class is repeated only where every change would mislead
+COPY_COST = 1e6  # a parent of the class is repeated only if nothing else fits
 PRIOR_ROWS = 10  # added to each bin, so that nearly empty ones do not decide
 
 
@@ -72,8 +72,8 @@ class Chooser:
         weights = weights / (np.bincount(bins.ravel(), minlength=len(weights)) + PRIOR_ROWS)
         excess, slots = np.zeros(len(weights)), np.arange(len(wanted))
         size = max(CELLS_AT_ONCE // CANDIDATES // around.X.shape[1], 16)
-        for attempt in range(TRIES + 1):
-            # A parent that gives no fit row makes way for its donor, which always can.
+        for attempt in range(2 * TRIES):
+            # A parent that gives no fit row makes way for its donor, which can be repeated.
             parents = wanted if attempt < TRIES else self.recombiner.donors_of(wanted, rng)
             batches = [slots[start : start + size] for start in range(0, len(slots), size)]
             jobs = [(parents[b], logits[b], rng.spawn(1)[0]) for b in batches]
@@ -99,9 +99,13 @@ class Chooser:
     def _candidates(
         self, parents: Ints, attempt: int, rng: np.random.Generator
     ) -> tuple[Recipes, Draft, Flags]:
-        shares = self.options.redraw * np.where(self.around.in_class[parents], OWN_CLASS_FACTOR, 1)
-        recipes, complete = self.recombiner.recipes(parents, 1 - (1 - shares) ** 2**attempt, rng)
-        return recipes, self.recombiner.draw(recipes, rng, widening=2**attempt), complete
+        # A later try moves further from a parent of another class, and stays nearer to one of its own.
+        own, redraw = self.around.in_class[parents], self.options.redraw
+        shares = np.where(
+            own, redraw * OWN_CLASS_FACTOR / 2**attempt, 1 - (1 - redraw) ** 2**attempt
+        )
+        recipes, complete = self.recombiner.recipes(parents, shares, rng)
+        return recipes, self.recombiner.draw(recipes, rng, widening=4**attempt), complete
 
     def _offer(
         self, judge: Judge, attempt: int, job: tuple[Ints, Floats, np.random.Generator]
@@ -110,6 +114,7 @@ class Chooser:
         parents = np.repeat(asked, CANDIDATES)
         recipes, draft, complete = self._candidates(parents, attempt, rng)
         copies = self.around.in_class[parents] & (np.arange(len(parents)) % CANDIDATES == 0)
+        copies &= attempt == TRIES - 1
         recipes.sources[copies] = parents[copies, np.newaxis]
         for name, ticks in draft.ticks.items():
             ticks[copies] = draft.columns[name].ticks[parents[copies]]

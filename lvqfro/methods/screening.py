@@ -51,7 +51,7 @@ class Screen:
         """Unlike its parent, with nothing that leads back to it, and far from other classes."""
         around = self.around
         changed = (matrix != around.X[parents]) & ~(np.isnan(matrix) & np.isnan(around.X[parents]))
-        new = changed.sum(axis=1) >= np.where(around.in_class[parents], 1, 2)
+        new = changed.sum(axis=1) >= np.where(around.in_class[parents], 1, min(matrix.shape[1], 2))
         new &= ~(self.telling[parents] & ~changed).any(axis=1)
         distances = nearest_of_some(points, around.points, self.guards[parents])
         return np.asarray(new & (distances >= self.least[parents]))

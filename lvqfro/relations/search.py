@@ -20,7 +20,7 @@ from lvqfro.relations.kinds import (
 )
 from lvqfro.relations.lookups import find_lookups
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
-from lvqfro.relations.ties import find_ties
+from lvqfro.relations.ties import EXACT, find_ties
 from lvqfro.table.values import (
     as_codes,
     as_numbers,
@@ -68,7 +68,8 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
         if column.name in names and is_ordered(probe[column.name].type) and own.max() > 0
     ]
     ties = find_ties(probe.slice(0, TIE_ROWS), usable) if len(probe) >= LEAST_TIE_ROWS else []
-    related = {name for relation in found + ties for name in relation.columns}
+    exact = [r for r in ties if not isinstance(r, Tie) or r.rounded or r.looseness <= 3 * EXACT]
+    related = {name for relation in found + exact for name in relation.columns}
     features = [place for place, column in enumerate(columns) if column.feature]
     drawn = [isinstance(c, DrawnColumn) and c.name not in related for c in columns if c.feature]
     ties += find_lookups(

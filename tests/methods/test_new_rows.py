@@ -273,7 +273,7 @@ def test_a_price_fits_its_three_keys(rng, kind):
     keys = [rng.integers(count, size=ROWS) for count in (8, 4, 10)]
     X["product"], X["city"] = (np.char.add("k", key.astype(str)) for key in keys[:2])
     X["day"] = pd.Timestamp("2025-05-01") + pd.to_timedelta(keys[2], "D")
-    X["price"] = rng.uniform(20, 50, (8, 4, 10)).round(2)[tuple(keys)]
+    X["price"] = (rng.uniform(20, 22, (8, 4, 10))[tuple(keys)] + 5 * keys[0]).round(2)
     new = new_rows(kind(random_state=0), X, y)
     assert len(new.merge(X[["product", "city", "day", "price"]].drop_duplicates())) == len(new)
 
