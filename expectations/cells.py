@@ -9,13 +9,13 @@ from lvqfro.columns.axes import Axis
 from lvqfro.columns.grids import Lattice
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.relations.gaps import Gaps
-from lvqfro.table.values import Values, as_integers, as_numbers, extremes, plain, whole
+from lvqfro.table.values import Values, as_array, as_integers, as_numbers, extremes, plain
 
 ALL_PASS = np.zeros(1, bool)
 
 
 def differing(left: Values, right: Values) -> Flags:
-    left, right = whole(left), whole(right)
+    left, right = as_array(left), as_array(right)
     if pa.types.is_floating(left.type):  # by their bits, as NaN equals nothing
         bits = pa.from_numpy_dtype(np.dtype(f"u{left.type.bit_width // 8}"))
         left, right = left.view(bits), right.view(bits)
@@ -40,7 +40,7 @@ def off_grid(cells: Values, axis: Axis) -> Flags:
     grid = axis.grid
     if (isinstance(grid, Lattice) and grid.slack) or (not grid.discrete and axis.seen is None):
         return ALL_PASS
-    ticks, numbers = grid.to_ticks(whole(cells)), as_numbers(cells)
+    ticks, numbers = grid.to_ticks(as_array(cells)), as_numbers(cells)
     undrawn = np.isnan(ticks) | np.isin(numbers, axis.placeholders)
     nearest = axis.snap(np.clip(np.where(undrawn, grid.low, ticks), grid.low, grid.high))
     return np.asarray(

@@ -68,13 +68,13 @@ class Violation:
 class Inspection:
     def __init__(self, folder: Location, plan: Plan) -> None:
         self.folder, self.schema = folder, plan.output_schema
-        self.survey, self.classes = plan.survey, plan.survey.classes
-        self.wanted = np.append(plan.wanted, self.classes.unlabelled)
+        self.survey, self.target = plan.survey, plan.survey.target
+        self.wanted = np.append(plan.wanted, self.target.unlabelled)
         self.weights, self.relations = lineage_weights(plan), plan.relations
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
         self.gaps, self.keys, self.emptied = plan.gaps, plan.keys, plan.emptied
         rules = folder / "rules.parquet"
-        self.intervals = Intervals.read(rules, list(self.axes), self.classes.names)
+        self.intervals = Intervals.read(rules, list(self.axes), self.target.names)
         crisp = [n for n in self.schema.names if n in self.intervals.columns and n not in self.axes]
         self.categories = Categories(self.survey.sample, self.survey.labels, crisp, rules)
         # By column, the new rows with a category that their class never has. `of_all` counts them.
@@ -93,7 +93,7 @@ class Inspection:
                     known, rows=known.rows + violation.rows
                 )
         violations = list(merged.values())
-        names = [*(f"Class {name!r}" for name in self.classes.names), "No known class"]
+        names = [*(f"Class {name!r}" for name in self.target.names), "No known class"]
         for name, found, wanted in zip(names, counts, self.wanted, strict=True):
             if found != wanted:
                 violations.append(
@@ -125,7 +125,7 @@ class Inspection:
         origins = [lineage.batches()] if lineage.rows == data.rows else []
         sources = [part.real.batches(self.schema.names)] if part.real and origins else []
         for rows, *beside in side_by_side(data.batches(), *origins, *sources):
-            labels = self.classes.codes(rows[self.classes.target])
+            labels = self.target.codes(rows[self.target.column])
             counts += np.bincount(labels, minlength=len(counts))
             codes = {} if part.real else self.categories.of_rows(rows)
             foreign.update(dict(self.categories.foreign(codes, labels)))
@@ -162,7 +162,7 @@ class Inspection:
         given = pc.coalesce(origin["donor_row"], origin["parent_row"]).fill_null(-1).to_numpy()
         parents, donors = _find(survey.rows, stated), _find(survey.rows, given)
         yield Check.LINEAGE, "The parent", survey.rows[parents] != stated
-        classes = pc.index_in(origin["parent_class"], pa.array(self.classes.names)).fill_null(-1)
+        classes = pc.index_in(origin["parent_class"], pa.array(self.target.names)).fill_null(-1)
         yield Check.LINEAGE, "The parent's class", classes.to_numpy() != survey.labels[parents]
         strangers = (survey.rows[donors] != given) | (survey.labels[donors] != labels)
         yield Check.IDENTITIES, "The donor", strangers
@@ -184,7 +184,7 @@ class Inspection:
                 yield Check.CATEGORIES, subject, codes[name] == UNSEEN
                 unlike = self.categories.unlike_rule(name, codes[name], rules)
                 yield Check.LINEAGE, f"{subject} is not the rule's", unlike
-            elif name != self.classes.target:  # what the rules do not speak of is no feature
+            elif name != self.target.column:  # what the rules do not speak of is no feature
                 yield Check.IDENTITIES, subject, differing(cells, take(survey.sample[name], donors))
         yield Check.CATEGORIES, "A pair", self.categories.unseen_pairs(codes, parents)
         yield from self._leading_back(rows, parents, survey.labels[parents] != labels)

@@ -1,6 +1,8 @@
 """From a table and the user's settings to the values that the engine takes."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,50 +14,80 @@ from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan, plan_columns
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.methods import default_terms
+from lvqfro.records.evidence import Split
 from lvqfro.relations.confirming import confirm_relations
 from lvqfro.settings import Limits, MethodSettings, Settings
 from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
-from lvqfro.table.classes import Classes
+from lvqfro.table.classes import count_classes, no_target
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
-from lvqfro.table.values import as_numbers, is_number, is_ordered, is_scalar
+from lvqfro.table.target import Target
+from lvqfro.table.values import as_numbers, is_number, is_scalar
+
+# Gives the rows per stratum in the output, from the target and the real rows that are kept.
+Quotas = Callable[[Target, Ints], Ints]
+
+
+class Surveyed(NamedTuple):
+    survey: Survey
+    roles: list[Column]
+    wanted: Ints  # rows per stratum in the output
+
+
+def survey_source(
+    table: BlockTable, column: str, settings: Settings, mapper: Mapper, quotas: Quotas | None = None
+) -> Surveyed:
+    """Count the target, sample the rows, and decide the roles. `column` may be empty, for none."""
+    if not table.rows:
+        raise InputError("The table has no rows.")
+    target = (
+        count_classes(table, column, settings.max_classes, mapper) if column else no_target(table)
+    )
+    kept = kept_counts(target, settings)
+    wanted = quotas(target, kept) if quotas else wanted_counts(target, settings)
+    _refuse_huge_output(target, wanted, settings)
+    return Surveyed(*take_survey(table, target, wanted > target.counts, settings, mapper), wanted)
 
 
 def take_survey(
-    table: BlockTable, classes: Classes, raised: Flags, settings: Settings, mapper: Mapper
+    table: BlockTable, target: Target, raised: Flags, settings: Settings, mapper: Mapper
 ) -> tuple[Survey, list[Column]]:
     """The one pass that samples a table, and each column's role by that sample."""
-    chosen = parse_roles(settings.roles, table.schema, classes.target)
-    sizes = sample_sizes(table, classes, raised)
-    survey = survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
+    chosen = parse_roles(settings.roles, table.schema, target.column)
+    sizes = sample_sizes(table, target, raised)
+    survey = survey_table(table, target, sizes, settings.seed, settings.max_cell_bytes, mapper)
     for name, use in (
         (settings.group_column, "group"),
         (settings.time_column, "time"),
         (settings.weight_column, "weight"),
         (settings.id_column, "ID"),
     ):
-        if name and (name := find_column(name, table.schema.names)) == classes.target:
+        if name and (name := find_column(name, table.schema.names)) == target.column:
             raise InputError(f"{name!r} is the target, so it cannot be the {use} column.")
         if name and all(name != column.name for column in chosen):
             chosen.append(Column(name, Role.PARENT, f"the {use} column"))
     return survey, decide_roles(survey, chosen, _terms(settings), thread_map(settings.n_jobs))
 
 
+def normalize_columns(survey: Survey, roles: list[Column], settings: Settings) -> list[Column]:
+    """The columns, with a grid and a min-max scale for each that is drawn."""
+    return plan_columns(survey, roles, thread_map(settings.n_jobs))
+
+
 def make_plan(
     table: BlockTable,
     survey: Survey,
-    roles: list[Column],
-    wanted: Ints,
+    columns: list[Column],
+    split: Split,
     settings: Settings,
     mapper: Mapper,
-    group: str | None = None,
-    time: str | None = None,
+    wanted: Ints | None = None,
 ) -> Plan:
-    """Fit each column's grid and scale, and confirm the relations on every row."""
-    columns = plan_columns(survey, roles, thread_map(settings.n_jobs))
+    """Confirm the relations on every row, and count the rows to add. `columns` are normalized."""
+    wanted = wanted_counts(survey.target, settings) if wanted is None else wanted
     relations = confirm_relations(
         table, survey.sample, columns, settings.relations, settings.ignore_relations, mapper
     )
-    counts, kept = survey.classes.counts, kept_counts(survey.classes, settings)
+    counts, kept = survey.target.counts, kept_counts(survey.target, settings)
     weight = _weight_column(table, survey, settings, mapper)
     return Plan(
         survey,
@@ -64,27 +96,27 @@ def make_plan(
         wanted - kept,
         columns,
         relations,
-        group,
-        time,
+        split.group_column,
+        split.time_column,
         weight,
         n_jobs=settings.n_jobs,
     )
 
 
-def kept_counts(classes: Classes, settings: MethodSettings) -> Ints:
+def kept_counts(target: Target, settings: MethodSettings) -> Ints:
     """The real rows per class that the output keeps."""
-    counts = classes.counts
+    counts = target.counts
     if len(counts) > 1:
         # Below the next class it would be raised again, with new rows in place of real ones.
-        counts[counts.argmax()] = max(
+        counts[target.largest] = max(
             round(counts.max() * settings.majority_share), np.sort(counts)[-2]
         )
     return counts
 
 
-def wanted_counts(classes: Classes, settings: MethodSettings) -> Ints:
+def wanted_counts(target: Target, settings: MethodSettings) -> Ints:
     """The rows per class in the output."""
-    return raised_to(kept_counts(classes, settings), settings.ratio)
+    return raised_to(kept_counts(target, settings), settings.ratio)
 
 
 def raised_to(counts: Ints, ratio: float) -> Ints:
@@ -105,7 +137,7 @@ def _weight_column(
             "Give every row a weight of 0 or more."
         )
     totals = np.bincount(survey.labels, as_numbers(survey.sample[name]))
-    per_class = zip(survey.classes.names, totals, strict=False)
+    per_class = zip(survey.target.names, totals, strict=False)
     if weightless := [label for label, total in per_class if not total]:
         raise InputError(f"The weights in {name!r} are all 0 for the class {quoted(weightless)}.")
     return name
@@ -144,24 +176,13 @@ def refuse_odd_columns(schema: pa.Schema, limits: Limits) -> None:
         raise InputError(f"Several columns have the name {quoted(sorted(repeated))}. Rename them.")
 
 
-def refuse_huge_output(classes: Classes, wanted: Ints, limits: Limits) -> None:
-    rows, total = int(classes.per_block.sum()), int(wanted.sum()) + classes.unlabelled
+def _refuse_huge_output(target: Target, wanted: Ints, limits: Limits) -> None:
+    rows, total = int(target.per_block.sum()), int(wanted.sum()) + target.unlabelled
     if total > limits.max_growth * rows:
         raise InputError(
             f"The output would have {total:,} rows, {total / rows:,.0f} times the source, and the "
             f"limit is {limits.max_growth:g} times. Lower the ratio, or raise max_growth."
         )
-
-
-def named_columns(settings: Settings, schema: pa.Schema) -> tuple[str | None, str | None]:
-    """The user's group and time columns, as the table spells them."""
-    group = key_column(settings.group_column, "group", schema)
-    time = find_column(settings.time_column, schema.names) if settings.time_column else None
-    if time and not is_ordered(kind := schema.field(time).type):
-        raise InputError(
-            f"The time column {time!r} holds {kind}. Name a column of dates, times or numbers."
-        )
-    return group, time
 
 
 def key_column(wanted: str, use: str, schema: pa.Schema) -> str | None:

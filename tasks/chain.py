@@ -17,6 +17,7 @@ from lvqfro.tasks.describe import describe
 from lvqfro.tasks.ingest import ingest
 from lvqfro.tasks.learn_rules import learn_rules
 from lvqfro.tasks.normalize import normalize
+from lvqfro.tasks.plan import plan
 from lvqfro.tasks.publish import publish
 from lvqfro.tasks.split import split
 from lvqfro.tasks.state import Progress, RebalanceResult, Request, RunState
@@ -35,6 +36,7 @@ STAGES: tuple[Stage, ...] = (
     compare,
     split,
     normalize,
+    plan,
     cross_validate,
     learn_rules,
     synthesize_and_denormalize,

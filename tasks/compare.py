@@ -18,7 +18,7 @@ def compare(state: RunState) -> None:
     state.previous = previous
     tonight = Observed(
         *observe(source.table, survey, roles, settings, latest, state.map),
-        survey.classes.target,
+        survey.target.column,
         source.address,
         source.fingerprint,
         settings.model_dump(mode="json", exclude=INCIDENTAL_SETTINGS),
@@ -41,4 +41,4 @@ def compare(state: RunState) -> None:
     manifest = previous.manifest if previous else None
     state.column_aucs = leaks.column_aucs(survey, roles, settings, manifest)
     if manifest and not settings.accept_source_change:
-        leaks.refuse_column_leak(state.column_aucs, manifest, survey.classes)
+        leaks.refuse_column_leak(state.column_aucs, manifest, survey.target)

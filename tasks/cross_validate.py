@@ -20,7 +20,7 @@ def check_evidence_settings(settings: Settings) -> None:
 
 
 def cross_validate(state: RunState) -> None:
-    settings, classes = state.settings, state.survey.classes
+    settings, classes = state.settings, state.survey.target
     previous = state.previous.manifest if state.previous else None
     state.method = first_choice(settings.method, state.survey)
     state.options = method_options(settings)

@@ -1,7 +1,7 @@
 """Profile the real and the new rows, and find the main rules, for people to read."""
 
 from lvqfro.report.covering import RuleSearch
-from lvqfro.report.profile import add_new_rows
+from lvqfro.report.profile import add_new_rows, profile_source
 from lvqfro.report.rules import write_rules
 from lvqfro.report.units import column_units
 from lvqfro.table.parquet import parquet_table
@@ -11,7 +11,8 @@ from lvqfro.versions.profile import write_profile
 
 def describe(state: RunState) -> None:
     folder, source = state.run.folder, state.source
-    columns = add_new_rows(state.source_record.profile, state.model, state.examples)
+    state.profile = profile_source(state.plan, state.settings.n_jobs)
+    columns = add_new_rows(state.profile, state.model, state.examples)
     write_profile(folder, columns)
 
     rules = []
@@ -19,6 +20,6 @@ def describe(state: RunState) -> None:
         units = column_units(source.table.schema, source.reading)
         # Conditions are chosen on the training rows, but counted on the whole source.
         search = RuleSearch(state.survey, columns, units, state.source_survey.ranges)
-        labels = [state.survey.classes.names[fitted.label] for fitted in state.model.classes]
+        labels = [state.survey.target.names[fitted.label] for fitted in state.model.classes]
         rules = search.main_rules(labels, source.table, parquet_table(new_files), state.map)
     write_rules(folder, rules)

@@ -3,10 +3,9 @@
 from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
 from lvqfro.monitoring.judging import refuse_other_target
-from lvqfro.planning import refuse_huge_output, take_survey, wanted_counts
+from lvqfro.planning import survey_source
 from lvqfro.sources import open_source
 from lvqfro.sources.raw import dropped_columns
-from lvqfro.table.classes import count_classes
 from lvqfro.tasks.identity import run_key
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState
@@ -34,17 +33,12 @@ def ingest(state: RunState) -> None:
     if state.previous and not settings.accept_source_change:
         refuse_other_target(state.previous.manifest, target)
     refuse_unopenable(table, state.map, dropped_columns(table.schema, settings))
-    classes = count_classes(table, target, settings.max_classes, state.map)
-    wanted = wanted_counts(classes, settings)
-    refuse_huge_output(classes, wanted, settings)
     if suites[0]:
         from lvqfro.expectations.suites import run_suite
 
         state.source_suite = run_suite(suites[0], "source", table)
         state.source_suite.stop_if_failed()
-    state.source_survey, state.source_roles = take_survey(
-        table, classes, wanted > classes.counts, settings, state.map
-    )
+    state.source_survey, state.source_roles, _ = survey_source(table, target, settings, state.map)
 
 
 def _is_current(version: Version, key: str) -> bool:

@@ -1,6 +1,6 @@
 """Learn the chosen method's rules, and share the missing rows among them."""
 
-from lvqfro.engine.model import WholeTable
+from lvqfro.engine.model import AllRows
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
 from lvqfro.methods import find_method
 from lvqfro.records.evidence import TEACHER
@@ -10,9 +10,9 @@ from lvqfro.tasks.state import RunState
 
 
 def learn_rules(state: RunState) -> None:
-    whole = WholeTable(state.table, state.map, state.progress.blocks)
-    state.model = find_method(state.method)(state.plan, state.options, whole)
-    _store_teacher(state, whole)
+    all_rows = AllRows(state.table, state.map, state.progress.blocks)
+    state.model = find_method(state.method)(state.plan, state.options, all_rows)
+    _store_teacher(state, all_rows)
     asked, state.method = state.settings.method, state.model.stand_in or state.method
     if asked not in ("auto", state.method):
         state.notes["learn rules"] = [
@@ -21,7 +21,7 @@ def learn_rules(state: RunState) -> None:
     write_parquet(state.run.folder / "rules.parquet", RULES_SCHEMA, rule_batches(state.model))
 
 
-def _store_teacher(state: RunState, whole: WholeTable) -> None:
+def _store_teacher(state: RunState, all_rows: AllRows) -> None:
     """A verdict that names the teacher comes with one, even if another method made the rows."""
     teacher, is_named = state.model.teacher, find_trial(state.evidence, TEACHER)
     if state.options.teacher is not None or not (teacher or is_named):
@@ -30,5 +30,5 @@ def _store_teacher(state: RunState, whole: WholeTable) -> None:
     from lvqfro.methods.guided import fit_teacher
     from lvqfro.versions.teacher import write_teacher
 
-    if teacher := teacher or fit_teacher(state.plan, state.options, whole):
+    if teacher := teacher or fit_teacher(state.plan, state.options, all_rows):
         write_teacher(state.run.folder, teacher)

@@ -6,6 +6,7 @@ from functools import partial
 from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError
 from lvqfro.models.frames import feature_kinds
+from lvqfro.records.manifest import ClassCount, SourceRecord
 from lvqfro.report.page import render_report
 from lvqfro.storage import LocalLocation, flush
 from lvqfro.tasks.identity import package_versions
@@ -47,25 +48,20 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
 
 def describe_version(state: RunState) -> Manifest:
     model = state.model
-    profile = [column.brief() for column in state.source_record.profile]  # profile.json has all
-    rules = {learned.label: len(learned.rules) for learned in model.classes}
     return Manifest(
         created=datetime.now(UTC),
         folder="",
         prefect_run_id=state.request.prefect_run_id,
         run_key=state.run_key,
-        target=state.survey.classes.target,
+        target=state.survey.target.column,
         settings=state.settings.model_dump(mode="json"),
         method=state.method,
         spread=model.options.spread,
         redraw=model.options.redraw or 1.0,
         seed=state.settings.seed,
         packages=package_versions(),
-        source=state.source_record.model_copy(update={"profile": profile}),
-        classes=[
-            count.model_copy(update={"rules": rules.get(label, 0)})
-            for label, count in enumerate(state.class_counts)
-        ],
+        source=_source_record(state),
+        classes=_class_counts(state),
         features=feature_kinds(state.plan.survey.sample, state.plan.features),
         relations=[str(relation) for relation in model.plan.relations],
         shortcuts=shortcuts(model),
@@ -77,3 +73,32 @@ def describe_version(state: RunState) -> Manifest:
         comparison=state.comparison,
         files=describe_files(state.run.folder, state.map),
     )
+
+
+def _source_record(state: RunState) -> SourceRecord:
+    source = state.source
+    return SourceRecord(
+        address=source.address,
+        fingerprint=source.fingerprint,
+        rows=source.table.rows,
+        unlabelled_rows=state.survey.target.unlabelled,
+        holdout_rows=state.split.holdout_rows,
+        reading=source.reading,
+        profile=[column.brief() for column in state.profile],  # profile.json has all
+    )
+
+
+def _class_counts(state: RunState) -> list[ClassCount]:
+    plan, target = state.plan, state.survey.target
+    rules = {learned.label: len(learned.rules) for learned in state.model.classes}
+    counts = zip(target.names, target.counts, plan.kept, plan.wanted, strict=True)
+    return [
+        ClassCount(
+            label=name,
+            before=before,
+            after=after,
+            kept=kept if kept < before else None,
+            rules=rules.get(label, 0),
+        )
+        for label, (name, before, kept, after) in enumerate(counts)
+    ]

@@ -14,8 +14,9 @@ from lvqfro.engine.parts import Part
 from lvqfro.engine.plan import Plan
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.evidence import Advice, Evidence, Split
-from lvqfro.records.manifest import CheckRecord, ClassCount, Comparison, SourceRecord
+from lvqfro.records.manifest import CheckRecord, Comparison
 from lvqfro.records.new_rows import NewRowsRecord
+from lvqfro.records.profile import ColumnProfile
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.settings import Settings
 from lvqfro.sources import Source, describe
@@ -82,9 +83,9 @@ class RunState:
     survey: Survey
     roles: list[Column]
     # normalize
+    columns: list[Column]
+    # plan
     plan: Plan
-    source_record: SourceRecord
-    class_counts: list[ClassCount]
     # cross-validate
     evidence: Evidence | None = None
     method: str
@@ -97,6 +98,8 @@ class RunState:
     new_rows: NewRowsRecord | None = None
     # validate
     checks: list[CheckRecord]
+    # describe
+    profile: list[ColumnProfile]
     # publish, or ingest if nothing has changed
     reported = 0  # the version number that the written report shows
     version: Version | None = None

@@ -19,11 +19,11 @@ from lvqfro.tasks.state import RunState
 
 def synthesize_and_denormalize(state: RunState) -> None:
     model, plan, folder = state.model, state.model.plan, state.run.folder
-    real = thin(state.table, plan.survey.classes, plan.kept, state.settings.seed)
+    real = thin(state.table, plan.survey.target, plan.kept, state.settings.seed)
     state.parts = plan_parts(real.blocks, model.blocks)
     state.progress.message("copying real rows")
     copy = partial(
-        write_real_part, folder, plan.output_schema, plan.survey.classes, lineage_weights(plan)
+        write_real_part, folder, plan.output_schema, plan.survey.target, lineage_weights(plan)
     )
     list(state.map(copy, [part for part in state.parts if part.real]))
 

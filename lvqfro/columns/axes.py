@@ -14,7 +14,7 @@ from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.scaling import Scale
 from lvqfro.errors import InfiniteValue
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_numbers, extremes, is_number, whole
+from lvqfro.table.values import as_array, as_numbers, extremes, is_number
 
 LONG_TAIL = 20  # 99th percentile over median, from which a column is drawn on a log scale
 UNSEEN_SHARE = 0.05  # below this chance of a new value (Good-Turing), only seen values are drawn
@@ -83,7 +83,7 @@ class DrawnColumn(Column):
 def plan_column(survey: Survey, column: Column) -> Column:
     """The column with its grid and scale, if its role is to be drawn."""
     name, role, reason = column.name, column.role, column.reason
-    sample = whole(survey.sample[name])
+    sample = as_array(survey.sample[name])
     ends: tuple[Any, ...] | None = survey.ranges.get(name)
     if role in (Role.DRAWN, Role.CATEGORY) and ends and np.isinf(np.array(ends, float)).any():
         raise InfiniteValue.in_column(name)

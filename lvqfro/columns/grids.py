@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.table.values import as_integers, as_numbers, whole
+from lvqfro.table.values import as_array, as_integers, as_numbers
 
 EXACT = 2**50  # whole numbers below this survive float arithmetic
 MOST_DECIMALS = 9
@@ -127,7 +127,7 @@ def _as_floats(counts: Floats, decimals: int, kind: pa.DataType) -> Floats:
 
 def _counts(column: pa.Array, decimals: int) -> tuple[Ints, Any]:
     """The values as whole numbers of their last digit, and which cells are null."""
-    array = whole(column)
+    array = as_array(column)
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
         null = np.isnan(numbers)

@@ -14,6 +14,7 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (
+    as_array,
     as_codes,
     as_numbers,
     is_number,
@@ -21,7 +22,6 @@ from lvqfro.table.values import (
     is_scalar,
     is_text,
     plain,
-    whole,
 )
 
 ENOUGH_ROWS = 20  # to tell an ID from a column whose values just happen to differ
@@ -44,10 +44,10 @@ def decide_roles(
     known = {column.name: column for column in given}
 
     def decide(name: str) -> Column:
-        cells = whole(survey.sample[name])
+        cells = as_array(survey.sample[name])
         return known.get(name) or Column(name, *infer_role(name, cells, survey.table_rows, terms))
 
-    names = [name for name in survey.sample.column_names if name != survey.classes.target]
+    names = [name for name in survey.sample.column_names if name != survey.target.column]
     return _with_entities(list(threads(decide, names)), survey.sample)
 
 

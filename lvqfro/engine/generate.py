@@ -47,7 +47,7 @@ def generate_from(
     def cells(field: pa.Field) -> Values:
         if field.name in emptied:
             return pa.nulls(len(parents), field.type)
-        if field.name == plan.survey.classes.target:
+        if field.name == plan.survey.target.column:
             return take(plan.survey.sample[field.name], fitted.donors[parents])
         return draft.cells(field.name)
 

@@ -24,7 +24,7 @@ LINEAGE_SCHEMA = pa.schema(
 
 def lineage_weights(plan: Plan) -> Floats:
     """Per class, and last for unlabelled rows: the weight that restores the source's shares."""
-    return np.append(plan.survey.classes.counts / plan.wanted, 1.0)
+    return np.append(plan.survey.target.counts / plan.wanted, 1.0)
 
 
 def real_lineage(weights: Floats) -> pa.Table:
@@ -68,7 +68,7 @@ class CompactLineage:
             )
             for place, fitted in enumerate(model.classes)
         ]
-        names = model.plan.survey.classes.names
+        names = model.plan.survey.target.names
         small = real_labels.astype(np.min_scalar_type(len(names)))
         return cls(small, lineage_weights(model.plan), names, classes)
 

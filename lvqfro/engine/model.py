@@ -37,8 +37,8 @@ class Options:
     teacher_rows: int = 20_000  # the most that it is fitted to
 
 
-class WholeTable(NamedTuple):
-    """For a method that wants more rows than the plan's sample holds."""
+class AllRows(NamedTuple):
+    """The table itself, for a method that wants more rows than the plan's sample holds."""
 
     table: BlockTable
     mapper: Mapper
@@ -113,7 +113,7 @@ class Model:
 class Method(Protocol):
     """Learns, for each raised class: its rules, each parent's share of the rows, and a draw."""
 
-    def __call__(self, plan: Plan, options: Options, whole: WholeTable | None = None) -> Model: ...
+    def __call__(self, plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model: ...
 
 
 def allocation_rng(options: Options, label: int) -> np.random.Generator:

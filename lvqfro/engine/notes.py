@@ -12,18 +12,18 @@ MANY_NEAR_COPIES = 0.6  # more than among real rows
 
 
 def run_notes(model: Model, copies: Copies) -> list[str]:
-    classes = model.plan.survey.classes
+    target = model.plan.survey.target
     notes = [
-        f"Class {classes.names[learned.label]!r} has only {count} real "
+        f"Class {target.names[learned.label]!r} has only {count} real "
         f"{'row' if count == 1 else 'rows'}, so its new rows rest on thin evidence."
         for learned in model.classes
-        if (count := classes.counts[learned.label]) <= THIN_ROWS
+        if (count := target.counts[learned.label]) <= THIN_ROWS
     ]
     if not model.classes:
         notes.append("Every class already has the rows asked for, so none were added.")
-    if classes.unlabelled:
+    if target.unlabelled:
         notes.append(
-            f"Rows with no label: {classes.unlabelled:,}. They are kept as they are, in no class."
+            f"Rows with no label: {target.unlabelled:,}. They are kept as they are, in no class."
         )
     if copies.exact >= MANY_COPIES:
         why = _why_copies(model.plan)
@@ -57,7 +57,7 @@ def _why_copies(plan: Plan) -> str:
 
 
 def shortcuts(model: Model) -> list[str]:
-    names = model.plan.survey.classes.names
+    names = model.plan.survey.target.names
     return [
         f"{names[c.label]}: {shortcut}" for c in model.classes for shortcut in c.rules.shortcuts
     ]

@@ -13,8 +13,8 @@ from lvqfro.engine.model import Model, NewBlock
 from lvqfro.engine.novelty import Example
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block
-from lvqfro.table.classes import Classes
 from lvqfro.table.parquet import write_parquet
+from lvqfro.table.target import Target
 from lvqfro.table.values import take_rows
 
 BLOCKS_PER_PART = 8
@@ -38,14 +38,14 @@ def plan_parts(real: Sequence[Block], new: Sequence[NewBlock]) -> list[Part]:
 
 
 def write_real_part(
-    folder: Location, schema: pa.Schema, classes: Classes, weights: Floats, part: Part
+    folder: Location, schema: pa.Schema, target: Target, weights: Floats, part: Part
 ) -> None:
     """Real rows are copied as Arrow data, so they never pass through floats."""
     lineage = []
 
     def batches() -> Iterator[pa.Table]:
         for batch in part.real.batches(schema.names) if part.real else ():
-            lineage.append(classes.codes(batch[classes.target]))
+            lineage.append(target.codes(batch[target.column]))
             yield batch
 
     write_parquet(folder / "data" / part.name, schema, batches())
@@ -66,7 +66,7 @@ def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int
             rows, fitted = generate(model, block), model.classes[block.place]
             parents = fitted.parents_of(block.start, block.stop)
             found = origins(model, block.place, parents)
-            lineage.append(new_lineage(found, plan.survey.classes.names, weights[fitted.label]))
+            lineage.append(new_lineage(found, plan.survey.target.names, weights[fitted.label]))
             stride = int(plan.missing[fitted.label] / per_class) + 1
             chosen = np.arange(-block.start % stride, len(rows), stride)
             example = Example(take_rows(rows, chosen), fitted.rules.parents[parents[chosen]])

@@ -53,7 +53,7 @@ class Plan:
         relations = on_other_rows(
             [r for r in self.relations if names.issuperset(r.columns)], survey.sample
         )
-        kept = np.rint(survey.classes.counts * (self.kept / self.survey.classes.counts))
+        kept = np.rint(survey.target.counts * (self.kept / self.survey.target.counts))
         return replace(
             self,
             survey=survey,
@@ -106,11 +106,11 @@ class Plan:
     def keys(self) -> list[Key]:
         """What sorts the sampled rows into kinds: the class, each crisp term, and each null."""
         labels = self.survey.labels
-        clear = np.bincount(labels, minlength=len(self.kept) + 1) >= LEAST_CLASS_ROWS
-        clear[-1] = False  # the rows without a label
+        clear = self.survey.target.tally(labels) >= LEAST_CLASS_ROWS
+        clear[self.survey.target.no_label] = False
         crisp = np.ascontiguousarray(self.rows.crisp.T + 1)
         return [
-            Key(self.survey.classes.target, np.where(clear[labels], labels, -1).astype(np.int32)),
+            Key(self.survey.target.column, np.where(clear[labels], labels, -1).astype(np.int32)),
             *map(Key, self.crisp_columns, crisp),
             *(
                 Key(name, np.isnan(column.ticks).astype(np.int32))

@@ -63,7 +63,7 @@ def rule_batches(model: Model) -> Iterator[pa.Table]:
             rule = np.repeat(rules, len(names))
             columns = [
                 first_rule + rule,
-                pa.repeat(plan.survey.classes.names[learned.label], len(rule)),
+                pa.repeat(plan.survey.target.names[learned.label], len(rule)),
                 pa.array(names).take(by_rule // len(rules)),
                 *parts.take(by_rule).columns,
                 learned.weights[rule],

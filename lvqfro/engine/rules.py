@@ -84,7 +84,7 @@ class RuleLearner:
             self.sample(rows, PARTITION_ROWS)[0] for rows in (self.members, self.others)
         )
         self.shortcuts = []
-        if len(self.members) < survey.classes.counts[label]:
+        if len(self.members) < survey.target.counts[label]:
             self.shortcuts.append(f"rules and parents come from {len(self.members):,} sampled rows")
         if max(len(self.members), len(self.others)) > PARTITION_ROWS:
             rows = len(self.inside) + len(self.outside)

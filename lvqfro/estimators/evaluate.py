@@ -21,23 +21,24 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers import wrap
 from lvqfro.estimators.containers.base import as_blocks, select_rows, unused_name
+from lvqfro.estimators.containers.columns import roles_by_name
 from lvqfro.estimators.containers.labels import labels_to_arrow
+from lvqfro.estimators.preparing import prepare
 from lvqfro.evaluation.evidence import weigh_evidence
 from lvqfro.models.adapter import does_its_own_encoding, last_step
 from lvqfro.models.frames import class_codes
 from lvqfro.models.lookup import XGBOOST, refuse_unless_classifier, with_parameters
 from lvqfro.monitoring import leaks
-from lvqfro.planning import make_plan, refuse_odd_columns, take_survey, wanted_counts
+from lvqfro.planning import refuse_odd_columns
 from lvqfro.records.evidence import METRIC_NAMES, Evidence, not_covered
 from lvqfro.scoring.metrics import CustomMetric
 from lvqfro.scoring.models import Classifier, Training
 from lvqfro.scoring.sample import subsample
 from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
 from lvqfro.settings.evidence import Metric
-from lvqfro.splits.split_columns import choose_columns, with_split_roles
 from lvqfro.table.blocks import thread_map
-from lvqfro.table.classes import Classes, count_classes
 from lvqfro.table.survey import Survey
+from lvqfro.table.target import Target
 from lvqfro.table.values import plain, take_rows
 
 TRIAL_ROWS = 100  # per class, to see if an estimator can fit the columns as they are
@@ -129,7 +130,8 @@ def evaluate(
     if refused := sorted(_NOT_HERE.intersection(settings)):
         raise InputError(f"evaluate does not take {', '.join(refused)}. Use lvqfro.run for that.")
     labels = labels_to_arrow(y)
-    container = wrap(X, labels, (), thread_map(1))
+    settings["roles"] = roles_by_name(X, settings.get("roles"))
+    container = wrap(X, labels, settings["roles"], thread_map(1))
     if container.rows != len(labels):
         raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
     own_names = container.schema.names
@@ -156,13 +158,9 @@ def evaluate(
     parsed = parse(Settings, settings)
 
     threads = thread_map(parsed.n_jobs)
-    refuse_odd_columns(table.schema, parsed)
-    classes = count_classes(table, target, parsed.max_classes, threads)
-    wanted = wanted_counts(classes, parsed)
-    survey, roles = take_survey(table, classes, wanted > classes.counts, parsed, threads)
-    split = choose_columns(survey, roles, parsed)
-    roles, columns = with_split_roles(roles, split), (split.group_column, split.time_column)
-    plan = make_plan(table, survey, roles, wanted, parsed, threads, *columns)
+    refuse_odd_columns(container.schema, parsed)
+    plan, split, roles = prepare(table, target, parsed)
+    survey = plan.survey
     split = leaks.with_findings(split, leaks.column_aucs(survey, roles, parsed))
     if split.leak_warning:
         warnings.warn(split.leak_warning, stacklevel=2)
@@ -177,7 +175,7 @@ def evaluate(
         features = {column.name for column in plan.features} | {plan.weight}
         kept = [name for name in own_names if name in plan.output_schema.names]
         notes.append(not_covered([name for name in kept if name not in features]))
-    custom = None if built_in else _own_metric(metric, X, labels, classes)
+    custom = None if built_in else _own_metric(metric, X, labels, survey.target)
     evidence = weigh_evidence(table, plan, parsed, threads, classifier=classifier, custom=custom)
     return Evaluation(**dict(evidence), notes=list(filter(None, notes)))
 
@@ -190,9 +188,9 @@ def _own_classifier(
     model: Any, X: Any, names: list[str], survey: Survey, settings: Settings
 ) -> Classifier:
     """A trial fit on a few rows shows whether the model reads X's own form."""
-    classes, labels = len(survey.classes.labels), survey.classes.labels
+    classes, labels = survey.target.strata, survey.target.labels
     if type(last_step(model)).__name__ == XGBOOST:  # which takes only labels that count from 0
-        labels = class_codes(survey.classes.names, survey.classes.counts)
+        labels = class_codes(survey.target.names, survey.target.counts)
     as_given = partial(_in_form_of, X, names)
     classifier = Classifier(model, classes, settings.seed, np.asarray(labels), as_given)
     if does_its_own_encoding(model):
@@ -243,9 +241,7 @@ class _Predicted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.probabilities
 
 
-def _own_metric(
-    metric: Any, X: Any, labels: pa.Array, classes: Classes
-) -> tuple[str, CustomMetric]:
+def _own_metric(metric: Any, X: Any, labels: pa.Array, target: Target) -> tuple[str, CustomMetric]:
     try:
         scorer = get_scorer(metric)
     except ValueError:
@@ -253,9 +249,9 @@ def _own_metric(
             f"The metric {metric!r} is not one of {', '.join(get_args(Metric))}, nor a "
             "scikit-learn scorer or its name."
         ) from None
-    names = classes.labels.to_numpy(zero_copy_only=False)
+    names = target.labels.to_numpy(zero_copy_only=False)
     if len(names) == 2:
-        scorer = _with_positive_label(scorer, names[1 - classes.counts.argmax()])
+        scorer = _with_positive_label(scorer, names[1 - target.largest])
 
     def score(rows: Ints, weights: Floats, probabilities: Floats, predicted: Ints) -> float:
         truth = plain(labels.take(rows)).to_numpy(zero_copy_only=False)

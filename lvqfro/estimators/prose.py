@@ -27,7 +27,7 @@ SURPRISE = 3.5  # standard errors
 
 def telling_texts(survey: Survey, roles: list[Column]) -> list[str]:
     """The columns of free text whose words predict the class, unless the user gave their role."""
-    rare = survey.labels != survey.classes.counts.argmax()
+    rare = survey.labels != survey.target.largest
     names = [column.name for column in roles if column.role is Role.PARENT and not column.chosen]
     return [name for name in names if _words_predict(survey.sample[name], rare)]
 

@@ -4,7 +4,8 @@ import copy
 import inspect
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -21,7 +22,7 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import pick_per_class
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.lineage import CompactLineage
-from lvqfro.engine.model import Model, WholeTable
+from lvqfro.engine.model import AllRows, Model
 from lvqfro.engine.notes import run_notes
 from lvqfro.engine.novelty import count_copies, make_examples
 from lvqfro.engine.records import RULES_SCHEMA, rule_batches
@@ -31,21 +32,17 @@ from lvqfro.estimators.containers.base import Container, as_blocks, select_rows,
 from lvqfro.estimators.containers.columns import column_name, roles_by_name
 from lvqfro.estimators.containers.labels import extend_labels, labels_to_arrow, weights_to_arrow
 from lvqfro.estimators.containers.strategy import wanted_counts
+from lvqfro.estimators.preparing import prepare
 from lvqfro.estimators.prose import telling_texts
 from lvqfro.methods import find_method
 from lvqfro.models.lookup import unfitted_copy
 from lvqfro.planning import (
-    kept_counts,
-    make_plan,
     method_options,
-    named_columns,
-    refuse_huge_output,
     refuse_odd_columns,
-    take_survey,
 )
 from lvqfro.settings import Limits, Settings, parse
 from lvqfro.table.blocks import narrow, thread_map
-from lvqfro.table.classes import count_classes
+from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers
 
 _NOT_COPIED = (
@@ -182,10 +179,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         validate_data(self, X, skip_check_array=True)
 
         table = as_blocks(container, extras)
-        classes = count_classes(table, target, settings.max_classes, threads)
-        wanted = wanted_counts(self.sampling_strategy, classes, kept_counts(classes, settings), y)
-        refuse_huge_output(classes, wanted, settings)
-        survey, columns = take_survey(table, classes, wanted > classes.counts, settings, threads)
+        plan, _, columns = prepare(table, target, settings, partial(self._quotas, y))
+        survey, strata = plan.survey, plan.survey.target
         if texts := telling_texts(survey, columns) if self._method == "guided" else []:
             warnings.warn(
                 f"No rows were added, because the words in {quoted(texts)} predict the class. "
@@ -193,14 +188,12 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
                 f"worse. If yours does not read them, set roles={dict.fromkeys(texts, 'parent')}.",
                 stacklevel=4,
             )
-            wanted = kept_counts(classes, settings)
-        group, time = named_columns(settings, table.schema)
-        plan = make_plan(table, survey, columns, wanted, settings, threads, group, time)
+            plan = replace(plan, missing=np.zeros_like(plan.missing))
         fit = find_method(self._method)
-        model = fit(plan, method_options(settings), WholeTable(table, threads))
-        added, codes, kept = GeneratedRows(model), classes.codes(labels), None
+        model = fit(plan, method_options(settings), AllRows(table, threads))
+        added, codes, kept = GeneratedRows(model), strata.codes(labels), None
         if settings.majority_share < 1:
-            kept = pick_per_class(codes, np.append(plan.kept, classes.unlabelled), settings.seed)
+            kept = pick_per_class(codes, np.append(plan.kept, strata.unlabelled), settings.seed)
         self._describe(model, container, codes if kept is None else codes[kept])
         self._kept, self._weighted = kept, bool(plan.weight)
         self._weights: Floats | None = None
@@ -213,11 +206,14 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             warnings.warn(note, stacklevel=4)
         return container, added, kept
 
+    def _quotas(self, y: Any, target: Target, kept: Ints) -> Ints:
+        return wanted_counts(self.sampling_strategy, target, kept, y)
+
     def _describe(self, model: Model, container: Container, real_labels: Ints) -> None:
-        plan, classes = model.plan, model.plan.survey.classes
+        plan, target = model.plan, model.plan.survey.target
         self._model, self._lineage = model, CompactLineage.of(model, real_labels)
-        index = classes.labels.to_pylist()
-        self.class_counts_ = pd.DataFrame({"before": classes.counts, "after": plan.wanted}, index)
+        index = target.labels.to_pylist()
+        self.class_counts_ = pd.DataFrame({"before": target.counts, "after": plan.wanted}, index)
         self.sampling_strategy_ = {index[label]: int(plan.missing[label]) for label in plan.raised}
         own = set(container.schema.names)
         found = [(c.name, str(c.role), c.reason) for c in plan.columns if c.name in own]
@@ -238,6 +234,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             "relations": self.relations or [],
             "ignore_relations": self.ignore_relations or [],
             "n_jobs": self.n_jobs or 1,
+            "find_group": False,
+            "find_time": False,
         }
         return parse(Settings, values | columns | parse(Limits, self.limits or {}).model_dump())
 

@@ -21,7 +21,7 @@ MOST_WEIGHTS_SHOWN = 4
 
 def advise(validation: CrossValidation, chosen: str, outcome: Outcome) -> Advice:
     judge, experiment = validation.judge, validation.experiment
-    names = experiment.plan.survey.classes.names
+    names = experiment.plan.survey.target.names
     trial = _advised_trial(judge, chosen, outcome)
     rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
     text, weights = f"Train on {rows}", {}

@@ -108,16 +108,8 @@ class CrossValidation:
     ) -> dict[str, dict[str, float]]:
         """The scores of models of all the sample's rows, at the thresholds that the folds tuned."""
         survey, scorer = self.experiment.survey, self.scorer
-        holdout, classes = narrow(holdout, survey.sample.column_names), survey.classes
-
-        def count(codes: Ints) -> Ints:
-            return np.bincount(codes, minlength=len(classes.labels) + 1)
-
-        per_block = [
-            sum(count(classes.of_rows(batch)) for batch in block.batches([classes.target]))
-            for block in holdout.blocks
-        ]
-        classes = replace(classes, per_block=np.array(per_block))
+        holdout = narrow(holdout, survey.sample.column_names)
+        classes = survey.target.counted_in(holdout, mapper)
         scored = scorer.scored[classes.counts[scorer.scored] > 0]
         if not len(scored) or np.count_nonzero(classes.counts) < 2:
             return {}
@@ -128,10 +120,10 @@ class CrossValidation:
         # No errors are reported here, so the clusters do not matter.
         tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
         scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed, resamples=0)
-        whole = self.experiment
+        final = self.experiment
         if len(plan.raised) == 1:  # one teacher is quick enough to get the run's own effort
-            whole = replace(whole, options=replace(whole.options, effort=1))
-        fold = FoldTrials(whole, np.arange(len(survey.rows)), held.sample)
+            final = replace(final, options=replace(final.options, effort=1))
+        fold = FoldTrials(final, np.arange(len(survey.rows)), held.sample)
         treatments: list[Treatment] = [chosen, UNTOUCHED]
         treatments += [name for name in (KEPT, WEIGHTS, EARLY_STOPPED) if name in self.draws]
         scores = {}

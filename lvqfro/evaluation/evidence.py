@@ -64,14 +64,14 @@ def weigh_evidence(
     `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
     `classifier` and `custom`, a metric with its name, replace those of the settings.
     """
-    classes, features = plan.survey.classes, plan.features
+    classes, features = plan.survey.target, plan.features
     if not plan.missing.any():
         return _not_measured("no rows need to be added")
     if not features:
         return _not_measured("the table has no column that a model could learn from")
     classifier = classifier or Classifier(
         find_model(settings.model, settings.model_parameters),
-        len(classes.labels),
+        classes.strata,
         settings.seed,
         class_codes(classes.names, classes.counts),
     )
@@ -79,7 +79,7 @@ def weigh_evidence(
     related = [name for relation in plan.relations for name in relation.columns]
     if not classifier.as_given:
         table = narrow(
-            table, [*names, *related, plan.group, plan.time, plan.weight, classes.target]
+            table, [*names, *related, plan.group, plan.time, plan.weight, classes.column]
         )
     rows = int(TRAINING_CELLS / np.clip(len(names), LEAST_COLUMNS, MOST_COLUMNS) / classifier.cost)
     affordable = affordable_rows(plan.survey.sample.select(table.schema.names))
@@ -92,7 +92,7 @@ def weigh_evidence(
     folds = folds[-1:] if large and len(plan.raised) > MOST_TEACHERS else folds
 
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
-    thin, largest = _thin_classes(splitter, tested, classifier.classes), classes.counts.argmax()
+    thin, largest = _thin_classes(splitter, tested, classifier.classes), classes.largest
     scored = np.setdiff1d(np.arange(classifier.classes), [largest, *thin])
     few = (
         f"the folds can test fewer than {LEAST_UNITS} {'groups' if plan.group else 'distinct rows'}"
@@ -147,7 +147,7 @@ def _choose(
     """The candidate to publish, and how many it was picked from. The incumbent comes first."""
     plan, classifier = validation.experiment.plan, validation.experiment.classifier
     opening: list[Treatment] = [*first, UNTOUCHED, EARLY_STOPPED]
-    opening += [KEPT] if (plan.kept < plan.survey.classes.counts).any() else []
+    opening += [KEPT] if (plan.kept < plan.survey.target.counts).any() else []
     opening += [WEIGHTS] if weight_parameter(classifier.estimator) else []
     judge, tried = validation.judge, []
     for treatments in (opening, fallbacks):

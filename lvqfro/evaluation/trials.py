@@ -113,14 +113,14 @@ class FoldTrials:
             self.features = strongest_columns(self.real.rows, self.real.labels, self.features)
 
         # The fold's output has the class shares of the whole output. These count table rows.
-        whole = experiment.plan
+        table_plan = experiment.plan
         self.counts = np.bincount(self.real.labels, self.real.weights, classifier.classes)
-        scale = self.counts.max() / whole.survey.classes.counts.max()
-        self.kept_shares = whole.kept / whole.survey.classes.counts
-        lacking = np.maximum(whole.wanted * scale - self.counts * self.kept_shares, 0).round()
-        self.missing = np.where((whole.missing > 0) & (self.counts > 0), lacking, 0)
+        scale = self.counts.max() / table_plan.survey.target.counts.max()
+        self.kept_shares = table_plan.kept / table_plan.survey.target.counts
+        lacking = np.maximum(table_plan.wanted * scale - self.counts * self.kept_shares, 0).round()
+        self.missing = np.where((table_plan.missing > 0) & (self.counts > 0), lacking, 0)
         # On a large table, fewer new rows stand for the missing ones.
-        room = np.maximum(experiment.training_rows // max(len(whole.raised), 1), self.sizes)
+        room = np.maximum(experiment.training_rows // max(len(table_plan.raised), 1), self.sizes)
         self.made = np.minimum(self.missing, room).astype(np.int64)
 
     def run(self, treatment: Treatment) -> Predictions:
@@ -161,7 +161,7 @@ class FoldTrials:
         options = candidate.adjust(self.experiment.options)
         generated = GeneratedRows(find_method(candidate.method)(self._plan, options))
         new, real = generated.table(), self._kept()
-        labels = self._plan.survey.classes.of_rows(new)
+        labels = self._plan.survey.target.of_rows(new)
         inherited = self.user_weights[generated.copied_from(self._plan.weight)]
         weights = (self.missing / self.made.clip(1))[labels] * inherited
         training = Training(
@@ -189,14 +189,14 @@ class FoldTrials:
     @cached_property
     def _plan(self) -> Plan:
         """Ranges and grids come from the training rows; roles and relations are the table's."""
-        whole, survey = self.experiment.plan, self.experiment.survey
+        table_plan, survey = self.experiment.plan, self.experiment.survey
         unused = {c.name for c in self.experiment.features} - {c.name for c in self.features}
-        for relation in whole.relations:
+        for relation in table_plan.relations:
             if not unused.issuperset(relation.columns):
                 unused.difference_update(relation.columns)
         names = [name for name in survey.sample.column_names if name not in unused]
         training = survey.subset(self.rows, self.real.weights, names)
-        return whole.on(training, self.made, thread_map(1))
+        return table_plan.on(training, self.made, thread_map(1))
 
 
 def user_weights(plan: Plan, survey: Survey) -> Floats:
@@ -209,4 +209,4 @@ def user_weights(plan: Plan, survey: Survey) -> Floats:
 def class_weights(plan: Plan) -> Floats:
     """The weights that give the kept rows the output's class shares. The largest class has 1."""
     growth = plan.wanted / plan.kept
-    return np.asarray(growth / growth[plan.survey.classes.counts.argmax()])
+    return np.asarray(growth / growth[plan.survey.target.largest])

@@ -47,6 +47,6 @@ def first_choice(name: str, survey: "Survey") -> str:
     """The method that a setting means before any evidence."""
     if name not in ("auto", "guided"):
         return name
-    counts = survey.classes.counts
+    counts = survey.target.counts
     rarer = [label for label, count in enumerate(counts) if count < counts.max()]
     return "guided" if any(suits_a_teacher(counts, n, survey) for n in rarer) else "joint"

@@ -13,7 +13,7 @@ from scipy.special import expit
 from lvqfro.columns.features import Features
 from lvqfro.core.allocation import apportion, sample_systematically
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
+from lvqfro.engine.model import AllRows, ClassModel, Model, Options, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import RuleLearner
 from lvqfro.methods import joint, suits_a_teacher
@@ -61,8 +61,8 @@ class _Taught(NamedTuple):
     teacher: TeacherClassifier
 
 
-def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
-    if not (taught := _teach(plan, options, whole)):
+def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
+    if not (taught := _teach(plan, options, all_rows)):
         return replace(joint.fit(plan, options), stand_in="joint")
     plan, options = taught.plan, replace(options, redraw=options.redraw or REDRAW)
     classes = [
@@ -74,20 +74,20 @@ def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
     return Model(plan, options, classes, teacher=taught.teacher)
 
 
-def fit_teacher(plan: Plan, options: Options, whole: WholeTable) -> TeacherClassifier | None:
+def fit_teacher(plan: Plan, options: Options, all_rows: AllRows) -> TeacherClassifier | None:
     """The one that `fit` would use."""
-    taught = _teach(plan, options, whole)
+    taught = _teach(plan, options, all_rows)
     return taught.teacher if taught else None
 
 
-def _teach(plan: Plan, options: Options, whole: WholeTable | None) -> _Taught | None:
+def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | None:
     labels = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
     if not labels or not plan.features:
         return None
-    plan = gather_pool(plan, _features(plan), options, whole) if whole else plan
+    plan = gather_pool(plan, _features(plan), options, all_rows) if all_rows else plan
     plan, features, survey = replace(plan, has_donors=True), _features(plan), plan.survey
     X, shape = features.matrix(survey.sample), FrameShape.coded_as(features, survey.sample.schema)
-    threads = watched(thread_map(options.n_jobs), whole.progress if whole else None)
+    threads = watched(thread_map(options.n_jobs), all_rows.progress if all_rows else None)
     groups, times = (survey.sample[name] if name else None for name in (plan.group, plan.time))
     row_weights, lessons = plan.row_weights(survey.sample), {}
     for label in labels:
@@ -104,7 +104,7 @@ def _teach(plan: Plan, options: Options, whole: WholeTable | None) -> _Taught | 
         else:
             estimates = teach_own(training, folds, shape, survey.sample.schema, options, threads)
         lessons[label] = _Lesson(learner, rows, counts, estimates)
-    names = survey.classes.labels
+    names = survey.target.labels
     totals = np.bincount(survey.labels, survey.weights * row_weights, len(names))[: len(names)]
     models = {label: lesson.estimates.predict for label, lesson in lessons.items()}
     teacher = TeacherClassifier(options.seed, options.n_jobs).assemble(shape, names, totals, models)

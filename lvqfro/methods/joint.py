@@ -10,7 +10,7 @@ from lvqfro.core.joint import NEIGHBOURS, draw_jointly
 from lvqfro.core.neighbours import EXACT_ROWS, Standardizer, find_neighbours
 from lvqfro.core.push import push_away
 from lvqfro.engine.denormalize import Denormalized
-from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
+from lvqfro.engine.model import AllRows, ClassModel, Model, Options, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import RuleLearner
 from lvqfro.table.blocks import thread_map
@@ -19,7 +19,7 @@ FULL_REDRAW_ROWS = 1_200  # up to so many rows, every number is drawn anew
 LEAST_REDRAW = 0.25
 
 
-def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
+def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
     options = replace(options, redraw=options.redraw or default_redraw(plan.table_counts.sum()))
     return Model(plan, options, [fit_class(plan, options, label) for label in plan.raised])
 

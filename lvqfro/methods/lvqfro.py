@@ -8,12 +8,12 @@ from lvqfro.core.allocation import allocate_by_weight, share_among_rows
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.draws import draw_independently
 from lvqfro.engine.denormalize import Denormalized
-from lvqfro.engine.model import ClassModel, Model, Options, WholeTable, allocation_rng
+from lvqfro.engine.model import AllRows, ClassModel, Model, Options, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules, RuleLearner
 
 
-def fit(plan: Plan, options: Options, whole: WholeTable | None = None) -> Model:
+def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
     plan = plan.as_published()
     learners = (RuleLearner(plan, label, options.seed, options.n_jobs) for label in plan.raised)
     return from_rules(

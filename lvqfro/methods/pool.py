@@ -14,12 +14,12 @@ from lvqfro.columns.features import Features
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import scramble
-from lvqfro.engine.model import Options, WholeTable
+from lvqfro.engine.model import AllRows, Options
 from lvqfro.engine.plan import Plan
 from lvqfro.methods.teacher import LIGHTGBM, TrainingRows
 from lvqfro.table.blocks import Block, thread_map
-from lvqfro.table.classes import Classes
 from lvqfro.table.survey import LEAST_ROWS
+from lvqfro.table.target import Target
 from lvqfro.table.values import join_rows, take_rows
 
 POOL_ROWS = 80_000
@@ -38,7 +38,7 @@ def pool_size(plan: Plan) -> int:
 
 @dataclass(frozen=True)
 class _Selection:
-    classes: Classes
+    target: Target
     features: Features
     pilot: lightgbm.Booster | None
     # Per class, rows are kept at the rate base + slope × the pilot's probability of being rare.
@@ -47,27 +47,27 @@ class _Selection:
     seed: int
 
     def rates(self, rows: pa.Table) -> Floats:
-        labels = self.classes.of_rows(rows)
+        labels = self.target.of_rows(rows)
         if self.pilot is None:
             return self.base[labels]
         rare = self.pilot.predict(self.features.matrix(rows), num_threads=1)
         return np.asarray(np.minimum(self.base[labels] + self.slope[labels] * rare, 1))
 
 
-def gather_pool(plan: Plan, features: Features, options: Options, whole: WholeTable) -> Plan:
+def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllRows) -> Plan:
     """The plan with the pool as its sample."""
     survey = plan.survey
     if len(survey.rows) == survey.table_rows <= pool_size(plan):
         return plan
-    placed = zip(whole.table.blocks, whole.table.starts, strict=True)
+    placed = zip(all_rows.table.blocks, all_rows.table.starts, strict=True)
     scan = partial(_scan, _choose_selection(plan, features, options.seed))
-    samples, rows, rates = zip(*whole.mapper(scan, placed), strict=True)
+    samples, rows, rates = zip(*all_rows.mapper(scan, placed), strict=True)
     sample = join_rows(samples)
     pool = replace(
         survey,
         sample=sample,
         rows=np.concatenate(rows),
-        labels=survey.classes.of_rows(sample),
+        labels=survey.target.of_rows(sample),
         weights=1 / np.concatenate(rates),
     )
     return plan.on(pool, plan.missing, thread_map(options.n_jobs))
@@ -75,7 +75,7 @@ def gather_pool(plan: Plan, features: Features, options: Options, whole: WholeTa
 
 def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     survey, size = plan.survey, pool_size(plan)
-    counts, raised = survey.classes.counts, plan.missing > 0
+    counts, raised = survey.target.counts, plan.missing > 0
     least = min(LEAST_ROWS, survey.affordable_rows / len(counts))
     # Raised classes share up to half of the pool, and the others fill it.
     share = max(size / 2, size - counts[~raised].sum()) / raised.sum()
@@ -83,7 +83,7 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     room = max(size - sizes.sum(), least) / max(counts[~raised].sum(), 1)
     base = np.append(np.where(raised, sizes / counts, min(room, 1)), 0)
     if room >= 1 or raised.all():
-        return _Selection(survey.classes, features, None, base, base * 0, seed)
+        return _Selection(survey.target, features, None, base, base * 0, seed)
 
     X, rare = features.matrix(survey.sample), np.isin(survey.labels, plan.raised)
     training = TrainingRows(X, features.categorical, rare, survey.weights)
@@ -92,9 +92,7 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
     others = np.append(~raised, False)
     slope = np.where(others, room / 2 / mean, 0)
-    return _Selection(
-        survey.classes, features, pilot, np.where(others, base / 2, base), slope, seed
-    )
+    return _Selection(survey.target, features, pilot, np.where(others, base / 2, base), slope, seed)
 
 
 def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, Ints, Floats]:

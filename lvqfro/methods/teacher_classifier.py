@@ -87,18 +87,18 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not columns:
             raise InputError("X has no column to learn from, only IDs, names or free text.")
 
-        features, count = Features(rows, columns, most_levels=None), len(survey.classes.labels)
-        known = np.flatnonzero(survey.labels < count)  # the rows with a label
+        features, count = Features(rows, columns, most_levels=None), survey.target.strata
+        known = np.flatnonzero(survey.labelled)
         matrix, codes, weights = features.matrix(rows)[known], survey.labels[known], weights[known]
         totals, models = np.bincount(codes, weights), {}
         effort = effort_for(count - 1, *matrix.shape)
-        for label in np.delete(np.arange(count), survey.classes.counts.argmax()).tolist():
+        for label in np.delete(np.arange(count), survey.target.largest).tolist():
             folds = assign_folds(known, codes == label, groups, time, effort, int(seed))
             if totals[label] and usable_folds(folds, codes == label):
                 training = TrainingRows(matrix, features.categorical, codes == label, weights)
                 models[label] = teach(training, folds, effort, int(seed), threads).predict
         shape = FrameShape.coded_as(features, rows.schema)
-        return self.assemble(shape, survey.classes.labels, totals, models)
+        return self.assemble(shape, survey.target.labels, totals, models)
 
     def assemble(
         self,

@@ -13,9 +13,9 @@ from lvqfro.records.manifest import Manifest
 from lvqfro.scoring.sample import subsample
 from lvqfro.settings import Settings
 from lvqfro.splits.split_columns import choose_columns
-from lvqfro.table.classes import Classes
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.survey import Survey
+from lvqfro.table.target import Target
 from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, take
 
 ROWS_PER_CLASS = 1_000  # gives a ROC AUC to about a point
@@ -52,15 +52,15 @@ def column_aucs(
 
 
 def _column_aucs(survey: Survey, columns: list[str], group: str | None) -> dict[str, float]:
-    counts = np.bincount(survey.labels, minlength=len(survey.classes.labels) + 1)[:-1]
+    counts = survey.target.tally(survey.labels)[:-1]
     scored = np.flatnonzero(
-        (counts >= LEAST_ROWS) & (np.arange(len(counts)) != survey.classes.counts.argmax())
+        (counts >= LEAST_ROWS) & (np.arange(len(counts)) != survey.target.largest)
     )
     if not len(scored):
         return {}
     # A leak gives most classes away, so a few of them are enough to show it.
     scored = scored[np.argsort(-counts[scored], kind="stable")[:MOST_CLASSES]]
-    used = np.isin(np.arange(len(counts)), [*scored, survey.classes.counts.argmax()])
+    used = np.isin(np.arange(len(counts)), [*scored, survey.target.largest])
     rows, _ = subsample(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
     units = hash_rows(survey.sample, [group])[rows] if group else rows
     present, labels = np.unique(survey.labels[rows], return_inverse=True)
@@ -91,7 +91,7 @@ def _warning(aucs: dict[str, float]) -> str:
     )
 
 
-def refuse_column_leak(aucs: dict[str, float], previous: Manifest, classes: Classes) -> None:
+def refuse_column_leak(aucs: dict[str, float], previous: Manifest, target: Target) -> None:
     """Stop if columns alone now predict far better than anything did in the last version."""
     old = {column.name for column in previous.source.profile}
     best_column = previous.split.best_column_auc if previous.split else None
@@ -102,17 +102,17 @@ def refuse_column_leak(aucs: dict[str, float], previous: Manifest, classes: Clas
     unmeasured = {previous.split.group_column if previous.split else None}
     if best_column is None:
         unmeasured |= {c.name for c in previous.source.profile if c.role == Role.PARENT}
-    names = [n for n, auc in aucs.items() if n not in unmeasured and _jumped(before, auc, classes)]
+    names = [n for n, auc in aucs.items() if n not in unmeasured and _jumped(before, auc, target)]
     if names:
         raise _leak(f"{_alone(names, aucs)} The best before was {before:.1f}.", previous)
 
 
 def refuse_model_leak(
-    evidence: Evidence, split: Split, aucs: dict[str, float], previous: Manifest, classes: Classes
+    evidence: Evidence, split: Split, aucs: dict[str, float], previous: Manifest, target: Target
 ) -> None:
     """The same for a leak that takes several columns, which only a model shows."""
     before, after = _model_auc(previous.evidence), _model_auc(evidence)
-    if before is None or after is None or not _jumped(before, after, classes):
+    if before is None or after is None or not _jumped(before, after, target):
         return
     earlier = previous.split or Split()
     same_folds = (
@@ -138,8 +138,8 @@ def _leak(finding: str, previous: Manifest) -> CheckFailed:
     )
 
 
-def _jumped(before: float, after: float, classes: Classes) -> bool:
-    rare_rows = classes.counts.sum() - classes.counts.max()
+def _jumped(before: float, after: float, target: Target) -> bool:
+    rare_rows = target.counts.sum() - target.counts.max()
     noise = 2 * np.sqrt(before * (100 - before) / rare_rows)  # about three standard errors
     return bool(
         after >= SUSPECT

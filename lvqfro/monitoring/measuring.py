@@ -50,7 +50,7 @@ def described_columns(
 def measure_source(
     survey: Survey, roles: Sequence[Column], described: Collection[str], threads: Mapper
 ) -> SourceStatistics:
-    rows, classes = _unweighted_rows(survey), survey.classes
+    rows, target = _unweighted_rows(survey), survey.target
 
     def measure(column: Column) -> ColumnStatistics:
         values = survey.sample[column.name]
@@ -60,7 +60,7 @@ def measure_source(
     return SourceStatistics(
         rows=survey.table_rows,
         sampled_rows=len(rows),
-        classes=dict(zip(classes.names, classes.counts.tolist(), strict=True)),
+        classes=dict(zip(target.names, target.counts.tolist(), strict=True)),
         columns=list(threads(measure, roles)),
     )
 

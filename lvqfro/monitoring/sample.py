@@ -18,8 +18,8 @@ from lvqfro.splits.identity import NULL, Identities, hash_cells
 from lvqfro.splits.matching import occurrences
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import Classes
 from lvqfro.table.parquet import open_parquet
+from lvqfro.table.target import Target
 from lvqfro.table.values import Values, plain, take, take_rows
 
 MOST_ROWS = 500_000
@@ -123,9 +123,9 @@ def plan_sample(
     )
 
 
-def sample_rows(table: BlockTable, classes: Classes, layout: Layout, mapper: Mapper) -> RowSample:
+def sample_rows(table: BlockTable, target: Target, layout: Layout, mapper: Mapper) -> RowSample:
     jobs = list(zip(table.blocks, table.starts, strict=True))
-    parts = mapper(partial(_sample_block, classes, layout), jobs)
+    parts = mapper(partial(_sample_block, target, layout), jobs)
     return RowSample(layout, pa.concat_tables(parts).combine_chunks())
 
 
@@ -133,11 +133,11 @@ def _most_rows(columns: int) -> int:
     return min(MOST_ROWS, MOST_CELLS // (columns + 4))
 
 
-def _sample_block(classes: Classes, layout: Layout, job: tuple[Block, int]) -> pa.Table:
+def _sample_block(target: Target, layout: Layout, job: tuple[Block, int]) -> pa.Table:
     (block, start), parts = job, []
     last = layout.table_rows - LAST_SHARE * _most_rows(len(layout.columns))
-    names = {*layout.columns, *layout.picked_by, layout.id_column or classes.target, classes.target}
-    labels = pa.array([*classes.names, None], pa.string())
+    names = {*layout.columns, *layout.picked_by, layout.id_column or target.column, target.column}
+    labels = pa.array([*target.names, None], pa.string())
     for batch in block.batches(sorted(names)):
         numbers, start = start + np.arange(len(batch)), start + len(batch)
         keys = {name: hash_cells(batch[name]) for name in layout.picked_by}
@@ -151,7 +151,7 @@ def _sample_block(classes: Classes, layout: Layout, job: tuple[Block, int]) -> p
             "row": numbers[rows],
             "place": places[rows],
             "id": hash_cells(ids) if layout.id_column else np.full(len(rows), NULL),
-            "label": labels.take(classes.of_rows(batch)[rows]),
+            "label": labels.take(target.of_rows(batch)[rows]),
         }
         for name in layout.columns:
             cells = take(batch[name], rows)

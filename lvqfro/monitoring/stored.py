@@ -62,7 +62,7 @@ def observe(
         picked_by = before.picked_by
     layout = plan_sample(table.rows, [*bits], described, picked_by, id_column)
     statistics = measure_source(survey, roles, described, thread_map(settings.n_jobs))
-    return statistics, sample_rows(table, survey.classes, layout, mapper)
+    return statistics, sample_rows(table, survey.target, layout, mapper)
 
 
 def read_observed(version: Version, with_sample: bool = True) -> Observed:
@@ -96,7 +96,7 @@ def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:
     settings = Settings(id_column=manifest.settings.get("id_column", ""))
     mapper = thread_map(settings.n_jobs)
     classes = count_classes(table, manifest.target, len(manifest.classes), mapper)
-    sizes = sample_sizes(table, classes, np.zeros(len(classes.labels), bool))
+    sizes = sample_sizes(table, classes, np.zeros(classes.strata, bool))
     survey = survey_table(table, classes, sizes, 0, np.iinfo(np.int64).max, mapper)
     stored = [column for column in manifest.source.profile if column.name in table.schema.names]
     roles = [Column(column.name, Role(column.role), column.reason) for column in stored]

@@ -60,7 +60,7 @@ class RuleSearch:
         self, labels: list[str], source: BlockTable, new: BlockTable, mapper: Mapper
     ) -> list[ReadableRule]:
         """Each class's rules, best first, with exact counts of the source's and the new rows."""
-        columns, target = list(filter(in_rules, self.columns)), self.survey.classes.target
+        columns, target = list(filter(in_rules, self.columns)), self.survey.target.column
         if not columns or not labels:
             return []
         rows = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))
@@ -81,7 +81,7 @@ class RuleSearch:
         self, label: str, columns: list[ColumnProfile], size: int
     ) -> Iterator[list[Condition]]:
         survey, rng = self.survey, np.random.default_rng(0)
-        of_class = survey.labels == survey.classes.names.index(label)
+        of_class = survey.labels == survey.target.names.index(label)
         sides = [np.flatnonzero(of_class), np.flatnonzero(~of_class)]
         members = rng.permutation(sides[0])[: size // 4]
         others = rng.permutation(sides[1])[: size - len(members)]

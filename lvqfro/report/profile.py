@@ -24,7 +24,7 @@ MOST_CATEGORIES = 1_000
 def profile_source(plan: Plan, n_jobs: int) -> list[ColumnProfile]:
     survey, weights = plan.survey, plan.survey.weights
     members = {c: np.flatnonzero(survey.labels == c) for c in np.unique(survey.labels).tolist()}
-    raised = {survey.classes.names[label]: members[label] for label in plan.raised}
+    raised = {survey.target.names[label]: members[label] for label in plan.raised}
 
     def profile(column: Column) -> ColumnProfile:
         cells = survey.sample[column.name]
@@ -67,7 +67,7 @@ def add_new_rows(
     profiles: list[ColumnProfile], model: Model, new_rows: Mapping[int, pa.Table]
 ) -> list[ColumnProfile]:
     """The profiles with each raised class's terms, and the shares among its new rows."""
-    plan, names = model.plan, model.plan.survey.classes.names
+    plan, names = model.plan, model.plan.survey.target.names
     places = {name: place for place, name in enumerate(plan.drawn)}
 
     def completed(profile: ColumnProfile) -> ColumnProfile:

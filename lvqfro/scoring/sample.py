@@ -9,8 +9,8 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import pick_per_class
 from lvqfro.settings import Settings
 from lvqfro.table.blocks import BlockTable, Mapper
-from lvqfro.table.classes import Classes
 from lvqfro.table.survey import Survey, survey_table
+from lvqfro.table.target import Target
 from lvqfro.table.values import take_rows
 
 LEAST_ROWS_PER_CLASS = 100
@@ -19,11 +19,11 @@ SAMPLE_CELLS = 8_000_000  # bounds the memory of a wide table's sample
 
 
 def draw_sample(
-    table: BlockTable, classes: Classes, most: int, settings: Settings, mapper: Mapper
+    table: BlockTable, target: Target, most: int, settings: Settings, mapper: Mapper
 ) -> Survey:
     """About `most` labelled rows at the most, with small classes whole."""
-    sizes = np.append(share_rows(classes.counts, min(most, SAMPLE_CELLS // len(table.schema))), 0)
-    return survey_table(table, classes, sizes, settings.seed, settings.max_cell_bytes, mapper)
+    sizes = np.append(share_rows(target.counts, min(most, SAMPLE_CELLS // len(table.schema))), 0)
+    return survey_table(table, target, sizes, settings.seed, settings.max_cell_bytes, mapper)
 
 
 def some_rows(survey: Survey, places: Ints) -> Survey:
@@ -32,7 +32,7 @@ def some_rows(survey: Survey, places: Ints) -> Survey:
         return survey
     sample, labels, weights = take_rows(survey.sample, places), survey.labels, survey.weights
     return Survey(
-        survey.classes, sample, survey.rows[places], labels[places], weights[places], survey.ranges
+        survey.target, sample, survey.rows[places], labels[places], weights[places], survey.ranges
     )
 
 

@@ -22,7 +22,7 @@ from lvqfro.storage import Location
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import batch_rows, thread_map
 from lvqfro.table.parquet import conform, write_parquet
-from lvqfro.table.values import as_numbers, whole
+from lvqfro.table.values import as_array, as_numbers
 
 THREADED_ROWS = 1024  # a smaller batch is done before the threads have started
 
@@ -64,13 +64,13 @@ def stage(
         return list(thread_map(settings.n_jobs if rows >= THREADED_ROWS else 1)(action, names))
 
     def count_shapes(batch: RawBatch, name: str) -> None:
-        columns[name].add(whole(batch.table[name]), batch.origin.name, batch.numbers)
+        columns[name].add(as_array(batch.table[name]), batch.origin.name, batch.numbers)
 
     def try_candidates(batch: RawBatch, name: str) -> None:
-        columns[name].try_candidates(whole(batch.table[name]), batch.origin.name, batch.numbers)
+        columns[name].try_candidates(as_array(batch.table[name]), batch.origin.name, batch.numbers)
 
     def convert(table: pa.Table, name: str) -> pa.Array:
-        return columns[name].convert(whole(table[name])) if name in columns else table[name]
+        return columns[name].convert(as_array(table[name])) if name in columns else table[name]
 
     def survey(batch: RawBatch) -> RawBatch:
         origin, schema = batch.origin, batch.table.schema

@@ -43,7 +43,7 @@ def fresh_draw(survey: Survey, roles: list[Column], split: Split, settings: Sett
         key_columns=[c.name for c in feature_columns(roles, {group, time, weight})],
     )
     recorded = {name: getattr(settings, name) for name in _RECORDED}
-    return Draw(target=survey.classes.target, settings=recorded, by=by)
+    return Draw(target=survey.target.column, settings=recorded, by=by)
 
 
 def draw_of(version: Version) -> Draw | None:
@@ -115,7 +115,7 @@ def rebuild_ledger(
     # Where all rows had a label, an unknown one is a class that has been renamed since.
     if version.manifest.source.unlabelled_rows:
         labels = np.concatenate([keys.labels for keys in parts.values()])
-        sides[labels == len(reader.classes.labels)] = Side.UNUSED
+        sides[labels == reader.target.no_label] = Side.UNUSED
     groups = groups if len(groups) else np.full(len(sides), NULL)
     return Ledger(draw, identities, groups, sides, len(sides))
 

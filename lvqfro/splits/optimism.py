@@ -42,7 +42,7 @@ def optimism(
     first, second = (np.hstack([np.arange(0), *(fold.test for fold in own)]) for own in folds)
     rows = np.intersect1d(first, second)
     # The largest class against the rest keeps the trial quick with any number of classes.
-    rare = (survey.labels != survey.classes.counts.argmax()).astype(int)
+    rare = (survey.labels != survey.target.largest).astype(int)
     if not features or np.bincount(rare[rows], minlength=2).min() < LEAST_RARE_ROWS:
         return None
 

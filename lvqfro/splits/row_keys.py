@@ -9,9 +9,9 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.records.evidence import SetAside
 from lvqfro.splits.identity import NULL, Identities, hash_cells
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import Classes
 from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import hash_rows
+from lvqfro.table.target import Target
 
 
 class RowKeys(NamedTuple):
@@ -29,14 +29,14 @@ class RowKeys(NamedTuple):
 class KeyReader:
     by: SetAside
     columns: list[str]  # those by which a row is recognized
-    classes: Classes
+    target: Target
     clock: Clock
 
     def read(self, table: BlockTable, mapper: Mapper) -> RowKeys:
         """Columns that the table lacks are passed over."""
         by, present = self.by, set(table.schema.names)
         wanted = [*self.columns, *by.key_columns, by.id_column, by.group_column, by.time_column]
-        names = sorted(present & {*wanted, self.classes.target})
+        names = sorted(present & {*wanted, self.target.column})
         return _join(list(mapper(self._read_block, [(block, names) for block in table.blocks])))
 
     def _read_block(self, job: tuple[Block, list[str]]) -> RowKeys:
@@ -44,7 +44,7 @@ class KeyReader:
         for batch in block.batches(names):
             identities = Identities.of(
                 hash_cells(batch[by.id_column]) if by.id_column in names else None,
-                hash_cells(batch[self.classes.target]),
+                hash_cells(batch[self.target.column]),
                 {name: hash_cells(batch[name]) for name in self.columns if name in names},
             )
             grouped, timed = by.group_column in names, by.time_column in names
@@ -54,7 +54,7 @@ class KeyReader:
                 draws = np.where(groups == NULL, draws, hash_rows(batch, [by.group_column]))
             keys = RowKeys(
                 identities,
-                self.classes.of_rows(batch).astype(np.min_scalar_type(len(self.classes.labels))),
+                self.target.of_rows(batch).astype(np.min_scalar_type(self.target.strata)),
                 hash_rows(batch, [name for name in by.key_columns if name in names]),
                 groups,
                 self.clock.read(batch[by.time_column]) if timed else np.empty(0),

@@ -21,9 +21,9 @@ from lvqfro.splits.matching import Match, match_rows
 from lvqfro.splits.row_keys import KeyReader, RowKeys
 from lvqfro.splits.sides import Shares, Side, at_random, in_time, lowest_of_unit, unit_keys
 from lvqfro.table.blocks import BlockTable, Mapper
-from lvqfro.table.classes import Classes
 from lvqfro.table.clocks import Clock
 from lvqfro.table.survey import Survey
+from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, is_number, is_time
 from lvqfro.versions import Version
 
@@ -63,7 +63,7 @@ def assign_sides(
     columns = telling_columns(rank_columns(survey, roles, by.id_column), table.rows)
     stored = [n for ledger in ledgers for n in ledger.identities.cells if n in table.schema.names]
     clock = Clock.of(survey.sample[by.time_column]) if by.time_column else Clock()
-    reader = KeyReader(by, [*dict.fromkeys(stored + columns)][:MOST_COLUMNS], survey.classes, clock)
+    reader = KeyReader(by, [*dict.fromkeys(stored + columns)][:MOST_COLUMNS], survey.target, clock)
     keys = reader.read(table, mapper)
 
     left_out: list[str] = []
@@ -81,7 +81,7 @@ def assign_sides(
     night = _Night(keys, survey, draw, settings, clock)
     sides, ledger, found = night.decide(earlier, left_out)
     counts = night.count(sides)
-    notes += found + _check(counts, survey.classes, by, settings)
+    notes += found + _check(counts, survey.target, by, settings)
     rows = counts.sum(axis=1).tolist()
     update = {
         "holdout_rows": rows[Side.HOLDOUT],
@@ -103,11 +103,10 @@ class _Night:
 
     @property
     def labelled(self) -> Flags:
-        return self.keys.labels < len(self.survey.classes.labels)
+        return self.survey.target.labelled(self.keys.labels)
 
     def count(self, sides: Ints) -> Ints:
-        classes = len(self.survey.classes.labels) + 1
-        return np.array([np.bincount(self.keys.labels[sides == s], None, classes) for s in Side])
+        return np.array([self.survey.target.tally(self.keys.labels[sides == s]) for s in Side])
 
     def decide(self, earlier: Ledger | None, left_out: list[str]) -> tuple[Ints, Ledger, list[str]]:
         """`left_out` names the classes of which `earlier` lacks some training rows."""
@@ -120,7 +119,7 @@ class _Night:
         if self.draw.by.time_column:
             sides, found = self._in_time(limits, earlier)
         else:
-            thinned = np.append(np.isin(self.survey.classes.names, left_out), False)[keys.labels]
+            thinned = np.append(np.isin(self.survey.target.names, left_out), False)[keys.labels]
             limits[thinned & ~match.found] = Side.TRAINING
             sides, found = self._at_random(limits, earlier)
         # A row with no label, or in the gap, has been neither learned from nor tested on.
@@ -225,7 +224,7 @@ def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:
     raise InputError(f"The time column holds {kind}, so write the cutoff {text!r} as {example}.")
 
 
-def _check(counts: Ints, classes: Classes, by: SetAside, settings: Settings) -> list[str]:
+def _check(counts: Ints, target: Target, by: SetAside, settings: Settings) -> list[str]:
     """Refuse a useless split, and give notes on a weak one.
 
     `counts` has the rows per side and class, and last those with no label.
@@ -250,9 +249,9 @@ def _check(counts: Ints, classes: Classes, by: SetAside, settings: Settings) -> 
                 f"The {part} has {counts[side, :-1].sum():,} labelled rows, and {unlabelled:,} "
                 "with no label yet. Leave those out when you score."
             )
-        if untested := [classes.names[label] for label in np.flatnonzero(counts[side, :-1] == 0)]:
+        if untested := [target.names[label] for label in np.flatnonzero(counts[side, :-1] == 0)]:
             notes.append(f"The {part} has no rows of {quoted(untested)}, so it cannot test them.")
-    if lost := [classes.names[label] for label in np.flatnonzero(counts[Side.TRAINING, :-1] == 0)]:
+    if lost := [target.names[label] for label in np.flatnonzero(counts[Side.TRAINING, :-1] == 0)]:
         what = " and ".join(f"{name} of {value}" for name, value in asked.values())
         raise InputError(
             f"A {what}{how} would leave no training rows of {quoted(lost)}. "

@@ -114,7 +114,7 @@ class ColumnFinder:
     """Looks for the columns in a survey's labelled rows."""
 
     def __init__(self, survey: Survey, roles: list[Column], settings: Settings) -> None:
-        labelled = np.flatnonzero(survey.labels < len(survey.classes.labels))
+        labelled = np.flatnonzero(survey.labelled)
         self.survey, self.roles, self.seed = some_rows(survey, labelled), roles, settings.seed
         names = survey.sample.column_names
         self.weight = find_column(settings.weight_column, names) if settings.weight_column else None

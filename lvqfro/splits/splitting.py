@@ -51,5 +51,5 @@ def split_source(
         return found, files
 
     (sides, record, ledger, notes), files = output.with_latest(assign) if output else assign(None)
-    table, survey = write_sides(table, survey, roles, sides, settings, staging, folder, mapper)
+    table, survey = write_sides(table, survey, roles, sides, staging, folder, mapper)
     return SplitSource(table, survey, roles, record, sides, notes, LedgerUpdate(ledger, files))

@@ -12,11 +12,9 @@ import pyarrow.parquet as pq
 from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import without_dropped
-from lvqfro.settings import Settings
 from lvqfro.splits.sides import Side
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import count_classes
 from lvqfro.table.parquet import parquet_table, write_parquet
 from lvqfro.table.survey import Ranges, Survey, find_ranges, merge_ranges
 from lvqfro.table.values import take_rows
@@ -29,7 +27,6 @@ def write_sides(
     survey: Survey,
     roles: list[Column],
     sides: Ints,
-    settings: Settings,
     staging: Location,
     folder: Location,
     mapper: Mapper,
@@ -46,10 +43,10 @@ def write_sides(
     )
     ranges = merge_ranges(list(mapper(write, jobs)))
     rest = parquet_table([staging / job.name for job in jobs])
-    classes = count_classes(rest, survey.classes.target, settings.max_classes, mapper)
+    target = survey.target.counted_in(rest, mapper)
     sampled = np.flatnonzero(sides[survey.rows] == Side.TRAINING)
     rows = np.searchsorted(np.flatnonzero(sides == Side.TRAINING), survey.rows[sampled])
-    return rest, Survey.of_random_rows(classes, take_rows(survey.sample, sampled), rows, ranges)
+    return rest, Survey.of_random_rows(target, take_rows(survey.sample, sampled), rows, ranges)
 
 
 @dataclass(frozen=True)

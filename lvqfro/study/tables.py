@@ -19,7 +19,7 @@ from lvqfro.study import keel
 from lvqfro.study.settings import StudySettings
 from lvqfro.table.blocks import BlockTable, thread_map
 from lvqfro.table.classes import Classes, count_classes
-from lvqfro.table.values import whole
+from lvqfro.table.values import as_array
 
 MOST_CATEGORIES = 20  # per column; rarer values share the all-zero code
 LARGEST_NUMBER = 1e100  # so that variances stay finite
@@ -98,7 +98,7 @@ def _encode(
     classes = count_classes(BlockTable.from_arrow(rows), target, most, thread_map(1))
     positive = _positive_class(classes, wanted)
     codes = classes.codes(rows[target])
-    labelled = codes < len(classes.labels)
+    labelled = codes < classes.strata
     y = (codes[labelled] == positive).astype(int)
     _refuse_unfit_counts(y, settings.folds)
 
@@ -122,7 +122,7 @@ def _positive_class(classes: Classes, wanted: str) -> int:
         return classes.names.index(wanted)
     if wanted or len(classes.names) > 2:
         raise InputError(
-            f"The target {classes.target!r} has the classes {quoted(classes.names)}. The study "
+            f"The target {classes.column!r} has the classes {quoted(classes.names)}. The study "
             "scores one against the rest: name one of them with positive."
         )
     return int(classes.counts.argmin())
@@ -142,7 +142,7 @@ def _refuse_unfit_counts(y: Ints, folds: int) -> None:
 
 def _encode_column(name: str, rows: pa.Table) -> list[Floats | Flags]:
     """IDs and free text give no columns."""
-    column = Column(name, *infer_role(name, whole(rows[name]), len(rows), terms=2))
+    column = Column(name, *infer_role(name, as_array(rows[name]), len(rows), terms=2))
     if column.role not in (Role.DRAWN, Role.CATEGORY):
         return []
     encoded = Features(rows, [column]).indicators(rows, name, MOST_CATEGORIES)

@@ -14,37 +14,25 @@ import pyarrow.compute as pc
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, quoted
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.values import Values, as_text, is_number, is_scalar, plain
+from lvqfro.table.target import Target
+from lvqfro.table.values import Values, is_number, is_scalar, plain
 
 NULL_WORDS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 
 
 @dataclass(frozen=True)
-class Classes:
-    target: str
-    labels: pa.Array  # sorted
-    per_block: Ints  # (blocks, classes + 1); the last column counts rows with no label
+class Classes(Target):
+    """Each class is a stratum."""
 
-    @property
-    def names(self) -> list[str]:
-        return [as_text(label) for label in self.labels.to_pylist()]
+    def codes(self, cells: Values) -> Ints:
+        found = pc.index_in(plain(cells), self.labels)
+        return np.asarray(found.fill_null(self.no_label).to_numpy())
 
-    @property
-    def counts(self) -> Ints:
-        return np.asarray(self.per_block[:, :-1].sum(axis=0))
 
-    @property
-    def unlabelled(self) -> int:
-        return int(self.per_block[:, -1].sum())
-
-    def codes(self, column: Values) -> Ints:
-        """Each row's class. Rows with no label get the number after the last class."""
-        found = pc.index_in(plain(column), self.labels)
-        return np.asarray(found.fill_null(len(self.labels)).to_numpy())
-
-    def of_rows(self, rows: pa.Table) -> Ints:
-        """As `codes`. Where there are no classes, there need be no target."""
-        return self.codes(rows[self.target]) if self.labels else np.zeros(len(rows), np.int32)
+def no_target(table: BlockTable) -> Classes:
+    """For a look at a table in which no row has a label."""
+    rows = np.array([[block.rows] for block in table.blocks])
+    return Classes("", rows, pa.array([], pa.string()))
 
 
 def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> Classes:
@@ -68,8 +56,8 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
     unlabelled = np.array([block.rows for block in table.blocks]) - counts.sum(axis=1)
     classes = Classes(
         target,
-        pa.array(ordered, plain(pa.array([], kind)).type),
         np.column_stack([counts, unlabelled]),
+        pa.array(ordered, plain(pa.array([], kind)).type),
     )
     _refuse_unless_classes(classes, most)
     return classes
@@ -95,7 +83,7 @@ def _tally(target: str, most: int, block: Block) -> Counter[Any]:
 
 
 def _refuse_unless_classes(classes: Classes, most: int) -> None:
-    target, labels, counts = classes.target, classes.labels.to_pylist(), classes.counts
+    target, labels, counts = classes.column, classes.labels.to_pylist(), classes.counts
     if len(labels) < 2:
         found = f"only the class {classes.names[0]!r}" if labels else "no labels"
         raise InputError(f"The target {target!r} has {found}. Rebalancing needs two classes.")

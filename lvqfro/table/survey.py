@@ -14,7 +14,7 @@ from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
 from lvqfro.table.batches import cell_bytes, row_bytes
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.classes import Classes
+from lvqfro.table.target import Target
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 
 # The sample's bounds, in rows and in cells. Rows of raised classes become parents.
@@ -30,7 +30,7 @@ Placed = tuple[Block, int, Ints]
 
 @dataclass(frozen=True)
 class Survey:
-    classes: Classes
+    target: Target
     sample: pa.Table  # in source order
     rows: Ints  # each sampled row's number in the table
     labels: Ints  # and its class
@@ -39,16 +39,20 @@ class Survey:
 
     @classmethod
     def of_random_rows(
-        cls, classes: Classes, sample: pa.Table, rows: Ints, ranges: Ranges
+        cls, target: Target, sample: pa.Table, rows: Ints, ranges: Ranges
     ) -> "Survey":
         """For a sample in which all rows of a class had the same chance."""
-        labels, totals = classes.of_rows(sample), classes.per_block.sum(axis=0)
+        labels, totals = target.of_rows(sample), target.per_block.sum(axis=0)
         weights = totals[labels] / np.bincount(labels)[labels]
-        return cls(classes, sample, rows, labels, weights, ranges)
+        return cls(target, sample, rows, labels, weights, ranges)
+
+    @property
+    def labelled(self) -> Flags:
+        return self.target.labelled(self.labels)
 
     @property
     def table_rows(self) -> int:
-        return int(self.classes.per_block.sum())
+        return int(self.target.per_block.sum())
 
     @cached_property
     def affordable_rows(self) -> int:
@@ -57,9 +61,8 @@ class Survey:
     def subset(self, chosen: Ints, weights: Floats, names: Sequence[str]) -> "Survey":
         """Some sampled rows and columns as a table of their own, such as a training fold."""
         sample, labels = take_rows(self.sample.select(names), chosen), self.labels[chosen]
-        counts = np.bincount(labels, minlength=len(self.classes.labels) + 1)
-        classes = replace(self.classes, per_block=counts[np.newaxis])
-        return Survey(classes, sample, np.arange(len(chosen)), labels, weights, find_ranges(sample))
+        target = replace(self.target, per_block=self.target.tally(labels)[np.newaxis])
+        return Survey(target, sample, np.arange(len(chosen)), labels, weights, find_ranges(sample))
 
 
 def find_ranges(rows: pa.Table) -> Ranges:
@@ -80,9 +83,9 @@ def affordable_rows(rows: pa.Table) -> int:
     return max(SAMPLE_BYTES * len(rows) // max(int(row_bytes(rows).sum()), 1), 1)
 
 
-def sample_sizes(table: BlockTable, classes: Classes, raised: Flags) -> Ints:
+def sample_sizes(table: BlockTable, target: Target, raised: Flags) -> Ints:
     """How many rows to sample per class, and last from the unlabelled rows."""
-    totals = classes.per_block.sum(axis=0)
+    totals = target.per_block.sum(axis=0)
     raised = np.append(raised, False)
     columns = len(table.schema)
     parents = min(PARENT_ROWS, PARENT_CELLS // columns) // max(raised.sum(), 1)
@@ -98,19 +101,19 @@ def sample_sizes(table: BlockTable, classes: Classes, raised: Flags) -> Ints:
     return np.asarray(sizes)
 
 
-def place_blocks(table: BlockTable, classes: Classes) -> list[Placed]:
-    earlier = np.cumsum(classes.per_block, axis=0) - classes.per_block
+def place_blocks(table: BlockTable, target: Target) -> list[Placed]:
+    earlier = np.cumsum(target.per_block, axis=0) - target.per_block
     return list(zip(table.blocks, table.starts, earlier, strict=True))
 
 
 def pick_rows(
-    classes: Classes, sizes: Ints, seed: int, placed: Placed
+    target: Target, sizes: Ints, seed: int, placed: Placed
 ) -> Iterator[tuple[pa.Table, Ints]]:
     """Each batch of a block, with its share of `sizes` random rows per class."""
     block, _, seen = placed
-    totals = classes.per_block.sum(axis=0).tolist()
+    totals = target.per_block.sum(axis=0).tolist()
     for batch in block.batches():
-        codes = classes.of_rows(batch)
+        codes = target.of_rows(batch)
         found = np.bincount(codes, minlength=len(totals))
         picked = [
             np.flatnonzero(codes == c)[
@@ -123,19 +126,19 @@ def pick_rows(
 
 
 def survey_table(
-    table: BlockTable, classes: Classes, sizes: Ints, seed: int, largest_cell: int, mapper: Mapper
+    table: BlockTable, target: Target, sizes: Ints, seed: int, largest_cell: int, mapper: Mapper
 ) -> Survey:
-    scan = partial(_scan, classes, sizes, seed, largest_cell)
-    samples, rows, ranges = zip(*mapper(scan, place_blocks(table, classes)), strict=True)
+    scan = partial(_scan, target, sizes, seed, largest_cell)
+    samples, rows, ranges = zip(*mapper(scan, place_blocks(table, target)), strict=True)
     sample = join_rows(samples)
-    return Survey.of_random_rows(classes, sample, np.concatenate(rows), merge_ranges(ranges))
+    return Survey.of_random_rows(target, sample, np.concatenate(rows), merge_ranges(ranges))
 
 
 def _scan(
-    classes: Classes, sizes: Ints, seed: int, largest_cell: int, placed: Placed
+    target: Target, sizes: Ints, seed: int, largest_cell: int, placed: Placed
 ) -> tuple[pa.Table, Ints, Ranges]:
     samples, rows, ranges, start = [], [], [], placed[1]
-    for batch, picked in pick_rows(classes, sizes, seed, placed):
+    for batch, picked in pick_rows(target, sizes, seed, placed):
         for name, column in zip(batch.column_names, batch.columns, strict=True):
             _refuse_huge_cells(name, column, largest_cell)
         samples.append(take_rows(batch, picked))

@@ -46,7 +46,7 @@ def seconds_per_unit(kind: pa.DataType) -> float:
     return 1 / _TICKS_PER_SECOND[kind.unit] if is_time(kind) else 1
 
 
-def whole(column: Values) -> pa.Array:
+def as_array(column: Values) -> pa.Array:
     if isinstance(column, pa.Array):
         return column
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
@@ -54,7 +54,7 @@ def whole(column: Values) -> pa.Array:
 
 def plain(column: Values) -> pa.Array:
     """The same values in a type that all of Arrow's functions accept, with NaN as null."""
-    array, kind = whole(column), column.type
+    array, kind = as_array(column), column.type
     if pa.types.is_dictionary(kind):
         return plain(array.dictionary).take(array.indices)
     if kind == pa.string_view():
@@ -69,7 +69,7 @@ def plain(column: Values) -> pa.Array:
 
 def as_integers(column: Values) -> pa.Array:
     """The whole numbers that store an integer or time column."""
-    array = whole(column)
+    array = as_array(column)
     if is_time(array.type):
         return array.view(pa.int32() if array.type.bit_width == 32 else pa.int64())
     return array

@@ -4,12 +4,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from lvqfro.estimators import preparing
 from lvqfro.evaluation.evidence import weigh_evidence
-from lvqfro.planning import make_plan, take_survey, wanted_counts
 from lvqfro.settings import Settings
-from lvqfro.splits.split_columns import choose_columns, with_split_roles
 from lvqfro.table.blocks import BlockTable, MemoryBlock, thread_map
-from lvqfro.table.classes import count_classes
 
 
 def event(rows=600, rate=0.1, strength=0.0, seed=0, columns=4):
@@ -50,13 +48,7 @@ def bursts(rows=3000, seed=0):
 def prepare(table, block_rows=None, **options):
     table = pa.table(table)
     settings, blocks = Settings(**{"n_jobs": 1, **options}), in_blocks(table, block_rows)
-    classes = count_classes(blocks, "y", settings.max_classes, thread_map(1))
-    wanted = wanted_counts(classes, settings)
-    survey, roles = take_survey(blocks, classes, wanted > classes.counts, settings, thread_map(1))
-    split = choose_columns(survey, roles, settings)
-    roles, columns = with_split_roles(roles, split), (split.group_column, split.time_column)
-    plan = make_plan(blocks, survey, roles, wanted, settings, thread_map(1), *columns)
-    return blocks, plan, settings
+    return blocks, preparing.prepare(blocks, "y", settings).plan, settings
 
 
 def quicken(monkeypatch, folds=None):

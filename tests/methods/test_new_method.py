@@ -17,7 +17,7 @@ from lvqfro.settings import Settings
 from tests.tables import base, new_rows, save
 
 
-def fit(plan, options, whole=None):
+def fit(plan, options, all_rows=None):
     """Every new value is a little above its parent's."""
     classes = []
     for label in plan.raised:

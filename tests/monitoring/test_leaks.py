@@ -9,7 +9,7 @@ from tests.tables import publish
 
 TABLE = event(1500, 0.1, 0.75).to_pandas()  # a ROC AUC of about 70
 NOISE = np.random.default_rng(1).normal(size=len(TABLE))
-CLASSES = prepare(TABLE)[1].survey.classes
+CLASSES = prepare(TABLE)[1].survey.target
 LEAKS = {
     "number": TABLE.y * 5 + NOISE,
     "text": np.where(TABLE.y, "refunded", np.where(NOISE > 0, "open", "closed")),

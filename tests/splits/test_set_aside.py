@@ -36,9 +36,7 @@ def split(table, folder, block_rows=None, **options):
     record = choose_columns(found, roles, settings)
     roles = with_split_roles(roles, record)
     sides = assign_sides(blocks, found, roles, record, settings, None, [], pickling_map).sides
-    rest, kept = write_sides(
-        blocks, found, roles, sides, settings, root / "rest", root, pickling_map
-    )
+    rest, kept = write_sides(blocks, found, roles, sides, root / "rest", root, pickling_map)
     assert kept.sample.equals(take_rows(rest.to_arrow(), kept.rows))
     names = (root / "holdout").names()
     assert names[0] == "part-00000.parquet"

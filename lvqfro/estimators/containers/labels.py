@@ -10,16 +10,16 @@ from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import select_rows
 from lvqfro.estimators.containers.frames import series_to_arrow
-from lvqfro.table.values import whole
+from lvqfro.table.values import as_array
 
 
 def labels_to_arrow(y: Any) -> pa.Array:
     if y is None:
         raise InputError("Rebalancing needs the labels, but y is None.")
     if isinstance(y, pa.Array | pa.ChunkedArray):
-        return whole(y)
+        return as_array(y)
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
-        return whole(series_to_arrow(pd.Series(y)))
+        return as_array(series_to_arrow(pd.Series(y)))
     if len(np.shape(y)) == 2:
         cells = np.asarray(y)
         if cells.shape[1] == 1:
@@ -28,7 +28,7 @@ def labels_to_arrow(y: Any) -> pa.Array:
             raise InputError("Multilabel and multioutput targets are not supported.")
         return pa.array(cells.argmax(axis=1))
     try:
-        return whole(y.to_arrow() if hasattr(y, "to_arrow") else pa.array(y, from_pandas=True))
+        return as_array(y.to_arrow() if hasattr(y, "to_arrow") else pa.array(y, from_pandas=True))
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"The labels must all have one type: {error}") from None
 

@@ -9,17 +9,17 @@ import numpy as np
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, quoted
 from lvqfro.planning import raised_to
-from lvqfro.table.classes import Classes
+from lvqfro.table.target import Target
 
 NAMES = ("auto", "not majority", "all", "minority", "not minority")
 
 
-def wanted_counts(strategy: Any, classes: Classes, counts: Ints, y: Any) -> Ints:
+def wanted_counts(strategy: Any, target: Target, counts: Ints, y: Any) -> Ints:
     """Unlike in imbalanced-learn, a ratio suits any number of classes, and may be met already."""
     if callable(strategy):
         strategy = strategy(y)
     if isinstance(strategy, Mapping):
-        return _from_mapping(strategy, classes, counts)
+        return _from_mapping(strategy, target, counts)
     if isinstance(strategy, Real) and 0 < float(strategy) <= 1:
         return raised_to(counts, float(strategy))
     if not isinstance(strategy, str) or strategy not in NAMES:
@@ -32,8 +32,8 @@ def wanted_counts(strategy: Any, classes: Classes, counts: Ints, y: Any) -> Ints
     return np.where(raised, counts.max(), counts)
 
 
-def _from_mapping(strategy: Mapping[Any, Any], classes: Classes, counts: Ints) -> Ints:
-    labels, wanted = classes.labels.to_pylist(), counts.copy()
+def _from_mapping(strategy: Mapping[Any, Any], target: Target, counts: Ints) -> Ints:
+    labels, wanted = target.labels.to_pylist(), counts.copy()
     for label, rows in strategy.items():
         if label not in labels:
             raise InputError(f"sampling_strategy names {label!r}, but y has {quoted(labels)}.")

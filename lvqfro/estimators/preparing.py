@@ -1,0 +1,31 @@
+"""A table in memory, taken through the steps that a run's first stages take."""
+
+from typing import NamedTuple
+
+from lvqfro.columns.roles import Column
+from lvqfro.engine.plan import Plan
+from lvqfro.planning import Quotas, make_plan, normalize_columns, survey_source
+from lvqfro.records.evidence import Split
+from lvqfro.settings import Settings
+from lvqfro.splits.split_columns import choose_columns, with_split_roles
+from lvqfro.table.blocks import BlockTable, thread_map
+
+
+class Prepared(NamedTuple):
+    plan: Plan
+    split: Split
+    roles: list[Column]
+
+
+def prepare(
+    table: BlockTable, column: str, settings: Settings, quotas: Quotas | None = None
+) -> Prepared:
+    """Count, survey, decide the roles and plan. No rows are set aside."""
+    threads = thread_map(settings.n_jobs)
+    survey, roles, wanted = survey_source(table, column, settings, threads, quotas)
+    split = choose_columns(survey, roles, settings)
+    roles = with_split_roles(roles, split)
+    columns = normalize_columns(survey, roles, settings)
+    return Prepared(
+        make_plan(table, survey, columns, split, settings, threads, wanted), split, roles
+    )
