@@ -99,7 +99,7 @@ class Chooser:
     def _candidates(
         self, parents: Ints, attempt: int, rng: np.random.Generator
     ) -> tuple[Recipes, Draft, Flags]:
-        # A later try moves further from a parent of another class, and stays nearer to one of its own.
+        # A later try moves further from a parent of another class, and less from one of its own.
         own, redraw = self.around.in_class[parents], self.options.redraw
         shares = np.where(
             own, redraw * OWN_CLASS_FACTOR / 2**attempt, 1 - (1 - redraw) ** 2**attempt

@@ -4,15 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import positions
+from lvqfro.methods.linear import additive_terms, fit_logits
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.clocks import as_times
 from lvqfro.table.values import Values, as_codes
@@ -21,7 +24,9 @@ FOLDS = 5
 RATE = 0.1
 MOST_ROUNDS = 400
 PATIENCE = 18  # rounds without a better score
-PULL = 5.0  # how strongly the blend is pulled towards equal weights
+PULL = 5.0  # how strongly the blend is pulled towards its prior weights
+LINEAR_WEIGHT = 0.4  # in that prior, where the trees share the rest
+LINEAR_CELLS = 600_000  # on a larger table the trees need no help
 FULL_EFFORT_CELLS = 400_000  # past this, the teacher has fewer folds and learns faster
 LEAST_COLUMNS = 20  # rows cost time in a narrow table too
 LEAST_EFFORT = 0.6
@@ -65,6 +70,17 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "max_cat_to_onehot": 8,
     },
 }
+# Trees that copy the linear member, so that a teacher is stored as trees alone.
+LINEAR_COPY = {
+    "objective": "l2",
+    "num_leaves": 12,
+    "learning_rate": 0.3,
+    "num_iterations": 60,
+    "min_data_in_leaf": 5,
+    "min_data_per_group": 5,
+    "cat_smooth": 1,
+    "cat_l2": 1,
+}
 
 
 class TrainingRows(NamedTuple):
@@ -75,9 +91,13 @@ class TrainingRows(NamedTuple):
     in_class: Flags
     weights: Floats
 
+    @property
+    def scaled_weights(self) -> Floats:
+        """The class's rows weigh 1 on average, which is what the penalties are set for."""
+        return np.asarray(self.weights / (self.weights[self.in_class].mean() or 1))
+
     def dataset(self, seed: int) -> lightgbm.Dataset:
-        # The class's rows weigh 1 on average, which is what the leaves' penalties are set for.
-        weights = self.weights / (self.weights[self.in_class].mean() or 1)
+        weights = self.scaled_weights
         return lightgbm.Dataset(
             self.X,
             self.in_class.astype(np.float32),
@@ -151,16 +171,22 @@ def teach(
     training: TrainingRows, folds: Ints, effort: float, seed: int, threads: Mapper
 ) -> Estimates:
     usable = usable_folds(folds, training.in_class)
-    fit = partial(_fit_member, training.X, training.dataset(seed), folds, effort, seed)
-    logits, gains, boosters = zip(*threads(fit, product(MEMBERS.values(), usable)), strict=True)
-    by_fold = np.reshape(logits, (len(MEMBERS), len(usable), -1))
+    dataset, prior = training.dataset(seed), np.full(len(MEMBERS), 1 / len(MEMBERS))
+    fit = partial(_fit_member, training.X, dataset, folds, effort, seed)
+    jobs = [partial(fit, job) for job in product(MEMBERS.values(), usable)]
+    if training.X.size <= LINEAR_CELLS:
+        terms = additive_terms(training.X, training.categorical)
+        jobs += [partial(_fit_linear, training, terms, folds != fold) for fold in usable]
+        prior = np.append(prior * (1 - LINEAR_WEIGHT), LINEAR_WEIGHT)
+    logits, gains, boosters = zip(*threads(call, jobs), strict=True)
+    by_fold = np.reshape(logits, (len(prior), len(usable), -1))
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
     centre, in_class = unseen.mean(axis=0), training.in_class[tested]
     *blend, intercept = _fit_blend(
-        unseen - centre, in_class, training.weights[tested], centre.mean()
+        unseen - centre, in_class, training.weights[tested], prior, centre.mean()
     )
-    shares = np.reshape(gains, (len(MEMBERS), len(usable), -1)).sum(axis=1)
+    shares = np.reshape(gains, (len(prior), len(usable), -1)).sum(axis=1)
     importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
     weights = np.repeat(blend, len(usable)) / len(usable)
     used = np.flatnonzero(weights)
@@ -195,15 +221,28 @@ def _fit_member(
     return logits, booster.feature_importance("gain"), booster
 
 
-def _fit_blend(logits: Floats, in_class: Flags, weights: Floats, start: float) -> Floats:
+def _fit_linear(
+    training: TrainingRows, terms: sparse.csr_array, learned: Flags
+) -> tuple[Floats, Floats, lightgbm.Booster]:
+    """As `_fit_member`."""
+    logits = fit_logits(terms, training.in_class, training.scaled_weights * learned)
+    codes, params = np.flatnonzero(training.categorical).tolist(), LIGHTGBM | LINEAR_COPY
+    rows = lightgbm.Dataset(training.X, logits, categorical_feature=codes, params=params)
+    booster = lightgbm.train(params, rows)
+    return logits, booster.feature_importance("gain"), booster
+
+
+def _fit_blend(
+    logits: Floats, in_class: Flags, weights: Floats, prior: Floats, start: float
+) -> Floats:
     """Non-negative weights for the members' centred logits, and an intercept, by log loss."""
     count, weights = logits.shape[1], weights / (weights[in_class].mean() or 1)
 
     def loss(blend: Floats) -> tuple[float, Floats]:
-        z, offset = np.einsum("rm,m->r", logits, blend[:-1]) + blend[-1], blend[:-1] - 1 / count
+        z, offset = np.einsum("rm,m->r", logits, blend[:-1]) + blend[-1], blend[:-1] - prior
         errors = weights * (expit(z) - in_class)
         slope = np.append(np.einsum("r,rm->m", errors, logits) + 2 * PULL * offset, errors.sum())
         return (weights * (np.logaddexp(0, z) - in_class * z)).sum() + PULL * offset @ offset, slope
 
     bounds = [(0, None)] * count + [(None, None)]
-    return np.asarray(minimize(loss, [1 / count] * count + [start], jac=True, bounds=bounds).x)
+    return np.asarray(minimize(loss, [*prior, start], jac=True, bounds=bounds).x)
