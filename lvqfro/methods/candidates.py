@@ -127,7 +127,7 @@ class Recombiner:
                 sources = recipes.sources[:, self.bundle_of[name]]
                 draft.ticks[name] = draw(parents, sources, bounds, self.spread, widening, rng)
                 draft.bounds[name] = bounds
-        repair_rows(plan.repair, draft)
+        repair_rows(plan.repair, draft, quickly=True)
         return draft
 
     def matrix(self, draft: Draft) -> Floats:

@@ -6,7 +6,6 @@ relation moves towards its parent, and at worst takes the parent's values.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +18,7 @@ from lvqfro.relations.kinds import Formula, Operation, Relation, Tie, evaluate
 from lvqfro.table.values import take_rows
 
 ROUNDS = 6
+QUICK_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,8 @@ def _too_long(column: DrawnColumn) -> bool:
     return isinstance(grid, Lattice) and abs(grid.origin) / grid.step + grid.high > EXACT / 4
 
 
-def repair_rows(repair: Repair, draft: Draft) -> None:
+def repair_rows(repair: Repair, draft: Draft, quickly: bool = False) -> None:
+    """`quickly` may leave some rows broken, for a caller that discards those."""
     if not repair.checked:
         return
     names = sorted(repair.related)
@@ -109,8 +110,10 @@ def repair_rows(repair: Repair, draft: Draft) -> None:
         exceptions = rows[tie.exceptions(parents)]
         for name in tie.columns:
             draft.copy_parent(name, exceptions)
-    for attempt in count():
-        if attempt < ROUNDS:
+    rounds = QUICK_ROUNDS if quickly else ROUNDS
+    # Each late round leaves at least one more of a row's columns to its parent.
+    for attempt in range(rounds if quickly else rounds + len(names) + 2):
+        if attempt < rounds:
             for (name, equation), differed in zip(repair.equal, apart, strict=True):
                 _compute(draft, name, equation, rows[~differed[rows]], parents)
             for name, relation in repair.computed:
@@ -119,13 +122,12 @@ def repair_rows(repair: Repair, draft: Draft) -> None:
         broken = [
             r.strays(table, own) if isinstance(r, Tie) else r.broken(table) for r in repair.checked
         ]
-        retreat = draft.halve_way_to_parent if attempt < ROUNDS - 1 else draft.copy_parent
+        retreat = draft.halve_way_to_parent if attempt < rounds - 1 else draft.copy_parent
         for relation, wrong in zip(repair.checked, broken, strict=True):
             for name in relation.columns if wrong.any() else []:
                 retreat(name, rows[wrong])
         rows = rows[np.any(broken, axis=0)]
-        # Each late round leaves at least one more of a row's columns to its parent.
-        if not len(rows) or attempt > ROUNDS + len(names):
+        if not len(rows):
             return
 
 
