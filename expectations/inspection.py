@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.hashing import hash_rows, rows_among
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.values import is_scalar, plain, take, take_rows
+from lvqfro.table.values import extremes, is_scalar, plain, take, take_rows
 
 
 class Check(StrEnum):
@@ -70,7 +71,8 @@ class Inspection:
         self.folder, self.schema = folder, plan.output_schema
         self.survey, self.target = plan.survey, plan.survey.target
         self.wanted = np.append(plan.wanted, self.target.unlabelled)
-        self.weights, self.relations = lineage_weights(plan), plan.relations
+        self.weights, self.relations = lineage_weights(plan), plan.all_relations
+        self.value = plan.value
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
         self.gaps, self.keys, self.emptied = plan.gaps, plan.keys, plan.emptied
         rules = folder / "rules.parquet"
@@ -186,6 +188,7 @@ class Inspection:
                 yield Check.LINEAGE, f"{subject} is not the rule's", unlike
             elif name != self.target.column:  # what the rules do not speak of is no feature
                 yield Check.IDENTITIES, subject, differing(cells, take(survey.sample[name], donors))
+        yield from self._of_values(rows, labels)
         yield Check.CATEGORIES, "A pair", self.categories.unseen_pairs(codes, parents)
         yield from self._leading_back(rows, parents, survey.labels[parents] != labels)
         names = list(self.axes)
@@ -195,6 +198,23 @@ class Inspection:
             yield Check.GAPS, f"Column {name!r}", in_gaps(rows[name], keys, gaps, self.axes[name])
         for relation in self.relations:
             yield Check.RELATIONS, f"'{relation}'", self._broken(relation, rows, parents)
+
+    def _of_values(self, rows: pa.Table, labels: Ints) -> Iterator[tuple[Check, str, Flags]]:
+        """A numeric target lies between the real values of the row's stratum, and on their grid."""
+        if not self.value:
+            return
+        cells, subject = rows[self.value.name], f"The target {self.value.name!r}"
+        outside = ~np.isin(labels, list(self._rare_ranges))
+        for label, ends in self._rare_ranges.items():
+            outside |= (labels == label) & out_of_range(cells, *ends)
+        yield Check.RANGES, subject, outside
+        yield Check.GRIDS, subject, off_grid(cells, self.value.axis)
+
+    @cached_property
+    def _rare_ranges(self) -> dict[int, tuple[Any, Any]]:
+        cells, labels = self.survey.sample[self.target.column], self.survey.labels
+        rare = (label for label in range(self.target.strata) if label != self.target.largest)
+        return {label: ends for label in rare if (ends := extremes(cells.filter(labels == label)))}
 
     def _leading_back(
         self, rows: pa.Table, parents: Ints, of_other_class: Flags

@@ -20,6 +20,7 @@ from lvqfro.settings import (
 COMMON = [
     "holdout",
     "validation_share",
+    "rare",
     "ratio",
     "method",
     "time_column",

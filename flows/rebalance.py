@@ -39,7 +39,7 @@ def rebalance(
         source: The table to read: an absolute path such as /data/churn.csv, an s3:// address,
             or a database's address. For an address with a password, write env:NAME, and put the
             address in that environment variable.
-        target: The column that holds each row's class, such as churned.
+        target: The column that is predicted: a class such as churned, or a number.
         output: The folder that keeps this table's versions: an absolute path or an s3:// address.
             What this run publishes becomes the latest version there, which training jobs read.
             To try settings out, give another folder.

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from lvqfro.estimators.evaluate import evaluate
     from lvqfro.estimators.priors import PriorCorrected
     from lvqfro.estimators.probabilities import correct_probabilities
+    from lvqfro.estimators.regression import RegressionLVQFRO, correct_predictions
     from lvqfro.estimators.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
     from lvqfro.methods.teacher_classifier import TeacherClassifier
     from lvqfro.tasks.direct import run
@@ -24,7 +25,9 @@ __all__ = [
     "JointLVQFRO",
     "LvqfroError",
     "PriorCorrected",
+    "RegressionLVQFRO",
     "TeacherClassifier",
+    "correct_predictions",
     "correct_probabilities",
     "evaluate",
     "load",
@@ -45,7 +48,9 @@ export_lazily(
     LVQFRO="estimators.samplers",
     LvqfroError="errors",
     PriorCorrected="estimators.priors",
+    RegressionLVQFRO="estimators.regression",
     TeacherClassifier="methods.teacher_classifier",
+    correct_predictions="estimators.regression",
     correct_probabilities="estimators.probabilities",
     evaluate="estimators.evaluate",
     load="versions.training",

@@ -31,6 +31,12 @@ class InfiniteValue(InputError):
         error.column = name
         return error
 
+    @classmethod
+    def in_target(cls, name: str) -> Self:
+        error = cls(f"The target {name!r} holds an infinite value. Replace it or empty the cell.")
+        error.column = name
+        return error
+
 
 class TransientError(LvqfroError, OSError):
     """A fault of a disk, network or server that may pass, so it is worth a retry."""

@@ -9,16 +9,20 @@ import pyarrow as pa
 
 from lvqfro.columns.inference import decide_roles
 from lvqfro.columns.roles import Column, Role, parse_roles
+from lvqfro.columns.targets import read_target
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.model import Options
-from lvqfro.engine.plan import Plan, plan_columns
+from lvqfro.engine.plan import Plan, plan_columns, plan_value
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.methods import default_terms
 from lvqfro.records.evidence import Split
+from lvqfro.records.manifest import Manifest
 from lvqfro.relations.confirming import confirm_relations
+from lvqfro.relations.kinds import Formula, KnownPairs, Relation, Tie
+from lvqfro.relations.parsing import parse_relation
 from lvqfro.settings import Limits, MethodSettings, Settings
 from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
-from lvqfro.table.classes import count_classes, no_target
+from lvqfro.table.classes import no_target
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, is_number, is_scalar
@@ -33,15 +37,41 @@ class Surveyed(NamedTuple):
     wanted: Ints  # rows per stratum in the output
 
 
-def survey_source(
-    table: BlockTable, column: str, settings: Settings, mapper: Mapper, quotas: Quotas | None = None
-) -> Surveyed:
-    """Count the target, sample the rows, and decide the roles. `column` may be empty, for none."""
+def count_target(
+    table: BlockTable,
+    column: str,
+    settings: Settings,
+    mapper: Mapper,
+    previous: Manifest | None = None,
+    expect_classes: bool = False,
+) -> Target:
+    """`column` may be empty, for none. The `previous` version's kind of target stays."""
     if not table.rows:
         raise InputError("The table has no rows.")
-    target = (
-        count_classes(table, column, settings.max_classes, mapper) if column else no_target(table)
+    if not column:
+        return no_target(table)
+    earlier = None
+    if previous and previous.target == column:
+        earlier, expect_classes = previous.rare, not previous.rare
+    return read_target(
+        table,
+        column,
+        settings.rare,
+        settings.max_classes,
+        mapper,
+        earlier=earlier,
+        expect_classes=expect_classes,
     )
+
+
+def survey_source(
+    table: BlockTable,
+    target: Target,
+    settings: Settings,
+    mapper: Mapper,
+    quotas: Quotas | None = None,
+) -> Surveyed:
+    """Bound the output's size, sample the rows, and decide the roles."""
     kept = kept_counts(target, settings)
     wanted = quotas(target, kept) if quotas else wanted_counts(target, settings)
     _refuse_huge_output(target, wanted, settings)
@@ -84,9 +114,7 @@ def make_plan(
 ) -> Plan:
     """Confirm the relations on every row, and count the rows to add. `columns` are normalized."""
     wanted = wanted_counts(survey.target, settings) if wanted is None else wanted
-    relations = confirm_relations(
-        table, survey.sample, columns, settings.relations, settings.ignore_relations, mapper
-    )
+    relations, value_relations = _relations(table, survey, columns, settings, mapper)
     counts, kept = survey.target.counts, kept_counts(survey.target, settings)
     weight = _weight_column(table, survey, settings, mapper)
     return Plan(
@@ -99,7 +127,30 @@ def make_plan(
         split.group_column,
         split.time_column,
         weight,
+        value_relations,
         n_jobs=settings.n_jobs,
+    )
+
+
+def _relations(
+    table: BlockTable, survey: Survey, columns: list[Column], settings: Settings, mapper: Mapper
+) -> tuple[list[Relation], list[Formula | KnownPairs]]:
+    """Those among the columns, and the exact ones that a numeric target takes part in."""
+
+    def confirm(columns: list[Column], declared: list[str]) -> list[Relation]:
+        ignored = settings.ignore_relations
+        return confirm_relations(table, survey.sample, columns, declared, ignored, mapper)
+
+    if not (value := plan_value(survey)):
+        return confirm(columns, settings.relations), []
+    parsed = {text: parse_relation(text, table.schema.names) for text in settings.relations}
+    of_target = [text for text, relation in parsed.items() if value.name in relation.columns]
+    if loose := [text for text in of_target if isinstance(parsed[text], Tie)]:
+        raise InputError(f"A relation of the target must be exact, unlike {quoted(loose)}.")
+    with_target = confirm([*columns, value], of_target)
+    return (
+        confirm(columns, [text for text in parsed if text not in of_target]),
+        [r for r in with_target if value.name in r.columns and not isinstance(r, Tie)],
     )
 
 

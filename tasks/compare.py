@@ -5,7 +5,8 @@ from functools import partial
 from lvqfro.monitoring import leaks
 from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
-from lvqfro.monitoring.stored import Observed, observe, read_observed
+from lvqfro.monitoring.stored import Observed, observe, read_observed, with_bounds_of
+from lvqfro.table.numeric import NumericTarget
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
 
@@ -24,6 +25,11 @@ def compare(state: RunState) -> None:
         settings.model_dump(mode="json", exclude=INCIDENTAL_SETTINGS),
     )
     if previous and latest:
+        if (
+            isinstance(survey.target, NumericTarget)
+            and survey.target.rare != previous.manifest.rare
+        ):
+            latest = with_bounds_of(survey.target, latest)
         stopped_rows = StoppedRows(store)
         earlier = partial(versions_before_faults, store, previous, source.fingerprint)
         judgement = judge(tonight, latest, stopped_rows.read(), earlier)

@@ -14,13 +14,14 @@ def check_evidence_settings(settings: Settings) -> None:
     """Refuse an unknown model or parameter before any work is done."""
     settings.own_teacher()
     if settings.evaluate:
-        from lvqfro.models.lookup import find_model
+        from lvqfro.models.lookup import find_model, find_regressor, names_a_regressor
 
-        find_model(settings.model, settings.model_parameters)
+        find = find_regressor if settings.rare or names_a_regressor(settings.model) else find_model
+        find(settings.model, settings.model_parameters)
 
 
 def cross_validate(state: RunState) -> None:
-    settings, classes = state.settings, state.survey.target
+    settings, target = state.settings, state.survey.target
     previous = state.previous.manifest if state.previous else None
     state.method = first_choice(settings.method, state.survey)
     state.options = method_options(settings)
@@ -43,7 +44,7 @@ def cross_validate(state: RunState) -> None:
         progress=state.progress.blocks,
     )
     if previous and not settings.accept_source_change:
-        leaks.refuse_model_leak(evidence, state.split, state.column_aucs, previous, classes)
+        leaks.refuse_model_leak(evidence, state.split, state.column_aucs, previous, target)
     if evidence.outcome == "worse" and not settings.allow_worse:
         raise CheckFailed(
             f"Nothing was published. {evidence.verdict} To publish it all the same, "

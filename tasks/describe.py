@@ -1,7 +1,7 @@
 """Profile the real and the new rows, and find the main rules, for people to read."""
 
 from lvqfro.report.covering import RuleSearch
-from lvqfro.report.profile import add_new_rows, profile_source
+from lvqfro.report.profile import add_new_rows, profile_source, profile_target
 from lvqfro.report.rules import write_rules
 from lvqfro.report.units import column_units
 from lvqfro.table.parquet import parquet_table
@@ -14,6 +14,7 @@ def describe(state: RunState) -> None:
     state.profile = profile_source(state.plan, state.settings.n_jobs)
     columns = add_new_rows(state.profile, state.model, state.examples)
     write_profile(folder, columns)
+    state.distribution = profile_target(state.plan, state.examples)
 
     rules = []
     if new_files := [folder / "data" / part.name for part in state.parts if part.new]:

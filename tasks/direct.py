@@ -31,7 +31,7 @@ def run(
         A file, folder, glob, `s3://` address or database URL. Or a pandas or Polars DataFrame,
         a Polars LazyFrame, an Arrow table or a DuckDB relation.
     target : str
-        The name of the column that holds the classes.
+        The name of the column to predict: classes, or a number (see the setting `rare`).
     output : str or path
         The folder or `s3://bucket/key` address that holds the versions.
     **settings : dict

@@ -3,9 +3,10 @@
 from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
 from lvqfro.monitoring.judging import refuse_other_target
-from lvqfro.planning import survey_source
+from lvqfro.planning import count_target, survey_source
 from lvqfro.sources import open_source
 from lvqfro.sources.raw import dropped_columns
+from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.identity import run_key
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState
@@ -38,7 +39,11 @@ def ingest(state: RunState) -> None:
 
         state.source_suite = run_suite(suites[0], "source", table)
         state.source_suite.stop_if_failed()
-    state.source_survey, state.source_roles, _ = survey_source(table, target, settings, state.map)
+    previous = state.previous.manifest if state.previous else None
+    counted = count_target(table, target, settings, state.map, previous)
+    if rare := rare_values(counted):
+        state.notes["ingest"].insert(0, rare.description)
+    state.source_survey, state.source_roles, _ = survey_source(table, counted, settings, state.map)
 
 
 def _is_current(version: Version, key: str) -> bool:

@@ -9,12 +9,14 @@ from pydantic import BaseModel
 from lvqfro.errors import InfiniteValue, find_column
 from lvqfro.monitoring.leaks import column_aucs, with_findings
 from lvqfro.planning import (
+    count_target,
     make_plan,
     normalize_columns,
     survey_source,
 )
 from lvqfro.records.evidence import Split
 from lvqfro.records.profile import ColumnProfile
+from lvqfro.records.rare import RareValues
 from lvqfro.report.profile import profile_source
 from lvqfro.settings import Settings
 from lvqfro.sources import open_source
@@ -22,6 +24,7 @@ from lvqfro.sources.raw import dropped_columns
 from lvqfro.splits.splitting import SplitSource, split_source
 from lvqfro.storage import LocalLocation
 from lvqfro.table.blocks import thread_map
+from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.cross_validate import check_evidence_settings
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.versions.catalog import Catalog
@@ -31,6 +34,7 @@ class Preview(BaseModel):
     rows: int
     reading: dict[str, Any]
     classes: dict[str, int]
+    rare: RareValues | None  # for a numeric target
     columns: list[ColumnProfile]
     relations: list[str]
     split: Split
@@ -47,14 +51,18 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         table = source.table
         refuse_unopenable(table, threads, dropped_columns(table.schema, settings))
         column = find_column(target, table.schema.names) if target else ""
-        survey, roles, _ = survey_source(table, column, settings, threads)
-        counted = survey.target
+        latest = catalog.latest() if catalog else None
+        previous = latest.manifest if latest else None
+        try:
+            counted = count_target(table, column, settings, threads, previous)
+        except InfiniteValue as error:
+            raise source.with_row(error) from None
+        survey, roles, _ = survey_source(table, counted, settings, threads)
         found, aucs = SplitSource(table, survey, roles, Split()), {}
         if target:
             folders = scratch / "rest", scratch / "parts"
             found = split_source(table, survey, roles, settings, catalog, *folders, threads)
-            latest = catalog.latest() if catalog else None
-            aucs = column_aucs(survey, roles, settings, latest.manifest if latest else None)
+            aucs = column_aucs(survey, roles, settings, previous)
         table, survey, roles, split, _, notes, _ = found
         try:
             columns = normalize_columns(survey, roles, settings)
@@ -66,8 +74,9 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         rows=source.table.rows,
         reading=source.reading,
         classes=dict(zip(counted.names, counted.counts.tolist(), strict=True)),
+        rare=rare_values(counted),
         columns=profile_source(plan, settings.n_jobs),
-        relations=[str(relation) for relation in plan.relations],
+        relations=[str(relation) for relation in plan.all_relations],
         split=split,
         notes=notes,
     )

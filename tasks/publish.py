@@ -6,9 +6,10 @@ from functools import partial
 from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError
 from lvqfro.models.frames import feature_kinds
-from lvqfro.records.manifest import ClassCount, SourceRecord
+from lvqfro.records.manifest import CLASSES_FORMAT, NUMERIC_FORMAT, ClassCount, SourceRecord
 from lvqfro.report.page import render_report
 from lvqfro.storage import LocalLocation, flush
+from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.identity import package_versions
 from lvqfro.tasks.state import RunState
 from lvqfro.upkeep import prune
@@ -47,13 +48,15 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
 
 
 def describe_version(state: RunState) -> Manifest:
-    model = state.model
+    model, rare = state.model, rare_values(state.survey.target)
     return Manifest(
+        format_version=NUMERIC_FORMAT if rare else CLASSES_FORMAT,
         created=datetime.now(UTC),
         folder="",
         prefect_run_id=state.request.prefect_run_id,
         run_key=state.run_key,
         target=state.survey.target.column,
+        rare=rare,
         settings=state.settings.model_dump(mode="json"),
         method=state.method,
         spread=model.options.spread,
@@ -63,10 +66,11 @@ def describe_version(state: RunState) -> Manifest:
         source=_source_record(state),
         classes=_class_counts(state),
         features=feature_kinds(state.plan.survey.sample, state.plan.features),
-        relations=[str(relation) for relation in model.plan.relations],
+        relations=[str(relation) for relation in model.plan.all_relations],
         shortcuts=shortcuts(model),
         notes=[note for notes in state.notes.values() for note in notes],
         new_rows=state.new_rows,
+        distribution=state.distribution,
         split=state.split,
         evidence=state.evidence,
         checks=state.checks,

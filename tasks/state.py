@@ -16,7 +16,7 @@ from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.evidence import Advice, Evidence, Split
 from lvqfro.records.manifest import CheckRecord, Comparison
 from lvqfro.records.new_rows import NewRowsRecord
-from lvqfro.records.profile import ColumnProfile
+from lvqfro.records.profile import ColumnProfile, Distribution
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.settings import Settings
 from lvqfro.sources import Source, describe
@@ -100,6 +100,7 @@ class RunState:
     checks: list[CheckRecord]
     # describe
     profile: list[ColumnProfile]
+    distribution: Distribution | None = None
     # publish, or ingest if nothing has changed
     reported = 0  # the version number that the written report shows
     version: Version | None = None

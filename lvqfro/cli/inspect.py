@@ -27,7 +27,7 @@ def inspect(
     source
         A file, glob, folder, s3:// address or database URL, or env:NAME for one in a variable.
     target
-        The column that holds the classes. It also helps to find a header below a title.
+        The column to predict. It also helps to find a header below a title.
     output
         An output whose latest version the split should follow, as a run's would.
     """
@@ -48,6 +48,7 @@ def inspect(
     lines = [
         split.leak_warning,
         f"{found.rows:,} rows." + (reading and f" Read as: {reading}"),
+        found.rare.description if found.rare else "",
         classes and f"Classes: {classes}",
         split.description and f"Split: {split.description}",
         set_aside and f"Set aside: {set_aside}",

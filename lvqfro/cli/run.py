@@ -38,7 +38,7 @@ def run(
     name
         The table of the jobs file to run.
     target
-        The column that holds the classes. Required without a jobs file.
+        The column to predict: classes, or a number. Required without a jobs file.
     output
         The folder or s3:// address that holds the versions. Required without a jobs file.
     direct

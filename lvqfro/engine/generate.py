@@ -43,12 +43,12 @@ def generate_from(
 ) -> pa.Table:
     """A new row for each of these parents, which are sorted positions in `ClassRules.parents`."""
     draft, schema, emptied = fitted.draw(parents, rng), plan.output_schema, plan.emptied
+    target, donors = plan.survey.target.column, fitted.donors[parents]
+    values = fitted.values(draft, donors) if fitted.values else take(draft.sample[target], donors)
 
     def cells(field: pa.Field) -> Values:
         if field.name in emptied:
             return pa.nulls(len(parents), field.type)
-        if field.name == plan.survey.target.column:
-            return take(plan.survey.sample[field.name], fitted.donors[parents])
-        return draft.cells(field.name)
+        return values if field.name == target else draft.cells(field.name)
 
     return pa.Table.from_arrays([cells(field) for field in schema], schema=schema)

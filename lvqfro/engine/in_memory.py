@@ -10,6 +10,7 @@ from lvqfro.core.arrays import Ints
 from lvqfro.engine.generate import generate
 from lvqfro.engine.model import Model
 from lvqfro.table.blocks import Mapper, thread_map
+from lvqfro.table.values import as_array
 
 
 class GeneratedRows:
@@ -25,6 +26,7 @@ class GeneratedRows:
         if any(fitted.other_donors is not None for fitted in model.classes):
             self.donor_rows = self._per_new_row([fitted.donors for fitted in model.classes])
         self._recombined = {name for fitted in model.classes for name in fitted.sources}
+        self._values: dict[int, pa.Array] = {}
 
     def copied_from(self, name: str | None) -> Ints:
         """The rows that give new rows their values in a column that is not drawn."""
@@ -44,7 +46,15 @@ class GeneratedRows:
 
     def make(self, block: int) -> tuple[int, pa.Table]:
         """How many new rows come before a block, and its rows."""
-        return self.starts[block], generate(self.model, self.model.blocks[block])
+        rows = generate(self.model, self.model.blocks[block])
+        self._values[block] = as_array(rows[self.model.plan.survey.target.column])
+        return self.starts[block], rows
+
+    def values(self) -> pa.ChunkedArray:
+        """The new rows' target. Blocks that have been made are not made again."""
+        list(self.mapper(self.make, [n for n in range(self.blocks) if n not in self._values]))
+        kind = self.model.plan.output_schema.field(self.model.plan.survey.target.column).type
+        return pa.chunked_array([self._values[block] for block in range(self.blocks)], kind)
 
     def table(self) -> pa.Table:
         """All new rows, with the target."""

@@ -13,6 +13,7 @@ from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
 from lvqfro.table.blocks import BlockTable, Mapper, Watcher
+from lvqfro.table.values import Values
 
 # Part of what a seed means: each block has its own random stream.
 BLOCK_ROWS = 30_000
@@ -21,6 +22,9 @@ BLOCK_CELLS = 3_000_000
 # Makes a new row for each parent, given as sorted positions in `ClassRules.parents`. It must
 # pickle, to reach Dask's workers.
 Draw = Callable[[Ints, np.random.Generator], Draft]
+# Gives the target's cells for some new rows, from the rows and their donors. It may take rows back
+# to their parents' values, and must pickle too.
+NewValues = Callable[[Draft, Ints], Values]
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class ClassModel:
     # Both are the parent itself unless given.
     other_donors: Ints | None = None
     sources: Mapping[str, Ints] = field(default_factory=dict)
+    values: NewValues | None = None  # without them, a new row has its donor's target
 
     @property
     def donors(self) -> Ints:

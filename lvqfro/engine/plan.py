@@ -1,7 +1,7 @@
 """The plan: all that is decided about a table before a method sees it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -12,11 +12,13 @@ from lvqfro.columns.axes import DrawnColumn, plan_column
 from lvqfro.columns.roles import Column, Role, feature_columns
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.rules import EncodedRows
+from lvqfro.errors import InputError
 from lvqfro.relations.confirming import on_other_rows
 from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
-from lvqfro.relations.kinds import Relation, Tie
+from lvqfro.relations.kinds import Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper, thread_map
+from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers
 
@@ -37,6 +39,8 @@ class Plan:
     group: str | None = None  # the columns that every split of the rows must respect
     time: str | None = None
     weight: str | None = None  # the column of sample weights
+    # The relations that a numeric target takes part in. Its value is chosen last, to fit them.
+    value_relations: list[Formula | KnownPairs] = field(default_factory=list)
     keeps_gaps: bool = True
     has_donors: bool = False  # whether what is no feature may come from another row than the parent
     n_jobs: int = 1  # for what is worked out on first use
@@ -51,8 +55,9 @@ class Plan:
         names = set(survey.sample.column_names)
         columns = plan_columns(survey, [c for c in self.columns if c.name in names], threads)
         relations = on_other_rows(
-            [r for r in self.relations if names.issuperset(r.columns)], survey.sample
+            [r for r in self.all_relations if names.issuperset(r.columns)], survey.sample
         )
+        target = survey.target.column
         kept = np.rint(survey.target.counts * (self.kept / self.survey.target.counts))
         return replace(
             self,
@@ -60,8 +65,19 @@ class Plan:
             kept=kept.astype(np.int64),
             missing=missing,
             columns=columns,
-            relations=relations,
+            relations=[r for r in relations if target not in r.columns],
+            value_relations=[
+                r for r in relations if target in r.columns and not isinstance(r, Tie)
+            ],
         )
+
+    @property
+    def all_relations(self) -> list[Relation]:
+        return [*self.relations, *self.value_relations]
+
+    @cached_property
+    def value(self) -> DrawnColumn | None:
+        return plan_value(self.survey)
 
     @property
     def wanted(self) -> Ints:
@@ -150,6 +166,16 @@ class Plan:
 
 def plan_columns(survey: Survey, roles: Sequence[Column], threads: Mapper) -> list[Column]:
     return list(threads(partial(plan_column, survey), roles))
+
+
+def plan_value(survey: Survey) -> DrawnColumn | None:
+    """The target with its grid, if new rows get new values in it, and not their donor's class."""
+    if not isinstance(target := survey.target, NumericTarget):
+        return None
+    column = plan_column(survey, Column(target.column, Role.DRAWN, "the target"))
+    if not isinstance(column, DrawnColumn):
+        raise InputError(f"The target {target.column!r} has {column.reason}. Make them floats.")
+    return column
 
 
 def without_dropped(schema: pa.Schema, columns: Sequence[Column]) -> pa.Schema:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from markupsafe import escape
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from threadpoolctl import threadpool_limits
 
@@ -24,19 +24,25 @@ from lvqfro.estimators.containers.base import as_blocks, select_rows, unused_nam
 from lvqfro.estimators.containers.columns import roles_by_name
 from lvqfro.estimators.containers.labels import labels_to_arrow
 from lvqfro.estimators.preparing import prepare
-from lvqfro.evaluation.evidence import weigh_evidence
+from lvqfro.evaluation.evidence import NO_METRIC_FOR_NUMBERS, weigh_evidence
 from lvqfro.models.adapter import does_its_own_encoding, last_step
 from lvqfro.models.frames import class_codes
-from lvqfro.models.lookup import XGBOOST, refuse_unless_classifier, with_parameters
+from lvqfro.models.lookup import (
+    XGBOOST,
+    names_a_regressor,
+    refuse_unless_classifier,
+    with_parameters,
+)
 from lvqfro.monitoring import leaks
 from lvqfro.planning import refuse_odd_columns
 from lvqfro.records.evidence import METRIC_NAMES, Evidence, not_covered
 from lvqfro.scoring.metrics import CustomMetric
-from lvqfro.scoring.models import Classifier, Training
+from lvqfro.scoring.models import Classifier, Predictor, Regressor, Training
 from lvqfro.scoring.sample import subsample
 from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
 from lvqfro.settings.evidence import Metric
 from lvqfro.table.blocks import thread_map
+from lvqfro.table.numeric import rare_values
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
 from lvqfro.table.values import plain, take_rows
@@ -99,8 +105,8 @@ def evaluate(
     X : table of shape (rows, columns)
         Of any kind that the samplers take.
     y : array of shape (rows,)
-        The labels.
-    model : classifier or str, optional
+        The labels, or numbers with rare extremes (see the setting `rare`).
+    model : estimator or str, optional
         An estimator or Pipeline, or a name that the setting `model` takes. By default, LightGBM.
         An estimator gets your labels, and X's own columns unless it cannot fit them.
     metric : str or scorer, default="ranking"
@@ -155,58 +161,77 @@ def evaluate(
     if is_estimator:
         refuse_unless_classifier(model, "model")
         model = with_parameters(model, settings.pop("model_parameters", ()))
+    predicts_numbers = _is_regressor(model)
+    if predicts_numbers and not settings.get("rare"):
+        settings["rare"] = "auto"
     parsed = parse(Settings, settings)
 
     threads = thread_map(parsed.n_jobs)
     refuse_odd_columns(container.schema, parsed)
-    plan, split, roles = prepare(table, target, parsed)
+    plan, split, roles = prepare(table, target, parsed, expect_classes=is_estimator)
+    if rare := rare_values(plan.survey.target):
+        if is_estimator and not predicts_numbers:
+            raise InputError("With rare, the target is a number, so the model must be a regressor.")
+        if not built_in:
+            raise InputError(NO_METRIC_FOR_NUMBERS)
     survey = plan.survey
     split = leaks.with_findings(split, leaks.column_aucs(survey, roles, parsed))
     if split.leak_warning:
         warnings.warn(split.leak_warning, stacklevel=2)
 
-    classifier, notes = None, [split.leak_warning, split.description]
+    own, notes = None, [rare.description if rare else "", split.leak_warning, split.description]
     if is_estimator:
         shown = [name for name in own_names if name in plan.output_schema.names]
-        classifier = _own_classifier(model, X, shown, survey, parsed)
-        if not classifier.as_given:
+        own = _own_model(model, X, shown, survey, parsed)
+        if not own.as_given:
             notes.append("The model cannot fit the columns as they are, so they were encoded.")
-    if not (classifier and classifier.as_given):
+    if not (own and own.as_given):
         features = {column.name for column in plan.features} | {plan.weight}
         kept = [name for name in own_names if name in plan.output_schema.names]
         notes.append(not_covered([name for name in kept if name not in features]))
     custom = None if built_in else _own_metric(metric, X, labels, survey.target)
-    evidence = weigh_evidence(table, plan, parsed, threads, classifier=classifier, custom=custom)
+    evidence = weigh_evidence(table, plan, parsed, threads, model=own, custom=custom)
     return Evaluation(**dict(evidence), notes=list(filter(None, notes)))
+
+
+def _is_regressor(model: Any) -> bool:
+    if model is None or isinstance(model, str):
+        return model is not None and names_a_regressor(model)
+    last = last_step(model)
+    return isinstance(last, RegressorMixin) or names_a_regressor(type(last).__name__)
 
 
 def _short(number: float) -> str:
     return f"{number:.1f}" if abs(number) >= 10 else f"{number:.3g}"
 
 
-def _own_classifier(
+def _own_model(
     model: Any, X: Any, names: list[str], survey: Survey, settings: Settings
-) -> Classifier:
+) -> Predictor:
     """A trial fit on a few rows shows whether the model reads X's own form."""
-    classes, labels = survey.target.strata, survey.target.labels
+    target, as_given = survey.target, partial(_in_form_of, X, names)
+    classes, labels = target.strata, target.labels
     if type(last_step(model)).__name__ == XGBOOST:  # which takes only labels that count from 0
-        labels = class_codes(survey.target.names, survey.target.counts)
-    as_given = partial(_in_form_of, X, names)
-    classifier = Classifier(model, classes, settings.seed, np.asarray(labels), as_given)
+        labels = class_codes(target.names, target.counts)
+    own: Predictor = Classifier(
+        model, classes, settings.seed, np.asarray(labels), as_given=as_given
+    )
+    if rare_values(target):
+        own = Regressor(model, classes, settings.seed, target.column, as_given=as_given)
     if does_its_own_encoding(model):
-        return classifier
+        return own
     rows = subsample(survey.labels, np.full(classes, TRIAL_ROWS), 0)[0]
     # A null may be rare, and it is what most models refuse.
     nulls = [c.is_null(nan_is_null=True).index(True).as_py() for c in survey.sample.columns]
     rows = np.union1d(rows, [row for row in nulls if row >= 0]).astype(int)
-    rows = rows[survey.labels[rows] < classes]
+    rows = rows[survey.labelled[rows]]
     few = Training(take_rows(survey.sample, rows), survey.labels[rows], np.ones(len(rows)))
     try:
         with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-            classifier.probabilities(few, few.rows, [])
+            own.predict(few, few.rows, [])
     except InputError:
-        return replace(classifier, as_given=None)
-    return classifier
+        return replace(own, as_given=None)
+    return own
 
 
 def _in_form_of(X: Any, names: list[str], rows: pa.Table) -> Any:

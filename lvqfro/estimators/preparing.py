@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from lvqfro.columns.roles import Column
 from lvqfro.engine.plan import Plan
-from lvqfro.planning import Quotas, make_plan, normalize_columns, survey_source
+from lvqfro.planning import Quotas, count_target, make_plan, normalize_columns, survey_source
 from lvqfro.records.evidence import Split
 from lvqfro.settings import Settings
 from lvqfro.splits.split_columns import choose_columns, with_split_roles
@@ -18,11 +18,16 @@ class Prepared(NamedTuple):
 
 
 def prepare(
-    table: BlockTable, column: str, settings: Settings, quotas: Quotas | None = None
+    table: BlockTable,
+    column: str,
+    settings: Settings,
+    quotas: Quotas | None = None,
+    expect_classes: bool = False,
 ) -> Prepared:
     """Count, survey, decide the roles and plan. No rows are set aside."""
     threads = thread_map(settings.n_jobs)
-    survey, roles, wanted = survey_source(table, column, settings, threads, quotas)
+    target = count_target(table, column, settings, threads, expect_classes=expect_classes)
+    survey, roles, wanted = survey_source(table, target, settings, threads, quotas)
     split = choose_columns(survey, roles, settings)
     roles = with_split_roles(roles, split)
     columns = normalize_columns(survey, roles, settings)

@@ -178,6 +178,10 @@ def find_source(source: Any, version: int | None) -> Any:
 
 def class_counts(source: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
     """Rows before and after, per class in the order of the probabilities' columns."""
+    if source.manifest.rare if isinstance(source, Version) else hasattr(source, "rare_"):
+        raise InputError(
+            "The target is a number, and has no probabilities. Use correct_predictions."
+        )
     if isinstance(source, Version):
         rows = {c.label: (c.before, c.after) for c in source.manifest.classes}
         counts = pd.DataFrame.from_dict(rows, orient="index", columns=["before", "after"])

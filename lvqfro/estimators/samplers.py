@@ -146,7 +146,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
 
     def _fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         container, added, kept = self._fit(X, y, sample_weight)
-        X, y = container.extend(added), extend_labels(y, added.donor_rows)
+        X, y = container.extend(added), self._extend_target(y, added)
         if kept is None:
             return X, y
         rows = np.append(kept, container.rows + np.arange(len(added.parent_rows)))
@@ -179,7 +179,9 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         validate_data(self, X, skip_check_array=True)
 
         table = as_blocks(container, extras)
-        plan, _, columns = prepare(table, target, settings, partial(self._quotas, y))
+        plan, _, columns = prepare(
+            table, target, settings, partial(self._quotas, y), expect_classes=True
+        )
         survey, strata = plan.survey, plan.survey.target
         if texts := telling_texts(survey, columns) if self._method == "guided" else []:
             warnings.warn(
@@ -206,6 +208,9 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             warnings.warn(note, stacklevel=4)
         return container, added, kept
 
+    def _extend_target(self, y: Any, added: GeneratedRows) -> Any:
+        return extend_labels(y, added.donor_rows)
+
     def _quotas(self, y: Any, target: Target, kept: Ints) -> Ints:
         return wanted_counts(self.sampling_strategy, target, kept, y)
 
@@ -218,7 +223,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         own = set(container.schema.names)
         found = [(c.name, str(c.role), c.reason) for c in plan.columns if c.name in own]
         self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
-        self.relations_ = [str(relation) for relation in plan.relations]
+        self.relations_ = [str(relation) for relation in plan.all_relations]
 
     def _settings(self, columns: dict[str, Any]) -> Settings:
         seed = self.random_state

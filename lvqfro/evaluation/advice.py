@@ -1,12 +1,14 @@
 """What to do: which rows to train on, with which weights and threshold, and what if you tune."""
 
-from lvqfro.evaluation.cross_validation import CrossValidation
+from typing import TYPE_CHECKING
+
 from lvqfro.evaluation.trials import class_weights
 from lvqfro.evaluation.verdict import Judge, phrase
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
     OTHER_MODELS,
+    SAMPLE_WEIGHTS,
     TEACHER,
     THRESHOLD,
     WEIGHTS,
@@ -16,17 +18,20 @@ from lvqfro.records.evidence import (
 )
 from lvqfro.wording import percent
 
+if TYPE_CHECKING:
+    from lvqfro.evaluation.cross_validation import CrossValidation
+
 MOST_WEIGHTS_SHOWN = 4
 
 
-def advise(validation: CrossValidation, chosen: str, outcome: Outcome) -> Advice:
+def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advice:
     judge, experiment = validation.judge, validation.experiment
     names = experiment.plan.survey.target.names
-    trial = _advised_trial(judge, chosen, outcome)
+    trial = advised_trial(judge, chosen, outcome)
     rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
     text, weights = f"Train on {rows}", {}
     if trial == WEIGHTS:
-        weights = dict(zip(names, map(_rounded, class_weights(experiment.plan)), strict=True))
+        weights = dict(zip(names, map(rounded, class_weights(experiment.plan)), strict=True))
         raised = [f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1]
         text += " with class weights" + f" ({', '.join(raised)})" * (
             not raised[MOST_WEIGHTS_SHOWN:]
@@ -41,10 +46,10 @@ def advise(validation: CrossValidation, chosen: str, outcome: Outcome) -> Advice
         best_if_tuned=best_if_tuned,
         text=f"{text}. Tune the threshold on real rows that the model has not seen. {tuning}",
     )
-    if not hasattr(experiment.classifier.estimator, "predict_proba"):
+    if not hasattr(experiment.model.estimator, "predict_proba"):
         return advice
 
-    threshold, low, high = map(_rounded, validation.thresholds[trial])
+    threshold, low, high = map(rounded, validation.thresholds[trial])
     shares = [validation.flagged_shares(trial, each) for each in (threshold, high, low)]
     flagged = {
         name: Flagged(share=share, low=least, high=most)
@@ -62,9 +67,9 @@ def advise(validation: CrossValidation, chosen: str, outcome: Outcome) -> Advice
     )
 
 
-def _advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
+def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
     """Only rows that the version holds can be advised, and it may not hold the untouched table."""
-    held = [KEPT if KEPT in judge.draws else THRESHOLD, WEIGHTS]
+    held = [KEPT if KEPT in judge.draws else judge.plain, WEIGHTS, SAMPLE_WEIGHTS]
     real = judge.best([name for name in held if name in judge.draws])
     # Where the rows are too few to tell, the better figure is still the better bet.
     if outcome == "helps" or (outcome == "not measured" and judge.best([real, chosen]) == chosen):
@@ -101,7 +106,7 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
     return best, f"If you tune, this still does best ({lead})."
 
 
-def _rounded(number: float) -> float:
+def rounded(number: float) -> float:
     """To three significant digits. Near 1, a probability needs them in what it lacks."""
     if 0.9 < number < 1:
         return round(1 - float(f"{1 - number:.3g}"), 12)

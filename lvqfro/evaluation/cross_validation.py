@@ -1,22 +1,18 @@
-"""Running trials in every fold, and scoring their pooled predictions."""
+"""Cross-validation for classes, which scores probabilities and tunes thresholds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import product
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import positions
+from lvqfro.evaluation.advice import advise
 from lvqfro.evaluation.trials import (
-    Candidate,
     Experiment,
-    FoldTrials,
     Predictions,
     Treatment,
-    user_weights,
 )
+from lvqfro.evaluation.validation import Holdout, Validation
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
@@ -25,23 +21,20 @@ from lvqfro.records.evidence import (
     THRESHOLD,
     UNTOUCHED,
     WEIGHTS,
+    Evidence,
     Trial,
 )
-from lvqfro.scoring.metrics import Draws, Scorer, Tested, estimate
-from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
+from lvqfro.scoring.metrics import Draws, Scorer, Tested
 from lvqfro.scoring.thresholds import Threshold, top, tune
-from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold
-from lvqfro.table.blocks import BlockTable, Mapper, narrow
-from lvqfro.table.values import take_rows
+from lvqfro.table.blocks import Mapper
 
-HOLDOUT_ROWS = 200_000  # a larger holdout is sampled
 PERIODS = 6  # the stretches of time between which a gain's variation is measured
 PERIOD_RESAMPLES = 20  # few will do, as the periods' variances are averaged
 LEAST_PERIOD_ROWS = 5  # of a rare class, for a period to be scored
 
 
-class CrossValidation:
+class CrossValidation(Validation):
     def __init__(
         self,
         experiment: Experiment,
@@ -51,10 +44,8 @@ class CrossValidation:
         flagged_before: float | None = None,
     ) -> None:
         """`flagged_before` is the share of rows that the last version's advice flagged."""
-        self.experiment, self.scorer, self.threads = experiment, scorer, threads
-        self.flagged_before = flagged_before
-        sample = experiment.survey.sample
-        self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
+        super().__init__(experiment, folds, threads)
+        self.scorer, self.flagged_before = scorer, flagged_before
         self.fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
         if len(folds) == 1:  # its two halves then tune each other's threshold
             self.fold_of_row[:] = scorer.clusters % 2
@@ -63,24 +54,30 @@ class CrossValidation:
         times = experiment.splitter.times
         self.periods = [] if times is None else self._periods(times[tested])
         # All by the trial's name.
-        self.draws: dict[str, Draws] = {}
         self.by_period: dict[str, list[Floats]] = {}
-        self.predictions: dict[str, Predictions] = {}
         self.thresholds: dict[str, Threshold] = {}
-        self.candidates: dict[str, Candidate] = {}
 
     @property
     def judge(self) -> Judge:
-        classifier = self.experiment.classifier
+        classifier = self.experiment.model
         return Judge(
             self.scorer, self.draws, self.by_period, classifier.title, classifier.is_shortened
         )
 
+    def remedies(self) -> list[str]:
+        return [UNTOUCHED, EARLY_STOPPED, *self.experiment.weighings(WEIGHTS)]
+
+    def conclude(self, evidence: Evidence) -> Evidence:
+        advice = advise(self, evidence.chosen, evidence.outcome)
+        verdict = f"{evidence.verdict} {self.judge.other_models()} {advice.text}"
+        return evidence.model_copy(
+            update={"verdict": verdict, "advice": advice, "trials": self.trials()}
+        )
+
     def run(self, treatments: Sequence[Treatment]) -> None:
-        self.candidates |= {each.name: each for each in treatments if isinstance(each, Candidate)}
         metric = self.scorer.goal.metric
-        for name, found in self._predict(self.folds, treatments).items():
-            probabilities = found.probabilities
+        for name, found in _with_tuned(self._predict(self.folds, treatments)).items():
+            probabilities = found.values
             predicted = probabilities.argmax(axis=1)
             if name != UNTOUCHED:
                 self.thresholds[name] = self._threshold(probabilities)
@@ -98,73 +95,24 @@ class CrossValidation:
 
     def flagged_shares(self, name: str, threshold: float) -> Floats:
         """Per class, the share of the table's rows that a trial predicts to be of it."""
-        probabilities = self.predictions[name].probabilities
+        probabilities = self.predictions[name].values
         predicted = self.scorer.predict(probabilities, threshold)
         rows = np.bincount(predicted, self.table_rows, probabilities.shape[1])
         return np.asarray(rows / rows.sum())
 
-    def test_on(
-        self, holdout: BlockTable, chosen: Candidate, settings: Settings, mapper: Mapper
-    ) -> dict[str, dict[str, float]]:
-        """The scores of models of all the sample's rows, at the thresholds that the folds tuned."""
-        survey, scorer = self.experiment.survey, self.scorer
-        holdout = narrow(holdout, survey.sample.column_names)
-        classes = survey.target.counted_in(holdout, mapper)
-        scored = scorer.scored[classes.counts[scorer.scored] > 0]
-        if not len(scored) or np.count_nonzero(classes.counts) < 2:
-            return {}
-        held = draw_sample(holdout, classes, HOLDOUT_ROWS, settings, mapper)
-        plan, weights = self.experiment.plan, held.weights
-        if plan.weight in held.sample.column_names:  # unless the user dropped it from the output
-            weights = weights * user_weights(plan, held)
-        # No errors are reported here, so the clusters do not matter.
-        tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
-        scorer = Scorer(tested, scored, scorer.largest, scorer.goal, settings.seed, resamples=0)
-        final = self.experiment
-        if len(plan.raised) == 1:  # one teacher is quick enough to get the run's own effort
-            final = replace(final, options=replace(final.options, effort=1))
-        fold = FoldTrials(final, np.arange(len(survey.rows)), held.sample)
-        treatments: list[Treatment] = [chosen, UNTOUCHED]
-        treatments += [name for name in (KEPT, WEIGHTS, EARLY_STOPPED) if name in self.draws]
-        scores = {}
-        for name, (probabilities, *_) in self._predict([fold], treatments).items():
+    def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]:
+        """At the thresholds that the folds tuned."""
+        largest, goal, seed = self.scorer.largest, self.scorer.goal, self.experiment.options.seed
+        scorer, scores = (
+            Scorer(holdout.tested, holdout.scored, largest, goal, seed, resamples=0),
+            {},
+        )
+        for name, (probabilities, *_) in _with_tuned(holdout.predictions).items():
             predicted = probabilities.argmax(axis=1)
             if name in self.thresholds:
                 predicted = scorer.predict(probabilities, self.thresholds[name].value)
-            draws = scorer.score(probabilities, predicted)
-            scores[name] = {metric: float(values[0]) for metric, values in draws.items()}
+            scores[name] = scorer.score(probabilities, predicted)
         return scores
-
-    def shortcuts(self) -> list[str]:
-        experiment, found = self.experiment, []
-        if any(fold.real.weights.max() > 1 for fold in self.folds):
-            rows = max(len(fold.rows) for fold in self.folds)
-            found.append(f"models train on {rows:,} sampled rows, weighted back")
-        if len(self.folds[0].features) < len(experiment.features):
-            found.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
-        if experiment.classifier.is_shortened:
-            found.append(f"with so many classes, models get {experiment.classifier.rounds} rounds")
-        return found
-
-    def _predict(
-        self, folds: list[FoldTrials], treatments: Sequence[Treatment]
-    ) -> dict[str, Predictions]:
-        """Each trial's predictions for the test rows of all folds, in the folds' order."""
-        openmp = ThreadpoolController().select(user_api="openmp")
-
-        def run(job: tuple[Treatment, FoldTrials]) -> Predictions:
-            # OpenMP's threads spin while they wait on a busy machine. Its limit is per thread.
-            with openmp.limit(limits=1):
-                return job[1].run(job[0])
-
-        results, pooled = iter(list(self.threads(run, product(treatments, folds)))), {}
-        for treatment in treatments:
-            probabilities, new, copied, taught = zip(*(next(results) for _ in folds), strict=True)
-            name = treatment.name if isinstance(treatment, Candidate) else treatment
-            pooled[name] = Predictions(np.vstack(probabilities), sum(new), sum(copied))
-            if all(each is not None for each in taught):
-                pooled[TEACHER] = Predictions(np.vstack(taught))
-        return pooled | ({THRESHOLD: pooled[UNTOUCHED]} if UNTOUCHED in pooled else {})
 
     def _periods(self, times: Floats) -> list[tuple[Flags, Scorer]]:
         """Stretches of the tested rows with about equally many rare ones, and a scorer of each."""
@@ -172,7 +120,7 @@ class CrossValidation:
         places = positions(times, 1.0 * np.isin(scorer.labels, scorer.scored))
         for period in range(PERIODS):
             own = np.minimum((places * PERIODS).astype(int), PERIODS - 1) == period
-            counts = np.bincount(scorer.labels[own], minlength=self.experiment.classifier.classes)
+            counts = np.bincount(scorer.labels[own], minlength=self.experiment.model.classes)
             scored = scorer.scored[counts[scorer.scored] >= LEAST_PERIOD_ROWS]
             if len(scored) and counts[scorer.largest]:
                 rows, labels = scorer.rows[own], scorer.labels[own]
@@ -199,13 +147,13 @@ class CrossValidation:
         return predicted
 
     def _trial(self, name: str) -> Trial:
-        probabilities, new_rows, copied_rows, _ = self.predictions[name]
-        return Trial(
-            name=name,
-            **(self.candidates[name]._asdict() if name in self.candidates else {}),
-            metrics={metric: estimate(values) for metric, values in self.draws[name].items()},
-            gain=self.judge.gain(name, UNTOUCHED),
-            threshold=self.thresholds[name].value if name in self.thresholds else None,
-            copied_share=copied_rows / new_rows if new_rows else None,
-            precisions=self.scorer.precisions(probabilities),
-        )
+        details = {
+            "threshold": self.thresholds[name].value if name in self.thresholds else None,
+            "precisions": self.scorer.precisions(self.predictions[name].values),
+        }
+        return super()._trial(name).model_copy(update=details)
+
+
+def _with_tuned(predictions: dict[str, Predictions]) -> dict[str, Predictions]:
+    """The untouched table's model is also tried with a tuned threshold."""
+    return predictions | ({THRESHOLD: predictions[UNTOUCHED]} if UNTOUCHED in predictions else {})

@@ -10,9 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import Plan
-from lvqfro.errors import quoted
-from lvqfro.evaluation.advice import advise
+from lvqfro.errors import InputError, quoted
 from lvqfro.evaluation.cross_validation import CrossValidation
+from lvqfro.evaluation.regression import RegressionValidation
 from lvqfro.evaluation.trials import (
     Candidate,
     Experiment,
@@ -20,18 +20,22 @@ from lvqfro.evaluation.trials import (
     list_candidates,
     user_weights,
 )
-from lvqfro.models.adapter import weight_parameter
+from lvqfro.evaluation.validation import Validation
 from lvqfro.models.frames import class_codes
-from lvqfro.models.lookup import find_model
+from lvqfro.models.lookup import find_model, find_regressor
 from lvqfro.planning import method_options
-from lvqfro.records.evidence import EARLY_STOPPED, KEPT, UNTOUCHED, WEIGHTS, Evidence
+from lvqfro.records.evidence import Evidence
+from lvqfro.scoring.errors import ErrorScorer
 from lvqfro.scoring.metrics import CustomMetric, Goal, Scorer, Tested
-from lvqfro.scoring.models import Classifier
+from lvqfro.scoring.models import Classifier, Predictor, Regressor
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Splitter
 from lvqfro.table.blocks import BlockTable, Mapper, Watcher, narrow, thread_map, watched
+from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import affordable_rows
+from lvqfro.table.target import Target
+from lvqfro.table.values import as_numbers
 
 TRAINING_CELLS = 1_000_000  # what one model is trained on
 LEAST_COLUMNS = 20  # narrower tables count as this wide, since rows cost time too
@@ -45,6 +49,7 @@ FOLD_EFFORT = 0.6
 LEAST_EFFORT = 0.4  # for many classes
 MOST_TEACHERS = 10  # with more, a single fold is run
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
+NO_METRIC_FOR_NUMBERS = "A numeric target is compared by balanced error. Leave metric unset."
 
 
 def weigh_evidence(
@@ -55,48 +60,43 @@ def weigh_evidence(
     *,
     previous: Evidence | None = None,
     holdout: BlockTable | None = None,
-    classifier: Classifier | None = None,
+    model: Predictor | None = None,
     custom: tuple[str, CustomMetric] | None = None,
     progress: Watcher | None = None,
 ) -> Evidence:
     """Score the candidates and the simpler remedies on the same folds, and choose a candidate.
 
     `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
-    `classifier` and `custom`, a metric with its name, replace those of the settings.
+    `model` and `custom`, a metric with its name, replace those of the settings.
     """
-    classes, features = plan.survey.target, plan.features
+    target, features = plan.survey.target, plan.features
+    if plan.value and settings.metric != Settings().metric:
+        raise InputError(NO_METRIC_FOR_NUMBERS)
     if not plan.missing.any():
         return _not_measured("no rows need to be added")
     if not features:
         return _not_measured("the table has no column that a model could learn from")
-    classifier = classifier or Classifier(
-        find_model(settings.model, settings.model_parameters),
-        classes.strata,
-        settings.seed,
-        class_codes(classes.names, classes.counts),
-    )
+    model = model or _named_model(target, settings)
     names = [column.name for column in features]
-    related = [name for relation in plan.relations for name in relation.columns]
-    if not classifier.as_given:
-        table = narrow(
-            table, [*names, *related, plan.group, plan.time, plan.weight, classes.column]
-        )
-    rows = int(TRAINING_CELLS / np.clip(len(names), LEAST_COLUMNS, MOST_COLUMNS) / classifier.cost)
+    related = [name for relation in plan.all_relations for name in relation.columns]
+    if not model.as_given:
+        table = narrow(table, [*names, *related, plan.group, plan.time, plan.weight, target.column])
+    rows = int(TRAINING_CELLS / np.clip(len(names), LEAST_COLUMNS, MOST_COLUMNS) / model.cost)
     affordable = affordable_rows(plan.survey.sample.select(table.schema.names))
     survey = draw_sample(
-        table, classes, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
+        table, target, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
     )
     splitter = Splitter.of(survey, names, plan.group, plan.time, settings.seed, settings.gap)
-    large = len(survey.rows) > LARGE_SHARE * rows or classifier.classes > MANY_CLASSES
+    large = len(survey.rows) > LARGE_SHARE * rows or model.classes > MANY_CLASSES
     folds = splitter.folds(FEWER_FOLDS if large else FOLDS)
     folds = folds[-1:] if large and len(plan.raised) > MOST_TEACHERS else folds
 
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
-    thin, largest = _thin_classes(splitter, tested, classifier.classes), classes.largest
-    scored = np.setdiff1d(np.arange(classifier.classes), [largest, *thin])
+    thin, largest = _thin_classes(splitter, tested, model.classes), target.largest
+    scored = np.setdiff1d(np.arange(model.classes), [largest, *thin])
     few = (
         f"the folds can test fewer than {LEAST_UNITS} {'groups' if plan.group else 'distinct rows'}"
-        f" of {quoted(classes.names[label] for label in thin)}"
+        f" of {quoted(target.names[label] for label in thin)}"
     )
     if largest in thin or not plan.missing[scored].any():
         return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {few}.")
@@ -105,53 +105,70 @@ def weigh_evidence(
     pooled = Tested(
         survey.rows[tested], survey.labels[tested], weights[tested], splitter.clusters(tested)
     )
-    top_share = settings.top_k if settings.top_k < 1 else settings.top_k / classes.counts.sum()
-    goal = Goal(
-        settings.metric, settings.false_positive_rate, min(top_share, 1), settings.miss_cost
-    )
-    goal = replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
-    effort = LEAST_EFFORT if classifier.classes > MANY_CLASSES else FOLD_EFFORT
+    effort = LEAST_EFFORT if model.classes > MANY_CLASSES else FOLD_EFFORT
     options = replace(method_options(settings), n_jobs=1, effort=effort)
-    experiment = Experiment(survey, plan, features, options, classifier, rows, splitter)
+    experiment = Experiment(survey, plan, features, options, model, rows, splitter)
     with _quietly():
-        scorer = Scorer(pooled, scored, int(largest), goal, settings.seed)
-        flagged = _flagged_before(previous, goal.metric)
         threads = watched(thread_map(settings.n_jobs), progress)
-        validation = CrossValidation(experiment, folds, scorer, threads, flagged)
-        chosen, picked_from = _choose(validation, *list_candidates(plan, settings, previous))
+        validation: Validation
+        if isinstance(target, NumericTarget):
+            values = as_numbers(survey.sample[target.column])[tested]
+            errors = ErrorScorer(pooled, values, scored, target, settings.seed)
+            validation = RegressionValidation(experiment, folds, errors, threads)
+        else:
+            goal = _goal(target, settings, custom)
+            scorer = Scorer(pooled, scored, largest, goal, settings.seed)
+            flagged = _flagged_before(previous, goal.metric)
+            validation = CrossValidation(experiment, folds, scorer, threads, flagged)
+        compared = model.name, validation.judge.metric
+        chosen, picked_from = _choose(
+            validation, *list_candidates(plan, settings, previous, compared)
+        )
         on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
 
     judge = validation.judge
     outcome, finding = judge.verdict(chosen.name, picked_from)
-    advice = advise(validation, chosen.name, outcome)
     limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
-    return Evidence(
+    found = Evidence(
         outcome=outcome,
-        verdict=f"{finding} {judge.other_models()} {advice.text}",
-        advice=advice,
+        verdict=finding,
         chosen=chosen.name,
         baseline=judge.baseline,
         gain=judge.gain(chosen.name, judge.baseline),
-        model=classifier.name,
-        metric=goal.metric,
+        model=model.name,
+        metric=judge.metric,
         split="; ".join([_describe(plan, len(folds)), *validation.shortcuts(), *limits]),
         rows=len(survey.rows),
-        trials=validation.trials(),
         holdout=on_holdout,
     )
+    return validation.conclude(found)
+
+
+def _named_model(target: Target, settings: Settings) -> Predictor:
+    named = settings.model, settings.model_parameters
+    if isinstance(target, NumericTarget):
+        return Regressor(find_regressor(*named), target.strata, settings.seed, target.column)
+    labels = class_codes(target.names, target.counts)
+    return Classifier(find_model(*named), target.strata, settings.seed, labels)
+
+
+def _goal(target: Target, settings: Settings, custom: tuple[str, CustomMetric] | None) -> Goal:
+    top_share = settings.top_k if settings.top_k < 1 else settings.top_k / target.counts.sum()
+    goal = Goal(
+        settings.metric, settings.false_positive_rate, min(top_share, 1), settings.miss_cost
+    )
+    return replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
 
 
 def _choose(
-    validation: CrossValidation, first: list[Candidate], fallbacks: list[Candidate]
+    validation: Validation, first: list[Candidate], fallbacks: list[Candidate]
 ) -> tuple[Candidate, int]:
     """The candidate to publish, and how many it was picked from. The incumbent comes first."""
-    plan, classifier = validation.experiment.plan, validation.experiment.classifier
-    opening: list[Treatment] = [*first, UNTOUCHED, EARLY_STOPPED]
-    opening += [KEPT] if (plan.kept < plan.survey.target.counts).any() else []
-    opening += [WEIGHTS] if weight_parameter(classifier.estimator) else []
-    judge, tried = validation.judge, []
+    opening: list[Treatment] = [*first, *validation.remedies()]
+    tried = list[Candidate]()
     for treatments in (opening, fallbacks):
         validation.run(treatments)
+        judge = validation.judge
         tried += [each for each in treatments if isinstance(each, Candidate)]
         names = [candidate.name for candidate in tried]
         place = names.index(judge.choose(names, names[0]))

@@ -13,16 +13,16 @@ from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.methods import find_method, first_choice
+from lvqfro.models.adapter import weight_parameter
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
     UNTOUCHED,
-    WEIGHTS,
     Evidence,
     candidate_name,
 )
 from lvqfro.scoring.early_stopping import class_probabilities, fit_early_stopped
-from lvqfro.scoring.models import Classifier, Training
+from lvqfro.scoring.models import Predictor, Training
 from lvqfro.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold, Splitter
@@ -51,9 +51,12 @@ Treatment = Candidate | str  # or the name of a trial that adds no rows
 
 
 def list_candidates(
-    plan: Plan, settings: Settings, previous: Evidence | None
+    plan: Plan, settings: Settings, previous: Evidence | None, goal: tuple[str, str]
 ) -> tuple[list[Candidate], list[Candidate]]:
-    """What to try first, starting with the one that stays unless beaten, and what to try next."""
+    """What to try first, starting with the one that stays unless beaten, and what to try next.
+
+    `goal` names the model and the metric.
+    """
     method = first_choice(settings.method, plan.survey)
     default = Candidate(method, settings.spread, settings.redraw)
     if settings.method != "auto" or default != Candidate(method):
@@ -62,7 +65,7 @@ def list_candidates(
     others = [Candidate("joint", spread=0.02)]
     if default.method == "joint":
         others += [Candidate("joint", spread=0.25), Candidate("lvqfro")]
-    same_goal = previous and (previous.model, previous.metric) == (settings.model, settings.metric)
+    same_goal = previous and (previous.model, previous.metric) == goal
     incumbent = chosen_candidate(previous) if same_goal else None
     first = [incumbent, default] if incumbent and incumbent in others else [default]
     return first, [candidate for candidate in others if candidate not in first]
@@ -74,7 +77,7 @@ def chosen_candidate(evidence: Evidence | None) -> Candidate | None:
 
 
 class Predictions(NamedTuple):
-    probabilities: Floats  # (test rows, classes)
+    values: Floats  # per test row: each class's probability, or the one number
     new_rows: int = 0
     copied_rows: int = 0
     by_teacher: Floats | None = None  # the probabilities of the teacher that guided the new rows
@@ -88,16 +91,21 @@ class Experiment:
     plan: Plan  # the whole table's
     features: list[Column]
     options: Options
-    classifier: Classifier
+    model: Predictor
     training_rows: int  # the most real rows that one model gets
     splitter: Splitter
+
+    def weighings(self, weights: str) -> list[str]:
+        """The trials that thin or weigh real rows, where they apply. `weights` names the latter."""
+        is_thinned = (self.plan.kept < self.plan.survey.target.counts).any()
+        return [KEPT] * bool(is_thinned) + [weights] * bool(weight_parameter(self.model.estimator))
 
 
 class FoldTrials:
     def __init__(self, experiment: Experiment, train: Ints, test: pa.Table) -> None:
         self.experiment, self.test = experiment, test
-        survey, classifier = experiment.survey, experiment.classifier
-        counts = np.bincount(survey.labels[train], minlength=classifier.classes)
+        survey, model = experiment.survey, experiment.model
+        counts = np.bincount(survey.labels[train], minlength=model.classes)
         self.sizes = share_rows(counts, experiment.training_rows)
         places, factors = subsample(survey.labels[train], self.sizes, experiment.options.seed)
         self.rows = train[places]
@@ -109,12 +117,12 @@ class FoldTrials:
         )
         self.user_weights = user_weights(experiment.plan, survey)[self.rows]
         self.features = experiment.features
-        if not classifier.as_given:
+        if not model.as_given:
             self.features = strongest_columns(self.real.rows, self.real.labels, self.features)
 
         # The fold's output has the class shares of the whole output. These count table rows.
         table_plan = experiment.plan
-        self.counts = np.bincount(self.real.labels, self.real.weights, classifier.classes)
+        self.counts = np.bincount(self.real.labels, self.real.weights, model.classes)
         scale = self.counts.max() / table_plan.survey.target.counts.max()
         self.kept_shares = table_plan.kept / table_plan.survey.target.counts
         lacking = np.maximum(table_plan.wanted * scale - self.counts * self.kept_shares, 0).round()
@@ -131,14 +139,15 @@ class FoldTrials:
         if treatment == UNTOUCHED:
             return Predictions(self._fit(self._all()))
         kept = self._kept()
-        factors = {KEPT: np.ones(len(self.counts)), WEIGHTS: class_weights(self.experiment.plan)}
-        weights = kept.weights * factors[treatment][kept.labels]
+        if treatment == KEPT:
+            return Predictions(self._fit(kept))
+        weights = kept.weights * class_weights(self.experiment.plan)[kept.labels]
         return Predictions(self._fit(kept._replace(weights=weights)))
 
     def _early_stopped(self) -> Floats:
         """The rows that stop it are split off as the folds are, by any group or time."""
         experiment, real, rows = self.experiment, self._all(), self.rows
-        splitter, classes = experiment.splitter, experiment.classifier.classes
+        splitter, classes = experiment.splitter, experiment.model.classes
         inner = replace(
             splitter,
             units=splitter.units[rows],
@@ -155,7 +164,7 @@ class FoldTrials:
         return class_probabilities(booster, X_test)
 
     def _fit(self, training: Training) -> Floats:
-        return self.experiment.classifier.probabilities(training, self.test, self.features)
+        return self.experiment.model.predict(training, self.test, self.features)
 
     def _with_new_rows(self, candidate: Candidate) -> Predictions:
         options = candidate.adjust(self.experiment.options)
@@ -191,7 +200,7 @@ class FoldTrials:
         """Ranges and grids come from the training rows; roles and relations are the table's."""
         table_plan, survey = self.experiment.plan, self.experiment.survey
         unused = {c.name for c in self.experiment.features} - {c.name for c in self.features}
-        for relation in table_plan.relations:
+        for relation in table_plan.all_relations:
             if not unused.issuperset(relation.columns):
                 unused.difference_update(relation.columns)
         names = [name for name in survey.sample.column_names if name not in unused]

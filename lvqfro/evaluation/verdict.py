@@ -11,8 +11,10 @@ from lvqfro.records.evidence import (
     LOWER_IS_BETTER,
     METRIC_NAMES,
     OTHER_MODELS,
+    SAMPLE_WEIGHTS,
     TEACHER,
     THRESHOLD,
+    UNTOUCHED,
     WEIGHTS,
     Estimate,
     Outcome,
@@ -32,10 +34,11 @@ LARGE_ERROR = 2.0
 LEAST_RARE_ROWS = 20  # with fewer, nothing is claimed
 FEW_RARE_ROWS = 100  # with fewer, a large error leaves the question open
 
-BASELINES = (THRESHOLD, KEPT, WEIGHTS)
 # How a sentence names each trial that adds no rows.
 PHRASES = {
     THRESHOLD: "the untouched table and a tuned threshold",
+    UNTOUCHED: "the untouched table",
+    SAMPLE_WEIGHTS: "sample weights",
     KEPT: "the kept rows",
     WEIGHTS: "class weights",
     EARLY_STOPPED: "an early-stopped LightGBM",
@@ -55,6 +58,7 @@ class Judge:
     by_period: dict[str, list[Floats]] = field(default_factory=dict)
     model: str = "the model"
     shortened: bool = False  # whether a model of fewer rounds stood in for the real one
+    plain: str = THRESHOLD  # the trial that stands for doing nothing to the rows
 
     @property
     def metric(self) -> str:
@@ -63,7 +67,8 @@ class Judge:
     @property
     def baseline(self) -> str:
         """The best option that adds no rows."""
-        return self.best([name for name in BASELINES if name in self.draws])
+        names = (self.plain, KEPT, WEIGHTS, SAMPLE_WEIGHTS)
+        return self.best([name for name in names if name in self.draws])
 
     def gain(self, name: str, over: str) -> Estimate:
         """Over time, the error also covers how much the gain truly differs between periods."""
@@ -120,7 +125,7 @@ class Judge:
                 f"periods to promise one: {change}."
             )
         if self._is_worse(chosen):
-            return "worse", f"Rebalancing makes {model} worse: {self._change(chosen, THRESHOLD)}."
+            return "worse", f"Rebalancing makes {model} worse: {self._change(chosen, self.plain)}."
         vague = self.pooled_gain(chosen, self.baseline).error > LARGE_ERROR * self._point
         if self._rare_rows < (FEW_RARE_ROWS if vague and self.learns(chosen) else LEAST_RARE_ROWS):
             return "not measured", (
@@ -166,7 +171,7 @@ class Judge:
         """For a metric that is not in percent, a point is 1% of the untouched table's value."""
         if self.metric != "cost" and not self.scorer.goal.custom:
             return 1.0
-        return float(max(abs(self.draws[THRESHOLD][self.metric][0]) / 100, 1e-6))
+        return float(max(abs(self.draws[self.plain][self.metric][0]) / 100, 1e-6))
 
     @property
     def _rare_rows(self) -> int:
@@ -176,8 +181,8 @@ class Judge:
         least = LEAST_SHORTENED_LOSS if self.shortened else LEAST_LOSS
         return (
             self._rare_rows >= LEAST_RARE_ROWS
-            and self.learns(THRESHOLD)
+            and self.learns(self.plain)
             and self.scorer.exceeds(
-                self.pooled_gain(THRESHOLD, name), WORSE_LEVEL, least * self._point
+                self.pooled_gain(self.plain, name), WORSE_LEVEL, least * self._point
             )
         )

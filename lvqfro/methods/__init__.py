@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from lvqfro.core.arrays import Ints
-    from lvqfro.engine.model import Method
+    from lvqfro.engine.model import AllRows, Method, Model, Options
+    from lvqfro.engine.plan import Plan
     from lvqfro.table.survey import Survey
 
 DEFAULT_TERMS = 6
@@ -29,8 +30,18 @@ METHODS = {
 
 
 def find_method(name: str) -> "Method":
+    """The method, followed by learning the values that its rows get in a numeric target."""
     method: Method = resolve_name(METHODS[name].path)
-    return method
+
+    def fit(plan: "Plan", options: "Options", all_rows: "AllRows | None" = None) -> "Model":
+        model = method(plan, options, all_rows)
+        if not plan.value:
+            return model
+        from lvqfro.methods.values import with_values  # which loads LightGBM
+
+        return with_values(model)
+
+    return fit
 
 
 def default_terms(name: str) -> int:

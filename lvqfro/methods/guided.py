@@ -32,6 +32,7 @@ from lvqfro.methods.teacher import (
     usable_folds,
 )
 from lvqfro.methods.teacher_classifier import TeacherClassifier
+from lvqfro.methods.values import ValueScreen
 from lvqfro.models.frames import FrameShape
 from lvqfro.table.blocks import thread_map, watched
 
@@ -133,7 +134,7 @@ def _fit_class(taught: _Taught, options: Options, label: int) -> ClassModel:
 
     # A new row has its donor's sample weight, so its parent's must count here.
     relative = np.where(in_class, 1, row_weights / row_weights[in_class].mean())
-    shares = counts * _shares(expit(estimates.logits)) * relative[rows]
+    shares = counts * _shares(expit(estimates.logits), plan) * relative[rows]
     missing = int(plan.missing[label])
     affordable = max(min(CHOSEN_ROWS, CHOSEN_CELLS // X.shape[1]) // teachers, LEAST_CHOSEN_ROWS)
     parents = np.repeat(rows, sample_systematically(shares, min(missing, affordable), rng))
@@ -144,7 +145,7 @@ def _fit_class(taught: _Taught, options: Options, label: int) -> ClassModel:
     partitions = learner.lvq_partitions(options.terms)
     spans = learner.spans(partitions, around.rows)
     recombiner = Recombiner(plan, around, spans, options.spread)
-    screen = Screen(recombiner, label)
+    screen = (ValueScreen if plan.value_relations else Screen)(recombiner, label)
     chosen = Chooser(recombiner, screen, options).choose(parents, rng)
     parents, sources = chosen.recipes.parents, recombiner.source_rows(chosen.recipes)
     return ClassModel(
@@ -166,6 +167,8 @@ def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
     return np.flatnonzero(total), total[total > 0]
 
 
-def _shares(probabilities: Floats) -> Floats:
+def _shares(probabilities: Floats, plan: Plan) -> Floats:
     """New rows per real row, so that the class's odds become the square of the teacher's."""
+    if plan.value:  # sharper odds help a ranking, but would bias a predicted number
+        return np.asarray(np.maximum(probabilities, 1e-12))
     return np.asarray(np.maximum(probabilities, 1e-12) ** 2 / (1 + SUREST - probabilities))

@@ -1,4 +1,4 @@
-"""Any library's classifier behind one interface: quiet, on one thread, and taking weights."""
+"""Any library's model behind one interface: quiet, on one thread, and taking weights."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -18,7 +18,16 @@ from sklearn.utils.validation import has_fit_parameter
 
 from lvqfro.core.arrays import Floats
 from lvqfro.errors import InputError
-from lvqfro.models.lookup import CATBOOST, LIGHTGBM, PACKAGES, XGBOOST, find_model, unfitted_copy
+from lvqfro.models.lookup import (
+    CATBOOST,
+    LIGHTGBM,
+    PACKAGES,
+    XGBOOST,
+    family,
+    find_model,
+    find_regressor,
+    unfitted_copy,
+)
 
 HISTOGRAM = "HistGradientBoostingClassifier"
 HISTOGRAM_LEVELS = 254  # the most that it takes; rarer categories count as null
@@ -36,7 +45,12 @@ def named_model(name: str, parameters: Sequence[str] = (), seed: int = 0) -> "Ad
     return Adapted(find_model(name, parameters), seed=seed)
 
 
-class Adapted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+def named_regressor(name: str, parameters: Sequence[str] = (), seed: int = 0) -> "AdaptedRegressor":
+    """As `named_model`, for a numeric target."""
+    return AdaptedRegressor(find_regressor(name, parameters), seed=seed)
+
+
+class _Adapter(BaseEstimator):  # type: ignore[misc]
     """With `encode`, X is a frame of floats and categories. Otherwise it is passed on as it is."""
 
     def __init__(self, estimator: Any, encode: bool = True, seed: int = 0) -> None:
@@ -44,7 +58,8 @@ class Adapted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.encode = encode
         self.seed = seed
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def _weighted(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, dict[str, Any]]:
+        """The rows to fit, and the options of `fit`."""
         y, options = np.asarray(y), {}
         if sample_weight is not None and (np.asarray(sample_weight) != 1).any():
             weights = np.asarray(sample_weight, float)
@@ -54,50 +69,33 @@ class Adapted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 draws = np.random.default_rng(self.seed).random(len(y))
                 kept = np.flatnonzero(draws < weights / weights.max())
                 X, y = _safe_indexing(X, kept), y[kept]
-        self.classes_, places = np.unique(y, return_inverse=True)
-        if len(self.classes_) == 1:
-            return self
+        return X, y, options
+
+    def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> Self:
         self.estimator_ = self._new_estimator()
-        # XGBoost refuses labels that do not count from 0, so it has none in its parameters.
-        y = places if _name(last_step(self.estimator)) == XGBOOST else y
         with self._errors_explained(), config_context(enable_metadata_routing=False):
             X = self._encoded(X, fitting=True) if self.encode else X
             self.estimator_.fit(X, y, **options)
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        if len(self.classes_) == 1:
-            return np.ones((len(X), 1))
-        model = self.estimator_
-        with self._errors_explained():
-            X = self._encoded(X) if self.encode else X
-            if hasattr(model, "predict_proba"):
-                return np.asarray(np.nan_to_num(model.predict_proba(X)), float)
-            scores = model.decision_function(X)
-        margins = np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
-        return np.asarray(softmax(margins, axis=1))
-
-    def predict(self, X: Any) -> Any:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
-
     def _new_estimator(self) -> Any:
         model = unfitted_copy(self.estimator)
-        boosting = _name(last_step(model)) in PACKAGES
+        boosting = family(last_step(model)) in PACKAGES
         for key, value in model.get_params().items():
             if key.endswith("n_jobs") and (value is not None or boosting):
                 model.set_params(**{key: 1})
             elif key.endswith("random_state") and value is None:
                 model.set_params(**{key: self.seed % 2**31})
         last = last_step(model)
-        if fixed := FIXED.get(_name(last)):
+        if fixed := FIXED.get(family(last)):
             last.set_params(**fixed)
-        if _name(last) == CATBOOST and not CATBOOST_VERBOSITY & last.get_params().keys():
+        if family(last) == CATBOOST and not CATBOOST_VERBOSITY & last.get_params().keys():
             last.set_params(verbose=False)
         return model
 
     def _encoded(self, X: pd.DataFrame, fitting: bool = False) -> Any:
         """Each boosting library has its own way to take categories. Others get plain numbers."""
-        model, name = self.estimator_, _name(self.estimator_)
+        model, name = self.estimator_, family(self.estimator_)
         if name in (LIGHTGBM, XGBOOST):
             if fitting and name == XGBOOST:
                 model.set_params(enable_categorical=True)
@@ -137,9 +135,44 @@ class Adapted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         except Exception as error:  # each library has error classes of its own
             reason = str(error).strip().partition("\n")[0]
             raise InputError(
-                f"{_name(self.estimator)} cannot be fitted to this table: {reason} "
+                f"{type(self.estimator).__name__} cannot be fitted to this table: {reason} "
                 "Check its parameters, or name another model."
             ) from error
+
+
+class Adapted(ClassifierMixin, _Adapter):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y, options = self._weighted(X, y, sample_weight)
+        self.classes_, places = np.unique(y, return_inverse=True)
+        if len(self.classes_) == 1:
+            return self
+        # XGBoost refuses labels that do not count from 0, so it has none in its parameters.
+        return self._fit(X, places if family(last_step(self.estimator)) == XGBOOST else y, options)
+
+    def predict_proba(self, X: Any) -> Floats:
+        if len(self.classes_) == 1:
+            return np.ones((len(X), 1))
+        model = self.estimator_
+        with self._errors_explained():
+            X = self._encoded(X) if self.encode else X
+            if hasattr(model, "predict_proba"):
+                return np.asarray(np.nan_to_num(model.predict_proba(X)), float)
+            scores = model.decision_function(X)
+        margins = np.column_stack([-scores / 2, scores / 2]) if scores.ndim == 1 else scores
+        return np.asarray(softmax(margins, axis=1))
+
+    def predict(self, X: Any) -> Any:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class AdaptedRegressor(RegressorMixin, _Adapter):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(*self._weighted(X, y, sample_weight))
+
+    def predict(self, X: Any) -> Floats:
+        with self._errors_explained():
+            X = self._encoded(X) if self.encode else X
+            return np.asarray(self.estimator_.predict(X), float).ravel()
 
 
 def last_step(estimator: Any) -> Any:
@@ -157,7 +190,3 @@ def weight_parameter(estimator: Any) -> str | None:
 def does_its_own_encoding(estimator: Any) -> bool:
     """Such a model is made for the user's columns, so encoding them would only hide its errors."""
     return hasattr(estimator, "steps") or bool(estimator.get_params().get("cat_features"))
-
-
-def _name(estimator: Any) -> str:
-    return type(estimator).__name__

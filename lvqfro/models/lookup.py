@@ -1,4 +1,4 @@
-"""A classifier from its name and parameters, which may come from a web form."""
+"""A model from its name and parameters, which may come from a web form."""
 
 import copy
 import difflib
@@ -28,16 +28,35 @@ LIGHTGBM_EXTRAS = """bagging_fraction bagging_freq cat_l2 cat_smooth extra_trees
 Parameters = Sequence[str] | Mapping[str, Any]
 
 
-def find_model(name: str, parameters: Sequence[str] = ()) -> Any:
+def find_model(name: str, parameters: Sequence[str] = (), kind: str = "classifier") -> Any:
     """An estimator with these NAME=VALUE parameters. The name is looked up, never imported."""
-    return with_parameters(_find_class(name)(), parameters)
+    return with_parameters(_find_class(name, kind)(), parameters)
+
+
+def find_regressor(name: str, parameters: Sequence[str] = ()) -> Any:
+    """The setting `model` defaults to a classifier, so a booster's stands for its regressor."""
+    name = name.replace("Classifier", "Regressor") if name in PACKAGES else name
+    return find_model(name, parameters, "regressor")
+
+
+def names_a_regressor(name: str) -> bool:
+    return _as_classifier(name) != name or name in dict(all_estimators("regressor"))
+
+
+def family(estimator: Any) -> str:
+    """Its class's name. A regressor takes its input as its classifier does, so it has that name."""
+    return _as_classifier(type(estimator).__name__)
+
+
+def _as_classifier(name: str) -> str:
+    return name.replace("Regressor", "Classifier")
 
 
 def with_parameters(estimator: Any, parameters: Parameters) -> Any:
     """An unfitted copy with these parameters, which are a mapping or NAME=VALUE texts."""
     model, name = unfitted_copy(estimator), type(estimator).__name__
     known = {*inspect.signature(type(model)).parameters, *model.get_params()} - {"kwargs"}
-    known.update(LIGHTGBM_EXTRAS.split() if name == LIGHTGBM else ())
+    known.update(LIGHTGBM_EXTRAS.split() if family(estimator) == LIGHTGBM else ())
     values = parameters if isinstance(parameters, Mapping) else dict(map(_split, parameters))
     for key in values:
         # A Pipeline's step checks its own parameters.
@@ -84,23 +103,24 @@ def _split(entry: str) -> tuple[str, str]:
 
 
 @cache
-def _find_class(name: str) -> Any:
-    if name == LIGHTGBM:
+def _find_class(name: str, kind: str) -> Any:
+    packages = {key.replace("Classifier", kind.title()): value for key, value in PACKAGES.items()}
+    if packages.get(name) == PACKAGES[LIGHTGBM]:
         from lvqfro.core.boosting import lightgbm
 
-        return lightgbm.LGBMClassifier
-    if name in PACKAGES:
+        return getattr(lightgbm, name)
+    if name in packages:
         try:
-            return getattr(importlib.import_module(PACKAGES[name]), name)
+            return getattr(importlib.import_module(packages[name]), name)
         except ImportError:
             raise InputError(
-                f"{name} is not installed. Run: pip install {PACKAGES[name]}"
+                f"{name} is not installed. Run: pip install {packages[name]}"
             ) from None
-    known = {key: kind for key, kind in all_estimators("classifier") if _stands_alone(kind)}
+    known = {key: found for key, found in all_estimators(kind) if _stands_alone(found)}
     if name not in known:
-        nearest = difflib.get_close_matches(name, [*known, *PACKAGES], n=3, cutoff=0)
+        nearest = difflib.get_close_matches(name, [*known, *packages], n=3, cutoff=0)
         raise InputError(
-            f"{name!r} is not a scikit-learn classifier that works without arguments. "
+            f"{name!r} is not a scikit-learn {kind} that works without arguments. "
             f"The nearest names are {quoted(nearest)}."
         )
     return known[name]

@@ -72,7 +72,9 @@ def find_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> lis
     }
     found = [*column_drifts(old, new), class_drift(target, old, new)]
     found = [_ordinary(column) if column.column in expected else column for column in found]
-    return sorted(found, key=lambda column: -column.distance)
+    # A numeric target is measured both as a column and by its strata. The stronger finding stays.
+    strongest = {c.column: c for c in sorted(found, key=lambda c: (c.drifted, c.distance))}
+    return sorted((c for c in found if strongest[c.column] is c), key=lambda c: -c.distance)
 
 
 def _ordinary(column: ColumnDrift) -> ColumnDrift:

@@ -44,7 +44,7 @@ class Inspection:
         self.changes, self._batches = None, batches
         if earlier.sample and tonight.sample:
             self.changes = Changes.between(earlier.sample, tonight.sample)
-            largest = max(self.old.classes, key=self.old.classes.__getitem__)
+            largest = self.old.largest
             self._model = SignalModel(earlier.sample, tonight.sample, largest)
         self.snapshot = bool(self.changes and self.changes.snapshot)
         self.usual = Usual(self.old)
@@ -190,7 +190,10 @@ class Inspection:
         usual = self.usual if scope == "added" else self._nothing_usual
         for old, new in shared_columns(self.old, part):
             check = ColumnCheck(old, new, self.old.sampled_rows, part.sampled_rows, scope, usual)
-            yield from check.findings()
+            # Rows without a target are judged as labels, which may come late.
+            yield from (
+                f for f in check.findings() if (f.check, new.name) != ("nulls", self.target)
+            )
 
     def _label_findings(
         self, part: SourceStatistics, signal: Signal | None, scope: Scope
@@ -224,7 +227,7 @@ class Inspection:
     def _signal(self, rows: Ints, part: SourceStatistics) -> Signal | None:
         pairs = shared_columns(self.old, part)
         moved = {b.name for a, b in pairs if column_distance(a, b) > MOVED_DISTANCE}
-        return self._model.measure(rows, moved)
+        return self._model.measure(rows, {*moved, self.target})
 
 
 def _breaks(scope: Scope, where: str, rows: int, found: list[Finding]) -> Iterator[Break]:

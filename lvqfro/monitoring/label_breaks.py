@@ -46,15 +46,11 @@ class LabelCheck(NamedTuple):
             yield from self._swapped() or self._shuffled()
 
     @property
-    def _largest(self) -> str:
-        return max(self.old.classes, key=self.old.classes.__getitem__)
-
-    @property
     def _rare_growth(self) -> float:
         """The rare rows among these, as a multiple of the earlier table's."""
         old, new = self.old, self.new
-        rare = new.rows * (1 - self.unlabelled) * (1 - new.class_shares.get(self._largest, 0))
-        return rare / max(sum(old.classes.values()) - old.classes[self._largest], 1)
+        rare = new.rows * (1 - self.unlabelled) * (1 - new.class_shares.get(self.old.largest, 0))
+        return rare / max(sum(old.classes.values()) - old.classes[self.old.largest], 1)
 
     def _unlabelled(self) -> list[Finding]:
         before = 1 - sum(self.old.classes.values()) / self.old.rows
@@ -77,7 +73,7 @@ class LabelCheck(NamedTuple):
             earlier = [night.get(label, 0.0) for night in nights] or [share]
             typical, found = float(np.mean(earlier)), self.new.classes.get(label, 0)
             expected = labelled * min(typical, share if self.scope == "added" else 1)
-            if label == self._largest or CLASS_FACTOR * found >= min(expected, labelled * share):
+            if label == self.old.largest or CLASS_FACTOR * found >= min(expected, labelled * share):
                 continue
             # A class may swing from night to night by more than chance, as with the weather.
             swing = np.var(earlier) / typical**2 - 1 / expected
@@ -88,7 +84,9 @@ class LabelCheck(NamedTuple):
                 yield Finding(f"class {label}", text)
 
     def _swapped(self) -> list[Finding]:
-        before, now = (rows.class_shares.get(self._largest, 0.0) for rows in (self.old, self.new))
+        before, now = (
+            rows.class_shares.get(self.old.largest, 0.0) for rows in (self.old, self.new)
+        )
         swapped = now <= min(1 - before + SWAP_MARGIN, SWAPPED_SHARE) and before - now > NULL_RISE
         if not swapped or sum(self.new.classes.values()) < ENOUGH_ROWS:
             return []
@@ -97,7 +95,9 @@ class LabelCheck(NamedTuple):
             return []
         if not now and self._rare_growth < 1:  # such as a batch of chargebacks
             return []
-        text = f"class {self._largest!r} has {now:.1%} of the labels, against {before:.1%} before"
+        text = (
+            f"class {self.old.largest!r} has {now:.1%} of the labels, against {before:.1%} before"
+        )
         return [Finding("swapped labels", text)]
 
     def _shuffled(self) -> list[Finding]:

@@ -14,6 +14,7 @@ from lvqfro.scoring.sample import subsample
 from lvqfro.settings import Settings
 from lvqfro.splits.split_columns import choose_columns
 from lvqfro.table.hashing import hash_rows
+from lvqfro.table.numeric import rare_values
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, take
@@ -93,6 +94,8 @@ def _warning(aucs: dict[str, float]) -> str:
 
 def refuse_column_leak(aucs: dict[str, float], previous: Manifest, target: Target) -> None:
     """Stop if columns alone now predict far better than anything did in the last version."""
+    if previous.rare != rare_values(target):
+        return  # other rare values may be easier to tell
     old = {column.name for column in previous.source.profile}
     best_column = previous.split.best_column_auc if previous.split else None
     known = [auc for auc in (best_column, _model_auc(previous.evidence)) if auc is not None]
@@ -112,6 +115,8 @@ def refuse_model_leak(
 ) -> None:
     """The same for a leak that takes several columns, which only a model shows."""
     before, after = _model_auc(previous.evidence), _model_auc(evidence)
+    if previous.rare != rare_values(target):
+        return
     if before is None or after is None or not _jumped(before, after, target):
         return
     earlier = previous.split or Split()

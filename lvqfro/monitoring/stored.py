@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -18,9 +18,10 @@ from lvqfro.settings import Settings
 from lvqfro.splits.identity import choose_id_column, rank_columns, telling_columns
 from lvqfro.storage import Location
 from lvqfro.table.blocks import BlockTable, Mapper, thread_map
-from lvqfro.table.classes import count_classes
+from lvqfro.table.numeric import NumericTarget, rare_values
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.versions.catalog import Version
+from lvqfro.versions.targets import stored_target
 
 STATISTICS_FILE = "drift/statistics.json"
 SAMPLE_FILE = "drift/rows.parquet"
@@ -60,7 +61,11 @@ def observe(
     picked_by = [id_column] if id_column else telling_columns(bits, table.rows, spare=0)
     if before and {*before.picked_by} <= {*bits, id_column}:
         picked_by = before.picked_by
-    layout = plan_sample(table.rows, [*bits], described, picked_by, id_column)
+    # A numeric target can break as any column can: by another unit, or a filler in every row.
+    watched = [survey.target.column] if rare_values(survey.target) else []
+    roles = [*roles, *(Column(name, Role.DRAWN, "the target") for name in watched)]
+    described.update(watched)
+    layout = plan_sample(table.rows, [*bits, *watched], described, picked_by, id_column)
     statistics = measure_source(survey, roles, described, thread_map(settings.n_jobs))
     return statistics, sample_rows(table, survey.target, layout, mapper)
 
@@ -90,14 +95,33 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
     )
 
 
+def with_bounds_of(target: NumericTarget, earlier: Observed) -> Observed:
+    """An earlier source in other strata, so that moving a bound does not look like a break."""
+    sample, old = earlier.sample, earlier.statistics
+    if not sample or not sample.has_values(target.column):
+        return earlier
+    codes = target.codes(sample.cells(target.column))
+    labels = pa.array([*target.names, None], pa.string()).take(codes)
+    table = sample.table.set_column(sample.table.column_names.index("label"), "label", labels)
+    counts = target.tally(codes[sample.places <= sample.layout.share])
+    counts = np.rint(counts * old.rows / max(counts.sum(), 1)).astype(int)[: target.strata]
+    forgotten: dict[str, Any] = {"class_shares": {}, "whole_class_shares": {}, "auc": None}
+    update = {
+        "classes": dict(zip(target.names, counts.tolist(), strict=True)),
+        "nights": [night.model_copy(update=forgotten) for night in old.nights],
+    }
+    statistics = old.model_copy(update=update)
+    return replace(earlier, sample=RowSample(sample.layout, table), statistics=statistics)
+
+
 def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:
     manifest, parts = version.manifest, version.real_rows()
     table = BlockTable(parts["data"].schema, [b for part in parts.values() for b in part.blocks])
     settings = Settings(id_column=manifest.settings.get("id_column", ""))
     mapper = thread_map(settings.n_jobs)
-    classes = count_classes(table, manifest.target, len(manifest.classes), mapper)
-    sizes = sample_sizes(table, classes, np.zeros(classes.strata, bool))
-    survey = survey_table(table, classes, sizes, 0, np.iinfo(np.int64).max, mapper)
+    target = stored_target(manifest, table, mapper)
+    sizes = sample_sizes(table, target, np.zeros(target.strata, bool))
+    survey = survey_table(table, target, sizes, 0, np.iinfo(np.int64).max, mapper)
     stored = [column for column in manifest.source.profile if column.name in table.schema.names]
     roles = [Column(column.name, Role(column.role), column.reason) for column in stored]
     if settings.id_column not in table.schema.names:

@@ -9,6 +9,7 @@ from lvqfro.wording import some
 UNTOUCHED = "untouched table"
 THRESHOLD = "tuned threshold"
 WEIGHTS = "class weights"
+SAMPLE_WEIGHTS = "sample weights"  # the same, for the strata of a numeric target
 KEPT = "kept rows"  # the real rows that `majority_share` leaves
 # Other models, on the real rows. They are for comparison, and decide no outcome.
 EARLY_STOPPED = "early-stopped LightGBM"
@@ -25,8 +26,14 @@ METRIC_NAMES = {
     "recall_at_fpr": "recall at the false-positive rate",
     "precision_at_k": "precision at k",
     "cost": "the cost of errors",
+    "balanced_error": "balanced error",
+    "sera": "SERA",
+    "rare_error": "error on rare rows",
+    "error": "error on all rows",
 }
-LOWER_IS_BETTER = {"cost"}  # in false alarms per 100 rows; the other metrics are in percent
+# For a numeric target: squared errors, in percent of the untouched table's. The first one decides.
+ERRORS = ("balanced_error", "sera", "rare_error", "error")
+LOWER_IS_BETTER = {"cost", *ERRORS}  # cost is in false alarms per 100 rows; all else in percent
 
 Outcome = Literal["helps", "no gain", "worse", "not measured"]
 
@@ -58,6 +65,9 @@ class Trial(Record):
     threshold: float | None = None  # as in Advice; none for the untouched table, which is untuned
     copied_share: float | None = None  # of new rows that equal a real row
     precisions: list[float] = []  # in percent, at evenly spaced recalls from 0 to 1
+    # For a numeric target, in its units:
+    mean_prediction: float | None = None
+    band_errors: list[float] = []  # the root mean squared error in each of the evidence's bands
 
 
 class Flagged(Record):
@@ -95,6 +105,9 @@ class Evidence(Record):
     rows: int = 0  # how many rows were used
     trials: list[Trial] = []
     holdout: dict[str, dict[str, float]] = {}  # by trial and metric: scores on the holdout
+    # For a numeric target: the tested rows' mean value, and that of each band along its range.
+    mean_value: float | None = None
+    bands: list[float] = []
 
 
 class SetAside(Record):

@@ -5,10 +5,14 @@ from typing import Any, Literal
 
 from lvqfro.records.evidence import Evidence, Split
 from lvqfro.records.new_rows import NewRowsRecord
-from lvqfro.records.profile import ColumnProfile
+from lvqfro.records.profile import ColumnProfile, Distribution
+from lvqfro.records.rare import RareValues
 from lvqfro.records.record import Record
 
-FORMAT_VERSION = 1
+# The newest format that this release reads. A version has the oldest one that describes it.
+FORMAT_VERSION = 2
+CLASSES_FORMAT = 1
+NUMERIC_FORMAT = 2  # an older reader would look for the strata's names among the target's values
 TEACHER_FILE = "teacher.json.gz"
 
 FeatureKind = Literal["number", "category"]
@@ -111,7 +115,7 @@ class Comparison(Record):
 
 
 class Manifest(Record):
-    format_version: int = FORMAT_VERSION
+    format_version: int = CLASSES_FORMAT
     version: int = 0  # set by the commit
     created: datetime
     folder: str  # relative to the output: runs/<id>
@@ -121,6 +125,7 @@ class Manifest(Record):
     run_key: str
     last_run_key: str | None = None  # in a rollback: that of the newest version that a run made
     target: str
+    rare: RareValues | None = None  # if the target is a number; `classes` are then its strata
     settings: dict[str, Any]
     method: str  # the one that made the rows
     spread: float = 1.0
@@ -135,6 +140,7 @@ class Manifest(Record):
     shortcuts: list[str] = []  # what was sampled or pruned because the table is large
     notes: list[str] = []
     new_rows: NewRowsRecord | None = None
+    distribution: Distribution | None = None  # of a numeric target
     split: Split | None = None
     evidence: Evidence | None = None
     checks: list[CheckRecord] = []

@@ -28,6 +28,13 @@ class Histogram(Record):
         return max(running) - min(running) if self.edges else max(gaps, default=0.0)
 
 
+class Distribution(Record):
+    """A numeric target in the training rows, which is the histogram's `source`, and in data/."""
+
+    histogram: Histogram
+    after: list[float]
+
+
 class Term(Record):
     """A fuzzy term in the source's units. `sigma` and `position` are on the 0 to 1 scale."""
 

@@ -55,10 +55,14 @@ class SourceStatistics(Record):
     rows: int
     sampled_rows: int
     classes: dict[str, int]  # for some of the rows, those in the sample
-    columns: list[ColumnStatistics]  # all but the target
+    columns: list[ColumnStatistics]  # all but a target of classes
     nights: list[Night] = []  # the latest last
     acceptances: list[Acceptance] = []
     accepted_breaks: list[str] = []  # how earlier releases kept acceptances: "check: column"
+
+    @property
+    def largest(self) -> str:
+        return max(self.classes, key=self.classes.__getitem__)
 
     @property
     def class_shares(self) -> dict[str, float]:

@@ -102,9 +102,9 @@ def _shape(
     groups = pool_bins(real, bins.real_rows[label])
     # New rows lie near real ones, so their steps would give the same rows away.
     steps = (
-        _levelled(bins.source, source_rows, pool_bins(bins.source, source_rows)),
-        _levelled(real, bins.real_rows[label], groups),
-        _levelled(bins.new[label], math.inf, groups),
+        levelled(bins.source, source_rows, pool_bins(bins.source, source_rows)),
+        levelled(real, bins.real_rows[label], groups),
+        levelled(bins.new[label], math.inf, groups),
     )
     remarks = [own.note, "log scale" * bins.logarithmic]
     return ShapeCard(column.name, remarks, column_plots.histogram(bins, *steps, own), [], *figures)
@@ -130,7 +130,7 @@ def pool_bins(shares: list[float], rows: float) -> list[list[int]]:
     return pooled
 
 
-def _levelled(shares: list[float], rows: float, groups: list[list[int]]) -> list[float]:
+def levelled(shares: list[float], rows: float, groups: list[list[int]]) -> list[float]:
     """Each group's bins at their mean share, or at 0 if they hold too few rows."""
     steps = []
     for group in groups:

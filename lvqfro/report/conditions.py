@@ -13,6 +13,7 @@ from lvqfro.engine.records import EMPTY_TERM
 from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.units import Units
 from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.target import Target
 from lvqfro.table.values import as_codes, as_numbers, as_text
 from lvqfro.wording import inline
 
@@ -50,7 +51,7 @@ def in_range(
 
 
 def count_rules(
-    rules: Sequence[UncountedRule], target: str, source: BlockTable, mapper: Mapper
+    rules: Sequence[UncountedRule], target: Target, source: BlockTable, mapper: Mapper
 ) -> list[ReadableRule]:
     """The rules with their counts over all of the source's rows, from one pass."""
     counted = []
@@ -58,7 +59,7 @@ def count_rules(
         real_rows, matching_rows, class_rows, *alone = counts.tolist()
         counted.append(
             ReadableRule(
-                target=target,
+                target=target.column,
                 label=rule.label,
                 conditions=[
                     condition.model_copy(update={"source_share": rows / source.rows})
@@ -76,20 +77,21 @@ def count_rules(
 
 
 def count_matches(
-    rules: Sequence[UncountedRule], target: str, table: BlockTable, mapper: Mapper
+    rules: Sequence[UncountedRule], target: Target, table: BlockTable, mapper: Mapper
 ) -> list[Ints]:
     """Per rule, the rows that meet: its class and conditions; its conditions; then each alone."""
-    tests = [[is_category(target, rule.label), *rule.conditions] for rule in rules]
-    per_block = mapper(partial(_count_block, tests), table.blocks) if rules else ()
+    per_block = mapper(partial(_count_block, rules, target), table.blocks) if rules else ()
     return [np.sum(counts, axis=0) for counts in zip(*per_block, strict=True)]
 
 
-def _count_block(tests: list[list[Condition]], block: Block) -> list[Ints]:
-    totals: list[Ints] = [np.zeros(len(conditions) + 2, np.int64) for conditions in tests]
-    for batch in block.batches(sorted({c.column for conditions in tests for c in conditions})):
-        meets = _tester(batch)
-        for total, conditions in zip(totals, tests, strict=True):
-            of_class, *alone = map(meets, conditions)
+def _count_block(rules: Sequence[UncountedRule], target: Target, block: Block) -> list[Ints]:
+    totals: list[Ints] = [np.zeros(len(rule.conditions) + 3, np.int64) for rule in rules]
+    names = {target.column, *(c.column for rule in rules for c in rule.conditions)}
+    for batch in block.batches(sorted(names)):
+        meets, labels = _tester(batch), target.of_rows(batch)
+        for total, rule in zip(totals, rules, strict=True):
+            of_class = labels == target.names.index(rule.label)
+            alone = list(map(meets, rule.conditions))
             matching = np.logical_and.reduce(alone)
             total += [
                 np.count_nonzero(f) for f in (of_class & matching, matching, of_class, *alone)

@@ -60,7 +60,7 @@ class RuleSearch:
         self, labels: list[str], source: BlockTable, new: BlockTable, mapper: Mapper
     ) -> list[ReadableRule]:
         """Each class's rules, best first, with exact counts of the source's and the new rows."""
-        columns, target = list(filter(in_rules, self.columns)), self.survey.target.column
+        columns, target = list(filter(in_rules, self.columns)), self.survey.target
         if not columns or not labels:
             return []
         rows = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))

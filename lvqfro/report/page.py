@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from lvqfro.report import plots, scores, summary
+from lvqfro.report import plots, scores, summary, target_plots
 from lvqfro.report.cards import class_cards
 from lvqfro.report.code import code_lines, parent_lines
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
@@ -42,6 +42,8 @@ def render_report(version: Version) -> str:
         parent_code=parent_lines(manifest, output),
         names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 160),
         classes=class_cards(manifest.classes, columns, units),
+        distribution=target_plots.distribution(manifest, units[manifest.target]),
+        errors=target_plots.errors_along_range(manifest, units[manifest.target]),
         rules=first_rules,
         more_rules=[rule for rule in rules if rule not in first_rules],
         roles=roles,

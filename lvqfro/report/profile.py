@@ -13,7 +13,7 @@ from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.records import term_bounds, term_names
 from lvqfro.engine.rules import ClassRules
-from lvqfro.records.profile import ColumnProfile, Histogram, Term
+from lvqfro.records.profile import ColumnProfile, Distribution, Histogram, Term
 from lvqfro.report.bins import choose_bins
 from lvqfro.table.blocks import thread_map
 from lvqfro.table.values import Values, as_codes, as_numbers, as_text
@@ -86,6 +86,24 @@ def add_new_rows(
         return profile.model_copy(update={"histogram": histogram, "terms": terms})
 
     return list(map(completed, profiles))
+
+
+def profile_target(plan: Plan, new_rows: Mapping[int, pa.Table]) -> Distribution | None:
+    """A numeric target's values before and after. None for classes."""
+    if not plan.value:
+        return None
+    survey, name = plan.survey, plan.value.name
+    cells, counts = survey.sample[name], survey.target.counts
+    numbers = as_numbers(cells)
+    histogram = choose_bins([numbers[survey.labels == label] for label in range(len(counts))])
+    bins = _bins_of(histogram, cells)
+    kept = survey.weights * np.append(plan.kept / counts, 0)[survey.labels]
+    new_bins = [_bins_of(histogram, rows[name]) for rows in new_rows.values()]
+    made = [np.full(len(rows), plan.missing[label] / len(rows)) for label, rows in new_rows.items()]
+    return Distribution(
+        histogram=histogram.model_copy(update={"source": _shares(histogram, bins, survey.weights)}),
+        after=_shares(histogram, np.concatenate([bins, *new_bins]), np.concatenate([kept, *made])),
+    )
 
 
 def _choose_categories(cells: Values, weights: Floats, raised: list[Ints]) -> Histogram:

@@ -14,11 +14,11 @@ from lvqfro.report.conditions import UncountedRule, count_rules, in_range, is_ca
 from lvqfro.report.covering import RuleSearch
 from lvqfro.report.units import column_units
 from lvqfro.table.blocks import BlockTable, narrow, thread_map
-from lvqfro.table.classes import count_classes
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.survey import sample_sizes, survey_table
 from lvqfro.versions import Version
 from lvqfro.versions.profile import in_rules, read_profile
+from lvqfro.versions.targets import stored_target
 from lvqfro.wording import in_turns
 
 
@@ -39,9 +39,9 @@ def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> 
     manifest, threads = version.manifest, thread_map(-1)
     columns = list(filter(in_rules, read_profile(version.folder, manifest.source.profile)))
     real, new = _real_and_new_rows(version, [manifest.target, *(c.name for c in columns)])
-    classes = count_classes(real, manifest.target, len(manifest.classes) + 100, threads)
-    sizes = sample_sizes(real, classes, np.isin(classes.names, labels))
-    survey = survey_table(real, classes, sizes, 0, 2**31, threads)
+    target = stored_target(manifest, real, threads)
+    sizes = sample_sizes(real, target, np.isin(target.names, labels))
+    survey = survey_table(real, target, sizes, 0, 2**31, threads)
     units = column_units(real.schema, manifest.source.reading)
     if not in_full:
         search = RuleSearch(survey, columns, units, survey.ranges)
@@ -62,7 +62,7 @@ def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> 
     rules = [
         UncountedRule(rows[0]["class"], list(map(condition, rows))) for rows in stored.values()
     ]
-    counted = count_rules(rules, manifest.target, real, threads)
+    counted = count_rules(rules, target, real, threads)
     return [
         rule.model_copy(update={"rule": n, "weight": rows[0]["weight"], "new_rows": int(made[n])})
         for rule, (n, rows) in zip(counted, stored.items(), strict=True)

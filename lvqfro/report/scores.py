@@ -5,6 +5,7 @@ from lvqfro.records.evidence import (
     KEPT,
     LOWER_IS_BETTER,
     METRIC_NAMES,
+    SAMPLE_WEIGHTS,
     TEACHER,
     THRESHOLD,
     UNTOUCHED,
@@ -17,10 +18,11 @@ from lvqfro.wording import percent
 
 # By a trial's method or, if it adds no rows, its name.
 MEANINGS = {
-    UNTOUCHED: "the real rows as they are, with the model's default threshold",
+    UNTOUCHED: "the real rows and the model as they are",
     THRESHOLD: "the same model, with its threshold moved",
     KEPT: "the real rows that this version keeps (the setting majority_share)",
     WEIGHTS: "the real rows, with the rare classes counting for more",
+    SAMPLE_WEIGHTS: "the real rows, with those of rare values counting for more",
     "random copies": "rare rows repeated at random",
     "guided": "new rows near the real rows, of any class, that most resemble the rare class",
     "joint": "new rows near real rare rows, with their columns moved together",
@@ -33,6 +35,9 @@ METRIC_MEANINGS = {
     "ranking": "the mean of ROC AUC and average precision",
     "score": "the mean of ROC AUC, average precision, F1 and G-mean",
     "cost": "in false alarms per 100 rows, so lower is better",
+    "balanced_error": "the mean squared error on rare rows plus that on the others. Like the other "
+    "errors, it is in percent of the untouched table's, so lower is better",
+    "sera": "the squared error, with rows counting more from the median to the bound",
 }
 
 

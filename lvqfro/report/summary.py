@@ -32,6 +32,7 @@ def summary_lines(manifest: Manifest) -> list[str]:
     passed, split = sum(check.passed for check in manifest.checks), manifest.split
     entries = {
         "Warning": [split.leak_warning] if split and split.leak_warning else [],
+        "Rare": [f"{short(manifest.target)} {manifest.rare}"] if manifest.rare else [],
         "Classes": _class_lines(manifest.classes),
         "Method": [f"{method_name(manifest)}, seed {manifest.seed}"],
         "New rows": new_row_lines(manifest),
@@ -93,7 +94,13 @@ def next_steps(manifest: Manifest) -> list[str]:
         steps.append("No rows were set aside for testing. To get some, run with holdout 0.2.")
     if validation:
         rows = counted(validation, "validation row")
-        steps.append(f"Stop early and choose thresholds on the {rows}.")
+        use = "correct predictions" if manifest.rare else "choose thresholds"
+        steps.append(f"Stop early and {use} on the {rows}.")
+    if has_new_rows and manifest.rare and not advice:
+        steps.append(
+            "Predictions from this table lean towards the rare values, so their total is wrong. "
+            "For totals, use lvqfro.correct_predictions with real rows that the model has not seen."
+        )
     return list(map(printable, steps))
 
 

@@ -89,7 +89,7 @@ class Scorer:
         if self.goal.custom:
             found[self.goal.metric] = self.custom(probabilities, predicted, True, CUSTOM_RESAMPLES)
         shown = ("ranking", "auc", "ap", "f1", "gmean", "score", self.goal.metric)
-        return {key: found[key] for key in shown}
+        return {key: found[key] for key in shown if key in found}
 
     def precisions(self, probabilities: Floats) -> list[float]:
         """At evenly spaced recalls, the best precision with at least that recall."""

@@ -1,7 +1,8 @@
-"""The classifier that the evidence is measured with, fitted on rows of a sample."""
+"""The model that the evidence is measured with, fitted on rows of a sample."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,10 +12,10 @@ import pyarrow as pa
 
 from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.models.adapter import Adapted
+from lvqfro.models.adapter import Adapted, AdaptedRegressor
 from lvqfro.models.frames import FrameShape, feature_kinds
-from lvqfro.models.lookup import LIGHTGBM, XGBOOST, with_parameters
-from lvqfro.table.values import take_rows
+from lvqfro.models.lookup import LIGHTGBM, XGBOOST, family, with_parameters
+from lvqfro.table.values import as_numbers, take_rows
 
 DEFAULT_ROUNDS = 100  # LightGBM's
 LEAST_ROUNDS = 10
@@ -38,14 +39,16 @@ class Training(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Classifier:
+class Predictor(ABC):
     estimator: Any  # not fitted; each fit takes a copy
-    classes: int
+    classes: int  # the target's strata
     seed: int
-    # Per class, what the estimator gets as its label. By default, the class's number.
-    labels: Any = None
     # For an estimator that reads the user's own kind of table: rows in that form.
-    as_given: Callable[[pa.Table], Any] | None = None
+    as_given: Callable[[pa.Table], Any] | None = field(default=None, kw_only=True)
+
+    @abstractmethod
+    def predict(self, training: Training, test: pa.Table, columns: list[Column]) -> Floats:
+        """Fit, and give a row of predictions for each test row."""
 
     @property
     def name(self) -> str:
@@ -54,21 +57,17 @@ class Classifier:
     @property
     def title(self) -> str:
         """The model as the verdict names it."""
-        name = {LIGHTGBM: "LightGBM", XGBOOST: "XGBoost"}.get(self.name, self.name)
+        name = {LIGHTGBM: "LightGBM", XGBOOST: "XGBoost"}.get(family(self.estimator), self.name)
         return f"{name} with its defaults" if self._has_defaults else f"your {name}"
 
     @property
     def cost(self) -> float:
         """Roughly, the time that a cell takes, where LightGBM on two classes takes 1."""
-        trees = 1 if self.classes == 2 else self.classes * self.rounds / DEFAULT_ROUNDS
-        return trees * (1 if self.name in (LIGHTGBM, XGBOOST) else SLOW_MODEL_COST)
+        return 1 if family(self.estimator) in (LIGHTGBM, XGBOOST) else SLOW_MODEL_COST
 
     @property
     def rounds(self) -> int:
-        """Where the user has set any parameter, none is changed."""
-        if self.name != LIGHTGBM or not self._has_defaults:
-            return DEFAULT_ROUNDS
-        return max(int(DEFAULT_ROUNDS * share_of_rounds(self.classes)), LEAST_ROUNDS)
+        return DEFAULT_ROUNDS
 
     @property
     def is_shortened(self) -> bool:
@@ -81,8 +80,43 @@ class Classifier:
         except TypeError:  # it needs arguments, as a Pipeline does
             return False
 
-    def probabilities(self, training: Training, test: pa.Table, columns: list[Column]) -> Floats:
-        """Fit, and give each test row's probability of each class."""
+    def _inputs(self, training: Training, test: pa.Table, columns: list[Column]) -> tuple[Any, Any]:
+        if self.as_given:
+            return self.as_given(training.rows), self.as_given(test)
+        return training.frames(test, columns)
+
+
+@dataclass(frozen=True)
+class Regressor(Predictor):
+    target: str
+
+    def predict(self, training: Training, test: pa.Table, columns: list[Column]) -> Floats:
+        """The predicted values, as one column."""
+        X, X_test = self._inputs(training, test, columns)
+        model = AdaptedRegressor(self.estimator, not self.as_given, self.seed)
+        model.fit(X, as_numbers(training.rows[self.target]), training.weights)
+        return model.predict(X_test)[:, np.newaxis]
+
+
+@dataclass(frozen=True)
+class Classifier(Predictor):
+    # Per class, what the estimator gets as its label. By default, the class's number.
+    labels: Any = None
+
+    @property
+    def cost(self) -> float:
+        trees = 1 if self.classes == 2 else self.classes * self.rounds / DEFAULT_ROUNDS
+        return trees * super().cost
+
+    @property
+    def rounds(self) -> int:
+        """Where the user has set any parameter, none is changed."""
+        if self.name != LIGHTGBM or not self._has_defaults:
+            return DEFAULT_ROUNDS
+        return max(int(DEFAULT_ROUNDS * share_of_rounds(self.classes)), LEAST_ROUNDS)
+
+    def predict(self, training: Training, test: pa.Table, columns: list[Column]) -> Floats:
+        """Each test row's probability of each class."""
         estimator, weights = self.estimator, training.weights
         if self.is_shortened:
             # Without the penalty, the leaves of rare classes overshoot at the higher rate.
@@ -93,10 +127,7 @@ class Classifier:
             }
             estimator = with_parameters(estimator, shortened)
             weights = weights / weights.mean()  # heavy rows would outweigh the penalty
-        if self.as_given:
-            X, X_test = self.as_given(training.rows), self.as_given(test)
-        else:
-            X, X_test = training.frames(test, columns)
+        X, X_test = self._inputs(training, test, columns)
         labels = np.arange(self.classes) if self.labels is None else self.labels
         model = Adapted(estimator, not self.as_given, self.seed)
         model.fit(X, labels[training.labels], weights)

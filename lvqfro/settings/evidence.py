@@ -56,8 +56,9 @@ class EvidenceSettings(Section):
     )
     model: str = Field(
         "LGBMClassifier",
-        description="The classifier that the evidence is measured with: LGBMClassifier, "
-        "XGBClassifier, CatBoostClassifier, or one of scikit-learn, such as LogisticRegression.",
+        description="The model that the evidence is measured with: LGBMClassifier, XGBClassifier, "
+        "CatBoostClassifier, or one of scikit-learn, such as LogisticRegression. For a numeric "
+        "target, their regressors, or one such as Ridge.",
     )
     model_parameters: NameValues = Field(
         [], description="The model's parameters, as NAME=VALUE, such as num_leaves=15."
@@ -66,7 +67,7 @@ class EvidenceSettings(Section):
         "ranking",
         description="What to compare. ranking is the mean of ROC AUC and average precision (ap); "
         "score is the mean of those two, F1 and G-mean. recall_at_fpr, precision_at_k and cost "
-        "go by false_positive_rate, top_k and miss_cost.",
+        "go by false_positive_rate, top_k and miss_cost. A numeric target goes by balanced error.",
     )
     false_positive_rate: float = Field(
         0.01, gt=0, lt=1, description="For recall_at_fpr: the share of other rows that is flagged."

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from lvqfro.methods import METHODS
+from lvqfro.records.rare import SIDES, RareValues
 from lvqfro.settings.base import Section
 
 
@@ -16,6 +17,11 @@ class MethodSettings(Section):
         + "; ".join(f"{name} {method.summary}" for name, method in METHODS.items())
         + ".",
         json_schema_extra=lambda schema: schema.update(enum=["auto", *METHODS]),
+    )
+    rare: str = Field(
+        "",
+        description="For a target that is a number, the values that matter: high, low, both, or a "
+        "bound such as '> 10000'. By default, a measurement's values past the boxplot's fence.",
     )
     ratio: float = Field(
         1.0,
@@ -59,6 +65,12 @@ class MethodSettings(Section):
         if method != "auto" and method not in METHODS:
             raise ValueError(f"the methods are auto, {', '.join(METHODS)}")
         return method
+
+    @field_validator("rare")
+    @classmethod
+    def _side_or_bound(cls, rare: str) -> str:
+        rare = rare.strip().lower()
+        return rare if not rare or rare in SIDES else str(RareValues.parse(rare))
 
     @field_validator("granularity")
     @classmethod

@@ -64,7 +64,7 @@ def _out_of_fold(
     found = np.zeros((len(training.labels), 2))
     for train, test in folds:
         tested = take_rows(training.rows, test)
-        found[test] = classifier.probabilities(training.take(train), tested, features)
+        found[test] = classifier.predict(training.take(train), tested, features)
     return found
 
 

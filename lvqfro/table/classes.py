@@ -20,6 +20,10 @@ from lvqfro.table.values import Values, is_number, is_scalar, plain
 NULL_WORDS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
 
 
+class NotClasses(InputError):
+    """The target's values are too many, or too fine, to be classes."""
+
+
 @dataclass(frozen=True)
 class Classes(Target):
     """Each class is a stratum."""
@@ -46,7 +50,7 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
         tallies.append(tally)
         labels.update(label for label in tally if label is not None and str(label).strip())
         if len(labels) > most:
-            raise InputError(
+            raise NotClasses(
                 f"The target {target!r} has more than {most} different values, so it looks like "
                 "a measurement or an ID. Name the column that holds the classes, or raise "
                 "max_classes."
@@ -90,14 +94,14 @@ def _refuse_unless_classes(classes: Classes, most: int) -> None:
     numeric = is_number(classes.labels.type)
     fractions = numeric and len(labels) > 5 and any(label != round(label, 0) for label in labels)
     if fractions or len(labels) > max(4, counts.sum() / 2):
-        raise InputError(
+        raise NotClasses(
             f"Unknown label type: the target {target!r} has {len(labels)} different values in "
             f"{counts.sum():,} rows, so it looks like a continuous measurement or an ID. "
             "Name the column that holds the classes, or make these values text if they are."
         )
     # A count or an age has a tail of rare values. Stating the number of classes vouches for them.
     if numeric and 30 < len(labels) != most and (rare := (counts <= 2).sum()) > 1:
-        raise InputError(
+        raise NotClasses(
             f"Unknown label type: the target {target!r} has {len(labels)} different numbers, and "
             f"{rare} of them have under 3 rows, so it looks like a measurement. Name the column "
             f"that holds the classes, or set max_classes to {len(labels)} if these are classes."

@@ -1,7 +1,7 @@
 """What is predicted, and the strata that it sorts a table's rows into.
 
 Rows are sampled, split and raised by stratum. Each kind of target says what its strata are
-(`Target`), what value a new row gets (`engine.values`), and how models are scored (`evaluation`).
+(`Target`), what value a new row gets (`methods.values`), and how models are scored (`evaluation`).
 """
 
 from abc import ABC, abstractmethod
@@ -20,7 +20,7 @@ from lvqfro.table.values import Values, as_text
 class Target(ABC):
     column: str
     per_block: Ints  # (blocks, strata + 1); the last column counts rows with no label
-    labels: pa.Array  # one for each stratum, sorted
+    labels: pa.Array  # one for each stratum
 
     @property
     def names(self) -> list[str]:

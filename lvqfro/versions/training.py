@@ -11,6 +11,7 @@ from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.models.frames import class_codes
 from lvqfro.records.manifest import Manifest
+from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.values import as_codes, as_numbers, as_text
 from lvqfro.versions.catalog import Catalog
 from lvqfro.versions.features import frame_shape
@@ -50,6 +51,7 @@ def load(
     y : Series
         Labels that count from 0 stay as they are. Otherwise the largest class is 0, and the others
         follow in order, so a single rare class is 1. `y.attrs["labels"]` lists them.
+        A numeric target has its own values, as floats.
     weights : Series
         Only if asked for.
 
@@ -74,12 +76,15 @@ def load(
         table = table[: manifest.real_rows]
 
     names = [count.label for count in manifest.classes]
-    classes = _classes_of(table[manifest.target], names)
+    classes = _classes_of(table[manifest.target], manifest)
     labelled = classes >= 0
     X = frame_shape(found).frame(table)
     X = X if labelled.all() else X[labelled].reset_index(drop=True)
-    y = pd.Series(label_codes(manifest)[classes[labelled]], name=manifest.target)
-    y.attrs["labels"] = [names[place] for place in np.argsort(label_codes(manifest))]
+    if manifest.rare:
+        y = pd.Series(as_numbers(table[manifest.target])[labelled], name=manifest.target)
+    else:
+        y = pd.Series(label_codes(manifest)[classes[labelled]], name=manifest.target)
+        y.attrs["labels"] = [names[place] for place in np.argsort(label_codes(manifest))]
     if not weights:
         return X, y
     factors = _class_weights(manifest) if advised else np.ones(len(names))
@@ -120,8 +125,12 @@ def weight_column(manifest: Manifest) -> str | None:
     return None if roles[name] == "drop" else name
 
 
-def _classes_of(target: pa.ChunkedArray, names: list[str]) -> Ints:
-    """Each row's place among the names, or -1."""
+def _classes_of(target: pa.ChunkedArray, manifest: Manifest) -> Ints:
+    """Each row's place among the manifest's classes, or -1."""
+    if manifest.rare:
+        strata = NumericTarget.of(manifest.target, manifest.rare)
+        return np.where(strata.labelled(codes := strata.codes(target)), codes, -1)
+    names = [count.label for count in manifest.classes]
     codes, values = as_codes(target)
     places = pd.Index(names).get_indexer([as_text(value) for value in values.to_pylist()])
     return np.append(places, -1)[codes]

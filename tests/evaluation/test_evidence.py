@@ -345,10 +345,10 @@ def test_boosting_stays_stable_on_many_classes_with_heavy_new_rows():
     training = Training(rows[:1200], y[:1200], np.where(np.arange(1200) < 600, 1.0, 200.0))
     columns = [Column(name, Role.DRAWN, "") for name in rows.column_names]
     classifier = Classifier(find_model("LGBMClassifier"), classes, 0)
-    found = classifier.probabilities(training, rows[1200:], columns)
+    found = classifier.predict(training, rows[1200:], columns)
     assert roc_auc_score(y[1200:], found, multi_class="ovr") > 0.8
     heavier = training._replace(weights=training.weights * 64)  # as in a sample of a larger table
-    assert classifier.probabilities(heavier, rows[1200:], columns) == pytest.approx(found)
+    assert classifier.predict(heavier, rows[1200:], columns) == pytest.approx(found)
 
 
 def test_many_classes_share_one_fold():

@@ -82,7 +82,7 @@ class PandasFrame(_Frame):
                 nullable = real.convert_dtypes() if real.dtype.kind in "iub" else real
                 return nullable.reindex(range(self.rows + len(added.parent_rows)))
             if name in added.drawn:
-                return _append(real, drawn[name])
+                return append_cells(real, drawn[name])
             rows = np.append(np.arange(self.rows), added.copied_from(name))
             return pd.Series(real.array.take(rows), dtype=real.dtype, copy=False)
 
@@ -105,7 +105,7 @@ def series_to_arrow(series: pd.Series) -> pa.Array:
         return pa.array(series.astype(object).map(repr, na_action="ignore"), from_pandas=True)
 
 
-def _append(real: pd.Series, new: pa.ChunkedArray) -> pd.Series:
+def append_cells(real: pd.Series, new: pa.ChunkedArray) -> pd.Series:
     kind = real.dtype
     if isinstance(kind, np.dtype) and kind.kind in "fiu":
         chunks = (chunk.to_numpy(zero_copy_only=False) for chunk in new.chunks)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import select_rows
-from lvqfro.estimators.containers.frames import series_to_arrow
+from lvqfro.estimators.containers.frames import append_cells, series_to_arrow
 from lvqfro.table.values import as_array
 
 
@@ -38,6 +38,26 @@ def extend_labels(y: Any, donor_rows: Ints) -> Any:
     if isinstance(y, np.ndarray):
         return np.concatenate([y, y[donor_rows]])
     return select_rows(y, np.concatenate([np.arange(len(y)), donor_rows]))
+
+
+def extend_values(y: Any, new: pa.ChunkedArray) -> Any:
+    """A numeric `y` and then the new rows' values, as the same kind of object and type."""
+    if isinstance(y, pd.DataFrame):
+        return extend_values(y.iloc[:, 0], new).to_frame().set_axis(y.columns, axis=1)
+    if isinstance(y, pd.Series):
+        return append_cells(y.reset_index(drop=True), new).rename(y.name)
+    if isinstance(y, pa.Array | pa.ChunkedArray):
+        joined = pa.chunked_array([as_array(y), *new.chunks])
+        return as_array(joined) if isinstance(y, pa.Array) else joined
+    if type(y).__module__.startswith("polars"):
+        import polars as pl
+
+        real = y.to_series() if isinstance(y, pl.DataFrame) else y
+        series = pl.concat([real, pl.Series(real.name, new).cast(real.dtype)])
+        return series.to_frame() if isinstance(y, pl.DataFrame) else series
+    real = np.asarray(y)
+    joined = np.concatenate([real, new.to_numpy().astype(real.dtype).reshape(-1, *real.shape[1:])])
+    return joined.tolist() if isinstance(y, list | tuple) else joined
 
 
 def weights_to_arrow(sample_weight: Any, rows: int) -> pa.Array:

@@ -1,0 +1,133 @@
+"""Whether a target holds classes or a number, and for a number which values are rare."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.columns.inference import infer_role
+from lvqfro.columns.names import ColumnName
+from lvqfro.columns.roles import Role
+from lvqfro.core.arrays import Floats
+from lvqfro.core.picking import scramble
+from lvqfro.errors import InfiniteValue, InputError
+from lvqfro.records.rare import HIGH, LOW, SIDES, Bound, RareValues
+from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.classes import NotClasses, count_classes
+from lvqfro.table.numeric import NumericTarget
+from lvqfro.table.target import Target
+from lvqfro.table.values import as_array, as_numbers, is_number, plain
+
+SAMPLED_VALUES = 500_000  # that the quartiles are taken from
+WHISKER = 1.5  # a boxplot's fence lies so many interquartile ranges past a quartile
+FENCE_DIGITS = 3  # of the interquartile range, so that a fence is a number that people can read
+FEW_VALUES = 6  # so few are never taken for a measurement
+SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
+
+
+def read_target(
+    table: BlockTable,
+    column: str,
+    rare: str,
+    max_classes: int,
+    mapper: Mapper,
+    *,
+    earlier: RareValues | None = None,
+    expect_classes: bool = False,
+) -> Target:
+    """`rare` is the setting. Bounds that we chose `earlier` hold for as long as it is the same."""
+    kind, side = table.schema.field(column).type, rare or "auto"
+    kept = earlier if earlier and earlier.side == side else None
+    if not rare and not kept:
+        try:
+            return count_classes(table, column, max_classes, mapper)
+        except NotClasses as error:
+            if not is_number(kind) or _role(column, table, mapper) is not Role.DRAWN:
+                raise
+            if expect_classes:
+                raise NotClasses(
+                    f"{error} To rebalance it as a number, set rare, or use RegressionLVQFRO."
+                ) from None
+    elif not is_number(kind):
+        raise InputError(
+            f"Rare values need a target of numbers, but {column!r} holds {kind}. "
+            "Make its values numbers, or rebalance it as classes."
+        )
+    values = as_numbers(_sample(table, column, mapper))
+    if not len(values):
+        raise InputError(f"The target {column!r} has no values.")
+    if side not in SIDES:
+        kept = RareValues.parse(rare)
+    elif rare and not kept and _role(column, table, mapper) is Role.PARENT:
+        raise InputError(
+            f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
+            "amount, give rare a bound, such as '> 10000'."
+        )
+    target = NumericTarget.of(column, kept or _fences(column, values, side))
+    target = target.counted_in(table, mapper)
+    _refuse_unless_rare(target, values)
+    return target
+
+
+def _role(column: str, table: BlockTable, mapper: Mapper) -> Role:
+    # A column called weight is no feature, but it is a common thing to predict.
+    name = "y" if ColumnName(column).is_bookkeeping else column
+    return infer_role(name, _sample(table, column, mapper), table.rows, FEW_VALUES)[0]
+
+
+def _sample(table: BlockTable, column: str, mapper: Mapper) -> pa.Array:
+    """Values in the table's order, without nulls. They depend on no seed."""
+    pick = partial(_sample_block, column, SAMPLED_VALUES / table.rows)
+    parts = mapper(pick, list(zip(table.blocks, table.starts, strict=True)))
+    return as_array(pa.chunked_array([chunk for chunks in parts for chunk in chunks]))
+
+
+def _sample_block(column: str, share: float, placed: tuple[Block, int]) -> list[pa.Array]:
+    (block, start), chunks = placed, []
+    for batch in block.batches([column]):
+        cells, rows = plain(batch[column]), np.arange(start, start + len(batch))
+        if np.isinf(as_numbers(cells)).any():
+            raise InfiniteValue.in_target(column)
+        chunks.append(cells.filter(scramble(rows, 0) / 2.0**64 < share).drop_null())
+        start += len(batch)
+    return chunks
+
+
+def _fences(column: str, values: Floats, side: str) -> RareValues:
+    first, third = np.quantile(values, [0.25, 0.75]).tolist()
+    low, high = first - WHISKER * (third - first), third + WHISKER * (third - first)
+    if third > first:
+        decimals = FENCE_DIGITS - int(np.ceil(np.log10(third - first)))
+        low, high = round(low, decimals), round(high, decimals)
+    beyond = {HIGH: int((values > high).sum()), LOW: int((values < low).sum())}
+    asked = {"auto": [max(beyond, key=beyond.__getitem__)], "both": [LOW, HIGH]}.get(side, [side])
+    if not (found := [name for name in asked if beyond[name]]):
+        raise InputError(
+            f"The target {column!r} is a measurement with no {side + ' ' if side in beyond else ''}"
+            f"extremes: the boxplot's fences are {low:g} and {high:g}. "
+            f"{_suggestion(values, asked[0])} If its values are classes, make them text."
+        )
+    fences = {LOW: Bound(value=low), HIGH: Bound(value=high)}
+    return RareValues(side=side, **{name: fences[name] for name in found})
+
+
+def _refuse_unless_rare(target: NumericTarget, values: Floats) -> None:
+    counts, rare = target.counts, target.rare
+    for name in rare.bounds:
+        rows = counts[target.names.index(name)]
+        if not 0 < rows < counts[target.largest]:
+            which = f"{rows:,} of the {counts.sum():,} values" if rows else "No values"
+            raise InputError(
+                f"{which} of {target.column!r} are {rare.condition(name)}"
+                f"{', the bound that an earlier version chose' * bool(rare.side)}, so "
+                f"{'they are not rare' if rows else 'there is nothing to raise'}. "
+                f"{_suggestion(values, name)}"
+            )
+
+
+def _suggestion(values: Floats, stratum: str) -> str:
+    sign, share = (">=", 1 - SUGGESTED_SHARE) if stratum == HIGH else ("<=", SUGGESTED_SHARE)
+    return (
+        f"Its values run from {values.min():g} to {values.max():g}. Set rare to a bound such as "
+        f"'{sign} {np.quantile(values, share):g}'."
+    )

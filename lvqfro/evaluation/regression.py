@@ -1,0 +1,118 @@
+"""Cross-validation for a numeric target, which scores squared errors."""
+
+from collections.abc import Sequence
+
+from lvqfro.evaluation.advice import advised_trial, rounded
+from lvqfro.evaluation.trials import Experiment, Predictions, Treatment, class_weights
+from lvqfro.evaluation.validation import Holdout, Validation
+from lvqfro.evaluation.verdict import Judge, phrase
+from lvqfro.records.evidence import (
+    KEPT,
+    SAMPLE_WEIGHTS,
+    TEACHER,
+    UNTOUCHED,
+    Advice,
+    Evidence,
+    Trial,
+)
+from lvqfro.scoring.errors import ErrorScorer
+from lvqfro.scoring.metrics import Draws
+from lvqfro.splits.folds import Fold
+from lvqfro.table.blocks import Mapper
+from lvqfro.table.values import as_numbers
+
+
+class RegressionValidation(Validation):
+    def __init__(
+        self, experiment: Experiment, folds: list[Fold], scorer: ErrorScorer, threads: Mapper
+    ) -> None:
+        super().__init__(experiment, folds, threads)
+        self.scorer = scorer
+
+    @property
+    def judge(self) -> Judge:
+        return Judge(self.scorer, self.draws, model=self.experiment.model.title, plain=UNTOUCHED)
+
+    def remedies(self) -> list[str]:
+        return [UNTOUCHED, *self.experiment.weighings(SAMPLE_WEIGHTS)]
+
+    def run(self, treatments: Sequence[Treatment]) -> None:
+        self.predictions |= self._predict(self.folds, treatments)
+        self.draws = _compare(self.scorer, self.predictions)
+
+    def conclude(self, evidence: Evidence) -> Evidence:
+        advice, scorer = self._advise(evidence), self.scorer
+        details = {
+            "verdict": f"{evidence.verdict} {self._costs(evidence.chosen)} {advice.text}",
+            "advice": advice,
+            "trials": [self._trial(name) for name in (*self.remedies(), *self.candidates)],
+            "mean_value": scorer.mean(scorer.values),
+            "bands": [scorer.mean(scorer.values, rows) for rows in scorer.bands()],
+        }
+        return evidence.model_copy(update=details)
+
+    def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]:
+        target = self.scorer.target
+        values = as_numbers(holdout.survey.sample[target.column])
+        scorer = ErrorScorer(holdout.tested, values, holdout.scored, target, 0, resamples=0)
+        return _compare(scorer, holdout.predictions)
+
+    def _trial(self, name: str) -> Trial:
+        scorer, predicted = self.scorer, self.predictions[name].values[:, 0]
+        details = {
+            "mean_prediction": scorer.mean(predicted),
+            "band_errors": [scorer.root_error(predicted, rows) for rows in scorer.bands()],
+        }
+        return super()._trial(name).model_copy(update=details)
+
+    def _costs(self, chosen: str) -> str:
+        """What the balanced error hides, and any simpler option that does better."""
+        judge, draws = self.judge, self.draws[chosen]
+        text = (
+            f"Where the untouched table has 100, its error is {draws['rare_error'][0]:.0f} on rare "
+            f"rows and {draws['error'][0]:.0f} on all rows."
+        )
+        better = [phrase(name) for name in self.remedies() if judge.best([chosen, name]) == name]
+        return text + f" Balanced error is lower with {' and with '.join(better)}." * bool(better)
+
+    def _advise(self, evidence: Evidence) -> Advice:
+        trial, plan = (
+            advised_trial(self.judge, evidence.chosen, evidence.outcome),
+            self.experiment.plan,
+        )
+        is_balanced, weights = trial == evidence.chosen, {}
+        text = f"Train on {phrase(trial) if is_balanced or trial == KEPT else 'the real rows'}"
+        if trial == SAMPLE_WEIGHTS:
+            names = plan.survey.target.names
+            weights = dict(zip(names, map(rounded, class_weights(plan)), strict=True))
+            raised = (f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1)
+            text += f" with sample weights ({', '.join(raised)})"
+        return Advice(
+            train_on="balanced" if is_balanced else "real",
+            class_weights=weights,
+            trial=trial,
+            text=f"{text}." if trial == UNTOUCHED else f"{text}. {self._bias(trial)}",
+        )
+
+    def _bias(self, trial: str) -> str:
+        scorer = self.scorer
+        ours, true = scorer.mean(self.predictions[trial].values[:, 0]), scorer.mean(scorer.values)
+        return (
+            f"Predictions then run {'high' if ours > true else 'low'}, so their total is wrong: "
+            f"they average {_shown(ours)}, and the real values {_shown(true)}. For totals, use "
+            "lvqfro.correct_predictions with real rows that the model has not seen."
+        )
+
+
+def _compare(scorer: ErrorScorer, predictions: dict[str, Predictions]) -> dict[str, Draws]:
+    """The teacher predicts whether a row is rare, and not its value, so it is left out."""
+    untouched = predictions[UNTOUCHED].values[:, 0]
+    return {
+        name: scorer.compare(found.values[:, 0], untouched)
+        for name, found in predictions.items()
+        if name != TEACHER
+    }
+
+
+def _shown(number: float) -> str:
+    return f"{number:,.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:.4g}"

@@ -1,0 +1,90 @@
+"""Squared errors of a numeric target's predictions, under the resamplings of `Scorer`."""
+
+import numpy as np
+
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.picking import positions
+from lvqfro.records.evidence import ERRORS
+from lvqfro.records.rare import HIGH, LOW
+from lvqfro.scoring.metrics import RESAMPLES, Draws, Goal, Scorer, Tested
+from lvqfro.table.numeric import NumericTarget
+
+BANDS_PER_STRATUM = 4
+LEAST_BAND_ROWS = 20
+
+
+class ErrorScorer(Scorer):
+    def __init__(
+        self,
+        tested: Tested,
+        values: Floats,
+        scored: Ints,
+        target: NumericTarget,
+        seed: int,
+        resamples: int = RESAMPLES,
+    ) -> None:
+        """`values` are the tested rows' true ones."""
+        super().__init__(tested, scored, target.largest, Goal(ERRORS[0]), seed, resamples)
+        self.values, self.target = values, target
+        self._unit = float(np.abs(values).max()) or 1.0  # keeps the squares finite
+
+    def compare(self, predicted: Floats, untouched: Floats) -> Draws:
+        """The errors in percent of the untouched table's, and how well rare rows are picked out."""
+        ours, theirs = self._errors(predicted), self._errors(untouched)
+        tiny = np.finfo(float).eps ** 2  # two perfect models tie
+        found = {key: 100 * (ours[key] + tiny) / (theirs[key] + tiny) for key in ERRORS}
+        signs = [-1 if name == LOW else 1 for name in self.target.names]
+        return found | {"auc": self.score(np.outer(predicted, signs), self.labels)["auc"]}
+
+    def bands(self) -> list[Flags]:
+        """The rows in stretches of the target's range. None crosses a bound, or is very small."""
+        found = []
+        for label in np.unique(self.labels):
+            own = self.labels == label
+            if count := min(BANDS_PER_STRATUM, int(own.sum()) // LEAST_BAND_ROWS):
+                places = np.full(len(own), -1)
+                shares = positions(self.values[own], np.ones(own.sum()))
+                places[own] = np.minimum(shares * count, count - 1)
+                found += [places == place for place in range(count)]
+        return [rows for rows in found if self.weights[rows].sum() > 0]
+
+    def mean(self, numbers: Floats, among: Flags | bool = True) -> float:
+        return float(np.average(numbers, weights=self.weights * among))
+
+    def root_error(self, predicted: Floats, among: Flags) -> float:
+        return float(self._unit * np.sqrt(self.mean(self._squares(predicted), among)))
+
+    def _squares(self, predicted: Floats) -> Floats:
+        return np.asarray((predicted / self._unit - self.values / self._unit) ** 2)
+
+    def _errors(self, predicted: Floats) -> Draws:
+        squares = self._squares(predicted)
+
+        def mean(weights: Floats | Flags) -> Floats:
+            weighted = self.weights * weights
+            return self._sums(weighted * squares) / np.maximum(self._sums(weighted), 1e-300)
+
+        strata = [mean(self.labels == label) for label in (self.largest, *self.scored)]
+        return {
+            "balanced_error": np.sum(strata, axis=0),
+            "sera": mean(self._relevance()),
+            "rare_error": mean(np.isin(self.labels, self.scored)),
+            "error": mean(np.ones(len(squares))),
+        }
+
+    def _sums(self, numbers: Floats) -> Floats:
+        """Their total in each draw."""
+        return np.asarray(np.bincount(self.clusters, numbers) @ self._draws)
+
+    def _relevance(self) -> Floats:
+        """SERA's weight for each row. It rises smoothly from 0 at the median to 1 at a bound."""
+        order = np.argsort(self.values)
+        running = np.cumsum(self.weights[order])
+        median = self.values[order[np.searchsorted(running, running[-1] / 2)]]
+        way = 1.0 * (self.labels != self.largest)
+        for name, bound in self.target.rare.bounds.items():
+            if (bound.value > median) if name == HIGH else (bound.value < median):
+                way = np.maximum(
+                    way, np.clip((self.values - median) / (bound.value - median), 0, 1)
+                )
+        return np.asarray(3 * way**2 - 2 * way**3)
