@@ -270,13 +270,13 @@ def test_weights_count_in_training_and_in_scoring():
 
 
 def test_a_candidate_trains_on_the_kept_share_of_the_majority(monkeypatch, fold_rows):
-    seen, fit = [], Classifier.probabilities
+    seen, fit = [], Classifier.predict
 
     def recorded(self, training, *others):
         seen.append(tuple(np.bincount(training.labels, training.weights).round()))
         return fit(self, training, *others)
 
-    monkeypatch.setattr(Classifier, "probabilities", recorded)
+    monkeypatch.setattr(Classifier, "predict", recorded)
     weigh(event(1000, 0.1, 1), majority_share=0.25, **QUICK)
     assert set(seen) == {(180, 180), (720, 80), (180, 80)}  # balanced or weighted; untouched; kept
     assert [real.num_rows for real, *_ in fold_rows] == [800] * 5
@@ -392,7 +392,7 @@ def test_what_cannot_be_measured_says_why(table, options, reason):
     assert chosen_candidate(evidence) is None
 
 
-@pytest.mark.parametrize("name", ["RandomForest", "os.system", "VotingClassifier", "Ridge", ""])
+@pytest.mark.parametrize("name", ["RandomForest", "os.system", "VotingClassifier", "KMeans", ""])
 def test_an_unknown_model_is_refused(name):
     with pytest.raises(InputError, match="The nearest names are"):
         check_evidence_settings(Settings(model=name))

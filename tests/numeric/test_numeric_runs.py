@@ -124,7 +124,7 @@ def test_inspect_shows_the_bound(tmp_path, capsys):
 
 def test_evaluate_takes_a_regressor_and_says_where_weights_are_better(monkeypatch):
     quicken(monkeypatch, folds=2)
-    X, y = apart(claims(800))
+    X, y = apart(claims(2500))
     # With the wrong values, new rows must lose.
     monkeypatch.setattr(
         "lvqfro.methods.value_model.ValueModel.__call__", lambda _, d: np.full(len(d.parents), 1e9)
@@ -134,6 +134,12 @@ def test_evaluate_takes_a_regressor_and_says_where_weights_are_better(monkeypatc
     assert (found.outcome, found.advice.trial) == ("worse", "sample weights")
     with pytest.raises(InputError, match="balanced error"):
         lvqfro.evaluate(X, y, metric="f1")
+
+
+def test_a_regressor_is_refused_for_classes(tmp_path):
+    table = claims(200).assign(amount=lambda t: t.amount > 300)
+    with pytest.raises(InputError, match="'Ridge' is not a scikit-learn classifier"):
+        lvqfro.run(table, "amount", tmp_path, model="Ridge")
 
 
 def test_errors_equal_their_definitions():

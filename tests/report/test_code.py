@@ -48,7 +48,7 @@ def flagged_share(names, fresh):
 
 
 def advising(trial, monkeypatch):
-    monkeypatch.setattr("lvqfro.evaluation.advice._advised_trial", lambda *_: trial)
+    monkeypatch.setattr("lvqfro.evaluation.advice.advised_trial", lambda *_: trial)
 
 
 @pytest.mark.parametrize(
