@@ -50,9 +50,10 @@ def count_target(
         raise InputError("The table has no rows.")
     if not column:
         return no_target(table)
-    earlier = None
+    earlier, new_limit = None, False
     if previous and previous.target == column:
         earlier, expect_classes = previous.rare, not previous.rare
+        new_limit = previous.settings.get("max_classes") != settings.max_classes
     return read_target(
         table,
         column,
@@ -60,6 +61,7 @@ def count_target(
         settings.max_classes,
         mapper,
         earlier=earlier,
+        may_be_classes=new_limit,
         expect_classes=expect_classes,
     )
 

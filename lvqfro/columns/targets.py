@@ -33,12 +33,17 @@ def read_target(
     mapper: Mapper,
     *,
     earlier: RareValues | None = None,
+    may_be_classes: bool = False,
     expect_classes: bool = False,
 ) -> Target:
-    """`rare` is the setting. Bounds that we chose `earlier` hold for as long as it is the same."""
+    """`rare` is the setting. Bounds that we chose `earlier` hold for as long as it is the same.
+
+    With such bounds, the target is tried as classes only if it `may_be_classes`.
+    """
     kind, side = table.schema.field(column).type, rare or "auto"
     kept = earlier if earlier and earlier.side == side else None
-    if not rare and not kept:
+    as_classes = ""  # why they are no classes, and how to say that they are
+    if not rare and (not kept or may_be_classes or not is_number(kind)):
         try:
             return count_classes(table, column, max_classes, mapper)
         except NotClasses as error:
@@ -48,6 +53,7 @@ def read_target(
                 raise NotClasses(
                     f"{error} To rebalance it as a number, set rare, or use RegressionLVQFRO."
                 ) from None
+            as_classes = f" {error}"
     elif not is_number(kind):
         raise InputError(
             f"Rare values need a target of numbers, but {column!r} holds {kind}. "
@@ -63,7 +69,7 @@ def read_target(
             f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
             "amount, give rare a bound, such as '> 10000'."
         )
-    target = NumericTarget.of(column, kept or _fences(column, values, side))
+    target = NumericTarget.of(column, kept or _fences(column, values, side, as_classes))
     target = target.counted_in(table, mapper)
     _refuse_unless_rare(target, values)
     return target
@@ -93,7 +99,7 @@ def _sample_block(column: str, share: float, placed: tuple[Block, int]) -> list[
     return chunks
 
 
-def _fences(column: str, values: Floats, side: str) -> RareValues:
+def _fences(column: str, values: Floats, side: str, as_classes: str) -> RareValues:
     first, third = np.quantile(values, [0.25, 0.75]).tolist()
     low, high = first - WHISKER * (third - first), third + WHISKER * (third - first)
     if third > first:
@@ -105,7 +111,7 @@ def _fences(column: str, values: Floats, side: str) -> RareValues:
         raise InputError(
             f"The target {column!r} is a measurement with no {side + ' ' if side in beyond else ''}"
             f"extremes: the boxplot's fences are {low:g} and {high:g}. "
-            f"{_suggestion(values, asked[0])} If its values are classes, make them text."
+            f"{_suggestion(values, asked[0])}{as_classes}"
         )
     fences = {LOW: Bound(value=low), HIGH: Bound(value=high)}
     return RareValues(side=side, **{name: fences[name] for name in found})

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from lvqfro.evaluation.advice import advised_trial, rounded
 from lvqfro.evaluation.trials import Experiment, Predictions, Treatment, class_weights
 from lvqfro.evaluation.validation import Holdout, Validation
@@ -20,6 +22,8 @@ from lvqfro.scoring.metrics import Draws
 from lvqfro.splits.folds import Fold
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.values import as_numbers
+
+SMALL_BIAS = 0.02  # of the mean size of the values
 
 
 class RegressionValidation(Validation):
@@ -97,10 +101,14 @@ class RegressionValidation(Validation):
     def _bias(self, trial: str) -> str:
         scorer = self.scorer
         ours, true = scorer.mean(self.predictions[trial].values[:, 0]), scorer.mean(scorer.values)
+        finding = (
+            f"Predictions then run {'high' if ours > true else 'low'}, so their total is wrong"
+        )
+        if abs(ours - true) <= SMALL_BIAS * scorer.mean(np.abs(scorer.values)):
+            finding = "That can skew the total of the predictions, though little here"
         return (
-            f"Predictions then run {'high' if ours > true else 'low'}, so their total is wrong: "
-            f"they average {_shown(ours)}, and the real values {_shown(true)}. For totals, use "
-            "lvqfro.correct_predictions with real rows that the model has not seen."
+            f"{finding}: they average {_shown(ours)}, and the real values {_shown(true)}. For "
+            "totals, use lvqfro.correct_predictions with real rows that the model has not seen."
         )
 
 

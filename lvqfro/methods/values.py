@@ -15,7 +15,7 @@ from lvqfro.methods.candidates import Recombiner
 from lvqfro.methods.screening import Screen
 from lvqfro.methods.value_model import ValueModel, learn_values
 from lvqfro.relations.kinds import Formula, KnownPairs
-from lvqfro.relations.repair import _solve
+from lvqfro.relations.repair import solve_for
 from lvqfro.table.values import Values, as_array, as_numbers
 
 
@@ -65,7 +65,7 @@ class RareRange:
         for relation in self.relations:
             if isinstance(relation, Formula):
                 rows = pa.table({**others, name: some})
-                border = _solve(replace(relation, sign="=="), name, rows)
+                border = solve_for(replace(relation, sign="=="), name, rows)
                 yield from (self.nearest(border, step) for step in (0, -1, 1))
             else:
                 (other,) = set(relation.columns) - {name}

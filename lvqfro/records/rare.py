@@ -56,4 +56,5 @@ class RareValues(Record):
     def description(self) -> str:
         classes = " and ".join(f"{self.condition(n)} form the class {n!r}" for n in self.bounds)
         chosen = " That is the boxplot's fence, which later runs keep. Set rare to change it."
+        chosen += " If the values are classes, set max_classes." * (self.side == "auto")
         return f"The target is taken as a number. Values {classes}.{chosen * bool(self.side)}"

@@ -138,11 +138,11 @@ def _compute(
     if isinstance(relation, Tie):
         numbers = relation.solve(name, table, take_rows(parents.select(relation.columns), rows))
     else:
-        numbers = _solve(relation, name, table)
+        numbers = solve_for(relation, name, table)
     draft.move(name, rows, draft.columns[name].axis.grid.ticks_of(numbers))
 
 
-def _solve(equation: Formula, name: str, table: pa.Table) -> Floats:
+def solve_for(equation: Formula, name: str, table: pa.Table) -> Floats:
     """The value of one column that makes the equation hold, if it appears linearly."""
     numbers, factor = equation.numbers(table), equation.factors(table)[name]
     if name in (equation.left, equation.right):

@@ -55,6 +55,13 @@ def test_a_bound_that_we_chose_stays_until_the_setting_changes():
     assert read(1.2 * TAILED, "high", earlier=earlier).rare.high != earlier.high
 
 
+def test_a_target_can_go_back_to_being_classes():
+    earlier = read(TAILED).rare
+    assert rare_values(read(FEW.astype(str), earlier=earlier)) is None
+    assert rare_values(read(FEW, earlier=earlier, may_be_classes=True)) is None
+    assert rare_values(read(3 * FEW, earlier=earlier)) == earlier
+
+
 def test_a_bound_is_read_in_the_targets_precision():
     values = np.repeat(np.float32([0, 0.1, 0.2]), [50, 10, 5])
     assert read(values, "> 0.1").counts.tolist() == [60, 5]
