@@ -25,7 +25,7 @@ from threadpoolctl import threadpool_limits
 
 from lvqfro import GuidedLVQFRO, JointLVQFRO, TeacherClassifier, correct_probabilities
 from lvqfro.methods import pool
-from lvqfro.scoring.early_stopping import fit_early_stopped
+from lvqfro.scoring.early_stopping import MOST_ROUNDS, PATIENCE, REGULARIZED, fit_early_stopped
 from lvqfro.study.summary import markdown_table
 
 LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_col_wise": True}
@@ -81,6 +81,15 @@ def early_stopped(X, y, X_test, seed):
     return fit_early_stopped(X, y, np.ones(len(y)), 2, stopping, seed).predict(X_test)
 
 
+def stopped_once(X, y, X_test, seed):
+    """The same without the last fit, as many users leave it."""
+    *_, (train, stop) = StratifiedKFold(5, shuffle=True, random_state=seed).split(X, y)
+    rows, settings = lightgbm.Dataset(X, y), LIGHTGBM | REGULARIZED | {"seed": seed}
+    stopping = settings | {"early_stopping_round": PATIENCE}
+    model = lightgbm.train(stopping, rows.subset(train), MOST_ROUNDS, [rows.subset(stop)])
+    return model.predict(X_test)
+
+
 def teacher(X, y, X_test, seed):
     return TeacherClassifier(random_state=seed, n_jobs=1).fit(X, y).predict_proba(X_test)[:, 1]
 
@@ -105,6 +114,7 @@ TREATMENTS = {
     "SMOTENC": lambda X, y, X_test, seed: after_peer(smotenc(seed), X, y, X_test),
     "MGS-GRF": lambda X, y, X_test, seed: after_peer(mgs_grf(seed), X, y, X_test),
     "Early-stopped": early_stopped,
+    "Not refitted": stopped_once,
     "Teacher": teacher,
     "Tuned and bagged": tuned_model,
 }
@@ -148,7 +158,7 @@ def models(seeds):
 
 
 def peers(seeds):
-    compare(["Joint", "Class weights", "SMOTENC", "MGS-GRF"], ["Ranking"], seeds)
+    compare(["Joint", "Class weights", "SMOTENC", "MGS-GRF", "Not refitted"], ["Ranking"], seeds)
 
 
 def large(seeds):
