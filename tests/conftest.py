@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from lvqfro.telemetry import TELEMETRY_OFF
 
 os.environ.update(TELEMETRY_OFF, AWS_EC2_METADATA_DISABLED="true")
+# The workers already use every core, and idle threads of these libraries spin.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 settings.register_profile(
     "quick",
@@ -26,15 +28,23 @@ def small_pool(monkeypatch):
     monkeypatch.setattr("lvqfro.methods.pool.POOL_ROWS", 3_000)
 
 
-@pytest.fixture(scope="module")
-def quick_teacher():
-    """A teacher of one small model, for any table, so that tiny tables run guided and not joint."""
-    from lvqfro import methods
+@pytest.fixture(scope="module", autouse=True)
+def _small_teacher(request):
+    """The teacher takes most of a run. Modules that are about its quality set FULL_TEACHER."""
     from lvqfro.methods import judge, teacher
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(methods, "TEACHER_TABLE_ROWS", 0)
-        patch.setattr(methods, "TEACHER_CLASS_ROWS", 2)
-        patch.setattr(teacher, "MEMBERS", {"shallow": {"num_leaves": 8, "min_data_in_leaf": 3}})
-        patch.setattr(judge, "ROUNDS", 10)
+        if not getattr(request.module, "FULL_TEACHER", False):
+            patch.setattr(teacher, "MEMBERS", {"shallow": {"num_leaves": 8, "min_data_in_leaf": 3}})
+            patch.setattr(teacher, "LINEAR_CELLS", 0)
+            patch.setattr(judge, "ROUNDS", 10)
+        yield
+
+
+@pytest.fixture(scope="module")
+def quick_teacher():
+    """A teacher for any table, so that tiny tables run guided and not joint."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lvqfro.methods.TEACHER_TABLE_ROWS", 0)
+        patch.setattr("lvqfro.methods.TEACHER_CLASS_ROWS", 2)
         yield

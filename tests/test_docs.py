@@ -13,6 +13,7 @@ import lvqfro
 from lvqfro.cli import main
 from tests.tables import ROOT, base
 
+FULL_TEACHER = True
 NUMBER = re.compile(r"\d[\d,]*\.?\d*")
 
 

@@ -16,6 +16,8 @@ from lvqfro.estimators.samplers import GuidedLVQFRO, JointLVQFRO
 from lvqfro.methods import guided, pool
 from tests.tables import donors, new_rows, run, save
 
+FULL_TEACHER = True
+
 
 def customers(rows=2400, seed=0):
     """A weak signal in two columns, beside noise, nulls, a category and three kinds of identity."""
