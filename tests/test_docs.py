@@ -21,9 +21,23 @@ def code_blocks(page):
     return re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
 
 
-def words_and_numbers(line):
-    numbers = [float(number.replace(",", "")) for number in NUMBER.findall(line)]
-    return NUMBER.sub("#", line).split(), numbers
+def matches(shown, printed):
+    """Words and counts must be equal. Other processors move a model's figures a little."""
+    if NUMBER.sub("#", shown).split() != NUMBER.sub("#", printed).split():
+        return False
+    for pair in zip(NUMBER.findall(shown), NUMBER.findall(printed), strict=True):
+        first, second = (float(number.replace(",", "")) for number in pair)
+        decimals = len(pair[0].partition(".")[2])  # a score has one, and a threshold more
+        if abs(first - second) > {0: 0, 1: 1.2}.get(decimals, 0.05):
+            return False
+    return True
+
+
+def test_only_small_differences_in_a_models_figures_match():
+    assert matches("ranking 45.3, from 0.751", "ranking 45.9, from 0.738")
+    assert not matches("13 of 13 passed", "12 of 13 passed")
+    assert not matches("from 0.751", "from 0.62")
+    assert not matches("ranking 45.3", "ranking 47.0")
 
 
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
@@ -33,15 +47,14 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
     names, printed = {}, []
     for language, text in code_blocks("tutorial.md"):
         if language == "text":
-            # Other processors round differently, which moves a model's figures a little.
-            for words, numbers in map(words_and_numbers, text.splitlines()):
-                assert (words, pytest.approx(numbers, rel=0.15, abs=1.5)) in printed
+            for shown in text.splitlines():
+                assert any(matches(shown, line) for line in printed), (shown, printed)
             continue
         if language == "sh":
             assert main(shlex.split(text.replace("\\\n", ""))[1:]) == 0
         else:
             exec(text, names)
-        printed = [words_and_numbers(line) for line in capsys.readouterr().out.splitlines()]
+        printed = capsys.readouterr().out.splitlines()
     assert names["test"](names["balanced"]) > names["test"](names["untouched"])
 
 

@@ -69,7 +69,8 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     ]
     ties = find_ties(probe.slice(0, TIE_ROWS), usable) if len(probe) >= LEAST_TIE_ROWS else []
     exact = [r for r in ties if not isinstance(r, Tie) or r.rounded or r.looseness <= 3 * EXACT]
-    related = {name for relation in found + exact for name in relation.columns}
+    related = {name for relation in exact for name in relation.columns}
+    related |= {relation.value for relation in found if isinstance(relation, Dependency)}
     features = [place for place, column in enumerate(columns) if column.feature]
     drawn = [isinstance(c, DrawnColumn) and c.name not in related for c in columns if c.feature]
     ties += find_lookups(

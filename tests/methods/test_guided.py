@@ -232,7 +232,7 @@ def test_long_texts_bound_the_rows_that_are_held(monkeypatch, budget, method):
     X = customers(6000)[0]
     y = np.where(X.row_id % 2, 0, 1 + X.row_id // 2 % 6)
     monkeypatch.setattr("lvqfro.table.survey.SAMPLE_BYTES", budget)
-    monkeypatch.setattr(guided, "FULL_EFFORT_CELLS", 1)
+    monkeypatch.setattr("lvqfro.methods.teacher.FULL_EFFORT_CELLS", 1)
     sampler = GuidedLVQFRO(sampling_strategy=0.2, random_state=0)
     model = sampler.fit(X[["risk", "noise"]].assign(note=X.note.str.pad(250)), y)._model
     assert (model.stand_in or "guided") == method

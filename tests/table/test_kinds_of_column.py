@@ -27,9 +27,9 @@ def rng():
 
 def test_empty_cells_follow_the_parent(sampler):
     X, y = base()
-    X.loc[[3, 45], "x"] = np.nan
+    X.loc[[3, 43, 45, 47], "x"] = np.nan
     new = new_rows(sampler, X, y)
-    assert list(new.x.isna()) == list(sampler.lineage_.parent_row[50:] == 45)
+    assert list(new.x.isna()) == list(sampler.lineage_.parent_row[50:].isin([3, 43, 45, 47]))
     assert new.x.isna().any()
 
 
