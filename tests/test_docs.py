@@ -6,7 +6,6 @@ import shlex
 import shutil
 
 import numpy as np
-import pytest
 from sklearn.model_selection import cross_val_score
 
 import lvqfro

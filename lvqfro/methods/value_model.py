@@ -32,6 +32,9 @@ RATE = 0.1
 MOST_ROUNDS = 400
 PATIENCE = 15  # rounds without a better score
 MANY_NEW_ROWS = 50_000  # past this, one fold's models predict, since all would take too long
+# One extreme row can make a nearly constant member look good at a huge weight. These prevent that.
+PULL = 2.0  # of the blend's weights towards 0, in rows
+MOST_WEIGHT = 1.1  # of all members together
 MEMBERS: dict[str, dict[str, Any]] = {
     "shallow": {
         "num_leaves": 6,
@@ -163,8 +166,13 @@ def _fit_member(
 
 
 def _fit_blend(predictions: Floats, y: Floats, weights: Floats) -> tuple[list[float], float]:
-    """Non-negative weights for the members, and an intercept, by least squares."""
+    """Non-negative weights for the members, and an intercept, by ridge regression."""
     centres, mean = np.average(predictions, axis=0, weights=weights), np.average(y, weights=weights)
     roots = np.sqrt(weights)
-    blend = nnls((predictions - centres) * roots[:, np.newaxis], (y - mean) * roots)[0]
+    members = len(centres)
+    inputs = np.vstack(
+        [(predictions - centres) * roots[:, np.newaxis], PULL**0.5 * np.eye(members)]
+    )
+    blend = nnls(inputs, np.append((y - mean) * roots, np.zeros(members)))[0]
+    blend /= max(blend.sum() / MOST_WEIGHT, 1)
     return blend.tolist(), float(mean - centres @ blend)

@@ -14,6 +14,7 @@ from sklearn.linear_model import LinearRegression
 
 import lvqfro
 from lvqfro import InputError, RegressionLVQFRO
+from lvqfro.methods.value_model import _fit_blend
 from tests.numeric.tables import apart, claims
 
 pytestmark = pytest.mark.usefixtures("quick_teacher")
@@ -119,6 +120,12 @@ def test_y_keeps_its_form(form):
     )[1]
     assert type(values) is type(given) and np.shape(values)[1:] == np.shape(given)[1:]
     assert (np.asarray(values) > 300).mean() == 0.5
+
+
+def test_one_extreme_row_does_not_inflate_a_nearly_constant_member():
+    y, member = np.random.default_rng(0).normal(0, 0.5, 80), np.zeros((80, 1))
+    y[0], member[0] = 8, 0.1
+    assert _fit_blend(member, y, np.ones(80))[0][0] < 1
 
 
 def test_each_kind_of_target_points_to_its_own_tools():
