@@ -13,7 +13,7 @@ from lvqfro.tasks.state import RunState
 def check_evidence_settings(settings: Settings) -> None:
     """Refuse an unknown model or parameter before any work is done."""
     settings.own_teacher()
-    if settings.evaluate:
+    if settings.evaluate and (settings.model_parameters or settings.model != Settings().model):
         from lvqfro.models.lookup import find_model, find_regressor, names_a_regressor
 
         find = find_regressor if settings.rare or names_a_regressor(settings.model) else find_model

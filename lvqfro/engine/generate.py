@@ -44,7 +44,9 @@ def generate_from(
     """A new row for each of these parents, which are sorted positions in `ClassRules.parents`."""
     draft, schema, emptied = fitted.draw(parents, rng), plan.output_schema, plan.emptied
     target, donors = plan.survey.target.column, fitted.donors[parents]
-    values = fitted.values(draft, donors) if fitted.values else take(draft.sample[target], donors)
+    values = (
+        fitted.values(draft, donors) if fitted.values else take(plan.survey.sample[target], donors)
+    )
 
     def cells(field: pa.Field) -> Values:
         if field.name in emptied:

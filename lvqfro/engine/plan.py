@@ -20,7 +20,7 @@ from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers
+from lvqfro.table.values import as_codes, as_numbers, take_rows
 
 
 class Key(NamedTuple):
@@ -44,6 +44,7 @@ class Plan:
     keeps_gaps: bool = True
     has_donors: bool = False  # whether what is no feature may come from another row than the parent
     n_jobs: int = 1  # for what is worked out on first use
+    part_of: "tuple[Plan, Ints] | None" = None  # a plan with a larger sample, and which of its rows
 
     def as_published(self) -> "Plan":
         """With only the exact relations: the paper's methods fill their intervals as they are."""
@@ -70,6 +71,24 @@ class Plan:
                 r for r in relations if target in r.columns and not isinstance(r, Tie)
             ],
         )
+
+    def of_rows(self, rows: Ints) -> "Plan":
+        """The same grids, relations and gaps, with only these rows of the sample."""
+        if len(rows) == len(self.survey.rows):
+            return self
+        columns = [
+            replace(c, ticks=c.ticks[rows]) if isinstance(c, DrawnColumn) else c
+            for c in self.columns
+        ]
+        survey = self.survey
+        survey = replace(
+            survey,
+            sample=take_rows(survey.sample, rows),
+            rows=survey.rows[rows],
+            labels=survey.labels[rows],
+            weights=survey.weights[rows],
+        )
+        return replace(self, survey=survey, columns=columns, part_of=(self, rows))
 
     @property
     def all_relations(self) -> list[Relation]:
@@ -121,6 +140,9 @@ class Plan:
     @cached_property
     def keys(self) -> list[Key]:
         """What sorts the sampled rows into kinds: the class, each crisp term, and each null."""
+        if self.part_of:
+            larger, rows = self.part_of
+            return [Key(column, codes[rows]) for column, codes in larger.keys]
         labels = self.survey.labels
         clear = self.survey.target.tally(labels) >= LEAST_CLASS_ROWS
         clear[self.survey.target.no_label] = False
@@ -137,6 +159,8 @@ class Plan:
 
     @cached_property
     def gaps(self) -> list[Gaps]:
+        if self.part_of:
+            return self.part_of[0].gaps
         columns = [column.ticks for column in self.drawn.values()]
         keys = [key.codes for key in self.keys]
         return find_gaps(columns, keys, thread_map(self.n_jobs)) if self.keeps_gaps else []

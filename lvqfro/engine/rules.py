@@ -53,8 +53,9 @@ class ClassRules:
 
 @dataclass(frozen=True, repr=False)
 class Spans:
-    """The terms that each sampled row's neighbourhood spans. Matrices are (rows, columns)."""
+    """The terms that some rows' neighbourhoods span. Matrices are (rows, columns)."""
 
+    rows: Ints  # of the sample
     own: Ints
     first: Ints
     last: Ints
@@ -118,10 +119,11 @@ class RuleLearner:
             self.shortcuts,
         )
 
-    def spans(self, partitions: list[Partition], neighbours: Ints) -> Spans:
-        cells, lows, highs = self._place_on_grids(partitions, np.arange(len(neighbours)))
+    def spans(self, partitions: list[Partition], rows: Ints, neighbours: Ints) -> Spans:
+        """Of these rows of the sample, whose `neighbours` are positions among them."""
+        cells, lows, highs = self._place_on_grids(partitions, rows)
         offsets = Terms.of(partitions).offsets
-        return Spans(cells, *span_terms(cells, neighbours), offsets, lows, highs)
+        return Spans(rows, cells, *span_terms(cells, neighbours), offsets, lows, highs)
 
     def rules_of(
         self,
@@ -133,26 +135,28 @@ class RuleLearner:
     ) -> ClassRules:
         """A rule for each recombined row, weighted by its parent's probability of the class.
 
-        `sources` are the rows that its copied columns come from.
+        `sources` are the rows that its copied columns come from. Like the parents, they are
+        positions in `spans.rows`.
         """
-        first, last, crisp = (
+        first, last, real = (
             spans.first[parents],
             spans.last[parents],
-            self.plan.rows.crisp[parents],
+            self.plan.rows.crisp[spans.rows],
         )
+        crisp = real[parents]
         for place, name in enumerate(self.plan.drawn):
             if name in sources:  # a donor may lie outside the neighbourhood
                 copied = spans.own[sources[name], place]
                 first[:, place] = np.minimum(first[:, place], copied)
                 last[:, place] = np.maximum(last[:, place], copied)
         for place, name in enumerate(self.plan.crisp_columns):
-            crisp[:, place] = self.plan.rows.crisp[sources.get(name, parents), place]
+            crisp[:, place] = real[sources.get(name, parents), place]
         antecedents = form_rules(first, last, crisp)
         means = np.bincount(antecedents.of_row, probabilities) / np.bincount(antecedents.of_row)
         terms, lows, highs = Terms.of(partitions), spans.tick_lows, spans.tick_highs
         return ClassRules(
             self.label,
-            parents,
+            spans.rows[parents],
             partitions,
             terms,
             lows,

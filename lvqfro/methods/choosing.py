@@ -92,8 +92,8 @@ class Chooser:
         around = self.around
         made = self.recombiner.matrix(self._candidates(parents, 0, rng)[1])
         pieces = [made[start : start + 1_000] for start in range(0, len(made), 1_000)]
-        logits = [around.logits[around.taught], *self.threads(around.teacher, pieces)]
-        X = np.vstack([around.X[around.taught], made])
+        logits = [around.logits, *self.threads(around.teacher, pieces)]
+        X = np.vstack([around.X, made])
         return Judge(around, X, np.concatenate(logits), self.options.seed)
 
     def _candidates(
@@ -151,5 +151,6 @@ class ChosenDraw:
             name: np.where(own == plan.drawn[name].ticks[parents], np.nan, own)
             for name, own in ticks.items()
         }
-        sources = self.recombiner.source_rows(rows.recipes)
-        return Draft(plan.survey.sample, plan.drawn, parents, ticks, {}, sources)
+        plan, sampled = plan.part_of or (plan, np.arange(len(plan.survey.rows)))
+        sources = {n: sampled[own] for n, own in self.recombiner.source_rows(rows.recipes).items()}
+        return Draft(plan.survey.sample, plan.drawn, sampled[parents], ticks, {}, sources)

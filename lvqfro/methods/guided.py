@@ -137,23 +137,25 @@ def _fit_class(taught: _Taught, options: Options, label: int) -> ClassModel:
     shares = counts * _shares(expit(estimates.logits), plan) * relative[rows]
     missing = int(plan.missing[label])
     affordable = max(min(CHOSEN_ROWS, CHOSEN_CELLS // X.shape[1]) // teachers, LEAST_CHOSEN_ROWS)
-    parents = np.repeat(rows, sample_systematically(shares, min(missing, affordable), rng))
+    per_row = sample_systematically(shares, min(missing, affordable), rng)
+    wanted = np.repeat(np.arange(len(rows)), per_row)
     if missing > affordable:
         learner.shortcuts.append(f"new rows are drawn from {affordable:,} recombined rows")
 
-    around = Neighbourhoods(features, X, in_class, rows, estimates, threads)
+    # From here on, rows count among the teacher's, so that many classes cost no more than a few.
+    around = Neighbourhoods(features, X[rows], in_class[rows], estimates, threads)
     partitions = learner.lvq_partitions(options.terms)
-    spans = learner.spans(partitions, around.rows)
-    recombiner = Recombiner(plan, around, spans, options.spread)
+    spans = learner.spans(partitions, rows, around.rows)
+    recombiner = Recombiner(plan.of_rows(rows), around, spans, options.spread)
     screen = (ValueScreen if plan.value_relations else Screen)(recombiner, label)
-    chosen = Chooser(recombiner, screen, options).choose(parents, rng)
+    chosen = Chooser(recombiner, screen, options).choose(wanted, rng)
     parents, sources = chosen.recipes.parents, recombiner.source_rows(chosen.recipes)
     return ClassModel(
         learner.rules_of(parents, sources, partitions, spans, expit(around.logits[parents])),
         apportion(np.ones(len(parents)), missing, rng),
         ChosenDraw(recombiner, screen, chosen, missing > affordable),
-        chosen.recipes.donors,
-        sources,
+        rows[chosen.recipes.donors],
+        {name: rows[own] for name, own in sources.items()},
     )
 
 

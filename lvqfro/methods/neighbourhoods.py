@@ -26,14 +26,11 @@ class Neighbourhoods:
         features: Features,
         X: Floats,
         in_class: Flags,
-        taught: Ints,
         estimates: Estimates,
         threads: Mapper,
     ) -> None:
-        """`taught` are the rows of X that the estimates are of, which alone may be neighbours."""
-        self.features, self.X, self.in_class, self.taught = features, X, in_class, taught
-        self.logits, importance = np.full(len(X), np.nan), estimates.importance
-        self.logits[taught] = estimates.logits
+        self.features, self.X, self.in_class = features, X, in_class
+        self.logits, importance = estimates.logits, estimates.importance
         self.teacher = estimates.predict
         self.ranks = Ranks(X, features.categorical)
         self.points = self.ranks(X)
@@ -41,36 +38,31 @@ class Neighbourhoods:
         coordinates = np.column_stack([self._coordinate(place) for place in important])
         weights = (importance[important] + LEAST_IMPORTANCE) ** IMPORTANCE_POWER
         self._weighted = (coordinates * weights / weights.max()).astype(np.float32)
-        no_codes = np.empty((len(taught), 0), np.int32)
-        nearest = taught[find_neighbours(self._weighted, no_codes, NEIGHBOURS, threads)]
+        no_codes = np.empty((len(X), 0), np.int32)
         # Each row itself, and then its nearest rows of any class.
-        self.rows = np.tile(np.arange(len(X), dtype=np.int32), (nearest.shape[1], 1)).T.copy()
-        self.rows[taught] = nearest
+        self.rows = find_neighbours(self._weighted, no_codes, NEIGHBOURS, threads)
         self.donors = self._find_donors(threads)
 
     def _coordinate(self, place: int) -> Floats:
         """On a common scale. A category stands at the mean logit of its rows."""
-        column = self.points[self.taught, place].astype(np.float64)
+        column = self.points[:, place].astype(np.float64)
         if self.features.categorical[place]:
             codes = column.astype(np.int64) + 1
-            column = (np.bincount(codes, self.logits[self.taught]) / np.bincount(codes).clip(1))[
-                codes
-            ]
+            column = (np.bincount(codes, self.logits) / np.bincount(codes).clip(1))[codes]
         else:
             column = np.maximum(column, -0.25)
         return np.asarray((column - column.mean()) / (column.std() or 1) / np.sqrt(12))
 
     def _find_donors(self, threads: Mapper) -> Ints:
         """For each row, a few near rows of the class. A row of the class is its own donor."""
-        members = np.flatnonzero(self.in_class[self.taught])
+        members = np.flatnonzero(self.in_class)
         members = np.random.default_rng(0).permutation(members)[:MOST_DONORS]
-        nothing = np.full(len(self.taught), -1)
+        nothing = np.full(len(self.X), -1)
 
         def nearest(part: Ints) -> Ints:
             columns = np.ascontiguousarray(self._weighted[part].T)
-            return self.taught[part[nearest_of_all(self._weighted, columns, nothing)[1]]]
+            return part[nearest_of_all(self._weighted, columns, nothing)[1]]
 
         parts = np.array_split(members, min(DONORS, len(members)))
-        donors = np.repeat(self.rows[:, :1], len(parts), axis=1)
-        donors[self.taught] = np.column_stack([*threads(nearest, parts)])
+        donors = np.column_stack(list(threads(nearest, parts)))
         return np.where(self.in_class[:, np.newaxis], self.rows[:, :1], donors)

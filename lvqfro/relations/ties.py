@@ -10,7 +10,6 @@ from functools import cache, reduce
 
 import numpy as np
 import pyarrow as pa
-from scipy.stats import rankdata
 from threadpoolctl import ThreadpoolController
 
 from lvqfro.columns.axes import DrawnColumn, half_digit
@@ -68,6 +67,8 @@ def _repeats(tie: Tie, other: Tie) -> bool:
 
 class _Search:
     def __init__(self, probe: pa.Table, columns: Sequence[Column], keys: dict[str, Ints]) -> None:
+        from scipy.stats import rankdata  # slow to import, which an unchanged night is spared
+
         self.names, self.keys = [column.name for column in columns], keys
         self.columns = columns
         self.drawn = [isinstance(column, DrawnColumn) for column in columns]

@@ -128,6 +128,19 @@ def test_several_classes_get_their_own_labels_and_identities():
     assert (rows["visits"].to_numpy()[labels == 2] > 34).mean() > 0.95
 
 
+def test_each_of_many_classes_recombines_only_its_own_teachers_rows(monkeypatch, tmp_path):
+    monkeypatch.setattr(pool, "POOL_ROWS", 2_500)
+    monkeypatch.setattr("lvqfro.methods.teacher.FULL_EFFORT_CELLS", 1)
+    X, y, _ = customers()
+    X = X[["risk", "plan", "visits", "row_id"]]
+    y = np.where(y, 1 + X.visits // 10, 0)
+    sampler = GuidedLVQFRO(sampling_strategy=0.2, random_state=0).fit(X, y)
+    assert all(len(c.draw.recombiner.around.X) < 1_500 for c in sampler._model.classes)
+    run(save(X.assign(y=y), tmp_path), tmp_path / "out", method="guided", ratio=0.2)
+    rows = lvqfro.read(tmp_path / "out")
+    assert (y[rows.row_id] == rows.y).all()
+
+
 def test_a_relation_with_an_identity_holds_although_the_identity_is_anothers():
     X, y, _ = customers()
     X = X.drop(columns=["email", "note"]).assign(customer_id=X.row_id // 4)
