@@ -36,6 +36,8 @@ from tests.tables import publish, save
 
 pytestmark = pytest.mark.usefixtures("quick_teacher")
 
+FULL_TEACHER = True
+
 
 def orders(rows, seed=0):
     """A table of mixed types, its labels, and each row's true probability of fraud."""
