@@ -17,7 +17,7 @@ from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_array, as_numbers, extremes, is_number
 
 LONG_TAIL = 20  # 99th percentile over median, from which a column is drawn on a log scale
-UNSEEN_SHARE = 0.05  # below this chance of a new value (Good-Turing), only seen values are drawn
+UNSEEN_SHARE = 0.05  # if new values are rarer than this (Good-Turing), only seen ones are drawn
 
 
 @dataclass(frozen=True)

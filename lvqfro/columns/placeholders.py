@@ -12,9 +12,12 @@ ZERO_HEAVY = 0.3  # share of zeros from which zero is a state of its own, not a 
 AT_AN_END = 4  # how many of the lowest, and of the highest, values may be placeholders
 NEIGHBOURS = 5  # on each side, to compare a value's count with
 SPIKE = 10  # times the count of its neighbours
-LEAST_SHARE_AT_AN_END, LEAST_SHARE_INSIDE = 0.002, 0.2
+LEAST_SHARE_AT_AN_END = 0.002
+LEAST_SHARE_INSIDE = 0.2  # a smaller spike among ordinary values is a round amount
 # The gap that parts a placeholder from the other values, in multiples of their span.
-GAP_IF_REPEATED, GAP_IF_SINGLE, REPEATED = 0.5, 10, 3
+GAP_IF_REPEATED = 0.5
+GAP_IF_SINGLE = 10
+REPEATED = 3  # rows
 
 
 def find_placeholders(values: Floats, counts: Ints, ends: Floats, is_amount: bool) -> Floats:

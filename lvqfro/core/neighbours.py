@@ -10,7 +10,8 @@ from lvqfro.core.arrays import Floats, Ints, kernel
 EXACT_ROWS = 4_096  # a larger class is cut into leaves, and neighbours come from a row's own leaf
 LEAF_ROWS = 512
 LANES = 32  # distances that are compared side by side
-OUTLIERS, FENCE = 0.005, 2  # the share at each end, and how many spans of the rest they may lie out
+OUTLIERS = 0.005  # the share at each end
+FENCE = 2  # how many spans of the rest they may lie out
 MISMATCH = 2.0  # squared distance between two categories: that of two random standardized values
 
 

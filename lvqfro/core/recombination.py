@@ -7,7 +7,8 @@ import numpy as np
 from lvqfro.core.arrays import Flags, Ints, kernel
 
 REMEMBERED_LEVELS = 2_048  # among the commonest, each pair is looked up only once
-SEEN, UNSEEN = 1, 2
+SEEN = 1
+UNSEEN = 2
 
 
 class Levels(NamedTuple):

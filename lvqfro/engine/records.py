@@ -24,7 +24,9 @@ RULES_SCHEMA = pa.schema(
         "weight": pa.float64(),
     }
 )
-EMPTY_TERM, ZERO_TERM, PLACEHOLDER_TERM = "(empty)", "zero", "placeholder"
+EMPTY_TERM = "(empty)"
+ZERO_TERM = "zero"
+PLACEHOLDER_TERM = "placeholder"
 RULE_CELLS_AT_ONCE = 250_000
 
 _TERM_NAMES = {

@@ -76,13 +76,13 @@ def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) 
 def never_in_class(codes: Ints, in_class: Flags, tests: int) -> Flags:
     """The rows whose code is so common that chance would have given it to the class too."""
     rows, members = np.bincount(codes), np.bincount(codes, in_class)
-    chance = rows * np.log1p(-in_class.mean())
-    return np.asarray(((members == 0) & (chance < np.log(FALSE_ALARMS / tests)))[codes])
+    log_p = rows * np.log1p(-in_class.mean())
+    return np.asarray(((members == 0) & (log_p < np.log(FALSE_ALARMS / tests)))[codes])
 
 
 @kernel
 def _scan(
-    ticks: Floats, order: Ints, key: Ints, least_chance: float
+    ticks: Floats, order: Ints, key: Ints, least_log_p: float
 ) -> list[tuple[float, float, float]]:
     """(code, low, high) of each stretch too long to lack a code by chance.
 
@@ -94,9 +94,9 @@ def _scan(
         codes[row] = key[order[row]] + 1
         sizes[codes[row]] += 1
     # A code has a stretch beside each of its rows. These invert two upper bounds of the
-    # hypergeometric chance that so many rows in a run lack it.
-    chance = least_chance - np.log(sizes + 1)
-    longest = np.minimum(chance / np.log1p(-sizes / rows), -rows * np.expm1(chance / sizes))
+    # hypergeometric probability that so many rows in a run lack it.
+    log_p = least_log_p - np.log(sizes + 1)
+    longest = np.minimum(log_p / np.log1p(-sizes / rows), -rows * np.expm1(log_p / sizes))
     longest[0] = np.inf
     latest, found = np.full(len(sizes), -1), []  # per code: the row of its latest value
 

@@ -8,7 +8,8 @@ import pyparsing as pp
 from lvqfro.errors import InputError, find_column
 from lvqfro.relations.kinds import Dependency, Expression, Formula, Operation, Tie
 
-LONGEST, MOST_OPERATIONS = 1_000, 100
+LONGEST = 1_000  # characters
+MOST_OPERATIONS = 100  # so that no expression is nested too deeply to evaluate
 _MIRRORED = {">": "<", ">=": "<="}
 
 

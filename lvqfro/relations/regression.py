@@ -7,8 +7,10 @@ import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints, kernel
 
-MOST_INPUTS, MOST_TERMS = 24, 35
-ROWS_PER_TERM, CURVE_ROWS = 8, 600
+MOST_INPUTS = 24  # of a line
+MOST_TERMS = 35  # of a polynomial
+ROWS_PER_TERM = 8  # with fewer, a fit is close by chance
+CURVE_ROWS = 600  # enough to tell whether a polynomial fits
 TAIL = 0.05  # of the rows on each side: exceptions, which no spread counts
 
 

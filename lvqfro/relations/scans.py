@@ -1,7 +1,7 @@
 """Compiled scans of a few rows for candidate relations. Each pair leaves at its first exception.
 
 Inputs are (columns, rows), with the rows in random order, so pairing a row with the one before it
-shows how often a relation would hold by chance.
+shows how often a relation would hold by log_p.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ TRIED_ROWS = 3  # rows in which to look up a pair's sum or product
 
 @kernel
 def scan_orders(numbers: Floats, families: Ints) -> list[tuple[float, int, int, int, int]]:
-    """Pairs where a never exceeds b: (log of the chance, a, b, tied rows, compared rows)."""
+    """Pairs where a never exceeds b: (log of the p-value, a, b, tied rows, compared rows)."""
     found = []
     columns, rows = numbers.shape
     for a in range(columns):
@@ -30,8 +30,8 @@ def scan_orders(numbers: Floats, families: Ints) -> list[tuple[float, int, int, 
                 exceeding += numbers[a, row] > numbers[b, row - 1]
             else:
                 if exceeding:
-                    chance = compared * np.log1p(-exceeding / (shuffled + 1))
-                    found.append((chance, a, b, ties, compared))
+                    log_p = compared * np.log1p(-exceeding / (shuffled + 1))
+                    found.append((log_p, a, b, ties, compared))
     return found
 
 
@@ -89,7 +89,7 @@ def scan_arithmetic(
 
 @kernel
 def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tuple[float, int, int]]:
-    """Pairs where key a determines value b: (log of the chance, a, b). Nulls are -1."""
+    """Pairs where key a determines value b: (log of the p-value, a, b). Nulls are -1."""
     found = []
     columns = len(values)
     for a in range(len(keys)):
@@ -106,11 +106,11 @@ def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tupl
                     break
             else:
                 # Among the rows that have a key: "measured" is no surprise where there is a value.
-                counts, chance = np.bincount(values[b][keys[a] >= 0] + 1), 0.0
+                counts, log_p = np.bincount(values[b][keys[a] >= 0] + 1), 0.0
                 filled = counts[1:].sum()
                 for earlier, row in pairs:
                     if min(values[b, earlier], values[b, row]) >= 0:
-                        chance += np.log((counts[values[b, row] + 1] - 1) / (filled - 1))
-                if chance < 0:
-                    found.append((chance, a, b))
+                        log_p += np.log((counts[values[b, row] + 1] - 1) / (filled - 1))
+                if log_p < 0:
+                    found.append((log_p, a, b))
     return found

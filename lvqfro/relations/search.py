@@ -91,8 +91,8 @@ def _is_amount(kind: pa.DataType) -> bool:
     return is_time(kind) or bool(pa.types.is_floating(kind))
 
 
-def _beyond_chance(log_chance: float, candidates: int) -> bool:
-    return bool(log_chance < np.log(FALSE_ALARMS / candidates))
+def _beyond_chance(log_p: float, candidates: int) -> bool:
+    return bool(log_p < np.log(FALSE_ALARMS / candidates))
 
 
 def _dependencies(
@@ -109,9 +109,7 @@ def _dependencies(
             keys.append(as_codes(part)[0])
             owners.append(place)
     candidates = sorted(scan_dependencies(np.array(keys), codes, max(len(rows) // 10, 10)))
-    pairs = [
-        (owners[k], b) for chance, k, b in candidates if _beyond_chance(chance, len(keys) ** 2)
-    ]
+    pairs = [(owners[k], b) for log_p, k, b in candidates if _beyond_chance(log_p, len(keys) ** 2)]
     for rank, (a, b) in enumerate(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
         if rank < MOST or free & {a, b}:
             free -= {a, b}
@@ -157,13 +155,13 @@ def _needs_each_column(relation: Formula, probe: pa.Table) -> bool:
 def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iterator[Formula]:
     families = np.array([comparable_family(probe[column.name].type) for column in columns])
     candidates = [
-        (chance, a, b, ties, compared)
-        for chance, a, b, ties, compared in scan_orders(numbers, families)
+        (log_p, a, b, ties, compared)
+        for log_p, a, b, ties, compared in scan_orders(numbers, families)
         if (isinstance(columns[a], DrawnColumn) or isinstance(columns[b], DrawnColumn))
         and (ties < compared or a > b)  # equal columns are found both ways
     ]
-    for chance, a, b, ties, compared in sorted(candidates)[:MOST]:
-        if _beyond_chance(chance, len(columns) * (len(columns) - 1)):
+    for log_p, a, b, ties, compared in sorted(candidates)[:MOST]:
+        if _beyond_chance(log_p, len(columns) * (len(columns) - 1)):
             sign = "==" if ties == compared else "<=" if ties else "<"
             yield Formula(columns[a].name, sign, columns[b].name)
 

@@ -26,7 +26,9 @@ TIGHT_CURVE = 0.3  # a polynomial is only near most formulas
 CLOSER = 0.5  # a curve or a category must leave at most this share of what a line leaves
 EXACT = 1e-7
 WORTH_FITTING = 0.15  # the share of a column's variance that a quick screen must explain
-MOST_CURVE_INPUTS, MOST_KEYS, MOST_PAIRED_COLUMNS = 4, 32, 64
+MOST_CURVE_INPUTS = 4  # more would need too many terms
+MOST_KEYS = 32  # categories that are tried for each column
+MOST_PAIRED_COLUMNS = 64  # trying each product of two is cubic in this
 COLUMNS_AT_ONCE = 256  # the work is quadratic in this, so a tie's columns must lie near each other
 
 

@@ -18,10 +18,13 @@ from lvqfro.table.target import Target
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 
 # The sample's bounds, in rows and in cells. Rows of raised classes become parents.
-PARENT_ROWS, PARENT_CELLS = 200_000, 6_400_000
-OTHER_ROWS, OTHER_CELLS = 20_000, 2_000_000
+PARENT_ROWS = 200_000
+PARENT_CELLS = 6_400_000
+OTHER_ROWS = 20_000
+OTHER_CELLS = 2_000_000
 SAMPLE_BYTES = 100_000_000
-LEAST_ROWS, LEAST_LONG_ROWS = 500, 10  # per class, however many columns, and however long the cells
+LEAST_ROWS = 500  # per class, however many columns there are
+LEAST_LONG_ROWS = 10  # per class, however long the cells are
 
 Ranges = dict[str, tuple[Any, Any]]
 # A block, its first row's number, and the rows of each class that come before it.
@@ -41,7 +44,7 @@ class Survey:
     def of_random_rows(
         cls, target: Target, sample: pa.Table, rows: Ints, ranges: Ranges
     ) -> "Survey":
-        """For a sample in which all rows of a class had the same chance."""
+        """For a sample in which all rows of a class were equally likely."""
         labels, totals = target.of_rows(sample), target.per_block.sum(axis=0)
         weights = totals[labels] / np.bincount(labels)[labels]
         return cls(target, sample, rows, labels, weights, ranges)
