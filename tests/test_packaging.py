@@ -69,8 +69,8 @@ def test_an_installed_copy_runs(checkout, tmp_path, origin):
     # Compiling the kernels for a new path takes half a minute, and other tests cover them.
     options += ["--method", "joint"]
     clean["NUMBA_DISABLE_JIT"] = "1"
-    done = call(
-        environment / "bin" / "lvqfro", "run", HYPOTHYROID, *options, cwd=project, env=clean
-    )
+    header, *rows = HYPOTHYROID.read_text().splitlines(keepends=True)
+    (project / "few.csv").write_text("".join([header, *rows[::12]]))
+    done = call(environment / "bin" / "lvqfro", "run", "few.csv", *options, cwd=project, env=clean)
     assert "Published version 1" in done.stdout
     assert "Traceback" not in done.stderr
