@@ -5,24 +5,14 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
+from pkgutil import resolve_name
 
 from lvqfro.errors import InfiniteValue, LvqfroError, TransientError
-from lvqfro.monitoring.memory import StoppedRows
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
-from lvqfro.tasks.compare import compare
-from lvqfro.tasks.cross_validate import check_evidence_settings, cross_validate
-from lvqfro.tasks.describe import describe
-from lvqfro.tasks.ingest import ingest
-from lvqfro.tasks.learn_rules import learn_rules
-from lvqfro.tasks.normalize import normalize
-from lvqfro.tasks.plan import plan
-from lvqfro.tasks.publish import publish
-from lvqfro.tasks.split import split
+from lvqfro.tasks.identity import remember_run_key
 from lvqfro.tasks.state import Progress, RebalanceResult, Request, RunState
-from lvqfro.tasks.synthesize import synthesize_and_denormalize
-from lvqfro.tasks.validate import validate
 from lvqfro.upkeep import refresh_history
 from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
@@ -31,18 +21,33 @@ RETRY_SECONDS = (1.0, 4.0, 15.0)
 SOURCE_RESTARTS = 2  # if a source file is replaced during the run
 
 Stage = Callable[[RunState], None]
-STAGES: tuple[Stage, ...] = (
-    ingest,
-    compare,
-    split,
-    normalize,
-    plan,
-    cross_validate,
-    learn_rules,
-    synthesize_and_denormalize,
-    validate,
-    describe,
-    publish,
+
+
+def _loaded_when_reached(path: str) -> Stage:
+    """The stages' libraries take seconds to import, and an unchanged source needs none of them."""
+
+    def stage(state: RunState) -> None:
+        resolve_name(f"lvqfro.tasks.{path}")(state)
+
+    stage.__name__ = stage.__qualname__ = path.partition(":")[2]
+    return stage
+
+
+STAGES = tuple(
+    _loaded_when_reached(path)
+    for path in (
+        "ingest:ingest",
+        "compare:compare",
+        "split:split",
+        "normalize:normalize",
+        "plan:plan",
+        "cross_validate:cross_validate",
+        "learn_rules:learn_rules",
+        "synthesize:synthesize_and_denormalize",
+        "validate:validate",
+        "describe:describe",
+        "publish:publish",
+    )
 )
 
 
@@ -69,7 +74,6 @@ def run_chain(
     progress: Progress | None = None,
 ) -> RebalanceResult:
     """`wrap` makes a stage try again after a TransientError, by itself or as a Prefect task."""
-    check_evidence_settings(request.settings)
     store = Store(request.output, request.secrets)
     progress, restarts, state = progress or Progress(), SOURCE_RESTARTS, None
     try:
@@ -94,7 +98,8 @@ def run_chain(
             store.stopped_runs.mark_passed()
         else:
             state.ledgers.delete_replaced()
-            StoppedRows(store).clear()
+            state.stopped_rows.clear()
+        remember_run_key(store, state.files_key, state.run_key)
     refresh_history(store)
     return RebalanceResult.of("unchanged" if unchanged else "published", store, state.version)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from lvqfro.errors import TransientError, import_extra
 from lvqfro.settings import RunSettings
-from lvqfro.table.blocks import Item, Mapper, Result, thread_map
+from lvqfro.table.mappers import Item, Mapper, Result, thread_map
 
 WORKER_WAIT_SECONDS = 120
 

@@ -16,7 +16,7 @@ def compare(state: RunState) -> None:
     survey, roles = state.source_survey, state.source_roles
     # A rollback may have come since the run began.
     previous, latest = store.with_latest(lambda v: (v, read_observed(v) if v else None))
-    state.previous = previous
+    state.previous, state.stopped_rows = previous, StoppedRows(store)
     tonight = Observed(
         *observe(source.table, survey, roles, settings, latest, state.map),
         survey.target.column,
@@ -30,12 +30,11 @@ def compare(state: RunState) -> None:
             and survey.target.rare != previous.manifest.rare
         ):
             latest = with_bounds_of(survey.target, latest)
-        stopped_rows = StoppedRows(store)
         earlier = partial(versions_before_faults, store, previous, source.fingerprint)
-        judgement = judge(tonight, latest, stopped_rows.read(), earlier)
+        judgement = judge(tonight, latest, state.stopped_rows.read(), earlier)
         if judgement.comparison.breaks and not settings.accept_source_change:
             if judgement.suspects and not state.is_dry:
-                stopped_rows.add(judgement.suspects, state.run.id)
+                state.stopped_rows.add(judgement.suspects, state.run.id)
             raise judgement.stop()
         tonight, state.comparison = judgement.tonight, judgement.comparison
         if (restored := state.comparison.previous) != previous.number:

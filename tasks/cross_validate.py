@@ -4,20 +4,8 @@ from lvqfro.errors import CheckFailed
 from lvqfro.methods import first_choice
 from lvqfro.monitoring import leaks
 from lvqfro.planning import method_options
-from lvqfro.settings import Settings
 from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.state import RunState
-
-
-# scikit-learn is imported late, since a run without evidence need not wait for it.
-def check_evidence_settings(settings: Settings) -> None:
-    """Refuse an unknown model or parameter before any work is done."""
-    settings.own_teacher()
-    if settings.evaluate and (settings.model_parameters or settings.model != Settings().model):
-        from lvqfro.models.lookup import find_model, find_regressor, names_a_regressor
-
-        find = find_regressor if settings.rare or names_a_regressor(settings.model) else find_model
-        find(settings.model, settings.model_parameters)
 
 
 def cross_validate(state: RunState) -> None:
@@ -29,6 +17,7 @@ def cross_validate(state: RunState) -> None:
     if not settings.evaluate:
         return
 
+    # These load scikit-learn, which a run without evidence need not wait for.
     from lvqfro.evaluation.evidence import weigh_evidence
     from lvqfro.evaluation.trials import chosen_candidate
 

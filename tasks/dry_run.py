@@ -7,8 +7,6 @@ from typing import Literal
 from pydantic import BaseModel
 
 from lvqfro.tasks import chain
-from lvqfro.tasks.cross_validate import check_evidence_settings
-from lvqfro.tasks.publish import describe_version, publish
 from lvqfro.tasks.state import Progress, Request, RunState
 from lvqfro.versions import Manifest, Store
 
@@ -18,16 +16,17 @@ class DryRunResult(BaseModel):
     manifest: Manifest  # of the version that would be published, or of the one that stands
 
 
-def dry_run(request: Request, progress: Progress) -> DryRunResult:
+def run_dry(request: Request, progress: Progress) -> DryRunResult:
     """Every stage but the last, beside the output's latest version, in a temporary folder."""
-    check_evidence_settings(request.settings)
     # Dask's workers could not reach that folder.
     request = replace(request, settings=request.settings.model_copy(update={"dask_scheduler": ""}))
     with TemporaryDirectory(prefix="lvqfro-") as folder, Store(folder).start_run() as run:
         state = RunState(request, Store(request.output, request.secrets), run, progress)
         state.is_dry = True
-        stages = [stage for stage in chain.STAGES if stage is not publish]
+        stages = [stage for stage in chain.STAGES if chain.stage_name(stage) != "publish"]
         chain.run_stages(state, stages, chain.with_retries)
         if state.version:
             return DryRunResult(status="unchanged", manifest=state.version.manifest)
+        from lvqfro.tasks.publish import describe_version  # like a stage, only when it is reached
+
         return DryRunResult(status="would publish", manifest=describe_version(state))

@@ -23,9 +23,8 @@ from lvqfro.sources import open_source
 from lvqfro.sources.raw import dropped_columns
 from lvqfro.splits.splitting import SplitSource, split_source
 from lvqfro.storage import LocalLocation
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.numeric import rare_values
-from lvqfro.tasks.cross_validate import check_evidence_settings
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.versions.catalog import Catalog
 
@@ -43,7 +42,7 @@ class Preview(BaseModel):
 
 def preview(address: str, target: str, settings: Settings, output: str = "") -> Preview:
     """With `output`, the decisions follow its latest version, as those of a run would."""
-    check_evidence_settings(settings)
+    settings.check_models()
     threads, catalog = thread_map(settings.n_jobs), Catalog(output) if output else None
     with TemporaryDirectory(prefix="lvqfro-") as staging:
         scratch = LocalLocation(Path(staging))

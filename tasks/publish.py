@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import partial
+from importlib import metadata
 
 from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError
@@ -10,12 +11,23 @@ from lvqfro.records.manifest import CLASSES_FORMAT, NUMERIC_FORMAT, ClassCount, 
 from lvqfro.report.page import render_report
 from lvqfro.storage import LocalLocation, flush
 from lvqfro.table.numeric import rare_values
-from lvqfro.tasks.identity import package_versions
 from lvqfro.tasks.state import RunState
 from lvqfro.upkeep import prune
 from lvqfro.versions import Manifest, Version, describe_files
 from lvqfro.versions.announcements import expect_announcement
 from lvqfro.versions.integrity import describe_file
+
+# The manifest records their versions.
+PACKAGES = (
+    "lvqfro",
+    "numpy",
+    "numba",
+    "scipy",
+    "scikit-learn",
+    "lightgbm",
+    "pyarrow",
+    "great-expectations",
+)
 
 
 def publish(state: RunState) -> None:
@@ -62,7 +74,7 @@ def describe_version(state: RunState) -> Manifest:
         spread=model.options.spread,
         redraw=model.options.redraw or 1.0,
         seed=state.settings.seed,
-        packages=package_versions(),
+        packages={name: metadata.version(name) for name in PACKAGES},
         source=_source_record(state),
         classes=_class_counts(state),
         features=feature_kinds(state.plan.survey.sample, state.plan.features),

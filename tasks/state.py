@@ -1,30 +1,38 @@
 """What a run is asked to do, the state that its stages share, and what it gives back."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import pyarrow as pa
 from pydantic import BaseModel, ConfigDict
 
-from lvqfro.columns.roles import Column
-from lvqfro.core.arrays import Ints
-from lvqfro.engine.model import Model, Options
-from lvqfro.engine.parts import Part
-from lvqfro.engine.plan import Plan
-from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.evidence import Advice, Evidence, Split
 from lvqfro.records.manifest import CheckRecord, Comparison
 from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.records.profile import ColumnProfile, Distribution
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.settings import Settings
-from lvqfro.sources import Source, describe
-from lvqfro.splits.ledger import LedgerUpdate
+from lvqfro.sources import describe
 from lvqfro.storage import Secrets
-from lvqfro.table.blocks import BlockTable, Item, Mapper, Result, watched
-from lvqfro.table.survey import Survey
+from lvqfro.table.mappers import Item, Mapper, Result, watched
 from lvqfro.versions import Manifest, Run, Store, Version
+
+if TYPE_CHECKING:  # each is loaded by the stage that needs it
+    import pyarrow as pa
+
+    from lvqfro.columns.roles import Column
+    from lvqfro.core.arrays import Ints
+    from lvqfro.engine.model import Model, Options
+    from lvqfro.engine.parts import Part
+    from lvqfro.engine.plan import Plan
+    from lvqfro.expectations.result import SuiteResult
+    from lvqfro.monitoring.memory import StoppedRows
+    from lvqfro.sources import Source
+    from lvqfro.splits.ledger import LedgerUpdate
+    from lvqfro.table.blocks import BlockTable
+    from lvqfro.table.survey import Survey
 
 
 class Progress:
@@ -68,12 +76,14 @@ class RunState:
     stage = "start"  # the name of the one under way
     # ingest
     source: Source
+    files_key: str  # empty for a source that is not read from files
     run_key: str
     source_survey: Survey
     source_roles: list[Column]
     source_suite: SuiteResult | None = None
     # compare
     comparison: Comparison | None = None
+    stopped_rows: StoppedRows
     column_aucs: dict[str, float]
     # split
     ledgers: LedgerUpdate
@@ -135,7 +145,7 @@ class RebalanceResult(BaseModel):
     @classmethod
     def of(
         cls, status: Literal["published", "unchanged"], store: Store, version: Version
-    ) -> "RebalanceResult":
+    ) -> RebalanceResult:
         evidence = version.manifest.evidence
         return cls(
             status=status,

@@ -3,19 +3,17 @@
 import json
 from functools import partial
 
+from lvqfro.expectations.guarantees import check_guarantees
 from lvqfro.expectations.inspection import Inspection
 from lvqfro.expectations.set_aside import set_aside_violations
 from lvqfro.expectations.suite_files import read_suite
+from lvqfro.expectations.suites import run_suite
 from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState
 
 
 def validate(state: RunState) -> None:
-    # Imported here because it takes seconds, which an unchanged source need not wait for.
-    from lvqfro.expectations.guarantees import check_guarantees
-    from lvqfro.expectations.suites import run_suite
-
     folder = state.run.folder
     inspection = Inspection(folder, state.model.plan)
     set_aside = None

@@ -6,12 +6,13 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
         "lvqfro.cli.run",
-        "lvqfro.expectations.guarantees",
-        "lvqfro.expectations.suites",
         "lvqfro.methods.joint",
         "lvqfro.report.history",
         "lvqfro.storage.buckets",
         "lvqfro.tasks.direct",
+        "lvqfro.tasks.publish",
+        "lvqfro.tasks.survey",
+        "lvqfro.tasks.validate",
         "tests.versions.writer",
     ]
 )

@@ -15,7 +15,7 @@ from ruamel.yaml.error import YAMLError
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.flows.parameters import STORED_PASSWORD, Parameters, holds_password
-from lvqfro.settings import Section, Settings, parse
+from lvqfro.settings import Section, parse
 from lvqfro.sources.address import is_postgres, is_sqlite, sqlite_path
 
 SUITES = ("source_suite", "output_suite")
@@ -44,15 +44,6 @@ class Table(Parameters):
     @classmethod
     def _empty_is_default(cls, settings: Any) -> Any:
         return {} if settings is None else settings
-
-    @field_validator("settings")
-    @classmethod
-    def _known_model(cls, settings: Settings) -> Settings:
-        if "model" in settings.model_fields_set:
-            from lvqfro.tasks.cross_validate import check_evidence_settings
-
-            check_evidence_settings(settings)
-        return settings
 
     @field_validator("timezone")
     @classmethod
@@ -96,15 +87,18 @@ class Jobs(Section):
 
 
 def read_jobs(path: Path) -> dict[str, Table]:
-    """The tables by name, with absolute paths and sound schedules."""
+    """The tables by name, with absolute paths, known models and sound schedules."""
     from prefect.server.schemas.schedules import CronSchedule
 
     tables = _read_tables(path)
     for name, table in tables.items():
         try:
-            if (
-                table.cron
-            ):  # one that never comes due, such as 30 February, would trip the scheduler
+            table.settings.check_models()
+        except InputError as error:
+            raise InputError(f"{path}: tables.{name}.settings: {error}") from None
+        try:
+            if table.cron:
+                # One that never comes due, such as 30 February, would trip the scheduler.
                 asyncio.run(CronSchedule(cron=table.cron).get_dates(1))
         except ValueError:
             raise InputError(

@@ -8,11 +8,14 @@ import sys
 import threading
 import time
 
+from lvqfro.collector import collect_rarely
+
 LONGEST_WAIT_SECONDS = 90  # for a server that hangs
 STOP_SECONDS = 10  # once no action is left to wait for
 
 
 def main(listening: int, ready: int, embedded: bool) -> None:
+    collect_rarely()
     migrating, settled = threading.Lock(), threading.Event()
     settled.set()  # until the server has started
     threading.Thread(target=_follow_parent, args=[migrating, settled], daemon=True).start()

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from lvqfro import __version__
 from lvqfro.cli.terminal import say_lines
+from lvqfro.collector import collect_rarely
 from lvqfro.errors import InputError, LvqfroError
 from lvqfro.sources.address import without_password
 from lvqfro.telemetry import TELEMETRY_OFF
@@ -50,7 +51,9 @@ def build_app() -> App:
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.update(TELEMETRY_OFF)
     signal.signal(signal.SIGTERM, _exit_cleanly)
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # this process is the command's own
+        collect_rarely()
+        arguments = sys.argv[1:]
     try:
         try:
             command, bound, _ = build_app().parse_args(

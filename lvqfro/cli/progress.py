@@ -3,12 +3,13 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-
-from rich import progress as bars
-from rich.console import Console
+from typing import TYPE_CHECKING
 
 from lvqfro.cli.terminal import displayable, say
 from lvqfro.tasks.state import Progress
+
+if TYPE_CHECKING:
+    from rich import progress as bars
 
 
 class _Lines(Progress):
@@ -20,7 +21,7 @@ class _Lines(Progress):
 
 
 class _Bar(_Lines):
-    def __init__(self, display: bars.Progress) -> None:
+    def __init__(self, display: "bars.Progress") -> None:
         self.display, self.name = display, "starting"
         self.task = display.add_task(self.name, total=None)
 
@@ -42,6 +43,9 @@ def show_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
         yield _Lines()
         return
+    from rich import progress as bars
+    from rich.console import Console
+
     # The default spinner needs Unicode, and a message may hold a label that looks like markup.
     description = bars.TextColumn("{task.description}", markup=False)
     columns = bars.SpinnerColumn("line"), description, bars.BarColumn()

@@ -1,17 +1,20 @@
 """`lvqfro run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
+from lvqfro.cli.progress import show_progress
 from lvqfro.cli.terminal import AsJson, say, say_json, say_lines
 from lvqfro.errors import InputError
+from lvqfro.flows.launch import run_flow, with_secrets
+from lvqfro.report.summary import summary_lines
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
-
-if TYPE_CHECKING:
-    from lvqfro.tasks.state import Request
+from lvqfro.tasks.direct import refuse_secret_block, run_directly
+from lvqfro.tasks.dry_run import run_dry
+from lvqfro.tasks.state import Request
 
 Flag = Annotated[bool, Parameter(negative=())]
 
@@ -47,22 +50,11 @@ def run(
         Print the verdict and the checks, and write nothing to the output.
     """
     request = _request(source, name, target, output, settings)
-
-    from lvqfro.cli.progress import show_progress
-    from lvqfro.report.summary import summary_lines
-
     if dry_run:
         _dry_run(request, direct, as_json)
         return
     with show_progress() as progress:
-        if direct:
-            from lvqfro.tasks.direct import run_directly
-
-            result = run_directly(request, progress)
-        else:
-            from lvqfro.flows.launch import run_flow
-
-            result = run_flow(request, progress)
+        result = run_directly(request, progress) if direct else run_flow(request, progress)
     if as_json:
         say_json(result.model_dump(mode="json"))
         return
@@ -73,9 +65,7 @@ def run(
     say_lines([f"Table:  {result.data}", f"Report: {result.report}"])
 
 
-def _request(source: str, name: str, target: str, output: str, settings: Settings) -> "Request":
-    from lvqfro.tasks.state import Request
-
+def _request(source: str, name: str, target: str, output: str, settings: Settings) -> Request:
     if source.lower().endswith((".yaml", ".yml")):
         from lvqfro.flows.serve.jobs import read_job
 
@@ -95,17 +85,11 @@ def _request(source: str, name: str, target: str, output: str, settings: Setting
     return Request(source, target, output, settings)
 
 
-def _dry_run(request: "Request", direct: bool, as_json: bool) -> None:
-    from lvqfro.cli.progress import show_progress
-    from lvqfro.flows.launch import with_secrets
-    from lvqfro.report.summary import summary_lines
-    from lvqfro.tasks.direct import refuse_secret_block
-    from lvqfro.tasks.dry_run import dry_run
-
+def _dry_run(request: Request, direct: bool, as_json: bool) -> None:
     if direct:
         refuse_secret_block(request)
     with show_progress() as progress:
-        result = dry_run(with_secrets(request, progress), progress)
+        result = run_dry(with_secrets(request, progress), progress)
     if as_json:
         say_json(result.model_dump(mode="json"))
     elif result.status == "unchanged":

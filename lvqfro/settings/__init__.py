@@ -8,7 +8,7 @@ from typing import Self
 from pydantic import model_validator
 
 from lvqfro.settings.base import Section, describe_errors, parse
-from lvqfro.settings.evidence import EvidenceSettings
+from lvqfro.settings.evidence import DEFAULT_MODEL, EvidenceSettings
 from lvqfro.settings.method import ColumnSettings, Limits, MethodSettings
 from lvqfro.settings.reading import ReadSettings
 from lvqfro.settings.running import RunSettings
@@ -45,3 +45,12 @@ class Settings(
         if self.teacher != DEFAULT_TEACHER and self.method not in ("auto", "guided"):
             raise ValueError(f"a teacher is for the method guided, not {self.method}")
         return self
+
+    def check_models(self) -> None:
+        """Refuse an unknown model, teacher or parameter. Any but the defaults loads its library."""
+        self.own_teacher()
+        if self.evaluate and (self.model_parameters or self.model != DEFAULT_MODEL):
+            from lvqfro.models.lookup import find_model, find_regressor, names_a_regressor
+
+            find = find_regressor if self.rare or names_a_regressor(self.model) else find_model
+            find(self.model, self.model_parameters)

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from lvqfro.settings.base import NameValues, Section
 
+DEFAULT_MODEL = "LGBMClassifier"
+
 Metric = Literal[
     "ranking", "auc", "ap", "f1", "gmean", "score", "recall_at_fpr", "precision_at_k", "cost"
 ]
@@ -55,7 +57,7 @@ class EvidenceSettings(Section):
         True, description="Measure by cross-validation whether rebalancing helps the model."
     )
     model: str = Field(
-        "LGBMClassifier",
+        DEFAULT_MODEL,
         description="The model that the evidence is measured with: LGBMClassifier, XGBClassifier, "
         "CatBoostClassifier, or one of scikit-learn, such as LogisticRegression. For a numeric "
         "target, their regressors, or one such as Ridge.",

@@ -2,23 +2,17 @@
 
 import bz2
 import codecs
-import errno
 import gzip
 import io
 import lzma
 import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import IO, Any
-from xml.etree.ElementTree import ParseError
 
-import pyarrow as pa
-from python_calamine import CalamineError
-
-from lvqfro.errors import InputError, LvqfroError, TransientError
+from lvqfro.errors import InputError, LvqfroError
 from lvqfro.storage import FileChanged, Location
 
 BLOCK_BYTES = 1 << 22
@@ -27,24 +21,20 @@ BYTE_ORDER_MARKS = {
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
     "utf-16": (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE),
 }
+
+
+def _open_zstd(file: IO[bytes]) -> IO[bytes]:
+    import pyarrow as pa
+
+    return io.BufferedReader(pa.CompressedInputStream(file, "zstd"))
+
+
 DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": lambda file: io.BufferedReader(pa.CompressedInputStream(file, "zstd")),
+    ".zst": _open_zstd,
 }
-
-_DAMAGE = (
-    pa.ArrowInvalid,
-    EOFError,
-    UnicodeError,
-    lzma.LZMAError,
-    zipfile.BadZipFile,
-    zlib.error,
-    ParseError,
-    CalamineError,
-)
-_PERMANENT = (errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
 
 def is_hidden(path: str) -> bool:
@@ -142,18 +132,9 @@ def reading_errors(file: object) -> Iterator[None]:
         yield
     except LvqfroError:
         raise
-    except pa.ArrowNotImplementedError as error:
-        raise InputError(
-            f"{file} has a column of a type that Arrow cannot read, such as Polars' Int128. "
-            f"Cast it to Int64, a decimal or text. ({error})"
-        ) from None
-    except (OSError, *_DAMAGE) as error:
-        # Arrow, gzip and bz2 report damage as an OSError too, but with no error number.
-        if not isinstance(error, OSError) or error.errno is None:
-            raise InputError(
-                f"{file} is damaged, or not in the format that its name says. "
-                f"Export or copy it again. ({str(error).strip()})"
-            ) from None
-        if error.errno in _PERMANENT:
-            raise InputError(f"Cannot read {file}: {error.strerror}.") from None
-        raise TransientError(f"Reading {file} failed: {error.strerror}.") from None
+    except Exception as error:
+        from lvqfro.sources.errors import explained  # which loads the readers' libraries
+
+        if explanation := explained(error, file):
+            raise explanation from None
+        raise

@@ -1,12 +1,8 @@
 """The files that a path, folder or pattern names."""
 
 import re
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Collection
 from urllib.parse import unquote
-
-import pyarrow as pa
-from fsspec.utils import glob_translate
 
 from lvqfro.errors import InputError
 from lvqfro.sources.address import without_password
@@ -15,12 +11,6 @@ from lvqfro.sources.folders import output_paths, refuse_lake_tables
 from lvqfro.storage import Location, Secrets, locate
 
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-# Arrow's own inference would read shop=07 as 7.
-HIVE_TYPES = {
-    r"0|-?[1-9]\d*": pa.int64(),
-    r"\d{4}-\d\d-\d\d": pa.date32(),
-    "true|false": pa.bool_(),
-}
 
 
 def single_file(location: Location) -> SourceFile:
@@ -60,6 +50,8 @@ def _matching(address: str, secrets: Secrets) -> list[SourceFile]:
 
 def _below(root: Location, pattern: str, secrets: Secrets) -> list[SourceFile]:
     """The files that match, or that lie in folders that do."""
+    from fsspec.utils import glob_translate  # a single file need not wait for it
+
     listed = root.files()
     paths = [file.path for file in listed]
     outputs = output_paths(paths)
@@ -76,17 +68,3 @@ def _below(root: Location, pattern: str, secrets: Secrets) -> list[SourceFile]:
 def _hive_keys(path: str) -> dict[str, str | None]:
     pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
     return {unquote(key): None if value == HIVE_NULL else unquote(value) for key, value in pairs}
-
-
-def hive_columns(files: Sequence[SourceFile]) -> dict[str, pa.Array]:
-    """For each key in the folders' names, its value in each file."""
-    return {key: _typed([file.keys[key] for file in files]) for key in files[0].keys}
-
-
-def _typed(values: list[str | None]) -> pa.Array:
-    column = pa.array(values, pa.string())
-    for pattern, kind in HIVE_TYPES.items():
-        if all(value is None or re.fullmatch(pattern, value) for value in values):
-            with suppress(pa.ArrowInvalid):
-                return column.cast(kind)
-    return column

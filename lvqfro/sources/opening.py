@@ -1,28 +1,24 @@
 """From an address to a table that is ready to be read, with its fingerprint."""
 
-import hashlib
-import json
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
+from pkgutil import resolve_name
 from typing import Any
 
 import pyarrow as pa
 
 from lvqfro.errors import InfiniteValue, InputError
 from lvqfro.settings import Settings
-from lvqfro.sources.address import describe, is_frame, resolve
-from lvqfro.sources.files import BLOCK_BYTES, SourceFile, reading_errors
+from lvqfro.sources.finding import FoundSource, fingerprint
 from lvqfro.sources.listing import single_file
-from lvqfro.sources.raw import Cell, Origin, RawBatch, ReadRequest
-from lvqfro.sources.readers import READERS, find_reader
+from lvqfro.sources.raw import Cell, Origin
+from lvqfro.sources.readers import READERS
 from lvqfro.sources.readers.frames import read_frame
 from lvqfro.sources.spark import spark_notes
 from lvqfro.sources.staging import infinite_cells, stage
 from lvqfro.storage import Location, Secrets
-from lvqfro.table.blocks import BlockTable, Mapper, thread_map
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.parquet import parquet_table
-
-RANGE_BYTES = 1 << 26  # one thread hashes this much
 
 
 class Source:
@@ -54,54 +50,28 @@ class Source:
 
 
 def open_source(
-    source: Any,
-    target: str,
-    settings: Settings,
-    staging: Location,
-    secrets: Secrets,
-    mapper: Mapper | None = None,
+    source: Any, target: str, settings: Settings, staging: Location, secrets: Secrets
 ) -> Source:
+    """Find and read it in one call."""
+    found = FoundSource(source, target, settings, secrets, thread_map(settings.n_jobs))
+    return read_source(found, staging)
+
+
+def read_source(found: FoundSource, staging: Location) -> Source:
     """Read Parquet in place, and stream anything else into Parquet under `staging`.
 
-    `source` is an address, or a table in memory. `target` is the column's name as the user typed
-    it, or "" for none. It finds the header row and the sheet. The caller deletes
-    `staging` when it has finished with the table. `mapper` hashes the files for the fingerprint;
-    by default, threads do.
+    The caller deletes `staging` when it has finished with the table.
     """
-    shown, files = describe(source), list[SourceFile]()
-    if is_frame(source):
-        rows: Iterator[RawBatch] | BlockTable = read_frame(source, shown)
+    request = found.request
+    if found.frame is None:
+        rows = resolve_name(f"lvqfro.sources.readers.{READERS[found.reader].path}")(request)
     else:
-        address = resolve(os.fspath(source), secrets)
-        shown = describe(address)
-        with reading_errors(shown):
-            name, request = find_reader(ReadRequest(address, target, settings, secrets))
-        rows, files = READERS[name].read(request), list(request.files)
+        rows = read_frame(found.frame, found.shown)
+    counted = {"files": len(request.files)} if request.files else {}
     if isinstance(rows, BlockTable):
-        table, hashed = rows, files
-        reading, infinite = dict[str, Any](format=name), dict[str, Cell]()
-    else:
-        staged, reading, infinite = stage(rows, target, settings, staging)
-        # The staged file is the same however the source was encoded, cut or compressed.
-        table, hashed = parquet_table([staged]), [single_file(staged)]
-    if files:
-        reading["files"] = len(files)
-    fingerprint = _fingerprint(hashed, mapper or thread_map(settings.n_jobs))
-    return Source(table, shown, fingerprint, reading, infinite)
-
-
-def _fingerprint(files: Sequence[SourceFile], mapper: Mapper) -> str:
-    """Of the files' bytes, in order, and of the values that their folders' names hold."""
-    ranges = [(file, start) for file in files for start in range(0, file.size, RANGE_BYTES)]
-    sizes_and_keys = json.dumps([(file.size, file.keys) for file in files]).encode()
-    return hashlib.sha256(sizes_and_keys + b"".join(mapper(_hash_range, ranges))).hexdigest()
-
-
-def _hash_range(part: tuple[SourceFile, int]) -> bytes:
-    file, start = part
-    digest = hashlib.sha256()
-    with file.reading(), file.location.open() as content:
-        content.seek(start)
-        for _ in range(start, min(start + RANGE_BYTES, file.size), BLOCK_BYTES):
-            digest.update(content.read(BLOCK_BYTES))
-    return digest.digest()
+        reading = {"format": found.reader, **counted}
+        return Source(rows, found.shown, found.files_fingerprint, reading, {})
+    staged, reading, infinite = stage(rows, request.target, request.settings, staging)
+    # The staged file is the same however the source was encoded, cut or compressed.
+    digest = fingerprint([single_file(staged)], found.mapper)
+    return Source(parquet_table([staged]), found.shown, digest, reading | counted, infinite)

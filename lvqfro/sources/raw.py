@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -12,19 +11,8 @@ import pyarrow as pa
 from lvqfro.columns.roles import Role, parse_roles
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Limits, Settings
-from lvqfro.sources.files import SourceFile
-from lvqfro.storage import Secrets
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import batch_rows
-
-
-@dataclass(frozen=True)
-class ReadRequest:
-    address: str
-    target: str  # as the user typed it, or "" for none
-    settings: Settings
-    secrets: Secrets
-    files: Sequence[SourceFile] = ()  # empty if the reader claimed the address itself
 
 
 class Holds(Enum):

@@ -20,7 +20,8 @@ from lvqfro.sources.raw import Cell, Holds, Origin, RawBatch, check_width, commo
 from lvqfro.sources.spark import with_true_footer
 from lvqfro.storage import Location
 from lvqfro.table.batches import rebatch
-from lvqfro.table.blocks import batch_rows, thread_map
+from lvqfro.table.blocks import batch_rows
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.parquet import conform, write_parquet
 from lvqfro.table.values import as_array, as_numbers
 

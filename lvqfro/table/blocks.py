@@ -1,18 +1,28 @@
 """A table as references to blocks of rows, so that no stage holds more than a batch of it."""
 
-import threading
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Protocol, TypeVar
+from typing import Protocol
 
-import joblib
 import pyarrow as pa
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from lvqfro.table.mappers import Item, Mapper, Result, Watcher, thread_map, watched
+
+__all__ = [
+    "Block",
+    "BlockTable",
+    "Item",
+    "Mapper",
+    "MemoryBlock",
+    "Result",
+    "Watcher",
+    "batch_rows",
+    "narrow",
+    "thread_map",
+    "watched",
+]
 
 BATCH_CELLS = 4_000_000
 BATCH_ROWS = 65_536
@@ -89,57 +99,3 @@ def narrow(table: BlockTable, names: Sequence[str | None]) -> BlockTable:
     wanted = set(names)
     schema = pa.schema(field for field in table.schema if field.name in wanted)
     return BlockTable(schema, (_NarrowBlock(block, schema.names) for block in table.blocks))
-
-
-class Mapper(Protocol):
-    """Applies a function to each item, and gives the results in the items' order."""
-
-    def __call__(
-        self, function: Callable[[Item], Result], items: Iterable[Item], /
-    ) -> Iterator[Result]: ...
-
-
-Watcher = Callable[[int, int], None]  # hears how many items are done, and of how many
-
-# A pool waits for its running items. After Ctrl-C or an error, the maps inside those see the events
-# in `stops` set, and end at their next item.
-_worker = threading.local()
-
-
-def thread_map(n_jobs: int | None) -> Mapper:
-    """A map over threads. `n_jobs` counts as in scikit-learn: -1 is every core."""
-    # Not joblib's effective_n_jobs, which gives 1 inside a multiprocessing.Pool.
-    threads = n_jobs or 1
-    threads += (joblib.cpu_count() + 1) * (threads < 0)
-
-    def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
-        items, outer = list(items), getattr(_worker, "stops", ())
-
-        def run(item: Item) -> Result:
-            if any(stop.is_set() for stop in outer):
-                raise CancelledError
-            return function(item)
-
-        if min(threads, len(items)) <= 1:
-            yield from map(run, items)
-            return
-        stop = threading.Event()
-        stops = (_worker, "stops", (*outer, stop))
-        with ThreadPoolExecutor(threads, initializer=setattr, initargs=stops) as pool:
-            try:
-                yield from pool.map(run, items)
-            finally:
-                stop.set()
-
-    return mapper
-
-
-def watched(mapper: Mapper, watcher: Watcher | None) -> Mapper:
-    def counting(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
-        items = list(items)
-        for done, result in enumerate(mapper(function, items), start=1):
-            if watcher:
-                watcher(done, len(items))
-            yield result
-
-    return counting

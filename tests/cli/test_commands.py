@@ -215,14 +215,14 @@ def test_mistakes_in_a_command(shell, arguments, message):
 
 
 def test_transient_errors_are_retried(shell, monkeypatch):
-    errors, real = [TransientError("The disk hiccupped.")] * 2, ingest.open_source
+    errors, real = [TransientError("The disk hiccupped.")] * 2, ingest.FoundSource
 
     def flaky(*arguments):
         if errors:
             raise errors.pop()
         return real(*arguments)
 
-    monkeypatch.setattr(ingest, "open_source", flaky)
+    monkeypatch.setattr(ingest, "FoundSource", flaky)
     monkeypatch.setattr(chain, "RETRY_SECONDS", (0, 0))
     assert "Published" in shell.run()
 

@@ -21,7 +21,6 @@ from lvqfro.records.evidence import Evidence
 from lvqfro.scoring.models import Classifier, Training
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Splitter
-from lvqfro.tasks.cross_validate import check_evidence_settings
 from tests.evaluation.tables import event, prepare, quicken, trial, weigh
 from tests.tables import publish
 
@@ -395,7 +394,7 @@ def test_what_cannot_be_measured_says_why(table, options, reason):
 @pytest.mark.parametrize("name", ["RandomForest", "os.system", "VotingClassifier", "KMeans", ""])
 def test_an_unknown_model_is_refused(name):
     with pytest.raises(InputError, match="The nearest names are"):
-        check_evidence_settings(Settings(model=name))
+        Settings(model=name).check_models()
 
 
 def test_a_model_that_cannot_take_the_table_is_named():
@@ -423,7 +422,7 @@ def test_parameters_reach_the_model():
 )
 def test_a_bad_parameter_is_refused(parameter, message):
     with pytest.raises(InputError, match=message):
-        check_evidence_settings(Settings(model_parameters=[parameter]))
+        Settings(model_parameters=[parameter]).check_models()
 
 
 def test_the_teacher_never_sees_the_rows_that_test_it(fold_rows, quick_teacher):

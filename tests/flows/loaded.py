@@ -11,8 +11,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-import lvqfro.expectations.guarantees
-import lvqfro.tasks.chain  # noqa: F401
+import lvqfro.tasks.publish
+import lvqfro.tasks.survey
+import lvqfro.tasks.validate  # noqa: F401
 
 
 def fork_for_each_job():

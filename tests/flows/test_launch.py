@@ -31,7 +31,7 @@ from tests.flows.helpers import (
 
 pytestmark = pytest.mark.slow
 
-STALL = "import time, lvqfro.tasks.ingest as i; i.open_source = lambda *_: time.sleep(999)\n"
+STALL = "import time, lvqfro.tasks.ingest as i; i.FoundSource = lambda *_: time.sleep(999)\n"
 NEWEST_STATE = "select state_name from flow_run order by start_time desc limit 1"
 
 
@@ -125,7 +125,7 @@ def test_the_configured_server_is_used_and_bad_input_gets_one_message(prefect_ap
 def test_a_plain_call_has_a_closed_server_that_outlasts_its_automations(
     alerts, used_home, table, tmp_path, monkeypatch
 ):
-    real, seen, earlier = chain.ingest, {}, set(psutil.Process().children())
+    real, seen, earlier = chain.STAGES[0], {}, set(psutil.Process().children())
 
     def ingest(state):
         url = get_current_settings().api.url

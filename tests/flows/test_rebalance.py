@@ -141,7 +141,7 @@ def test_an_async_host_gets_the_artifact_too(prefect_api, table, tmp_path):
 def test_only_transient_errors_are_retried(
     prefect_api, table, tmp_path, monkeypatch, error, failures, calls
 ):
-    real, seen = chain.ingest, []
+    real, seen = chain.STAGES[0], []
 
     def ingest(state):
         seen.append(state)

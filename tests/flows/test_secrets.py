@@ -42,7 +42,7 @@ def test_four_writers_race_from_postgres_to_s3(
         monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "not-the-blocks")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-blocks")
-    real, together = chain.publish, Barrier(4, timeout=PATIENCE)
+    real, together = chain.STAGES[-1], Barrier(4, timeout=PATIENCE)
 
     def publish(state):
         together.wait()

@@ -51,7 +51,7 @@ def test_dropping_it_is_enough(tmp_path, value):
 
 def test_validation_opens_the_output_as_users_do(tmp_path, monkeypatch):
     source = written_by_duckdb("[TIME '24:00']", tmp_path / "table.parquet")
-    monkeypatch.setattr("lvqfro.tasks.ingest.refuse_unopenable", lambda *_: None)
+    monkeypatch.setattr("lvqfro.tasks.survey.refuse_unopenable", lambda *_: None)
     with pytest.raises(InputError, match="Column 'odd'") as caught:
         lvqfro.run(source, "y", tmp_path / "out", **QUICK)
     assert validate.__file__ in [str(entry.path) for entry in caught.traceback]

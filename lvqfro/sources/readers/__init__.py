@@ -1,75 +1,80 @@
 """The registry of readers. To add one, write its file in this folder and list it in READERS.
 
 A reader is a function of a `ReadRequest`. It yields at least one `RawBatch`, and those are staged
-as Parquet, or it returns a `BlockTable` that is read in place.
+as Parquet, or it returns a `BlockTable` that is read in place. It is loaded only when it must read.
 """
 
+import os
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import NamedTuple
-
-import pyarrow as pa
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Settings
-from lvqfro.sources.address import is_postgres, without_password
+from lvqfro.sources.address import is_postgres, is_sqlite, without_password
 from lvqfro.sources.files import SourceFile
-from lvqfro.sources.listing import find_files, hive_columns
-from lvqfro.sources.raw import RawBatch, ReadRequest
-from lvqfro.sources.readers.delimited import read_text
-from lvqfro.sources.readers.delta import is_delta, read_delta
-from lvqfro.sources.readers.duckdb import is_duckdb, read_duckdb
-from lvqfro.sources.readers.excel import read_excel
-from lvqfro.sources.readers.feather import read_feather
-from lvqfro.sources.readers.json import read_json
-from lvqfro.sources.readers.parquet import read_parquet
-from lvqfro.sources.readers.postgres import read_postgres
-from lvqfro.sources.readers.sqlite import is_sqlite_file, read_sqlite
-from lvqfro.sources.readers.statistics_packages import read_sas, read_spss, read_stata
-from lvqfro.table.blocks import BlockTable
+from lvqfro.sources.listing import find_files
+from lvqfro.storage import Secrets, locate
 
-ReadFile = Callable[[SourceFile, str, Settings], Iterator[RawBatch]]
+
+@dataclass(frozen=True)
+class ReadRequest:
+    address: str
+    target: str  # as the user typed it, or "" for none
+    settings: Settings
+    secrets: Secrets
+    files: Sequence[SourceFile] = ()  # empty if the reader claimed the address itself
 
 
 class Reader(NamedTuple):
-    read: Callable[[ReadRequest], Iterator[RawBatch] | BlockTable]
+    path: str  # of its function in this folder, as module:name
     suffixes: str = ""  # of its files, with spaces between them
     magic: bytes = b"(?!)"  # a pattern of the first bytes, for a file with another suffix
     claims: Callable[[ReadRequest], bool] | None = None  # takes an address before files are listed
 
 
-def each_file(read: ReadFile) -> Callable[[ReadRequest], Iterator[RawBatch]]:
-    """A reader of all the request's files, with the columns that their folders' names hold."""
-    return partial(_read_each, read)
+def _is_duckdb(request: ReadRequest) -> bool:
+    named = request.address.lower().endswith((".duckdb", ".ddb"))
+    return named or _first_bytes(request.address)[8:12] == b"DUCK"
 
 
-def _read_each(read: ReadFile, request: ReadRequest) -> Iterator[RawBatch]:
-    keys = hive_columns(request.files)
-    target = "" if request.target in keys else request.target  # no header names it then
-    for position, file in enumerate(request.files):
-        with file.reading():
-            for origin, table, numbers in read(file, target, request.settings):
-                for key in (key for key in keys if key not in table.column_names):
-                    table = table.append_column(key, pa.repeat(keys[key][position], len(table)))
-                yield RawBatch(origin, table, numbers)
+def _is_sqlite(request: ReadRequest) -> bool:
+    return is_sqlite(request.address) or _first_bytes(request.address) == b"SQLite format 3\0"
+
+
+def _is_delta(request: ReadRequest) -> bool:
+    with suppress(InputError):  # a policy may allow a file, and no listing
+        return bool((locate(request.address, request.secrets) / "_delta_log").names())
+    return False
+
+
+def _first_bytes(address: str) -> bytes:
+    """Of a local file. Empty for any other address."""
+    path = os.path.expanduser(address)
+    if not os.path.isfile(path):
+        return b""
+    with open(path, "rb") as file:
+        return file.read(16)
 
 
 # The first that fits is taken.
 READERS = {
-    "postgresql": Reader(read_postgres, claims=lambda request: is_postgres(request.address)),
-    "duckdb": Reader(read_duckdb, claims=is_duckdb),
-    "sqlite": Reader(read_sqlite, claims=is_sqlite_file),
-    "delta": Reader(read_delta, claims=is_delta),
-    "parquet": Reader(read_parquet, ".parquet .parq .pq", b"PAR1"),
-    "feather": Reader(each_file(read_feather), ".feather .arrow .arrows .ipc", b"ARROW1"),
-    "excel": Reader(each_file(read_excel), ".xlsx .xlsm .xlsb .xls .ods", b"PK\x03\x04"),
-    "stata": Reader(each_file(read_stata), ".dta", b"<stata_dta>"),
-    "spss": Reader(each_file(read_spss), ".sav .zsav", rb"\$FL[23]"),
-    "sas": Reader(each_file(read_sas), ".sas7bdat .xpt", rb"\0{12}\xc2\xea\x81`|HEADER RECORD\*"),
-    "json": Reader(each_file(read_json), ".jsonl .ndjson .json", rb'\[\s*\{|\{\s*"'),
-    "text": Reader(each_file(read_text), ".csv .tsv .tab .psv .dat .arff", b""),
+    "postgresql": Reader("postgres:read_postgres", claims=lambda r: is_postgres(r.address)),
+    "duckdb": Reader("duckdb:read_duckdb", claims=_is_duckdb),
+    "sqlite": Reader("sqlite:read_sqlite", claims=_is_sqlite),
+    "delta": Reader("delta:read_delta", claims=_is_delta),
+    "parquet": Reader("parquet:read_parquet", ".parquet .parq .pq", b"PAR1"),
+    "feather": Reader("feather:read_feather", ".feather .arrow .arrows .ipc", b"ARROW1"),
+    "excel": Reader("excel:read_excel", ".xlsx .xlsm .xlsb .xls .ods", b"PK\x03\x04"),
+    "stata": Reader("statistics_packages:read_stata", ".dta", b"<stata_dta>"),
+    "spss": Reader("statistics_packages:read_spss", ".sav .zsav", rb"\$FL[23]"),
+    "sas": Reader(
+        "statistics_packages:read_sas", ".sas7bdat .xpt", rb"\0{12}\xc2\xea\x81`|HEADER RECORD\*"
+    ),
+    "json": Reader("json:read_json", ".jsonl .ndjson .json", rb'\[\s*\{|\{\s*"'),
+    "text": Reader("delimited:read_text", ".csv .tsv .tab .psv .dat .arff", b""),
 }
 
 

@@ -1,6 +1,5 @@
 """What the database readers share: the user's query, its columns, and the driver's errors."""
 
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,15 +24,6 @@ class Selected(NamedTuple):
     type: pa.DataType | None = None  # to cast to, if not the driver's
     unreadable: str = ""  # true in SQL for the values that the driver would change
     reason: str = ""  # what such a value is, for the message
-
-
-def first_bytes(address: str) -> bytes:
-    """Of a local file. Empty for any other address."""
-    path = os.path.expanduser(address)
-    if not os.path.isfile(path):
-        return b""
-    with open(path, "rb") as file:
-        return file.read(16)
 
 
 def local_file(name: str, address: str) -> Path:

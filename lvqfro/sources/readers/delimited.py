@@ -9,6 +9,7 @@ import clevercsv
 from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
+from lvqfro.sources.hive import each_file
 from lvqfro.sources.layout import HEAD_ROWS, find_header
 from lvqfro.sources.raw import RawBatch
 from lvqfro.sources.readers.arff import is_arff, read_arff
@@ -19,6 +20,7 @@ SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " "}
 SAMPLE_CHARACTERS = 1 << 18
 
 
+@each_file
 def read_text(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     name, encoding = str(file), file.encoding(settings.encoding)
     blocks = file.text(encoding)

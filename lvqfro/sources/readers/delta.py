@@ -2,24 +2,18 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from lvqfro.errors import InputError, LvqfroError, TransientError, import_extra
-from lvqfro.sources.raw import Origin, RawBatch, ReadRequest
+from lvqfro.sources.raw import Origin, RawBatch
+from lvqfro.sources.readers import ReadRequest
 from lvqfro.storage import Secrets, locate
 from lvqfro.table.parquet import open_parquet
 
 # One partition gives the rows in one order. The batches are small, as their strings may be long.
 ENGINE = {"datafusion.execution.target_partitions": "1", "datafusion.execution.batch_size": "2048"}
-
-
-def is_delta(request: ReadRequest) -> bool:
-    with suppress(InputError):  # a policy may allow a file, and no listing
-        return bool((locate(request.address, request.secrets) / "_delta_log").names())
-    return False
 
 
 def read_delta(request: ReadRequest) -> Iterator[RawBatch]:

@@ -8,8 +8,8 @@ import pyarrow as pa
 
 from lvqfro.errors import InputError, import_extra
 from lvqfro.sources.layout import unique_names
-from lvqfro.sources.raw import Origin, RawBatch, ReadRequest
-from lvqfro.sources.readers import database
+from lvqfro.sources.raw import Origin, RawBatch
+from lvqfro.sources.readers import ReadRequest, database
 from lvqfro.sources.readers.database import END_OF_DAY, INFINITE, Selected
 
 # The query reads this file alone: no other files, no network, and no downloaded extensions.
@@ -19,11 +19,6 @@ _READ_AS_IT_IS = re.compile(
     r"boolean|u?(tiny|small|big)int|u?integer|float|double|decimal|varchar|blob|list|array|struct|map"
 )
 _TRANSIENT = re.compile("Could not set lock")
-
-
-def is_duckdb(request: ReadRequest) -> bool:
-    named = request.address.lower().endswith((".duckdb", ".ddb"))
-    return named or database.first_bytes(request.address)[8:12] == b"DUCK"
 
 
 def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:

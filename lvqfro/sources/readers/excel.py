@@ -18,6 +18,7 @@ from python_calamine import (
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
+from lvqfro.sources.hive import each_file
 from lvqfro.sources.last_rows import check_last_rows
 from lvqfro.sources.layout import (
     HEAD_ROWS,
@@ -39,6 +40,7 @@ LEAST_FILLED_SHARE = 0.01
 Head = dict[int, list[str]]  # a sheet's first rows, by number
 
 
+@each_file
 def read_excel(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     with file.open() as content:
         workbook = content.read()

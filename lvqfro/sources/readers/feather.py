@@ -7,10 +7,12 @@ import pyarrow as pa
 
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
+from lvqfro.sources.hive import each_file
 from lvqfro.sources.layout import unique_names
 from lvqfro.sources.raw import Origin, RawBatch
 
 
+@each_file
 def read_feather(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     with file.open() as content:
         if file.first_bytes().startswith(b"ARROW1"):

@@ -13,6 +13,7 @@ import pyarrow as pa
 from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 from lvqfro.sources.files import BLOCK_BYTES, SourceFile
+from lvqfro.sources.hive import each_file
 from lvqfro.sources.layout import trim_cells
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width
 
@@ -22,6 +23,7 @@ DEEPEST = 16
 _GAP = re.compile(r"[\s,\[\]\ufeff]*")  # what may stand between records
 
 
+@each_file
 def read_json(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     encoding, first, has_plain_value = file.encoding(settings.encoding), 1, False
     for records, texts in _records(file, encoding, settings):

@@ -8,14 +8,14 @@ import pyarrow.parquet as pq
 
 from lvqfro.errors import InputError, find_column
 from lvqfro.sources.files import SourceFile
-from lvqfro.sources.listing import hive_columns
+from lvqfro.sources.hive import hive_columns
 from lvqfro.sources.raw import (
-    ReadRequest,
     check_width,
     common_schema,
     dropped_columns,
     refuse_repeated_names,
 )
+from lvqfro.sources.readers import ReadRequest
 from lvqfro.sources.spark import with_true_footer
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import BlockTable, batch_rows

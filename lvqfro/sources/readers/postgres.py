@@ -10,8 +10,8 @@ import pyarrow as pa
 from lvqfro.errors import InputError, import_extra
 from lvqfro.sources.address import without_password
 from lvqfro.sources.layout import unique_names
-from lvqfro.sources.raw import Holds, Origin, RawBatch, ReadRequest
-from lvqfro.sources.readers import database
+from lvqfro.sources.raw import Holds, Origin, RawBatch
+from lvqfro.sources.readers import ReadRequest, database
 from lvqfro.sources.readers.database import END_OF_DAY, INFINITE, Selected, fetch, identifier
 from lvqfro.storage import Secrets
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from lvqfro.errors import import_extra
-from lvqfro.sources.address import is_sqlite, sqlite_path, without_password
+from lvqfro.sources.address import sqlite_path, without_password
 from lvqfro.sources.layout import unique_names
-from lvqfro.sources.raw import Holds, Origin, RawBatch, ReadRequest
-from lvqfro.sources.readers import database
+from lvqfro.sources.raw import Holds, Origin, RawBatch
+from lvqfro.sources.readers import ReadRequest, database
 from lvqfro.sources.readers.database import fetch, identifier
 
 # By SQLite's storage class: the Arrow type, and a value of it.
@@ -24,12 +24,6 @@ _TABLES = (
     "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 )
 _TRANSIENT = re.compile("database is locked|disk I/O error")
-
-
-def is_sqlite_file(request: ReadRequest) -> bool:
-    return (
-        is_sqlite(request.address) or database.first_bytes(request.address) == b"SQLite format 3\0"
-    )
 
 
 def read_sqlite(request: ReadRequest) -> Iterator[RawBatch]:

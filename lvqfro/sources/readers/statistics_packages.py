@@ -11,20 +11,24 @@ import pyarrow as pa
 from lvqfro.errors import InputError, import_extra
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
+from lvqfro.sources.hive import each_file
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width
 
 # A compressed file is decoded from its start for each chunk, so chunks are large.
 CHUNK_CELLS = 5_000_000
 
 
+@each_file
 def read_stata(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     return _read("read_dta", "stata", file, settings)
 
 
+@each_file
 def read_spss(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     return _read("read_sav", "spss", file, settings)
 
 
+@each_file
 def read_sas(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     is_transport = file.first_bytes().startswith(b"HEADER RECORD")
     return _read("read_xport" if is_transport else "read_sas7bdat", "sas", file, settings)

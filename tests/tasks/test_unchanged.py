@@ -1,0 +1,99 @@
+"""An unchanged source is known by its bytes, and a changed one is never taken for it."""
+
+import gzip
+import os
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import pytest
+
+import lvqfro
+from lvqfro.upkeep import rollback
+from lvqfro.versions import Store
+from tests.tables import base
+
+QUICK = {"method": "joint", "evaluate": False}
+MODELLING = {"great_expectations", "lightgbm", "numba", "prefect", "scipy", "sklearn"}
+
+
+@pytest.fixture
+def table():
+    X, y = base(160, 40)
+    return X.assign(y=y)
+
+
+@pytest.fixture
+def source(table, tmp_path):
+    table.to_csv(tmp_path / "table.csv", index=False)
+    return tmp_path / "table.csv"
+
+
+def night(source, **settings):
+    result = lvqfro.run(source, "y", source.parent / "out", **QUICK | settings)
+    return result.status, result.version
+
+
+def loaded_by_an_unchanged_night(source, *options):
+    arguments = ["run", str(source), "--target", "y", "--output", str(source.parent / "out")]
+    arguments += ["--direct", "--method", "joint", "--no-evaluate", *options]
+    code = f"import sys; from lvqfro.cli import main; main({arguments}); print(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed.startswith("Unchanged")
+    return set(printed.split())
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_unchanged_files_are_not_parsed(table, tmp_path, kind):
+    source = tmp_path / f"table.{kind}"
+    getattr(table, f"to_{kind}")(source, index=False)
+    night(source)
+    assert not loaded_by_an_unchanged_night(source) & {"numpy", "pandas", "pyarrow", *MODELLING}
+
+
+def test_an_unchanged_database_loads_no_model_and_is_always_read(table, tmp_path):
+    source = tmp_path / "shop.db"
+    with closing(sqlite3.connect(source, isolation_level=None)) as connection:
+        connection.execute("PRAGMA journal_mode = WAL")
+        table.to_sql("rows", connection, index=False)
+        night(source)
+        assert not loaded_by_an_unchanged_night(source) & MODELLING
+        before = source.read_bytes()
+        connection.execute("UPDATE rows SET x = x + 0.001 WHERE rowid = 1")
+        assert source.read_bytes() == before
+        assert night(source) == ("published", 2)
+
+
+def test_one_byte_is_a_change_whatever_the_size_and_time(source):
+    night(source)
+    before, status = source.read_bytes(), source.stat()
+    at = before.index(b".") + 1
+    source.write_bytes(before[:at] + (b"1" if before[at] != ord("1") else b"2") + before[at + 1 :])
+    os.utime(source, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert night(source) == ("published", 2)
+    rollback(Store(source.parent / "out"))
+    assert night(source) == ("unchanged", 3)
+
+
+def test_settings_limits_and_lost_files_count_although_the_bytes_are_the_same(source):
+    night(source)
+    with pytest.raises(lvqfro.InputError, match="max_columns"):
+        night(source, max_columns=1)
+    assert night(source, text_columns=["y"], accept_source_change=True) == ("published", 2)
+    assert night(source, accept_source_change=True) == ("published", 3)
+    (source.parent / "out/latest/rules.parquet").unlink()
+    assert night(source) == ("published", 4)
+
+
+@pytest.mark.parametrize("record", [None, b"\xff", b""])
+def test_the_same_rows_in_other_bytes_or_without_the_record_are_unchanged(source, record):
+    night(source)
+    keys = source.parent / "out/.work/last-keys"
+    keys.unlink()
+    if record is not None:
+        keys.write_bytes(record)
+    assert night(source) == ("unchanged", 1)
+    packed = source.with_suffix(".csv.gz")
+    packed.write_bytes(gzip.compress(source.read_bytes()))
+    assert night(packed) == ("unchanged", 1)
