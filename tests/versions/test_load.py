@@ -112,7 +112,8 @@ def test_released_versions_load():
         for version in Store(output).versions():
             X, y = lvqfro.load(output, version.number)
             X_test, _ = lvqfro.load(output, version.number, part="holdout")
-            assert set(y) == {0, 1} and len(X_test) == version.manifest.source.holdout_rows
+            assert version.manifest.rare or set(y) == {0, 1}
+            assert len(X_test) == version.manifest.source.holdout_rows
             assert (X.dtypes == X_test.dtypes).all() and not X.columns.str.endswith("_id").any()
 
 

@@ -1,8 +1,8 @@
-"""Outputs that releases wrote in format 1, each with two versions. Their files are never edited."""
+"""Outputs that releases wrote, each with two versions. Their files are never edited."""
 
 import shutil
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pytest
@@ -19,8 +19,9 @@ class Released(NamedTuple):
     source: Path  # each version was made from its first rows
     rows: tuple[int, int]
     id_column: str
-    shares: dict[str, float]
+    settings: dict[str, Any]
     parts: tuple[str, ...]
+    target: str = "status"
 
 
 LOANS = Released(STORED / "loans.csv", (300, 320), "loan_id", {"holdout": 0.2}, ("holdout",))
@@ -32,9 +33,26 @@ CLAIMS = Released(
     {"holdout": 0.2, "validation_share": 0.1},
     ("holdout", "validation"),
 )
+# Written by release 0.3.0, with their ledgers. Version 1 is joint, and version 2 has a teacher.
+MEMBERS = Released(
+    STORED.with_name("format-1-teacher") / "members.csv",
+    (400, 440),
+    "member_id",
+    {"holdout": 0.2},
+    ("holdout",),
+)
+REPAIRS = Released(
+    STORED.with_name("format-2") / "repairs.csv",
+    (400, 440),
+    "repair_id",
+    {"holdout": 0.2, "rare": "high"},
+    ("holdout",),
+    "cost",
+)
+RARE_COST = 1187  # the fence that version 1 chose
 
 
-@pytest.fixture(params=[LOANS, CLAIMS], ids=["loans", "claims"])
+@pytest.fixture(params=[LOANS, CLAIMS, MEMBERS, REPAIRS], ids=lambda each: each.source.stem)
 def released(request):
     return request.param
 
@@ -61,7 +79,10 @@ def test_every_part_opens_whole(released, output):
             lvqfro.read(output, version, part=part) for part in ("data", "lineage", "rules")
         )
         counts = {count.label: count.after for count in Store(output).get(version).manifest.classes}
-        assert data.status.value_counts().to_dict() == counts
+        labels = data[released.target]
+        if released is REPAIRS:
+            labels = (labels > RARE_COST).map({True: "high", False: "ordinary"})
+        assert labels.value_counts().to_dict() == counts
         assert len(lineage) == len(data)
         assert set(lineage.rule.dropna()) <= set(rules.rule)
 
@@ -81,8 +102,43 @@ def test_the_stopped_run_is_read():
     assert "'amount' has far larger values" in stop.reason
 
 
+def test_the_stored_teacher_scores_fresh_rows_as_its_release_did():
+    expected = pd.read_csv(MEMBERS.source.with_name("teacher-scores.csv"))
+    teacher = lvqfro.read(MEMBERS.source.with_name("output"), part="teacher")
+    scores = teacher.predict_proba(pd.read_csv(MEMBERS.source)[440:])
+    assert list(teacher.classes_) == ["left", "stayed"]
+    assert scores[:, 0] == pytest.approx(expected.left.to_numpy(), rel=1e-6)
+
+
+def test_a_numeric_target_loads_with_its_own_values():
+    output, source = REPAIRS.source.with_name("output"), pd.read_csv(REPAIRS.source)
+    assert Store(output).get().manifest.format_version == 2
+    parts = [lvqfro.load(output, rows="real", part=part) for part in ("train", "holdout")]
+    assert sorted(pd.concat([y for _, y in parts])) == sorted(source.cost[:440])
+    assert list(parts[0][0]) == list(lvqfro.to_features(source, output)) == ["age", "km", "vehicle"]
+
+
+@pytest.mark.parametrize("released", [MEMBERS, REPAIRS], ids=lambda each: each.source.stem)
+def test_the_next_night_goes_by_the_stored_sample_and_ledger(released, output):
+    for part in ("data", "holdout"):  # from which both could be rebuilt
+        shutil.rmtree(Store(output).get().folder.path / part)
+    earlier = Store(output).get().manifest
+    manifest = run(
+        released.source, output, released.target, method="joint", **released.settings
+    ).manifest
+    assert manifest.comparison.added_rows.rows == 40
+    assert manifest.rare == earlier.rare
+    assert not [note for note in manifest.notes if "anew" in note]
+    before, after = (
+        set(lvqfro.read(each, part="holdout")[released.id_column])
+        for each in (released.source.with_name("output"), output)
+    )
+    assert before <= after
+
+
 def test_it_takes_a_new_version_whose_rows_keep_their_sides(released, output):
-    result = run(released.source, output, "status", method="joint", force=True, **released.shares)
+    settings = {"method": "joint", "force": True, **released.settings}
+    result = run(released.source, output, released.target, **settings)
     assert (result.version, result.manifest.comparison.previous) == (3, 2)
     before, after = (real_rows(released, output, version).part for version in (2, 3))
     assert after[before.index].equals(before)
