@@ -47,6 +47,13 @@ def save(table, folder, **options):
     return folder / "source.parquet"
 
 
+def corrupt_page(file):
+    """Damage a Parquet file's first page, and leave its footer whole."""
+    with open(file, "r+b") as content:
+        content.seek(4)
+        content.write(b"x" * 40)
+
+
 def run(source, output, target="y", **settings):
     """Run the chain directly, by default without evidence."""
     settings = Settings(**{"evaluate": False, **settings})

@@ -21,6 +21,7 @@ from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.parquet import open_parquet
 from lvqfro.table.target import Target
 from lvqfro.table.values import Values, plain, take, take_rows
+from lvqfro.versions.errors import unless_damaged
 
 MOST_ROWS = 500_000
 MOST_CELLS = 8_000_000  # 64 MB
@@ -97,13 +98,12 @@ class RowSample:
 
     @classmethod
     def read(cls, file: Location) -> "RowSample | None":
-        """None if it is missing or damaged, which must not block the run that replaces it."""
-        try:
+        """None if it is missing or damaged."""
+        with unless_damaged():
             with open_parquet(file) as content:
                 table = content.read()
             return cls(Layout.model_validate_json((table.schema.metadata or {})[b"layout"]), table)
-        except (FileNotFoundError, ValueError, KeyError):
-            return None
+        return None
 
 
 def plan_sample(

@@ -21,6 +21,7 @@ from lvqfro.table.blocks import BlockTable, Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget, rare_values
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.versions.catalog import Version
+from lvqfro.versions.errors import unless_damaged
 from lvqfro.versions.targets import stored_target
 
 STATISTICS_FILE = "drift/statistics.json"
@@ -73,12 +74,12 @@ def observe(
 def read_observed(version: Version, with_sample: bool = True) -> Observed:
     """What earlier releases did not store, or is damaged, is taken from the version's rows."""
     manifest, statistics = version.manifest, None
-    with suppress(FileNotFoundError, ValueError):
+    with unless_damaged():
         content = (version.folder / STATISTICS_FILE).read_bytes()
         statistics = SourceStatistics.model_validate_json(content)
     sample = RowSample.read(version.folder / SAMPLE_FILE) if with_sample else None
     if not statistics or (with_sample and not sample):
-        with suppress(FileNotFoundError, pa.ArrowInvalid, InputError):
+        with suppress(InputError), unless_damaged():
             measured, rows = _observe_files(version)
             # Rows that the version left out would count as added.
             if measured.rows == manifest.source.rows:

@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.records import EMPTY_TERM
-from lvqfro.errors import CheckFailed, LvqfroError
 from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.conditions import UncountedRule, count_rules, in_range, is_category, is_null
 from lvqfro.report.covering import RuleSearch
@@ -23,21 +22,10 @@ from lvqfro.wording import in_turns
 
 
 def recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:
-    if not any(map(in_rules, version.manifest.source.profile)):
-        return []
-    try:
-        return _recount(version, labels, limit, in_full)
-    except LvqfroError:
-        raise
-    except (OSError, pa.ArrowInvalid) as error:
-        raise CheckFailed(
-            f"Cannot read version {version.number}: {error}. `lvqfro verify` shows what is damaged."
-        ) from None
-
-
-def _recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:
     manifest, threads = version.manifest, thread_map(-1)
     columns = list(filter(in_rules, read_profile(version.folder, manifest.source.profile)))
+    if not columns:
+        return []
     real, new = _real_and_new_rows(version, [manifest.target, *(c.name for c in columns)])
     target = stored_target(manifest, real, threads)
     sizes = sample_sizes(real, target, np.isin(target.names, labels))

@@ -6,14 +6,12 @@ from lvqfro.errors import InputError
 from lvqfro.records.rules import ReadableRule
 from lvqfro.storage import Location
 from lvqfro.versions import Version
-from lvqfro.versions.profile import read_records
+from lvqfro.versions.errors import reading
 from lvqfro.wording import in_turns, some
 
 RULES_FILE = "main-rules.json"
 # What is passed around, such as the report, describes no fewer real rows than this at once.
 LEAST_SHARED_ROWS = 5
-
-
 _RULES = TypeAdapter(list[ReadableRule])
 
 
@@ -37,12 +35,13 @@ def main_rules(
     if label is not None and label not in (labels := [count.label for count in classes]):
         raise InputError(f"There is no class {label!r}. The classes are {some(labels, 20)}.")
     labels = [c.label for c in classes if label in (None, c.label) and c.new_rows]
-    if RULES_FILE in version.manifest.files and not all_columns:
-        rules = read_records(version.folder / RULES_FILE, _RULES)
-    else:
-        from lvqfro.report.rule_files import recount  # which loads pyarrow
+    with reading(f"version {version.number}"):
+        if RULES_FILE in version.manifest.files and not all_columns:
+            rules = _RULES.validate_json((version.folder / RULES_FILE).read_bytes())
+        else:
+            from lvqfro.report.rule_files import recount  # which loads pyarrow
 
-        rules = recount(version, labels, limit, all_columns)
+            rules = recount(version, labels, limit, all_columns)
     rules = [rule for rule in rules if rule.real_rows >= least_rows]
     by_class = [[rule for rule in rules if rule.label == name] for name in labels]
     return sorted(in_turns(by_class, limit), key=lambda rule: labels.index(rule.label))

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
-import pyarrow as pa
 
 from lvqfro.columns.roles import Column, Role, feature_columns
 from lvqfro.errors import find_column, quoted
@@ -18,6 +17,7 @@ from lvqfro.splits.sides import Side
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
+from lvqfro.versions.errors import unless_damaged
 
 # A change in one of these draws the sides anew.
 _DRAWING = ("seed", "holdout", "cutoff")
@@ -105,10 +105,11 @@ def rebuild_ledger(
     """From a version's files, which is all that earlier releases kept. None if they are damaged."""
     # Times are not wanted, and their column may have had another type.
     reader = replace(reader, by=reader.by.model_copy(update={"time_column": None}))
-    try:
+    parts = {}
+    with unless_damaged():
         parts = {part: reader.read(rows, mapper) for part, rows in version.real_rows().items()}
-    except (FileNotFoundError, pa.ArrowInvalid):
-        return None  # running again is how a damaged version is replaced, so this must not stop
+    if not parts:
+        return None
     identities = Identities.join([keys.identities for keys in parts.values()])
     groups = np.concatenate([keys.groups for keys in parts.values()])
     sides = np.concatenate([np.full(len(k.labels), _SIDES[p], np.int8) for p, k in parts.items()])

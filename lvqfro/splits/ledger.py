@@ -7,14 +7,12 @@ A run writes its ledger just before it commits, and deletes those that it read j
 runs that race, or die in between, leave several ledgers, and the next run goes by all of them.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import ValidationError
 
 from lvqfro.core.arrays import Ints
 from lvqfro.records.evidence import SetAside
@@ -24,6 +22,7 @@ from lvqfro.splits.matching import Match, match_rows
 from lvqfro.storage import Location
 from lvqfro.table.parquet import open_parquet
 from lvqfro.versions.catalog import Catalog
+from lvqfro.versions.errors import unless_damaged
 
 # Rows that have left the source are remembered up to the larger of these, the latest first.
 DEPARTED_ROWS = 1_000_000
@@ -90,7 +89,10 @@ class LedgerUpdate:
         metadata = {"draw": ledger.draw.model_dump_json(), "source_rows": str(ledger.source_rows)}
         with (_folder(output) / f"{run_id}.parquet").create() as file:
             table = pa.table(columns, metadata=metadata)
-            pq.write_table(table, file, use_dictionary=False, compression="zstd")
+            # Any bytes read as hashes, so only a checksum shows that they are damaged.
+            pq.write_table(
+                table, file, use_dictionary=False, compression="zstd", write_page_checksum=True
+            )
 
     def delete_replaced(self) -> None:
         for file in self.replaced:
@@ -108,7 +110,7 @@ def read_ledgers(output: Catalog) -> tuple[list[Ledger], list[Location]]:
     while True:
         files, ledgers = ledger_files(output), []
         for file in files:
-            with suppress(FileNotFoundError, pa.ArrowInvalid, KeyError, ValidationError):
+            with unless_damaged():
                 ledgers.append(_read(file))
         # Another run may have replaced one meanwhile.
         if len(ledgers) == len(files) or all(file.is_file() for file in files):
@@ -116,7 +118,7 @@ def read_ledgers(output: Catalog) -> tuple[list[Ledger], list[Location]]:
 
 
 def _read(location: Location) -> Ledger:
-    with open_parquet(location) as file:
+    with open_parquet(location, page_checksum_verification=True) as file:
         metadata = file.schema_arrow.metadata or {}
         columns = {name: file.read([name])[0].to_numpy() for name in file.schema_arrow.names}
     cells = {name.removeprefix(_CELL): c for name, c in columns.items() if name.startswith(_CELL)}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from lvqfro.errors import CheckFailed, InputError, LvqfroError, quoted
 from lvqfro.records.manifest import FORMAT_VERSION, Manifest, VersionSummary
 from lvqfro.storage import Location, Secrets, locate
+from lvqfro.versions.errors import reading
 from lvqfro.versions.stopped import StoppedRuns
 
 if TYPE_CHECKING:
@@ -56,8 +57,6 @@ class Version:
 
     def read(self, part: str = "data") -> "pa.Table":
         """A whole part, with exactly the schema that was written."""
-        import pyarrow as pa
-
         from lvqfro.table.parquet import parquet_table
 
         files = self.files(part)
@@ -65,15 +64,8 @@ class Version:
             option = SET_ASIDE_BY.get(part)
             remedy = f" Run with {option} to set rows aside." if option else ""
             raise InputError(f"Version {self.number} has no {part}.{remedy}")
-        try:
+        with reading(f"version {self.number}"):
             return parquet_table(files).to_arrow()
-        except LvqfroError:
-            raise
-        except (OSError, pa.ArrowInvalid) as error:
-            raise CheckFailed(
-                f"Cannot read version {self.number}: {error}. "
-                "If it was not pruned just now, `lvqfro verify` shows what is damaged."
-            ) from None
 
 
 class Catalog:

@@ -1,10 +1,11 @@
-"""The operating system's errors on an output, as messages for the user."""
+"""What the errors of writing to an output, or of reading its files, mean for the user."""
 
 import errno
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lvqfro.errors import InputError, LvqfroError, TransientError
+from lvqfro.errors import CheckFailed, InputError, LvqfroError, TransientError
 from lvqfro.storage import Location
 
 TRANSIENT = {errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.ESTALE, errno.ETIMEDOUT}
@@ -23,3 +24,30 @@ def writing_to(output: Location) -> Iterator[None]:
         if isinstance(error, FileExistsError | NotADirectoryError):
             cause = f"Cannot write to {output}: a file is in the way of {error.filename}."
         raise InputError(f"{cause} The output must be a folder that you may write to.") from None
+
+
+@contextmanager
+def reading(what: str | Location) -> Iterator[None]:
+    """For a version's files that the user asked for."""
+    try:
+        yield
+    except LvqfroError:
+        raise
+    except (OSError, EOFError, ValueError, zlib.error) as error:
+        cause = str(error).partition("\n")[0]  # later lines can quote the file
+        raise CheckFailed(
+            f"Cannot read {what}: {cause}. "
+            "If it was not pruned just now, `lvqfro verify` shows what is damaged."
+        ) from None
+
+
+@contextmanager
+def unless_damaged() -> Iterator[None]:
+    """Leave the block at a missing or damaged file, so that a run can go on and replace it."""
+    try:
+        yield
+    except (OSError, ValueError, KeyError) as error:
+        # Arrow's error for a corrupt page is an OSError too. A disk's has a number, and may pass.
+        is_of_disk = getattr(error, "errno", None) not in (None, errno.ENOENT)
+        if is_of_disk or isinstance(error, LvqfroError):
+            raise

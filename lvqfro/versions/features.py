@@ -12,6 +12,7 @@ from lvqfro.records.profile import ColumnProfile
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import is_scalar, is_text, plain, take_rows
 from lvqfro.versions.catalog import Version
+from lvqfro.versions.errors import reading
 
 # Release 0.2 let a model learn from some copied columns. These were its limits.
 SAMPLED_ROWS = 20_000  # beside the rare ones
@@ -27,8 +28,9 @@ def frame_shape(version: Version) -> FrameShape:
     if kinds is None:
         kinds = _features_of_release_0_2(version)
     categorical = [name for name, kind in kinds.items() if kind == "category"]
-    table = parquet_table(version.files("data"))
-    return FrameShape.of(table.schema, kinds, table.batches(categorical))
+    with reading(f"version {version.number}"):
+        table = parquet_table(version.files("data"))
+        return FrameShape.of(table.schema, kinds, table.batches(categorical))
 
 
 def _features_of_release_0_2(version: Version) -> dict[str, FeatureKind]:

@@ -3,20 +3,20 @@
 import base64
 import gzip
 import json
-import zlib
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.boosting import lightgbm
-from lvqfro.errors import CheckFailed, InputError, LvqfroError
+from lvqfro.errors import InputError
 from lvqfro.methods.teacher import Blend
 from lvqfro.methods.teacher_classifier import TeacherClassifier
 from lvqfro.models.frames import FrameShape
 from lvqfro.records.manifest import TEACHER_FILE
 from lvqfro.storage import Location
 from lvqfro.versions.catalog import Version
+from lvqfro.versions.errors import reading
 
 COMPRESSION_LEVEL = 3  # higher ones take several times as long, and save a tenth
 
@@ -49,12 +49,8 @@ def read_teacher(version: Version) -> TeacherClassifier:
             "stored, and not by releases 0.1 and 0.2. lvqfro.TeacherClassifier fits one."
         )
     file = version.folder / TEACHER_FILE
-    try:
+    with reading(file):
         fields = json.loads(gzip.decompress(file.read_bytes()))
-    except LvqfroError:
-        raise
-    except (OSError, EOFError, ValueError, zlib.error):
-        raise CheckFailed(f"Cannot read {file}. `lvqfro verify` shows what is damaged.") from None
     models = {
         model["class"]: Blend(
             [lightgbm.Booster(model_str=text) for text in model["boosters"]],

@@ -16,7 +16,7 @@ from lvqfro.splits import splitting
 from lvqfro.tasks import compare as compare_stage
 from lvqfro.versions import Store, compare, prune, rollback, stopped
 from tests.monitoring.nights import orders
-from tests.tables import publish, run
+from tests.tables import corrupt_page, publish, run
 
 HISTORY = orders(3000, 0)
 DAY = orders(400, 1)
@@ -127,13 +127,18 @@ def test_another_table_waits_to_be_accepted(store):
     assert store.numbers() == [2]
 
 
-def test_damaged_files_skip_no_check_that_can_be_made_and_block_no_run(store):
+def overwrite(file):
+    file.write_bytes(b"damaged")
+
+
+@pytest.mark.parametrize("damage", [overwrite, corrupt_page])
+def test_damaged_files_skip_no_check_that_can_be_made_and_block_no_run(store, damage):
     for file in (store.get().folder.path / "drift").iterdir():
-        file.write_bytes(b"damaged")
+        damage(file)
     with pytest.raises(CheckFailed, match="In the 400 added rows"):
         night(HISTORY, IN_CENTS)
     for file in (store.get().folder.path / "data").iterdir():
-        file.write_bytes(b"damaged")
+        damage(file)
     assert night(HISTORY, DAY).added_rows is None
 
 

@@ -1,11 +1,13 @@
 """A row keeps its side from one version to the next."""
 
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
@@ -15,9 +17,9 @@ import lvqfro
 from lvqfro.versions.retention import remove_old_versions
 from lvqfro.versions.store import publish_again
 from tests.evaluation.tables import customers, event
-from tests.released.test_format_1 import STORED
+from tests.released.test_outputs import STORED
 from tests.splits.nights import Nights
-from tests.tables import publish
+from tests.tables import corrupt_page, publish
 
 TABLE = event().to_pandas()
 TIMED = event(900).to_pandas().assign(t=np.arange(900))
@@ -249,11 +251,19 @@ def test_rows_that_majority_share_left_out_keep_their_side(tmp_path, settings):
     assert found[0] == found[1] == found[2]
 
 
-def test_a_lost_ledger_is_rebuilt_from_the_version_with_a_note(tmp_path):
+def alter_a_hash(file):
+    cells = pq.read_metadata(file).row_group(0).column(4)
+    content = bytearray(file.read_bytes())
+    content[cells.data_page_offset + cells.total_compressed_size // 2] ^= 1
+    file.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [os.remove, corrupt_page, alter_a_hash])
+def test_a_lost_ledger_is_rebuilt_from_the_version_with_a_note(tmp_path, damage):
     settings = {"majority_share": 0.3, "holdout": 0.2, "method": "joint"}
     publish(TABLE, tmp_path, **settings)
     held = held_out(tmp_path, "x0")
-    shutil.rmtree(tmp_path / "out/.work")
+    damage(*(tmp_path / "out/.work/sides").iterdir())
     notes = publish(TABLE.assign(x1=TABLE.x1 + 0.01), tmp_path, **settings).manifest.notes
     assert held_out(tmp_path, "x0") == held
     assert "incomplete or damaged" in notes[0]

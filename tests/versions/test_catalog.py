@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 import subprocess
@@ -9,9 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from lvqfro.errors import CheckFailed, InputError
+from lvqfro.errors import CheckFailed, InputError, TransientError
 from lvqfro.table.parquet import write_parquet
 from lvqfro.versions import Store, catalog, describe_files, prune, read, rollback, verify
+from lvqfro.versions.errors import unless_damaged
 from tests.tables import ROOT
 from tests.versions.publishing import FILES, manifest, publish
 
@@ -216,3 +218,9 @@ def test_reading_needs_no_file_locks(local):
     done = subprocess.run([sys.executable, "-c", code, str(local.root)], capture_output=True)
     assert done.stdout == b"3\n"
     assert b"InputError: Writing to a local output needs POSIX file locks" in done.stderr
+
+
+@pytest.mark.parametrize("error", [OSError(errno.EIO, "disk"), TransientError("server")])
+def test_a_fault_that_may_pass_is_not_taken_for_damage(error):
+    with pytest.raises(type(error)), unless_damaged():
+        raise error
