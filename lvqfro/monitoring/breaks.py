@@ -77,12 +77,12 @@ class ColumnCheck(NamedTuple):
     usual: Usual
 
     def findings(self) -> Iterator[Finding]:
-        if self.rows < ENOUGH_ROWS:
-            return
-        units = self._other_units()
-        for check, text in (self._nulls(), self._stuck(), units if units[1] else self._far_out()):
-            if text:
-                yield Finding(check, f"column {self.new.name!r} {text}", self.new)
+        if self.rows >= ENOUGH_ROWS:
+            units = self._other_units() or self._far_out()
+            yield from filter(None, [self._nulls(), self._stuck(), units])
+
+    def _finding(self, check: str, text: str) -> Finding:
+        return Finding(check, f"column {self.new.name!r} {text}", self.new)
 
     @property
     def _values(self) -> float:
@@ -96,12 +96,12 @@ class ColumnCheck(NamedTuple):
         """Of a share of the rows. A few edited rows can pass for added ones, so some may remain."""
         return before * self.rows >= ENOUGH_ROWS and now <= (1 - MOSTLY) * before
 
-    def _nulls(self) -> tuple[str, str]:
+    def _nulls(self) -> Finding | None:
         before, now = self.old.null_share, self.new.null_share
         # A column that is sparse anyway is only broken if it is empty where it should have values.
         emptied = self._nearly_gone(1 - before, 1 - now)
         if now - before < NULL_RISE and not emptied:
-            return "nulls", ""
+            return None
         if self.scope == "changed":  # values that are cleared are all null, however ordinary
             broken = before < SELDOM
         else:
@@ -109,19 +109,20 @@ class ColumnCheck(NamedTuple):
             most = max([before, *(night.null_share for night in self.usual.column(self.old))])
             gross = now - most >= NULL_RISE and (most < SELDOM or now >= MOSTLY)
             broken = gross or self._nearly_gone(1 - most, 1 - now)
-        return "nulls", f"is {now:.0%} null, against {before:.0%} before" if broken else ""
+        text = f"is {now:.0%} null, against {before:.0%} before"
+        return self._finding("nulls", text) if broken else None
 
-    def _stuck(self) -> tuple[str, str]:
+    def _stuck(self) -> Finding | None:
         old, new = self.old, self.new
-        if self._values < ENOUGH_ROWS:
-            return "constant", ""
         if (
-            (top := top_share(new)) < MOSTLY
-            or new.kind == "time"
+            self._values < ENOUGH_ROWS
             or not old.distinct
-            or self._follows_the_date()
+            or (new.kind == "time" and not new.is_amount)
         ):
-            return "constant", ""
+            return None
+        top = top_share(new)
+        if top < MOSTLY or self._follows_the_date():
+            return None
         if earlier := comparable_quantiles(old, new):
             value = median(new.quantiles)
             shown, share = f"{value:,.6g}", earlier.count(value) / len(earlier)
@@ -132,9 +133,9 @@ class ColumnCheck(NamedTuple):
             shown, share = repr(name), old.categories.get(name, 0.0)
             filler, zeroed = not share, False
         else:
-            return "constant", ""
+            return None
         if not self._nearly_gone(1 - share, 1 - top) or (top_share(old) >= MOSTLY and not zeroed):
-            return "constant", ""
+            return None
         if self.scope == "changed":  # ordinary updates also set many rows to one value
             stuck = filler and share < SELDOM and new.kind == "number"
         else:
@@ -148,24 +149,20 @@ class ColumnCheck(NamedTuple):
                 telling = share < 0.5 and (new_values or (filler and old.distinct >= ENOUGH_VALUES))
             stuck = varied and (self.scope == "whole" or self.usual.established or telling)
             stuck |= zeroed and not self._belongs_to_its_night()
-        return (
-            "constant",
-            f"is {'always' if top == 1 else 'nearly always'} {shown}, unlike before"
-            if stuck
-            else "",
-        )
+        text = f"is {'always' if top == 1 else 'nearly always'} {shown}, unlike before"
+        return self._finding("constant", text) if stuck else None
 
-    def _other_units(self) -> tuple[str, str]:
+    def _other_units(self) -> Finding | None:
         new, earlier = self.new, comparable_quantiles(self.old, self.new)
-        if new.kind != "number" or not earlier or self._values < ENOUGH_ROWS:
-            return "units", ""
+        if not new.is_amount or not earlier or self._values < ENOUGH_ROWS:
+            return None
         before, now = (sorted(abs(v) for v in values if v) for values in (earlier, new.quantiles))
         if not before or len(now) < 2:
-            return "units", ""
+            return None
         factor = _scale_factor(before, now)
         size = max(factor, 1 / factor)
         if size < SMALL_UNIT_FACTOR or self._follows_the_date():
-            return "units", ""
+            return None
         inside = share_up_to(earlier[-1], new.quantiles) - share_up_to(earlier[0], new.quantiles)
         beyond = sum(not before[0] <= value <= before[-1] for value in now) / len(now)
         if top_share(new) == 1:  # one value a night sets a record now and then
@@ -183,31 +180,29 @@ class ColumnCheck(NamedTuple):
         direction = "larger" if factor > 1 else "smaller"
         figures = f"its median size is {median(now):,.6g}, against {median(before):,.6g} before"
         text = f"has far {direction} values, as if in other units: {figures}"
-        return direction, text if broken else ""
+        return self._finding(direction, text) if broken else None
 
-    def _far_out(self) -> tuple[str, str]:
+    def _far_out(self) -> Finding | None:
         """Other units in only some of the rows."""
         earlier = comparable_quantiles(self.old, self.new)
-        before = [abs(value) for value in earlier if value]
-        if self.new.kind != "number" or not before or not self._has_long_past:
-            return "units", ""
+        greatest = max(map(abs, earlier), default=0)
+        if not self.new.is_amount or not greatest or not self._has_long_past:
+            return None
         now = [abs(value) for value in self.new.quantiles]
         # The least magnitude is only known where it is the least value.
         least = earlier[0] / FAR_FACTOR if earlier[0] > 0 else 0
         shares = {
-            "larger": sum(value > FAR_FACTOR * max(before) for value in now) / len(now),
+            "larger": sum(value > FAR_FACTOR * greatest for value in now) / len(now),
             "smaller": sum(0 < value < least for value in now) / len(now),
         }
         direction, share = max(shares.items(), key=lambda item: item[1])
         few = share < FAR_SHARE or share * self._values < ENOUGH_ROWS or top_share(self.new) == 1
         if few or self._follows_the_date():
-            return "units", ""
+            return None
         if any(night.distance > NIGHTLY_DISTANCE for night in self.usual.column(self.old)):
-            return "units", ""  # some nights are far out anyway
-        return (
-            direction,
-            f"has far {direction} values than any before in about {share:.0%} of its cells",
-        )
+            return None  # some nights are far out anyway
+        text = f"has far {direction} values than any before in about {share:.0%} of its cells"
+        return self._finding(direction, text)
 
     def _belongs_to_its_night(self) -> bool:
         distances = [night.distance for night in self.usual.column(self.old)]
@@ -218,8 +213,8 @@ class ColumnCheck(NamedTuple):
         old, new = self.old, self.new
         if advances(old, new, self.rows / self.old_rows):
             return True
-        words = set(ColumnName(new.name).words)
-        named = ColumnName(new.name).words[-1] in CALENDAR_WORDS or words >= {"day", "of"}
+        words = ColumnName(new.name).words
+        named = words[-1] in CALENDAR_WORDS or {"day", "of"} <= set(words)
         if not (old.quantiles and new.quantiles):
             return named
         if any(value % 1 for value in old.quantiles + new.quantiles):

@@ -73,7 +73,7 @@ def _shifts(
     if old.categories and new.categories:
         yield _category_shift(old.categories, new.categories, sizes, rate)
     elif earlier := comparable_quantiles(old, new):
-        yield _quantile_shift(earlier, new.quantiles, new.kind == "time", _noise(sizes, rate))
+        yield _quantile_shift(earlier, new.quantiles, not new.is_amount, _noise(sizes, rate))
 
 
 def comparable_quantiles(old: ColumnStatistics, new: ColumnStatistics) -> list[float]:
@@ -95,7 +95,7 @@ def advances(old: ColumnStatistics, added: ColumnStatistics, growth: float) -> b
     earlier = comparable_quantiles(old, added)
     if not earlier:
         return False
-    if added.kind == "time":
+    if added.is_date:
         return all(now >= before for before, now in zip(earlier, added.quantiles, strict=True))
     if added.quantiles[0] < earlier[-2] or added.quantiles[-1] <= earlier[-1]:
         return False

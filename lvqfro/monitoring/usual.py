@@ -72,7 +72,7 @@ class Usual:
         size = max(
             1, min(round(self._night_rows * sample.layout.share), len(rows) // LEAST_REPLAYED)
         )
-        dated = [c for c in self._old.columns if c.kind == "time" and c.quantiles]
+        dated = [c for c in self._old.columns if c.is_date and c.quantiles]
         dated = [c for c in dated if sample.has_values(c.name) and not c.null_share]
         if dated:
             # The date of a row's own event is the latest that most rows can hold.

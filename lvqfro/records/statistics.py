@@ -18,6 +18,15 @@ class ColumnStatistics(Record):
     quantiles: list[float] = []  # evenly spaced, from the least value to the greatest
     categories: dict[str, float] = {}  # the shares of the commonest
 
+    @property
+    def is_date(self) -> bool:
+        """Unlike a duration or a time of day, it moves on from night to night."""
+        return self.kind == "time" and not self.type.startswith(("duration", "time32", "time64"))
+
+    @property
+    def is_amount(self) -> bool:
+        return self.kind == "number" or self.type.startswith("duration")
+
 
 class ColumnNight(Record):
     """One column in one night's added rows."""

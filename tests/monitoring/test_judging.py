@@ -48,6 +48,17 @@ def test_other_units_in_a_part_of_the_added_rows_stop(night):
     assert "'age' has far larger values than any before in about 2" in found
 
 
+def test_a_duration_is_judged_as_an_amount_and_not_as_a_date():
+    def waiting(rows, factor=1):
+        return rows.assign(km=pd.to_timedelta((rows.km * 60 * factor).round(), unit="s"))
+
+    history = waiting(HISTORY)
+    Nights(history).quiet(history, waiting(DAY))
+    assert Nights(history)(history, waiting(DAY, 1.8)).drifted_columns == ["km"]
+    assert "'km' has far larger values" in Nights(history).breaks(history, waiting(DAY, 1000))
+    assert "'km' is always 0" in Nights(history).breaks(history, waiting(DAY, 0))
+
+
 def test_snapshots_of_the_same_subjects_with_new_labels_are_new_rows():
     subjects = {name: HISTORY[name] for name in ("km", "shop", "age")}
     first, second = (
