@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from lvqfro.records.evidence import Evidence, Split
+from lvqfro.errors import find_column
+from lvqfro.records.evidence import Advice, Evidence, Split
 from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.records.profile import ColumnProfile, Distribution
 from lvqfro.records.rare import RareValues
@@ -151,6 +152,19 @@ class Manifest(Record):
     def real_rows(self) -> int:
         """Those that data/ begins with. They are in files of their own."""
         return sum(count.real_rows for count in self.classes) + self.source.unlabelled_rows
+
+    @property
+    def advice(self) -> Advice | None:
+        return self.evidence.advice if self.evidence else None
+
+    @property
+    def weight_column(self) -> str | None:
+        """As the table spells it. None also if the user has dropped it from the output."""
+        if not (wanted := self.settings.get("weight_column")):
+            return None
+        roles = {column.name: column.role for column in self.source.profile}
+        name = find_column(wanted, roles)
+        return None if roles[name] == "drop" else name
 
     @property
     def settled_keys(self) -> set[str]:

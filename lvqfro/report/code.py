@@ -2,7 +2,7 @@
 
 from lvqfro.records.manifest import TEACHER_FILE, Manifest
 from lvqfro.report.summary import rows_set_aside
-from lvqfro.versions.training import label_codes, weight_column
+from lvqfro.versions.training import label_codes
 from lvqfro.wording import short
 
 MOST_LABELS_SHOWN = 6
@@ -31,11 +31,10 @@ def _for_numbers(manifest: Manifest, output: str) -> list[str]:
 
 def _training(manifest: Manifest, output: str, comments: list[str]) -> list[str]:
     """Up to a fitted `model`, and some `rows` to predict."""
-    advice = manifest.evidence.advice if manifest.evidence else None
     imported, model = _model(manifest)
     lines = [imported, "", "import lvqfro", "", f"out, version = {output!r}, {manifest.version}"]
     lines += comments
-    if weight_column(manifest) or (advice and advice.class_weights):
+    if manifest.weight_column or (manifest.advice and manifest.advice.class_weights):
         lines.append("X, y, weights = lvqfro.load(out, version, weights=True)")
         lines.append(f"model = {model}.fit(X, y, sample_weight=weights)")
     else:
@@ -45,7 +44,7 @@ def _training(manifest: Manifest, output: str, comments: list[str]) -> list[str]
 
 
 def _for_classes(manifest: Manifest, output: str) -> list[str]:
-    advice = manifest.evidence.advice if manifest.evidence else None
+    advice = manifest.advice
     codes, validation = label_codes(manifest).tolist(), rows_set_aside(manifest)[1]
     labelled = sorted(zip(codes, manifest.classes, strict=True), key=lambda pair: pair[0])
     meanings = ", ".join(f"{code} is {short(c.label)}" for code, c in labelled[:MOST_LABELS_SHOWN])

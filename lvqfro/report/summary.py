@@ -63,7 +63,7 @@ def verdict(manifest: Manifest) -> str:
 
 def finding(manifest: Manifest) -> str:
     """The verdict without its advice, to show beside `next_steps`."""
-    advice = manifest.evidence and manifest.evidence.advice
+    advice = manifest.advice
     return verdict(manifest).removesuffix(printable(advice.text) if advice else "").strip()
 
 
@@ -71,14 +71,14 @@ def left_out(manifest: Manifest) -> str:
     """Names the table's columns that the evidence's model did not see."""
     if manifest.features is None or not (manifest.evidence and manifest.evidence.trials):
         return ""
-    used = {*manifest.features, manifest.settings.get("weight_column")}
+    used = {*manifest.features, manifest.weight_column}
     kept = (column.name for column in manifest.source.profile if column.role != "drop")
     return not_covered([name for name in kept if name not in used])
 
 
 def next_steps(manifest: Manifest) -> list[str]:
     """What to train on, and what to test on."""
-    advice, has_new_rows = manifest.evidence and manifest.evidence.advice, count_new_rows(manifest)
+    advice, has_new_rows = manifest.advice, count_new_rows(manifest)
     steps = [advice.text] if advice else []
     if has_new_rows and not advice:
         steps.append("Compare a model trained on this table with one trained on its real rows.")
@@ -191,7 +191,7 @@ def drift_lines(comparison: Comparison) -> list[str]:
 
 def advice_changes(earlier: Manifest, later: Manifest) -> list[str]:
     """What a team that follows the advice would notice between two versions."""
-    old, new = (_advice_fields(m.evidence.advice if m.evidence else None) for m in (earlier, later))
+    old, new = _advice_fields(earlier.advice), _advice_fields(later.advice)
     return [
         f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"
         for name in old | new

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.errors import InputError, find_column, quoted
+from lvqfro.errors import InputError, quoted
 from lvqfro.models.frames import class_codes
 from lvqfro.records.manifest import Manifest
 from lvqfro.table.numeric import NumericTarget
@@ -70,8 +70,7 @@ def load(
         raise InputError(f"rows must be 'advised', 'all' or 'real', not {rows!r}.")
     found = Catalog(output).get(version)
     manifest, table = found.manifest, found.read("data" if part == "train" else part)
-    advice = manifest.evidence.advice if manifest.evidence else None
-    advised = advice if part == "train" and rows == "advised" else None
+    advised = manifest.advice if part == "train" and rows == "advised" else None
     if part == "train" and (rows == "real" or (advised and advised.train_on == "real")):
         table = table[: manifest.real_rows]
 
@@ -116,15 +115,6 @@ def label_codes(manifest: Manifest) -> Ints:
     return class_codes([count.label for count in classes], [count.before for count in classes])
 
 
-def weight_column(manifest: Manifest) -> str | None:
-    """As the table spells it. None also if the user has dropped it from the output."""
-    if not (wanted := manifest.settings.get("weight_column")):
-        return None
-    roles = {column.name: column.role for column in manifest.source.profile}
-    name = find_column(wanted, roles)
-    return None if roles[name] == "drop" else name
-
-
 def _classes_of(target: pa.ChunkedArray, manifest: Manifest) -> Ints:
     """Each row's place among the manifest's classes, or -1."""
     if manifest.rare:
@@ -137,7 +127,7 @@ def _classes_of(target: pa.ChunkedArray, manifest: Manifest) -> Ints:
 
 
 def _class_weights(manifest: Manifest) -> Floats:
-    advice = manifest.evidence.advice if manifest.evidence else None
+    advice = manifest.advice
     given = advice.class_weights if advice else {}
     weights = np.array([given.get(count.label, 1.0) for count in manifest.classes])
     if advice and advice.train_on == "real" and not advice.trial:
@@ -148,7 +138,7 @@ def _class_weights(manifest: Manifest) -> Floats:
 
 def _own_weights(manifest: Manifest, table: pa.Table, labelled: Flags, real: int | None) -> Floats:
     """Scaled as in the evidence, so that the real rows average 1."""
-    if not (name := weight_column(manifest)):
+    if not (name := manifest.weight_column):
         return np.ones(labelled.sum())
     weights = as_numbers(table[name])
     weights = weights / np.nanmax(weights[labelled])

@@ -1,4 +1,5 @@
 import html
+import shutil
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ from lvqfro.records.new_rows import Closeness, NewRowsRecord
 from lvqfro.report.page import render_report
 from lvqfro.report.summary import summary_lines, verdict
 from tests.report.tables import changed, with_evidence
+from tests.tables import ROOT
 
 
 def test_the_summary_tells_the_run(mixed):
@@ -51,6 +53,8 @@ def test_columns_outside_the_verdict_are_named(mixed):
     version = with_evidence(mixed)
     for text in ("".join(summary_lines(version.manifest)), render_report(version)):
         assert "The verdict does not cover id, which" in text
+    weighted = changed(version, settings=version.manifest.settings | {"weight_column": "ID"})
+    assert "cover" not in "".join(summary_lines(weighted.manifest))
 
 
 def test_new_rows_are_described_plainly(mixed):
@@ -80,7 +84,18 @@ def test_new_rows_are_described_plainly(mixed):
         assert "deviations: net by 0.6." in text
 
 
-def test_imports_stay_light():
-    code = "import sys, lvqfro.report.history, lvqfro.report.rules; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"numpy", "pyarrow"} & set(loaded)
+def test_what_an_unchanged_night_shows_loads_no_array_library(tmp_path):
+    output = shutil.copytree(ROOT / "tests/released/format-2/output", tmp_path / "output")
+    (output / "index.html").unlink()
+    code = """if True:
+        import sys
+        from lvqfro.report import rules, summary
+        from lvqfro.upkeep import Store, refresh_history
+        store = Store(sys.argv[1])
+        refresh_history(store)
+        assert summary.summary_lines(store.get().manifest) and rules.main_rules(store.get())
+        print(*sys.modules)
+    """
+    loaded = subprocess.check_output([sys.executable, "-c", code, output], text=True).split()
+    assert (output / "index.html").is_file()
+    assert not {"numpy", "pyarrow"} & set(loaded)  # which pandas, SciPy and Numba all need
