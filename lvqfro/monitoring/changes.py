@@ -1,6 +1,7 @@
 """Which of tonight's sampled rows were added, and which were there before."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -46,6 +47,11 @@ class Changes:
             old, new, np.where(match.certain, match.earlier, NEW), added, count, snapshot, fair
         )
 
+    @cached_property
+    def columns(self) -> set[str]:
+        """Those that both samples hold."""
+        return {*self.old.layout.columns} & {*self.new.layout.columns}
+
     def changed(self, name: str) -> Flags:
         """The earlier rows that now have another value in this column."""
         return self._differ(self.old.identities.cells[name], self.new.identities.cells[name])
@@ -56,7 +62,7 @@ class Changes:
     def touched(self) -> Flags:
         """The rows that are added or changed in any way."""
         found = self.added | self.relabelled()
-        for name in self.old.identities.cells.keys() & self.new.identities.cells.keys():
+        for name in self.columns:
             found |= self.changed(name)
         return found
 

@@ -110,13 +110,14 @@ def share_up_to(value: float, quantiles: list[float]) -> float:
 
 def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -> Shift:
     """The Kolmogorov-Smirnov distance."""
+    old, new = np.array(a), np.array(b)
+    values = np.concatenate([old, new])
+    below = [(q.searchsorted(values, "right") - 1).clip(0) / (len(q) - 1) for q in (old, new)]
+    widest = float(values[np.abs(below[0] - below[1]).argmax()])
 
     def gap(value: float) -> float:
         return share_up_to(value, a) - share_up_to(value, b)
 
-    values = np.array(a + b)
-    below = [(np.searchsorted(q, values, "right") - 1).clip(0) / (len(q) - 1) for q in (a, b)]
-    widest = float(values[np.abs(below[0] - below[1]).argmax()])
     distance, medians = abs(gap(widest)), (a[len(a) // 2], b[len(b) // 2])
     if times:
         change = f"values moved {'later' if gap(widest) > 0 else 'earlier'}"

@@ -142,7 +142,7 @@ class Inspection:
             found = self._label_findings(part, self._signal(rows, self.new), "changed")
             yield from _breaks("changed", f"the {part.rows:,} relabelled rows", part.rows, found)
         for column in self.new.columns:
-            if column.name in changes.old.identities.cells.keys() & changes.new.identities.cells:
+            if column.name in changes.columns:
                 yield from self._in_changed_cells(changes, column)
 
     def _in_changed_cells(self, changes: Changes, column: ColumnStatistics) -> Iterator[Break]:
@@ -225,7 +225,7 @@ class Inspection:
         return self._signal(np.flatnonzero(self.changes.added), self.added)
 
     def _signal(self, rows: Ints, part: SourceStatistics) -> Signal | None:
-        pairs = shared_columns(self.old, part)
+        pairs = [(a, b) for a, b in shared_columns(self.old, part) if b.name in self._model.names]
         moved = {b.name for a, b in pairs if column_distance(a, b) > MOVED_DISTANCE}
         return self._model.measure(rows, {*moved, self.target})
 

@@ -20,7 +20,7 @@ from lvqfro.storage import Location
 from lvqfro.table.blocks import Block, BlockTable, Mapper
 from lvqfro.table.parquet import open_parquet
 from lvqfro.table.target import Target
-from lvqfro.table.values import Values, plain, take, take_rows
+from lvqfro.table.values import Values, as_array, plain, take, take_rows
 from lvqfro.versions.errors import unless_damaged
 
 MOST_ROWS = 500_000
@@ -49,7 +49,7 @@ class RowSample:
         return len(self.table)
 
     def cells(self, name: str) -> pa.Array:
-        return plain(self.table[_CELL + name])
+        return as_array(self.table[_CELL + name])
 
     def has_values(self, name: str) -> bool:
         return name in self.layout.columns and name not in self.layout.hashed
@@ -94,7 +94,7 @@ class RowSample:
     def write(self, file: Location) -> None:
         table = self.table.replace_schema_metadata({"layout": self.layout.model_dump_json()})
         with file.create() as content:
-            pq.write_table(table, content, compression="zstd")
+            pq.write_table(table, content, use_dictionary=False, compression="zstd")
 
     @classmethod
     def read(cls, file: Location) -> "RowSample | None":

@@ -5,6 +5,7 @@ A small additive model of the earlier rows says so. It tells the largest class f
 
 from collections.abc import Collection
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,7 @@ class SignalModel:
         """None if there are too few rows. `ignored` columns have moved too far to be trusted."""
         rows, rare = self._labelled(self.new, bounded(rows))
         old_rare = self._training[1]
-        names = [name for name in self._names if name not in ignored]
+        names = [name for name in self.names if name not in ignored]
         if not names or np.bincount(old_rare, minlength=2).min() < LEAST_EARLIER_ROWS:
             return None
         if rare.sum() < LEAST_ROWS:
@@ -70,11 +71,13 @@ class SignalModel:
         )
 
     @cached_property
-    def _names(self) -> list[str]:
-        both = [
-            n for n in self.new.layout.columns if self.new.has_values(n) & self.old.has_values(n)
-        ]
-        return [name for name in both if not is_time(self.new.cells(name).type)][:MOST_COLUMNS]
+    def names(self) -> list[str]:
+        """The columns that it can learn from."""
+        old, new = self.old, self.new
+        both = (
+            name for name in new.layout.columns if new.has_values(name) and old.has_values(name)
+        )
+        return list(islice((n for n in both if not is_time(new.cells(n).type)), MOST_COLUMNS))
 
     @cached_property
     def _training(self) -> tuple[Ints, Flags]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import groupby
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from lvqfro.records.manifest import ClassCount
@@ -33,8 +33,7 @@ class ShapeCard(NamedTuple):
     svg: str  # for numbers
     categories: list[CategoryShares]
     nulls: tuple[str, str] | None  # the shares of empty cells in real and in new rows, if any
-    contrast: float  # of the class with the whole source
-    overlap: float  # of its real and new rows
+    overlap: float  # of the class's real and new rows
 
 
 class TermLine(NamedTuple):
@@ -72,32 +71,33 @@ def class_cards(
 def _cards(
     columns: list[ColumnProfile], units: Mapping[str, Units], label: str, classes: int, rows: int
 ) -> ClassCards:
-    shapes = [card for column in columns if (card := _shape(column, label, units, rows))]
-    telling = sorted(shapes, key=lambda card: -card.contrast)
+    plottable = {c.name: bins for c in columns if (bins := c.histogram) and _can_plot(bins, label)}
+    telling = sorted(plottable, key=lambda name: -plottable[name].contrast(label))
+    unfaithful = sorted(plottable, key=lambda name: _overlap(plottable[name], label))
     # The least faithful columns take turns with the most telling, so that no flaw is left out.
-    turns = zip(telling, sorted(shapes, key=lambda card: card.overlap), strict=True)
-    names = list(dict.fromkeys(card.column for pair in turns for card in pair))
-    shown = [card for card in telling if card.column in names[: MOST_SHAPES // classes]]
+    turns = dict.fromkeys(chain.from_iterable(zip(telling, unfaithful, strict=True)))
+    shown = list(turns)[: MOST_SHAPES // classes]
+    by_name = {column.name: column for column in columns}
+    shapes = [_shape(by_name[name], label, units[name], rows) for name in telling if name in shown]
 
-    with_terms = {column.name: column for column in columns if column.terms.get(label)}
-    drawn = [with_terms[card.column] for card in telling if card.column in with_terms]
+    drawn = [by_name[name] for name in telling if by_name[name].terms.get(label)]
     per_column = max((len(column.terms[label]) for column in drawn), default=1)
     drawn = drawn[: min(MOST_TERM_CARDS, MOST_TERMS // per_column) // classes]
     terms = [_term_card(column, label, units[column.name]) for column in drawn]
-    return ClassCards(label, shown, terms, len(shapes))
+    return ClassCards(label, shapes, terms, len(plottable))
 
 
-def _shape(
-    column: ColumnProfile, label: str, units: Mapping[str, Units], table_rows: int
-) -> ShapeCard | None:
+def _can_plot(bins: Histogram, label: str) -> bool:
+    has_rows = bins.real_rows.get(label, 0) >= LEAST_SHARED_ROWS and label in bins.new
+    return has_rows and bool(bins.edges or _category_shares(bins, label))
+
+
+def _shape(column: ColumnProfile, label: str, units: Units, table_rows: int) -> ShapeCard:
     bins = column.histogram
-    if not bins or bins.real_rows.get(label, 0) < LEAST_SHARED_ROWS or label not in bins.new:
-        return None
-    own = units[column.name]
-    figures = _nulls(bins, label), bins.contrast(label), _overlap(bins, label)
+    assert bins
+    figures = _nulls(bins, label), _overlap(bins, label)
     if not bins.edges:
-        shares = _category_shares(bins, label)
-        return ShapeCard(column.name, [], "", shares, *figures) if shares else None
+        return ShapeCard(column.name, [], "", _category_shares(bins, label), *figures)
     real, source_rows = bins.real[label], table_rows * (1 - column.empty_share)
     groups = pool_bins(real, bins.real_rows[label])
     # New rows lie near real ones, so their steps would give the same rows away.
@@ -106,8 +106,10 @@ def _shape(
         levelled(real, bins.real_rows[label], groups),
         levelled(bins.new[label], math.inf, groups),
     )
-    remarks = [own.note, "log scale" * bins.logarithmic]
-    return ShapeCard(column.name, remarks, column_plots.histogram(bins, *steps, own), [], *figures)
+    remarks = [units.note, "log scale" * bins.logarithmic]
+    return ShapeCard(
+        column.name, remarks, column_plots.histogram(bins, *steps, units), [], *figures
+    )
 
 
 def pool_bins(shares: list[float], rows: float) -> list[list[int]]:

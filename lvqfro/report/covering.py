@@ -12,6 +12,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
 from lvqfro.core.arrays import Flags, Floats, Ints
@@ -161,12 +162,13 @@ def _grow(
     # One unseen row of the other classes is assumed, or a small sample would promise purity.
     unseen, least_held = weights[~member].mean(), LEAST_COVER * weights[member].sum()
     while base_rate and len(chosen) < MOST_CONDITIONS:
+        sides = inside & member, inside & ~member
+        met = [masks.compress(rows, axis=1) for rows in sides]
         held, others = (
-            np.einsum("cr,r->c", masks[:, rows], weights[rows])
-            for rows in (inside & member, inside & ~member)
+            np.einsum("cr,r->c", m, weights[rows]) for m, rows in zip(met, sides, strict=True)
         )
         scores = xlogy(held, held / (held + others + unseen) / base_rate)
-        usable = (_surprise(masks, member, inside) >= least_surprise) & (held >= least_held)
+        usable = (_surprise(*met) >= least_surprise) & (held >= least_held)
         scores[~usable | np.isin(owners, owners[chosen])] = 0
         if scores.max() <= best:
             break
@@ -175,15 +177,15 @@ def _grow(
     return chosen
 
 
-def _surprise(masks: Flags, member: Flags, inside: Flags) -> Floats:
-    """How significant each mask's excess of the class is: half the G-test's statistic."""
+def _surprise(of_class: Flags, of_others: Flags) -> Floats:
+    """How significant each condition's excess of the class is: half the G-test's statistic."""
 
-    def log_likelihood(ours: Floats, others: Floats) -> Floats:
-        return np.asarray(xlogy(ours, ours) + xlogy(others, others) - xlogy(*[ours + others] * 2))
+    def log_likelihood(ours: ArrayLike, others: ArrayLike) -> Floats:
+        both = np.add(ours, others)
+        return np.asarray(xlogy(ours, ours) + xlogy(others, others) - xlogy(both, both))
 
-    sides = inside & member, inside & ~member
-    ours, others = (np.count_nonzero(masks & side, axis=1) for side in sides)
-    all_ours, all_others = (side.sum() for side in sides)
+    ours, others = (np.array(list(map(np.count_nonzero, met))) for met in (of_class, of_others))
+    all_ours, all_others = of_class.shape[1], of_others.shape[1]
     split = log_likelihood(ours, others) + log_likelihood(all_ours - ours, all_others - others)
     excess = ours * all_others > others * all_ours
     return np.where(excess, split - log_likelihood(all_ours, all_others), 0)

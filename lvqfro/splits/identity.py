@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import Column, Role
-from lvqfro.core.arrays import Ints
+from lvqfro.core.arrays import Floats, Ints
 from lvqfro.planning import holds_keys, key_column
 from lvqfro.settings import Settings
 from lvqfro.table.hashing import NULL_HASH, hash_rows
@@ -80,23 +80,28 @@ class Identities:
 
 def hash_cells(cells: Values) -> Ints:
     """A hash of each value that outlasts a change of type, as of integers to floats."""
-    values = plain(cells)
+    values = cells if pa.types.is_floating(cells.type) else plain(cells)
+    if is_time(values.type):
+        return _hash_numbers(np.round(as_numbers(values) * seconds_per_unit(values.type) * 1000))
+    if is_number(values.type) and not pa.types.is_integer(values.type):
+        return _hash_numbers(as_numbers(values))
     if not holds_keys(values.type):
         values = pc.if_else(values.is_null(), None, 1)
     if values.type == pa.bool_():
         values = values.cast(pa.int8())
-    if is_time(values.type):
-        milliseconds = np.round(as_numbers(values) * seconds_per_unit(values.type) * 1000)
-        values = pa.array(milliseconds, from_pandas=True)
-    if is_number(values.type) and not pa.types.is_integer(values.type):
-        numbers = as_numbers(values)
-        with np.errstate(invalid="ignore", over="ignore"):
-            whole = (numbers == np.round(numbers)) & (np.abs(numbers) < 2.0**63)
-            # An export may round a fraction's last digits in another way.
-            fractions = numbers.astype(np.float32).astype(np.float64).view(np.int64)
-            bits = np.where(whole, numbers.astype(np.int64), fractions)
-        values = pa.array(bits, mask=np.isnan(numbers))
     return hash_rows(pa.table({"cells": values}), ["cells"])
+
+
+def _hash_numbers(numbers: Floats) -> Ints:
+    """A whole number as `hash_rows` hashes an integer."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        integers = numbers.astype(np.int64)
+        whole = (numbers == integers) & (np.abs(numbers) < 2.0**63)
+        # An export may round a fraction's last digits in another way.
+        fractions = numbers.astype(np.float32).astype(np.float64).view(np.int64)
+    bits = np.where(whole, integers, fractions).view(np.uint64)
+    bits[np.isnan(numbers)] = NULL_HASH
+    return np.asarray(pd.util.hash_array(bits))
 
 
 def is_pandas_index(name: str) -> bool:

@@ -109,11 +109,13 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
         old_keys, new_keys = old.keys(subset, old_rows), new.keys(subset, new_rows)
         if not pd.Series(new_keys).isin(old_keys).any():
             continue
-        # How many different rows of tonight's whole table share each key.
-        counts = pd.Series(contents if subset is names else new.keys(subset, distinct))
-        counts = counts.value_counts()
         paired = _pair(old_keys, new_keys)
-        certain = paired.certain & (counts.reindex(new_keys).to_numpy() == 1)
+        if subset is not names and not paired.certain.any():
+            continue
+        # How many different rows of tonight's whole table share each key.
+        keys = contents if subset is names else new.keys(subset)[distinct]
+        keys, counts = np.unique(keys, return_counts=True)
+        certain = paired.certain & ~pd.Series(new_keys).isin(keys[counts > 1]).to_numpy()
         if subset is not names:
             # Good-Turing: how often a row that is really new would equal a single earlier one.
             twin_share = 2 * (counts == 2).sum() / len(distinct)
