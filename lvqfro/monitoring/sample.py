@@ -94,7 +94,7 @@ class RowSample:
     def write(self, file: Location) -> None:
         table = self.table.replace_schema_metadata({"layout": self.layout.model_dump_json()})
         with file.create() as content:
-            pq.write_table(table, content, use_dictionary=False, compression="zstd")
+            pq.write_table(table, content, compression="zstd")
 
     @classmethod
     def read(cls, file: Location) -> "RowSample | None":

@@ -3,7 +3,7 @@
 A small additive model of the earlier rows says so. It tells the largest class from the rest.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.monitoring.measuring import bounded
@@ -49,18 +50,14 @@ class SignalModel:
         old_bins, bins = zip(*(self._bins(name, rows) for name in names), strict=True)
         half = np.random.default_rng(0).random(len(old_rare)) < 0.5
         earlier, scores = np.zeros(len(half)), np.zeros(len(rows))
-        for fitted in (half, ~half):
-            rates = [_rates(own[fitted], old_rare[fitted], own.max() + 2) for own in old_bins]
-            X, tonight = (
-                np.column_stack(
-                    [r[own.clip(max=len(r) - 1)] for r, own in zip(rates, b, strict=True)]
-                )
-                for b in (old_bins, bins)
-            )
-            gram = X[fitted].T @ X[fitted] + RIDGE * fitted.sum() * np.eye(len(names))
-            weights = np.linalg.solve(gram, X[fitted].T @ (old_rare[fitted] - old_rare.mean()))
-            earlier[~fitted] = X[~fitted] @ weights
-            scores += tonight @ weights / 2
+        with threadpool_limits(1, "blas"):  # on so small a matrix, threads only wait for each other
+            for fitted in (half, ~half):
+                rates = [_rates(own[fitted], old_rare[fitted], own.max() + 2) for own in old_bins]
+                X = _as_rates(old_bins, rates)
+                gram = X[fitted].T @ X[fitted] + RIDGE * fitted.sum() * np.eye(len(names))
+                weights = np.linalg.solve(gram, X[fitted].T @ (old_rare[fitted] - old_rare.mean()))
+                earlier[~fitted] = X[~fitted] @ weights
+                scores += _as_rates(bins, rates) @ weights / 2
         # Rare rows that come alone are set against the earlier rows of the largest class.
         common = scores[~rare] if (~rare).sum() >= LEAST_ROWS else earlier[~old_rare]
         return Signal(
@@ -107,6 +104,11 @@ def _rates(bins: Ints, rare: Flags, size: int) -> Floats:
     """By how much each bin's share of rare rows exceeds the table's."""
     excess = np.bincount(bins, rare - rare.mean(), size)
     return np.asarray(excess / (np.bincount(bins, minlength=size) + PRIOR_ROWS))
+
+
+def _as_rates(bins: Sequence[Ints], rates: Sequence[Floats]) -> Floats:
+    """A column's last rate is that of the bins that no earlier row has."""
+    return np.column_stack([r.take(own, mode="clip") for r, own in zip(rates, bins, strict=True)])
 
 
 def _auc(rare: Floats, common: Floats) -> float:
