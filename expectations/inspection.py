@@ -35,6 +35,7 @@ from lvqfro.table.blocks import Mapper
 from lvqfro.table.hashing import hash_rows, rows_among
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import extremes, is_scalar, plain, take, take_rows
+from lvqfro.wording import counted
 
 
 class Check(StrEnum):
@@ -61,7 +62,7 @@ class Violation:
     rule: int | None = None  # of the first such row
 
     def __str__(self) -> str:
-        rows = f": {self.rows:,} {'row' if self.rows == 1 else 'rows'}" if self.rows else ""
+        rows = f": {counted(self.rows, 'row')}" if self.rows else ""
         rule = "" if self.rule is None else f", first in rule {self.rule}"
         return f"{self.subject}{rows}{rule}."
 
@@ -117,11 +118,8 @@ class Inspection:
             subjects = [f"Column {name!r}" for name in odd] or ["The columns' order"]
             return counts, [Violation(Check.SCHEMA, subject) for subject in subjects], foreign
         if part.real and part.real.rows != data.rows:
-            return (
-                counts,
-                [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))],
-                foreign,
-            )
+            missing = abs(part.real.rows - data.rows)
+            return counts, [Violation(Check.REAL_ROWS, part.name, missing)], foreign
         if lineage.rows != data.rows:
             violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
         origins = [lineage.batches()] if lineage.rows == data.rows else []

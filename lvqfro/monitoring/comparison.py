@@ -35,13 +35,10 @@ def compare(earlier: Version, later: Version) -> Comparison:
 def compare_whole(earlier: Observed, later: Observed) -> Comparison:
     old, new = earlier.statistics, later.statistics
     old_names, shares = {c.name for c in old.columns}, (old.class_shares, new.class_shares)
+    nights = [night.whole_distances for night in old.nights]
     drift = []
     for column in find_drift(later.target, old, new):
-        usual = [
-            n.whole_distances[column.column]
-            for n in old.nights
-            if column.column in n.whole_distances
-        ]
+        usual = [night[column.column] for night in nights if column.column in night]
         drift.append(column if is_unusual(column.distance, usual) else _ordinary(column))
     return Comparison(
         previous=earlier.version,

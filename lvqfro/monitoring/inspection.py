@@ -44,8 +44,7 @@ class Inspection:
         self.changes, self._batches = None, batches
         if earlier.sample and tonight.sample:
             self.changes = Changes.between(earlier.sample, tonight.sample)
-            largest = self.old.largest
-            self._model = SignalModel(earlier.sample, tonight.sample, largest)
+            self._model = SignalModel(earlier.sample, tonight.sample, self.old.largest)
         self.snapshot = bool(self.changes and self.changes.snapshot)
         self.usual = Usual(self.old)
         if self.changes and not self.snapshot:
@@ -68,9 +67,8 @@ class Inspection:
             return None
         drift = []
         if self.changes.fair and not self.snapshot:
-            old = {column.name: column for column in self.old.columns}
             for column in find_drift(self.target, self.old, self.added):
-                if column.drifted and is_unusual(column.distance, self._usual(old, column.column)):
+                if column.drifted and is_unusual(column.distance, self._usual(column.column)):
                     drift.append(column)
         return AddedRows(rows=self.changes.added_count, drift=drift)
 
@@ -97,9 +95,11 @@ class Inspection:
         """The added and changed rows that no earlier batch holds."""
         return np.flatnonzero(self._batch_numbers == len(self._batches))
 
-    def _usual(self, old: dict[str, ColumnStatistics], name: str) -> list[float]:
-        if name in old:
-            return [night.distance for night in self.usual.column(old[name])]
+    def _usual(self, name: str) -> list[float]:
+        """The distances that nights have had, in a column or else in the classes."""
+        for column in self.old.columns:
+            if column.name == name:
+                return [night.distance for night in self.usual.column(column)]
         shares = self.old.class_shares
         return [
             sum(abs(share - night.class_shares.get(label, 0.0)) for label, share in shares.items())
@@ -109,7 +109,7 @@ class Inspection:
         ]
 
     def _in_whole(self) -> Iterator[Break]:
-        changes, new, where = self.changes, self.new, "the whole source"
+        changes, new = self.changes, self.new
         scope: Scope = "added" if self.snapshot else "whole"
         found = [*self._column_findings(new, scope)]
         signal = None
@@ -120,7 +120,7 @@ class Inspection:
         unlabelled = 1 - sum(new.classes.values()) / new.rows
         usual = self.usual if self.snapshot else self._nothing_usual
         found += LabelCheck(self.old, new, unlabelled, signal, "whole", usual, False).findings()
-        return _breaks(scope, where, new.rows, found)
+        return _breaks(scope, "the whole source", new.rows, found)
 
     def _in_parts(self) -> Iterator[Break]:
         if not (changes := self.changes):
@@ -204,8 +204,8 @@ class Inspection:
         return list(check.findings())
 
     def _repeated(self, rows: Ints) -> list[Finding]:
-        found = [repeated_rows(keys, copies[rows]) for keys, copies in self._repeats]
-        return found[0] or found[1]
+        by_cells, by_id = (repeated_rows(keys, copies[rows]) for keys, copies in self._repeats)
+        return by_cells or by_id
 
     @cached_property
     def _repeats(self) -> list[tuple[Ints, Flags]]:

@@ -101,12 +101,12 @@ def _unaccepted(found: list[Break], old: SourceStatistics) -> tuple[list[Break],
     """The breaks that no acceptance covers, and the acceptances if these are accepted too."""
     earlier = [*old.acceptances, *_released_acceptances(old)]
     breaks = [each for each in found if not any(_covers(a, each, old) for a in earlier)]
-    kept = [
-        a.model_copy(update={"idle_nights": 0 if needed else a.idle_nights + 1})
-        for a in earlier
-        if (needed := any(_covers(a, each, old) for each in found))
-        or a.idle_nights < REMEMBERED_NIGHTS
-    ]
+    kept = []
+    for acceptance in earlier:
+        needed = any(_covers(acceptance, each, old) for each in found)
+        idle_nights = 0 if needed else acceptance.idle_nights + 1
+        if idle_nights <= REMEMBERED_NIGHTS:
+            kept.append(acceptance.model_copy(update={"idle_nights": idle_nights}))
     # A change in the whole source needs none, as tomorrow is compared with tonight.
     return breaks, kept + [
         Acceptance(
@@ -118,11 +118,10 @@ def _unaccepted(found: list[Break], old: SourceStatistics) -> tuple[list[Break],
 
 
 def _covers(acceptance: Acceptance, found: Break, old: SourceStatistics) -> bool:
-    if (acceptance.scope, acceptance.column) != (found.scope, found.column):
+    kind = found.scope, found.finding.check, found.column
+    if (acceptance.scope, acceptance.check, acceptance.column) != kind:
         return False
     accepted, column = acceptance.statistics, found.finding.column
-    if acceptance.check != found.finding.check:
-        return False
     if not (accepted and column):
         return True
     # Values that are broken even beside the accepted ones are a fault of their own.
@@ -131,6 +130,7 @@ def _covers(acceptance: Acceptance, found: Break, old: SourceStatistics) -> bool
 
 
 def _released_acceptances(old: SourceStatistics) -> Iterator[Acceptance]:
+    """Those that release 0.2 stored as text."""
     for check, _, name in (key.partition(": ") for key in old.accepted_breaks):
         if check == "no class":
             check, name = f"class {name}", ""

@@ -41,7 +41,8 @@ def versions_before_faults(
     """Recent versions that had tonight's very data, or after which something changed grossly."""
     found = latest.manifest.comparison
     suspect = bool(found and (found.breaks or found.drifted_columns))
-    for number in [n for n in output.numbers() if n < latest.number][: -VERSIONS_BACK - 1 : -1]:
+    earlier = [number for number in output.numbers() if number < latest.number]
+    for number in reversed(earlier[-VERSIONS_BACK:]):
         with suppress(LvqfroError):  # it is damaged, or was pruned just now
             version = output.get(number)
             if suspect or version.manifest.source.fingerprint == fingerprint:

@@ -141,15 +141,16 @@ def _terms(learned: ClassRules, place: int, column: DrawnColumn) -> list[Term]:
     ticks = np.clip(axis.scale.denormalize(partition.centres), axis.scale.low, axis.scale.high)
     centres = axis.grid.bounds(axis.snap(ticks), axis.snap(ticks))[0]
     lows, highs = term_bounds(learned, place, column)
+    terms = zip(
+        term_names(len(lows)),
+        lows,
+        centres,
+        highs,
+        partition.centres,
+        partition.sigmas,
+        strict=True,
+    )
     return [
         Term(name=name, low=low, centre=centre, high=high, position=position, sigma=sigma)
-        for name, low, centre, high, position, sigma in zip(
-            term_names(len(lows)),
-            lows,
-            centres,
-            highs,
-            partition.centres,
-            partition.sigmas,
-            strict=True,
-        )
+        for name, low, centre, high, position, sigma in terms
     ]

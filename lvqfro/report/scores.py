@@ -60,9 +60,8 @@ def marked_title(evidence: Evidence, trial: Trial) -> str:
 
 
 def find_trial(evidence: Evidence | None, name: str) -> Trial | None:
-    return (
-        next((trial for trial in evidence.trials if trial.name == name), None) if evidence else None
-    )
+    trials = evidence.trials if evidence else []
+    return next((trial for trial in trials if trial.name == name), None)
 
 
 def metric_name(metric: str) -> str:

@@ -174,15 +174,12 @@ def drift_lines(comparison: Comparison) -> list[str]:
         "Of another type": list(comparison.changed_types),
     }
     rows = f"{later:,} source rows, against {earlier:,} in version {comparison.previous}."
+    total = f"In all, {len(comparison.drifted_columns):,} columns drifted."
     settings = setting_changes(comparison.settings)
     return [
         rows if drifts else f"{rows} No column drifted.",
         *(f"Drift in {short(sentence, 400)}" for sentence in drifts[:MOST_DRIFTS]),
-        *(
-            [f"In all, {len(comparison.drifted_columns):,} columns drifted."]
-            if drifts[MOST_DRIFTS:]
-            else []
-        ),
+        *([total] if drifts[MOST_DRIFTS:] else []),
         *(f"{change}: {some(names)}." for change, names in changes.items() if names),
         *([f"Changed settings: {'; '.join(settings)}."] if settings else []),
         *comparison.breaks,

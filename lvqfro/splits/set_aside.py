@@ -13,7 +13,14 @@ from lvqfro.core.arrays import Flags, Ints
 from lvqfro.errors import InputError, quoted
 from lvqfro.records.evidence import SetAside, Split
 from lvqfro.settings import Settings
-from lvqfro.splits import earlier as before
+from lvqfro.splits.earlier import (
+    carry_on,
+    draw_of,
+    fresh_draw,
+    merge_ledgers,
+    rebuild_ledger,
+    still_holds,
+)
 from lvqfro.splits.folds import equal_by_chance
 from lvqfro.splits.identity import MOST_COLUMNS, NULL, rank_columns, telling_columns
 from lvqfro.splits.ledger import Draw, Ledger
@@ -51,11 +58,11 @@ def assign_sides(
     """Decide each row's side. `ledgers` and `previous` tell which sides rows had before."""
     if settings.cutoff and settings.holdout:
         raise InputError("holdout and cutoff both say which rows to test on. Set only one.")
-    draw, notes = before.fresh_draw(survey, roles, split, settings), list[str]()
-    draws = [ledger.draw for ledger in ledgers] + ([before.draw_of(previous)] if previous else [])
-    holding = [d for d in draws if d and before.still_holds(d, draw, table.schema.names)]
+    draw, notes = fresh_draw(survey, roles, split, settings), list[str]()
+    draws = [ledger.draw for ledger in ledgers] + ([draw_of(previous)] if previous else [])
+    holding = [d for d in draws if d and still_holds(d, draw, table.schema.names)]
     if holding:
-        draw, notes = before.carry_on(holding[0], draw, survey, roles, settings)
+        draw, notes = carry_on(holding[0], draw, survey, roles, settings)
     if len(holding) < len(draws):
         notes.append(ANEW.format("they were split in another way, or not at all"))
     by, ledgers = draw.by, [ledger for ledger in ledgers if ledger.draw in holding]
@@ -67,17 +74,17 @@ def assign_sides(
     keys = reader.read(table, mapper)
 
     left_out: list[str] = []
-    written_by = previous.manifest.split if previous else None
-    has_ledger = bool(written_by and written_by.has_ledger)
+    has_ledger = bool(previous and previous.manifest.split and previous.manifest.split.has_ledger)
+    # Without its ledger, the latest version's own files show which rows it has seen.
     if previous and (last := draws[-1]) and last in holding and not (ledgers and has_ledger):
         last = last.model_copy(update={"by": by})
-        if rebuilt := before.rebuild_ledger(previous, last, reader, mapper):
+        if rebuilt := rebuild_ledger(previous, last, reader, mapper):
             ledgers.insert(0, rebuilt)
             left_out = [count.label for count in previous.manifest.classes if count.kept]
         if has_ledger or not rebuilt:
             notes.append(ANEW.format("the record of their sides is incomplete or damaged"))
 
-    earlier = before.merge_ledgers(ledgers, by.id_column) if ledgers else None
+    earlier = merge_ledgers(ledgers, by.id_column) if ledgers else None
     night = _Night(keys, survey, draw, settings, clock)
     sides, ledger, found = night.decide(earlier, left_out)
     counts = night.count(sides)
@@ -167,7 +174,7 @@ class _Night:
             limits = np.maximum(limits, Side.VALIDATION)
             notes += self._validation_anew()
         sides = split(limits)
-        if (self.count(sides)[:-1, :-1].any(axis=1) < self.count(free)[:-1, :-1].any(axis=1)).any():
+        if self._parts(free) - self._parts(sides):
             return free, [ANEW.format("the latest rows had all been used before")]
         if barred := int(((free > limits) & (free != Side.UNUSED)).sum()):
             notes.append(
@@ -175,6 +182,10 @@ class _Night:
                 "Those of them that are later than the first row set aside are in no part."
             )
         return sides, notes
+
+    def _parts(self, sides: Ints) -> set[int]:
+        """The sides that have labelled rows."""
+        return set(np.unique(sides[self.labelled]).tolist()) - {Side.UNUSED}
 
     def _shared(self, limits: Ints, units: Ints, earlier: Ledger) -> Ints:
         """Each row's limit holds for its duplicates or its group, also after it has left."""
@@ -197,9 +208,8 @@ class _Night:
         found, expected = int(match.found.sum()), min(earlier.source_rows, len(match.earlier))
         coarse = 2 * match.certain.sum() < found  # then many were found by chance
         gone = int(match.unclaimed(len(earlier.sides))[: earlier.source_rows].sum())
-        if found >= LEAST_RECOGNIZED * expected and not (
-            coarse and gone and found < len(match.earlier)
-        ):
+        may_be_changed = coarse and gone and found < len(match.earlier)
+        if found >= LEAST_RECOGNIZED * expected and not may_be_changed:
             return []
         return [
             f"Only {found:,} rows were recognized from earlier versions, so the others were set "

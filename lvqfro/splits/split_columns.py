@@ -10,11 +10,7 @@ import pyarrow as pa
 
 from lvqfro.columns.inference import MOST_CODES, ROWS_PER_CODE
 from lvqfro.columns.names import ColumnName
-from lvqfro.columns.roles import (
-    Column,
-    Role,
-    feature_columns,
-)
+from lvqfro.columns.roles import Column, Role, feature_columns
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, find_column
 from lvqfro.planning import holds_keys, key_column
@@ -157,12 +153,8 @@ class ColumnFinder:
                 continue
             # Other numbers with such names are durations, or repeat like the hour of the day.
             ordered = bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
-            if (
-                dated
-                or ordered
-                or (is_number(cells.type) and clock.seconds)
-                or words in ("ts", "timestamp")
-            ):
+            stamped = (is_number(cells.type) and clock.seconds) or words in ("ts", "timestamp")
+            if dated or ordered or stamped:
                 found[column.name] = not ordered
         return sorted(found, key=found.__getitem__)
 

@@ -17,6 +17,7 @@ from lvqfro.versions.integrity import differences, verify
 from lvqfro.versions.leases import Lease
 from lvqfro.versions.numbering import mark_used
 from lvqfro.versions.retention import clear_dead_runs, clear_run, delete_pruned_files, pruned_folder
+from lvqfro.wording import some
 
 logger = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ class Run:
             if problems := differences(self.folder, manifest.files, hashes=False):
                 raise CheckFailed(
                     f"Nothing was published, because the files in {self.folder} "
-                    f"were altered during the run: {_first(problems)}. Run it again."
+                    f"were altered during the run: {some(problems, 3)}. Run it again."
                 )
             return commit.publish(
                 lambda _: manifest.model_copy(update={"folder": lease.folder_name}), finish
@@ -98,7 +99,7 @@ def publish_again(store: Store, number: int | None = None) -> Version:
         store.get(target.number)  # if it has not been pruned by now, the claim keeps its files
         if problems := verify(target):
             raise CheckFailed(
-                f"Version {target.number} is damaged: {_first(problems)}. "
+                f"Version {target.number} is damaged: {some(problems, 3)}. "
                 "Repair it, or roll back to another version."
             )
         return commit.publish(manifest_after)
@@ -114,10 +115,6 @@ def _version_before(store: Store, latest: Version) -> Version:
     if not earlier:
         raise InputError(f"{store.root} has no version before {_origin(latest)} to roll back to.")
     return store.get(earlier[-1])
-
-
-def _first(problems: list[str]) -> str:
-    return ", ".join(problems[:3]) + (f" and {len(problems) - 3} more" if problems[3:] else "")
 
 
 @contextmanager
