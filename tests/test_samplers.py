@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
 from imblearn.utils.estimator_checks import parametrize_with_checks
+from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
@@ -115,6 +116,22 @@ def test_awkward_tables(sampler, shape):
     assert np.array_equal(X_new[:60], X)
     assert ((X_new >= X.min(axis=0)) & (X_new <= X.max(axis=0))).all()
     assert fitted.rules_.weight.between(0, 1, inclusive="right").all()
+
+
+def test_names_out_lack_a_column_dropped_from_a_wide_sparse_matrix():
+    X, y = sparse.random(100, 400, 0.2, "csr", random_state=0), np.arange(100) < 20
+    sampler = JointLVQFRO(roles={"x3": "drop"}, random_state=0)
+    assert sampler.fit_resample(X, y)[0].shape[1] == 399
+    assert list(sampler.get_feature_names_out()) == [f"x{n}" for n in range(400) if n != 3]
+
+
+def test_inputs_that_arrow_cannot_hold_are_refused_with_the_cure(three_classes):
+    X, y = map(np.asarray, three_classes)
+    with pytest.raises(InputError, match="toarray"):
+        JointLVQFRO().fit_resample(X, sparse.csr_array(pd.get_dummies(y).to_numpy()))
+    if np.dtype(np.longdouble).itemsize > 8:
+        with pytest.raises(InputError, match="float64"):
+            JointLVQFRO().fit_resample(X.astype(np.longdouble), y)
 
 
 def test_lineage_weights_restore_the_class_shares(three_classes):

@@ -1,6 +1,7 @@
 """Each column's grid and scale, which say what values a drawn cell can take."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,13 +39,18 @@ class Axis:
 
     def avoid_placeholders(self, ticks: Floats, otherwise: Floats) -> Floats:
         """A placeholder may lie among the ordinary values, as zero does among signed amounts."""
+        for placeholder in self._placeholder_ticks:
+            ticks = np.where(ticks == placeholder, otherwise, ticks)
+        return ticks
+
+    @cached_property
+    def _placeholder_ticks(self) -> Floats:
         if not len(self.placeholders):
-            return ticks
+            return self.placeholders
         low, high = self.grid.bounds(np.array([self.grid.low]), np.array([self.grid.high]))
         among = self.placeholders[(low <= self.placeholders) & (self.placeholders <= high)]
         nearest = self.grid.ticks_of(among)
-        on_grid = nearest[as_numbers(self.grid.to_arrow(nearest)) == among]
-        return np.where(np.isin(ticks, on_grid), otherwise, ticks)
+        return np.asarray(nearest[as_numbers(self.grid.to_arrow(nearest)) == among])
 
     def snap(self, ticks: Floats) -> Floats:
         """The nearest ticks that the column can hold."""
@@ -85,7 +91,7 @@ def plan_column(survey: Survey, column: Column) -> Column:
     name, role, reason = column.name, column.role, column.reason
     sample = as_array(survey.sample[name])
     ends: tuple[Any, ...] | None = survey.ranges.get(name)
-    if role in (Role.DRAWN, Role.CATEGORY) and ends and np.isinf(np.array(ends, float)).any():
+    if column.feature and ends and np.isinf(np.array(ends, float)).any():
         raise InfiniteValue.in_column(name)
     if role is not Role.DRAWN:
         return Column(name, role, reason, chosen=column.chosen)
@@ -95,7 +101,7 @@ def plan_column(survey: Survey, column: Column) -> Column:
         return Column(name, Role.PARENT, "no values")
     distinct, counts = np.unique(numbers[filled], return_counts=True)
     states = find_placeholders(distinct, counts, np.array(ends, float), is_number(sample.type))
-    ordinary = filled & ~np.isin(numbers, states)
+    ordinary = filled & ~np.isin(numbers, states) if len(states) else filled
     values = sample if ordinary.all() else sample.filter(ordinary)
     if len(states):
         inner = zip(ends, extremes(values) or ends, strict=True)

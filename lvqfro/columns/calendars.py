@@ -8,13 +8,14 @@ from lvqfro.core.arrays import Floats
 from lvqfro.table.values import Values, as_numbers, is_number
 
 ENOUGH = 30  # values, for a pattern not to be chance
-OFFICE_HOURS = 16
+OFFICE_HOURS = 16  # times that use no more of a day's hours keep to them
+SPELLING_ROWS = 2_048  # enough to tell whether numbers spell times
 
 
 def follows_calendar(sample: pa.Array) -> bool:
     if is_number(sample.type):
-        numbers = as_numbers(sample[:: len(sample) // 2048 + 1])
-        return _spells_times(np.unique(numbers[~np.isnan(numbers)]))
+        numbers = as_numbers(sample)[:: len(sample) // SPELLING_ROWS + 1]
+        return _spells_times(_whole_numbers(numbers))
     if not (pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type)):
         return False
     times = sample.drop_null()
@@ -32,9 +33,15 @@ def follows_calendar(sample: pa.Array) -> bool:
     return bool(zoned or monthly)  # local midnights are 23 to 25 hours apart
 
 
+def _whole_numbers(numbers: Floats) -> Floats:
+    """The distinct ones in order, or none if any has a fraction."""
+    fractions = (np.floor(numbers) < numbers).any()
+    return numbers[:0] if fractions else np.unique(numbers[~np.isnan(numbers)])
+
+
 def _spells_times(numbers: Floats) -> bool:
     """Whether sorted, distinct numbers are all like 20210317, 202103 or the clock time 1459."""
-    if not len(numbers) or (numbers % 1).any():
+    if not len(numbers):
         return False
     low, high, last_two = numbers[0], numbers[-1], numbers % 100
     if low >= 1900_01_01 and high <= 2100_12_31:
@@ -53,9 +60,7 @@ def _spells_clock(numbers: Floats) -> bool:
 
 def is_clock(column: Values) -> bool:
     """Whether its numbers are times of day such as 1459."""
-    numbers = as_numbers(column)
-    numbers = numbers[~np.isnan(numbers)]
-    return is_number(column.type) and not (numbers % 1).any() and _spells_clock(np.unique(numbers))
+    return is_number(column.type) and _spells_clock(_whole_numbers(as_numbers(column)))
 
 
 def as_minutes(clock: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """New rows on their way from ticks to Arrow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from lvqfro.columns.axes import DrawnColumn
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.table.values import Values, take, take_rows
+from lvqfro.table.reading import Reading
+from lvqfro.table.values import Values, as_numbers, take, take_rows
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Draft:
         inherited = np.isnan(ticks)
         if not inherited.any():
             return axis.to_arrow(ticks)
-        drawn = axis.to_arrow(np.where(inherited, axis.grid.low, ticks))
+        drawn = axis.to_arrow(np.fmax(ticks, axis.grid.low))
         return pc.if_else(inherited, self.sample[name].take(self.parents[rows]), drawn)
 
     def all_ticks(self, name: str) -> Floats:
@@ -42,11 +43,12 @@ class Draft:
         ticks = self.ticks.get(name, copied)
         return np.where(np.isnan(ticks), copied, ticks)
 
-    def table(self, names: Sequence[str], rows: Ints | slice = slice(None)) -> pa.Table:
-        return pa.table({name: self.cells(name, rows) for name in names})
+    def table(self, names: Sequence[str]) -> pa.Table:
+        return pa.table({name: self.cells(name) for name in names})
 
-    def parent_cells(self, names: Sequence[str]) -> pa.Table:
-        return take_rows(self.sample.select(names), self.parents)
+    def read_parents(self, names: Collection[str]) -> Reading:
+        distinct, of_row = np.unique(self.parents, return_inverse=True)
+        return Reading(take_rows(self.sample.select(list(names)), distinct)).take(of_row)
 
     def move(self, name: str, rows: Ints, ticks: Floats) -> None:
         """Set drawn cells, as nearly as their grids and safety intervals allow."""
@@ -64,3 +66,26 @@ class Draft:
     def copy_parent(self, name: str, rows: Ints) -> None:
         if name in self.ticks:
             self.ticks[name][rows] = np.nan
+
+
+class DraftReading(Reading):
+    """Some of a draft's rows as they are now. `parents` has a row for each of them."""
+
+    def __init__(self, draft: Draft, rows: Ints, parents: Reading) -> None:
+        super().__init__(draft.sample)  # for its types
+        self.draft, self.rows, self.parents = draft, rows, parents
+
+    def cells(self, name: str) -> Values:
+        return self.draft.cells(name, self.rows)
+
+    def convert(self, name: str) -> Floats:
+        """As for any rows, but far quicker where nulls and placeholders mix with drawn cells."""
+        if name not in self.draft.ticks:
+            return super().convert(name)
+        axis, ticks = self.draft.columns[name].axis, self.draft.ticks[name][self.rows]
+        numbers = as_numbers(axis.to_arrow(np.fmax(ticks, axis.grid.low)))
+        return np.where(np.isnan(ticks), self.parents.numbers(name), numbers)
+
+    def move(self, name: str, numbers: Floats) -> None:
+        self.draft.move(name, self.rows, self.draft.columns[name].axis.grid.ticks_of(numbers))
+        self.forget(name)

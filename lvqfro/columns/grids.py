@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.table.values import as_array, as_integers, as_numbers
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.table.values import as_integers, as_numbers
 
 EXACT = 2**50  # whole numbers below this survive float arithmetic
 MOST_DECIMALS = 9
@@ -121,13 +121,12 @@ def infer_grid(sample: pa.Array, low: Any, high: Any) -> Grid | None:
     return Lattice(kind, origin, coarse, decimals, last_tick, coarse - step, noise, extremes)
 
 
-def _as_floats(counts: Floats, decimals: int, kind: pa.DataType) -> Floats:
+def _as_floats(counts: Floats, decimals: int | Ints, kind: pa.DataType) -> Floats:
     return (counts / 10.0**decimals).astype(kind.to_pandas_dtype(), copy=False)
 
 
-def _counts(column: pa.Array, decimals: int) -> tuple[Ints, Any]:
+def _counts(array: pa.Array, decimals: int) -> tuple[Ints, Flags]:
     """The values as whole numbers of their last digit, and which cells are null."""
-    array = as_array(column)
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
         null = np.isnan(numbers)
@@ -142,17 +141,18 @@ def _count_decimals(sample: pa.Array, largest: float) -> tuple[int | None, float
     """The decimals that the values were rounded to, and the noise that they have gathered since."""
     numbers, double = as_numbers(sample), sample.type == pa.float64()
     numbers = numbers[~np.isnan(numbers)]
+    scales = 10.0 ** np.arange(MOST_DECIMALS + 1)
+    # Past a type's own precision, every value would pass for a rounded one.
+    tried = np.flatnonzero(largest < (EXACT if double else 2**24) / scales)
+    noise = FLOAT_NOISE * largest if double else 0.0
+    # Noise must lie far below the last digit, or chance would pass.
+    allowed = np.where(noise < 1e-4 / scales[tried], noise, 0.0)
 
-    def error(part: Floats, decimals: int) -> float:
+    def error(part: Floats, decimals: Ints) -> Floats:
         rounded = _as_floats(np.rint(part * 10.0**decimals), decimals, sample.type)
-        return float(np.abs(rounded - part).max())
+        return np.asarray(np.abs(rounded - part).max(axis=-1))
 
-    for decimals in range(MOST_DECIMALS + 1):
-        # Past a type's own precision, every value would pass for a rounded one.
-        if largest * 10**decimals >= (EXACT if double else 2**24):
-            break
-        noise = FLOAT_NOISE * largest if double else 0.0
-        noise *= noise * 10**decimals < 1e-4  # far below the last digit, or chance would pass
-        if error(numbers[:32], decimals) <= noise and (found := error(numbers, decimals)) <= noise:
-            return decimals, noise if found else 0.0
+    for decimals in tried[error(numbers[:32], tried[:, np.newaxis]) <= allowed]:
+        if (found := error(numbers, decimals)) <= allowed[decimals]:
+            return int(decimals), noise if found else 0.0
     return None, 0.0

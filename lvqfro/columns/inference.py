@@ -48,7 +48,7 @@ def decide_roles(
         return known.get(name) or Column(name, *infer_role(name, cells, survey.table_rows, terms))
 
     names = [name for name in survey.sample.column_names if name != survey.target.column]
-    return _with_entities(list(threads(decide, names)), survey.sample)
+    return _with_entities(list(survey.by_column(threads)(decide, names)), survey.sample)
 
 
 def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tuple[Role, str]:
@@ -165,9 +165,11 @@ def _names_people(named: ColumnName, distinct: pa.Array, counts: Ints) -> bool:
     """Text with many values, which its name or its shape shows to be names or addresses."""
     if not is_text(distinct.type) or len(counts) <= ENOUGH_ROWS:
         return False
-    shaped = pc.mean(pc.match_substring_regex(distinct[:1000], _NAME_SHAPE)).as_py() > 0.8
-    rows_each = counts.sum() / _effective_values(counts)
-    return bool(rows_each < ROWS_PER_CODE and (shaped or named.ends_in_name))
+    if counts.sum() / _effective_values(counts) >= ROWS_PER_CODE:
+        return False
+    if named.ends_in_name:
+        return True
+    return bool(pc.mean(pc.match_substring_regex(distinct[:1000], _NAME_SHAPE)).as_py() > 0.8)
 
 
 def _is_long(values: pa.Array, longest: int = LONGEST_CATEGORY) -> bool:
@@ -202,7 +204,7 @@ def _are_codes(cells: Floats) -> bool:
 
 def _looks_like_id(numbers: Floats, counts: Ints, table_rows: int) -> bool:
     """Whole numbers that count the rows, or that are too long to measure anything."""
-    low, high = numbers.min(), numbers.max()
+    low, high = float(numbers.min()), float(numbers.max())
     if len(counts) < ENOUGH_ROWS or not np.isfinite(high - low):
         return False
     unique = len(counts) == len(numbers)

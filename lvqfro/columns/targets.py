@@ -1,6 +1,6 @@
 """Whether a target holds classes or a number, and for a number which values are rare."""
 
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -42,12 +42,19 @@ def read_target(
     """
     kind, side = table.schema.field(column).type, rare or "auto"
     kept = earlier if earlier and earlier.side == side else None
+    sample = cache(partial(_sample, table, column, mapper))
+
+    def role() -> Role:
+        # A column called weight is no feature, but it is a common thing to predict.
+        name = "y" if ColumnName(column).is_bookkeeping else column
+        return infer_role(name, sample(), table.rows, FEW_VALUES)[0]
+
     as_classes = ""  # why they are no classes, and how to say that they are
     if not rare and (not kept or may_be_classes or not is_number(kind)):
         try:
             return count_classes(table, column, max_classes, mapper)
         except NotClasses as error:
-            if not is_number(kind) or _role(column, table, mapper) is not Role.DRAWN:
+            if not is_number(kind) or role() is not Role.DRAWN:
                 raise
             if expect_classes:
                 raise NotClasses(
@@ -59,12 +66,12 @@ def read_target(
             f"Rare values need a target of numbers, but {column!r} holds {kind}. "
             "Make its values numbers, or rebalance it as classes."
         )
-    values = as_numbers(_sample(table, column, mapper))
+    values = as_numbers(sample())
     if not len(values):
         raise InputError(f"The target {column!r} has no values.")
     if side not in SIDES:
         kept = RareValues.parse(rare)
-    elif rare and not kept and _role(column, table, mapper) is Role.PARENT:
+    elif rare and not kept and role() is Role.PARENT:
         raise InputError(
             f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
             "amount, give rare a bound, such as '> 10000'."
@@ -73,12 +80,6 @@ def read_target(
     target = target.counted_in(table, mapper)
     _refuse_unless_rare(target, values)
     return target
-
-
-def _role(column: str, table: BlockTable, mapper: Mapper) -> Role:
-    # A column called weight is no feature, but it is a common thing to predict.
-    name = "y" if ColumnName(column).is_bookkeeping else column
-    return infer_role(name, _sample(table, column, mapper), table.rows, FEW_VALUES)[0]
 
 
 def _sample(table: BlockTable, column: str, mapper: Mapper) -> pa.Array:

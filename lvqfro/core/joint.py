@@ -7,6 +7,7 @@ from lvqfro.core.arrays import Floats, Ints, kernel
 
 NEIGHBOURS = 10
 _ROWS = NEIGHBOURS + 1  # with the parent; a constant, so that the compiler unrolls the mixing
+_FLOATS_PER_CACHE_LINE = 8
 # Sixteen random bits pick a standard normal value, five times faster than drawing one.
 _NORMALS = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
 
@@ -62,6 +63,10 @@ def _mix(
                 own[c] = values[parent, c]
                 centre[c] = 0
                 is_null[c] = 255 * np.isnan(values[parent, c])
+            # Touching all the neighbours first lets the memory fetch them side by side.
+            for c in range(0, columns, _FLOATS_PER_CACHE_LINE):
+                for n in range(count):
+                    deviations[n, c] = values[neighbours[parent, n], c]
             for n in range(count):
                 other = neighbours[parent, n]
                 for c in range(columns):

@@ -101,21 +101,24 @@ def _kmeans(ordered: Floats, centres: Floats) -> Floats:
     """Lloyd's algorithm. In one dimension, each cluster is a run of the sorted values."""
     sums = np.concatenate((np.zeros(1), np.cumsum(ordered)))
     for _ in range(KMEANS_ROUNDS):
-        start = 0
+        start, before = 0, centres.copy()
         borders = np.append((centres[1:] + centres[:-1]) / 2, np.inf)
         for term, end in enumerate(np.searchsorted(ordered, borders)):
             if end > start:
                 centres[term] = (sums[end] - sums[start]) / (end - start)
             start = end
+        if (centres == before).all():
+            break
     return centres
 
 
 @kernel
 def _nearest(centres: Floats, value: float) -> int:
-    best = 0
-    for term in range(1, len(centres)):
-        if abs(centres[term] - value) < abs(centres[best] - value):
-            best = term
+    best, least = 0, np.inf
+    for term in range(len(centres)):
+        distance = abs(centres[term] - value)
+        best = term if distance < least else best
+        least = min(least, distance)
     return best
 
 

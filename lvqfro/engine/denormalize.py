@@ -31,20 +31,20 @@ def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) ->
     draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], {}, {})
     related = plan.repair.related
     # Parents have many new rows each, so their intervals are looked up only once.
-    firsts = np.diff(parents, prepend=-1) > 0
-    distinct, own = parents[firsts], np.cumsum(firsts) - 1
+    starts = np.flatnonzero(np.diff(parents, prepend=-1, append=-1))
+    distinct, counts = parents[starts[:-1]], np.diff(starts)
     rows, (lows, highs) = rules.parents[distinct], rules.intervals(plan, distinct)
     for place, column in enumerate(plan.drawn.values()):
         if column.name not in plan.repair.inherited:
             units, low, high = draws[place], lows[place], highs[place]
             ticks = column.axis.snap(column.axis.scale.denormalize(units))
-            unmoved = plan.rows.fuzzy[rows, place], column.ticks[rows]
-            ticks = _confine(ticks, units, own, low, high, *unmoved)
+            unmoved = column.ticks[rows]
+            _confine(ticks, units, starts, low, high, plan.rows.fuzzy[rows, place], unmoved)
             if len(column.axis.placeholders):
-                ticks = column.axis.avoid_placeholders(ticks, column.ticks[draft.parents])
+                ticks = column.axis.avoid_placeholders(ticks, np.repeat(unmoved, counts))
             draft.ticks[column.name] = ticks
             if column.name in related:
-                draft.bounds[column.name] = low[own], high[own]
+                draft.bounds[column.name] = np.repeat(low, counts), np.repeat(high, counts)
     return draft
 
 
@@ -52,16 +52,19 @@ def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) ->
 def _confine(
     ticks: Floats,
     units: Floats,
-    parents: Ints,
+    starts: Ints,
     lows: Floats,
     highs: Floats,
     parent_units: Floats,
     parent_ticks: Floats,
-) -> Floats:
-    """Clip each tick to its parent's interval. An unmoved cell is exactly the parent's."""
-    for row in range(len(ticks)):
-        parent = np.uint64(parents[row])
-        low, high, unmoved = lows[parent], highs[parent], parent_ticks[parent]
-        inside = min(max(ticks[row], low), high)
-        ticks[row] = inside if abs(units[row] - parent_units[parent]) > 0 else unmoved
-    return ticks
+) -> None:
+    """Clip each tick to its parent's interval. An unmoved cell is exactly the parent's.
+
+    Parent n has the rows starts[n] to starts[n + 1].
+    """
+    for n in range(len(lows)):
+        low, high, unit, unmoved = lows[n], highs[n], parent_units[n], parent_ticks[n]
+        # Unsigned places cannot count from the end, which lets the compiler vectorize.
+        for row in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
+            inside = min(max(ticks[row], low), high)
+            ticks[row] = inside if abs(units[row] - unit) > 0 else unmoved

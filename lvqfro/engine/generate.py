@@ -1,5 +1,6 @@
 """Generating a block of new rows, in the source's types."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -31,26 +32,36 @@ def origins(model: Model, place: int, parents: Ints) -> Origins:
     )
 
 
-def generate(model: Model, block: NewBlock) -> pa.Table:
+def generate(model: Model, block: NewBlock, names: Sequence[str] | None = None) -> pa.Table:
     """Rows of the source's types. They depend on the model and the block alone."""
     fitted = model.classes[block.place]
     rng = np.random.default_rng([model.options.seed, fitted.label, 2, block.start])
-    return generate_from(model.plan, fitted, fitted.parents_of(block.start, block.stop), rng)
+    return generate_from(model.plan, fitted, fitted.parents_of(block.start, block.stop), rng, names)
 
 
 def generate_from(
-    plan: Plan, fitted: ClassModel, parents: Ints, rng: np.random.Generator
+    plan: Plan,
+    fitted: ClassModel,
+    parents: Ints,
+    rng: np.random.Generator,
+    names: Sequence[str] | None = None,
 ) -> pa.Table:
-    """A new row for each of these parents, which are sorted positions in `ClassRules.parents`."""
+    """A new row for each of these parents, which are sorted positions in `ClassRules.parents`.
+
+    With `names`, only those columns are built.
+    """
     draft, schema, emptied = fitted.draw(parents, rng), plan.output_schema, plan.emptied
+    if names is not None:
+        schema = pa.schema(map(schema.field, names))
     target, donors = plan.survey.target.column, fitted.donors[parents]
-    values = (
-        fitted.values(draft, donors) if fitted.values else take(plan.survey.sample[target], donors)
-    )
+    # These come first, as they may take rows back to their parents' values.
+    values = fitted.values(draft, donors) if fitted.values else None
 
     def cells(field: pa.Field) -> Values:
         if field.name in emptied:
             return pa.nulls(len(parents), field.type)
-        return values if field.name == target else draft.cells(field.name)
+        if field.name != target:
+            return draft.cells(field.name)
+        return take(plan.survey.sample[target], donors) if values is None else values
 
     return pa.Table.from_arrays([cells(field) for field in schema], schema=schema)

@@ -28,8 +28,8 @@ def run_notes(model: Model, copies: Copies) -> list[str]:
     if copies.exact >= MANY_COPIES:
         why = _why_copies(model.plan)
         notes.append(f"New rows are copies of real rows in {copies.exact:.0%} of cases, {why}")
-    elif (excess := copies.near - MANY_NEAR_COPIES) >= 0 and excess >= real_near_copy_share(
-        model.plan
+    elif copies.near >= MANY_NEAR_COPIES and (
+        copies.near - real_near_copy_share(model.plan) >= MANY_NEAR_COPIES
     ):
         notes.append(
             f"New rows are copies of real rows but for one column in {copies.near:.0%} of cases, "

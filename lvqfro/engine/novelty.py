@@ -25,6 +25,7 @@ MEASURED_ROWS = 1_000  # new rows, and as many real ones, whose distances are me
 REFERENCE_CELLS = 1_200_000  # of the real rows that they are measured to
 CLOSEST_SHARE = 0.1  # right beside means as close as this share of real rows is
 SHOWN_SHIFTS = 5
+SIEVE_COLUMNS = 4  # in each of the two sets that find the real rows that may have been copied
 
 
 class Example(NamedTuple):
@@ -87,13 +88,18 @@ def count_copies(plan: Plan, examples: Examples) -> Copies:
     if not examples or not names:
         return Copies(float(bool(examples)), float(bool(examples)))
     sample, shares = plan.survey.sample.select(names), []
+    # A near copy equals its row in one of any two sets of columns. That rules out nearly all real
+    # rows, which spares hashing the rest of their cells. Drawn columns rule out the most.
+    telling = sorted(names, key=lambda name: name not in plan.drawn)[: 2 * SIEVE_COLUMNS]
     for rows, _ in examples.values():
-        # Two columns rule out nearly all real rows, which spares hashing the rest of them.
-        alike = np.any([rows_among(sample, rows, [name]) for name in names[:2]], axis=0)
-        real = take_rows(sample, np.flatnonzero(alike | (len(names) == 1)))
-        new_keys, real_keys = _keys(rows, names), _keys(real, names)
-        found = [pc.is_in(a, pa.array(b)) for a, b in zip(new_keys, real_keys, strict=True)]
-        shares.append((np.mean(found[0]), np.any(found, axis=0).mean()))
+        alike = rows_among(sample, rows, telling[::2]) | rows_among(sample, rows, telling[1::2])
+        real = take_rows(sample, np.flatnonzero(alike))
+        if not len(real):
+            shares.append([0.0, 0.0])
+            continue
+        keys = zip(_keys(rows, names), _keys(real, names), strict=True)
+        found = [pc.is_in(new_keys, pa.array(real_keys)) for new_keys, real_keys in keys]
+        shares.append([np.mean(found[0]), np.any(found, axis=0).mean()])
     return Copies(*np.average(shares, axis=0, weights=plan.missing[list(examples)]).tolist())
 
 

@@ -106,7 +106,7 @@ class Plan:
     @property
     def raised(self) -> list[int]:
         """The classes that get new rows."""
-        return list(np.flatnonzero(self.missing).tolist())
+        return [label for label, rows in enumerate(self.missing) if rows]
 
     @cached_property
     def drawn(self) -> dict[str, DrawnColumn]:
@@ -161,9 +161,11 @@ class Plan:
     def gaps(self) -> list[Gaps]:
         if self.part_of:
             return self.part_of[0].gaps
+        if not self.keeps_gaps:
+            return []
         columns = [column.ticks for column in self.drawn.values()]
         keys = [key.codes for key in self.keys]
-        return find_gaps(columns, keys, thread_map(self.n_jobs)) if self.keeps_gaps else []
+        return find_gaps(columns, keys, self.survey.by_column(thread_map(self.n_jobs)))
 
     def room(self, label: int, rows: Ints) -> Iterator[tuple[int, Floats, Floats]]:
         """For new rows of a class from these parents: a drawn column, and the ticks it may span."""
@@ -189,7 +191,7 @@ class Plan:
 
 
 def plan_columns(survey: Survey, roles: Sequence[Column], threads: Mapper) -> list[Column]:
-    return list(threads(partial(plan_column, survey), roles))
+    return list(survey.by_column(threads)(partial(plan_column, survey), roles))
 
 
 def plan_value(survey: Survey) -> DrawnColumn | None:

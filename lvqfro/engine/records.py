@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.axes import DrawnColumn
-from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.model import ClassModel, Model
 from lvqfro.engine.plan import Plan
@@ -54,7 +53,7 @@ def term_bounds(learned: ClassRules, place: int, column: DrawnColumn) -> tuple[F
 def rule_batches(model: Model) -> Iterator[pa.Table]:
     """One row per rule and column, ordered by rule."""
     plan = model.plan
-    names = [c.name for c in plan.columns if c.role in (Role.DRAWN, Role.CATEGORY)]
+    names = [column.name for column in plan.features]
     size = max(RULE_CELLS_AT_ONCE // max(len(names), 1), 1_000)
     for first_rule, fitted in zip(model.first_rules, model.classes if names else [], strict=False):
         learned = fitted.rules

@@ -39,8 +39,8 @@ class ClassRules:
     def intervals(self, plan: Plan, parents: Ints | slice) -> tuple[Floats, Floats]:
         """These parents' safety intervals in ticks, up to any gap, as (drawn columns, parents)."""
         rules, offsets = self.antecedents.of_row[parents], self.terms.offsets
-        first, last = self.antecedents.first[rules], self.antecedents.last[rules]
-        lows, highs = self.tick_lows[first + offsets].T, self.tick_highs[last + offsets].T
+        lows = self.tick_lows.take((self.antecedents.first[rules] + offsets).T)
+        highs = self.tick_highs.take((self.antecedents.last[rules] + offsets).T)
         for place, low, high in plan.room(self.label, self.parents[parents]):
             lows[place], highs[place] = np.maximum(lows[place], low), np.minimum(highs[place], high)
         return lows, highs

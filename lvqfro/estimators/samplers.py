@@ -31,15 +31,12 @@ from lvqfro.estimators.containers import wrap
 from lvqfro.estimators.containers.base import Container, as_blocks, select_rows, unused_name
 from lvqfro.estimators.containers.columns import column_name, roles_by_name
 from lvqfro.estimators.containers.labels import extend_labels, labels_to_arrow, weights_to_arrow
-from lvqfro.estimators.containers.strategy import wanted_counts
+from lvqfro.estimators.containers.strategy import counts_by_strategy
 from lvqfro.estimators.preparing import prepare
 from lvqfro.estimators.prose import telling_texts
 from lvqfro.methods import find_method
 from lvqfro.models.lookup import unfitted_copy
-from lvqfro.planning import (
-    method_options,
-    refuse_odd_columns,
-)
+from lvqfro.planning import method_options, refuse_odd_columns
 from lvqfro.settings import Limits, Settings, parse
 from lvqfro.table.blocks import narrow, thread_map
 from lvqfro.table.target import Target
@@ -204,7 +201,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             real = weights if kept is None else weights[kept]
             self._weights = np.append(real, weights[added.copied_from(plan.weight)])
         notes = run_notes(model, count_copies(model.plan, make_examples(model)))
-        for note in [] if texts else notes:
+        for note in [] if texts else notes:  # the texts' own warning has said why none were added
             warnings.warn(note, stacklevel=4)
         return container, added, kept
 
@@ -212,7 +209,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         return extend_labels(y, added.donor_rows)
 
     def _quotas(self, y: Any, target: Target, kept: Ints) -> Ints:
-        return wanted_counts(self.sampling_strategy, target, kept, y)
+        return counts_by_strategy(self.sampling_strategy, target, kept, y)
 
     def _describe(self, model: Model, container: Container, real_labels: Ints) -> None:
         plan, target = model.plan, model.plan.survey.target
@@ -277,7 +274,9 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         names = super().get_feature_names_out(input_features)
         roles = self.roles_["role"]
-        return names[(roles != "drop").to_numpy()] if len(roles) == len(names) else names
+        if len(roles) < len(names):  # a wide sparse matrix has roles for only some of its columns
+            roles = roles.reindex([f"x{place}" for place in range(len(names))])
+        return names[(roles != "drop").to_numpy()]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,7 +9,7 @@ from lvqfro.core.distances import nearest_of_all, nearest_of_some
 from lvqfro.methods.candidates import Recombiner
 from lvqfro.relations.bands import find_bands
 from lvqfro.relations.gaps import never_in_class
-from lvqfro.relations.kinds import Tie
+from lvqfro.relations.repair import keep_relations
 from lvqfro.table.values import as_numbers, is_time
 
 MEASURED_ROWS = 500  # of the class, for how far real rows lie from other classes
@@ -59,12 +59,7 @@ class Screen:
     def _could_be_real(self, draft: Draft) -> Flags:
         """False for a row that leaves what real rows show: a relation, a band or a gap."""
         plan, parents = self.plan, draft.parents
-        possible = np.ones(len(parents), bool)
-        if checked := plan.repair.checked:
-            names = sorted(plan.repair.related)
-            rows, old = draft.table(names), draft.parent_cells(names)
-            for r in checked:
-                possible &= ~(r.strays(rows, old) if isinstance(r, Tie) else r.broken(rows))
+        possible = keep_relations(plan.repair, draft)
 
         numbers = {name: as_numbers(draft.cells(name)) for name in self.banded}
         own = {name: column[parents] for name, column in self.banded.items()}

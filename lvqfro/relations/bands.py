@@ -10,8 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Floats
-from lvqfro.relations.kinds import time_factor
-from lvqfro.relations.search import comparable_family
+from lvqfro.relations.kinds import comparable_family, time_factor
 from lvqfro.table.values import as_numbers, take_rows
 
 EXCEPTIONS = 0.004  # the share of real rows that may lie beyond a bound

@@ -11,11 +11,11 @@ from lvqfro.columns.axes import DrawnColumn, half_digit
 from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
-from lvqfro.relations.kinds import DAY, Dependency, Formula, KnownPairs, Relation, Tie
+from lvqfro.relations.kinds import Dependency, Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.parsing import parse_relation
 from lvqfro.relations.search import search
 from lvqfro.table.blocks import Block, BlockTable, Mapper
-from lvqfro.table.values import is_ordered, is_scalar
+from lvqfro.table.values import SECONDS_PER_DAY, is_ordered, is_scalar
 
 
 def confirm_relations(
@@ -113,7 +113,8 @@ def _declare(text: str, sample: pa.Table, columns: dict[str, Column]) -> Formula
         relation = replace(relation, rounding=half_digit(columns[results[0]]))
     # Times count in the unit that the real rows bear out. Between dates, days are the likelier.
     dates = any(pa.types.is_date(sample[name].type) for name in relation.columns)
-    readings = [replace(relation, unit=unit) for unit in ((DAY, 1) if dates else (1, DAY))]
+    units = sorted([1, SECONDS_PER_DAY], reverse=dates)
+    readings = [replace(relation, unit=unit) for unit in units]
     # A result may also be rounded down or up, as an age is. Leap days take it a little further.
     readings += [
         replace(reading, offset=side * reading.rounding, rounding=1.01 * reading.rounding)

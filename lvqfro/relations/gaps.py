@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from lvqfro.core.arrays import Flags, Floats, Ints, kernel, sorting_order
+from lvqfro.relations.kinds import FALSE_ALARMS
 from lvqfro.table.blocks import Mapper
 
-FALSE_ALARMS = 0.01  # chance findings to expect per table
 LEAST_CLASS_ROWS = 30  # fewer show little of where a class ends
 MOST_KEYS = 64
 
@@ -29,30 +28,26 @@ class Gaps:
 
     def room(self, codes: Ints, ticks: Floats) -> tuple[Floats, Floats]:
         """How far down and up each row may move. One that is inside a gap is outside its room."""
-        after = np.searchsorted(_pairs(self.codes, self.lows), _pairs(codes, np.nan_to_num(ticks)))
-        known = np.append(self.codes, -2)
-        low = np.where(known[after - 1] == codes, self.highs.take(after - 1, mode="clip"), -np.inf)
-        return low, np.where(known[after] == codes, self.lows.take(after, mode="clip"), np.inf)
+        return _room(self.codes, self.lows, self.highs, np.array(codes, np.int64), ticks)
 
     def hold(self, codes: Ints, ticks: Floats) -> Flags:
         """Whether each row lies inside a gap."""
-        return _inside(self.codes, self.lows, self.highs, np.array(codes, np.int64), ticks)
+        return np.asarray(ticks < self.room(codes, ticks)[0])
 
 
 @kernel
-def _inside(known: Ints, lows: Floats, highs: Floats, codes: Ints, ticks: Floats) -> Flags:
+def _room(
+    known: Ints, lows: Floats, highs: Floats, codes: Ints, ticks: Floats
+) -> tuple[Floats, Floats]:
     starts = np.searchsorted(known, np.arange(known[-1] + 2))
-    inside = np.zeros(len(codes), np.bool_)
+    down, up = np.full(len(codes), -np.inf), np.full(len(codes), np.inf)
     for row, code in enumerate(codes):
-        if code <= known[-1]:
+        if 0 <= code <= known[-1]:
             for gap in range(starts[code], starts[code + 1]):
-                inside[row] |= lows[gap] < ticks[row] < highs[gap]
-    return inside
-
-
-def _pairs(first: Ints, second: Floats) -> NDArray[np.complex128]:
-    """Complex numbers sort by their first part, and then by their second."""
-    return np.column_stack([first, second]).astype(np.float64).view(np.complex128)[:, 0]
+                below = lows[gap] < ticks[row]
+                down[row] = highs[gap] if below else down[row]
+                up[row] = up[row] if below else min(up[row], lows[gap])
+    return down, up
 
 
 def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) -> list[Gaps]:
@@ -108,7 +103,7 @@ def _scan(
             found.append((float(code) - 1, low, high))
 
     for row, code in enumerate(codes):
-        if row - latest[code] > longest[code]:
+        if row - latest[code] - 1 > longest[code]:
             check(code, row)
         latest[code] = row
     for code in np.flatnonzero(sizes).astype(np.uint32):

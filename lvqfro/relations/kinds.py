@@ -11,13 +11,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Flags, Floats
-from lvqfro.table.values import as_codes, as_numbers, is_time, plain, seconds_per_unit
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.table.reading import Reading
+from lvqfro.table.values import as_codes, is_number, is_time, plain, seconds_per_unit
 
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
-DAY = 86_400
+FALSE_ALARMS = 0.01  # chance findings to expect per table, over all the candidates of a kind
 FAR = 3  # times a tie's reach, past which a real row is an exception to it
-ORDERS = {"<": "less", "<=": "less_equal", "!=": "not_equal"}
+# By sign, the comparison that breaks it, as NumPy and Arrow both name it.
+BREAKING = {"==": "not_equal", "!=": "equal", "<": "greater_equal", "<=": "greater"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ def names_in(expression: Expression) -> Iterator[str]:
         yield from names_in(expression.right)
     elif isinstance(expression, str):
         yield expression
+
+
+def comparable_family(kind: pa.DataType) -> int:
+    """Columns are comparable within a family. Dates and timestamps make up the last."""
+    families = (is_number, pa.types.is_duration, pa.types.is_time)
+    return next((number for number, test in enumerate(families) if test(kind)), len(families))
 
 
 def evaluate(expression: Expression, numbers: Mapping[str, Floats], size: bool = False) -> Floats:
@@ -74,11 +82,11 @@ def time_factor(kind: pa.DataType, unit: float) -> float:
 @dataclass(frozen=True)
 class Formula:
     left: Expression
-    sign: str  # ==, or one of ORDERS
+    sign: str  # one of BREAKING
     right: Expression
     rounding: float = 0.0  # how far the sides of == may differ because one was rounded
     offset: float = 0.0  # what rounding down or up adds to left - right, on average
-    unit: float = 1  # the seconds that a time counts in: 1, or DAY
+    unit: float = 1  # the seconds that a time counts in: 1, or a day's
 
     def __str__(self) -> str:
         return f"{show(self.left)} {self.sign} {show(self.right)}"
@@ -87,27 +95,33 @@ class Formula:
     def columns(self) -> list[str]:
         return list(dict.fromkeys([*names_in(self.left), *names_in(self.right)]))
 
-    def factors(self, table: pa.Table) -> dict[str, float]:
-        return {name: time_factor(table[name].type, self.unit) for name in self.columns}
+    def numbers(self, rows: Reading) -> dict[str, Floats]:
+        return {n: rows.numbers(n) * time_factor(rows.type(n), self.unit) for n in self.columns}
 
-    def numbers(self, table: pa.Table) -> dict[str, Floats]:
-        return {name: as_numbers(table[name]) * f for name, f in self.factors(table).items()}
-
-    def broken(self, table: pa.Table) -> Flags:
-        if isinstance(self.left, str) and isinstance(self.right, str):
-            left, right = table[self.left], table[self.right]
-            if left.type == right.type:  # compare exactly, which floats cannot do past 2^53
-                name = ORDERS.get(self.sign, "equal")
-                return _is_false(pc.call_function(name, [plain(left), plain(right)]))
-        numbers = self.numbers(table)
-        gap = evaluate(Operation(self.left, "-", self.right), numbers) - self.offset
+    def broken(self, table: pa.Table | Reading) -> Flags:
+        rows, left, right = Reading.of(table), self.left, self.right
+        if isinstance(left, str) and isinstance(right, str) and rows.type(left) == rows.type(right):
+            return _compare_exactly(rows, left, BREAKING[self.sign], right)
+        numbers = self.numbers(rows)
+        gap = evaluate(Operation(left, "-", right), numbers) - self.offset
+        if self.sign in ("<", "!="):
+            return np.asarray(gap >= 0 if self.sign == "<" else gap == 0)
         error = 0.0
-        if isinstance(self.left, Operation) or isinstance(self.right, Operation):
-            error = max(float_error(table[name].type) for name in numbers)
-        slack = error * evaluate(Operation(self.left, "+", self.right), numbers, size=True)
+        if isinstance(left, Operation) or isinstance(right, Operation):
+            error = max(float_error(rows.type(name)) for name in numbers)
+        slack = error * evaluate(Operation(left, "+", right), numbers, size=True)
         slack = np.where(np.isfinite(slack), slack, 0) + self.rounding
-        breaks = {"==": abs(gap) > slack, "<=": gap > slack, "<": gap >= 0, "!=": gap == 0}
-        return np.asarray(breaks[self.sign])
+        return np.asarray((abs(gap) if self.sign == "==" else gap) > slack)
+
+
+def _compare_exactly(rows: Reading, left: str, comparison: str, right: str) -> Flags:
+    if pa.types.is_floating(rows.type(left)):
+        first, second = rows.numbers(left), rows.numbers(right)
+        return np.asarray(
+            getattr(np, comparison)(first, second) & ~np.isnan(np.maximum(first, second))
+        )
+    # Floats would round whole numbers past 2^53.
+    return _is_true(pc.call_function(comparison, [plain(rows.cells(n)) for n in (left, right)]))
 
 
 @dataclass(frozen=True)
@@ -144,11 +158,11 @@ class KnownPairs(Dependency):
 
     def broken(self, table: pa.Table) -> Flags:
         expected = self.values.take(pc.index_in(plain(table[self.key]), self.keys))
-        return _is_false(pc.equal(plain(table[self.value]), expected))
+        return _is_true(pc.not_equal(plain(table[self.value]), expected))
 
     def unseen(self, table: pa.Table) -> Flags:
         keys = plain(table[self.key])
-        return _is_false(pc.or_(keys.is_null(), pc.is_in(keys, self.keys)))
+        return _is_true(pc.and_not(keys.is_valid(), pc.is_in(keys, self.keys)))
 
 
 @dataclass(frozen=True)
@@ -175,48 +189,52 @@ class Tie:
     def columns(self) -> list[str]:
         return [self.result, *self.inputs]
 
-    def residuals(self, table: pa.Table) -> Floats:
-        numbers = np.array([as_numbers(table[name]) for name in self.columns])
+    def residuals(self, rows: Reading) -> Floats:
+        read = rows.logarithms if self.logarithmic else rows.numbers
         with np.errstate(all="ignore"):
-            values = np.log(numbers) if self.logarithmic else numbers
-            return np.asarray(
-                values[0] - np.einsum("c,cr->r", self.slopes, values[1:]) - self.intercept
-            )
+            fitted = sum(s * read(n) for s, n in zip(self.slopes, self.inputs, strict=True))
+            return np.asarray(read(self.result) - fitted - self.intercept)
 
-    def distances(self, table: pa.Table) -> Floats:
+    def distances(self, rows: Reading) -> Floats:
         """Each row's residual, in multiples of the reach."""
-        residuals = self.residuals(table)
+        residuals = self.residuals(rows)
         with np.errstate(all="ignore"):
             if self.logarithmic and self.rounded:  # rounding moves small and large numbers alike
-                residuals = as_numbers(table[self.result]) * np.expm1(-residuals)
+                residuals = rows.numbers(self.result) * np.expm1(-residuals)
             return np.asarray(np.abs(residuals) / self.reach)
 
-    def exceptions(self, parents: pa.Table) -> Flags:
-        """Real rows that follow another formula, or lie where rounding could go either way."""
-        known = ~np.isnan([as_numbers(parents[name]) for name in self.columns]).any(axis=0)
-        return np.asarray(known & ~(self.distances(parents) <= (1 if self.rounded else FAR)))
+    def exceptions(self, parents: Reading) -> Ints:
+        """The real rows that follow another formula, or lie where rounding could go either way."""
+        far = np.flatnonzero(~(parents.once(self.distances) <= (1 if self.rounded else FAR)))
+        return far[~np.isnan(self._numbers(parents, far)).any(axis=0)]
 
-    def solve(self, name: str, table: pa.Table, parents: pa.Table) -> Floats:
+    def solve(self, name: str, rows: Reading, parents: Reading) -> Floats:
         """The values of one column that give the rows their parents' residuals."""
         slope = (1.0, *np.negative(self.slopes))[self.columns.index(name)]
-        now = as_numbers(table[name])
+        now = rows.numbers(name)
         with np.errstate(all="ignore"):
-            wanted = 0 if self.rounded else self.residuals(parents)
-            step = (self.residuals(table) - wanted) / slope
+            wanted = 0 if self.rounded else parents.once(self.residuals)
+            step = (self.residuals(rows) - wanted) / slope
             solved = now * np.exp(-step) if self.logarithmic else now - step
         return np.where(np.isfinite(solved), solved, np.nan)
 
-    def strays(self, table: pa.Table, parents: pa.Table) -> Flags:
+    def strays(self, table: pa.Table | Reading, parent_table: pa.Table | Reading) -> Flags:
         """The moved rows that are further out than most real rows, and than their parent."""
-        new, old = (np.array([as_numbers(t[n]) for n in self.columns]) for t in (table, parents))
+        rows, parents = Reading.of(table), Reading.of(parent_table)
+        allowed = 1 if self.rounded else np.fmax(parents.once(self.distances) * 1.02, 1)
+        strays: Flags = ~(self.distances(rows) <= allowed)
+        far = np.flatnonzero(strays)
+        new, old = self._numbers(rows, far), self._numbers(parents, far)
         moved = ~np.isclose(new, old, rtol=1e-12, atol=0)
-        allowed = 1 if self.rounded else np.fmax(self.distances(parents) * 1.02, 1)
-        fits = self.distances(table) <= allowed
-        return np.asarray(~np.isnan(new).any(axis=0) & moved.any(axis=0) & ~fits)
+        strays[far] = moved.any(axis=0) & ~np.isnan(new).any(axis=0)
+        return strays
+
+    def _numbers(self, rows: Reading, chosen: Ints) -> Floats:
+        return np.array([rows.numbers(name)[chosen] for name in self.columns])
 
 
 Relation = Formula | KnownPairs | Tie
 
 
-def _is_false(truths: pa.Array) -> Flags:
-    return np.asarray(~truths.fill_null(True).to_numpy(zero_copy_only=False))
+def _is_true(truths: pa.Array) -> Flags:
+    return np.asarray(truths.fill_null(False).to_numpy(zero_copy_only=False))

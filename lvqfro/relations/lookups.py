@@ -6,6 +6,7 @@ import numpy as np
 
 from lvqfro.core.arrays import Ints, number_distinct_rows
 from lvqfro.relations.kinds import Tie
+from lvqfro.relations.scans import equal_pairs
 from lvqfro.relations.ties import EXACT
 
 MOST_PAIRS = 500
@@ -24,8 +25,8 @@ def find_lookups(names: Sequence[str], codes: Ints, results: Ints) -> Iterator[T
     for result in results:
         values = codes[result]
         common = np.bincount(values + 1) > COMMON * len(values)
-        rows = np.flatnonzero((values >= 0) & ~common[values + 1])
-        first, second = (side[:MOST_PAIRS] for side in _equal_pairs(values, rows))
+        usable = (values >= 0) & ~common[values + 1]
+        first, second = (side[:MOST_PAIRS] for side in equal_pairs(np.where(usable, values, -1)))
         if len(first) < LEAST_PAIRS:
             continue
         agreeing = (codes[:, first] == codes[:, second]).mean(axis=1)
@@ -35,15 +36,8 @@ def find_lookups(names: Sequence[str], codes: Ints, results: Ints) -> Iterator[T
         ]
         if len(keys) < 2:
             continue
-        first, second = _equal_pairs(number_distinct_rows(codes[keys].T), rows)
-        enough = len(first) >= max(LEAST_PAIRS, len(rows) / 10)
+        joined = number_distinct_rows(codes[keys].T).astype(codes.dtype)
+        first, second = equal_pairs(np.where(usable, joined, -1))
+        enough = len(first) >= max(LEAST_PAIRS, usable.sum() / 10)
         if enough and (values[first] == values[second]).mean() >= AGREEMENT:
             yield Tie(names[result], tuple(names[key] for key in keys), EXACT)
-
-
-def _equal_pairs(keys: Ints, rows: Ints) -> tuple[Ints, Ints]:
-    """Each of these rows that repeats a key, after the last one that had it, in their order."""
-    ordered = rows[np.argsort(keys[rows], kind="stable")]
-    repeats = np.flatnonzero(keys[ordered[1:]] == keys[ordered[:-1]])
-    repeats = repeats[np.argsort(ordered[repeats + 1])]
-    return ordered[repeats], ordered[repeats + 1]

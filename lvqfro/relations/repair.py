@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.columns.axes import DrawnColumn
-from lvqfro.columns.draft import Draft
+from lvqfro.columns.draft import Draft, DraftReading
 from lvqfro.columns.grids import EXACT, Lattice
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.relations.kinds import Formula, Operation, Relation, Tie, evaluate
-from lvqfro.table.values import take_rows
+from lvqfro.core.arrays import Flags, Floats
+from lvqfro.relations.kinds import Formula, Operation, Relation, Tie, evaluate, time_factor
+from lvqfro.table.reading import Reading
 
 ROUNDS = 6
 QUICK_ROUNDS = 3
@@ -101,50 +101,61 @@ def repair_rows(repair: Repair, draft: Draft, quickly: bool = False) -> None:
     """`quickly` may leave some rows broken, for a caller that discards those."""
     if not repair.checked:
         return
-    names = sorted(repair.related)
-    rows: Ints = np.arange(len(draft.parents))
-    parents = draft.parent_cells(names)
+    parents, rows = draft.read_parents(repair.related), np.arange(len(draft.parents))
     apart = [equation.broken(parents) for _, equation in repair.equal]
     for tie in (relation for relation in repair.checked if isinstance(relation, Tie)):
         # An exception may owe its class to being one, so its new rows keep its values.
-        exceptions = rows[tie.exceptions(parents)]
+        exceptions = tie.exceptions(parents)
         for name in tie.columns:
             draft.copy_parent(name, exceptions)
     rounds = QUICK_ROUNDS if quickly else ROUNDS
     # Each late round leaves at least one more of a row's columns to its parent.
-    for attempt in range(rounds if quickly else rounds + len(names) + 2):
+    for attempt in range(rounds if quickly else rounds + len(repair.related) + 2):
+        reading = DraftReading(draft, rows, parents.take(rows))
         if attempt < rounds:
             for (name, equation), differed in zip(repair.equal, apart, strict=True):
-                _compute(draft, name, equation, rows[~differed[rows]], parents)
+                reading.move(
+                    name, np.where(differed[rows], np.nan, solve_for(equation, name, reading))
+                )
             for name, relation in repair.computed:
-                _compute(draft, name, relation, rows, parents)
-        table, own = draft.table(names, rows), take_rows(parents, rows)
-        broken = [
-            r.strays(table, own) if isinstance(r, Tie) else r.broken(table) for r in repair.checked
-        ]
+                reading.move(name, _solve(relation, name, reading))
+        broken = _broken(repair, reading)
         retreat = draft.halve_way_to_parent if attempt < rounds - 1 else draft.copy_parent
-        for relation, wrong in zip(repair.checked, broken, strict=True):
-            for name in relation.columns if wrong.any() else []:
-                retreat(name, rows[wrong])
+        for relation, flags in zip(repair.checked, broken, strict=True):
+            wrong = rows[flags]
+            for name in relation.columns if len(wrong) else []:
+                retreat(name, wrong)
         rows = rows[np.any(broken, axis=0)]
         if not len(rows):
             return
 
 
-def _compute(
-    draft: Draft, name: str, relation: Formula | Tie, rows: Ints, parents: pa.Table
-) -> None:
-    table = draft.table(relation.columns, rows)
+def keep_relations(repair: Repair, draft: Draft) -> Flags:
+    """Whether each row does."""
+    rows = np.arange(len(draft.parents))
+    if not repair.checked:
+        return np.ones(len(rows), bool)
+    reading = DraftReading(draft, rows, draft.read_parents(repair.related))
+    return np.asarray(~np.any(_broken(repair, reading), axis=0))
+
+
+def _broken(repair: Repair, rows: DraftReading) -> list[Flags]:
+    return [
+        relation.strays(rows, rows.parents) if isinstance(relation, Tie) else relation.broken(rows)
+        for relation in repair.checked
+    ]
+
+
+def _solve(relation: Formula | Tie, name: str, rows: DraftReading) -> Floats:
     if isinstance(relation, Tie):
-        numbers = relation.solve(name, table, take_rows(parents.select(relation.columns), rows))
-    else:
-        numbers = solve_for(relation, name, table)
-    draft.move(name, rows, draft.columns[name].axis.grid.ticks_of(numbers))
+        return relation.solve(name, rows, rows.parents)
+    return solve_for(relation, name, rows)
 
 
-def solve_for(equation: Formula, name: str, table: pa.Table) -> Floats:
+def solve_for(equation: Formula, name: str, table: pa.Table | Reading) -> Floats:
     """The value of one column that makes the equation hold, if it appears linearly."""
-    numbers, factor = equation.numbers(table), equation.factors(table)[name]
+    rows = Reading.of(table)
+    numbers, factor = equation.numbers(rows), time_factor(rows.type(name), equation.unit)
     if name in (equation.left, equation.right):
         other = equation.right if name == equation.left else equation.left
         offset = equation.offset if name == equation.left else -equation.offset

@@ -1,7 +1,7 @@
 """Compiled scans of a few rows for candidate relations. Each pair leaves at its first exception.
 
 Inputs are (columns, rows), with the rows in random order, so pairing a row with the one before it
-shows how often a relation would hold by log_p.
+shows how often a relation would hold by chance.
 """
 
 import numpy as np
@@ -88,28 +88,34 @@ def scan_arithmetic(
 
 
 @kernel
+def equal_pairs(keys: Ints) -> tuple[Ints, Ints]:
+    """The rows that repeat a key, second, and first the last row that had it. -1 is no key."""
+    latest, earlier = np.full(keys.max() + 1, -1), np.full(len(keys), -1)
+    for row, key in enumerate(keys):
+        if key >= 0:
+            earlier[row], latest[key] = latest[key], row
+    rows = np.flatnonzero(earlier >= 0)
+    return earlier[rows], rows
+
+
+@kernel
 def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tuple[float, int, int]]:
     """Pairs where key a determines value b: (log of the p-value, a, b). Nulls are -1."""
     found = []
     columns = len(values)
     for a in range(len(keys)):
-        latest, pairs = np.full(keys[a].max() + 1, -1), []
-        for row, key in enumerate(keys[a]):
-            if key >= 0:
-                if latest[key] >= 0:
-                    pairs.append((latest[key], row))
-                latest[key] = row
-        for b in range(columns if len(pairs) >= least_repeats else 0):
-            for earlier, row in pairs:
-                first, second = values[b, earlier], values[b, row]
+        earlier_rows, rows = equal_pairs(keys[a])
+        for b in range(columns if len(rows) >= least_repeats else 0):
+            for n, row in enumerate(rows):
+                first, second = values[b, earlier_rows[n]], values[b, row]
                 if first != second and min(first, second) >= 0:
                     break
             else:
                 # Among the rows that have a key: "measured" is no surprise where there is a value.
                 counts, log_p = np.bincount(values[b][keys[a] >= 0] + 1), 0.0
                 filled = counts[1:].sum()
-                for earlier, row in pairs:
-                    if min(values[b, earlier], values[b, row]) >= 0:
+                for n, row in enumerate(rows):
+                    if min(values[b, earlier_rows[n]], values[b, row]) >= 0:
                         log_p += np.log((counts[values[b, row] + 1] - 1) / (filled - 1))
                 if log_p < 0:
                     found.append((log_p, a, b))

@@ -10,11 +10,12 @@ from lvqfro.columns.axes import DrawnColumn, half_digit
 from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints, number_distinct_rows
 from lvqfro.relations.kinds import (
-    DAY,
+    FALSE_ALARMS,
     Dependency,
     Formula,
     Operation,
     Tie,
+    comparable_family,
     float_error,
     time_factor,
 )
@@ -22,9 +23,9 @@ from lvqfro.relations.lookups import find_lookups
 from lvqfro.relations.scans import scan_arithmetic, scan_dependencies, scan_orders
 from lvqfro.relations.ties import EXACT, find_ties
 from lvqfro.table.values import (
+    SECONDS_PER_DAY,
     as_codes,
     as_numbers,
-    is_number,
     is_ordered,
     is_scalar,
     is_time,
@@ -36,7 +37,6 @@ PROBE_CELLS = 300_000
 LEAST_ROWS = 20
 LEAST_TIE_ROWS = 40
 TIE_ROWS = 2_000
-FALSE_ALARMS = 0.01  # chance findings to expect per table, over all the candidates of a kind
 MOST = 100  # of each kind, strongest first
 
 
@@ -50,9 +50,9 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     codes = np.array([as_codes(column)[0] for column in probe.columns])
     # A repeated row is no further evidence, even under an ID of its own.
     content = codes[[column.role is not Role.PARENT for column in columns]].T
-    distinct = np.array(
-        list({key: n for n, key in enumerate(number_distinct_rows(content))}.values())
-    )
+    numbers_of_rows = number_distinct_rows(content)
+    distinct = np.zeros(numbers_of_rows.max(initial=-1) + 1, np.int64)
+    np.maximum.at(distinct, numbers_of_rows, np.arange(len(content)))
     if len(distinct) < LEAST_ROWS:
         return []
     probe, codes = take_rows(probe, distinct), np.ascontiguousarray(codes[:, distinct])
@@ -80,7 +80,7 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
         return found + ties
     cells = [probe[column.name] for column in ordered]
     # A plain number beside two times may count the days or the seconds between them.
-    for unit in (DAY, 1) if any(is_time(column.type) for column in cells) else (1,):
+    for unit in (SECONDS_PER_DAY, 1) if any(is_time(column.type) for column in cells) else (1,):
         numbers = np.array([as_numbers(c) * time_factor(c.type, unit) for c in cells])
         found += _arithmetic(ordered, numbers, probe, unit)
     found += _orders(ordered, numbers, probe)
@@ -164,9 +164,3 @@ def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iter
         if _beyond_chance(log_p, len(columns) * (len(columns) - 1)):
             sign = "==" if ties == compared else "<=" if ties else "<"
             yield Formula(columns[a].name, sign, columns[b].name)
-
-
-def comparable_family(kind: pa.DataType) -> int:
-    """Columns are comparable within a family. Dates and timestamps make up the last."""
-    families = (is_number, pa.types.is_duration, pa.types.is_time)
-    return next((number for number, test in enumerate(families) if test(kind)), len(families))

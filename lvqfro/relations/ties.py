@@ -16,6 +16,7 @@ from lvqfro.columns.axes import DrawnColumn, half_digit
 from lvqfro.columns.calendars import as_minutes, is_clock
 from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
+from lvqfro.core.picking import positions
 from lvqfro.relations import regression
 from lvqfro.relations.kinds import Expression, Formula, Operation, Tie
 from lvqfro.relations.regression import Linear, correlations, select_inputs, spread
@@ -69,22 +70,21 @@ def _repeats(tie: Tie, other: Tie) -> bool:
 
 class _Search:
     def __init__(self, probe: pa.Table, columns: Sequence[Column], keys: dict[str, Ints]) -> None:
-        from scipy.stats import rankdata  # slow to import, which an unchanged night is spared
-
         self.names, self.keys = [column.name for column in columns], keys
         self.columns = columns
         self.drawn = [isinstance(column, DrawnColumn) for column in columns]
         self.clocks = [is_clock(probe[name]) for name in self.names]
-        plain = np.column_stack([_amounts(probe, column) for column in columns])
+        plain = np.array([_amounts(probe, column) for column in columns]).T
         plain[:, self.clocks] = as_minutes(plain[:, self.clocks])
         amounts = np.array([is_number(probe[name].type) for name in self.names])
         positive = amounts & ~(plain < 0).any(axis=0)
         logs = np.where(positive & (plain > 0), np.log(plain), np.nan)
         self.spaces = [(values, correlations(values)) for values in (plain, logs)]
         # Ranks show any rising curve. Here they have mean 0 and variance 1, and a null is 0.
-        filled = np.maximum((~np.isnan(plain)).sum(axis=0), 1)
-        ranks = (rankdata(np.nan_to_num(plain, nan=np.inf), axis=0) - 0.5) / filled - 0.5
-        self.ranks = np.where(np.isnan(plain), 0, ranks * np.sqrt(12))
+        self.ranks = np.zeros_like(plain)
+        for ranks, values in zip(self.ranks.T, plain.T, strict=True):
+            known = ~np.isnan(values)
+            ranks[known] = (positions(values[known], np.ones(known.sum())) - 0.5) * np.sqrt(12)
         self.rank_gram = correlations(self.ranks)
 
     def explain(self, result: int) -> Tie | None:
@@ -178,13 +178,16 @@ def _fit_keys(
     """The looseness that is left by the best key, alone and with each other one."""
     errors = {name: regression.error_within_codes(residuals, codes) for name, codes in keys.items()}
     best, known = min(keys, key=errors.__getitem__), ~np.isnan(residuals)
-    if not errors[best] < (1 - WORTH_FITTING) * np.nanvar(residuals):
+    if not (known.any() and errors[best] < (1 - WORTH_FITTING) * residuals[known].var()):
         return
-    for chosen in [[best], *([best, name] for name in keys if name != best)]:
+    own, least_rows = spread(column[known]), max(known.sum() / 2, 30)
+    for chosen in [[best], *([best, name] for name in keys if name != best)] if own else []:
         joined = keys[best] * (keys[chosen[-1]].max() + 1) + keys[chosen[-1]]
-        rest = regression.within_codes(residuals, np.unique(joined, return_inverse=True)[1])
+        if joined.max() > 4 * len(joined):  # most pairs never occur, and would only take room
+            joined = np.unique(joined, return_inverse=True)[1].astype(joined.dtype)
+        rest = regression.within_codes(residuals, joined)
         rest = rest[~np.isnan(rest)]
-        if len(rest) > max(known.sum() / 2, 30) and (own := spread(column[known])):
+        if len(rest) > least_rows:
             # A second key must earn its place.
             yield spread(rest) / own * len(chosen) + EXACT * len(chosen), chosen
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lvqfro.columns.features import Features
 from lvqfro.columns.inference import infer_role
-from lvqfro.columns.roles import Column, Role
+from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import ReadSettings, Settings
@@ -98,7 +98,7 @@ def _encode(
     classes = count_classes(BlockTable.from_arrow(rows), target, most, thread_map(1))
     positive = _positive_class(classes, wanted)
     codes = classes.codes(rows[target])
-    labelled = codes < classes.strata
+    labelled = classes.labelled(codes)
     y = (codes[labelled] == positive).astype(int)
     _refuse_unfit_counts(y, settings.folds)
 
@@ -143,7 +143,7 @@ def _refuse_unfit_counts(y: Ints, folds: int) -> None:
 def _encode_column(name: str, rows: pa.Table) -> list[Floats | Flags]:
     """IDs and free text give no columns."""
     column = Column(name, *infer_role(name, as_array(rows[name]), len(rows), terms=2))
-    if column.role not in (Role.DRAWN, Role.CATEGORY):
+    if not column.feature:
         return []
     encoded = Features(rows, [column]).indicators(rows, name, MOST_CATEGORIES)
     if (np.abs(encoded[0]) > LARGEST_NUMBER).any():

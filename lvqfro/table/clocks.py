@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from lvqfro.core.arrays import Floats
 from lvqfro.table.values import (
+    SECONDS_PER_DAY,
     Values,
     as_codes,
     as_numbers,
@@ -20,7 +21,6 @@ from lvqfro.table.values import (
     seconds_per_unit,
 )
 
-SECONDS_PER_DAY = 86_400
 UNIX_SECONDS = (3e8, 4.2e9)  # from 1979 to 2103
 PACKED_DAYS = (1900_01_01, 2100_12_31)
 PACKED_FORMAT = "%Y%m%d"

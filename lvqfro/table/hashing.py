@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Flags, Ints
-from lvqfro.table.values import Values, as_codes, as_integers, plain
+from lvqfro.table.values import Values, as_codes, as_integers, as_numbers, plain
 
 NULL_HASH = np.uint64(0x9E3779B97F4A7C15)  # stands for a null of any type
 
@@ -27,10 +27,12 @@ def rows_among(rows: pa.Table, others: pa.Table, names: Sequence[str]) -> Flags:
 
 
 def _hash_cells(column: Values) -> Ints:
-    cells = as_integers(plain(column))
-    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-        numbers = cells.fill_null(0).to_numpy()
-        bits = numbers.view(np.uint64) if numbers.itemsize == 8 else numbers.astype(np.uint64)
+    cells = column if pa.types.is_floating(column.type) else as_integers(plain(column))
+    if pa.types.is_floating(cells.type):
+        numbers = as_numbers(cells) + 0.0  # which turns -0.0 into 0.0
+        return np.where(np.isnan(numbers), NULL_HASH, numbers.view(np.uint64))
+    if pa.types.is_integer(cells.type):
+        bits = cells.fill_null(0).to_numpy().astype(np.uint64)
         return np.where(cells.is_null().to_numpy(zero_copy_only=False), NULL_HASH, bits)
     codes, values = as_codes(getattr(cells, "storage", cells))
     texts = np.array(list(map(repr, values.to_pylist())), object)

@@ -13,7 +13,7 @@ from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
 from lvqfro.table.batches import cell_bytes, row_bytes
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
 from lvqfro.table.target import Target
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 
@@ -25,6 +25,7 @@ OTHER_CELLS = 2_000_000
 SAMPLE_BYTES = 100_000_000
 LEAST_ROWS = 500  # per class, however many columns there are
 LEAST_LONG_ROWS = 10  # per class, however long the cells are
+THREADED_ROWS = 25_000  # on shorter columns, threads only wait for the interpreter lock
 
 Ranges = dict[str, tuple[Any, Any]]
 # A block, its first row's number, and the rows of each class that come before it.
@@ -60,6 +61,10 @@ class Survey:
     @cached_property
     def affordable_rows(self) -> int:
         return affordable_rows(self.sample)
+
+    def by_column(self, threads: Mapper) -> Mapper:
+        """A map for work on each sampled column."""
+        return threads if len(self.rows) >= THREADED_ROWS else thread_map(1)
 
     def subset(self, chosen: Ints, weights: Floats, names: Sequence[str]) -> "Survey":
         """Some sampled rows and columns as a table of their own, such as a training fold."""
@@ -144,7 +149,7 @@ def _scan(
     for batch, picked in pick_rows(target, sizes, seed, placed):
         for name, column in zip(batch.column_names, batch.columns, strict=True):
             _refuse_huge_cells(name, column, largest_cell)
-        samples.append(take_rows(batch, picked))
+        samples.append(batch if len(picked) == len(batch) else take_rows(batch, picked))
         rows.append(start + picked)
         ranges.append(find_ranges(batch))
         start += batch.num_rows

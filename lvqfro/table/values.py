@@ -11,7 +11,9 @@ from lvqfro.core.arrays import Floats, Ints
 
 Values: TypeAlias = pa.Array | pa.ChunkedArray
 
+SECONDS_PER_DAY = 86_400
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_VIEWS = (pa.string_view(), pa.binary_view())
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -42,7 +44,7 @@ def is_scalar(kind: pa.DataType) -> bool:
 def seconds_per_unit(kind: pa.DataType) -> float:
     """The length of a time type's unit; 1 for plain numbers."""
     if pa.types.is_date(kind):
-        return 86_400 if kind == pa.date32() else 0.001
+        return SECONDS_PER_DAY if kind == pa.date32() else 0.001
     return 1 / _TICKS_PER_SECOND[kind.unit] if is_time(kind) else 1
 
 
@@ -122,13 +124,15 @@ def extremes(column: Values) -> tuple[Any, Any] | None:
 
 def take(column: Values, rows: Ints) -> Values:
     """`column.take`, also for the types that Arrow's own refuses."""
-    if column.type in (pa.string_view(), pa.binary_view()):
+    if column.type in _VIEWS:
         return column.cast(pa.large_binary()).take(rows).cast(column.type, safe=False)
     return column.take(rows)
 
 
 def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
-    return pa.Table.from_arrays([take(c, rows) for c in table.columns], schema=table.schema)
+    if not any(kind in _VIEWS for kind in table.schema.types):
+        return table.take(rows)
+    return type(table).from_arrays([take(c, rows) for c in table.columns], schema=table.schema)
 
 
 def join_rows(tables: Iterable[pa.Table]) -> pa.Table:

@@ -63,10 +63,10 @@ def unused_name(name: str, taken: Sequence[str]) -> str:
 
 def select_rows(rows: Any, chosen: Ints) -> Any:
     """Some rows of an X or a y, as the same kind of object."""
-    if isinstance(rows, pa.Table):
+    if isinstance(rows, pa.Table | pa.RecordBatch):
         return take_rows(rows, chosen)
-    if isinstance(rows, pa.Array | pa.ChunkedArray | pa.RecordBatch):
-        return rows.take(chosen) if isinstance(rows, pa.RecordBatch) else take(rows, chosen)
+    if isinstance(rows, pa.Array | pa.ChunkedArray):
+        return take(rows, chosen)
     if sparse.issparse(rows):
         return type(rows)(rows.tocsr()[chosen])
     selected = _safe_indexing(rows, chosen)

@@ -31,7 +31,7 @@ class ArrowTable(_Frame):
         super().__init__(pa.Table.from_batches([source]) if self.is_batch else source, len(source))
 
     def extend(self, added: GeneratedRows) -> Any:
-        real, drawn = self.table.drop_columns(added.dropped), added.table()
+        real, drawn = self.table.drop_columns(added.dropped), added.table(added.drawn)
 
         def cells(field: pa.Field) -> Any:
             if field.name in added.emptied:
@@ -56,7 +56,7 @@ class PolarsFrame(_Frame):
     def extend(self, added: GeneratedRows) -> Any:
         import polars as pl
 
-        real, drawn = self.frame.drop(added.dropped), added.table()
+        real, drawn = self.frame.drop(added.dropped), added.table(added.drawn)
         copied = [name for name in real.columns if name not in (*added.drawn, *added.emptied)]
         new = real[added.parent_rows].with_columns(
             *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn),
@@ -73,7 +73,7 @@ class PandasFrame(_Frame):
         super().__init__(pa.table(arrays, [str(name) for name in frame.columns]), len(frame))
 
     def extend(self, added: GeneratedRows) -> Any:
-        drawn, names = added.table(), self.schema.names
+        drawn, names = added.table(added.drawn), self.schema.names
 
         def extended(place: int) -> pd.Series:
             name, real = names[place], self.columns[place].reset_index(drop=True)
@@ -83,8 +83,8 @@ class PandasFrame(_Frame):
                 return nullable.reindex(range(self.rows + len(added.parent_rows)))
             if name in added.drawn:
                 return append_cells(real, drawn[name])
-            rows = np.append(np.arange(self.rows), added.copied_from(name))
-            return pd.Series(real.array.take(rows), dtype=real.dtype, copy=False)
+            new = pd.Series(real.array.take(added.copied_from(name)), dtype=real.dtype, copy=False)
+            return pd.concat([real, new], ignore_index=True)
 
         kept = [place for place, name in enumerate(names) if name not in added.dropped]
         frame = pd.DataFrame(dict(enumerate(added.mapper(extended, kept))), copy=False)

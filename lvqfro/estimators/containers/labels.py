@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
@@ -16,6 +17,8 @@ from lvqfro.table.values import as_array
 def labels_to_arrow(y: Any) -> pa.Array:
     if y is None:
         raise InputError("Rebalancing needs the labels, but y is None.")
+    if sparse.issparse(y):
+        raise InputError("y is a sparse matrix. Make it dense, with y.toarray().")
     if isinstance(y, pa.Array | pa.ChunkedArray):
         return as_array(y)
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):

@@ -25,6 +25,8 @@ def _places(names: Sequence[str]) -> list[int]:
 
 
 def _schema(places: Any, dtype: Any) -> pa.Schema:
+    if dtype.kind == "c" or dtype.itemsize > 8:
+        raise InputError(f"X holds {dtype}. Convert it to float64.")
     return pa.schema((f"x{place}", pa.from_numpy_dtype(dtype)) for place in places)
 
 
@@ -64,15 +66,17 @@ class DenseMatrix:
         dropped = _places(added.dropped)
         real = np.delete(self.matrix, dropped, axis=1) if dropped else self.matrix
         output = np.empty((self.rows + len(added.parent_rows), real.shape[1]), real.dtype)
+        names = [name for name in self.schema.names if name not in added.dropped]
         step = 16 * self.tile
 
         def copy_real(start: int) -> None:
             output[: self.rows][start : start + step] = real[start : start + step]
 
         def fill(block: int) -> None:
-            start, table = added.make(block)
-            columns = np.array([c.to_numpy() for c in table.columns[: real.shape[1]]], real.dtype)
-            output[self.rows + start :][: table.num_rows] = columns.T
+            table = added.make(block, names)
+            columns = np.array([table[name].to_numpy() for name in names], real.dtype)
+            start, stop = added.starts[block : block + 2]
+            output[self.rows :][start:stop] = columns.T.reshape(stop - start, len(names))
 
         list(added.mapper(copy_real, range(0, self.rows, step)))
         list(added.mapper(fill, range(added.blocks)))
@@ -122,11 +126,11 @@ class SparseMatrix:
         places = np.array(_places(names), np.int64)
 
         def new_rows(block: int) -> Any:
-            start, table = added.make(block)
-            copied = self.matrix[added.donor_rows[start : start + table.num_rows]]
+            table, (start, stop) = added.make(block, names), added.starts[block : block + 2]
+            copied = self.matrix[added.donor_rows[start:stop]]
             copied.data[np.isin(copied.indices, places)] = 0
             values = np.array([table[name].to_numpy() for name in names], copied.dtype)
-            drawn = sparse.coo_array(values.reshape(len(names), table.num_rows))
+            drawn = sparse.coo_array(values.reshape(len(names), stop - start))
             cells = drawn.data, (drawn.col, places[drawn.row])
             return copied + type(copied)(cells, shape=copied.shape)
 

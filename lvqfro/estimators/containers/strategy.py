@@ -14,7 +14,7 @@ from lvqfro.table.target import Target
 NAMES = ("auto", "not majority", "all", "minority", "not minority")
 
 
-def wanted_counts(strategy: Any, target: Target, counts: Ints, y: Any) -> Ints:
+def counts_by_strategy(strategy: Any, target: Target, counts: Ints, y: Any) -> Ints:
     """Unlike in imbalanced-learn, a ratio suits any number of classes, and may be met already."""
     if callable(strategy):
         strategy = strategy(y)
