@@ -4,9 +4,10 @@ from dataclasses import replace
 from functools import reduce
 
 import numpy as np
+import pyarrow as pa
 
 from lvqfro.columns.roles import Column, Role, feature_columns
-from lvqfro.errors import find_column, quoted
+from lvqfro.errors import CheckFailed, find_column, quoted
 from lvqfro.records.evidence import SetAside, Split
 from lvqfro.records.manifest import Manifest
 from lvqfro.settings import Settings
@@ -14,6 +15,7 @@ from lvqfro.splits.identity import NULL, Identities, choose_id_column
 from lvqfro.splits.ledger import Draw, Ledger
 from lvqfro.splits.row_keys import KeyReader
 from lvqfro.splits.sides import Side
+from lvqfro.splits.split_columns import can_serve
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
@@ -67,12 +69,27 @@ def still_holds(earlier: Draw, fresh: Draw, names: list[str]) -> bool:
     )
 
 
+def columns_still_serve(by: SetAside, sample: pa.Table, accepted: bool) -> bool:
+    """One bad night must not cost the holdout, so sides are drawn anew only if that is accepted."""
+    for use, name in (("group", by.group_column), ("time", by.time_column)):
+        if name and not can_serve(use, sample[name]):
+            if accepted:
+                return False
+            raise CheckFailed(
+                f"Nothing was published, because {name!r} can no longer be read as the {use} "
+                "column, by which rows were set aside. Mend it, or run once with "
+                "accept_source_change to set rows aside anew."
+            )
+    return True
+
+
 def carry_on(
     earlier: Draw, fresh: Draw, survey: Survey, roles: list[Column], settings: Settings
 ) -> tuple[Draw, list[str]]:
     """Tonight's draw by the earlier one's columns, and a note if others would now be better."""
-    before, names = earlier.by, survey.sample.column_names
-    kept = [name for name in before.key_columns if name in names]
+    before = earlier.by
+    flat = {field.name for field in survey.sample.schema if not field.type.num_fields}
+    kept = [name for name in before.key_columns if name in flat]
     by = before.model_copy(
         update={
             "key_columns": kept or fresh.by.key_columns,

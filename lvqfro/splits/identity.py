@@ -133,7 +133,8 @@ def choose_id_column(
     """The user's, or the one used before, or a copied column in which every value differs."""
     if named := key_column(settings.id_column, "ID", survey.sample.schema):
         return named
-    if earlier in {column.name for column in roles if column.role is not Role.DROP}:
+    kept = {column.name for column in roles if column.role is not Role.DROP}
+    if earlier in kept and holds_keys(survey.sample[earlier].type):
         return earlier
     taken = settings.group_column, settings.time_column, settings.weight_column
     return _find_id_column(survey, roles, {name.strip().casefold() for name in taken})

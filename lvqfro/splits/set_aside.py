@@ -15,6 +15,7 @@ from lvqfro.records.evidence import SetAside, Split
 from lvqfro.settings import Settings
 from lvqfro.splits.earlier import (
     carry_on,
+    columns_still_serve,
     draw_of,
     fresh_draw,
     merge_ledgers,
@@ -61,6 +62,10 @@ def assign_sides(
     draw, notes = fresh_draw(survey, roles, split, settings), list[str]()
     draws = [ledger.draw for ledger in ledgers] + ([draw_of(previous)] if previous else [])
     holding = [d for d in draws if d and still_holds(d, draw, table.schema.names)]
+    if holding and not columns_still_serve(
+        holding[0].by, survey.sample, settings.accept_source_change
+    ):
+        holding = []
     if holding:
         draw, notes = carry_on(holding[0], draw, survey, roles, settings)
     if len(holding) < len(draws):

@@ -78,11 +78,18 @@ def with_split_roles(roles: list[Column], split: Split) -> list[Column]:
     ]
 
 
+def can_serve(use: str, cells: pa.ChunkedArray) -> bool:
+    """Whether a column can be the "group" or the "time" column."""
+    if use == "group":
+        return holds_keys(cells.type)
+    return is_ordered(cells.type) or bool(Clock.of(cells).format)
+
+
 def _named_time(survey: Survey, settings: Settings) -> str | None:
     if not settings.time_column:
         return None
     name = find_column(settings.time_column, survey.sample.column_names)
-    if not _holds_times(survey.sample[name]):
+    if not can_serve("time", survey.sample[name]):
         raise InputError(
             f"The time column {name!r} holds {survey.sample[name].type}. "
             "Name a column of dates, times or numbers."
@@ -90,18 +97,11 @@ def _named_time(survey: Survey, settings: Settings) -> str | None:
     return name
 
 
-def _holds_times(cells: pa.ChunkedArray) -> bool:
-    return is_ordered(cells.type) or bool(Clock.of(cells).format)
-
-
 def _found_before(previous: Manifest | None, use: str, survey: Survey) -> tuple[str, str] | None:
     if not previous or not previous.split or previous.settings.get(f"{use}_column"):
         return None
     name = getattr(previous.split, f"{use}_column")
-    if name not in survey.sample.column_names:
-        return None
-    cells = survey.sample[name]
-    if holds_keys(cells.type) if use == "group" else _holds_times(cells):
+    if name in survey.sample.column_names and can_serve(use, survey.sample[name]):
         return name, f"found in an earlier version; --no-find-{use} switches this off"
     return None
 

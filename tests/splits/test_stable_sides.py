@@ -14,9 +14,10 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 import lvqfro
+from lvqfro.errors import CheckFailed
 from lvqfro.versions.retention import remove_old_versions
 from lvqfro.versions.store import publish_again
-from tests.evaluation.tables import customers, event
+from tests.evaluation.tables import bursts, customers, event
 from tests.released.test_outputs import STORED
 from tests.splits.nights import Nights
 from tests.tables import corrupt_page, publish
@@ -160,6 +161,25 @@ def test_a_group_that_turns_up_later_moves_no_row_until_it_is_named(night):
     assert night.split.group_column == "customer_id"
     assert "did not split by 'customer_id'" in night.notes
     assert night(table, group_column="customer_id").groupby(table.customer_id).nunique().max() == 1
+
+
+@pytest.mark.parametrize("name", ["x3", "row_id"])
+def test_a_feature_or_an_id_that_became_a_list_moves_no_row(night, name):
+    table = TABLE.assign(row_id=[f"R{row}" for row in range(600)])
+    first = night(table)
+    assert night(table.assign(**{name: [[cell] for cell in table[name]]})).equals(first)
+
+
+def test_a_found_time_column_that_lost_its_dates_stops_the_run_until_that_is_accepted(night):
+    table = bursts().astype({"created": str})
+    first = night(table, find_time=True)
+    assert night.split.time_column == "created"
+    broken = table.assign(created=table.created.mask(table.index % 5 == 0, "unknown"))
+    with pytest.raises(CheckFailed, match="'created' can no longer"):
+        night(broken, find_time=True)
+    assert night(table, find_time=True).equals(first)
+    night(broken, find_time=True, accept_source_change=True)
+    assert "set aside anew" in night.notes
 
 
 def test_the_ledgers_of_racing_runs_both_count(night, tmp_path):
