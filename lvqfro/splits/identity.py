@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lvqfro.columns.grids import EXACT
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints
@@ -84,7 +85,13 @@ def hash_cells(cells: Values) -> Ints:
     if is_time(values.type):
         return _hash_numbers(np.round(as_numbers(values) * seconds_per_unit(values.type) * 1000))
     if is_number(values.type) and not pa.types.is_integer(values.type):
-        return _hash_numbers(as_numbers(values))
+        numbers = as_numbers(values)
+        hashes = _hash_numbers(numbers)
+        if pa.types.is_decimal(values.type):  # a long ID has more digits than a float
+            long = np.abs(numbers) >= EXACT
+            bits = [int(value) % 2**64 for value in values.filter(long).to_pylist()]
+            hashes[long] = pd.util.hash_array(np.array(bits, np.uint64))
+        return hashes
     if not holds_keys(values.type):
         values = pc.if_else(values.is_null(), None, 1)
     if values.type == pa.bool_():

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from decimal import Decimal
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -180,6 +181,14 @@ def test_a_found_time_column_that_lost_its_dates_stops_the_run_until_that_is_acc
     assert night(table, find_time=True).equals(first)
     night(broken, find_time=True, accept_source_change=True)
     assert "set aside anew" in night.notes
+
+
+@pytest.mark.parametrize("first_id", [10**18, 89 * 10**18])
+def test_long_decimals_tell_groups_apart(night, first_id):
+    table = customers(100)
+    table["customer_id"] = [Decimal(first_id + number) for number in table.customer_id]
+    first = night(table, group_column="customer_id")
+    assert night(shuffled(table), group_column="customer_id").equals(first)
 
 
 def test_the_ledgers_of_racing_runs_both_count(night, tmp_path):
