@@ -12,7 +12,7 @@ from lvqfro.columns.roles import Column, Role, parse_roles
 from lvqfro.columns.targets import read_target
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.model import Options
-from lvqfro.engine.plan import Plan, plan_columns, plan_value
+from lvqfro.engine.plan import Plan, exact_relations_of, plan_columns, plan_value
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.methods import default_terms
 from lvqfro.records.evidence import Split
@@ -117,19 +117,18 @@ def make_plan(
     """Confirm the relations on every row, and count the rows to add. `columns` are normalized."""
     wanted = wanted_counts(survey.target, settings) if wanted is None else wanted
     relations, value_relations = _relations(table, survey, columns, settings, mapper)
-    counts, kept = survey.target.counts, kept_counts(survey.target, settings)
-    weight = _weight_column(table, survey, settings, mapper)
+    kept = kept_counts(survey.target, settings)
     return Plan(
         survey,
-        counts,
-        kept,
-        wanted - kept,
-        columns,
-        relations,
-        split.group_column,
-        split.time_column,
-        weight,
-        value_relations,
+        table_counts=survey.target.counts,
+        kept=kept,
+        missing=wanted - kept,
+        columns=columns,
+        relations=relations,
+        group=split.group_column,
+        time=split.time_column,
+        weight=_weight_column(table, survey, settings, mapper),
+        value_relations=value_relations,
         n_jobs=settings.n_jobs,
     )
 
@@ -150,10 +149,8 @@ def _relations(
     if loose := [text for text in of_target if isinstance(parsed[text], Tie)]:
         raise InputError(f"A relation of the target must be exact, unlike {quoted(loose)}.")
     with_target = confirm([*columns, value], of_target)
-    return (
-        confirm(columns, [text for text in parsed if text not in of_target]),
-        [r for r in with_target if value.name in r.columns and not isinstance(r, Tie)],
-    )
+    among_columns = confirm(columns, [text for text in parsed if text not in of_target])
+    return among_columns, exact_relations_of(value.name, with_target)
 
 
 def kept_counts(target: Target, settings: MethodSettings) -> Ints:

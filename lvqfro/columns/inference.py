@@ -195,7 +195,9 @@ def _are_codes(cells: Floats) -> bool:
     if not same_length or len(numbers) < ENOUGH_ROWS or numbers[-1] > 2**53:
         return False
     # An amount repeats about as often as it is one step from another. Codes repeat far more often.
-    equal = np.median(np.repeat(counts, counts)) > 1 and (counts * (counts - 1)).sum()
+    if np.median(np.repeat(counts, counts)) == 1:
+        return False
+    equal = (counts * (counts - 1)).sum()
     steps = np.diff(np.rint(numbers)).astype(np.int64)
     adjacent = (counts[1:] * counts[:-1])[steps == np.gcd.reduce(steps)].sum()
     repeated = (counts > 1).mean() > 0.25 and equal > 4 * adjacent + ENOUGH_ROWS
@@ -211,6 +213,7 @@ def _looks_like_id(numbers: Floats, counts: Ints, table_rows: int) -> bool:
     # So many digits, and nearly always as many, are a card's or a phone's, unless they tell time.
     digits = np.bincount(np.log10(np.maximum(numbers, 1)).astype(np.int64) + 1)
     long = digits.argmax() >= 8 and digits.max() >= NEARLY_ALL * len(numbers)
+    # Unix times in seconds or milliseconds, and then dates spelled as 20210317, with any hours.
     times = any(9 * 10**n <= low and high <= 22 * 10**n for n in (8, 11))
     times |= any(19 * 10**n <= low and high <= 21 * 10**n for n in (6, 10, 12))
     if long and not times and (unique or high > 2**53 or _ends_in_any_digit(numbers)):

@@ -60,23 +60,17 @@ class CompactLineage:
 
     @classmethod
     def of(cls, model: Model, real_labels: Ints) -> "CompactLineage":
-        classes = [
-            (
-                fitted.label,
-                origins(model, place, np.arange(len(fitted.per_parent))),
-                fitted.per_parent,
-            )
-            for place, fitted in enumerate(model.classes)
-        ]
+        classes = []
+        for place, fitted in enumerate(model.classes):
+            parents = origins(model, place, np.arange(len(fitted.per_parent)))
+            classes.append((fitted.label, parents, fitted.per_parent))
         names = model.plan.survey.target.names
         small = real_labels.astype(np.min_scalar_type(len(names)))
         return cls(small, lineage_weights(model.plan), names, classes)
 
     def table(self) -> pa.Table:
-        new = [
-            new_lineage(
-                Origins(*(np.repeat(v, rows) for v in parents)), self.names, self.weights[label]
-            )
-            for label, parents, rows in self.classes
-        ]
-        return pa.concat_tables([real_lineage(self.weights[self.real_labels]), *new])
+        tables = [real_lineage(self.weights[self.real_labels])]
+        for label, parents, new_rows in self.classes:
+            per_row = Origins(*(np.repeat(field, new_rows) for field in parents))
+            tables.append(new_lineage(per_row, self.names, self.weights[label]))
+        return pa.concat_tables(tables)

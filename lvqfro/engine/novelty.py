@@ -94,7 +94,7 @@ def count_copies(plan: Plan, examples: Examples) -> Copies:
     for rows, _ in examples.values():
         alike = rows_among(sample, rows, telling[::2]) | rows_among(sample, rows, telling[1::2])
         real = take_rows(sample, np.flatnonzero(alike))
-        if not len(real):
+        if not len(real):  # which spares a wide table many calls
             shares.append([0.0, 0.0])
             continue
         keys = zip(_keys(rows, names), _keys(real, names), strict=True)

@@ -20,7 +20,7 @@ from lvqfro.relations.repair import Repair, plan_repair
 from lvqfro.table.blocks import Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers, take_rows
+from lvqfro.table.values import as_codes, as_numbers
 
 
 class Key(NamedTuple):
@@ -67,9 +67,7 @@ class Plan:
             missing=missing,
             columns=columns,
             relations=[r for r in relations if target not in r.columns],
-            value_relations=[
-                r for r in relations if target in r.columns and not isinstance(r, Tie)
-            ],
+            value_relations=exact_relations_of(target, relations),
         )
 
     def of_rows(self, rows: Ints) -> "Plan":
@@ -80,15 +78,7 @@ class Plan:
             replace(c, ticks=c.ticks[rows]) if isinstance(c, DrawnColumn) else c
             for c in self.columns
         ]
-        survey = self.survey
-        survey = replace(
-            survey,
-            sample=take_rows(survey.sample, rows),
-            rows=survey.rows[rows],
-            labels=survey.labels[rows],
-            weights=survey.weights[rows],
-        )
-        return replace(self, survey=survey, columns=columns, part_of=(self, rows))
+        return replace(self, survey=self.survey.take(rows), columns=columns, part_of=(self, rows))
 
     @property
     def all_relations(self) -> list[Relation]:
@@ -202,6 +192,10 @@ def plan_value(survey: Survey) -> DrawnColumn | None:
     if not isinstance(column, DrawnColumn):
         raise InputError(f"The target {target.column!r} has {column.reason}. Make them floats.")
     return column
+
+
+def exact_relations_of(name: str, relations: Sequence[Relation]) -> list[Formula | KnownPairs]:
+    return [r for r in relations if name in r.columns and not isinstance(r, Tie)]
 
 
 def without_dropped(schema: pa.Schema, columns: Sequence[Column]) -> pa.Schema:

@@ -47,15 +47,17 @@ def term_bounds(learned: ClassRules, place: int, column: DrawnColumn) -> tuple[F
     """The safety intervals of a column's terms, in the source's units."""
     start = learned.terms.offsets[place]
     own = slice(start, start + len(learned.partitions[place].centres))
-    return column.axis.grid.bounds(learned.tick_lows[own], learned.tick_highs[own])
+    return column.axis.grid.bounds(*learned.tick_bounds[:, own])
 
 
 def rule_batches(model: Model) -> Iterator[pa.Table]:
     """One row per rule and column, ordered by rule."""
     plan = model.plan
     names = [column.name for column in plan.features]
-    size = max(RULE_CELLS_AT_ONCE // max(len(names), 1), 1_000)
-    for first_rule, fitted in zip(model.first_rules, model.classes if names else [], strict=False):
+    if not names:
+        return
+    size = max(RULE_CELLS_AT_ONCE // len(names), 1_000)
+    for first_rule, fitted in zip(model.first_rules, model.classes, strict=True):
         learned = fitted.rules
         for start in range(0, len(learned), size):
             rules = np.arange(start, min(start + size, len(learned)))

@@ -25,10 +25,8 @@ class ClassRules:
     label: int  # the class's number
     parents: Ints  # the rows of the plan's sample that form the rules
     partitions: list[Partition]
-    terms: Terms
-    # Each term's safety interval in ticks that the column can hold, laid out as in `terms`.
-    tick_lows: Floats
-    tick_highs: Floats
+    # (2, terms): each term's lowest and highest tick that the column can hold, as in `terms`.
+    tick_bounds: Floats
     antecedents: Antecedents
     weigh: Callable[[], Floats]
     shortcuts: list[str]
@@ -36,11 +34,15 @@ class ClassRules:
     def __len__(self) -> int:
         return len(self.antecedents)
 
-    def intervals(self, plan: Plan, parents: Ints | slice) -> tuple[Floats, Floats]:
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.of(self.partitions)
+
+    def intervals(self, plan: Plan, parents: Ints) -> tuple[Floats, Floats]:
         """These parents' safety intervals in ticks, up to any gap, as (drawn columns, parents)."""
         rules, offsets = self.antecedents.of_row[parents], self.terms.offsets
-        lows = self.tick_lows.take((self.antecedents.first[rules] + offsets).T)
-        highs = self.tick_highs.take((self.antecedents.last[rules] + offsets).T)
+        lows = self.tick_bounds[0].take((self.antecedents.first[rules] + offsets).T)
+        highs = self.tick_bounds[1].take((self.antecedents.last[rules] + offsets).T)
         for place, low, high in plan.room(self.label, self.parents[parents]):
             lows[place], highs[place] = np.maximum(lows[place], low), np.minimum(highs[place], high)
         return lows, highs
@@ -60,15 +62,13 @@ class Spans:
     first: Ints
     last: Ints
     offsets: Ints
-    tick_lows: Floats
-    tick_highs: Floats
+    tick_bounds: Floats
 
     def of_column(self, place: int, rows: Ints) -> tuple[Floats, Floats]:
         """The safety intervals in ticks."""
-        first, last = (
-            self.offsets[place] + t[:, place].take(rows) for t in (self.first, self.last)
-        )
-        return self.tick_lows[first], self.tick_highs[last]
+        (lows, highs), offset = self.tick_bounds, self.offsets[place]
+        first, last = self.first[:, place].take(rows), self.last[:, place].take(rows)
+        return lows[offset + first], highs[offset + last]
 
 
 class RuleLearner:
@@ -102,28 +102,20 @@ class RuleLearner:
 
         With `neighbours`, as positions among those rows, a rule spans their terms too.
         """
-        cells, lows, highs = self._place_on_grids(partitions, self.members)
+        cells, bounds = self._place_on_grids(partitions, self.members)
         first, last = (cells, cells) if neighbours is None else span_terms(cells, neighbours)
         antecedents = form_rules(first, last, self.plan.rows.crisp[self.members])
-        terms = Terms.of(partitions)
-        weigh = partial(self._weigh, antecedents, terms, *self._reference_rows(antecedents))
+        reference = self._reference_rows(antecedents)
+        weigh = partial(self._weigh, antecedents, Terms.of(partitions), *reference)
         return ClassRules(
-            self.label,
-            self.members,
-            partitions,
-            terms,
-            lows,
-            highs,
-            antecedents,
-            weigh,
-            self.shortcuts,
+            self.label, self.members, partitions, bounds, antecedents, weigh, self.shortcuts
         )
 
     def spans(self, partitions: list[Partition], rows: Ints, neighbours: Ints) -> Spans:
         """Of these rows of the sample, whose `neighbours` are positions among them."""
-        cells, lows, highs = self._place_on_grids(partitions, rows)
+        cells, bounds = self._place_on_grids(partitions, rows)
         offsets = Terms.of(partitions).offsets
-        return Spans(rows, cells, *span_terms(cells, neighbours), offsets, lows, highs)
+        return Spans(rows, cells, *span_terms(cells, neighbours), offsets, bounds)
 
     def rules_of(
         self,
@@ -138,11 +130,8 @@ class RuleLearner:
         `sources` are the rows that its copied columns come from. Like the parents, they are
         positions in `spans.rows`.
         """
-        first, last, real = (
-            spans.first[parents],
-            spans.last[parents],
-            self.plan.rows.crisp[spans.rows],
-        )
+        first, last = spans.first[parents], spans.last[parents]
+        real = self.plan.rows.crisp[spans.rows]
         crisp = real[parents]
         for place, name in enumerate(self.plan.drawn):
             if name in sources:  # a donor may lie outside the neighbourhood
@@ -153,17 +142,9 @@ class RuleLearner:
             crisp[:, place] = real[sources.get(name, parents), place]
         antecedents = form_rules(first, last, crisp)
         means = np.bincount(antecedents.of_row, probabilities) / np.bincount(antecedents.of_row)
-        terms, lows, highs = Terms.of(partitions), spans.tick_lows, spans.tick_highs
+        rows, bounds = spans.rows[parents], spans.tick_bounds
         return ClassRules(
-            self.label,
-            spans.rows[parents],
-            partitions,
-            terms,
-            lows,
-            highs,
-            antecedents,
-            means.copy,
-            self.shortcuts,
+            self.label, rows, partitions, bounds, antecedents, means.copy, self.shortcuts
         )
 
     def sample(self, rows: Ints, most: int) -> tuple[Ints, Floats]:
@@ -176,9 +157,7 @@ class RuleLearner:
         chosen = rows.take(np.searchsorted(running, marks), mode="clip")
         return chosen, np.full(most, running[-1] / most)
 
-    def _place_on_grids(
-        self, partitions: list[Partition], rows: Ints
-    ) -> tuple[Ints, Floats, Floats]:
+    def _place_on_grids(self, partitions: list[Partition], rows: Ints) -> tuple[Ints, Floats]:
         """Each row's terms, and each term's safety interval in ticks.
 
         Both come from the same edges, so no rounding can put a parent outside its interval.
@@ -189,8 +168,7 @@ class RuleLearner:
             edges = column.axis.tick_edges(partition.edges)
             own[:] = assign_terms(column.ticks[rows], edges)
             intervals.append(np.array(column.axis.snap_inwards(edges[:-1], edges[1:])))
-        lows, highs = np.hstack(intervals)
-        return np.ascontiguousarray(terms.T), lows, highs
+        return np.ascontiguousarray(terms.T), np.hstack(intervals)
 
     def _reference_rows(self, antecedents: Antecedents) -> tuple[Ints, Floats]:
         """The rows to match the rules against, and how many real rows each counts as."""

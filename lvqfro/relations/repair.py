@@ -17,7 +17,7 @@ from lvqfro.core.arrays import Flags, Floats
 from lvqfro.relations.kinds import Formula, Operation, Relation, Tie, evaluate, time_factor
 from lvqfro.table.reading import Reading
 
-ROUNDS = 6
+ROUNDS = 6  # of computing and moving halfway back, before a row takes its parent's values
 QUICK_ROUNDS = 3
 
 
@@ -59,6 +59,7 @@ def plan_repair(
     fixed += [relation for relation in checked if not movable & set(relation.columns)]
     checked = [relation for relation in checked if movable & set(relation.columns)]
     free = movable - {name for name, _ in computed}
+    # Where a <= b often holds with equality, as for a bill that is paid in full.
     equal = [
         (names[0], replace(order, sign="=="))
         for order in formulas
@@ -131,7 +132,7 @@ def repair_rows(repair: Repair, draft: Draft, quickly: bool = False) -> None:
 
 
 def keep_relations(repair: Repair, draft: Draft) -> Flags:
-    """Whether each row does."""
+    """Whether each row keeps them all."""
     rows = np.arange(len(draft.parents))
     if not repair.checked:
         return np.ones(len(rows), bool)

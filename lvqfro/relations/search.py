@@ -37,7 +37,7 @@ PROBE_CELLS = 300_000
 LEAST_ROWS = 20
 LEAST_TIE_ROWS = 40
 TIE_ROWS = 2_000
-MOST = 100  # of each kind, strongest first
+MOST_FOUND = 100  # of each kind, strongest first
 
 
 def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Dependency | Tie]:
@@ -56,9 +56,7 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     if len(distinct) < LEAST_ROWS:
         return []
     probe, codes = take_rows(probe, distinct), np.ascontiguousarray(codes[:, distinct])
-    found: list[Formula | Dependency | Tie] = [
-        *_dependencies(columns, codes, probe, rows[distinct])
-    ]
+    dependencies = list(_dependencies(columns, codes, probe, rows[distinct]))
     # An ID is no amount, however well it happens to follow one.
     usable = [c for c in columns if c.feature or _is_amount(sample[c.name].type)]
     names = {column.name for column in usable}
@@ -70,21 +68,21 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     ties = find_ties(probe.slice(0, TIE_ROWS), usable) if len(probe) >= LEAST_TIE_ROWS else []
     exact = [r for r in ties if not isinstance(r, Tie) or r.rounded or r.looseness <= 3 * EXACT]
     related = {name for relation in exact for name in relation.columns}
-    related |= {relation.value for relation in found if isinstance(relation, Dependency)}
+    related |= {dependency.value for dependency in dependencies}
     features = [place for place, column in enumerate(columns) if column.feature]
     drawn = [isinstance(c, DrawnColumn) and c.name not in related for c in columns if c.feature]
     ties += find_lookups(
         [columns[n].name for n in features], codes[features], np.flatnonzero(drawn)
     )
     if len(ordered) < 2:
-        return found + ties
+        return [*dependencies, *ties]
+    formulas: list[Formula] = []
     cells = [probe[column.name] for column in ordered]
     # A plain number beside two times may count the days or the seconds between them.
     for unit in (SECONDS_PER_DAY, 1) if any(is_time(column.type) for column in cells) else (1,):
         numbers = np.array([as_numbers(c) * time_factor(c.type, unit) for c in cells])
-        found += _arithmetic(ordered, numbers, probe, unit)
-    found += _orders(ordered, numbers, probe)
-    return found + ties
+        formulas += _arithmetic(ordered, numbers, probe, unit)
+    return [*dependencies, *formulas, *_orders(ordered, numbers, probe), *ties]
 
 
 def _is_amount(kind: pa.DataType) -> bool:
@@ -111,7 +109,7 @@ def _dependencies(
     candidates = sorted(scan_dependencies(np.array(keys), codes, max(len(rows) // 10, 10)))
     pairs = [(owners[k], b) for log_p, k, b in candidates if _beyond_chance(log_p, len(keys) ** 2)]
     for rank, (a, b) in enumerate(dict.fromkeys(pair for pair in pairs if pair[0] != pair[1])):
-        if rank < MOST or free & {a, b}:
+        if rank < MOST_FOUND or free & {a, b}:
             free -= {a, b}
             yield Dependency(columns[a].name, columns[b].name)
 
@@ -133,7 +131,7 @@ def _arithmetic(
     errors = np.array([float_error(probe[column.name].type) for column in columns])
     for sign in "+*":
         seen = set()
-        for a, b, c in scan_arithmetic(numbers, rounding, errors, sign == "*", MOST):
+        for a, b, c in scan_arithmetic(numbers, rounding, errors, sign == "*", MOST_FOUND):
             operation = Operation(columns[a].name, sign, columns[b].name)
             relation = Formula(columns[c].name, "==", operation, rounding[c], unit=unit)
             if frozenset((a, b, c)) not in seen and _needs_each_column(relation, probe):
@@ -160,7 +158,7 @@ def _orders(columns: Sequence[Column], numbers: Floats, probe: pa.Table) -> Iter
         if (isinstance(columns[a], DrawnColumn) or isinstance(columns[b], DrawnColumn))
         and (ties < compared or a > b)  # equal columns are found both ways
     ]
-    for log_p, a, b, ties, compared in sorted(candidates)[:MOST]:
+    for log_p, a, b, ties, compared in sorted(candidates)[:MOST_FOUND]:
         if _beyond_chance(log_p, len(columns) * (len(columns) - 1)):
             sign = "==" if ties == compared else "<=" if ties else "<"
             yield Formula(columns[a].name, sign, columns[b].name)

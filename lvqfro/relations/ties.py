@@ -25,7 +25,7 @@ from lvqfro.table.values import as_codes, as_numbers, is_number, is_ordered
 TIGHT = 0.2  # a looseness below which a column is nearly determined: a correlation of about 0.98
 TIGHT_CURVE = 0.3  # a polynomial is only near most formulas
 CLOSER = 0.5  # a curve or a category must leave at most this share of what a line leaves
-EXACT = 1e-7
+EXACT = 1e-7  # a looseness that is only the floats' rounding
 WORTH_FITTING = 0.15  # the share of a column's variance that a quick screen must explain
 MOST_CURVE_INPUTS = 4  # more would need too many terms
 MOST_KEYS = 32  # categories that are tried for each column
@@ -72,13 +72,13 @@ class _Search:
     def __init__(self, probe: pa.Table, columns: Sequence[Column], keys: dict[str, Ints]) -> None:
         self.names, self.keys = [column.name for column in columns], keys
         self.columns = columns
-        self.drawn = [isinstance(column, DrawnColumn) for column in columns]
         self.clocks = [is_clock(probe[name]) for name in self.names]
         plain = np.array([_amounts(probe, column) for column in columns]).T
         plain[:, self.clocks] = as_minutes(plain[:, self.clocks])
         amounts = np.array([is_number(probe[name].type) for name in self.names])
         positive = amounts & ~(plain < 0).any(axis=0)
         logs = np.where(positive & (plain > 0), np.log(plain), np.nan)
+        # Each column as it is, and its logarithm, with their correlations.
         self.spaces = [(values, correlations(values)) for values in (plain, logs)]
         # Ranks show any rising curve. Here they have mean 0 and variance 1, and a null is 0.
         self.ranks = np.zeros_like(plain)
@@ -161,7 +161,8 @@ class _Search:
     ) -> Iterator[tuple[float, list[str]]]:
         """The column alone, and what each line leaves of it, by one key or by the best two."""
         keys = {name: codes for name, codes in self.keys.items() if name != self.names[result]}
-        trials = [(self.spaces[0][0], Linear([], np.zeros(0), 1))] if self.drawn[result] else []
+        alone = self.spaces[0][0], Linear([], np.zeros(0), 1)
+        trials = [alone] if isinstance(self.columns[result], DrawnColumn) else []
         trials += [
             (values, line) for (values, _), line in zip(self.spaces, lines, strict=True) if line
         ]

@@ -110,18 +110,13 @@ def parquet_blocks(
 
 def _row_widths(location: Location, metadata: pq.FileMetaData) -> list[int]:
     """For each row group, about how many bytes of strings and lists a decoded row may hold."""
-    leaves = {
-        position: metadata.schema.column(position) for position in range(metadata.num_columns)
-    }
-    strings = [position for position, leaf in leaves.items() if leaf.physical_type == "BYTE_ARRAY"]
-    unbounded = {
-        *strings,
-        *(position for position, leaf in leaves.items() if leaf.max_repetition_level),
-    }
+    leaves = [metadata.schema.column(place) for place in range(metadata.num_columns)]
+    strings = [place for place, leaf in enumerate(leaves) if leaf.physical_type == "BYTE_ARRAY"]
+    lists = [place for place, leaf in enumerate(leaves) if leaf.max_repetition_level]
     widths = []
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
-        chunks = {position: group.column(position) for position in unbounded}
+        chunks = {place: group.column(place) for place in strings + lists}
         stored = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks.values())
         width = stored // max(group.num_rows, 1)
         # The footer counts a value once, however many rows repeat it. Reading a single row

@@ -29,7 +29,7 @@ class Reading:
         return as_numbers(self.cells(name))
 
     def numbers(self, name: str) -> Floats:
-        return self.once(_numbers, name)
+        return self.once(_convert, name)
 
     def logarithms(self, name: str) -> Floats:
         return self.once(_logarithms, name)
@@ -69,7 +69,7 @@ class _Taken(Reading):
         return self.source.once(per_row, *arguments)[self.rows]
 
 
-def _numbers(rows: Reading, name: str) -> Floats:
+def _convert(rows: Reading, name: str) -> Floats:
     return rows.convert(name)
 
 

@@ -66,6 +66,13 @@ class Survey:
         """A map for work on each sampled column."""
         return threads if len(self.rows) >= THREADED_ROWS else thread_map(1)
 
+    def take(self, chosen: Ints) -> "Survey":
+        """The same table, with only some of the sampled rows."""
+        sample, labels = take_rows(self.sample, chosen), self.labels[chosen]
+        return Survey(
+            self.target, sample, self.rows[chosen], labels, self.weights[chosen], self.ranges
+        )
+
     def subset(self, chosen: Ints, weights: Floats, names: Sequence[str]) -> "Survey":
         """Some sampled rows and columns as a table of their own, such as a training fold."""
         sample, labels = take_rows(self.sample.select(names), chosen), self.labels[chosen]
