@@ -61,7 +61,10 @@ def in_gaps(cells: Values, codes: Ints, gaps: Gaps, axis: Axis) -> Flags:
     after = np.where(np.isinf(gaps.lows), -np.inf, after)
     before = np.where(np.isinf(gaps.highs), np.inf, before)
     inside = np.zeros(len(numbers), bool)
-    order = np.argsort(codes, kind="stable")
+    near = np.flatnonzero(
+        (after.min(initial=np.inf) < numbers) & (numbers < before.max(initial=-np.inf))
+    )
+    order = near[np.argsort(codes[near], kind="stable")]
     starts, stops = (np.searchsorted(codes[order], gaps.codes, side) for side in ("left", "right"))
     for start, stop, low, high in zip(starts, stops, after, before, strict=True):
         rows = order[start:stop]
