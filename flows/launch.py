@@ -3,11 +3,11 @@
 import importlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from lvqfro.errors import TransientError
-from lvqfro.flows.serve.server import configured_server, local_server, send_records
+from lvqfro.flows.serve.server import ServerProcess, configured_server, send_records
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.telemetry import TELEMETRY_OFF
 
@@ -43,14 +43,16 @@ def _any_server(
     progress: Progress, meanwhile: Callable[[], object] = lambda: None
 ) -> Iterator[None]:
     os.environ.update(TELEMETRY_OFF | NO_CONSOLE)
-    if configured_server():
-        try:
-            yield
-        finally:
-            send_records()
-        return
-    progress.stage("start Prefect")
-    with local_server(embedded=True, meanwhile=meanwhile):
+    with ExitStack() as stack:
+        # Only Prefect knows whether a profile names a server. Ours loads while Prefect does.
+        is_named = os.environ.get("PREFECT_API_URL")
+        ours = None if is_named else stack.enter_context(closing(ServerProcess(embedded=True)))
+        if configured_server() or not ours:
+            stack.close()
+            stack.callback(send_records)
+        else:
+            progress.stage("start Prefect")
+            stack.enter_context(ours.serving(meanwhile))
         yield
 
 

@@ -1,5 +1,6 @@
 """The Prefect server that a run works with. Importing this does not import Prefect."""
 
+import json
 import os
 import socket
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from uuid import UUID
 
 from lvqfro.errors import InputError, TransientError
@@ -17,6 +18,12 @@ from lvqfro.telemetry import TELEMETRY_OFF
 HOST = "127.0.0.1"
 SENDING_SECONDS = 30  # for the logs and events that a run leaves in this process's queues
 SETTLED = "/lvqfro/settled"  # in an embedded server's API; it answers once no action is left
+EMBEDDED_SETTINGS = {
+    "PREFECT_SERVER_EVENTS_MESSAGING_BROKER": "lvqfro.flows.serve.bus",
+    # Only the UI needs every kind of block, and listing them imports each installed integration.
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+}
 
 _embedded_servers: set[str] = set()  # the API addresses of those that this process runs
 
@@ -48,59 +55,72 @@ def configured_server() -> str | None:
     return url
 
 
+class ServerProcess:
+    """A server to be. It loads its libraries at once, and Prefect when it is given its settings."""
+
+    def __init__(self, *, embedded: bool, port: int = 0) -> None:
+        self.embedded = embedded
+        with _listen(port) as listening:
+            self.ui = f"http://{HOST}:{listening.getsockname()[1]}"
+            self.log = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
+            self.is_ready, ready = os.pipe()
+            arguments = [str(listening.fileno()), str(ready), "embedded" if embedded else "full"]
+            with open(ready, "wb"):
+                self.process = subprocess.Popen(
+                    [sys.executable, "-P", "-m", "lvqfro.flows.serve.server_process", *arguments],
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=self.log,
+                    stderr=self.log,
+                    pass_fds=[listening.fileno(), ready],
+                    start_new_session=True,  # Ctrl-C must spare it until the runs are recorded
+                )
+
+    @contextmanager
+    def serving(self, meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
+        """Start it and log in to it, and give its API address. `meanwhile` fills the wait."""
+        from prefect.settings import temporary_settings
+
+        from lvqfro.flows.serve.login import read_login
+
+        api, login = f"{self.ui}/api", read_login()
+        with _without_proxy():
+            environment = os.environ | _server_settings(api, login, self.embedded)
+            assert self.process.stdin
+            with suppress(BrokenPipeError):  # it has died, and its log says why
+                self.process.stdin.write(f"{json.dumps(environment)}\n".encode())
+            meanwhile()
+            if not os.read(self.is_ready, 1):
+                self.log.seek(0)
+                raise InputError(
+                    f"Prefect's local server did not start ({_cause(self.log.read())}). "
+                    "Check Prefect's settings, or set PREFECT_HOME to a new folder."
+                )
+            with temporary_settings({"api.url": api, "api.auth_string": login, "ui_url": self.ui}):
+                if self.embedded:
+                    _embedded_servers.add(api)
+                try:
+                    yield api
+                finally:
+                    _embedded_servers.discard(api)
+                    send_records()
+
+    def close(self) -> None:
+        """Closing its input stops it."""
+        self.process.communicate()
+        self.log.close()
+        os.close(self.is_ready)
+
+
 @contextmanager
-def local_server(
-    *, embedded: bool, port: int = 0, meanwhile: Callable[[], object] = lambda: None
-) -> Iterator[str]:
+def local_server(*, embedded: bool, port: int = 0) -> Iterator[str]:
     """Start a server on Prefect's local database, log in to it, and give its API address.
 
     An embedded one has no UI and no scheduler, and finishes its automations' actions before it
     stops. Prefect's own has no login, outlives SIGTERM, and fails when two start at once.
-    `meanwhile` is called while it starts.
     """
-    from prefect.settings import temporary_settings
-
-    from lvqfro.flows.serve.login import read_login
-
-    login = read_login()
-    is_ready, ready = os.pipe()
-    with (
-        _without_proxy(),
-        open(is_ready, "rb", buffering=0) as readiness,
-        tempfile.TemporaryFile() as log,
-    ):
-        with open(ready, "wb"), _listen(port) as listening:
-            ui = f"http://{HOST}:{listening.getsockname()[1]}"
-            arguments = [str(listening.fileno()), str(ready), "embedded" if embedded else "full"]
-            server = subprocess.Popen(
-                [sys.executable, "-P", "-m", "lvqfro.flows.serve.server_process", *arguments],
-                env=os.environ | _server_settings(f"{ui}/api", login, embedded),
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=[listening.fileno(), ready],
-                start_new_session=True,  # Ctrl-C must spare it until the runs have been recorded
-            )
-        try:
-            meanwhile()
-            if not readiness.read(1):
-                log.seek(0)
-                raise InputError(
-                    f"Prefect's local server did not start ({_cause(log.read())}). "
-                    "Check Prefect's settings, or set PREFECT_HOME to a new folder."
-                )
-            with temporary_settings(
-                {"api.url": f"{ui}/api", "api.auth_string": login, "ui_url": ui}
-            ):
-                if embedded:
-                    _embedded_servers.add(f"{ui}/api")
-                try:
-                    yield f"{ui}/api"
-                finally:
-                    _embedded_servers.discard(f"{ui}/api")
-                    send_records()
-        finally:
-            server.communicate()  # closes its input, which stops it, and waits for that
+    with closing(ServerProcess(embedded=embedded, port=port)) as server, server.serving() as api:
+        yield api
 
 
 def await_actions(event: UUID) -> None:
@@ -156,13 +176,10 @@ def _server_settings(url: str, login: str, embedded: bool) -> dict[str, str]:
     current = get_current_settings()
     # By default the UI is unpacked inside Prefect's package, where a service may not write.
     unpacked = current.server.ui.static_directory or str(current.home / "ui")
-    broker = (
-        {"PREFECT_SERVER_EVENTS_MESSAGING_BROKER": "lvqfro.flows.serve.bus"} if embedded else {}
-    )
     return {
         **current.to_environment_variables(exclude_unset=True),  # a caller's temporary ones too
         **TELEMETRY_OFF,
-        **broker,
+        **(EMBEDDED_SETTINGS if embedded else {}),
         "PREFECT_SERVER_UI_STATIC_DIRECTORY": unpacked,
         "PREFECT_API_URL": url,  # the server is its own client when an automation starts a run
         "PREFECT_API_AUTH_STRING": login,

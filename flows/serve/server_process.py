@@ -1,24 +1,42 @@
 """The program behind `local_server`: Prefect's server, which stops when its parent does."""
 
 import fcntl
+import importlib
+import json
 import os
 import signal
 import socket
 import sys
 import threading
 import time
+from contextlib import suppress
+from queue import SimpleQueue
 
 from lvqfro.collector import collect_rarely
 
 LONGEST_WAIT_SECONDS = 90  # for a server that hangs
 STOP_SECONDS = 10  # once no action is left to wait for
+# Prefect reads its settings when it is imported. These of its libraries can load before they come.
+LIBRARIES = (
+    "pydantic_settings",
+    "httpx",
+    "fastapi",
+    "sqlalchemy.ext.asyncio",
+    "docket",
+    "alembic.command",
+)
 
 
 def main(listening: int, ready: int, embedded: bool) -> None:
     collect_rarely()
     migrating, settled = threading.Lock(), threading.Event()
     settled.set()  # until the server has started
-    threading.Thread(target=_follow_parent, args=[migrating, settled], daemon=True).start()
+    given = SimpleQueue[bytes]()
+    threading.Thread(target=_follow_parent, args=[given, migrating, settled], daemon=True).start()
+    for library in LIBRARIES:
+        with suppress(ImportError):  # a later Prefect may do without it
+            importlib.import_module(library)
+    os.environ.update(json.loads(given.get()))
 
     import uvicorn
     from prefect.server.api.server import create_app
@@ -45,7 +63,7 @@ def main(listening: int, ready: int, embedded: bool) -> None:
             settled.set()
             await super().shutdown(sockets)
 
-    app = create_app(ephemeral=embedded, final=True)
+    app = create_app(ephemeral=embedded)
     if embedded:
         app.get(f"/api{SETTLED}")(settle)
         app.router.routes.insert(0, app.router.routes.pop())  # before Prefect's own API
@@ -54,10 +72,14 @@ def main(listening: int, ready: int, embedded: bool) -> None:
     Server(config).run([socket.socket(fileno=listening)])
 
 
-def _follow_parent(migrating: threading.Lock, settled: threading.Event) -> None:
-    """Standard input ends when the parent closes it or dies, by whatever signal."""
-    while os.read(0, 1):
-        pass
+def _follow_parent(
+    given: SimpleQueue[bytes], migrating: threading.Lock, settled: threading.Event
+) -> None:
+    """Standard input brings the environment, and ends when the parent closes it or dies."""
+    # Not sys.stdin, whose lock would still be held when Python exits.
+    with open(0, "rb", closefd=False) as parent:
+        for line in parent:
+            given.put(line)
     with migrating:  # half a migration would leave the database unusable
         os.kill(os.getpid(), signal.SIGTERM)
         settled.wait(LONGEST_WAIT_SECONDS)

@@ -1,9 +1,11 @@
 """`lvqfro run`, and a plain call of the flow, with the server that they start or find."""
 
+import json
 import os
 import signal
 import socket
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import httpx
 import psutil
@@ -149,10 +151,11 @@ def test_a_plain_call_has_a_closed_server_that_outlasts_its_automations(
 
 
 def test_no_server_gets_a_callers_telemetry_setting(table, tmp_path, monkeypatch):
-    def start(*_, env, **__):  # so that nothing can be sent if this test fails
-        raise SystemExit(env["PREFECT_SERVER_ANALYTICS_ENABLED"])
+    def write(environment):  # to no real server, so that nothing can be sent if this test fails
+        raise SystemExit(json.loads(environment)["PREFECT_SERVER_ANALYTICS_ENABLED"])
 
-    monkeypatch.setattr("subprocess.Popen", start)
+    server = SimpleNamespace(stdin=SimpleNamespace(write=write), communicate=lambda: None)
+    monkeypatch.setattr("subprocess.Popen", lambda *_, **__: server)
     monkeypatch.delenv("PREFECT_SERVER_ANALYTICS_ENABLED")
     with temporary_settings({"server.analytics_enabled": True}):
         with pytest.raises(SystemExit, match="false"):

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-import clevercsv
-
 from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
@@ -72,6 +70,8 @@ def _separator(lines: list[str], target: str, settings: Settings) -> str:
     candidates = [mark for mark in SEPARATORS if mark in (headers or "".join(lines))]
     if len(candidates) < 2:
         return "".join(candidates) or ","
+    import clevercsv  # slow to load, and most files leave no doubt
+
     # Long cells say nothing of the separator, and the library's time grows with their square.
     shortened = re.sub(f'[^{SEPARATORS}"\n]{{40,}}', "text", "\n".join(lines))
     found = clevercsv.Detector().detect(shortened.replace("\0", ""), delimiters=candidates)
