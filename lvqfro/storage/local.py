@@ -60,8 +60,21 @@ class LocalLocation(Location):
         return self.path.is_file()
 
     def files(self) -> list[FileInfo]:
-        found = []
-        for folder, _, names in os.walk(self.path, onerror=_raise_unless_missing):
+        """A link to a folder is followed, unless that would list some files a second time."""
+        found, roots = [], [Path(os.path.realpath(self.path))]
+
+        def is_new(folder: Path) -> bool:
+            if not folder.is_symlink():
+                return True
+            target = folder.resolve()
+            if any(target.is_relative_to(root) or root.is_relative_to(target) for root in roots):
+                return False
+            roots.append(target)
+            return True
+
+        walk = os.walk(self.path, onerror=_raise_unless_missing, followlinks=True)
+        for folder, inner, names in walk:
+            inner[:] = [name for name in sorted(inner) if is_new(Path(folder, name))]
             for path in (Path(folder, name) for name in names):
                 try:
                     status = path.stat()

@@ -141,3 +141,17 @@ def test_a_folder_that_only_resembles_an_output_is_read(opened, tmp_path):
         tmp_path, {"README.md": "Notes", "runs/a.csv": "x,y\n1,a\n", "versions/b.csv": "x,y\n2,b\n"}
     )
     assert opened(tmp_path).table.rows == 2
+
+
+def test_a_linked_folder_is_read_once(opened, tmp_path):
+    put(tmp_path, {"table/year=2023/a.csv": "x,y\n1,a\n", "elsewhere/a.csv": "x,y\n2,b\n"})
+    links = {
+        "table/year=2024": "elsewhere",
+        "table/current": "table/year=2023",
+        "table/up": ".",
+        "elsewhere/loop": "elsewhere",
+    }
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
+    table = opened(tmp_path / "table").table.to_arrow()
+    assert table.to_pydict() == {"x": [1, 2], "y": ["a", "b"], "year": [2023, 2024]}
