@@ -98,7 +98,8 @@ def _tag(*tags: str) -> None:
         # A run that was retried in the UI has the tags of its last attempt.
         ours = f"{PUBLISHED}|{UNCHANGED}|{STOPPED}|{TRIAL}|version [0-9]+"
         kept = [tag for tag in run.tags if not re.fullmatch(ours, tag)]
-        client.update_flow_run(run.id, tags=[*kept, *tags, *[TRIAL] * table_name().is_trial])
+        trial = [TRIAL] if table_name().is_trial else []
+        client.update_flow_run(run.id, tags=[*kept, *tags, *trial])
 
 
 @contextmanager

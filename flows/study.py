@@ -22,8 +22,6 @@ from lvqfro.study.running import run_study
 from lvqfro.study.settings import StudySettings
 from lvqfro.study.summary import summarize
 
-_DEFAULTS = StudySettings()
-
 
 class _Parameters(Section):
     output: Text
@@ -50,7 +48,7 @@ _score = _as_task(score_table)
 def study(
     output: FormAddress,
     sources: list[FormAddress] = [],  # noqa: B006 (never changed)
-    settings: StudySettings = _DEFAULTS,
+    settings: StudySettings = StudySettings(),  # noqa: B008 (frozen)
     secret_block: str = "",
 ) -> Results:
     """Run the paper's comparison of samplers, with a task for each table.

@@ -33,18 +33,18 @@ class LoggedProgress(Progress):
         self.listener.warning(text)
 
 
-_watched: ContextVar[LoggedProgress | None] = ContextVar("watched", default=None)
+_listener = ContextVar("listener", default=Progress())  # noqa: B039 (it has no state)
 
 
 def run_progress() -> Progress:
-    return _watched.get() or LoggedProgress(Progress())
+    return LoggedProgress(_listener.get())
 
 
 @contextmanager
 def watched_by(listener: Progress) -> Iterator[None]:
     """Report the run within to the listener."""
-    token = _watched.set(LoggedProgress(listener))
+    token = _listener.set(listener)
     try:
         yield
     finally:
-        _watched.reset(token)
+        _listener.reset(token)

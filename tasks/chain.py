@@ -142,4 +142,3 @@ def _record_stop(state: RunState, error: Exception) -> None:
     with suppress(LvqfroError, OSError):  # the run's own error matters more
         state.store.stopped_runs.add(record)
         refresh_history(state.store)
-    state.progress.stopped(record)

@@ -8,12 +8,7 @@ from pydantic import BaseModel
 
 from lvqfro.errors import InfiniteValue, find_column
 from lvqfro.monitoring.leaks import column_aucs, with_findings
-from lvqfro.planning import (
-    count_target,
-    make_plan,
-    normalize_columns,
-    survey_source,
-)
+from lvqfro.planning import count_target, make_plan, normalize_columns, survey_source
 from lvqfro.records.evidence import Split
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.records.rare import RareValues
@@ -54,21 +49,16 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         previous = latest.manifest if latest else None
         try:
             counted = count_target(table, column, settings, threads, previous)
+            survey, roles, _ = survey_source(table, counted, settings, threads)
+            found, aucs = SplitSource(table, survey, roles, Split()), {}
+            if target:
+                folders = scratch / "rest", scratch / "parts"
+                found = split_source(table, survey, roles, settings, catalog, *folders, threads)
+                aucs = column_aucs(survey, roles, settings, previous)
+            columns = normalize_columns(found.survey, found.roles, settings)
+            plan = make_plan(found.table, found.survey, columns, found.record, settings, threads)
         except InfiniteValue as error:
             raise source.with_row(error) from None
-        survey, roles, _ = survey_source(table, counted, settings, threads)
-        found, aucs = SplitSource(table, survey, roles, Split()), {}
-        if target:
-            folders = scratch / "rest", scratch / "parts"
-            found = split_source(table, survey, roles, settings, catalog, *folders, threads)
-            aucs = column_aucs(survey, roles, settings, previous)
-        table, survey, roles, split, _, notes, _ = found
-        try:
-            columns = normalize_columns(survey, roles, settings)
-            plan = make_plan(table, survey, columns, split, settings, threads)
-        except InfiniteValue as error:
-            raise source.with_row(error) from None
-        split = with_findings(split, aucs)
     return Preview(
         rows=source.table.rows,
         reading=source.reading,
@@ -76,6 +66,6 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         rare=rare_values(counted),
         columns=profile_source(plan, settings.n_jobs),
         relations=[str(relation) for relation in plan.all_relations],
-        split=split,
-        notes=notes,
+        split=with_findings(found.record, aucs),
+        notes=found.notes,
     )

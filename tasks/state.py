@@ -12,7 +12,6 @@ from lvqfro.records.evidence import Advice, Evidence, Split
 from lvqfro.records.manifest import CheckRecord, Comparison
 from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.records.profile import ColumnProfile, Distribution
-from lvqfro.records.stopped import StoppedRun
 from lvqfro.settings import Settings
 from lvqfro.sources import describe
 from lvqfro.storage import Secrets
@@ -45,9 +44,6 @@ class Progress:
     def message(self, text: str) -> None: ...
 
     def warning(self, text: str) -> None: ...
-
-    def stopped(self, record: StoppedRun) -> None:
-        """The run has failed, and is about to raise its error."""
 
 
 @dataclass(frozen=True)

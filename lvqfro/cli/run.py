@@ -70,12 +70,9 @@ def _request(source: str, name: str, target: str, output: str, settings: Setting
         from lvqfro.flows.serve.jobs import read_job
 
         job = read_job(Path(source).expanduser(), name)
-        chosen = job.settings.model_dump(exclude_unset=True) | settings.model_dump(
-            exclude_unset=True
-        )
-        return Request(
-            job.source, target or job.target, output or job.output, parse(Settings, chosen)
-        )
+        stored, given = (each.model_dump(exclude_unset=True) for each in (job.settings, settings))
+        chosen = parse(Settings, stored | given)
+        return Request(job.source, target or job.target, output or job.output, chosen)
     if name:
         raise InputError(
             f"Give one source, but {without_password(name)} is a second. Put a pattern in quotes."

@@ -134,10 +134,10 @@ def with_centuries(parser: Parser, years: Collection[int]) -> Parser:
 
 
 def are_school_years(values: Iterable[str]) -> bool:
-    found = [re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", value) for value in values]
-    return all((int(years[1]) + 1) % 100 == int(years[2]) for years in found if years) and any(
-        found
-    )
+    """Whether those like 2011-12 all name a year and the next."""
+    matches = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", value) for value in values)
+    steps = {(int(years[2]) - int(years[1])) % 100 for years in matches if years}
+    return steps == {1}
 
 
 def of_our_time(parser: Parser) -> Parser:

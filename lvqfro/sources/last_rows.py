@@ -30,7 +30,9 @@ Row = dict[str, str | None]  # by column; None where the line ended before it
 
 
 def check_last_rows(
-    batches: Iterable[RawBatch], settings: ReadSettings, lacks_newline: Callable[[], bool] = bool
+    batches: Iterable[RawBatch],
+    settings: ReadSettings,
+    lacks_newline: Callable[[], bool] = lambda: False,
 ) -> Iterator[RawBatch]:
     """One file's strings, without a footer. `lacks_newline` is asked once all have been read."""
     last: list[RawBatch] = []

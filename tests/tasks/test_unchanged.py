@@ -97,3 +97,9 @@ def test_the_same_rows_in_other_bytes_or_without_the_record_are_unchanged(source
     packed = source.with_suffix(".csv.gz")
     packed.write_bytes(gzip.compress(source.read_bytes()))
     assert night(packed) == ("unchanged", 1)
+
+
+def test_the_flow_loads_no_model_before_its_stages():
+    code = "import sys, lvqfro.flows.rebalance; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert MODELLING & set(loaded) == {"prefect"}
