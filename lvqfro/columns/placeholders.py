@@ -28,11 +28,12 @@ def find_placeholders(values: Floats, counts: Ints, ends: Floats, is_amount: boo
         counts = np.pad(counts, (len(below), len(above)), constant_values=1)
     found = np.zeros(len(values), bool)
     if len(values) > NEIGHBOURS:
-        far_below = _far_above(-values[::-1], counts[::-1])[::-1]
-        found = _spikes(counts) | _far_above(values, counts) | far_below
+        found = _spikes(counts)
+        found[: _far_at_end(values[::-1], counts[::-1])] = True
+        found[len(values) - _far_at_end(values, counts) :] = True
         found |= is_amount & _negative_codes(values, counts)
     found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * rows)
-    return values[found] if counts[~found].sum() > unseen else values[:0]
+    return values[found] if counts.sum() - counts[found].sum() > unseen else values[:0]
 
 
 def _spikes(counts: Ints) -> Flags:
@@ -49,21 +50,20 @@ def _spikes(counts: Ints) -> Flags:
     return spikes
 
 
-def _far_above(values: Floats, counts: Ints) -> Flags:
-    """The highest values, if a wide gap parts them from the rest."""
-    outer, halves = min(AT_AN_END, len(values) // 4), values / 2  # a whole span can overflow
+def _far_at_end(values: Floats, counts: Ints) -> int:
+    """How many of the last values a wide gap parts from the rest. They may rise or fall."""
+    outer, middle = min(AT_AN_END, len(values) // 4), len(values) // 2
+
+    def apart(one: int, other: int) -> float:
+        return float(abs(values[one] / 2 - values[other] / 2))  # a whole span can overflow
+
+    # Twice the usual step is added, so that a short scale's own steps are no gaps.
+    step = 2 * apart(middle, middle - 1)
     for first in range(len(values) - outer, len(values)):
-        gap, span = halves[first] - halves[first - 1], halves[first - 1] - halves[outer]
         least = GAP_IF_REPEATED if counts[first] >= REPEATED else GAP_IF_SINGLE
-        if gap / least > span + _step(halves):
-            return np.arange(len(values)) >= first
-    return np.zeros(len(values), bool)
-
-
-def _step(values: Floats) -> float:
-    """Twice the usual distance between values, so that a short scale's own steps are no gaps."""
-    middle = len(values) // 2
-    return float(2 * (values[middle] - values[middle - 1]))
+        if apart(first, first - 1) / least > apart(first - 1, outer) + step:
+            return len(values) - first
+    return 0
 
 
 def _negative_codes(values: Floats, counts: Ints) -> Flags:
