@@ -12,13 +12,13 @@ from lvqfro.sources.address import describe, is_frame, resolve
 from lvqfro.sources.files import BLOCK_BYTES, SourceFile, reading_errors
 from lvqfro.sources.readers import ReadRequest, find_reader
 from lvqfro.storage import Secrets
-from lvqfro.table.mappers import Mapper
+from lvqfro.table.mappers import Mapper, thread_map
 
 RANGE_BYTES = 1 << 26  # one thread hashes this much
 
 
 class FoundSource:
-    """`source` is an address, or a table in memory. `mapper` hashes the files.
+    """`source` is an address, or a table in memory. `mapper` hashes Parquet files.
 
     `target` is the column's name as the user typed it, or "" for none. It finds the header row and
     the sheet.
@@ -39,7 +39,9 @@ class FoundSource:
 
     @cached_property
     def files_fingerprint(self) -> str:
-        return fingerprint(self.request.files, self.mapper)
+        # A cluster's workers must reach Parquet files, but any other may be on this machine alone.
+        here = thread_map(self.request.settings.n_jobs)
+        return fingerprint(self.request.files, self.mapper if self.reader == "parquet" else here)
 
 
 def fingerprint(files: Sequence[SourceFile], mapper: Mapper) -> str:

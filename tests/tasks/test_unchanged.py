@@ -10,6 +10,8 @@ from contextlib import closing
 import pytest
 
 import lvqfro
+from lvqfro.settings import Settings
+from lvqfro.sources.finding import FoundSource
 from lvqfro.upkeep import rollback
 from lvqfro.versions import Store
 from tests.tables import base
@@ -97,6 +99,13 @@ def test_the_same_rows_in_other_bytes_or_without_the_record_are_unchanged(source
     packed = source.with_suffix(".csv.gz")
     packed.write_bytes(gzip.compress(source.read_bytes()))
     assert night(packed) == ("unchanged", 1)
+
+
+def test_a_clusters_workers_need_not_reach_a_text_file(source):
+    def workers(*_):
+        raise FileNotFoundError
+
+    assert len(FoundSource(source, "y", Settings(), {}, workers).files_fingerprint) == 64
 
 
 def test_the_flow_loads_no_model_before_its_stages():
