@@ -12,7 +12,6 @@ from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted
-from sklearn_compat.utils.validation import validate_data
 
 from lvqfro.columns.features import Features
 from lvqfro.columns.inference import decide_roles
@@ -77,6 +76,9 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise InputError("The teacher requires y to be passed, but the target y is None.")
         rows, threads, seed = _as_table(X), thread_map(self.n_jobs), self.random_state
+        # This loads every estimator of scikit-learn, and a run never comes here.
+        from sklearn_compat.utils.validation import validate_data
+
         validate_data(self, X, skip_check_array=True)
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(np.iinfo(np.int32).max)
