@@ -36,6 +36,7 @@ def _small_teacher(request):
     with pytest.MonkeyPatch.context() as patch:
         if not getattr(request.module, "FULL_TEACHER", False):
             patch.setattr(teacher, "MEMBERS", {"shallow": {"num_leaves": 8, "min_data_in_leaf": 3}})
+            patch.setattr(teacher, "GENTLE_MEMBERS", {})
             patch.setattr(teacher, "LINEAR_CELLS", 0)
             patch.setattr(judge, "ROUNDS", 10)
         yield

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from lvqfro.core.arrays import Ints
+from lvqfro.core.threads import one_blas_thread
 from lvqfro.engine.plan import Plan
 from lvqfro.errors import InputError, quoted
 from lvqfro.evaluation.cross_validation import CrossValidation
@@ -42,7 +42,7 @@ LEAST_COLUMNS = 20  # narrower tables count as this wide, since rows cost time t
 TESTED_PER_TRAINED = 3  # testing is cheap, so the sample is this many times as large
 FOLDS = 5
 FEWER_FOLDS = 3  # for a large sample, or many classes
-LARGE_SHARE = 0.4  # of the rows that a model may be trained on, from which a sample is large
+LARGE_SHARE = 0.2  # of the rows that a model may be trained on, from which a sample is large
 MANY_CLASSES = 5
 # Each raised class has a teacher in each fold.
 FOLD_EFFORT = 0.6
@@ -175,6 +175,9 @@ def _choose(
         picked_from = len(tried) if place else 1
         if judge.helps(names[place], picked_from):
             break
+        # Guided's only fallback acts like class weights, so it is no use where they are none.
+        if tried[place].method == "guided" and judge.outdoes_weights(names[place]):
+            break
     return tried[place], picked_from
 
 
@@ -200,7 +203,7 @@ def _describe(plan: Plan, folds: int) -> str:
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Dozens of models' warnings about convergence or constant columns are of no use to anyone."""
-    with warnings.catch_warnings(record=True, action="ignore"), threadpool_limits(1, "blas"):
+    with warnings.catch_warnings(record=True, action="ignore"), one_blas_thread():
         yield
 
 

@@ -111,6 +111,12 @@ class Judge:
             and self.leads(name, self.baseline, GAIN_LEVEL / picked_from)
         )
 
+    def outdoes_weights(self, name: str) -> bool:
+        """Whether it can be published, and scores above class weights."""
+        if WEIGHTS not in self.draws or self._is_worse(name):
+            return False
+        return self.best([WEIGHTS, name]) == name
+
     def learns(self, name: str, picked_from: int = 1) -> bool:
         """G-mean and F1 rise on pure noise when more rows are called rare. ROC AUC does not."""
         return self.scorer.exceeds(self.draws[name]["auc"] - 50, SIGNAL_LEVEL / picked_from)

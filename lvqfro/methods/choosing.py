@@ -4,6 +4,7 @@ Each should be about as likely to be rare as its parent. Together they should be
 parents are: a model would take any drift, such as towards rare categories, for a sign of the class.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -22,8 +23,9 @@ from lvqfro.table.blocks import thread_map
 CANDIDATES = 8  # per new row and try
 TRIES = 3  # per parent
 OWN_CLASS_FACTOR = 0.8  # a parent of the class is no one else's row, so fewer of its cells move
-TAUGHT_CANDIDATES = 8_000  # that the judge learns from, beside the real rows
-CELLS_AT_ONCE = 600_000
+TAUGHT_CANDIDATES = 8_000  # that the judge learns from, beside their parents
+SLOTS_AT_ONCE = 3_000
+CELLS_AT_ONCE = 2_000_000  # of a batch of candidates, which bounds the memory
 # The costs of a choice, beside the chi-squared distance between new rows' bins and their parents'.
 LOGIT_COST = 0.2
 COPY_COST = 1e6  # a parent of the class is repeated only if nothing else fits
@@ -71,11 +73,11 @@ class Chooser:
         weights = judge.bin_weights
         weights = weights / (np.bincount(bins.ravel(), minlength=len(weights)) + PRIOR_ROWS)
         excess, slots = np.zeros(len(weights)), np.arange(len(wanted))
-        size = max(CELLS_AT_ONCE // CANDIDATES // around.X.shape[1], 16)
+        size = np.clip(CELLS_AT_ONCE // CANDIDATES // around.X.shape[1], 1, SLOTS_AT_ONCE)
         for attempt in range(2 * TRIES):
             # A parent that gives no fit row makes way for its donor, which can be repeated.
             parents = wanted if attempt < TRIES else self.recombiner.donors_of(wanted, rng)
-            batches = [slots[start : start + size] for start in range(0, len(slots), size)]
+            batches = np.array_split(slots, math.ceil(len(slots) / size))
             jobs = [(parents[b], logits[b], rng.spawn(1)[0]) for b in batches]
             offers, left = self.threads(partial(self._offer, judge, attempt % TRIES), jobs), []
             for batch, (rows, counts, costs, own) in zip(batches, offers, strict=True):
@@ -84,7 +86,9 @@ class Chooser:
                     rows[herd(own, costs, starts, bins[batch[counts > 0]], excess, weights)]
                 )
                 left.append(batch[counts == 0])
-            slots = np.concatenate([slots[:0], *left])
+            slots = np.concatenate(left)
+            if not len(slots):
+                break
         chosen = ChosenRows.join(found)
         return chosen[np.argsort(chosen.recipes.parents, kind="stable")]
 
@@ -92,8 +96,9 @@ class Chooser:
         around = self.around
         made = self.recombiner.matrix(self._candidates(parents, 0, rng)[1])
         pieces = [made[start : start + 1_000] for start in range(0, len(made), 1_000)]
-        logits = [around.logits, *self.threads(around.teacher, pieces)]
-        X = np.vstack([around.X, made])
+        real = np.union1d(parents, around.rows[parents, 1])  # with each one's nearest row
+        logits = [around.logits[real], *self.threads(around.teacher, pieces)]
+        X = np.vstack([around.X[real], made])
         return Judge(around, X, np.concatenate(logits), self.options.seed)
 
     def _candidates(

@@ -40,8 +40,8 @@ REDRAW = 0.5  # the share of a row's cells that come from neighbours
 SUREST = 0.03  # keeps a few all but certain rows from taking every new row
 LEAST_OTHER_ROWS = 1_000
 # Choosing costs several candidates a row. Past these, each chosen row stands for several.
-CHOSEN_ROWS = 50_000
-CHOSEN_CELLS = 1_500_000
+CHOSEN_ROWS = 25_000
+CHOSEN_CELLS = 750_000
 LEAST_CHOSEN_ROWS = 2_000
 
 
@@ -99,7 +99,8 @@ def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | 
         folds = assign_folds(rows, in_class, groups, times, effort, options.seed)
         if not usable_folds(folds, in_class):
             continue  # the groups or times leave no fold with rows of the class on both sides
-        training = TrainingRows(X[rows], features.categorical, in_class, counts * row_weights[rows])
+        weights = counts * row_weights[rows]
+        training = TrainingRows(X[rows], features.categorical, in_class, weights, len(labels))
         if options.teacher is None:
             estimates = teach(training, folds, effort, options.seed, threads)
         else:

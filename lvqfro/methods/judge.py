@@ -1,5 +1,7 @@
 """A small model that stands in for the teacher, which is too slow to ask about every candidate."""
 
+import re
+
 import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints
@@ -19,14 +21,14 @@ class Judge:
 
     def __init__(self, around: Neighbourhoods, X: Floats, logits: Floats, seed: int) -> None:
         self.around, categorical = around, around.features.categorical
-        parameters, codes = LIGHTGBM | JUDGE | {"seed": seed % 2**31}, np.flatnonzero(categorical)
+        X, codes = X[:, around.important], np.flatnonzero(categorical[around.important])
+        parameters = LIGHTGBM | JUDGE | {"seed": seed % 2**31}
         rows = lightgbm.Dataset(X, logits, categorical_feature=codes.tolist(), params=parameters)
         self._trees = lightgbm.train(parameters, rows, ROUNDS)
-        leaves = self._leaves(X)
-        self._outputs = np.zeros((leaves.shape[1], LEAVES))
-        for tree, last in enumerate(leaves.max(axis=0)):
-            for leaf in range(last + 1):
-                self._outputs[tree, leaf] = self._trees.get_leaf_output(tree, leaf)
+        values = re.findall("^leaf_value=(.*)", self._trees.model_to_string(), re.MULTILINE)
+        self._outputs = np.zeros((len(values), LEAVES))
+        for outputs, own in zip(self._outputs, map(str.split, values), strict=True):
+            outputs[: len(own)] = own
 
         # Per column and resolution: what its coordinate is multiplied by, and its number of bins.
         self._scales = [
@@ -43,7 +45,9 @@ class Judge:
     def _leaves(self, matrix: Floats) -> Ints:
         if not len(matrix):
             return np.empty((0, len(self._outputs)), np.int32)
-        leaves = self._trees.predict(matrix, pred_leaf=True, num_threads=1)
+        leaves = self._trees.predict(
+            matrix[:, self.around.important], pred_leaf=True, num_threads=1
+        )
         return np.reshape(leaves, (len(matrix), -1))
 
     def __call__(self, matrix: Floats, points: Floats) -> tuple[Floats, Ints]:

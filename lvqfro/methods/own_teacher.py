@@ -59,7 +59,7 @@ def teach_own(
     options: Options,
     threads: Mapper,
 ) -> Estimates:
-    estimator, (X, _, in_class, weights) = options.teacher, training
+    estimator, (X, _, in_class, weights, _) = options.teacher, training
     as_input = _Input(shape, schema if does_its_own_encoding(estimator) else None)
     usable, openmp = usable_folds(folds, in_class), ThreadpoolController().select(user_api="openmp")
 

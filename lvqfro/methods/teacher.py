@@ -8,43 +8,41 @@ from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import logit
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import positions
-from lvqfro.methods.linear import additive_terms, fit_logits
+from lvqfro.core.threads import one_blas_thread
+from lvqfro.methods.linear import additive_terms, fit_logits, log_loss
 from lvqfro.table.blocks import Mapper
 from lvqfro.table.clocks import as_times
 from lvqfro.table.values import Values, as_codes
 
 FOLDS = 5
-RATE = 0.1
-MOST_ROUNDS = 400
-PATIENCE = 18  # rounds without a better score
+# The members learn fast, as the mean over members and folds smooths them as a slow rate would.
+FASTEST_RATE = 0.3
+SLOWEST_RATE = 0.1
+SLOW_CELLS = 20_000  # a smaller table is noisy and cheap, and gets the slowest rate
+MOST_LEARNING = 40  # rounds × rate
+PATIENCE = 1.2  # rounds × rate without a better score. Those trees are kept: the mean likes them
+LONGEST_STEP = 1.5  # of a leaf, in logits. At a fast rate, a leaf of rare rows would overshoot
+MOST_BINS = 10_000  # over all columns, as the search for splits costs by the bin
 PULL = 5.0  # how strongly the blend is pulled towards its prior weights
 LINEAR_WEIGHT = 0.4  # in that prior, where the trees share the rest
 LINEAR_CELLS = 600_000  # on a larger table the trees need no help
-FULL_EFFORT_CELLS = 400_000  # past this, the teacher has fewer folds and learns faster
+FULL_EFFORT_CELLS = 400_000  # past this, the teacher has fewer folds
 LEAST_COLUMNS = 20  # rows cost time in a narrow table too
 LEAST_EFFORT = 0.6
 
 Logits = Callable[[Floats], Floats]  # of rows of a matrix
 
 # One thread per model: the folds run side by side, and no result depends on the thread count.
-LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_col_wise": True}
+LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_row_wise": True}
 # No one shape of tree suits all tables, so the blend chooses among these.
 MEMBERS: dict[str, dict[str, Any]] = {
     "deep": {"num_leaves": 63, "min_data_in_leaf": 10, "lambda_l2": 1},
-    "random splits": {
-        "extra_trees": True,
-        "num_leaves": 31,
-        "min_data_in_leaf": 10,
-        "lambda_l2": 5,
-        "feature_fraction": 0.6,
-    },
     "rare categories": {
         "num_leaves": 48,
         "min_data_in_leaf": 5,
@@ -62,13 +60,17 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "bagging_freq": 1,
         "cat_smooth": 30,
     },
-    "stumps": {
-        "num_leaves": 3,
-        "lambda_l2": 3,
-        "learning_rate": 2 * RATE,
-        "min_data_per_group": 30,
-        "max_cat_to_onehot": 8,
+}
+# A table that is too small for the fastest rate can afford these too, and its noise calls for them.
+GENTLE_MEMBERS: dict[str, dict[str, Any]] = {
+    "random splits": {
+        "extra_trees": True,
+        "num_leaves": 31,
+        "min_data_in_leaf": 10,
+        "lambda_l2": 5,
+        "feature_fraction": 0.6,
     },
+    "stumps": {"num_leaves": 3, "lambda_l2": 3, "min_data_per_group": 30, "max_cat_to_onehot": 8},
 }
 # Trees that copy the linear member, so that a teacher is stored as trees alone.
 LINEAR_COPY = {
@@ -90,6 +92,7 @@ class TrainingRows(NamedTuple):
     categorical: Flags
     in_class: Flags
     weights: Floats
+    teachers: int = 1  # how many classes of the table get one
 
     @property
     def scaled_weights(self) -> Floats:
@@ -98,12 +101,13 @@ class TrainingRows(NamedTuple):
 
     def dataset(self, seed: int) -> lightgbm.Dataset:
         weights = self.scaled_weights
+        bins = int(np.clip(MOST_BINS / (self.X.shape[1] * np.sqrt(self.teachers)), 31, 255))
         return lightgbm.Dataset(
             self.X,
             self.in_class.astype(np.float32),
             weight=weights if np.ptp(weights) else None,
             categorical_feature=np.flatnonzero(self.categorical).tolist(),
-            params=LIGHTGBM | {"feature_pre_filter": False, "seed": seed % 2**31},
+            params=LIGHTGBM | {"feature_pre_filter": False, "max_bin": bins, "seed": seed % 2**31},
         ).construct()
 
 
@@ -128,9 +132,19 @@ class Blend:
         return scores
 
 
+class _Member(NamedTuple):
+    """One kind of model, fitted without each fold in turn."""
+
+    logits: Floats  # (folds, rows)
+    boosters: list[lightgbm.Booster]  # whose mean stands for it
+
+
 def effort_for(teachers: int, rows: int, columns: int) -> float:
-    cells = teachers * rows * max(columns, LEAST_COLUMNS)
-    return float(np.clip(FULL_EFFORT_CELLS / cells, LEAST_EFFORT, 1))
+    return float(np.clip(FULL_EFFORT_CELLS / (teachers * _cells(rows, columns)), LEAST_EFFORT, 1))
+
+
+def _cells(rows: int, columns: int) -> int:
+    return rows * max(columns, LEAST_COLUMNS)
 
 
 def assign_folds(
@@ -167,69 +181,87 @@ def usable_folds(folds: Ints, in_class: Flags) -> list[int]:
     return [n for n in np.unique(folds).tolist() if has_both(folds == n) and has_both(folds != n)]
 
 
+@one_blas_thread()
 def teach(
     training: TrainingRows, folds: Ints, effort: float, seed: int, threads: Mapper
 ) -> Estimates:
-    usable = usable_folds(folds, training.in_class)
-    dataset, prior = training.dataset(seed), np.full(len(MEMBERS), 1 / len(MEMBERS))
-    fit = partial(_fit_member, training.X, dataset, folds, effort, seed)
-    jobs = [partial(fit, job) for job in product(MEMBERS.values(), usable)]
-    if training.X.size <= LINEAR_CELLS:
-        terms = additive_terms(training.X, training.categorical)
-        jobs += [partial(_fit_linear, training, terms, folds != fold) for fold in usable]
-        prior = np.append(prior * (1 - LINEAR_WEIGHT), LINEAR_WEIGHT)
-    logits, gains, boosters = zip(*threads(call, jobs), strict=True)
-    by_fold = np.reshape(logits, (len(prior), len(usable), -1))
+    members, prior = _fit_members(training, folds, effort, seed, threads)
+    usable, by_fold = usable_folds(folds, training.in_class), np.array([m.logits for m in members])
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
     centre, in_class = unseen.mean(axis=0), training.in_class[tested]
     *blend, intercept = _fit_blend(
         unseen - centre, in_class, training.weights[tested], prior, centre.mean()
     )
-    shares = np.reshape(gains, (len(prior), len(usable), -1)).sum(axis=1)
-    importance = np.dot(blend, shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-12))
-    weights = np.repeat(blend, len(usable)) / len(usable)
-    used = np.flatnonzero(weights)
+    gains = np.array([sum(b.feature_importance("gain") for b in m.boosters) for m in members])
+    importance = np.dot(blend, gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-12))
+    boosters, weights = [], []
+    for member, weight in zip(members, blend, strict=True):
+        if weight:
+            boosters += member.boosters
+            weights += [float(weight / len(member.boosters))] * len(member.boosters)
     return Estimates(
         (by_fold.mean(axis=1).T - centre) @ blend + intercept,
         importance / max(sum(blend), 1e-12),
-        Blend(
-            [boosters[n] for n in used], weights[used].tolist(), float(intercept - centre @ blend)
-        ),
+        Blend(boosters, weights, float(intercept - centre @ blend)),
     )
 
 
-def _fit_member(
-    X: Floats,
-    dataset: lightgbm.Dataset,
-    folds: Ints,
-    effort: float,
-    seed: int,
-    job: tuple[dict[str, Any], int],
-) -> tuple[Floats, Floats, lightgbm.Booster]:
-    """Every row's logit from one member in one fold, and each column's gain."""
-    member, fold = job
-    rate = member.get("learning_rate", RATE) / max(effort, 0.5)
-    params = LIGHTGBM | member | {"learning_rate": rate, "seed": (seed + fold) % 2**31}
-    train, test = (
-        dataset.subset(np.flatnonzero(s).tolist()) for s in (folds != fold, folds == fold)
+def _fit_members(
+    training: TrainingRows, folds: Ints, effort: float, seed: int, threads: Mapper
+) -> tuple[list[_Member], Floats]:
+    """The members, and the weights that the blend is pulled towards."""
+    learned = {n: folds != n for n in usable_folds(folds, training.in_class)}
+    size = np.sqrt(_cells(*training.X.shape) / SLOW_CELLS)
+    rate = float(np.clip(SLOWEST_RATE * size / effort, SLOWEST_RATE, FASTEST_RATE))
+    dataset = training.dataset(seed)
+    kinds = MEMBERS | (GENTLE_MEMBERS if rate < FASTEST_RATE else {})
+    jobs = [
+        partial(_fit_trees, dataset, learned[n], member | {"seed": (seed + n) % 2**31}, rate)
+        for member, n in product(kinds.values(), learned)
+    ]
+    prior = np.full(len(kinds), 1 / len(kinds))
+    if has_linear := training.X.size <= LINEAR_CELLS:
+        # It is the longest job, so it starts first.
+        jobs.insert(0, partial(_fit_linear, training, dataset, np.array([*learned.values()])))
+        prior = np.append(LINEAR_WEIGHT, prior * (1 - LINEAR_WEIGHT))
+    fitted = list(threads(call, jobs))
+    members = [fitted.pop(0)] if has_linear else []
+    for start in range(0, len(fitted), len(learned)):
+        logits, boosters = zip(*fitted[start : start + len(learned)], strict=True)
+        members.append(_Member(np.vstack(logits), [own for (own,) in boosters]))
+    return members, prior
+
+
+def _fit_trees(
+    dataset: lightgbm.Dataset, learned: Flags, member: dict[str, Any], rate: float
+) -> _Member:
+    """In one fold, which stops it."""
+    params = LIGHTGBM | member | {"learning_rate": rate, "max_delta_step": LONGEST_STEP}
+    train, test = (dataset.subset(np.flatnonzero(side).tolist()) for side in (learned, ~learned))
+    stop = lightgbm.early_stopping(round(PATIENCE / rate), verbose=False)
+    rounds, logits = round(MOST_LEARNING / rate), np.empty((1, len(learned)))
+    booster = lightgbm.train(
+        params, train, rounds, [test], callbacks=[stop], keep_training_booster=True
     )
-    stop = lightgbm.early_stopping(max(round(PATIENCE * effort), 8), verbose=False)
-    rounds = round(MOST_ROUNDS * max(effort, 0.5) ** 2)
-    booster = lightgbm.train(params, train, rounds, valid_sets=[test], callbacks=[stop])
-    logits = np.asarray(booster.predict(X, raw_score=True, num_threads=1))
-    return logits, booster.feature_importance("gain"), booster
+
+    def collect(probabilities: Floats, rows: lightgbm.Dataset) -> list[Any]:
+        logits[0, rows.used_indices] = logit(probabilities.clip(1e-15, 1 - 1e-15))
+        return []
+
+    # Training has already scored every row, and a metric is the way to get at those scores.
+    booster.eval_train(collect)
+    booster.eval_valid(collect)
+    return _Member(logits, [lightgbm.Booster(model_str=booster.model_to_string(-1))])
 
 
-def _fit_linear(
-    training: TrainingRows, terms: sparse.csr_array, learned: Flags
-) -> tuple[Floats, Floats, lightgbm.Booster]:
-    """As `_fit_member`."""
+def _fit_linear(training: TrainingRows, dataset: lightgbm.Dataset, learned: Flags) -> _Member:
+    """In all folds at once."""
+    terms = additive_terms(training.X, training.categorical)
     logits = fit_logits(terms, training.in_class, training.scaled_weights * learned)
-    codes, params = np.flatnonzero(training.categorical).tolist(), LIGHTGBM | LINEAR_COPY
-    rows = lightgbm.Dataset(training.X, logits, categorical_feature=codes, params=params)
-    booster = lightgbm.train(params, rows)
-    return logits, booster.feature_importance("gain"), booster
+    rows = dataset.subset(list(range(len(training.X)))).construct()
+    rows.set_label(logits.mean(axis=0))
+    return _Member(logits, [lightgbm.train(LIGHTGBM | LINEAR_COPY, rows)])
 
 
 def _fit_blend(
@@ -239,10 +271,10 @@ def _fit_blend(
     count, weights = logits.shape[1], weights / (weights[in_class].mean() or 1)
 
     def loss(blend: Floats) -> tuple[float, Floats]:
-        z, offset = np.einsum("rm,m->r", logits, blend[:-1]) + blend[-1], blend[:-1] - prior
-        errors = weights * (expit(z) - in_class)
-        slope = np.append(np.einsum("r,rm->m", errors, logits) + 2 * PULL * offset, errors.sum())
-        return (weights * (np.logaddexp(0, z) - in_class * z)).sum() + PULL * offset @ offset, slope
+        offset = blend[:-1] - prior
+        fit, errors = log_loss(logits @ blend[:-1] + blend[-1], in_class, weights)
+        slope = np.append(errors @ logits + 2 * PULL * offset, errors.sum())
+        return fit + PULL * float(offset @ offset), slope
 
     bounds = [(0, None)] * count + [(None, None)]
     return np.asarray(minimize(loss, [*prior, start], jac=True, bounds=bounds).x)

@@ -97,7 +97,9 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for label in np.delete(np.arange(count), survey.target.largest).tolist():
             folds = assign_folds(known, codes == label, groups, time, effort, int(seed))
             if totals[label] and usable_folds(folds, codes == label):
-                training = TrainingRows(matrix, features.categorical, codes == label, weights)
+                training = TrainingRows(
+                    matrix, features.categorical, codes == label, weights, count - 1
+                )
                 models[label] = teach(training, folds, effort, int(seed), threads).predict
         shape = FrameShape.coded_as(features, rows.schema)
         return self.assemble(shape, survey.target.labels, totals, models)

@@ -34,7 +34,12 @@ HISTOGRAM_LEVELS = 254  # the most that it takes; rarer categories count as null
 ONE_HOT_LEVELS = 20  # the rarer categories share one column
 # Models are fitted side by side, so each gets one thread. None may print or write files.
 FIXED: dict[str, dict[str, Any]] = {
-    LIGHTGBM: {"verbose": -1, "deterministic": True, "force_col_wise": True},
+    LIGHTGBM: {
+        "verbose": -1,
+        "deterministic": True,
+        "force_row_wise": True,
+        "force_col_wise": False,
+    },
     CATBOOST: {"thread_count": 1, "allow_writing_files": False},
 }
 CATBOOST_VERBOSITY = {"verbose", "silent", "logging_level"}  # it refuses two of these together

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from threadpoolctl import threadpool_limits
 
 from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.core.threads import one_blas_thread
 from lvqfro.monitoring.measuring import bounded
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.table.values import as_numbers, is_number, is_time
@@ -50,7 +50,7 @@ class SignalModel:
         old_bins, bins = zip(*(self._bins(name, rows) for name in names), strict=True)
         half = np.random.default_rng(0).random(len(old_rare)) < 0.5
         earlier, scores = np.zeros(len(half)), np.zeros(len(rows))
-        with threadpool_limits(1, "blas"):  # on so small a matrix, threads only wait for each other
+        with one_blas_thread():
             for fitted in (half, ~half):
                 rates = [_rates(own[fitted], old_rare[fitted], own.max() + 2) for own in old_bins]
                 X = _as_rates(old_bins, rates)

@@ -6,17 +6,17 @@ only a curve or a category fits, the columns are left to the parent.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import reduce
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import ThreadpoolController
 
 from lvqfro.columns.axes import DrawnColumn, half_digit
 from lvqfro.columns.calendars import as_minutes, is_clock
 from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import positions
+from lvqfro.core.threads import one_blas_thread
 from lvqfro.relations import regression
 from lvqfro.relations.kinds import Expression, Formula, Operation, Tie
 from lvqfro.relations.regression import Linear, correlations, select_inputs, spread
@@ -40,8 +40,7 @@ def find_ties(probe: pa.Table, columns: Sequence[Column]) -> list[Tie | Formula]
     keys = {name: as_codes(probe[name])[0] + 1 for name in named[:MOST_KEYS]}
     found: list[Tie] = []
     for start in range(0, len(ordered), COLUMNS_AT_ONCE):
-        # On matrices this small, more threads only wait for each other.
-        with np.errstate(all="ignore"), _thread_pools().limit(limits=1, user_api="blas"):
+        with np.errstate(all="ignore"), one_blas_thread():
             search = _Search(probe, ordered[start : start + COLUMNS_AT_ONCE], keys)
             found += filter(None, map(search.explain, range(len(search.names))))
     drawn = {column.name for column in columns if isinstance(column, DrawnColumn)}
@@ -50,9 +49,6 @@ def find_ties(probe: pa.Table, columns: Sequence[Column]) -> list[Tie | Formula]
         if drawn & set(tie.columns) and not any(_repeats(tie, other) for other in kept):
             kept.append(tie)
     return [*(formula for tie in kept for formula in _exact_sum(tie, probe)), *kept]
-
-
-_thread_pools = cache(ThreadpoolController)
 
 
 def _preference(tie: Tie) -> tuple[float, bool, int]:

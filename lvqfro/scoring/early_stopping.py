@@ -14,7 +14,7 @@ REGULARIZED = {
     "feature_fraction": 0.7,
     "verbose": -1,
     "num_threads": 1,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "deterministic": True,
 }
 RATE = 0.1
