@@ -22,7 +22,7 @@ from lvqfro.engine.parts import Part
 from lvqfro.expectations.inspection import Check, Inspection, Violation
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.manifest import CheckRecord
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 
 METRIC = "table.lvqfro_violations"
 VIOLATIONS_SHOWN = 5

@@ -31,8 +31,8 @@ from lvqfro.expectations.intervals import Intervals
 from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
-from lvqfro.table.blocks import Mapper
 from lvqfro.table.hashing import hash_rows, rows_among
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import extremes, is_scalar, plain, take, take_rows
 from lvqfro.wording import counted

@@ -15,8 +15,9 @@ from lvqfro.records.evidence import Split
 from lvqfro.splits.sides import Side
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.clocks import as_times
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import as_integers, is_ordered, plain
 

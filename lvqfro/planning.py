@@ -21,8 +21,9 @@ from lvqfro.relations.confirming import confirm_relations
 from lvqfro.relations.kinds import Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.parsing import parse_relation
 from lvqfro.settings import Limits, MethodSettings, Settings
-from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
+from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.classes import no_target
+from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, is_number, is_scalar

@@ -18,7 +18,7 @@ from sklearn.model_selection import GridSearchCV
 
 from lvqfro import FRO, LVQFRO, InputError, JointLVQFRO
 from lvqfro.estimators.samplers import GuidedLVQFRO
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 
 SAMPLERS = [LVQFRO, FRO, JointLVQFRO, GuidedLVQFRO]
 pytestmark = pytest.mark.usefixtures("quick_teacher")

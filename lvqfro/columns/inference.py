@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (
     as_array,

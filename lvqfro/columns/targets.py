@@ -12,8 +12,9 @@ from lvqfro.core.arrays import Floats
 from lvqfro.core.picking import scramble
 from lvqfro.errors import InfiniteValue, InputError
 from lvqfro.records.rare import HIGH, LOW, SIDES, Bound, RareValues
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.classes import NotClasses, count_classes
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_array, as_numbers, is_number, plain

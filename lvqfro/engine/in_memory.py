@@ -11,7 +11,7 @@ from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.generate import generate
 from lvqfro.engine.model import Model
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_array
 
 

@@ -12,7 +12,8 @@ from lvqfro.columns.draft import Draft
 from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import ClassRules
-from lvqfro.table.blocks import BlockTable, Mapper, Watcher
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import Mapper, Watcher
 from lvqfro.table.values import Values
 
 # Part of what a seed means: each block has its own random stream.

@@ -17,7 +17,7 @@ from lvqfro.relations.confirming import on_other_rows
 from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
 from lvqfro.relations.kinds import Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
-from lvqfro.table.blocks import Mapper, thread_map
+from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, as_numbers

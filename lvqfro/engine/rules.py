@@ -10,7 +10,7 @@ from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.partitions import Partition, Terms, assign_terms, learn_partition
 from lvqfro.core.rules import Antecedents, Reference, form_rules, span_terms, weigh_rules
 from lvqfro.engine.plan import Plan
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 
 PARTITION_ROWS = 2_048  # of the class, and as many of the other classes
 # Weights are exact up to this many rules × rows × columns. Past it, a sample stands for the rows.

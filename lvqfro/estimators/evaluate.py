@@ -41,7 +41,7 @@ from lvqfro.scoring.models import Classifier, Predictor, Regressor, Training
 from lvqfro.scoring.sample import subsample
 from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
 from lvqfro.settings.evidence import Metric
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.numeric import rare_values
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target

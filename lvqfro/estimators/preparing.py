@@ -8,7 +8,8 @@ from lvqfro.planning import Quotas, count_target, make_plan, normalize_columns, 
 from lvqfro.records.evidence import Split
 from lvqfro.settings import Settings
 from lvqfro.splits.split_columns import choose_columns, with_split_roles
-from lvqfro.table.blocks import BlockTable, thread_map
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import thread_map
 
 
 class Prepared(NamedTuple):

@@ -38,7 +38,8 @@ from lvqfro.methods import find_method
 from lvqfro.models.lookup import unfitted_copy
 from lvqfro.planning import method_options, refuse_odd_columns
 from lvqfro.settings import Limits, Settings, parse
-from lvqfro.table.blocks import narrow, thread_map
+from lvqfro.table.blocks import narrow
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers
 

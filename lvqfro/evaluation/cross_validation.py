@@ -27,7 +27,7 @@ from lvqfro.records.evidence import (
 from lvqfro.scoring.metrics import Draws, Scorer, Tested
 from lvqfro.scoring.thresholds import Threshold, top, tune
 from lvqfro.splits.folds import Fold
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 
 PERIODS = 6  # the stretches of time between which a gain's variation is measured
 PERIOD_RESAMPLES = 20  # few will do, as the periods' variances are averaged

@@ -31,7 +31,8 @@ from lvqfro.scoring.models import Classifier, Predictor, Regressor
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Splitter
-from lvqfro.table.blocks import BlockTable, Mapper, Watcher, narrow, thread_map, watched
+from lvqfro.table.blocks import BlockTable, narrow
+from lvqfro.table.mappers import Mapper, Watcher, thread_map, watched
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import affordable_rows
 from lvqfro.table.target import Target

@@ -20,7 +20,7 @@ from lvqfro.records.evidence import (
 from lvqfro.scoring.errors import ErrorScorer
 from lvqfro.scoring.metrics import Draws
 from lvqfro.splits.folds import Fold
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import as_numbers
 
 SMALL_BIAS = 0.02  # of the mean size of the values

@@ -26,8 +26,8 @@ from lvqfro.scoring.models import Predictor, Training
 from lvqfro.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold, Splitter
-from lvqfro.table.blocks import thread_map
 from lvqfro.table.hashing import rows_among
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 

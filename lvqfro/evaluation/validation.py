@@ -24,7 +24,8 @@ from lvqfro.scoring.metrics import Draws, Tested, estimate
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold
-from lvqfro.table.blocks import BlockTable, Mapper, narrow
+from lvqfro.table.blocks import BlockTable, narrow
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 

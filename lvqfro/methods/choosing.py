@@ -18,7 +18,7 @@ from lvqfro.engine.model import Options
 from lvqfro.methods.candidates import Recipes, Recombiner
 from lvqfro.methods.judge import Judge
 from lvqfro.methods.screening import Screen
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 
 CANDIDATES = 8  # per new row and try
 TRIES = 3  # per parent

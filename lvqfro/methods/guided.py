@@ -34,7 +34,7 @@ from lvqfro.methods.teacher import (
 from lvqfro.methods.teacher_classifier import TeacherClassifier
 from lvqfro.methods.values import ValueScreen
 from lvqfro.models.frames import FrameShape
-from lvqfro.table.blocks import thread_map, watched
+from lvqfro.table.mappers import thread_map, watched
 
 REDRAW = 0.5  # the share of a row's cells that come from neighbours
 SUREST = 0.03  # keeps a few all but certain rows from taking every new row

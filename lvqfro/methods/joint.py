@@ -13,7 +13,7 @@ from lvqfro.engine.denormalize import Denormalized
 from lvqfro.engine.model import AllRows, ClassModel, Model, Options, allocation_rng
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import RuleLearner
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 
 FULL_REDRAW_ROWS = 1_200  # up to so many rows, every number is drawn anew
 LEAST_REDRAW = 0.25

@@ -9,7 +9,7 @@ from lvqfro.core.distances import nearest_of_all
 from lvqfro.core.joint import NEIGHBOURS
 from lvqfro.core.neighbours import find_neighbours
 from lvqfro.methods.teacher import Estimates
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 
 LEAST_IMPORTANCE = 0.003  # so that a column which the teacher ignores still counts a little
 IMPORTANCE_POWER = 0.75

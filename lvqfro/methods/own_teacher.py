@@ -17,7 +17,7 @@ from lvqfro.engine.model import Options
 from lvqfro.methods.teacher import LIGHTGBM, Estimates, TrainingRows, usable_folds
 from lvqfro.models.adapter import Adapted, does_its_own_encoding, weight_parameter
 from lvqfro.models.frames import FrameShape
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 
 LEAST_PROBABILITY = 1e-4  # a forest gives exactly 0, whose logit is infinite
 IMPORTANCE_ROUNDS = 40  # of the model that mimics the teacher, to learn which columns matter

@@ -17,7 +17,8 @@ from lvqfro.core.picking import scramble
 from lvqfro.engine.model import AllRows, Options
 from lvqfro.engine.plan import Plan
 from lvqfro.methods.teacher import LIGHTGBM, TrainingRows
-from lvqfro.table.blocks import Block, thread_map
+from lvqfro.table.blocks import Block
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.survey import LEAST_ROWS
 from lvqfro.table.target import Target
 from lvqfro.table.values import join_rows, take_rows

@@ -16,8 +16,8 @@ from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import positions
 from lvqfro.core.threads import one_blas_thread
 from lvqfro.methods.linear import additive_terms, fit_logits, log_loss
-from lvqfro.table.blocks import Mapper
 from lvqfro.table.clocks import as_times
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import Values, as_codes
 
 FOLDS = 5

@@ -28,8 +28,9 @@ from lvqfro.methods.teacher import (
     usable_folds,
 )
 from lvqfro.models.frames import FrameShape, as_arrow
-from lvqfro.table.blocks import BlockTable, thread_map
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.survey import Survey, find_ranges
 
 MOST_CLASSES = 1_000

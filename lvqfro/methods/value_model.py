@@ -20,7 +20,7 @@ from lvqfro.core.picking import pick_per_class
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.methods.teacher import LIGHTGBM, Blend, assign_folds, usable_folds
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_numbers, take_rows
 
 LEAST_RARE_ROWS = 30  # with fewer, a new row has its donor's value

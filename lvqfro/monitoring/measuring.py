@@ -10,8 +10,8 @@ from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Ints
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
-from lvqfro.table.blocks import Mapper
 from lvqfro.table.clocks import as_times, holds_dates
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (
     Values,

@@ -17,7 +17,8 @@ from lvqfro.records.record import Record
 from lvqfro.splits.identity import NULL, Identities, hash_cells
 from lvqfro.splits.matching import occurrences
 from lvqfro.storage import Location
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import open_parquet
 from lvqfro.table.target import Target
 from lvqfro.table.values import Values, as_array, plain, take, take_rows

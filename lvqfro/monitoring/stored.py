@@ -17,7 +17,8 @@ from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 from lvqfro.settings import Settings
 from lvqfro.splits.identity import choose_id_column, rank_columns, telling_columns
 from lvqfro.storage import Location
-from lvqfro.table.blocks import BlockTable, Mapper, thread_map
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget, rare_values
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.versions.catalog import Version

@@ -14,7 +14,8 @@ from lvqfro.errors import InputError
 from lvqfro.relations.kinds import Dependency, Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.parsing import parse_relation
 from lvqfro.relations.search import search
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import SECONDS_PER_DAY, is_ordered, is_scalar
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lvqfro.core.arrays import Flags, Floats, Ints, kernel, sorting_order
 from lvqfro.relations.kinds import FALSE_ALARMS
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 
 LEAST_CLASS_ROWS = 30  # fewer show little of where a class ends
 MOST_KEYS = 64

@@ -12,7 +12,8 @@ from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.records import EMPTY_TERM
 from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.units import Units
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_codes, as_numbers, as_text
 from lvqfro.wording import inline

@@ -27,7 +27,8 @@ from lvqfro.report.conditions import (
     is_null,
 )
 from lvqfro.report.units import Units
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Ranges, Survey
 from lvqfro.table.values import Values, as_codes, as_numbers, as_text, take
 from lvqfro.versions.profile import in_rules

@@ -15,7 +15,7 @@ from lvqfro.engine.records import term_bounds, term_names
 from lvqfro.engine.rules import ClassRules
 from lvqfro.records.profile import ColumnProfile, Distribution, Histogram, Term
 from lvqfro.report.bins import choose_bins
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import Values, as_codes, as_numbers, as_text
 
 MOST_CATEGORIES = 1_000

@@ -12,7 +12,8 @@ from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.conditions import UncountedRule, count_rules, in_range, is_category, is_null
 from lvqfro.report.covering import RuleSearch
 from lvqfro.report.units import column_units
-from lvqfro.table.blocks import BlockTable, narrow, thread_map
+from lvqfro.table.blocks import BlockTable, narrow
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.survey import sample_sizes, survey_table
 from lvqfro.versions import Version

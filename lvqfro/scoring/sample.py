@@ -8,7 +8,8 @@ from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import pick_per_class
 from lvqfro.settings import Settings
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey, survey_table
 from lvqfro.table.target import Target
 from lvqfro.table.values import take_rows

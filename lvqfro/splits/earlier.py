@@ -16,7 +16,7 @@ from lvqfro.splits.ledger import Draw, Ledger
 from lvqfro.splits.row_keys import KeyReader
 from lvqfro.splits.sides import Side
 from lvqfro.splits.split_columns import can_serve
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
 from lvqfro.versions.errors import unless_damaged

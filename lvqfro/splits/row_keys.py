@@ -8,9 +8,10 @@ import numpy as np
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.records.evidence import SetAside
 from lvqfro.splits.identity import NULL, Identities, hash_cells
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import hash_rows
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.target import Target
 
 

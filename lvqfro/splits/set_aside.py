@@ -28,8 +28,9 @@ from lvqfro.splits.ledger import Draw, Ledger
 from lvqfro.splits.matching import Match, match_rows
 from lvqfro.splits.row_keys import KeyReader, RowKeys
 from lvqfro.splits.sides import Shares, Side, at_random, in_time, lowest_of_unit, unit_keys
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.clocks import Clock
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, is_number, is_time

@@ -11,7 +11,8 @@ from lvqfro.splits.set_aside import Assignment, assign_sides
 from lvqfro.splits.split_columns import choose_columns, with_split_roles
 from lvqfro.splits.writing import write_sides
 from lvqfro.storage import Location
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.versions import Version
 from lvqfro.versions.catalog import Catalog

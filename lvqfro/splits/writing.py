@@ -14,7 +14,8 @@ from lvqfro.core.arrays import Ints
 from lvqfro.engine.plan import without_dropped
 from lvqfro.splits.sides import Side
 from lvqfro.storage import Location
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import parquet_table, write_parquet
 from lvqfro.table.survey import Ranges, Survey, find_ranges, merge_ranges
 from lvqfro.table.values import take_rows

@@ -17,8 +17,9 @@ from lvqfro.sources import open_source, without_password
 from lvqfro.storage import Secrets, locate
 from lvqfro.study import keel
 from lvqfro.study.settings import StudySettings
-from lvqfro.table.blocks import BlockTable, thread_map
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import Classes, count_classes
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_array
 
 MOST_CATEGORIES = 20  # per column; rarer values share the all-zero code

@@ -8,22 +8,6 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from lvqfro.table.mappers import Item, Mapper, Result, Watcher, thread_map, watched
-
-__all__ = [
-    "Block",
-    "BlockTable",
-    "Item",
-    "Mapper",
-    "MemoryBlock",
-    "Result",
-    "Watcher",
-    "batch_rows",
-    "narrow",
-    "thread_map",
-    "watched",
-]
-
 BATCH_CELLS = 4_000_000
 BATCH_ROWS = 65_536
 

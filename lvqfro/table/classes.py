@@ -13,7 +13,8 @@ import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, quoted
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.target import Target
 from lvqfro.table.values import Values, is_number, is_scalar, plain
 

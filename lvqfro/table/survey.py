@@ -13,7 +13,8 @@ from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
 from lvqfro.table.batches import cell_bytes, row_bytes
-from lvqfro.table.blocks import Block, BlockTable, Mapper, thread_map
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.target import Target
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 

@@ -12,7 +12,8 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Ints
-from lvqfro.table.blocks import Block, BlockTable, Mapper
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import Values, as_text
 
 

@@ -9,7 +9,7 @@ from lvqfro.storage import Location
 from lvqfro.versions.catalog import Version
 
 if TYPE_CHECKING:
-    from lvqfro.table.blocks import Mapper
+    from lvqfro.table.mappers import Mapper
 
 CHUNK_BYTES = 8 << 20  # each is one request to a bucket
 

@@ -1,8 +1,9 @@
 """A stored version's target."""
 
 from lvqfro.records.manifest import Manifest
-from lvqfro.table.blocks import BlockTable, Mapper
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.target import Target
 

@@ -7,7 +7,8 @@ import pyarrow as pa
 from lvqfro.estimators import preparing
 from lvqfro.evaluation.evidence import weigh_evidence
 from lvqfro.settings import Settings
-from lvqfro.table.blocks import BlockTable, MemoryBlock, thread_map
+from lvqfro.table.blocks import BlockTable, MemoryBlock
+from lvqfro.table.mappers import thread_map
 
 
 def event(rows=600, rate=0.1, strength=0.0, seed=0, columns=4):

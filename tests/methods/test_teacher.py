@@ -25,7 +25,7 @@ import lvqfro
 from lvqfro import CheckFailed, GuidedLVQFRO, InputError, TeacherClassifier
 from lvqfro.methods import teacher as ensemble
 from lvqfro.settings import Settings, parse
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.tasks.chain import run_chain
 from lvqfro.tasks.identity import run_key
 from lvqfro.tasks.state import Progress, Request

@@ -8,8 +8,9 @@ import pytest
 
 import lvqfro
 from lvqfro.errors import InputError
-from lvqfro.table.blocks import BlockTable, thread_map
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
+from lvqfro.table.mappers import thread_map
 from lvqfro.tasks import validate
 from tests.tables import base
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from lvqfro.estimators.containers.base import Container
 from lvqfro.estimators.containers.frames import ArrowTable, PandasFrame, PolarsFrame
 from lvqfro.estimators.containers.matrices import DenseMatrix, SparseMatrix, object_matrix
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 
 
 def wrap(X: Any, labels: pa.Array, named: Collection[str], threads: Mapper) -> Container:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
-from lvqfro.table.blocks import Mapper
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import take
 
 

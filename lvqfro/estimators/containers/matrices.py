@@ -13,7 +13,7 @@ from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import Container
 from lvqfro.estimators.containers.frames import PandasFrame
-from lvqfro.table.blocks import thread_map
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import plain
 
 SPARSE_COLUMNS = 256  # the most that take part in the rules; the others come from the donor
