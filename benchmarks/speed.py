@@ -1,9 +1,10 @@
 """Speed and memory beside peers, in one run. Prints a Markdown table.
 
-    python benchmarks/speed.py [samplers] [guided] [scaling] [flow] [narrow] [commands]
+    pip install '.[bench]'
+    python benchmarks/speed.py [guided] [commands] [large] [chain] [narrow] [joint] [scaling]
 
-Each figure is the best of three runs or more, with both sides warm and taking turns. The guided
-method and the chain run once. The chain needs about 13 GB of free space in the temporary folder.
+Each figure is the best of three runs or more, with both sides warm and taking turns. `large`,
+`chain` and `narrow` run once. The chain needs about 13 GB of free space in the temporary folder.
 """
 
 import os
@@ -21,8 +22,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from imblearn.over_sampling import SMOTE, SMOTENC
 from lightgbm import LGBMClassifier
+from real_tables import load
 
-from lvqfro import LVQFRO, GuidedLVQFRO, JointLVQFRO
+from lvqfro import LVQFRO, GuidedLVQFRO, JointLVQFRO, TeacherClassifier, evaluate
 
 COMMAND = [sys.executable, "-m", "lvqfro"]
 # On Linux a child's peak includes what it inherits, so a small launcher stands between us.
@@ -63,7 +65,41 @@ def row(*cells):
     print("| " + " | ".join(cells) + " |", flush=True)
 
 
-def samplers():
+def as_fast(work, seconds, peer, peer_seconds):
+    ratio = f"{peer_seconds / seconds:.1f} × as fast"
+    row(work, f"{seconds:.2f} s", f"{peer}: {peer_seconds:.2f} s", ratio)
+
+
+def of_the_time(work, seconds, peer, peer_seconds, memory=""):
+    ratio = f"{seconds / peer_seconds:.1f} × the time"
+    row(work, f"{seconds:.2f} s{memory}", f"{peer}: {peer_seconds:.2f} s", ratio)
+
+
+def guided():
+    """On real tables. SMOTENC refuses nulls, so it gets them filled."""
+    sampler = GuidedLVQFRO(random_state=0)
+    for title, name, rows in (
+        ("hotel stays", "modeldata/hotel_rates", 13_000),
+        ("flights", "flights", 90_000),
+    ):
+        X, y = load(name)
+        chosen = np.random.default_rng(0).choice(len(X), rows, replace=False)
+        X, y = X.iloc[chosen].reset_index(drop=True), y[chosen]
+        filled, case = X.fillna(X.median(numeric_only=True)), f"{rows:,} × {X.shape[1]} {title}"
+        works = {
+            "SMOTENC": partial(SMOTENC("auto").fit_resample, filled, y),
+            "guided": partial(sampler.fit_resample, X, y),
+            "evaluate": partial(evaluate, X, y),
+            "teacher": partial(TeacherClassifier().fit, X, y),
+            "LightGBM": partial(LGBMClassifier(verbose=-1).fit, X, y),
+        }
+        times = best_times(works, 4)
+        as_fast(f"`GuidedLVQFRO`, {case}", times["guided"], "SMOTENC", times["SMOTENC"])
+        of_the_time("`evaluate` on them", times["evaluate"], "The sampler", times["guided"])
+        of_the_time("`TeacherClassifier` on them", times["teacher"], "LightGBM", times["LightGBM"])
+
+
+def joint():
     ours = [JointLVQFRO(random_state=0), LVQFRO(random_state=0)]
     cases = [
         ("1M × 30, 1% minority", partial(floats, 1_000_000, 30, 0.01), SMOTE(), 7),
@@ -77,29 +113,17 @@ def samplers():
         works = {type(s).__name__: partial(s.fit_resample, X, y) for s in (peer, *ours)}
         (peer_name, peer_time), *times = best_times(works, repeats).items()
         for name, seconds in times:
-            against = f"{peer_name} {peer_time:.2f} s"
-            row(
-                f"`{name}`, {case}",
-                f"{seconds:.2f} s",
-                against,
-                f"{peer_time / seconds:.1f} × as fast",
-            )
+            as_fast(f"`{name}`, {case}", seconds, peer_name, peer_time)
 
 
-def guided():
+def large():
     """Beside the training that its output is for."""
     X, y = floats(1_000_000, 30, 0.01)
     sampler, model = GuidedLVQFRO(random_state=0), LGBMClassifier(verbose=-1)
     balanced = sampler.fit_resample(X, y)
     works = {"ours": partial(sampler.fit_resample, X, y), "training": partial(model.fit, *balanced)}
     ours, training = best_times(works, 1).values()
-    beside = f"training LightGBM on its output: {training:.1f} s"
-    row(
-        "`GuidedLVQFRO`, 1M × 30, 1% minority",
-        f"{ours:.1f} s",
-        beside,
-        f"{ours / training:.1f} × the time",
-    )
+    of_the_time("`GuidedLVQFRO`, 1M × 30, 1% minority", ours, "LightGBM on its output", training)
 
 
 def scaling():
@@ -111,12 +135,7 @@ def scaling():
             works = {n: partial(sampler.fit_resample, *t) for n, t in enumerate((small, large))}
             before, after = best_times(works).values()
             name = f"`{type(sampler).__name__}`, ten times the {case}"
-            row(
-                name,
-                f"{after:.2f} s",
-                f"200,000 × 30: {before:.2f} s",
-                f"{after / before:.1f} × the time",
-            )
+            of_the_time(name, after, "200,000 × 30", before)
 
 
 def write_source(path, millions, columns=30):
@@ -151,7 +170,7 @@ def copy_with_pyarrow(source, output, **options):
     output.unlink()
 
 
-def flow():
+def chain():
     with tempfile.TemporaryDirectory() as name:
         small, large = Path(name, "1.parquet"), Path(name, "10.parquet")
         write_source(small, 1)
@@ -160,10 +179,10 @@ def flow():
         # pyarrow's default, a dictionary for every column, is far slower and would flatter us.
         copy = partial(copy_with_pyarrow, large, Path(name, "copy.parquet"), use_dictionary=["y"])
         (baseline,) = best_times({"copy": copy}, 1).values()
-        for method in ("joint", "guided"):
+        for method in ("guided", "joint"):
             seconds, peak = run_chain(large, method)
-            ours, ratio = f"{seconds:.1f} s, {peak:.2f} GB", f"{seconds / baseline:.1f} × the time"
-            row(f"The chain with `{method}`, 10M × 30", ours, f"pyarrow: {baseline:.1f} s", ratio)
+            work = f"The chain with `{method}`, 10M × 30"
+            of_the_time(work, seconds, "pyarrow", baseline, f", {peak:.2f} GB")
 
 
 def narrow():
@@ -174,23 +193,31 @@ def narrow():
 
 
 def commands():
+    """Beside the import that any script with SMOTE starts with."""
     with tempfile.TemporaryDirectory() as output:
-        source = Path(__file__).parent.parent / "examples" / "hypothyroid.csv"
-        options = "--target", "diagnosis", "--output", output, "--direct", "--no-evaluate"
-        call = partial(subprocess.run, check=True, capture_output=True)
-        call([*COMMAND, "run", source, *options])
-        works = {
-            "`lvqfro --help`": partial(call, [*COMMAND, "--help"]),
-            "`lvqfro path`": partial(call, [*COMMAND, "path", output]),
+        source = Path(__file__).parent.parent / "examples" / "flights.csv"
+        run = [*COMMAND, "run", source, "--target", "arrival", "--output", output]
+        quick = [*run, "--no-evaluate"]
+        lines = {
+            "import": [sys.executable, "-c", "import imblearn.over_sampling"],
+            "`lvqfro run`, 12,000 rows": [*run, "--force"],
+            "The same with `--direct`": [*run, "--force", "--direct"],
+            "The same with `--direct --no-evaluate`": [*quick, "--force", "--direct"],
+            "An unchanged night": quick,
+            "An unchanged night with `--direct`": [*quick, "--direct"],
+            "`lvqfro.load`": [sys.executable, "-c", f"import lvqfro; lvqfro.load({output!r})"],
+            "`lvqfro path`": [*COMMAND, "path", output],
         }
-        for name, seconds in best_times(works, 9).items():
-            row(name, f"{seconds:.2f} s", "", "")
+        call = partial(subprocess.run, check=True, capture_output=True)
+        times = best_times({name: partial(call, line) for name, line in lines.items()}, 4)
+        importing = times.pop("import")
+        for name, seconds in times.items():
+            of_the_time(name, seconds, "Importing imbalanced-learn", importing)
 
 
 if __name__ == "__main__":
-    sections = {
-        section.__name__: section for section in (samplers, guided, scaling, flow, narrow, commands)
-    }
+    every = guided, commands, large, chain, narrow, joint, scaling
+    sections = {section.__name__: section for section in every}
     row("Work", "lvqfro", "Beside", "Ratio")
     row(*["---"] * 4)
     for name in sys.argv[1:] or sections:

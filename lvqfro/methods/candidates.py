@@ -9,11 +9,13 @@ from lvqfro.columns.draft import Draft
 from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Flags, Floats, Ints, number_distinct_rows
 from lvqfro.core.recombination import Bundles, Levels, recombine
+from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import Spans
 from lvqfro.methods.neighbourhoods import Neighbourhoods
 from lvqfro.relations.bundles import bundle_columns, one_hot_groups
 from lvqfro.relations.repair import repair_rows
+from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_codes, as_numbers, is_time
 
 TELLING_ROWS = 2  # a value that no more rows hold, and none of the class, leads back to them
@@ -40,16 +42,17 @@ class Recipes:
 
 
 class Recombiner:
-    def __init__(self, plan: Plan, around: Neighbourhoods, spans: Spans, spread: float) -> None:
-        self.plan, self.around, self.spans, self.spread = plan, around, spans, spread
+    def __init__(self, plan: Plan, around: Neighbourhoods, spans: Spans, options: Options) -> None:
+        self.plan, self.around, self.spans, self.spread = plan, around, spans, options.spread
         sample, inherited = plan.survey.sample, plan.repair.inherited
         codes = {c.name: as_codes(sample[c.name])[0] + 1 for c in plan.features}
         self.telling = {name: self._telling(name, own) for name, own in codes.items()}
-        self._draws = {
-            name: _RankDraw(column, around.rows, self.telling[name][0])
-            for name, column in plan.drawn.items()
-            if name not in inherited
-        }
+
+        def rank_draw(name: str) -> tuple[str, _RankDraw]:
+            return name, _RankDraw(plan.drawn[name], around.rows, self.telling[name][0])
+
+        moving = [name for name in plan.drawn if name not in inherited]
+        self._draws = dict(thread_map(options.n_jobs)(rank_draw, moving))
 
         categories = {name: codes[name] for name in plan.named(Role.CATEGORY)}
         donated = plan.named(Role.PARENT)

@@ -144,10 +144,10 @@ def _fit_class(taught: _Taught, options: Options, label: int) -> ClassModel:
         learner.shortcuts.append(f"new rows are drawn from {affordable:,} recombined rows")
 
     # From here on, rows count among the teacher's, so that many classes cost no more than a few.
-    around = Neighbourhoods(features, X[rows], in_class[rows], estimates, threads)
+    around = Neighbourhoods(features, X[rows], in_class[rows], estimates, wanted, threads)
     partitions = learner.lvq_partitions(options.terms)
     spans = learner.spans(partitions, rows, around.rows)
-    recombiner = Recombiner(plan.of_rows(rows), around, spans, options.spread)
+    recombiner = Recombiner(plan.of_rows(rows), around, spans, options)
     screen = (ValueScreen if plan.value_relations else Screen)(recombiner, label)
     chosen = Chooser(recombiner, screen, options).choose(wanted, rng)
     parents, sources = chosen.recipes.parents, recombiner.source_rows(chosen.recipes)

@@ -7,7 +7,7 @@ import numpy as np
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.boosting import lightgbm
 from lvqfro.methods.neighbourhoods import Neighbourhoods
-from lvqfro.methods.teacher import LIGHTGBM
+from lvqfro.methods.teacher import LIGHTGBM, bins_for
 
 LEAVES = 63
 ROUNDS = 60
@@ -22,7 +22,7 @@ class Judge:
     def __init__(self, around: Neighbourhoods, X: Floats, logits: Floats, seed: int) -> None:
         self.around, categorical = around, around.features.categorical
         X, codes = X[:, around.important], np.flatnonzero(categorical[around.important])
-        parameters = LIGHTGBM | JUDGE | {"seed": seed % 2**31}
+        parameters = LIGHTGBM | JUDGE | {"max_bin": bins_for(2 * X.shape[1]), "seed": seed % 2**31}
         rows = lightgbm.Dataset(X, logits, categorical_feature=codes.tolist(), params=parameters)
         self._trees = lightgbm.train(parameters, rows, ROUNDS)
         values = re.findall("^leaf_value=(.*)", self._trees.model_to_string(), re.MULTILINE)

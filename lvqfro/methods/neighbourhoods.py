@@ -27,6 +27,7 @@ class Neighbourhoods:
         X: Floats,
         in_class: Flags,
         estimates: Estimates,
+        parents: Ints,
         threads: Mapper,
     ) -> None:
         self.features, self.X, self.in_class = features, X, in_class
@@ -41,7 +42,7 @@ class Neighbourhoods:
         no_codes = np.empty((len(X), 0), np.int32)
         # Each row itself, and then its nearest rows of any class.
         self.rows = find_neighbours(self._weighted, no_codes, NEIGHBOURS, threads)
-        self.donors = self._find_donors(threads)
+        self.donors = self._find_donors(parents, threads)
 
     def _coordinate(self, place: int) -> Floats:
         """On a common scale. A category stands at the mean logit of its rows."""
@@ -53,16 +54,18 @@ class Neighbourhoods:
             column = np.maximum(column, -0.25)
         return np.asarray((column - column.mean()) / (column.std() or 1) / np.sqrt(12))
 
-    def _find_donors(self, threads: Mapper) -> Ints:
-        """For each row, a few near rows of the class. A row of the class is its own donor."""
+    def _find_donors(self, parents: Ints, threads: Mapper) -> Ints:
+        """By row, a few near rows of the class. Only parents of another class need other donors."""
         members = np.flatnonzero(self.in_class)
         members = np.random.default_rng(0).permutation(members)[:MOST_DONORS]
-        nothing = np.full(len(self.X), -1)
+        seeking = np.unique(parents[~self.in_class[parents]])
+        points, nothing = self._weighted[seeking], np.full(len(seeking), -1)
 
         def nearest(part: Ints) -> Ints:
             columns = np.ascontiguousarray(self._weighted[part].T)
-            return part[nearest_of_all(self._weighted, columns, nothing)[1]]
+            return part[nearest_of_all(points, columns, nothing)[1]]
 
         parts = np.array_split(members, min(DONORS, len(members)))
-        donors = np.column_stack(list(threads(nearest, parts)))
-        return np.where(self.in_class[:, np.newaxis], self.rows[:, :1], donors)
+        donors = np.repeat(self.rows[:, :1], len(parts), axis=1)
+        donors[seeking] = np.column_stack(list(threads(nearest, parts)))
+        return donors

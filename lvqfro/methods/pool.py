@@ -16,7 +16,7 @@ from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import scramble
 from lvqfro.engine.model import AllRows, Options
 from lvqfro.engine.plan import Plan
-from lvqfro.methods.teacher import LIGHTGBM, TrainingRows
+from lvqfro.methods.teacher import LIGHTGBM, LONGEST_STEP, TrainingRows
 from lvqfro.table.blocks import Block
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.survey import LEAST_ROWS
@@ -27,8 +27,15 @@ POOL_ROWS = 80_000
 POOL_CELLS = 2_400_000  # bounds the teacher's time
 WIDE_ROWS = 20_000
 WIDE_CELLS = 12_000_000  # a wide table gets more cells, as a teacher needs rows
-PILOT_ROUNDS = 40
-PILOT = {"num_leaves": 15, "learning_rate": 0.15, "lambda_l2": 5, "min_data_in_leaf": 40}
+PILOT_SHARE = 0.75  # where more of the rows stay, a pilot would change little
+PILOT_ROUNDS = 20
+PILOT = {
+    "num_leaves": 15,
+    "learning_rate": 0.3,
+    "max_delta_step": LONGEST_STEP,
+    "lambda_l2": 5,
+    "min_data_in_leaf": 40,
+}
 
 
 def pool_size(plan: Plan) -> int:
@@ -83,7 +90,7 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     sizes = np.where(raised, np.minimum(counts, max(share, least)), 0)
     room = max(size - sizes.sum(), least) / max(counts[~raised].sum(), 1)
     base = np.append(np.where(raised, sizes / counts, min(room, 1)), 0)
-    if room >= 1 or raised.all():
+    if room >= PILOT_SHARE or raised.all():
         return _Selection(survey.target, features, None, base, base * 0, seed)
 
     X, rare = features.matrix(survey.sample), np.isin(survey.labels, plan.raised)

@@ -21,14 +21,13 @@ from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import Values, as_codes
 
 FOLDS = 5
-# The members learn fast, as the mean over members and folds smooths them as a slow rate would.
-FASTEST_RATE = 0.3
-SLOWEST_RATE = 0.1
-SLOW_CELLS = 20_000  # a smaller table is noisy and cheap, and gets the slowest rate
+# The learning rate by the table's cells. The mean over members and folds smooths a fast one.
+RATES = {20_000: 0.1, 180_000: 0.3, 2_500_000: 0.45}
+GENTLE_CELLS = 180_000  # below this, the gentle members join
 MOST_LEARNING = 40  # rounds × rate
 PATIENCE = 1.2  # rounds × rate without a better score. Those trees are kept: the mean likes them
 LONGEST_STEP = 1.5  # of a leaf, in logits. At a fast rate, a leaf of rare rows would overshoot
-MOST_BINS = 10_000  # over all columns, as the search for splits costs by the bin
+MOST_BINS = 5_000  # over all columns, as the search for splits costs by the bin
 PULL = 5.0  # how strongly the blend is pulled towards its prior weights
 LINEAR_WEIGHT = 0.4  # in that prior, where the trees share the rest
 LINEAR_CELLS = 600_000  # on a larger table the trees need no help
@@ -61,7 +60,7 @@ MEMBERS: dict[str, dict[str, Any]] = {
         "cat_smooth": 30,
     },
 }
-# A table that is too small for the fastest rate can afford these too, and its noise calls for them.
+# A small table can afford these too, and its noise calls for them.
 GENTLE_MEMBERS: dict[str, dict[str, Any]] = {
     "random splits": {
         "extra_trees": True,
@@ -101,7 +100,7 @@ class TrainingRows(NamedTuple):
 
     def dataset(self, seed: int) -> lightgbm.Dataset:
         weights = self.scaled_weights
-        bins = int(np.clip(MOST_BINS / (self.X.shape[1] * np.sqrt(self.teachers)), 31, 255))
+        bins = bins_for(self.X.shape[1] * np.sqrt(self.teachers))
         return lightgbm.Dataset(
             self.X,
             self.in_class.astype(np.float32),
@@ -141,6 +140,10 @@ class _Member(NamedTuple):
 
 def effort_for(teachers: int, rows: int, columns: int) -> float:
     return float(np.clip(FULL_EFFORT_CELLS / (teachers * _cells(rows, columns)), LEAST_EFFORT, 1))
+
+
+def bins_for(columns: float) -> int:
+    return int(np.clip(MOST_BINS / columns, 31, 255))
 
 
 def _cells(rows: int, columns: int) -> int:
@@ -212,10 +215,10 @@ def _fit_members(
 ) -> tuple[list[_Member], Floats]:
     """The members, and the weights that the blend is pulled towards."""
     learned = {n: folds != n for n in usable_folds(folds, training.in_class)}
-    size = np.sqrt(_cells(*training.X.shape) / SLOW_CELLS)
-    rate = float(np.clip(SLOWEST_RATE * size / effort, SLOWEST_RATE, FASTEST_RATE))
+    cells = _cells(*training.X.shape) / effort
+    rate = float(np.interp(np.log(cells), np.log([*RATES]), [*RATES.values()]))
     dataset = training.dataset(seed)
-    kinds = MEMBERS | (GENTLE_MEMBERS if rate < FASTEST_RATE else {})
+    kinds = MEMBERS | (GENTLE_MEMBERS if cells < GENTLE_CELLS else {})
     jobs = [
         partial(_fit_trees, dataset, learned[n], member | {"seed": (seed + n) % 2**31}, rate)
         for member, n in product(kinds.values(), learned)

@@ -247,7 +247,7 @@ def test_each_fit_is_reported(tmp_path, monkeypatch):
     source = save(X.assign(y=y)[:300], tmp_path)
     run_chain(Request(str(source), "y", str(tmp_path / "out"), settings), progress=Listener())
     assert heard["cross validate"][-8:] == [(n + 1, 8) for n in range(8)]  # 4 options, 2 folds
-    assert heard["learn rules"][-30:] == [(n + 1, 30) for n in range(30)]  # 6 members, 5 folds
+    assert heard["learn rules"][-26:] == [(n + 1, 26) for n in range(26)]  # 5 × 5, and 1 linear
 
 
 def test_an_interruption_ends_the_maps_inside_running_items():
