@@ -22,10 +22,11 @@ from lvqfro.table.values import Values, as_codes
 
 FOLDS = 5
 # The learning rate by the table's cells. The mean over members and folds smooths a fast one.
-RATES = {20_000: 0.1, 180_000: 0.3, 2_500_000: 0.45}
+RATES = {20_000: 0.1, 180_000: 0.3, 2_500_000: 0.4}
 GENTLE_CELLS = 180_000  # below this, the gentle members join
 MOST_LEARNING = 40  # rounds × rate
 PATIENCE = 1.2  # rounds × rate without a better score. Those trees are kept: the mean likes them
+LEAST_PATIENCE = 4  # in rounds
 LONGEST_STEP = 1.5  # of a leaf, in logits. At a fast rate, a leaf of rare rows would overshoot
 MOST_BINS = 5_000  # over all columns, as the search for splits costs by the bin
 PULL = 5.0  # how strongly the blend is pulled towards its prior weights
@@ -242,7 +243,7 @@ def _fit_trees(
     """In one fold, which stops it."""
     params = LIGHTGBM | member | {"learning_rate": rate, "max_delta_step": LONGEST_STEP}
     train, test = (dataset.subset(np.flatnonzero(side).tolist()) for side in (learned, ~learned))
-    stop = lightgbm.early_stopping(round(PATIENCE / rate), verbose=False)
+    stop = lightgbm.early_stopping(max(round(PATIENCE / rate), LEAST_PATIENCE), verbose=False)
     rounds, logits = round(MOST_LEARNING / rate), np.empty((1, len(learned)))
     booster = lightgbm.train(
         params, train, rounds, [test], callbacks=[stop], keep_training_booster=True
