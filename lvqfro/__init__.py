@@ -36,7 +36,7 @@ __all__ = [
     "to_features",
 ]
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 export_lazily(
     __name__,

@@ -33,9 +33,8 @@ def telling_texts(survey: Survey, roles: list[Column]) -> list[str]:
 
 
 def _words_predict(column: pa.ChunkedArray, rare: Flags) -> bool:
-    if not is_text(getattr(column.type, "value_type", column.type)) or pa.types.is_nested(
-        column.type
-    ):
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if not is_text(kind):
         return False
     codes, texts = as_codes(column)
     # Each text counts once, or a model would know it again.

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from lvqfro.engine.plan import Plan
 from lvqfro.evaluation.trials import class_weights
 from lvqfro.evaluation.verdict import Judge, phrase
 from lvqfro.records.evidence import (
@@ -31,11 +32,8 @@ def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advi
     rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
     text, weights = f"Train on {rows}", {}
     if trial == WEIGHTS:
-        weights = dict(zip(names, map(rounded, class_weights(experiment.plan)), strict=True))
-        raised = [f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1]
-        text += " with class weights" + f" ({', '.join(raised)})" * (
-            not raised[MOST_WEIGHTS_SHOWN:]
-        )
+        weights, listed = advised_weights(experiment.plan)
+        text += f" with class weights{listed}"
     elif trial == THRESHOLD:
         text += " with a tuned threshold"
     best_if_tuned, tuning = _for_users_who_tune(judge, trial)
@@ -65,6 +63,13 @@ def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advi
             "text": f"{text}. {_how_to_predict(threshold, flagged, largest)} {tuning}",
         }
     )
+
+
+def advised_weights(plan: Plan) -> tuple[dict[str, float], str]:
+    """The weight of each class, and those that are not 1 as the end of a sentence, if few."""
+    weights = dict(zip(plan.survey.target.names, map(rounded, class_weights(plan)), strict=True))
+    raised = [f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1]
+    return weights, f" ({', '.join(raised)})" if len(raised) <= MOST_WEIGHTS_SHOWN else ""
 
 
 def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:

@@ -103,10 +103,8 @@ class CrossValidation(Validation):
     def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]:
         """At the thresholds that the folds tuned."""
         largest, goal, seed = self.scorer.largest, self.scorer.goal, self.experiment.options.seed
-        scorer, scores = (
-            Scorer(holdout.tested, holdout.scored, largest, goal, seed, resamples=0),
-            {},
-        )
+        scorer = Scorer(holdout.tested, holdout.scored, largest, goal, seed, resamples=0)
+        scores = {}
         for name, (probabilities, *_) in _with_tuned(holdout.predictions).items():
             predicted = probabilities.argmax(axis=1)
             if name in self.thresholds:

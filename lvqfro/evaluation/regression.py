@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lvqfro.evaluation.advice import advised_trial, rounded
-from lvqfro.evaluation.trials import Experiment, Predictions, Treatment, class_weights
+from lvqfro.evaluation.advice import advised_trial, advised_weights
+from lvqfro.evaluation.trials import Experiment, Predictions, Treatment
 from lvqfro.evaluation.validation import Holdout, Validation
 from lvqfro.evaluation.verdict import Judge, phrase
 from lvqfro.records.evidence import (
@@ -77,20 +77,17 @@ class RegressionValidation(Validation):
             f"rows and {draws['error'][0]:.0f} on all rows."
         )
         better = [phrase(name) for name in self.remedies() if judge.best([chosen, name]) == name]
-        return text + f" Balanced error is lower with {' and with '.join(better)}." * bool(better)
+        return (
+            f"{text} Balanced error is lower with {' and with '.join(better)}." if better else text
+        )
 
     def _advise(self, evidence: Evidence) -> Advice:
-        trial, plan = (
-            advised_trial(self.judge, evidence.chosen, evidence.outcome),
-            self.experiment.plan,
-        )
+        trial = advised_trial(self.judge, evidence.chosen, evidence.outcome)
         is_balanced, weights = trial == evidence.chosen, {}
         text = f"Train on {phrase(trial) if is_balanced or trial == KEPT else 'the real rows'}"
         if trial == SAMPLE_WEIGHTS:
-            names = plan.survey.target.names
-            weights = dict(zip(names, map(rounded, class_weights(plan)), strict=True))
-            raised = (f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1)
-            text += f" with sample weights ({', '.join(raised)})"
+            weights, listed = advised_weights(self.experiment.plan)
+            text += f" with sample weights{listed}"
         return Advice(
             train_on="balanced" if is_balanced else "real",
             class_weights=weights,

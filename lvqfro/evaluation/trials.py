@@ -98,7 +98,8 @@ class Experiment:
     def weighings(self, weights: str) -> list[str]:
         """The trials that thin or weigh real rows, where they apply. `weights` names the latter."""
         is_thinned = (self.plan.kept < self.plan.survey.target.counts).any()
-        return [KEPT] * bool(is_thinned) + [weights] * bool(weight_parameter(self.model.estimator))
+        applies = {KEPT: is_thinned, weights: weight_parameter(self.model.estimator)}
+        return [name for name in applies if applies[name]]
 
 
 class FoldTrials:
