@@ -23,7 +23,7 @@ from lvqfro.table.mappers import thread_map
 CANDIDATES = 8  # per new row and try
 TRIES = 3  # per parent
 OWN_CLASS_FACTOR = 0.8  # a parent of the class is no one else's row, so fewer of its cells move
-TAUGHT_CANDIDATES = 8_000  # that the judge learns from, beside their parents
+TAUGHT_CANDIDATES = 5_000  # that the judge learns from, beside their parents
 SLOTS_AT_ONCE = 3_000
 CELLS_AT_ONCE = 2_000_000  # of a batch of candidates, which bounds the memory
 # The costs of a choice, beside the chi-squared distance between new rows' bins and their parents'.

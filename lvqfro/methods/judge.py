@@ -10,10 +10,10 @@ from lvqfro.methods.neighbourhoods import Neighbourhoods
 from lvqfro.methods.teacher import LIGHTGBM, bins_for
 
 LEAVES = 63
-ROUNDS = 60
-JUDGE = {"objective": "l2", "num_leaves": LEAVES, "learning_rate": 0.2, "min_data_in_leaf": 10}
+ROUNDS = 40
+JUDGE = {"objective": "l2", "num_leaves": LEAVES, "learning_rate": 0.3, "min_data_in_leaf": 10}
 QUANTILES = (8, 64)  # a number falls into a coarse bin and a fine one
-LEAF_WEIGHT = 0.1  # beside a column's bin, as there are many more trees than columns
+LEAF_WEIGHT = 0.15  # beside a column's bin, as there are many more trees than columns
 
 
 class Judge:
