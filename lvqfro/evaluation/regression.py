@@ -77,9 +77,9 @@ class RegressionValidation(Validation):
             f"rows and {draws['error'][0]:.0f} on all rows."
         )
         better = [phrase(name) for name in self.remedies() if judge.best([chosen, name]) == name]
-        return (
-            f"{text} Balanced error is lower with {' and with '.join(better)}." if better else text
-        )
+        if better:
+            text += f" Balanced error is lower with {' and with '.join(better)}."
+        return text
 
     def _advise(self, evidence: Evidence) -> Advice:
         trial = advised_trial(self.judge, evidence.chosen, evidence.outcome)
