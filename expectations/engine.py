@@ -6,21 +6,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import great_expectations as gx
 import pandas as pd
-
-from lvqfro.expectations.deferring import deferred
-
-# Only its tests of distributions use these two, which are a quarter of its import.
-with deferred("altair"), deferred("scipy.stats"):
-    import great_expectations as gx
-    from great_expectations.data_context import AbstractDataContext, project_manager, set_context
-    from great_expectations.data_context.types.base import (
-        DataContextConfig,
-        InMemoryStoreBackendDefaults,
-        ProgressBarsConfig,
-    )
-    from great_expectations.exceptions import DataContextRequiredError
-    from great_expectations.expectations.expectation import Expectation
+from great_expectations.data_context import AbstractDataContext, project_manager, set_context
+from great_expectations.data_context.types.base import (
+    DataContextConfig,
+    InMemoryStoreBackendDefaults,
+    ProgressBarsConfig,
+)
+from great_expectations.exceptions import DataContextRequiredError
+from great_expectations.expectations.expectation import Expectation
 
 # Counts only: failing values are users' data, and stay out of the results.
 RESULT_FORMAT = {"result_format": "BASIC", "partial_unexpected_count": 0}

@@ -7,10 +7,6 @@ The stock expectations do not serve here: "between" passes NaN and misjudges lar
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-# This comes first, as it loads Great Expectations more quickly.
-from lvqfro.expectations.engine import error_in, private_context, run_expectations
-
-# isort: split
 import pandas as pd
 from great_expectations.core.metric_domain_types import MetricDomainTypes
 from great_expectations.execution_engine import PandasExecutionEngine
@@ -19,6 +15,7 @@ from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
 from lvqfro.engine.parts import Part
+from lvqfro.expectations.engine import error_in, private_context, run_expectations
 from lvqfro.expectations.inspection import Check, Inspection, Violation
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.manifest import CheckRecord

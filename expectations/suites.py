@@ -4,10 +4,6 @@ import json
 from contextlib import suppress
 from typing import Any
 
-# This comes first, as it loads Great Expectations more quickly.
-from lvqfro.expectations.engine import error_in, private_context, run_expectations
-
-# isort: split
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -15,6 +11,7 @@ from great_expectations.exceptions import GreatExpectationsError, SuiteParameter
 from great_expectations.expectations.expectation_configuration import ExpectationConfiguration
 
 from lvqfro.errors import InputError
+from lvqfro.expectations.engine import error_in, private_context, run_expectations
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.manifest import CheckRecord
 from lvqfro.table.blocks import BlockTable

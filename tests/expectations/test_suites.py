@@ -1,8 +1,6 @@
 """Users' suites judge the values that the table holds, in the formats that users have."""
 
 import json
-import subprocess
-import sys
 from decimal import Decimal
 
 import pyarrow as pa
@@ -85,23 +83,3 @@ def test_a_suite_of_version_0_18(outcomes):
     assert outcomes(*suite, evaluation_parameters={"top": 1}) == [True, False, True]
     with pytest.raises(InputError, match=r"be_between cannot be used.*parse_strings_as_datetimes"):
         outcomes(old(min_value=0, parse_strings_as_datetimes=True))
-
-
-def test_what_only_tests_of_distributions_need_is_loaded_by_them():
-    weights = {"values": [1, 2], "weights": [0.5, 0.5]}
-    suite = [
-        expect("kl_divergence_to_be_less_than", name, partition_object=weights, threshold=0.01)
-        for name in ("even", "skewed")
-    ]
-    code = """if True:
-        import sys, pyarrow as pa
-        from lvqfro.expectations.suites import BlockTable, run_suite
-        assert not {"altair", "scipy.stats"} & set(sys.modules)
-        table = BlockTable.from_arrow(pa.table({"even": [1, 1, 2, 2], "skewed": [1, 1, 1, 2]}))
-        print(*(check.passed for check in run_suite(sys.argv[1], "source", table).checks))
-    """
-    given = json.dumps({"expectations": suite, "parameters": {}})
-    assert subprocess.check_output([sys.executable, "-c", code, given]).split() == [
-        b"True",
-        b"False",
-    ]
