@@ -30,7 +30,7 @@ def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advi
     names = experiment.plan.survey.target.names
     trial = advised_trial(judge, chosen, outcome)
     rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
-    text, weights = f"Train on {rows}", {}
+    text, weights = f"Train on {rows}", dict[str, float]()
     if trial == WEIGHTS:
         weights, listed = advised_weights(experiment.plan)
         text += f" with class weights{listed}"

@@ -83,7 +83,7 @@ class RegressionValidation(Validation):
 
     def _advise(self, evidence: Evidence) -> Advice:
         trial = advised_trial(self.judge, evidence.chosen, evidence.outcome)
-        is_balanced, weights = trial == evidence.chosen, {}
+        is_balanced, weights = trial == evidence.chosen, dict[str, float]()
         text = f"Train on {phrase(trial) if is_balanced or trial == KEPT else 'the real rows'}"
         if trial == SAMPLE_WEIGHTS:
             weights, listed = advised_weights(self.experiment.plan)

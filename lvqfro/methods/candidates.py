@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lvqfro.columns.axes import DrawnColumn
 from lvqfro.columns.draft import Draft
 from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Flags, Floats, Ints, number_distinct_rows
@@ -13,15 +12,13 @@ from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
 from lvqfro.engine.rules import Spans
 from lvqfro.methods.neighbourhoods import Neighbourhoods
+from lvqfro.methods.rank_draw import TELLING_ROWS, RankDraw
 from lvqfro.relations.bundles import bundle_columns, one_hot_groups
 from lvqfro.relations.repair import repair_rows
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_codes, as_numbers, is_time
 
-TELLING_ROWS = 2  # a value that no more rows hold, and none of the class, leads back to them
-TELLING_TIMES = 400  # so does a time that is rarer than a day in a year
-DRAW_WIDTH = 0.03  # of a draw, as a share of the neighbourhood's standard deviation in ranks
-LEAST_WIDTH = 1.5  # in rows
+TELLING_TIMES = 400  # a time that is rarer than a day in a year leads back to its rows
 
 
 @dataclass(frozen=True)
@@ -48,8 +45,8 @@ class Recombiner:
         codes = {c.name: as_codes(sample[c.name])[0] + 1 for c in plan.features}
         self.telling = {name: self._telling(name, own) for name, own in codes.items()}
 
-        def rank_draw(name: str) -> tuple[str, _RankDraw]:
-            return name, _RankDraw(plan.drawn[name], around.rows, self.telling[name][0])
+        def rank_draw(name: str) -> tuple[str, RankDraw]:
+            return name, RankDraw(plan.drawn[name], around.rows, self.telling[name][0])
 
         moving = [name for name in plan.drawn if name not in inherited]
         self._draws = dict(thread_map(options.n_jobs)(rank_draw, moving))
@@ -145,52 +142,3 @@ class Recombiner:
             else:
                 matrix[place] = X[:, place].take(draft.sources[name])
         return matrix.T
-
-
-class _RankDraw:
-    """Draws near a real value by its rank, so round amounts and other spikes keep their share."""
-
-    def __init__(self, column: DrawnColumn, neighbours: Ints, telling: Flags) -> None:
-        self.column, self.telling = column, telling
-        filled = np.flatnonzero(~np.isnan(column.ticks))
-        filled = np.random.default_rng(0).permutation(filled)
-        order = filled[np.argsort(column.ticks[filled], kind="stable")]
-        self.ordered = column.ticks[order]
-        self.ranks = np.full(len(column.ticks), np.nan, np.float32)
-        self.ranks[order] = np.arange(len(order))
-
-        counts = np.unique(self.ordered, return_counts=True)[1]
-        middles, self.rare = self.ranks.copy(), np.zeros(len(column.ticks), bool)
-        middles[order] = np.repeat(np.cumsum(counts) - counts / 2, counts)
-        self.rare[order] = np.repeat(counts <= TELLING_ROWS, counts)
-        around = middles[neighbours]
-        deviations = np.where(np.isnan(around), middles[:, np.newaxis], around).std(axis=1)
-        self.widths = np.fmax(DRAW_WIDTH * deviations, LEAST_WIDTH)
-
-    def __call__(
-        self,
-        parents: Ints,
-        sources: Ints,
-        bounds: tuple[Floats, Floats],
-        spread: float,
-        widening: float,
-        rng: np.random.Generator,
-    ) -> Floats:
-        """A number is drawn if it comes from a neighbour, or if hardly another row has it."""
-        axis, ticks = self.column.axis, self.column.ticks[parents]
-        moves = (sources != parents) | self.rare[parents] | self.telling[parents]
-        rows = np.flatnonzero(moves & ~np.isnan(ticks))
-        own, kept, last = parents[rows], ticks[rows], len(self.ordered) - 1
-        noise = rng.standard_normal(len(rows), np.float32) * self.widths[own] * widening
-        steps = spread * (self.ranks[sources[rows]] - self.ranks[own] + noise)
-        # Reflecting at the ends keeps the extremes from gathering rows.
-        ranks = np.abs(last - np.abs(last - (self.ranks[own] + steps))).clip(0, last)
-        below = ranks.astype(np.int64)
-        lower, upper = self.ordered[below], self.ordered[np.minimum(below + 1, last)]
-        part = (ranks - below).astype(np.float64)
-        drawn = axis.snap(np.where(lower < upper, lower * (1 - part) + upper * part, lower))
-        low, high = bounds[0][rows], bounds[1][rows]
-        stuck = np.flatnonzero((drawn == kept) & self.telling[own])
-        drawn[stuck] = axis.next(kept[stuck], steps[stuck] > 0)
-        ticks[rows] = axis.avoid_placeholders(np.clip(drawn, low, high), kept)
-        return ticks
