@@ -176,7 +176,7 @@ def _choose(
         picked_from = len(tried) if place else 1
         if judge.helps(names[place], picked_from):
             break
-        # Guided's only fallback acts like class weights, so it is no use where they are none.
+        # Guided's only fallback acts like class weights, so it cannot win where those lose.
         if tried[place].method == "guided" and judge.outdoes_weights(names[place]):
             break
     return tried[place], picked_from

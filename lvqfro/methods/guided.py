@@ -97,9 +97,9 @@ def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | 
         in_class = survey.labels[rows] == label
         effort = min(options.effort, effort_for(len(labels), len(rows), X.shape[1]))
         folds = assign_folds(rows, in_class, groups, times, effort, options.seed)
-        if not usable_folds(folds, in_class):
-            continue  # the groups or times leave no fold with rows of the class on both sides
         weights = counts * row_weights[rows]
+        if not usable_folds(folds, in_class, weights):
+            continue  # groups, times or weights leave no fold with the class on both sides
         training = TrainingRows(X[rows], features.categorical, in_class, weights, len(labels))
         if options.teacher is None:
             estimates = teach(training, folds, effort, options.seed, threads)

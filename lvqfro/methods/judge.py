@@ -13,7 +13,7 @@ LEAVES = 63
 ROUNDS = 40
 JUDGE = {"objective": "l2", "num_leaves": LEAVES, "learning_rate": 0.3, "min_data_in_leaf": 10}
 QUANTILES = (8, 64)  # a number falls into a coarse bin and a fine one
-LEAF_WEIGHT = 0.15  # beside a column's bin, as there are many more trees than columns
+LEAF_WEIGHT = 0.15  # beside a column's bin, as the trees say much the same as each other
 
 
 class Judge:

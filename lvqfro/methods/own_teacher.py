@@ -61,7 +61,8 @@ def teach_own(
 ) -> Estimates:
     estimator, (X, _, in_class, weights, _) = options.teacher, training
     as_input = _Input(shape, schema if does_its_own_encoding(estimator) else None)
-    usable, openmp = usable_folds(folds, in_class), ThreadpoolController().select(user_api="openmp")
+    usable = usable_folds(folds, in_class, weights)
+    openmp = ThreadpoolController().select(user_api="openmp")
 
     def fit(fold: int) -> tuple[Adapted, Floats]:
         rows, own_weights = _within_budget(training, np.flatnonzero(folds != fold), options)

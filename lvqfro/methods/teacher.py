@@ -176,8 +176,9 @@ def assign_folds(
     return np.asarray(np.minimum(places * count, count - 1).astype(np.int64)[units])
 
 
-def usable_folds(folds: Ints, in_class: Flags) -> list[int]:
-    """Those with both kinds of row to test on, and to train on."""
+def usable_folds(folds: Ints, in_class: Flags, weights: Floats) -> list[int]:
+    """Those with both kinds of row to test on, and to train on. A row of no weight is none."""
+    folds, in_class = folds[weights > 0], in_class[weights > 0]
 
     def has_both(side: Flags) -> bool:
         return bool(0 < in_class[side].sum() < side.sum())
@@ -189,13 +190,14 @@ def usable_folds(folds: Ints, in_class: Flags) -> list[int]:
 def teach(
     training: TrainingRows, folds: Ints, effort: float, seed: int, threads: Mapper
 ) -> Estimates:
-    members, prior = _fit_members(training, folds, effort, seed, threads)
-    usable, by_fold = usable_folds(folds, training.in_class), np.array([m.logits for m in members])
+    usable = usable_folds(folds, training.in_class, training.weights)
+    members, prior = _fit_members(training, {n: folds != n for n in usable}, effort, seed, threads)
+    by_fold = np.array([member.logits for member in members])
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
     centre, in_class = unseen.mean(axis=0), training.in_class[tested]
     *blend, intercept = _fit_blend(
-        unseen - centre, in_class, training.weights[tested], prior, centre.mean()
+        unseen - centre, in_class, training.scaled_weights[tested], prior, centre.mean()
     )
     gains = np.array([sum(b.feature_importance("gain") for b in m.boosters) for m in members])
     importance = np.dot(blend, gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-12))
@@ -212,10 +214,9 @@ def teach(
 
 
 def _fit_members(
-    training: TrainingRows, folds: Ints, effort: float, seed: int, threads: Mapper
+    training: TrainingRows, learned: dict[int, Flags], effort: float, seed: int, threads: Mapper
 ) -> tuple[list[_Member], Floats]:
-    """The members, and the weights that the blend is pulled towards."""
-    learned = {n: folds != n for n in usable_folds(folds, training.in_class)}
+    """The members, and the weights that the blend is pulled towards. `learned` is by fold."""
     cells = _cells(*training.X.shape) / effort
     rate = float(np.interp(np.log(cells), np.log([*RATES]), [*RATES.values()]))
     dataset = training.dataset(seed)
@@ -272,7 +273,7 @@ def _fit_blend(
     logits: Floats, in_class: Flags, weights: Floats, prior: Floats, start: float
 ) -> Floats:
     """Non-negative weights for the members' centred logits, and an intercept, by log loss."""
-    count, weights = logits.shape[1], weights / (weights[in_class].mean() or 1)
+    count = logits.shape[1]
 
     def loss(blend: Floats) -> tuple[float, Floats]:
         offset = blend[:-1] - prior

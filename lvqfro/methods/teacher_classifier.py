@@ -97,7 +97,7 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         effort = effort_for(count - 1, *matrix.shape)
         for label in np.delete(np.arange(count), survey.target.largest).tolist():
             folds = assign_folds(known, codes == label, groups, time, effort, int(seed))
-            if totals[label] and usable_folds(folds, codes == label):
+            if usable_folds(folds, codes == label, weights):
                 training = TrainingRows(
                     matrix, features.categorical, codes == label, weights, count - 1
                 )

@@ -118,7 +118,8 @@ def learn_values(plan: Plan, label: int, options: Options) -> ValueModel | None:
     groups, times = (survey.sample[name] if name else None for name in (plan.group, plan.time))
     effort = min(options.effort, MOST_EFFORT)
     folds = assign_folds(rows, rare, groups, times, effort, options.seed)
-    if not (usable := [n for n in usable_folds(folds, rare) if rare[folds != n].sum() > 1]):
+    usable = [n for n in usable_folds(folds, rare, weights) if rare[folds != n].sum() > 1]
+    if not usable:
         return None
 
     features = Features(sample, plan.features, most_levels=None)

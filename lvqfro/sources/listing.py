@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Collection
+from fnmatch import fnmatchcase
+from functools import cache, partial
+from itertools import takewhile
 from urllib.parse import unquote
 
 from lvqfro.errors import InputError
@@ -52,17 +55,31 @@ def _below(root: Location, pattern: str, secrets: Secrets) -> list[SourceFile]:
     """The files that match, or that lie in folders that do."""
     from fsspec.utils import glob_translate  # a single file need not wait for it
 
-    listed = root.files()
+    listed = root.files(follows=partial(_may_reach, pattern))
     paths = [file.path for file in listed]
-    outputs = output_paths(paths)
+    outputs, real = output_paths(paths), cache(lambda path: (root / path).real_address())
+    ours = {real(path) for path in paths if path.startswith(outputs)}  # also by way of `latest`
     for glob in (pattern, f"{pattern}/**"):
         matches = re.compile(glob_translate(glob)).match
         # S3 allows a key such as a//b.csv.
         found = [f for f in listed if matches(re.sub("^/|(?<=/)/", "", f.path))]
-        if found := [f for f in found if not is_hidden(f.path) and not f.path.startswith(outputs)]:
+        if found := [f for f in found if not is_hidden(f.path) and real(f.path) not in ours]:
             refuse_lake_tables(root, paths, [file.path for file in found], secrets)
             break
-    return [SourceFile(root / f.path, f.size, f.stamp, _hive_keys(f.path)) for f in found]
+    # Links can give a file several paths. It is read once for each partition that it lies in.
+    partitioned = {real(f.path) for f in found if _hive_keys(f.path)}
+    distinct = {
+        (real(f.path), *keys.items()): SourceFile(root / f.path, f.size, f.stamp, keys)
+        for f in found
+        if (keys := _hive_keys(f.path)) or real(f.path) not in partitioned
+    }
+    return list(distinct.values())
+
+
+def _may_reach(pattern: str, folder: str) -> bool:
+    """Whether files in this folder could match."""
+    fixed = takewhile(lambda part: part != "**", pattern.split("/"))
+    return not is_hidden(folder) and all(map(fnmatchcase, folder.split("/"), fixed))
 
 
 def _hive_keys(path: str) -> dict[str, str | None]:

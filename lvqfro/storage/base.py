@@ -1,7 +1,7 @@
 """The interface that local disk and buckets share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple, Self
 
@@ -50,9 +50,16 @@ class Location(ABC):
     @abstractmethod
     def is_file(self) -> bool: ...
 
+    def real_address(self) -> str:
+        """The same by whichever link a file is reached."""
+        return str(self)
+
     @abstractmethod
-    def files(self) -> list[FileInfo]:
-        """Every file below this folder, sorted by path. A missing folder has none."""
+    def files(self, follows: Callable[[str], bool] = lambda link: False) -> list[FileInfo]:
+        """Every file below this folder, sorted by path. A missing folder has none.
+
+        `follows` says, by its path, whether to enter a link to a folder.
+        """
 
     @abstractmethod
     def delete(self) -> None:

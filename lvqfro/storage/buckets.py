@@ -97,7 +97,7 @@ class BucketLocation(Location):
             return False
         return True
 
-    def files(self) -> list[FileInfo]:
+    def files(self, follows: Callable[[str], bool] = lambda link: False) -> list[FileInfo]:
         return sorted(
             _info(item["Key"].removeprefix(self._prefix), item["Size"], item)
             for item in self._list(self._prefix)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,22 +59,20 @@ class LocalLocation(Location):
     def is_file(self) -> bool:
         return self.path.is_file()
 
-    def files(self) -> list[FileInfo]:
-        """A link to a folder is followed, unless that would list some files a second time."""
-        found, roots = [], [Path(os.path.realpath(self.path))]
+    def real_address(self) -> str:
+        return os.path.realpath(self.path)
 
-        def is_new(folder: Path) -> bool:
+    def files(self, follows: Callable[[str], bool] = lambda link: False) -> list[FileInfo]:
+        def is_entered(folder: Path) -> bool:
             if not folder.is_symlink():
                 return True
-            target = folder.resolve()
-            if any(target.is_relative_to(root) or root.is_relative_to(target) for root in roots):
-                return False
-            roots.append(target)
-            return True
+            target = os.path.realpath(folder)
+            is_loop = any(os.path.realpath(above) == target for above in folder.absolute().parents)
+            return not is_loop and follows(folder.relative_to(self.path).as_posix())
 
-        walk = os.walk(self.path, onerror=_raise_unless_missing, followlinks=True)
+        found, walk = [], os.walk(self.path, onerror=_raise_unless_missing, followlinks=True)
         for folder, inner, names in walk:
-            inner[:] = [name for name in sorted(inner) if is_new(Path(folder, name))]
+            inner[:] = [name for name in inner if is_entered(Path(folder, name))]
             for path in (Path(folder, name) for name in names):
                 try:
                     status = path.stat()

@@ -42,8 +42,10 @@ class Reading:
         return self._known[key]
 
     def forget(self, name: str) -> None:
-        """After a column has changed."""
-        self._known = {key: known for key, known in self._known.items() if name not in key}
+        """After a column has changed. Only what was worked out from another one alone stays."""
+        self._known = {
+            key: known for key, known in self._known.items() if key[1:] not in [(), (name,)]
+        }
 
     def _work_out(self, per_row: Callable[..., Floats], *arguments: Any) -> Floats:
         return per_row(self, *arguments)

@@ -175,3 +175,13 @@ def test_a_leak_is_a_warning():
 def test_mistakes_are_named(options, message):
     with pytest.raises(InputError, match=message):
         evaluate(X, y, **options)
+
+
+@pytest.mark.parametrize("weightless", ["all old rows", "old rare rows"])
+def test_a_fold_whose_training_rows_weigh_nothing_is_no_error(weightless):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1_500, 3)), columns=list("abc"))
+    y = 1 * (X.a + rng.normal(size=1_500) > 1.6)
+    ignored = (X.index < 800) & (y == 1 if weightless == "old rare rows" else True)
+    found = lvqfro.evaluate(X, y, time=X.index.to_numpy(), sample_weight=1.0 * ~ignored)
+    assert found.to_frame().loc["guided", "ROC AUC"] > 60

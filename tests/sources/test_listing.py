@@ -1,3 +1,5 @@
+import os
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -155,3 +157,30 @@ def test_a_linked_folder_is_read_once(opened, tmp_path):
         (tmp_path / link).symlink_to(tmp_path / target)
     table = opened(tmp_path / "table").table.to_arrow()
     assert table.to_pydict() == {"x": [1, 2], "y": ["a", "b"], "year": [2023, 2024]}
+
+
+@pytest.mark.parametrize("source", ["table", "table/month=*/*.csv"])
+def test_a_second_link_to_a_folder_does_not_hide_it(opened, tmp_path, source):
+    put(tmp_path, {"table/month=5/a.csv": "x,y\n1,a\n", "june/a.csv": "x,y\n2,b\n"})
+    for link in ("_latest", "latest", "month=6", "newest"):
+        (tmp_path / "table" / link).symlink_to(tmp_path / "june")
+    table = opened(tmp_path / source).table.to_arrow()
+    assert table.to_pydict() == {"x": [1, 2], "y": ["a", "b"], "month": [5, 6]}
+
+
+def test_a_pattern_enters_no_link_that_it_cannot_match(opened, tmp_path, monkeypatch):
+    put(tmp_path, {"table/a.csv": "x,y\n1,a\n", "mount/b.csv": "x,y\n2,b\n"})
+    (tmp_path / "table" / "shared").symlink_to(tmp_path / "mount")
+    entered, scan = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: entered.append(str(path)) or scan(path))
+    assert opened(tmp_path / "table" / "*.csv").table.rows == 1
+    assert str(tmp_path / "table") in entered
+    assert str(tmp_path / "table" / "shared") not in entered
+
+
+def test_equal_files_that_are_stored_once_count_in_each_partition(opened, tmp_path):
+    put(tmp_path, {"store/f3a9": "x,y\n1,a\n"})
+    for month in (5, 6):
+        (folder := tmp_path / "table" / f"month={month}").mkdir(parents=True)
+        (folder / "a.csv").symlink_to(tmp_path / "store" / "f3a9")
+    assert opened(tmp_path / "table").table.to_arrow()["month"].to_pylist() == [5, 6]
