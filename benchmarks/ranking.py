@@ -24,11 +24,11 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from lvqfro import GuidedLVQFRO, JointLVQFRO, TeacherClassifier, correct_probabilities
-from lvqfro.methods import pool
+from lvqfro.methods import guided, pool, teacher
 from lvqfro.scoring.early_stopping import MOST_ROUNDS, PATIENCE, REGULARIZED, fit_early_stopped
 from lvqfro.study.summary import markdown_table
 
-LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_col_wise": True}
+LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_row_wise": True}
 
 
 def default_model(X, y, X_test, weights=None):
@@ -90,7 +90,7 @@ def stopped_once(X, y, X_test, seed):
     return model.predict(X_test)
 
 
-def teacher(X, y, X_test, seed):
+def by_teacher(X, y, X_test, seed):
     return TeacherClassifier(random_state=seed, n_jobs=1).fit(X, y).predict_proba(X_test)[:, 1]
 
 
@@ -115,7 +115,7 @@ TREATMENTS = {
     "MGS-GRF": lambda X, y, X_test, seed: after_peer(mgs_grf(seed), X, y, X_test),
     "Early-stopped": early_stopped,
     "Not refitted": stopped_once,
-    "Teacher": teacher,
+    "Teacher": by_teacher,
     "Tuned and bagged": tuned_model,
 }
 
@@ -162,13 +162,16 @@ def peers(seeds):
 
 
 def large(seeds):
-    """What the bounded pool and the quicker teacher cost, on 200,000 flights."""
+    """What the bounded pool, the quicker teacher and the fewer chosen rows cost, on 200,000 flights."""
     found = measure("flights", ["Untouched", "Guided", "Joint"], seeds, 200_000).Ranking
     with (
         patch.multiple(pool, POOL_ROWS=10**9, POOL_CELLS=10**12),
-        patch("lvqfro.methods.teacher.LEAST_EFFORT", 1),
+        patch.multiple(teacher, LEAST_EFFORT=1, RATES={1: min(teacher.RATES.values())}),
+        patch.multiple(guided, CHOSEN_ROWS=10**9, CHOSEN_CELLS=10**12),
     ):
-        found["Guided, on all rows"] = measure("flights", ["Guided"], seeds, 200_000).Ranking.Guided
+        found["Guided, no shortcuts"] = measure(
+            "flights", ["Guided"], seeds, 200_000
+        ).Ranking.Guided
     print(
         markdown_table(found.to_frame("Ranking").rename_axis("Treatment")), end="\n\n", flush=True
     )

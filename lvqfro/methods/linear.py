@@ -60,10 +60,13 @@ def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
     curvature = share * (1 - share) * typical
     # The search needs far fewer steps where the terms are uncorrelated and equally well known.
     centred = numbers - np.average(numbers, axis=0, weights=typical)
-    _, lengths, axes = np.linalg.svd(centred * np.sqrt(curvature)[:, np.newaxis], False)
-    dense = np.vstack([np.ones(len(centred)), axes @ centred.T])
+    if centred.shape[1] > len(centred):  # the same rows, in no more dimensions than they span
+        centred = np.linalg.qr(centred.T, "r").T
+    # LAPACK's quick SVD would do both steps, but can fail where terms repeat each other.
+    spreads, axes = np.linalg.eigh((centred.T * curvature) @ centred)
+    dense = np.vstack([np.ones(len(centred)), (centred @ axes).T])
     penalties = np.append(0, np.full(len(axes) + flags.shape[1], PENALTY))  # not the intercept
-    known = np.concatenate([[curvature.sum()], lengths**2, curvature @ flags])
+    known = np.concatenate([[curvature.sum()], spreads, curvature @ flags])
     units, cut = 1 / np.sqrt(known + penalties), len(dense)
 
     def logits_of(slopes: Floats) -> Floats:
