@@ -38,7 +38,8 @@ def _inliers(residuals: Floats) -> Flags:
 
 def _design(X: Floats) -> tuple[Floats, Floats, Floats]:
     """Centred and scaled columns, and one of ones. Also gives the centres and the scales."""
-    centre, scale = X.mean(axis=0), np.maximum(np.ptp(X, axis=0), 1e-300)
+    centre, scale = X.mean(axis=0), np.ptp(X, axis=0)
+    scale[scale == 0] = np.inf  # a constant differs from its mean by rounding, which must not count
     return np.column_stack([(X - centre) / scale, np.ones(len(X))]), centre, scale
 
 
