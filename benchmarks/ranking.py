@@ -162,7 +162,7 @@ def peers(seeds):
 
 
 def large(seeds):
-    """What the bounded pool, the quicker teacher and the fewer chosen rows cost, on 200,000 flights."""
+    """What the guided method's shortcuts cost, on 200,000 flights."""
     found = measure("flights", ["Untouched", "Guided", "Joint"], seeds, 200_000).Ranking
     with (
         patch.multiple(pool, POOL_ROWS=10**9, POOL_CELLS=10**12),
