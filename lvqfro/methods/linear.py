@@ -61,7 +61,7 @@ def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
     # The search needs far fewer steps where the terms are uncorrelated and equally well known.
     centred = numbers - np.average(numbers, axis=0, weights=typical)
     if centred.shape[1] > len(centred):  # the same rows, in no more dimensions than they span
-        centred = np.linalg.qr(centred.T, "r").T
+        centred = np.transpose(np.linalg.qr(centred.T, mode="r"))
     # LAPACK's quick SVD would do both steps, but can fail where terms repeat each other.
     spreads, axes = np.linalg.eigh((centred.T * curvature) @ centred)
     dense = np.vstack([np.ones(len(centred)), (centred @ axes).T])
