@@ -66,7 +66,8 @@ class Spans:
 
     def of_column(self, place: int, rows: Ints) -> tuple[Floats, Floats]:
         """The safety intervals in ticks."""
-        (lows, highs), offset = self.tick_bounds, self.offsets[place]
+        # An array, as NumPy 1 would keep the sum of a scalar and the terms in one byte.
+        (lows, highs), offset = self.tick_bounds, self.offsets[[place]]
         first, last = self.first[:, place].take(rows), self.last[:, place].take(rows)
         return lows[offset + first], highs[offset + last]
 

@@ -97,6 +97,7 @@ def test_several_classes_with_one_too_small_to_learn():
 
 @pytest.mark.filterwarnings("ignore")
 def test_it_passes_the_checks_of_scikit_learn(monkeypatch):
+    pytest.importorskip("sklearn", "1.6")  # for `on_fail`
     monkeypatch.setattr(ensemble, "MOST_LEARNING", 1)
     monkeypatch.setattr(ensemble, "FOLDS", 2)
     failed = {

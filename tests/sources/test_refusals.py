@@ -38,6 +38,8 @@ def written_by_duckdb(value, path):
     ],
 )
 def test_a_column_that_would_not_come_back_is_refused_by_name(tmp_path, value, message):
+    if "VARIANT" in value:
+        pytest.importorskip("pyarrow", "22")  # older ones refuse the whole file
     source = written_by_duckdb(value, tmp_path / "table.parquet")
     with pytest.raises(InputError, match=f"olumn 'odd' .*{message}.*role drop"):
         lvqfro.run(source, "y", tmp_path / "out", **QUICK)

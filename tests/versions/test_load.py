@@ -68,7 +68,8 @@ def test_every_part_is_ready_for_lightgbm_and_xgboost(out):
 
 
 def through_csv(frame):
-    return pd.read_csv(io.StringIO(frame.to_csv()))
+    exactly = {"float_precision": "round_trip"} if pd.__version__ < "3.1" else {}
+    return pd.read_csv(io.StringIO(frame.to_csv()), **exactly)
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pa.table, pl.from_pandas, through_csv])
