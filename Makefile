@@ -6,7 +6,8 @@ EXTRAS := postgres sqlite s3 dask delta duckdb study
 .PHONY: demo test test-slow test-lowest test-newest lint install
 
 demo: .venv/core
-	@$(BIN)/lvqfro run examples/flights.csv --target arrival --output out/flights
+	@$(BIN)/lvqfro run examples/flights.csv --target arrival --output out/flights --holdout 0.2
+	@$(BIN)/python examples/score_flights.py out/flights
 
 test: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadfile -m 'not slow'

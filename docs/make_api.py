@@ -8,6 +8,7 @@ import lvqfro
 
 NAMES = [
     "run",
+    "train",
     "load",
     "to_features",
     "read",
@@ -24,6 +25,7 @@ NAMES = [
     "LvqfroError",
     "InputError",
     "CheckFailed",
+    "FeatureWarning",
 ]
 TYPES = "float|int|dict|list|str|array|DataFrame"
 

@@ -1,6 +1,6 @@
 """Train on an output's latest version, and log it in MLflow: python examples/log_to_mlflow.py OUT
 
-The version needs a holdout and validation rows, as examples/rebalance_then_train.py makes them.
+The version needs a holdout, as examples/rebalance_then_train.py makes it.
 """
 
 import os
@@ -9,11 +9,16 @@ import sys
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true")
 
 import mlflow
+import mlflow.sklearn
 from mlflow.data.dataset_source_registry import resolve_dataset_source
 from mlflow.data.meta_dataset import MetaDataset
-from training import train_and_score
+from training import holdout_score
 
+import lvqfro
 from lvqfro.versions import Store, Version
+
+# A serving image needs these, and lvqfro itself without its other dependencies.
+SERVING = ["lightgbm", "pandas", "pyarrow", "scikit-learn"]
 
 
 def log_version(version: Version) -> None:
@@ -37,4 +42,8 @@ if __name__ == "__main__":
     latest = Store(output).get()
     with mlflow.start_run():
         log_version(latest)
-        mlflow.log_metric("holdout_average_precision", train_and_score(output, latest.number))
+        model = lvqfro.train(output, latest.number)
+        mlflow.log_metric("holdout_average_precision", holdout_score(model, output, latest.number))
+        mlflow.sklearn.log_model(
+            model, name="model", serialization_format="cloudpickle", pip_requirements=SERVING
+        )

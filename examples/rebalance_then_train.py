@@ -15,7 +15,7 @@ train = task(train_and_score, name="train")
 
 @flow(log_prints=True)
 def rebalance_then_train(source: Path, target: str, output: Path) -> float:
-    result = rebalance(source, target, output, {"holdout": 0.25, "validation_share": 0.1})
+    result = rebalance(source, target, output, {"holdout": 0.25})
     score = train(result.output, result.version)
     print(f"Version {result.version}: average precision {score:.3f} on the holdout")
     return score

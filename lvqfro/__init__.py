@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 from lvqfro.lazy import export_lazily
 
 if TYPE_CHECKING:
-    from lvqfro.errors import CheckFailed, InputError, LvqfroError
+    from lvqfro.errors import CheckFailed, FeatureWarning, InputError, LvqfroError
     from lvqfro.estimators.evaluate import evaluate
     from lvqfro.estimators.priors import PriorCorrected
     from lvqfro.estimators.probabilities import correct_probabilities
     from lvqfro.estimators.regression import RegressionLVQFRO, correct_predictions
     from lvqfro.estimators.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
+    from lvqfro.estimators.training.train import train
     from lvqfro.methods.teacher_classifier import TeacherClassifier
     from lvqfro.tasks.direct import run
     from lvqfro.versions import read
@@ -20,6 +21,7 @@ __all__ = [
     "FRO",
     "LVQFRO",
     "CheckFailed",
+    "FeatureWarning",
     "GuidedLVQFRO",
     "InputError",
     "JointLVQFRO",
@@ -34,14 +36,16 @@ __all__ = [
     "read",
     "run",
     "to_features",
+    "train",
 ]
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 export_lazily(
     __name__,
     CheckFailed="errors",
     FRO="estimators.samplers",
+    FeatureWarning="errors",
     GuidedLVQFRO="estimators.samplers",
     InputError="errors",
     JointLVQFRO="estimators.samplers",
@@ -57,4 +61,5 @@ export_lazily(
     read="versions",
     run="tasks.direct",
     to_features="versions.training",
+    train="estimators.training.train",
 )

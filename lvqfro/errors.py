@@ -48,6 +48,10 @@ class CheckFailed(LvqfroError):
     exit_status = 1
 
 
+class FeatureWarning(UserWarning):
+    """A column of the rows to score is unlike that of the training rows, as when a feed breaks."""
+
+
 def import_extra(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

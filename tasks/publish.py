@@ -16,6 +16,7 @@ from lvqfro.upkeep import prune
 from lvqfro.versions import Manifest, Version, describe_files
 from lvqfro.versions.announcements import expect_announcement
 from lvqfro.versions.integrity import describe_file
+from lvqfro.versions.layout import with_layout_of
 
 # The manifest records their versions.
 PACKAGES = (
@@ -61,7 +62,7 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
 
 def describe_version(state: RunState) -> Manifest:
     model, rare = state.model, rare_values(state.survey.target)
-    return Manifest(
+    manifest = Manifest(
         format_version=NUMERIC_FORMAT if rare else CLASSES_FORMAT,
         created=datetime.now(UTC),
         folder="",
@@ -89,6 +90,7 @@ def describe_version(state: RunState) -> Manifest:
         comparison=state.comparison,
         files=describe_files(state.run.folder, state.map),
     )
+    return with_layout_of(state.previous.manifest if state.previous else None, manifest)
 
 
 def _source_record(state: RunState) -> SourceRecord:

@@ -54,7 +54,9 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
         else:
             exec(text, names)
         printed = capsys.readouterr().out.splitlines()
-    assert names["test"](names["balanced"]) > names["test"](names["untouched"])
+    assert (
+        names["rankings"]["best"] > names["rankings"]["balanced"] > names["rankings"]["untouched"]
+    )
 
 
 def test_the_recipe_for_weights_in_a_pipeline_uses_them():

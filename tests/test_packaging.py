@@ -1,14 +1,20 @@
 """The installed package, outside the checkout and beside a user's own flows.py and tasks.py."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
+from importlib import metadata
 
+import joblib
+import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
+import lvqfro
 from tests.tables import HYPOTHYROID, ROOT
 
 pytestmark = pytest.mark.slow
@@ -74,3 +80,34 @@ def test_an_installed_copy_runs(checkout, tmp_path, origin):
     done = call(environment / "bin" / "lvqfro", "run", "few.csv", *options, cwd=project, env=clean)
     assert "Published version 1" in done.stdout
     assert "Traceback" not in done.stderr
+
+
+SERVING = """
+import importlib.util, sys
+import joblib
+absent = ("prefect", "great_expectations", "numba", "pydantic", "imblearn")
+assert not any(map(importlib.util.find_spec, absent))
+row = joblib.load("row")
+print(*(joblib.load(name).predict(row)[0] for name in sys.argv[1:]))
+"""
+
+
+def test_a_saved_model_needs_only_the_packages_that_the_docs_name(checkout, tmp_path):
+    table = pd.read_csv(HYPOTHYROID)
+    lvqfro.run(table, "diagnosis", tmp_path / "out", method="joint", evaluate=False)
+    row = table[table.diagnosis == table.diagnosis.mode()[0]][:1]
+    joblib.dump(row.to_dict("list"), tmp_path / "row")
+    joblib.dump(lvqfro.train(tmp_path / "out"), tmp_path / "best")
+    joblib.dump(lvqfro.train(tmp_path / "out", model=LogisticRegression()), tmp_path / "own")
+    shutil.rmtree(tmp_path / "out")
+
+    page = (ROOT / "docs" / "models.md").read_text()
+    names = re.search(r"^pip install ([a-z -]+)$", page, re.MULTILINE)[1].split()
+    pinned = [f"{name}=={metadata.version(name)}" for name in names]
+    venv.create(tmp_path / "image")
+    python = tmp_path / "image" / "bin" / "python"
+    uv = [ROOT / ".venv" / "bin" / "uv", "pip", "install", "--system-certs", "--python", python]
+    call(*uv, *pinned, cwd=tmp_path)
+    call(*uv, "--no-deps", checkout, cwd=tmp_path)
+    done = call(python, "-I", "-c", SERVING, "best", "own", cwd=tmp_path)
+    assert done.stdout.split() == [row.diagnosis.item()] * 2

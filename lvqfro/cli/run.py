@@ -9,6 +9,7 @@ from lvqfro.cli.progress import show_progress
 from lvqfro.cli.terminal import AsJson, say, say_json, say_lines
 from lvqfro.errors import InputError
 from lvqfro.flows.launch import run_flow, with_secrets
+from lvqfro.report.code import code_lines
 from lvqfro.report.summary import summary_lines
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
@@ -63,6 +64,8 @@ def run(
     else:
         say_lines([f"Published version {result.version}.", *summary_lines(result.manifest)])
     say_lines([f"Table:  {result.data}", f"Report: {result.report}"])
+    code = code_lines(result.manifest, result.output)
+    say_lines(["To train and predict, in Python:", *(f"  {line}" for line in code)])
 
 
 def _request(source: str, name: str, target: str, output: str, settings: Settings) -> Request:

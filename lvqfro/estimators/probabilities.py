@@ -12,6 +12,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import mannwhitneyu
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.metrics import roc_auc_score
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError, quoted
@@ -23,6 +24,7 @@ LARGEST_LOG_FACTOR = 30.0  # bounds the shift for a class that the model all but
 LEAST_PROBABILITY = 1e-9  # a forest gives exactly 0 and 1, whose log odds are infinite
 INVERTED_AUC = 0.4  # a model without signal seldom ranks worse than this
 INVERTED_LEVEL = 1e-4  # of significance, for a reference with few rare rows
+CLEARLY_HIGHER_AUC = 0.02
 NEEDS_REAL_ROWS = (
     "A correction needs real rows here, as the model may know its training rows by heart."
 )
@@ -52,7 +54,7 @@ def correct_probabilities(
         With a path, the version's number. By default, the latest.
     classes : list, optional
         Each column's label, such as `model.classes_`. By default, the labels in order, or the
-        order of `lvqfro.load` if `labels` are its `y`.
+        order of `lvqfro.load` if `labels` are its `y`. Where it could be either, it is required.
     reference : array, optional
         The model's probabilities for real rows that it was not trained on, such as the validation
         part. Without it, each class's odds are divided by its growth, which suits only linear
@@ -76,13 +78,18 @@ def correct_probabilities(
         raise InputError("Give labels with reference: the model's probabilities for those rows.")
     else:
         _ask_for_reference(source)
+    # A model of `load` has its columns in another order, unless the largest class comes first.
+    as_loaded = np.argsort(class_codes(counts.index, counts["before"]))
+    is_in_doubt = classes is None and isinstance(source, Version) and (np.diff(as_loaded) < 0).any()
     if labels is not None:
         places = label_places(labels, counts.index)
         corrected = np.asarray(calibrate(reference, places).predict_proba(matrix))
         _refuse_inverted(reference, places)
+        if is_in_doubt and len(counts) > 2:
+            _refuse_better_order(counts, reference, places, as_loaded)
     else:
-        if classes is None and reference is not None:
-            _refuse_loaded_order(counts, reference)
+        if is_in_doubt:
+            _refuse_guessed_order(counts, reference)
         corrected = reweigh(matrix, class_factors(counts, reference))
     return corrected[:, 1] if np.ndim(probabilities) == 1 else corrected
 
@@ -157,15 +164,30 @@ def _refuse_inverted(reference: Floats, places: Ints) -> None:
         )
 
 
-def _refuse_loaded_order(counts: pd.DataFrame, reference: Floats) -> None:
-    """`load` puts the largest class first, and without labels only the reference can show that."""
-    largest = counts["before"].argmax()
-    moved = class_codes(counts.index, counts["before"])[largest] != largest
-    if moved and reference.mean(axis=0).argmax() == 0:
-        raise InputError(
-            f"The reference's columns do not seem to be {quoted(counts.index)}, in that order. "
-            "Give labels, or classes=model.classes_."
-        )
+def _refuse_better_order(
+    counts: pd.DataFrame, reference: Floats, places: Ints, as_loaded: Ints
+) -> None:
+    """`as_loaded` has the class of each column, were the model trained on what `load` gives."""
+
+    def mean_auc(columns: Floats) -> float:
+        aucs = [roc_auc_score(places == place, own) for place, own in enumerate(columns.T)]
+        return float(np.mean(aucs))
+
+    if mean_auc(reference[:, np.argsort(as_loaded)]) > mean_auc(reference) + CLEARLY_HIGHER_AUC:
+        raise _unclear_order(counts)
+
+
+def _refuse_guessed_order(counts: pd.DataFrame, reference: Floats | None) -> None:
+    """Without labels, only a reference of two classes can show which column is the larger one's."""
+    if len(counts) > 2 or reference is None or reference.mean(axis=0).argmax() == 0:
+        raise _unclear_order(counts)
+
+
+def _unclear_order(counts: pd.DataFrame) -> InputError:
+    return InputError(
+        f"The columns may not be {quoted(counts.index)} in that order, since lvqfro.load puts the "
+        "largest class first. Give classes=model.classes_."
+    )
 
 
 def find_source(source: Any, version: int | None) -> Any:

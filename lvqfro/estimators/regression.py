@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.isotonic import isotonic_regression
 
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.in_memory import GeneratedRows
@@ -13,13 +12,11 @@ from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import Container
 from lvqfro.estimators.containers.labels import extend_values
 from lvqfro.estimators.samplers import GuidedLVQFRO
+from lvqfro.models.expected import ExpectedValues
 from lvqfro.settings import Settings
 from lvqfro.table.numeric import rare_values
 
 LEAST_REFERENCE_ROWS = 20
-ROWS_PER_KNOT = 100  # of the correcting curve; with fewer, single extremes would bend it
-MOST_KNOTS = 30
-SHIFTS = 20  # each brings the clipped curve's mean closer to the true one
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -99,23 +96,7 @@ def correct_predictions(
     reference, values, weights = (each[weights > 0] for each in (reference, values, weights))
     if len(values) < LEAST_REFERENCE_ROWS:
         raise InputError(f"The reference needs {LEAST_REFERENCE_ROWS} rows. Set more rows aside.")
-    count = int(np.clip(len(values) // ROWS_PER_KNOT, 2, MOST_KNOTS))
-    cuts = np.quantile(reference, np.arange(1, count) / count)
-    parts = np.unique(np.searchsorted(cuts, reference), return_inverse=True)[1]
-    sizes = np.bincount(parts, weights)
-    knots, means = (np.bincount(parts, weights * each) / sizes for each in (reference, values))
-    means = isotonic_regression(means, sample_weight=sizes)
-    slope = (means[-1] - means[0]) / (np.ptp(knots) or 1)
-
-    def curve(numbers: Floats, shift: float) -> Floats:
-        beyond = numbers - np.clip(numbers, knots[0], knots[-1])
-        line = np.interp(numbers, knots, means) + slope * beyond + shift
-        return np.asarray(np.clip(line, values.min(), values.max()))
-
-    shift = 0.0
-    for _ in range(SHIFTS):
-        shift += float(np.average(values - curve(reference, shift), weights=weights))
-    return curve(_numbers(predictions, "predictions"), shift)
+    return ExpectedValues.fit(reference, values, weights)(_numbers(predictions, "predictions"))
 
 
 def _numbers(given: Any, name: str) -> Floats:

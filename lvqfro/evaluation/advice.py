@@ -60,7 +60,7 @@ def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advi
             "threshold": threshold,
             "threshold_range": (low, high),
             "flagged": flagged,
-            "text": f"{text}. {_how_to_predict(threshold, flagged, largest)} {tuning}",
+            "text": f"{text}. {_how_many_to_flag(flagged, largest)} {tuning}",
         }
     )
 
@@ -83,20 +83,15 @@ def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
     return chosen if is_second_best else real
 
 
-def _how_to_predict(threshold: float, flagged: dict[str, Flagged], largest: str) -> str:
-    if len(flagged) == 1:
-        rule = f"Predict {next(iter(flagged))!r} from a probability of {threshold:.12g}"
-    else:
-        rule = (
-            f"Predict {largest!r} unless the other classes together have a probability of "
-            f"{threshold:.12g} or more"
-        )
+def _how_many_to_flag(flagged: dict[str, Flagged], largest: str) -> str:
+    """A share of the rows holds for any model, where a probability holds only for one."""
+    label = f"as {next(iter(flagged))!r}" if len(flagged) == 1 else f"as not {largest!r}"
     share, low, high = (
         percent(sum(getattr(each, field) for each in flagged.values()))
         for field in ("share", "low", "high")
     )
     near_best = f" ({low} to {high} do about as well)" if low != high else ""
-    return f"{rule}, which flags {share} of the rows{near_best}."
+    return f"Flag the likeliest {share} of the rows {label}{near_best}."
 
 
 def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:

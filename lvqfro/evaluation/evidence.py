@@ -154,10 +154,7 @@ def _named_model(target: Target, settings: Settings) -> Predictor:
 
 
 def _goal(target: Target, settings: Settings, custom: tuple[str, CustomMetric] | None) -> Goal:
-    top_share = settings.top_k if settings.top_k < 1 else settings.top_k / target.counts.sum()
-    goal = Goal(
-        settings.metric, settings.false_positive_rate, min(top_share, 1), settings.miss_cost
-    )
+    goal = Goal.of(settings, target.counts.sum())
     return replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
 
 

@@ -1,7 +1,6 @@
 """The guided method's teacher: a small ensemble that estimates each row's odds of a class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from operator import call
@@ -16,6 +15,7 @@ from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import positions
 from lvqfro.core.threads import one_blas_thread
 from lvqfro.methods.linear import additive_terms, fit_logits, log_loss
+from lvqfro.models.trees import Blend, load_booster
 from lvqfro.table.clocks import as_times
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import Values, as_codes
@@ -115,21 +115,7 @@ class Estimates(NamedTuple):
     logits: Floats  # per row, from all folds' models
     importance: Floats  # per column; they add up to at most 1
     predict: Logits  # for other rows
-
-
-@dataclass(frozen=True)
-class Blend:
-    """A weighted sum of boosters' raw scores."""
-
-    boosters: list[lightgbm.Booster]
-    weights: list[float]
-    intercept: float
-
-    def __call__(self, X: Floats) -> Floats:
-        scores = np.full(len(X), self.intercept)
-        for booster, weight in zip(self.boosters, self.weights, strict=True):
-            scores += weight * np.asarray(booster.predict(X, raw_score=True, num_threads=1))
-        return scores
+    unseen: Floats | None = None  # per row, from the models that did not learn it; else NaN
 
 
 class _Member(NamedTuple):
@@ -196,9 +182,11 @@ def teach(
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
     centre, in_class = unseen.mean(axis=0), training.in_class[tested]
-    *blend, intercept = _fit_blend(
+    *blend, intercept = fit_blend(
         unseen - centre, in_class, training.scaled_weights[tested], prior, centre.mean()
     )
+    unseen_blend = np.full(len(folds), np.nan)
+    unseen_blend[tested] = (unseen - centre) @ blend + intercept
     gains = np.array([sum(b.feature_importance("gain") for b in m.boosters) for m in members])
     importance = np.dot(blend, gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-12))
     boosters, weights = [], []
@@ -210,6 +198,7 @@ def teach(
         (by_fold.mean(axis=1).T - centre) @ blend + intercept,
         importance / max(sum(blend), 1e-12),
         Blend(boosters, weights, float(intercept - centre @ blend)),
+        unseen_blend,
     )
 
 
@@ -257,7 +246,7 @@ def _fit_trees(
     # Training has already scored every row, and a metric is the way to get at those scores.
     booster.eval_train(collect)
     booster.eval_valid(collect)
-    return _Member(logits, [lightgbm.Booster(model_str=booster.model_to_string(-1))])
+    return _Member(logits, [load_booster(booster.model_to_string(-1))])
 
 
 def _fit_linear(training: TrainingRows, dataset: lightgbm.Dataset, learned: Flags) -> _Member:
@@ -269,8 +258,13 @@ def _fit_linear(training: TrainingRows, dataset: lightgbm.Dataset, learned: Flag
     return _Member(logits, [lightgbm.train(LIGHTGBM | LINEAR_COPY, rows)])
 
 
-def _fit_blend(
-    logits: Floats, in_class: Flags, weights: Floats, prior: Floats, start: float
+def fit_blend(
+    logits: Floats,
+    in_class: Flags,
+    weights: Floats,
+    prior: Floats,
+    start: float,
+    pull: float = PULL,
 ) -> Floats:
     """Non-negative weights for the members' centred logits, and an intercept, by log loss."""
     count = logits.shape[1]
@@ -278,8 +272,8 @@ def _fit_blend(
     def loss(blend: Floats) -> tuple[float, Floats]:
         offset = blend[:-1] - prior
         fit, errors = log_loss(logits @ blend[:-1] + blend[-1], in_class, weights)
-        slope = np.append(errors @ logits + 2 * PULL * offset, errors.sum())
-        return fit + PULL * float(offset @ offset), slope
+        slope = np.append(errors @ logits + 2 * pull * offset, errors.sum())
+        return fit + pull * float(offset @ offset), slope
 
     bounds = [(0, None)] * count + [(None, None)]
     return np.asarray(minimize(loss, [*prior, start], jac=True, bounds=bounds).x)

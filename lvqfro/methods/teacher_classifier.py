@@ -1,5 +1,6 @@
 """The teacher as a scikit-learn classifier: one model for each rare class, against the rest."""
 
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, Self
@@ -27,7 +28,9 @@ from lvqfro.methods.teacher import (
     teach,
     usable_folds,
 )
-from lvqfro.models.frames import FrameShape, as_arrow
+from lvqfro.models.frames import FrameShape
+from lvqfro.models.inputs import as_arrow, as_named_table, has_column_names
+from lvqfro.models.usual import Usual
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
 from lvqfro.table.mappers import thread_map
@@ -77,6 +80,7 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if y is None:
             raise InputError("The teacher requires y to be passed, but the target y is None.")
         rows, threads, seed = _as_table(X), thread_map(self.n_jobs), self.random_state
+        X = as_named_table(X) if has_column_names(X) else X
         # This loads every estimator of scikit-learn, and a run never comes here.
         from sklearn_compat.utils.validation import validate_data
 
@@ -96,13 +100,27 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         totals, models = np.bincount(codes, weights), {}
         effort = effort_for(count - 1, *matrix.shape)
         for label in np.delete(np.arange(count), survey.target.largest).tolist():
-            folds = assign_folds(known, codes == label, groups, time, effort, int(seed))
-            if usable_folds(folds, codes == label, weights):
-                training = TrainingRows(
-                    matrix, features.categorical, codes == label, weights, count - 1
+            in_class = codes == label
+            name = survey.target.names[label]
+            folds = assign_folds(known, in_class, groups, time, effort, int(seed))
+            is_split_by_key = groups is not None or time is not None
+            if is_split_by_key and not usable_folds(folds, in_class, weights):
+                warnings.warn(
+                    f"The rows of class {name!r} are all in one group or at one time, so the "
+                    "teacher stops on random rows, and may learn that group by heart.",
+                    stacklevel=2,
                 )
-                models[label] = teach(training, folds, effort, int(seed), threads).predict
+                folds = assign_folds(known, in_class, None, None, effort, int(seed))
+            if not usable_folds(folds, in_class, weights):
+                warnings.warn(
+                    f"Class {name!r} has too few rows to learn from, so it gets only its share.",
+                    stacklevel=2,
+                )
+                continue
+            training = TrainingRows(matrix, features.categorical, in_class, weights, count - 1)
+            models[label] = teach(training, folds, effort, int(seed), threads).predict
         shape = FrameShape.coded_as(features, rows.schema)
+        shape = shape.checking(Usual.of(matrix, shape.categorical))
         return self.assemble(shape, survey.target.labels, totals, models)
 
     def assemble(
@@ -120,7 +138,7 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        if not _has_names(X):
+        if not has_column_names(X):
             X = _as_table(X)
             if X.num_columns != getattr(self, "n_features_in_", X.num_columns):
                 raise InputError(
@@ -128,7 +146,7 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                     f"{self.n_features_in_} features as input."
                 )
             X = X.rename_columns(list(getattr(self, "feature_names_in_", X.column_names)))
-        matrix = self.shape_.matrix(X)
+        matrix = self.shape_.model_input(X)
         blocks = np.array_split(matrix, len(matrix) // BLOCK_ROWS + 1)
         return np.vstack(list(thread_map(self.n_jobs)(self._probabilities, blocks)))
 
@@ -151,15 +169,13 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-def _has_names(X: Any) -> bool:
-    return hasattr(X, "columns")
-
-
 def _as_table(X: Any) -> pa.Table:
     """An array's columns are named by their places, as a DataFrame's are by default."""
-    if _has_names(X) and not isinstance(X, pd.DataFrame):
-        return pa.table(X)
-    if not _has_names(X):
+    if has_column_names(X):
+        X = as_named_table(X)
+        if isinstance(X, pa.Table):
+            return X
+    else:
         X = X.toarray() if sparse.issparse(X) else X
         if np.ndim(X := X if isinstance(X, list) else np.asarray(X)) != 2:
             raise InputError("X must have the shape (rows, columns). Reshape your data.")

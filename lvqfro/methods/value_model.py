@@ -19,7 +19,8 @@ from lvqfro.core.boosting import lightgbm
 from lvqfro.core.picking import pick_per_class
 from lvqfro.engine.model import Options
 from lvqfro.engine.plan import Plan
-from lvqfro.methods.teacher import LIGHTGBM, Blend, assign_folds, usable_folds
+from lvqfro.methods.teacher import LIGHTGBM, assign_folds, usable_folds
+from lvqfro.models.trees import Blend
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_numbers, take_rows
 

@@ -1,29 +1,36 @@
 """A table's features as a DataFrame that boosting libraries take, alike for any rows."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lvqfro.columns.features import Features
 from lvqfro.columns.roles import Column
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.errors import InputError, quoted
-from lvqfro.records.manifest import FeatureKind
-from lvqfro.table.values import as_codes, as_numbers, is_number, is_ordered, is_text, is_time, plain
+from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.errors import FeatureWarning, InputError, quoted
+from lvqfro.models.cells import LARGEST_NUMBER, UNKNOWN, Categories, Spelling, read_numbers
+from lvqfro.models.inputs import as_arrow, as_named_table, find_labels
+from lvqfro.models.usual import Usual
+from lvqfro.table.values import as_codes, is_number, is_ordered, is_time, seconds_per_unit
+
+if TYPE_CHECKING:  # a served model does without Pydantic
+    from lvqfro.records.manifest import FeatureKind
 
 # LightGBM refuses names with JSON's special characters, and XGBoost those with [, ] or <.
 _REFUSED_IN_NAMES = re.compile(r'[\[\]{}":,<\x00-\x1f]')
-# XGBoost reads numbers as float32, and refuses infinite ones.
-LARGEST_NUMBER = float(np.finfo(np.float32).max)
+# Dates move on, so only those this far from the training rows' are taken for a fault.
+DATE_SLACK_SECONDS = 20 * 365 * 86_400
 
 
-def feature_kinds(sample: pa.Table, columns: Sequence[Column]) -> dict[str, FeatureKind]:
+def feature_kinds(sample: pa.Table, columns: Sequence[Column]) -> dict[str, "FeatureKind"]:
     coded = Features(sample, list(columns)).categorical
 
     def is_measured(kind: pa.DataType) -> bool:
@@ -43,10 +50,14 @@ class FrameShape:
 
     schema: pa.Schema
     categories: dict[str, list[str]]  # by column, as text; other columns are numbers
+    spellings: dict[str, Spelling] | None = None  # by column, if the source was text
+    # By time column: the seconds that one unit counts in a frame, if not those of its type.
+    frame_units: dict[str, float] | None = None
+    usual: Usual | None = None  # without it, fresh rows are not checked
 
     @classmethod
     def of(
-        cls, schema: pa.Schema, kinds: Mapping[str, FeatureKind], batches: Iterable[pa.Table]
+        cls, schema: pa.Schema, kinds: Mapping[str, "FeatureKind"], batches: Iterable[pa.Table]
     ) -> "FrameShape":
         """`batches` are the training rows, of which only the categorical columns are read."""
         seen = {name: set[str]() for name, kind in kinds.items() if kind == "category"}
@@ -66,7 +77,19 @@ class FrameShape:
         fields = ((name, _value_type(schema.field(name).type)) for name in features.names)
         return cls(pa.schema(fields), {name: found for name, found in levels.items() if found})
 
-    @property
+    def checking(self, usual: Usual) -> "FrameShape":
+        """The same shape, which warns of rows that are unlike the usual ones."""
+        slack = [
+            DATE_SLACK_SECONDS / seconds_per_unit(kind) if _is_date(kind) else 0
+            for kind in self.schema.types
+        ]
+        return replace(self, usual=usual._replace(low=usual.low - slack, high=usual.high + slack))
+
+    @cached_property
+    def categorical(self) -> Flags:
+        return np.array([name in self.categories for name in self.schema.names], bool)
+
+    @cached_property
     def frame_names(self) -> list[str]:
         """The columns' names, with an underscore for each character that a library refuses."""
         names, taken = [], set()
@@ -84,28 +107,48 @@ class FrameShape:
         return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
 
     def matrix(self, rows: Any) -> Floats:
-        """With each category as its place in `categories`."""
-        cells = self._columns(rows)
-        matrix = np.empty((len(rows), len(self.schema)), order="F")
-        for place, field in enumerate(self.schema):
-            try:
-                if known := self.categories.get(field.name):
-                    matrix[:, place] = _category_codes(cells[field.name], field.type, known)
-                else:
-                    matrix[:, place] = _numbers(cells[field.name], field.type)
-            except (pa.ArrowException, ValueError) as error:
-                raise InputError(
-                    f"Column {field.name!r} holds {cells[field.name].type} here and {field.type} "
-                    f"in the training rows, and cannot be converted: {error}"
-                ) from None
+        """As (rows, features), with each category as its place in `categories`."""
+        table = as_named_table(rows)
+        names = self.schema.names
+        columns = [table[label] for label in find_labels(table, names, self.frame_names)]
+        is_pandas = isinstance(table, pd.DataFrame)
+        is_own_frame = is_pandas and self._is_own_frame(columns)
+
+        matrix = np.empty((len(table), len(names)), order="F")
+        for place, (name, column) in enumerate(zip(names, columns, strict=True)):
+            if is_own_frame and is_time(self._types[place]) and name not in self.categories:
+                matrix[:, place] = column.to_numpy() / self._frame_factors[place]
+            else:
+                matrix[:, place] = self._read(place, name, column)
+        if self.usual and is_own_frame:
+            # Such a frame has already blanked its unknown categories.
+            never_blank = self.categorical & (self.usual.blank_share == 0)
+            matrix[np.isnan(matrix) & never_blank] = UNKNOWN
+        elif self.usual and is_pandas:
+            self._restore_null_words(matrix, self.usual)
+
+        is_unknown = (matrix == UNKNOWN) & self.categorical
+        matrix[is_unknown] = np.nan
+        matrix.clip(-LARGEST_NUMBER, LARGEST_NUMBER, out=matrix)
+        if self.usual:
+            self.usual.warn_of_breaks(matrix, is_unknown.sum(axis=0), names)
         return matrix
+
+    def model_input(self, rows: Any) -> Floats:
+        """The matrix for a model of ours, which gets no blank that it has not learned."""
+        matrix = self.matrix(rows)
+        return self.usual.filled(matrix) if self.usual else matrix
 
     def frame_of_matrix(self, matrix: Floats) -> pd.DataFrame:
         columns = {}
-        for name, shown, cells in zip(self.schema.names, self.frame_names, matrix.T, strict=True):
-            if known := self.categories.get(name):
-                cells = pd.Categorical.from_codes(np.nan_to_num(cells, nan=-1).astype(int), known)
-            columns[shown] = cells
+        for place, name in enumerate(self.schema.names):
+            cells = matrix[:, place]
+            if name in self.categories:
+                codes = np.nan_to_num(cells, nan=-1).astype(int)
+                cells = pd.Categorical.from_codes(codes, dtype=self._dtypes[name])
+            elif self._frame_factors[place] != 1:
+                cells = cells * self._frame_factors[place]
+            columns[self.frame_names[place]] = cells
         return pd.DataFrame(columns, index=pd.RangeIndex(len(matrix)), copy=False)
 
     def rows_of_matrix(self, matrix: Floats, source: pa.Schema) -> pa.Table:
@@ -128,22 +171,100 @@ class FrameShape:
             columns[field.name] = cells
         return pa.table(columns)
 
-    def _columns(self, rows: Any) -> dict[str, pa.Array]:
-        """The features of a pandas, Polars or Arrow table, under their own names or a frame's."""
-        if not isinstance(rows, pd.DataFrame | pa.Table):
-            try:
-                rows = pa.table(rows)
-            except (TypeError, ValueError):
-                raise InputError(
-                    f"Give the rows as a table with named columns, not as {type(rows).__name__}."
-                ) from None
-        labels = rows.column_names if isinstance(rows, pa.Table) else rows.columns
-        present, names = {str(label): label for label in labels}, self.schema.names
-        sought = self.frame_names if present.keys() >= set(self.frame_names) else names
-        sought = names if present.keys() >= set(names) else sought
-        if missing := [name for name in sought if name not in present]:
-            raise InputError(f"The rows lack the columns {quoted(missing)}.")
-        return {name: as_arrow(rows[present[key]]) for name, key in zip(names, sought, strict=True)}
+    def _read(self, place: int, name: str, column: Any) -> Floats:
+        kind = self._types[place]
+        if _holds_plain_numbers(column) and name in self._plain_numbers:
+            return np.asarray(column.to_numpy())  # a single row's time goes into converting columns
+        cells = as_arrow(column)
+        try:
+            if name in self.categories:
+                return self._categories[name].codes(cells)
+            return read_numbers(cells, kind, self._spelling(name))
+        except (pa.ArrowException, ValueError) as error:
+            raise InputError(
+                f"Column {name!r} holds {cells.type} here and {kind} in the training rows, "
+                f"and cannot be converted: {error}."
+            ) from None
+
+    def _is_own_frame(self, columns: list[pd.Series]) -> bool:
+        """Whether they are typed as `frame` gives them, where a number stands for a time."""
+        wanted = ("category" if is_category else "float64" for is_category in self.categorical)
+        return all(column.dtype == dtype for column, dtype in zip(columns, wanted, strict=True))
+
+    def _restore_null_words(self, matrix: Floats, usual: Usual) -> None:
+        """pandas reads a category such as None as a null. Undo that where it is clear."""
+        for place, name in enumerate(self.schema.names):
+            lost = self._categories[name].lost_by_pandas if name in self.categories else []
+            if not lost:
+                continue
+            codes = matrix[:, place]
+            is_blank = np.isnan(codes)
+            if not is_blank.any() or np.isin(codes, lost).any():
+                continue
+            if len(lost) == 1 and usual.blank_share[place] == 0:
+                codes[is_blank] = lost[0]
+                continue
+            words = quoted(self.categories[name][code] for code in lost)
+            warnings.warn(
+                f"Column {name!r} has blanks, and none of its categories {words}, which pandas "
+                "reads as blanks. Read the file with keep_default_na=False.",
+                FeatureWarning,
+                stacklevel=4,
+            )
+
+    def _spelling(self, name: str) -> Spelling:
+        return self.spellings[name] if self.spellings else Spelling()
+
+    @cached_property
+    def _types(self) -> list[pa.DataType]:
+        return list(self.schema.types)
+
+    @cached_property
+    def _plain_numbers(self) -> set[str]:
+        """The features that take any number as it is."""
+        names = (f.name for f in self.schema if is_number(f.type) and f.type != pa.float32())
+        return set(names) - self.categories.keys()
+
+    @cached_property
+    def _categories(self) -> dict[str, Categories]:
+        return {
+            name: Categories(known, self.schema.field(name).type, self._spelling(name))
+            for name, known in self.categories.items()
+        }
+
+    @cached_property
+    def _dtypes(self) -> dict[str, pd.CategoricalDtype]:
+        return {name: _category_dtype(known) for name, known in self.categories.items()}
+
+    @cached_property
+    def _frame_factors(self) -> list[float]:
+        """Per feature, what turns the matrix's number into the frame's."""
+        units = self.frame_units or {}
+        return [
+            seconds_per_unit(field.type) / units[field.name] if field.name in units else 1.0
+            for field in self.schema
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        # What is cached can be worked out again, so no saved model depends on it.
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
+
+class _MeasuredInBytes(str):
+    """A category's name for XGBoost 3.2, which cuts the names' UTF-8 bytes by their `len`."""
+
+    def __len__(self) -> int:
+        return len(self.encode())
+
+
+def _category_dtype(names: list[str]) -> pd.CategoricalDtype:
+    """Names stay as they are, since saved models go by them, but XGBoost must tell them apart."""
+    joined = "".join(names).encode()
+    ends = accumulate(map(len, names), initial=0)
+    as_xgboost_cuts = {joined[start:end] for start, end in pairwise(ends)}
+    if len(as_xgboost_cuts) == len(names):
+        return pd.CategoricalDtype(names)
+    return pd.CategoricalDtype(pd.Index(map(_MeasuredInBytes, names), dtype=object))
 
 
 def class_codes(names: Sequence[str], counts: Sequence[int] | Ints) -> Ints:
@@ -163,45 +284,10 @@ def _value_type(kind: pa.DataType) -> pa.DataType:
     return kind.value_type if pa.types.is_dictionary(kind) else kind
 
 
-def as_arrow(column: Any) -> pa.Array:
-    if isinstance(column, pd.Series):
-        try:
-            column = pa.array(column, from_pandas=True)
-        except pa.ArrowException:  # numbers and text in one column
-            column = pa.array(column.map(str, na_action="ignore"), from_pandas=True)
-    return plain(column)
+def _is_date(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
 
 
-def _converted(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Cells that another reader has typed in its own way, in the type of the training rows."""
-    if cells.type == kind:
-        return cells
-    if cells.null_count == len(cells):
-        return pa.nulls(len(cells), kind)
-    if is_text(cells.type) and (pa.types.is_timestamp(kind) or pa.types.is_date(kind)):
-        cells = pa.array(pd.to_datetime(cells.to_pandas(), format="ISO8601", utc=True))
-    # A finer time or a double is rounded, as it was when the training rows were stored.
-    return plain(cells.cast(kind, safe=not (is_time(kind) or pa.types.is_floating(kind))))
-
-
-def _numbers(cells: pa.Array, kind: pa.DataType) -> Floats:
-    if cells.null_count == len(cells) or not (is_ordered(kind) or kind == pa.bool_()):
-        return np.full(len(cells), np.nan)
-    if not is_number(cells.type):
-        cells = _converted(cells, kind)
-    numbers = as_numbers(cells.cast(pa.int8()) if cells.type == pa.bool_() else cells)
-    if kind == pa.float32():
-        numbers = numbers.astype(np.float32).astype(float)
-    return np.asarray(np.clip(numbers, -LARGEST_NUMBER, LARGEST_NUMBER))
-
-
-def _category_codes(cells: pa.Array, kind: pa.DataType, known: list[str]) -> Floats:
-    codes, values = as_codes(cells)
-    categories = pa.array(known)
-    if is_text(kind) and is_number(values.type):
-        # pandas reads the code "007" as 7.
-        values = values.cast(pa.float64(), safe=False)
-        categories = pa.array(pd.to_numeric(known, errors="coerce"), pa.float64())
-    else:
-        values = plain(_converted(values, kind)).cast(pa.string())
-    return np.append(as_numbers(pc.index_in(values, categories)), np.nan)[codes]
+def _holds_plain_numbers(column: Any) -> bool:
+    dtype = getattr(column, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"

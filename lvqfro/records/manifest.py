@@ -137,6 +137,8 @@ class Manifest(Record):
     classes: list[ClassCount]
     # The columns that a model learns from. None in versions of releases 0.1 and 0.2.
     features: dict[str, FeatureKind] | None = None
+    # For features that are times: the seconds that one unit counts. Older versions lack it.
+    time_units: dict[str, float] = {}
     relations: list[str] = []
     shortcuts: list[str] = []  # what was sampled or pruned because the table is large
     notes: list[str] = []

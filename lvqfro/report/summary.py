@@ -79,7 +79,8 @@ def left_out(manifest: Manifest) -> str:
 def next_steps(manifest: Manifest) -> list[str]:
     """What to train on, and what to test on."""
     advice, has_new_rows = manifest.advice, count_new_rows(manifest)
-    steps = [advice.text] if advice else []
+    steps = [_train_step(manifest)] if manifest.features != {} else []
+    steps += [f"For a model of your own: {advice.text}"] if advice else []
     if has_new_rows and not advice:
         steps.append("Compare a model trained on this table with one trained on its real rows.")
     if has_new_rows:
@@ -102,6 +103,16 @@ def next_steps(manifest: Manifest) -> list[str]:
             "For totals, use lvqfro.correct_predictions with real rows that the model has not seen."
         )
     return list(map(printable, steps))
+
+
+def _train_step(manifest: Manifest) -> str:
+    if manifest.rare:
+        return "Call lvqfro.train for a model that follows this version's advice, ready to serve."
+    step = "Call lvqfro.train for the best model, with calibrated probabilities and a threshold."
+    flagged = manifest.advice.flagged if manifest.advice else {}
+    if share := sum(each.share for each in flagged.values()):
+        step += f" It flags about {percent(share)} of the rows."
+    return step
 
 
 def rows_set_aside(manifest: Manifest) -> tuple[int, int]:

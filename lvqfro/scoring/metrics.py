@@ -12,6 +12,7 @@ from scipy import sparse, stats
 
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.records.evidence import Estimate
+from lvqfro.settings import EvidenceSettings
 
 RESAMPLES = 200
 CUSTOM_RESAMPLES = 40  # a user's metric is called once for each
@@ -36,6 +37,13 @@ class Goal:
     top_share: float = 0.01
     miss_cost: float = 10.0
     custom: CustomMetric | None = None
+
+    @classmethod
+    def of(cls, settings: EvidenceSettings, table_rows: int) -> "Goal":
+        top_share = settings.top_k if settings.top_k < 1 else settings.top_k / table_rows
+        return cls(
+            settings.metric, settings.false_positive_rate, min(top_share, 1), settings.miss_cost
+        )
 
 
 class Tested(NamedTuple):

@@ -34,7 +34,7 @@ class TeacherSettings(Section):
         teacher = values.get("teacher", "") if isinstance(values, Mapping) else ""
         if isinstance(teacher, str):
             return validate(values)
-        if teacher is None or type(teacher).__name__ == DEFAULT_TEACHER:
+        if teacher is None or _is_default(teacher):
             return validate({**values, "teacher": DEFAULT_TEACHER})
         from lvqfro.models.lookup import refuse_unless_classifier, with_parameters
 
@@ -56,6 +56,13 @@ class TeacherSettings(Section):
         from lvqfro.models.lookup import find_model
 
         return find_model(self.teacher, self.teacher_parameters)
+
+
+def _is_default(teacher: Any) -> bool:
+    """By the class itself, since a user's own may have the same name."""
+    from lvqfro.methods.teacher_classifier import TeacherClassifier
+
+    return type(teacher) is TeacherClassifier
 
 
 def _digest(estimator: Any) -> str:

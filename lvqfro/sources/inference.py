@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import ReadSettings
-from lvqfro.sources import dates
-from lvqfro.sources.numbers import (
+from lvqfro.sources.raw import Cell, Holds
+from lvqfro.sources.shapes import ColumnShapes
+from lvqfro.table import dates
+from lvqfro.table.numbers import (
     MARKS,
     are_codes,
     digit_groups,
@@ -18,8 +20,7 @@ from lvqfro.sources.numbers import (
     number_parsers,
     number_shape,
 )
-from lvqfro.sources.raw import Cell, Holds, Parser
-from lvqfro.sources.shapes import ColumnShapes
+from lvqfro.table.text import Parser
 
 # Up to so many cells of another kind, or such a share, are typos rather than a sign of text.
 FEW_CELLS = 5

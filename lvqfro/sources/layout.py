@@ -1,8 +1,6 @@
 """Where the table is in a sheet or text file: its header, below any titles, and its rows."""
 
 import re
-import string
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise, zip_longest
@@ -15,10 +13,8 @@ import pyarrow.compute as pc
 from lvqfro.errors import InputError
 from lvqfro.settings import Limits, Settings
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, too_large
-from lvqfro.sources.shapes import NULL_MARKERS
+from lvqfro.table.text import NULL_MARKERS, trim, trim_cells
 
-ASCII_PADDING = string.whitespace + "\0"  # fixed-width exports pad with NUL
-PADDING = ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 HEAD_ROWS = 200  # the header is looked for in this many rows
 
 _NUMBER = re.compile(r"[+-]?[\d.,]+")
@@ -35,19 +31,6 @@ class Header(NamedTuple):
         renamed = {new: old for new, old in zip(names, self.cells, strict=True) if new != old}
         decisions = {**reading, "header_row": self.row, "renamed": renamed}
         return Origin(name, decisions, dict.fromkeys(names, Holds.ANYTHING))
-
-
-def trim(text: str) -> str:
-    """Without padding, and with accents stored in one way, so that no category splits in two."""
-    return unicodedata.normalize("NFC", text.strip(PADDING))
-
-
-def trim_cells(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
-        return pc.ascii_trim(cells, ASCII_PADDING)
-    # Not Arrow's utf8_normalize, which decomposes accents in some versions.
-    values = pc.unique(cells).drop_null()
-    return pa.array(map(trim, values.to_pylist()), pa.string()).take(pc.index_in(cells, values))
 
 
 def is_target(name: str, target: str) -> bool:

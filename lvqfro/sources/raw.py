@@ -1,7 +1,7 @@
 """What a reader is given, and what it yields: rows whose types are not all decided yet."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
@@ -45,14 +45,6 @@ class RawBatch(NamedTuple):
     origin: Origin
     table: pa.Table
     numbers: np.ndarray  # of each row, as the user's editor counts them
-
-
-class Parser(NamedTuple):
-    """One way to read a column of strings."""
-
-    type: pa.DataType
-    parse: Callable[[pa.Array], pa.Array]  # gives null for a cell that it cannot read
-    notes: Mapping[str, str] = {}  # for the manifest
 
 
 class Cell(NamedTuple):

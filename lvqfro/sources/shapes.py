@@ -13,16 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.sources.raw import Cell
+from lvqfro.table.text import NULL_MARKERS
 
 MOST_SHAPES = 5_000  # a column with more is text
 SHAPE_BYTES = 100
 FEW_VALUES = 20
-
-# These mean null among numbers, dates and flags. Among words they are words.
-NULL_MARKERS = {
-    *("", "?", "-", "--", "–", "—", ".", "\\n"),
-    *("na", "n/a", "n.a.", "#n/a", "<na>", "nan", "-nan", "nat", "null", "(null)", "none", "nil"),
-}
 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 

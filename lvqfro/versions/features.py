@@ -1,12 +1,16 @@
 """Which columns of a version a model learns from, also where its manifest does not say."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import Column, Role
+from lvqfro.models.cells import Spelling
 from lvqfro.models.frames import FrameShape, feature_kinds
+from lvqfro.models.usual import Usual
 from lvqfro.records.manifest import FeatureKind
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.table.parquet import parquet_table
@@ -30,7 +34,35 @@ def frame_shape(version: Version) -> FrameShape:
     categorical = [name for name, kind in kinds.items() if kind == "category"]
     with reading(f"version {version.number}"):
         table = parquet_table(version.files("data"))
-        return FrameShape.of(table.schema, kinds, table.batches(categorical))
+        shape = FrameShape.of(table.schema, kinds, table.batches(categorical))
+    return _as_source_had_it(shape, version)
+
+
+def for_fresh_rows(shape: FrameShape, version: Version) -> FrameShape:
+    """The shape, reading text as the version's source wrote it, and warning of odd rows."""
+    shape = _as_source_had_it(shape, version)
+    usual = Usual.of(shape.matrix(first_rows(version, shape)), shape.categorical)
+
+    # The first rows give typical values, but the profile covers the whole table.
+    profiles = {column.name: column for column in version.manifest.source.profile}
+    for place, name in enumerate(shape.schema.names):
+        profile = profiles[name]
+        usual.blank_share[place] = profile.empty_share or usual.blank_share[place]
+        usual.low[place] = -np.inf if profile.minimum is None else profile.minimum
+        usual.high[place] = np.inf if profile.maximum is None else profile.maximum
+    return shape.checking(usual)
+
+
+def first_rows(version: Version, shape: FrameShape) -> pa.Table:
+    """The features of a bounded number of real rows."""
+    with reading(f"version {version.number}"):
+        return next(parquet_table(version.files("data")[:1]).batches(shape.schema.names))
+
+
+def _as_source_had_it(shape: FrameShape, version: Version) -> FrameShape:
+    manifest = version.manifest
+    spellings = {name: Spelling.of(name, manifest.source.reading) for name in shape.schema.names}
+    return replace(shape, spellings=spellings, frame_units=manifest.time_units)
 
 
 def _features_of_release_0_2(version: Version) -> dict[str, FeatureKind]:

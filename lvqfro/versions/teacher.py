@@ -8,15 +8,15 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.boosting import lightgbm
 from lvqfro.errors import InputError
-from lvqfro.methods.teacher import Blend
 from lvqfro.methods.teacher_classifier import TeacherClassifier
 from lvqfro.models.frames import FrameShape
+from lvqfro.models.trees import Blend, load_blend
 from lvqfro.records.manifest import TEACHER_FILE
 from lvqfro.storage import Location
 from lvqfro.versions.catalog import Version
 from lvqfro.versions.errors import reading
+from lvqfro.versions.features import for_fresh_rows
 
 COMPRESSION_LEVEL = 3  # higher ones take several times as long, and save a tenth
 
@@ -52,14 +52,11 @@ def read_teacher(version: Version) -> TeacherClassifier:
     with reading(file):
         fields = json.loads(gzip.decompress(file.read_bytes()))
     models = {
-        model["class"]: Blend(
-            [lightgbm.Booster(model_str=text) for text in model["boosters"]],
-            model["weights"],
-            model["intercept"],
-        )
+        model["class"]: load_blend(model["boosters"], model["weights"], model["intercept"])
         for model in fields["models"]
     }
     shape = FrameShape(_from_text(fields["columns"]).schema, fields["categories"])
+    shape = for_fresh_rows(shape, version)
     labels = _from_text(fields["labels"])["label"].combine_chunks()
     teacher = TeacherClassifier(version.manifest.seed)
     return teacher.assemble(shape, labels, np.array(fields["priors"]), models)

@@ -1,22 +1,32 @@
 """A version as a model takes it."""
 
 import os
-from typing import Any, Literal
+import warnings
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.errors import InputError, quoted
+from lvqfro.errors import FeatureWarning, InputError, LvqfroError, quoted
 from lvqfro.models.frames import class_codes
 from lvqfro.records.manifest import Manifest
 from lvqfro.table.numeric import NumericTarget
-from lvqfro.table.values import as_codes, as_numbers, as_text
-from lvqfro.versions.catalog import Catalog
-from lvqfro.versions.features import frame_shape
+from lvqfro.table.values import as_codes, as_numbers, as_text, take_rows
+from lvqfro.versions.catalog import Catalog, Version
+from lvqfro.versions.features import for_fresh_rows, frame_shape
+from lvqfro.versions.layout import Layout
 
 PARTS = ("train", "validation", "holdout")
+
+
+class Examples(NamedTuple):
+    """Rows that have a label."""
+
+    rows: pa.Table
+    classes: Ints  # each row's place among the manifest's classes
+    weights: Floats
 
 
 def load(
@@ -69,26 +79,35 @@ def load(
     if rows not in ("advised", "all", "real"):
         raise InputError(f"rows must be 'advised', 'all' or 'real', not {rows!r}.")
     found = Catalog(output).get(version)
-    manifest, table = found.manifest, found.read("data" if part == "train" else part)
-    advised = manifest.advice if part == "train" and rows == "advised" else None
-    if part == "train" and (rows == "real" or (advised and advised.train_on == "real")):
+    manifest = found.manifest
+    examples = read_examples(found, part, rows)
+    X = frame_shape(found).frame(examples.rows)
+    if manifest.rare:
+        y = pd.Series(as_numbers(examples.rows[manifest.target]), name=manifest.target)
+    else:
+        codes = label_codes(manifest)
+        y = pd.Series(codes[examples.classes], name=manifest.target)
+        y.attrs["labels"] = [manifest.classes[place].label for place in np.argsort(codes)]
+    return (X, y, pd.Series(examples.weights, name="weight")) if weights else (X, y)
+
+
+def read_examples(version: Version, part: str = "train", rows: str = "advised") -> Examples:
+    """What `load` gives, before it becomes a frame."""
+    manifest = version.manifest
+    table = version.read("data" if part == "train" else part)
+    advice = manifest.advice if part == "train" and rows == "advised" else None
+    if part == "train" and (rows == "real" or (advice and advice.train_on == "real")):
         table = table[: manifest.real_rows]
 
-    names = [count.label for count in manifest.classes]
     classes = _classes_of(table[manifest.target], manifest)
     labelled = classes >= 0
-    X = frame_shape(found).frame(table)
-    X = X if labelled.all() else X[labelled].reset_index(drop=True)
-    if manifest.rare:
-        y = pd.Series(as_numbers(table[manifest.target])[labelled], name=manifest.target)
-    else:
-        y = pd.Series(label_codes(manifest)[classes[labelled]], name=manifest.target)
-        y.attrs["labels"] = [names[place] for place in np.argsort(label_codes(manifest))]
-    if not weights:
-        return X, y
-    factors = _class_weights(manifest) if advised else np.ones(len(names))
-    own = _own_weights(manifest, table, labelled, manifest.real_rows if part == "train" else None)
-    return X, y, pd.Series(own * factors[classes[labelled]], name="weight")
+    real_rows = manifest.real_rows if part == "train" else None
+    weights = _own_weights(manifest, table, labelled, real_rows)
+    if advice:
+        weights *= advised_class_weights(manifest)[classes[labelled]]
+    if not labelled.all():
+        table = take_rows(table, np.flatnonzero(labelled))
+    return Examples(table, classes[labelled], weights)
 
 
 def to_features(
@@ -99,14 +118,38 @@ def to_features(
     Parameters
     ----------
     rows : DataFrame
-        Or a Polars or Arrow table, with the source's columns. Those that are no features may be
-        missing. Times may be ISO text. A category that the version lacks becomes null.
+        Or a Polars or Arrow table, a dict or a list of dicts, with the source's columns. Those that
+        are no features may be missing. Text is read as the source's was, and times may also be ISO
+        text. A category that the version lacks becomes null.
     output : str or path
         A run's output folder or `s3://bucket/key` address.
     version : int, optional
         The one that the model was trained on. By default, the latest.
     """
-    return frame_shape(Catalog(output).get(version)).frame(rows)
+    catalog = Catalog(output)
+    found = catalog.get(version)
+    if version is None:
+        _warn_of_other_layouts(catalog, found)
+    return for_fresh_rows(frame_shape(found), found).frame(rows)
+
+
+def _warn_of_other_layouts(catalog: Catalog, latest: Version) -> None:
+    """The caller's model may be of any version. The oldest and the last but one stand for them."""
+    earlier = [number for number in catalog.numbers() if number < latest.number]
+    layout = Layout.of(latest.manifest)
+    for number in sorted({*earlier[:1], *earlier[-1:]}, reverse=True):
+        try:
+            misread = layout.misread_by(Layout.of(catalog.get(number).manifest))
+        except LvqfroError:  # it was pruned meanwhile, or is damaged
+            continue
+        if misread:
+            warnings.warn(
+                f"A model that was trained on version {number} would misread {quoted(misread)} of "
+                f"version {latest.number}. Give to_features the version of your model.",
+                FeatureWarning,
+                stacklevel=3,
+            )
+            return
 
 
 def label_codes(manifest: Manifest) -> Ints:
@@ -126,7 +169,7 @@ def _classes_of(target: pa.ChunkedArray, manifest: Manifest) -> Ints:
     return np.append(places, -1)[codes]
 
 
-def _class_weights(manifest: Manifest) -> Floats:
+def advised_class_weights(manifest: Manifest) -> Floats:
     advice = manifest.advice
     given = advice.class_weights if advice else {}
     weights = np.array([given.get(count.label, 1.0) for count in manifest.classes])

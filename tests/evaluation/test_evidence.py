@@ -357,7 +357,7 @@ def test_many_classes_share_one_fold():
     evidence = weigh(pd.DataFrame(X).add_prefix("x").assign(y=y), **QUICK)
     assert evidence.split == "one of the stratified folds"
     assert auc(evidence) > 90
-    assert "unless the other classes together" in evidence.verdict
+    assert "of the rows as not " in evidence.verdict
 
 
 def test_ids_are_left_out():

@@ -131,7 +131,7 @@ def test_a_known_distortion_is_undone(classes, tmp_path):
 def test_the_order_of_loads_columns_is_never_mistaken(tmp_path):
     version = publish(tmp_path, ("late", 10, 90), ("on time", 90, 90))
     late = np.random.default_rng(0).beta(1, 3, 500)  # the second column of a model of load's y
-    with pytest.raises(InputError, match="Give labels, or classes"):
+    with pytest.raises(InputError, match="Give classes"):
         correct_probabilities(late, version, reference=late)
     corrected = correct_probabilities(late, version, reference=late, classes=[0, 1])
     assert corrected.mean() == pytest.approx(0.1, abs=1e-3)

@@ -50,7 +50,7 @@ def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
     score = re.search(scored, caplog.text)[1]
     assert 0.6 < float(score) <= 1  # by chance it would be 0.05
     assert re.findall(scored, trainer.output()) == [score], trainer.output()
-    real = [lvqfro.read(output, part=p, rows="real") for p in ("data", "validation", "holdout")]
+    real = [lvqfro.read(output, part=p, rows="real") for p in ("data", "holdout")]
     assert sum(map(len, real)) == 3163
 
     version = Store(output).get()
@@ -66,6 +66,9 @@ def test_one_version_is_trained_on_in_a_flow_on_its_event_and_under_mlflow(
     [used] = logged.inputs.dataset_inputs
     assert json.loads(used.dataset.source) == {"uri": str(version.folder / "data")}
     assert f"{logged.data.metrics['holdout_average_precision']:.3f}" == score
+    [model] = logged.outputs.model_outputs
+    served = sys.modules["mlflow"].pyfunc.load_model(f"models:/{model.model_id}")
+    assert (served.predict(real[1]) == real[1].diagnosis).mean() > 0.96
     files = Path(logged.info.artifact_uri.removeprefix("file://"), "lvqfro")
     assert (files / "report.html").read_bytes() == (version.folder / "report.html").read_bytes()
     assert json.loads((files / "evidence.json").read_text())["verdict"] == evidence.verdict

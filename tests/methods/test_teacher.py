@@ -31,7 +31,6 @@ from lvqfro.tasks.identity import run_key
 from lvqfro.tasks.state import Progress, Request
 from lvqfro.versions import Store
 from tests.evaluation.tables import quicken, trial
-from tests.report.test_code import run_printed_code
 from tests.tables import publish, save
 
 pytestmark = pytest.mark.usefixtures("quick_teacher")
@@ -116,7 +115,6 @@ def test_a_version_stores_the_teacher_that_made_its_rows(version, fitted):
     from_csv = pd.read_csv(io.StringIO(X_test.drop(columns="order_id").to_csv()))
     for rows in (from_csv, lvqfro.to_features(X_test, version[1])):
         assert fraud(stored, rows) == pytest.approx(fraud(fitted))
-    assert len(run_printed_code(version[0])["by_teacher"]) == 1000
 
     text = gzip.decompress((version[0].folder / "teacher.json.gz").read_bytes()).decode()
     assert json.loads(text)["categories"].keys() == {"shop"} and "order 0-" not in text
@@ -267,3 +265,15 @@ def test_an_interruption_ends_the_maps_inside_running_items():
     with pytest.raises(KeyboardInterrupt):
         list(thread_map(2)(item, range(2)))
     assert outcome == ["cancelled"]
+
+
+def test_rare_rows_in_one_group_are_still_learned_and_it_says_so():
+    groups = np.where(y == "fraud", 0, np.arange(len(y)) % 50)
+    with pytest.warns(UserWarning, match="'fraud' are all in one group"):
+        teacher = TeacherClassifier(n_jobs=1).fit(X, y, groups=groups)
+    assert roc_auc_score(y_test == "fraud", fraud(teacher)) > 0.8
+
+
+def test_a_users_class_with_the_name_of_ours_is_theirs():
+    theirs = type("TeacherClassifier", (LogisticRegression,), {})
+    assert type(parse(Settings, {"teacher": theirs()}).own_teacher()) is theirs

@@ -54,10 +54,11 @@ def test_load_and_the_reports_code(published):
         for p in ("train", "validation", "holdout")
     ]
     assert sorted(pd.concat(parts)) == sorted(table.amount.dropna())
-    names = {}
+    names = {"rows": lvqfro.read(result.output, part="holdout")}
     exec("\n".join(code_lines(result.manifest, result.output)), names)
     true = names["rows"].amount.mean()
-    assert abs(names["expected"].mean() - true) < abs(names["predicted"].mean() - true)
+    expected = names["model"].predict_expected(names["rows"])
+    assert abs(expected.mean() - true) < abs(names["predicted"].mean() - true)
 
 
 def test_the_report_and_the_rules(published, capsys):

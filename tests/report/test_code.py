@@ -2,16 +2,17 @@
 
 import html
 import json
-import os
 import re
-from unittest.mock import patch
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 
 import lvqfro
 from lvqfro.cli import main
+from lvqfro.models import named_model
+from lvqfro.versions import Store
 from tests.evaluation.tables import event, quicken
 from tests.report.tables import publish
 
@@ -31,20 +32,18 @@ def table(rows, seed=0, rate=0.08, strength=1.5):
     return frame.assign(y=np.where(frame.y, "late", "on time"), row_id=np.arange(rows))
 
 
-def run_printed_code(version):
-    page, names = (version.folder / "report.html").read_bytes().decode(), {}
-    with patch.dict(
-        os.environ, LOKY_MAX_CPU_COUNT="1"
-    ):  # LightGBM's threads spin when cores are busy
-        exec(html.unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1]), names)
+def run_printed_code(version, rows):
+    page, names = (version.folder / "report.html").read_bytes().decode(), {"rows": rows}
+    exec(html.unescape(re.search("<pre>(.*?)</pre>", page, re.DOTALL)[1]), names)
     return names
 
 
-def flagged_share(names, fresh):
-    """With fresh rows where the code asks for them."""
-    scores = names["model"].predict_proba(lvqfro.to_features(fresh, names["out"], names["version"]))
-    manifest = lvqfro.versions.Store(names["out"]).get(names["version"]).manifest
-    return np.mean(scores[:, 1] >= manifest.evidence.advice.threshold)
+def flagged_by_threshold(output, fresh):
+    """The evidence's own model, trained by hand and cut at the advised threshold."""
+    X, y, weights = lvqfro.load(output, weights=True)
+    model = named_model("LogisticRegression").fit(X, y, weights)
+    scores = model.predict_proba(lvqfro.to_features(fresh, output))
+    return np.mean(scores[:, 1] >= Store(output).get().manifest.advice.threshold)
 
 
 def advising(trial, monkeypatch):
@@ -65,15 +64,26 @@ def test_each_kind_of_advice(trial, settings, rows, tmp_path, monkeypatch):
     advising(trial, monkeypatch)
     sides = {"holdout": 0.2, "validation_share": 0.2}
     version = publish(tmp_path, table(3000), **sides, **LINEAR, **settings)
-    names, advice = run_printed_code(version), version.manifest.evidence.advice
-    assert len(names["X"]) == rows and list(names["X"]) == ["x0", "x1"]
-    late = names["rows"].y == "late"
-    assert names["flagged"][late].mean() > 4 * names["flagged"][~late].mean()
-    promised = advice.flagged["late"]
+    out, fresh = tmp_path / "out", table(20_000, 1)
+    X, _ = lvqfro.load(out)
+    assert len(X) == rows and list(X) == ["x0", "x1"]
+    promised = version.manifest.advice.flagged["late"]
     assert promised.low <= promised.share <= promised.high
-    assert flagged_share(names, table(20_000, 1)) == pytest.approx(promised.share, rel=0.15)
-    assert names["probabilities"][:, 1].mean() == pytest.approx(0.08, abs=0.015)
-    assert log_loss(late, names["probabilities"]) < 0.85 * log_loss(late, np.full(len(late), 0.08))
+    assert flagged_by_threshold(out, fresh) == pytest.approx(promised.share, rel=0.15)
+
+    late = fresh.y == "late"
+    own = lvqfro.train(out, model=LogisticRegression())
+    assert (own.predict(fresh) == "late").mean() == pytest.approx(own.flagged_, rel=0.25)
+    probabilities = own.predict_proba(fresh)[:, 0]
+    assert probabilities.mean() == pytest.approx(0.08, abs=0.015)
+    assert log_loss(late, probabilities) < 0.85 * log_loss(late, np.full(len(late), 0.08))
+
+
+def test_the_printed_code_flags_the_promised_share(tmp_path):
+    version, fresh = publish(tmp_path, table(3000), **LINEAR), table(20_000, 1)
+    flagged, late = run_printed_code(version, fresh)["labels"] == "late", fresh.y == "late"
+    assert flagged[late].mean() > 4 * flagged[~late].mean()
+    assert flagged.mean() == pytest.approx(version.manifest.advice.flagged["late"].share, rel=0.15)
 
 
 def test_only_rows_that_a_version_holds_are_advised(tmp_path):
@@ -81,22 +91,23 @@ def test_only_rows_that_a_version_holds_are_advised(tmp_path):
     assert version.manifest.evidence.advice.trial in ("kept rows", "class weights")
 
 
-def test_without_evidence_it_trains_lightgbm_on_its_own_version(tmp_path):
+def test_without_evidence_it_trains_on_its_own_version(tmp_path):
     first = publish(tmp_path, table(500, strength=3), method="joint", holdout=0.3)
     publish(tmp_path, table(500, strength=3), method="joint", holdout=0.3, ratio=0.5)
-    names = run_printed_code(first)
-    assert names["y"].mean() == 0.5
-    assert roc_auc_score(names["rows"].y == "late", names["scores"][:, 1]) > 0.9
+    fresh = table(1000, 1, strength=3)
+    model = run_printed_code(first, fresh)["model"]
+    assert model.version == 1
+    assert roc_auc_score(fresh.y == "late", model.predict_proba(fresh)[:, 0]) > 0.9
 
 
 def test_several_classes_weights_and_no_rows_set_aside(tmp_path):
     frame = table(900, rate=0.2, strength=3).assign(w=np.arange(900) % 3 + 1)
     frame.loc[(frame.y == "late") & (frame.x1 > 0), "y"] = 'very "late"\n'
     version = publish(tmp_path, frame, weight_column="w", **LINEAR)
-    names, advice = run_printed_code(version), version.manifest.evidence.advice
-    assert set(advice.flagged) == {"late", 'very "late"\n'} and names["weights"].nunique() >= 3
+    names, advice = run_printed_code(version, frame), version.manifest.evidence.advice
+    assert set(advice.flagged) == {"late", 'very "late"\n'}
     promised = sum(flagged.share for flagged in advice.flagged.values())
-    assert names["flagged"].mean() == pytest.approx(promised, rel=0.15)
+    assert (names["labels"] != "on time").mean() == pytest.approx(promised, rel=0.15)
 
 
 def test_alerts_hold_steady_as_rows_are_added_and_diff_shows_them(tmp_path, capsys):
@@ -107,7 +118,8 @@ def test_alerts_hold_steady_as_rows_are_added_and_diff_shows_them(tmp_path, caps
     )
     for night in range(5):
         source = rows[: 2000 + 10 * night].reset_index(drop=True).drop(columns="row_id")
-        alerts.append(flagged_share(run_printed_code(publish(tmp_path, source, **LINEAR)), fresh))
+        publish(tmp_path, source, **LINEAR)
+        alerts.append(flagged_by_threshold(tmp_path / "out", fresh))
     assert max(alerts) < 1.15 * min(alerts)
 
     publish(tmp_path, source, metric="gmean", **LINEAR)

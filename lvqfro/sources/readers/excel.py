@@ -20,10 +20,11 @@ from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
 from lvqfro.sources.hive import each_file
 from lvqfro.sources.last_rows import check_last_rows
-from lvqfro.sources.layout import HEAD_ROWS, Header, find_header, fit_header, is_target, trim
+from lvqfro.sources.layout import HEAD_ROWS, Header, find_header, fit_header, is_target
 from lvqfro.sources.raw import Origin, RawBatch
 from lvqfro.sources.readers.xlsx import SheetXml
 from lvqfro.table.blocks import batch_rows
+from lvqfro.table.text import trim
 
 CONVERTED_ROWS = 4096  # at once; few, as their strings may be long
 # The reader holds every cell up to the last row and column, however few of them are filled.

@@ -14,8 +14,8 @@ from lvqfro.errors import InputError
 from lvqfro.settings import Settings
 from lvqfro.sources.files import BLOCK_BYTES, SourceFile
 from lvqfro.sources.hive import each_file
-from lvqfro.sources.layout import trim_cells
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width
+from lvqfro.table.text import trim_cells
 
 # Arrow and Parquet readers refuse deep nesting, so the levels below this stay JSON text.
 DEEPEST = 16

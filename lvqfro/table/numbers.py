@@ -8,7 +8,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.sources.raw import Parser
+from lvqfro.table.text import Parser
 
 MARKS = (".", ",")
 FLOAT_DIGITS = 15  # a float holds every whole number this long

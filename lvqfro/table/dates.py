@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
-from lvqfro.sources.raw import Parser
+from lvqfro.table.text import Parser
 
 ISO = "ISO8601"
 
@@ -101,7 +101,7 @@ def date_parsers(shapes: Collection[str], date_format: str) -> list[Parser]:
             kind = pa.timestamp("ns" if nanoseconds else "us", "UTC" if zoned else None)
         else:
             kind = pa.date32()
-        parsers.append(_parser(formats, kind))
+        parsers.append(format_parser(formats, kind))
     return parsers
 
 
@@ -158,8 +158,8 @@ def given_parser(date_format: str, examples: Iterable[str]) -> Parser | None:
     except ValueError:
         return None
     if not re.search("%[HIXc]", date_format):
-        return _parser([date_format], pa.date32())
-    return _parser([date_format], pa.timestamp("us", "UTC" if "%z" in date_format else None))
+        return format_parser([date_format], pa.date32())
+    return format_parser([date_format], pa.timestamp("us", "UTC" if "%z" in date_format else None))
 
 
 def check_format(date_format: str) -> None:
@@ -192,7 +192,8 @@ def _moment(text: str, date_format: str) -> datetime | None:
         return None
 
 
-def _parser(formats: list[str], kind: pa.DataType) -> Parser:
+def format_parser(formats: list[str], kind: pa.DataType) -> Parser:
+    """Reads each cell in the first of these formats that fits it."""
     moment = pa.timestamp(kind.unit if pa.types.is_timestamp(kind) else "us", "UTC")
 
     def parse(cells: pa.Array) -> pa.Array:

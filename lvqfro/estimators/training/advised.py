@@ -1,0 +1,140 @@
+"""Another library's model on a version's advised rows, and what it says of unseen rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.core.arrays import Floats, Ints
+from lvqfro.estimators.trained import OwnModel
+from lvqfro.estimators.training.real_rows import RealRows, Unseen
+from lvqfro.models.adapter import Adapted, AdaptedRegressor, does_its_own_encoding
+from lvqfro.models.frames import FrameShape
+from lvqfro.models.trees import one_openmp_thread
+from lvqfro.settings import Settings
+from lvqfro.splits.folds import Fold
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.mappers import thread_map
+from lvqfro.table.target import Target
+from lvqfro.table.values import as_numbers, take_rows
+from lvqfro.versions.catalog import Version
+from lvqfro.versions.training import Examples, advised_class_weights, label_codes, read_examples
+
+LEAST_VALIDATION_ROWS = 20  # of each class; with fewer, folds calibrate better
+
+
+@dataclass(frozen=True)
+class AdvisedTraining:
+    estimator: Any  # not fitted; each fit takes a copy
+    version: Version
+    shape: FrameShape
+    real: RealRows
+    settings: Settings
+
+    def fit(self) -> tuple[OwnModel, Unseen]:
+        """The unseen rows are the validation part, or else the test rows of folds."""
+        advised = read_examples(self.version)
+        if validation := self._validation():
+            model = self._fit(advised)
+            predictions = model(self.shape.matrix(validation.rows))
+            return model, Unseen(validation, predictions, np.ones(len(predictions)))
+
+        folds = self.real.folds()
+
+        def fit_in(fold: Fold | None) -> OwnModel:
+            return self._fit(self._advised_of(fold.train) if fold else advised)
+
+        model, *fold_models = thread_map(self.settings.n_jobs)(fit_in, [None, *folds])
+        tested = np.concatenate([fold.test for fold in folds])
+        pairs = zip(fold_models, folds, strict=True)
+        predictions = np.concatenate([own(self.real.matrix[fold.test]) for own, fold in pairs])
+        return model, self.real.unseen(tested, predictions)
+
+    def _validation(self) -> Examples | None:
+        if not self.version.files("validation"):
+            return None
+        validation = read_examples(self.version, "validation")
+        rows = np.bincount(validation.classes, minlength=len(self.version.manifest.classes))
+        return validation if rows.min() >= LEAST_VALIDATION_ROWS else None
+
+    def _fit(self, examples: Examples) -> OwnModel:
+        manifest = self.version.manifest
+        encode = not does_its_own_encoding(self.estimator)
+        if manifest.rare:
+            model = OwnModel(AdaptedRegressor(self.estimator, encode, manifest.seed), self.shape)
+            y: Floats | Ints = as_numbers(examples.rows[manifest.target])
+        else:
+            codes = label_codes(manifest)
+            model = OwnModel(Adapted(self.estimator, encode, manifest.seed), self.shape, codes)
+            y = codes[examples.classes]
+        with one_openmp_thread():
+            model.adapted.fit(model.frame(self.shape.matrix(examples.rows)), y, examples.weights)
+        return model
+
+    def _advised_of(self, rows: Ints) -> Examples:
+        """What the version would advise if these were all of its real rows."""
+        manifest = self.version.manifest
+        real = self.real
+        weights = real.survey.weights[rows] * real.own_weights[rows]
+        examples = Examples(take_rows(real.survey.sample, rows), real.labels[rows], weights)
+        if manifest.advice and manifest.advice.train_on == "real":
+            factors = advised_class_weights(manifest)[examples.classes]
+            return examples._replace(weights=weights * factors)
+        return self._with_new_rows(examples, rows)
+
+    def _with_new_rows(self, examples: Examples, rows: Ints) -> Examples:
+        """The version's own new rows will not do, since their teacher has seen the test rows."""
+        # These load Numba, which a model of real rows need not wait for.
+        from lvqfro.engine.in_memory import GeneratedRows
+        from lvqfro.estimators.preparing import prepare
+        from lvqfro.methods import find_method
+        from lvqfro.planning import method_options
+
+        manifest = self.version.manifest
+        growth = np.array([count.after / max(count.real_rows, 1) for count in manifest.classes])
+        names = self.real.survey.target.names
+        # In a sample, a row of the largest class stands for several, and so must a new row.
+        stands_for = self.real.survey.weights.max()
+        sampled = np.bincount(examples.classes, self.real.survey.weights[rows], len(growth))
+        missing = dict(zip(names, sampled * (growth - 1) / stands_for, strict=True))
+
+        def quotas(target: Target, kept: Ints) -> Ints:
+            return np.asarray(np.add(kept, [round(missing[name]) for name in target.names]))
+
+        settings = self._sampling_settings(examples.rows.column_names)
+        table = BlockTable.from_arrow(examples.rows)
+        plan = prepare(table, manifest.target, settings, quotas, not manifest.rare).plan
+        if not plan.missing.any():
+            return examples
+        options = replace(method_options(settings), n_jobs=1)
+        generated = GeneratedRows(find_method(manifest.method)(plan, options))
+        new_rows = generated.table()
+        inherited = self.real.own_weights[rows][generated.copied_from(plan.weight)]
+        return Examples(
+            pa.concat_tables([examples.rows.select(new_rows.column_names), new_rows]),
+            np.concatenate([examples.classes, self.real.survey.target.of_rows(new_rows)]),
+            np.concatenate([examples.weights, stands_for * inherited]),
+        )
+
+    def _sampling_settings(self, names: list[str]) -> Settings:
+        """The run's decisions, so that the fold's rows are made as the version's were."""
+        manifest = self.version.manifest
+        split = manifest.split
+        group = split.group_column if split else None
+        time = split.time_column if split else None
+        roles = [f"{c.name}={c.role}" for c in manifest.source.profile if c.name in names]
+        decisions = {
+            "method": manifest.method,
+            "spread": manifest.spread,
+            "redraw": manifest.redraw,
+            "roles": roles,
+            "rare": str(manifest.rare or ""),
+            "max_classes": len(manifest.classes),
+            "group_column": group if group in names else "",
+            "time_column": time if time in names else "",
+            "weight_column": manifest.weight_column or "",
+            "find_group": False,
+            "find_time": False,
+        }
+        return self.settings.model_copy(update=decisions)

@@ -1,0 +1,50 @@
+"""A trained model's own threshold, and the share of rows that it flags."""
+
+import numpy as np
+
+from lvqfro.core.arrays import Floats
+from lvqfro.estimators.training.real_rows import Unseen
+from lvqfro.records.manifest import Manifest
+from lvqfro.scoring.metrics import Goal, Scorer, Tested
+from lvqfro.scoring.thresholds import top, tune
+from lvqfro.settings import Settings
+from lvqfro.splits.folds import CLUSTERS
+from lvqfro.table.target import Target
+
+RANKING_METRICS = ("ranking", "auc", "ap")  # these ask for no particular threshold
+
+
+def choose_threshold(
+    unseen: Unseen, target: Target, manifest: Manifest, settings: Settings, is_best: bool
+) -> tuple[float, float]:
+    """`unseen` holds calibrated probabilities. `is_best` is false for a user's own model.
+
+    A team plans for the number of alerts that the version states. The best model flags that share,
+    unless it costs a metric that the user chose. Any other model flags it if it does as well.
+    """
+    examples = unseen.examples
+    rows = np.arange(len(examples.classes))
+    tested = Tested(rows, examples.classes, examples.weights, rows % CLUSTERS)
+    scored = np.setdiff1d(examples.classes, target.largest)
+    source_rows = sum(count.before for count in manifest.classes)
+    goal = Goal.of(settings, source_rows)
+    scorer = Scorer(tested, scored, target.largest, goal, settings.seed)
+    risks = scorer.risks(unseen.predictions)
+
+    flagged = manifest.advice.flagged if manifest.advice else {}
+    stated = sum(each.share for each in flagged.values())
+    if stated and is_best and goal.metric in RANKING_METRICS:
+        threshold = _nearest_threshold(risks, unseen.counts, stated)
+    else:
+        incumbent = top(risks, unseen.counts, stated) if stated else None
+        threshold = tune(scorer, unseen.predictions, rows >= 0, incumbent).value
+    return threshold, float(np.average(risks >= threshold, weights=unseen.counts))
+
+
+def _nearest_threshold(risks: Floats, counts: Floats, share: float) -> float:
+    """Midway between two rows' risks, since many rows may tie at one."""
+    distinct, place_of_row = np.unique(risks, return_inverse=True)
+    reaching = np.bincount(place_of_row, counts)[::-1].cumsum()[::-1] / counts.sum()
+    place = np.abs(reaching - share).argmin()
+    below = distinct[place - 1] if place else 0
+    return float((distinct[place] + below) / 2)
