@@ -54,9 +54,8 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch, capsys):
         else:
             exec(text, names)
         printed = capsys.readouterr().out.splitlines()
-    assert (
-        names["rankings"]["best"] > names["rankings"]["balanced"] > names["rankings"]["untouched"]
-    )
+    rankings = names["rankings"]
+    assert rankings["best"] > rankings["balanced"] > rankings["untouched"]
 
 
 def test_the_recipe_for_weights_in_a_pipeline_uses_them():

@@ -78,7 +78,10 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> Self:
         self.estimator_ = self._new_estimator()
-        with self._errors_explained(), config_context(enable_metadata_routing=False):
+        with (
+            self._errors_explained("be fitted to this table"),
+            config_context(enable_metadata_routing=False),
+        ):
             X = self._encoded(X, fitting=True) if self.encode else X
             self.estimator_.fit(X, y, **options)
         return self
@@ -134,13 +137,13 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         return self.encoder_.transform(matrix)
 
     @contextmanager
-    def _errors_explained(self) -> Iterator[None]:
+    def _errors_explained(self, failure: str = "score these rows") -> Iterator[None]:
         try:
             yield
         except Exception as error:  # each library has error classes of its own
             reason = str(error).strip().partition("\n")[0]
             raise InputError(
-                f"{type(self.estimator).__name__} cannot be fitted to this table: {reason} "
+                f"{type(self.estimator).__name__} cannot {failure}: {reason} "
                 "Check its parameters, or name another model."
             ) from error
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from lvqfro.core.arrays import Floats
@@ -77,8 +78,12 @@ class Categories:
 
     def _codes_of_values(self, values: pa.Array) -> list[float]:
         if not is_text(self.kind):
-            values = _converted(values, self.kind, self.spelling)
-            values = plain(values.cast(self.kind))
+            try:
+                values = plain(_converted(values, self.kind, self.spelling).cast(self.kind))
+            except (pa.ArrowInvalid, ValueError):  # a value that the type cannot hold is a new one
+                if len(values) == 1:
+                    return [UNKNOWN]
+                return [self._codes_of_values(values[n : n + 1])[0] for n in range(len(values))]
         elif is_number(values.type):  # pandas reads the code "007" as 7
             return [self._by_number.get(number, UNKNOWN) for number in as_numbers(values)]
         elif values.type == pa.bool_():  # and "True" as a flag, where no row says "Unknown"
@@ -146,7 +151,9 @@ def _parsed(texts: list[str], kind: pa.DataType, spelling: Spelling) -> pa.Array
         return pa.nulls(len(cells), kind)
     if is_number(kind):
         parsed = _parsed_numbers(cells, spelling)
-    elif is_time(kind) and not pa.types.is_duration(kind):
+    elif pa.types.is_duration(kind):
+        parsed = pa.array(pd.to_timedelta(cells.to_pandas())).cast(kind, safe=False)
+    elif is_time(kind):
         parsed = _parsed_times(cells, kind, spelling)
     else:
         parsed = cells.cast(kind)

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -19,7 +20,7 @@ from lvqfro.errors import FeatureWarning, InputError, quoted
 from lvqfro.models.cells import LARGEST_NUMBER, UNKNOWN, Categories, Spelling, read_numbers
 from lvqfro.models.inputs import as_arrow, as_named_table, find_labels
 from lvqfro.models.usual import Usual
-from lvqfro.table.values import as_codes, is_number, is_ordered, is_time, seconds_per_unit
+from lvqfro.table.values import as_codes, is_number, is_ordered, is_text, is_time, seconds_per_unit
 
 if TYPE_CHECKING:  # a served model does without Pydantic
     from lvqfro.records.manifest import FeatureKind
@@ -28,6 +29,7 @@ if TYPE_CHECKING:  # a served model does without Pydantic
 _REFUSED_IN_NAMES = re.compile(r'[\[\]{}":,<\x00-\x1f]')
 # Dates move on, so only those this far from the training rows' are taken for a fault.
 DATE_SLACK_SECONDS = 20 * 365 * 86_400
+NEAR_EPOCH_SECONDS = 30 * 86_400
 
 
 def feature_kinds(sample: pa.Table, columns: Sequence[Column]) -> dict[str, "FeatureKind"]:
@@ -79,11 +81,13 @@ class FrameShape:
 
     def checking(self, usual: Usual) -> "FrameShape":
         """The same shape, which warns of rows that are unlike the usual ones."""
-        slack = [
-            DATE_SLACK_SECONDS / seconds_per_unit(kind) if _is_date(kind) else 0
-            for kind in self.schema.types
-        ]
-        return replace(self, usual=usual._replace(low=usual.low - slack, high=usual.high + slack))
+        # Years and counters move on. A number that shrinks to under half has not just moved on.
+        above = (usual.high - usual.low) / 2
+        below = np.where(usual.low > 0, np.fmin(above, usual.low / 2), above)
+        for place, kind in enumerate(self.schema.types):
+            if _is_date(kind):
+                above[place] = below[place] = DATE_SLACK_SECONDS / seconds_per_unit(kind)
+        return replace(self, usual=usual._replace(low=usual.low - below, high=usual.high + above))
 
     @cached_property
     def categorical(self) -> Flags:
@@ -111,20 +115,19 @@ class FrameShape:
         table = as_named_table(rows)
         names = self.schema.names
         columns = [table[label] for label in find_labels(table, names, self.frame_names)]
-        is_pandas = isinstance(table, pd.DataFrame)
-        is_own_frame = is_pandas and self._is_own_frame(columns)
+        is_own_frame = isinstance(rows, pd.DataFrame) and self._is_own_frame(columns)
 
         matrix = np.empty((len(table), len(names)), order="F")
         for place, (name, column) in enumerate(zip(names, columns, strict=True)):
             if is_own_frame and is_time(self._types[place]) and name not in self.categories:
-                matrix[:, place] = column.to_numpy() / self._frame_factors[place]
+                matrix[:, place] = self._read_own_times(place, name, column)
             else:
                 matrix[:, place] = self._read(place, name, column)
         if self.usual and is_own_frame:
             # Such a frame has already blanked its unknown categories.
             never_blank = self.categorical & (self.usual.blank_share == 0)
             matrix[np.isnan(matrix) & never_blank] = UNKNOWN
-        elif self.usual and is_pandas:
+        elif self.usual and isinstance(table, pd.DataFrame):
             self._restore_null_words(matrix, self.usual)
 
         is_unknown = (matrix == UNKNOWN) & self.categorical
@@ -166,6 +169,9 @@ class FrameShape:
                 )
             elif is_time(kind):
                 cells = cells.cast(f"int{kind.bit_width}", safe=False).view(kind)
+            elif pa.types.is_integer(kind):
+                with suppress(pa.ArrowInvalid):  # a fresh value that the type cannot hold
+                    cells = cells.cast(kind)
             elif not pa.types.is_decimal(kind):  # models take no decimals
                 cells = cells.cast(kind, safe=False)
             columns[field.name] = cells
@@ -186,10 +192,26 @@ class FrameShape:
                 f"and cannot be converted: {error}."
             ) from None
 
+    def _read_own_times(self, place: int, name: str, column: pd.Series) -> Floats:
+        times = np.asarray(column.to_numpy() / self._frame_factors[place])
+        # In a coarser unit, such as milliseconds, all dates seem to lie within weeks of 1970.
+        kind = self._types[place]
+        furthest = np.fmax.reduce(np.abs(times), initial=0) * seconds_per_unit(kind)
+        if self.usual and _is_date(kind) and 0 < furthest < NEAR_EPOCH_SECONDS:
+            warnings.warn(
+                f"Column {name!r} holds numbers that stand for the first weeks of 1970, as after "
+                "a change of unit. Give times, or ISO text.",
+                FeatureWarning,
+                stacklevel=4,
+            )
+        return times
+
     def _is_own_frame(self, columns: list[pd.Series]) -> bool:
         """Whether they are typed as `frame` gives them, where a number stands for a time."""
-        wanted = ("category" if is_category else "float64" for is_category in self.categorical)
-        return all(column.dtype == dtype for column, dtype in zip(columns, wanted, strict=True))
+        return all(
+            column.dtype == "category" or (column.dtype == "float64" and not is_text(kind))
+            for column, kind in zip(columns, self._types, strict=True)
+        )
 
     def _restore_null_words(self, matrix: Floats, usual: Usual) -> None:
         """pandas reads a category such as None as a null. Undo that where it is clear."""
@@ -202,7 +224,9 @@ class FrameShape:
             if not is_blank.any() or np.isin(codes, lost).any():
                 continue
             if len(lost) == 1 and usual.blank_share[place] == 0:
-                codes[is_blank] = lost[0]
+                # Far more blanks than that are a broken feed, which gets its own warning.
+                if usual.could_be_category(place, lost[0], is_blank.sum(), len(codes)):
+                    codes[is_blank] = lost[0]
                 continue
             words = quoted(self.categories[name][code] for code in lost)
             warnings.warn(

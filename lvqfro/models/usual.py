@@ -28,6 +28,7 @@ class Usual(NamedTuple):
     high: Floats
     median: Floats  # NaN for a category
     rows: int
+    category_shares: dict[int, Floats]  # by a categorical feature's place, and then by code
 
     @classmethod
     def of(cls, matrix: Floats, categorical: Flags) -> "Usual":
@@ -38,10 +39,12 @@ class Usual(NamedTuple):
 
         # Fresh rows bring new categories about as often as a training row's is its own alone.
         unknown_share = np.zeros(len(categorical))
-        for place in np.flatnonzero(categorical):
+        category_shares: dict[int, Floats] = {}
+        for place in np.flatnonzero(categorical).tolist():
             codes = matrix[:, place]
             counts = np.bincount(codes[codes >= 0].astype(np.int64))
             unknown_share[place] = (np.count_nonzero(counts == 1) + 1) / (rows + 1)
+            category_shares[place] = counts / rows
 
         # A column with blanks needs no median, as a model has learned what to do with them.
         median = np.median(matrix[:: rows // MEDIAN_ROWS + 1], axis=0)
@@ -52,7 +55,14 @@ class Usual(NamedTuple):
             high=np.where(is_number, np.fmax.reduce(matrix), np.inf),
             median=np.where(is_number, median, np.nan),
             rows=rows,
+            category_shares=category_shares,
         )
+
+    def could_be_category(self, place: int, code: int, count: int, rows: int) -> bool:
+        """Whether so many of the rows could well have that category."""
+        shares = self.category_shares[place]
+        share = shares[code] if code < len(shares) else 1 / self.rows
+        return not _unusual(np.array([count]), rows, np.array([share]), BLANK_MARGIN)
 
     def filled(self, matrix: Floats) -> Floats:
         """With the median for blanks where training had none, which LightGBM would read as 0."""
@@ -76,7 +86,7 @@ class Usual(NamedTuple):
         for place in _unusual(unknown, rows, self.unknown_share, UNKNOWN_MARGIN):
             warn(place, unknown, "has an unknown category", "which counts as blank")
         for place in _unusual(outside, rows, outside_share, OUTSIDE_MARGIN):
-            warn(place, outside, "is outside its training range", "as if its unit had changed")
+            warn(place, outside, "is outside its training range", "as after a change of unit")
 
 
 def _unusual(counts: Ints, rows: int, usual_share: Floats, margin: Floats | float) -> list[int]:

@@ -22,6 +22,7 @@ from tests.flows.helpers import (
     webhook,
 )
 
+FULL_TEACHER = True  # as in the process that trains on the event
 EXAMPLES = ROOT / "examples"
 
 

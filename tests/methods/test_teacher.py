@@ -185,7 +185,7 @@ def test_a_teacher_gets_no_more_rows_than_its_budget():
             sizes.append((len(y), y.sum(), np.average(y, weights=sample_weight)))
             return super().fit(X, y, sample_weight)
 
-    GuidedLVQFRO(teacher=Counting(), teacher_rows=200, n_jobs=1).fit(X, y)
+    GuidedLVQFRO(teacher=Counting(), teacher_rows=200, random_state=0, n_jobs=1).fit(X, y)
     assert sizes == [pytest.approx((200, 100, np.mean(y == "fraud")), abs=0.01)] * 5
 
 

@@ -108,6 +108,7 @@ def test_one_row_and_flags_without_their_third_word(out, scorers):
         (lambda rows: rows.assign(region=rows.region.str.lower()), "'region' has an unknown"),
         (lambda rows: rows.assign(size=np.nan), "'size' is blank in 900 of 900"),
         (lambda rows: rows.assign(size=None)[:1], "'size' is blank in 1 of 1"),
+        (lambda rows: rows.assign(region=None), "'region' is blank"),  # and not all NA
         (lambda rows: rows.assign(age=None), "'age' is blank"),
         (lambda rows: rows.assign(size=rows["size"] * 100), "'size' is outside"),
     ],
@@ -172,7 +173,7 @@ def test_a_later_version_keeps_the_order_and_units_of_the_features(tmp_path):
     assert teacher.predict_proba(first) == pytest.approx(teacher.predict_proba(table))
 
     # With nothing but floats, a time in another unit looks like a frame of ours.
-    with pytest.warns(FeatureWarning, match="'seen' is outside"):
+    with pytest.warns(FeatureWarning, match="'seen'"):
         lvqfro.to_features(first.assign(seen=first.seen / 1e6), out)
 
     swapped = changed.rename(columns={"b": "c"})
@@ -238,3 +239,22 @@ def test_probabilities_of_a_loaded_model_are_not_mixed_up(tmp_path):
             assert found.mean(axis=0) == pytest.approx(shares, abs=0.03)
     found = lvqfro.correct_probabilities(scores, out, reference=scores, labels=y)
     assert found.mean(axis=0) == pytest.approx(shares, abs=0.01)
+
+
+def test_next_year_new_codes_and_durations_as_text_are_scored(tmp_path):
+    rng = np.random.default_rng(0)
+    table = visits().assign(
+        year=rng.integers(2010, 2020, 600),
+        store_code=rng.integers(1, 30, 600),
+        wait=pd.to_timedelta(rng.integers(0, 9000, 600), "s"),
+        born=pd.to_datetime(rng.integers(-(10**8), 10**9, 600), unit="s").as_unit("us"),
+    )
+    publish(table, tmp_path, method="joint", find_time=False)
+    out = tmp_path / "out"
+    fresh = table.assign(year=2020, wait=table.wait.astype(str)).astype({"store_code": object})
+    fresh.loc[0, "store_code"] = "X9"
+    X, expected = lvqfro.to_features(fresh, out), lvqfro.to_features(table, out)
+    assert X.wait.equals(expected.wait) and X.store_code.isna().tolist() == [True] + [False] * 599
+    # Milliseconds, read as microseconds, lie inside the range of these birthdays.
+    with pytest.warns(FeatureWarning, match="'born' holds numbers"):
+        lvqfro.to_features(expected.assign(born=expected.born / 1000), out)

@@ -220,7 +220,7 @@ def test_released_versions_train(output):
 def test_mistakes_are_named(out):
     for options, message in [
         ({"model": Ridge()}, "give a classifier"),
-        ({"model": LogisticRegression}, "must be a classifier"),
+        ({"model": "xgboost"}, "must be an estimator object"),
         ({"version": LogisticRegression()}, "model="),
         ({"version": 9}, "no version 9"),
     ]:
@@ -238,3 +238,25 @@ def test_merged_trees_give_the_same_sum():
     wide = model.fit(X, y).booster_
     expected = 0.3 * narrow.predict(X[:, :2], raw_score=True) + 2 * wide.predict(X, raw_score=True)
     assert Blend([narrow, wide], [0.3, 2], 1).merged()(X) == pytest.approx(expected + 1)
+
+
+def test_a_class_that_occurs_only_early_is_still_learned(tmp_path):
+    table = TABLE[:1500].assign(hour=np.arange(1500))
+    table.loc[(table.hour < 400) & (table.noise > 1), "y"] = "early"
+    publish(table, tmp_path, method="joint", time_column="hour")
+    with pytest.warns(UserWarning, match="'early' on both sides"):
+        model = lvqfro.train(tmp_path / "out", n_jobs=1)
+    assert roc_auc_score(FRESH.noise > 1, model.predict_proba(FRESH)[:, 0]) > 0.9
+
+
+def test_a_model_that_only_guesses_says_so(tmp_path):
+    publish(TABLE[["noise", "y"]][:200], tmp_path, method="joint")
+    with pytest.warns(UserWarning, match="cannot be told from guessing"):
+        lvqfro.train(tmp_path / "out", n_jobs=1)
+
+
+def test_a_pipeline_gets_a_number_that_the_sources_type_cannot_hold(tmp_path):
+    table = TABLE.assign(amount=(TABLE.amount * 20).astype("int8"))[["amount", "y"]]
+    publish(table, tmp_path, method="joint")
+    model = lvqfro.train(tmp_path / "out", model=make_pipeline(LogisticRegression()))
+    assert (np.diff(fraud(model, {"amount": [5, 5.7, 127, 130]})) > 0).all()

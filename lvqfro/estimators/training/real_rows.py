@@ -1,12 +1,13 @@
 """A version's real training rows, and the folds on which a model of them is tested."""
 
+import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.errors import InputError
+from lvqfro.errors import InputError, quoted
 from lvqfro.models.frames import FrameShape
 from lvqfro.scoring.sample import share_rows
 from lvqfro.settings import Settings
@@ -29,6 +30,7 @@ AMPLE_ROWS = 300_000
 AMPLE_ROWS_PER_RARE_ROW = 100
 FOLDS = 5
 FOLDS_OVER_TIME = 3  # each tests a fifth of the rows too
+LEARNABLE_ROWS = 15  # of a class
 ENOUGH_TESTED_ROWS = 500  # of each class, after which no further fold is run
 
 
@@ -108,15 +110,32 @@ class RealRows:
         return folds
 
     def _all_folds(self) -> list[Fold]:
-        """By any group and time, or else by rows, where those leave no rare row to test on."""
-        rows = np.arange(len(self.labels))
-        by_rows = Splitter(rows, self.labels, self.counts, grouped=False, times=None, gap=0)
-        for splitter in (self.splitter, by_rows):
-            folds = splitter.folds(FOLDS if splitter.times is None else FOLDS_OVER_TIME)
-            tested = np.concatenate([rows[:0], *(fold.test for fold in folds)])
-            if len(np.unique(self.labels[tested])) > 1:
-                return folds
-        raise InputError("The version has too few rare rows to test a model on. Add more rows.")
+        """By any group and time, or else by rows, where those cannot test each class."""
+        folds = self.splitter.folds(FOLDS if self.splitter.times is None else FOLDS_OVER_TIME)
+        if untested := self._untested_classes(folds):
+            warnings.warn(
+                f"No split by group or time has rows of {quoted(untested)} on both sides, so the "
+                "model is tuned on random rows, and may be too sure of itself.",
+                stacklevel=5,
+            )
+        if untested or not self._tests_two_classes(folds):
+            rows = np.arange(len(self.labels))
+            by_rows = Splitter(rows, self.labels, self.counts, grouped=False, times=None, gap=0)
+            folds = by_rows.folds(FOLDS)
+        if not self._tests_two_classes(folds):
+            raise InputError("The version has too few rare rows to test a model on. Add more rows.")
+        return folds
+
+    def _tests_two_classes(self, folds: list[Fold]) -> bool:
+        return len({label for fold in folds for label in np.unique(self.labels[fold.test])}) > 1
+
+    def _untested_classes(self, folds: list[Fold]) -> list[str]:
+        """Those with enough rows to learn from, that no fold both trains and tests on."""
+        target = self.survey.target
+        untested = target.counts >= LEARNABLE_ROWS
+        for fold in folds:
+            untested[np.intersect1d(self.labels[fold.train], self.labels[fold.test])] = False
+        return [target.names[label] for label in np.flatnonzero(untested)]
 
 
 def _sample_sizes(target: Target, features: int) -> Ints:

@@ -1,5 +1,7 @@
 """A trained model's own threshold, and the share of rows that it flags."""
 
+import warnings
+
 import numpy as np
 
 from lvqfro.core.arrays import Floats
@@ -11,6 +13,7 @@ from lvqfro.settings import Settings
 from lvqfro.splits.folds import CLUSTERS
 from lvqfro.table.target import Target
 
+SIGNAL_LEVEL = 0.05  # of significance
 RANKING_METRICS = ("ranking", "auc", "ap")  # these ask for no particular threshold
 
 
@@ -30,6 +33,13 @@ def choose_threshold(
     goal = Goal.of(settings, source_rows)
     scorer = Scorer(tested, scored, target.largest, goal, settings.seed)
     risks = scorer.risks(unseen.predictions)
+    aucs = scorer.score(unseen.predictions, examples.classes)["auc"]
+    if not scorer.exceeds(aucs - 50, SIGNAL_LEVEL):
+        warnings.warn(
+            f"On unseen rows, the model cannot be told from guessing (ROC AUC {aucs[0]:.0f}, where "
+            "guessing gives 50). It needs more rare rows, or more telling columns.",
+            stacklevel=3,
+        )
 
     flagged = manifest.advice.flagged if manifest.advice else {}
     stated = sum(each.share for each in flagged.values())

@@ -135,6 +135,9 @@ def _stored_settings(manifest: Manifest, n_jobs: int) -> Settings:
 
 
 def _refuse_wrong_model(model: Any, manifest: Manifest) -> None:
+    if not hasattr(model, "fit") or isinstance(model, type):
+        example = "LGBMRegressor()" if manifest.rare else "XGBClassifier()"
+        raise InputError(f"The model must be an estimator object, such as {example}.")
     refuse_unless_classifier(model, "model")
     if not isinstance(model, BaseEstimator):  # CatBoost's models have none of its tags
         return
