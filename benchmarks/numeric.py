@@ -23,7 +23,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMRegressor
-from sklearn.model_selection import train_test_split
+from sklearn.model_selection import KFold, cross_val_predict, train_test_split
 from speed import COMMAND, PEAK_OF
 
 from lvqfro import RegressionLVQFRO
@@ -65,6 +65,14 @@ def load(name):
 
 def weights(X, y, fence, seed):
     return X, y, np.where(y > fence, (y <= fence).sum() / (y > fence).sum(), 1)
+
+
+def rescaled(X, y, fence, seed):
+    """No new row. A model of the rescaled values gives the untouched one's rescaled predictions."""
+    folds = KFold(3, shuffle=True, random_state=seed)
+    unseen = cross_val_predict(LGBMRegressor(verbose=-1, n_jobs=1), X, y, cv=folds)
+    line = np.polyfit(unseen, y, 1, w=np.sqrt(weights(X, y, fence, seed)[2]))
+    return X, np.polyval(line, y), None
 
 
 def copies(X, y, fence, seed):
@@ -115,21 +123,24 @@ def measure(remedy, X, y, seed):
 
 
 def errors(names):
-    print("| Table | Rows | Untouched | Weights | Copies | smogn | lvqfro | smogn, s | lvqfro, s |")
+    print("| Table | Rows | Rescaled | Weights | Copies | smogn | lvqfro | smogn, s | lvqfro, s |")
     print("|---" + "|--:" * 8 + "|")
     measure(lvqfro, *load("ISLR/College"), 0)  # which loads the compiled code
     for name in names:
         X, y = load(name)
-        (weighted, _), (copied, _), (ours, seconds) = (
+        (shifted, _), (weighted, _), (copied, _), (ours, seconds) = (
             np.mean([measure(remedy, X, y, seed) for seed in range(SEEDS)], axis=0)
-            for remedy in (weights, copies, lvqfro)
+            for remedy in (rescaled, weights, copies, lvqfro)
         )
         try:
             theirs = "{:.2f} {:.0f}".format(*measure(smogn, X, y, 0)).split()
+        except KeyError:  # SMOGN_PYTHON is not set
+            theirs = ["–", "–"]
         except subprocess.CalledProcessError as error:
             theirs = ["–", f"over {SMOGN_SECONDS}" if error.returncode < 0 else "fails"]
         rows = f"{min(int(0.6 * len(y)), MOST_ROWS):,}"
-        cells = [name, rows, "1", f"{weighted:.2f}", f"{copied:.2f}", theirs[0], f"{ours:.2f}"]
+        ratios = [f"{ratio:.2f}" for ratio in (shifted, weighted, copied)]
+        cells = [name, rows, *ratios, theirs[0], f"{ours:.2f}"]
         print(f"| {' | '.join([*cells, theirs[1], f'{seconds:.1f}'])} |", flush=True)
 
 

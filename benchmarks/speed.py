@@ -146,10 +146,10 @@ def write_source(path, millions, columns=30):
             writer.write_table(pa.table([*X.T.copy(), y], schema=schema))
 
 
-def run_chain(source, method):
+def run_chain(source, *more):
     """The seconds and peak gigabytes of a whole command."""
     output, start = source.with_name("out"), time.perf_counter()
-    options = "--target", "y", "--output", output, "--direct", "--no-evaluate", "--method", method
+    options = "--target", "y", "--output", output, "--direct", *more
     command = [sys.executable, "-c", PEAK_OF, *COMMAND, "run", source, *options]
     peak = subprocess.run(command, check=True, capture_output=True).stdout
     seconds = time.perf_counter() - start
@@ -158,13 +158,12 @@ def run_chain(source, method):
 
 
 def copy_with_pyarrow(source, output, **options):
-    """Read the source, and write and flush as many rows as the balanced table has."""
+    """Read the source, and write and flush it."""
     file = pq.ParquetFile(source)
     with pq.ParquetWriter(output, file.schema_arrow, **options) as writer:
         for group in range(file.num_row_groups):
             table = file.read_row_group(group)
             writer.write_table(table)
-            writer.write_table(table.slice(0, int(0.98 * len(table))))
     with open(output, "rb") as written:
         os.fsync(written.fileno())
     output.unlink()
@@ -175,21 +174,21 @@ def chain():
         small, large = Path(name, "1.parquet"), Path(name, "10.parquet")
         write_source(small, 1)
         write_source(large, 10)
-        run_chain(small, "joint")
+        run_chain(small)
         # pyarrow's default, a dictionary for every column, is far slower and would flatter us.
         copy = partial(copy_with_pyarrow, large, Path(name, "copy.parquet"), use_dictionary=["y"])
         (baseline,) = best_times({"copy": copy}, 1).values()
-        for method in ("guided", "joint"):
-            seconds, peak = run_chain(large, method)
-            work = f"The chain with `{method}`, 10M × 30"
+        for more in (["--no-evaluate"], [], ["--no-evaluate", "--method", "joint"]):
+            seconds, peak = run_chain(large, *more)
+            work = " ".join(["The chain, 10M × 30", *more])
             of_the_time(work, seconds, "pyarrow", baseline, f", {peak:.2f} GB")
 
 
 def narrow():
     with tempfile.TemporaryDirectory() as name:
         write_source(source := Path(name, "100.parquet"), 100, columns=3)
-        seconds, peak = run_chain(source, "guided")
-        row("The chain with `guided`, 100M × 3", f"{seconds:.0f} s, {peak:.2f} GB", "", "")
+        seconds, peak = run_chain(source, "--no-evaluate")
+        row("The chain, 100M × 3", f"{seconds:.0f} s, {peak:.2f} GB", "", "")
 
 
 def commands():

@@ -56,7 +56,7 @@ def by_hand(X, y, X_test):
 def run_and_train(X, y, **settings):
     """The model, the share of rows that the run says it flags, and the seconds of `train`."""
     with tempfile.TemporaryDirectory() as output:
-        result = lvqfro.run(X.assign(y=y), "y", output, allow_worse=True, **settings)
+        result = lvqfro.run(X.assign(y=y), "y", output, **settings)
         start = time.process_time()
         model = lvqfro.train(output)
         return model, result.advice.flagged["1"].share, time.process_time() - start

@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ from lvqfro.expectations.cells import (
     out_of_range,
 )
 from lvqfro.expectations.intervals import Intervals
+from lvqfro.records.manifest import ALL_REAL_ROWS
 from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.storage import Location
 from lvqfro.table.batches import side_by_side
@@ -68,7 +70,8 @@ class Violation:
 
 
 class Inspection:
-    def __init__(self, folder: Location, plan: Plan) -> None:
+    def __init__(self, folder: Location, plan: Plan, all_real_parts: Sequence[Part] = ()) -> None:
+        self.all_real_parts = all_real_parts
         self.folder, self.schema = folder, plan.output_schema
         self.survey, self.target = plan.survey, plan.survey.target
         self.wanted = np.append(plan.wanted, self.target.unlabelled)
@@ -102,6 +105,8 @@ class Inspection:
                 violations.append(
                     Violation(Check.COUNTS, f"{name}: {found:,} rows, not {wanted:,}")
                 )
+        compare = partial(_changes_in_all_real_rows, self.folder, self.schema)
+        violations += chain.from_iterable(mapper(compare, self.all_real_parts))
         expected = {part.name for part in parts}
         for file in (self.folder / "data").files():
             if file.path not in expected:
@@ -245,6 +250,23 @@ class Inspection:
         if suspect.any():  # the columns may also come whole from another real row
             suspect &= ~rows_among(rows, self.survey.sample, relation.columns)
         return np.asarray(suspect)
+
+
+def _changes_in_all_real_rows(folder: Location, schema: pa.Schema, part: Part) -> list[Violation]:
+    assert part.real
+    path = f"{ALL_REAL_ROWS}/{part.name}"
+    written = parquet_table([folder / path])
+    if not written.schema.equals(schema) or written.rows != part.real.rows:
+        return [Violation(Check.REAL_ROWS, f"{path} has other columns or rows than the source")]
+    changed = Counter[str]()
+    for rows, source in side_by_side(written.batches(), part.real.batches(schema.names)):
+        for name in schema.names:
+            changed[name] += int(differing(rows[name], source[name]).sum())
+    return [
+        Violation(Check.REAL_ROWS, f"Column {name!r} of {path}", rows)
+        for name, rows in changed.items()
+        if rows
+    ]
 
 
 def _find(rows: Ints, stated: Ints) -> Ints:

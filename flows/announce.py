@@ -14,7 +14,7 @@ from lvqfro.flows.events import emit_published, emit_stopped
 from lvqfro.flows.names import resource_name, table_name
 from lvqfro.flows.parameters import redact
 from lvqfro.flows.serve.pages import share_pages
-from lvqfro.report.summary import verdict
+from lvqfro.report import summary
 from lvqfro.storage import locate
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
 from lvqfro.versions import Store, Version
@@ -31,11 +31,11 @@ def announce(result: RebalanceResult, request: Request, progress: Progress) -> s
     """Gives the message for the run's final state."""
     version = Version(result.manifest, locate(result.folder, request.secrets))
     if result.status == "published":
-        headline, sections = f"Published version {result.version}", artifacts.SECTIONS
+        headline, sections = summary.headline(result.manifest), artifacts.SECTIONS
     else:
         headline, sections = f"Nothing has changed, so version {result.version} still stands", {}
     get_run_logger().info(f"{headline}: {result.data}")
-    get_run_logger().info(verdict(result.manifest))
+    get_run_logger().info(summary.verdict(result.manifest))
 
     with _optional("its tags", progress):
         _tag(result.status, f"version {result.version}")

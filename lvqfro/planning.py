@@ -12,7 +12,7 @@ from lvqfro.columns.roles import Column, Role, parse_roles
 from lvqfro.columns.targets import read_target
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.engine.model import Options
-from lvqfro.engine.plan import Plan, exact_relations_of, plan_columns, plan_value
+from lvqfro.engine.plan import Plan, exact_relations_of, plan_columns, plan_value, raised_to
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.methods import default_terms
 from lvqfro.records.evidence import Split
@@ -27,6 +27,11 @@ from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, is_number, is_scalar
+
+# What majority_share="auto" keeps of the largest class.
+MAJORITY_PER_RARE_ROW = 5
+LEAST_MAJORITY_ROWS = 20_000
+WORTH_THINNING = 0.8  # a class that would keep more than this share stays whole
 
 # Gives the rows per stratum in the output, from the target and the real rows that are kept.
 Quotas = Callable[[Target, Ints], Ints]
@@ -131,6 +136,8 @@ def make_plan(
         weight=_weight_column(table, survey, settings, mapper),
         value_relations=value_relations,
         n_jobs=settings.n_jobs,
+        ratio=settings.ratio,
+        stores_all_rows=settings.majority_share == "auto" and any(kept < survey.target.counts),
     )
 
 
@@ -157,21 +164,24 @@ def _relations(
 def kept_counts(target: Target, settings: MethodSettings) -> Ints:
     """The real rows per class that the output keeps."""
     counts = target.counts
-    if len(counts) > 1:
-        # Below the next class it would be raised again, with new rows in place of real ones.
-        counts[target.largest] = max(
-            round(counts.max() * settings.majority_share), np.sort(counts)[-2]
-        )
+    if len(counts) < 2:
+        return counts
+    others = np.delete(counts, target.largest)
+    if settings.majority_share == "auto":
+        # A low ratio must leave room for synthetic rows.
+        per_rare_row = max(MAJORITY_PER_RARE_ROW, 2 / settings.ratio)
+        rows = max(per_rare_row * others.mean(), LEAST_MAJORITY_ROWS)
+        rows = rows if rows < WORTH_THINNING * counts.max() else counts.max()
+    else:
+        rows = counts.max() * settings.majority_share
+    # Below the next class it would be raised again, with new rows in place of real ones.
+    counts[target.largest] = max(round(rows), others.max())
     return counts
 
 
 def wanted_counts(target: Target, settings: MethodSettings) -> Ints:
     """The rows per class in the output."""
     return raised_to(kept_counts(target, settings), settings.ratio)
-
-
-def raised_to(counts: Ints, ratio: float) -> Ints:
-    return np.maximum(counts, int(ratio * counts.max(initial=0) + 1e-9))
 
 
 def _weight_column(

@@ -37,7 +37,8 @@ def cross_validate(state: RunState) -> None:
     if evidence.outcome == "worse" and not settings.allow_worse:
         raise CheckFailed(
             f"Nothing was published. {evidence.verdict} To publish it all the same, "
-            "run with --allow-worse (the setting allow_worse)."
+            "leave the setting allow_worse on."
         )
     if chosen := chosen_candidate(evidence):
         state.method, state.options = chosen.method, chosen.adjust(state.options)
+        state.plan = chosen.plan_from(state.plan)

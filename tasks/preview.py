@@ -1,5 +1,6 @@
 """What a run would make of a source, without making anything."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from lvqfro.errors import InfiniteValue, find_column
+from lvqfro.methods import first_choice
 from lvqfro.monitoring.leaks import column_aucs, with_findings
 from lvqfro.planning import count_target, make_plan, normalize_columns, survey_source
 from lvqfro.records.evidence import Split
@@ -28,6 +30,9 @@ class Preview(BaseModel):
     rows: int
     reading: dict[str, Any]
     classes: dict[str, int]
+    kept_rows: dict[str, int]  # by class: the real rows of the balanced table
+    new_rows: dict[str, int]
+    inherited_columns: list[str]  # of role drawn, yet copied from a real row for a relation
     rare: RareValues | None  # for a numeric target
     columns: list[ColumnProfile]
     relations: list[str]
@@ -59,10 +64,16 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
             plan = make_plan(found.table, found.survey, columns, found.record, settings, threads)
         except InfiniteValue as error:
             raise source.with_row(error) from None
+    # Guided rows take what is no feature from a donor, and with it all that is related to that.
+    is_guided = bool(target) and first_choice(settings.method, plan.survey) == "guided"
+    inherited = replace(plan, has_donors=is_guided).repair.inherited
     return Preview(
         rows=source.table.rows,
         reading=source.reading,
         classes=dict(zip(counted.names, counted.counts.tolist(), strict=True)),
+        kept_rows=dict(zip(counted.names, plan.kept.tolist(), strict=True)),
+        new_rows=dict(zip(counted.names, plan.missing.tolist(), strict=True)),
+        inherited_columns=[name for name in plan.drawn if name in inherited],
         rare=rare_values(counted),
         columns=profile_source(plan, settings.n_jobs),
         relations=[str(relation) for relation in plan.all_relations],

@@ -6,8 +6,14 @@ from importlib import metadata
 
 from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError
-from lvqfro.models.frames import feature_kinds
-from lvqfro.records.manifest import CLASSES_FORMAT, NUMERIC_FORMAT, ClassCount, SourceRecord
+from lvqfro.models.frames import feature_kinds, numeric_codes
+from lvqfro.records.manifest import (
+    CLASSES_FORMAT,
+    NUMERIC_FORMAT,
+    THINNED_FORMAT,
+    ClassCount,
+    SourceRecord,
+)
 from lvqfro.report.page import render_report
 from lvqfro.storage import LocalLocation, flush
 from lvqfro.table.numeric import rare_values
@@ -63,7 +69,7 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
 def describe_version(state: RunState) -> Manifest:
     model, rare = state.model, rare_values(state.survey.target)
     manifest = Manifest(
-        format_version=NUMERIC_FORMAT if rare else CLASSES_FORMAT,
+        format_version=_oldest_format(state),
         created=datetime.now(UTC),
         folder="",
         prefect_run_id=state.request.prefect_run_id,
@@ -79,6 +85,7 @@ def describe_version(state: RunState) -> Manifest:
         source=_source_record(state),
         classes=_class_counts(state),
         features=feature_kinds(state.plan.survey.sample, state.plan.features),
+        numeric_codes=numeric_codes(state.plan.survey.sample, state.plan.features),
         relations=[str(relation) for relation in model.plan.all_relations],
         shortcuts=shortcuts(model),
         notes=[note for notes in state.notes.values() for note in notes],
@@ -91,6 +98,12 @@ def describe_version(state: RunState) -> Manifest:
         files=describe_files(state.run.folder, state.map),
     )
     return with_layout_of(state.previous.manifest if state.previous else None, manifest)
+
+
+def _oldest_format(state: RunState) -> int:
+    if state.plan.stores_all_rows or (state.evidence and state.evidence.outcome == "uncertain"):
+        return THINNED_FORMAT
+    return NUMERIC_FORMAT if state.plan.value else CLASSES_FORMAT
 
 
 def _source_record(state: RunState) -> SourceRecord:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -100,6 +100,7 @@ class RunState:
     model: Model
     # synthesize and denormalize
     parts: list[Part]
+    all_real_parts: Sequence[Part] = ()  # those of real/, if the version has it
     examples: dict[int, pa.Table]  # some new rows of each raised class
     new_rows: NewRowsRecord | None = None
     # validate
@@ -133,7 +134,7 @@ class RebalanceResult(BaseModel):
     data: str  # the folder of Parquet files to train on
     report: str
     history: str  # the page that lists the output's versions
-    outcome: str  # of the evidence: helps, no gain, worse or not measured
+    outcome: str  # of the evidence: helps, no gain, worse, uncertain or not measured
     verdict: str
     advice: Advice | None  # what to train on
     manifest: Manifest

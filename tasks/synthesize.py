@@ -10,22 +10,30 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.engine.lineage import lineage_weights
-from lvqfro.engine.notes import run_notes
+from lvqfro.engine.notes import run_notes, value_notes
 from lvqfro.engine.novelty import Example, count_copies, measure_new_rows
-from lvqfro.engine.parts import plan_parts, write_new_part, write_real_part
+from lvqfro.engine.parts import plan_parts, write_all_real_part, write_new_part, write_real_part
+from lvqfro.splits.identity import row_key
 from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
 
 
 def synthesize_and_denormalize(state: RunState) -> None:
     model, plan, folder = state.model, state.model.plan, state.run.folder
-    real = thin(state.table, plan.survey.target, plan.kept, state.settings.seed)
+    target = plan.survey.target
+    key = row_key(state.survey, state.roles, state.settings)
+    real = thin(state.table, target, plan.kept[target.largest], key, state.settings.seed, state.map)
     state.parts = plan_parts(real.blocks, model.blocks)
     state.progress.message("copying real rows")
     copy = partial(
         write_real_part, folder, plan.output_schema, plan.survey.target, lineage_weights(plan)
     )
     list(state.map(copy, [part for part in state.parts if part.real]))
+
+    if state.plan.stores_all_rows:
+        state.all_real_parts = plan_parts(state.table.blocks, [])
+        store = partial(write_all_real_part, folder, plan.output_schema)
+        list(state.map(store, state.all_real_parts))
 
     state.progress.message("writing new rows")
     examples = defaultdict(list)
@@ -46,4 +54,4 @@ def synthesize_and_denormalize(state: RunState) -> None:
     copies = count_copies(plan, joined)
     state.examples = {label: example.rows for label, example in joined.items()}
     state.new_rows = measure_new_rows(model, joined, copies)
-    state.notes["synthesize"] = run_notes(model, copies)
+    state.notes["synthesize"] = run_notes(model, copies) + value_notes(state.new_rows)

@@ -15,7 +15,7 @@ from lvqfro.tasks.state import RunState
 
 def validate(state: RunState) -> None:
     folder = state.run.folder
-    inspection = Inspection(folder, state.model.plan)
+    inspection = Inspection(folder, state.model.plan, state.all_real_parts)
     set_aside = None
     if state.sides is not None:
         tables = state.plan.output_schema, state.source.table, state.table

@@ -27,8 +27,11 @@ def test_a_share_of_the_majority_gives_a_smaller_table_whose_weights_restore_it(
     assert rows.y.value_counts().tolist() == [100, 100]
     assert lineage.weight.groupby(rows.y).sum().tolist() == pytest.approx([500, 30])
     sampler = JointLVQFRO(majority_share=0.2, random_state=0)
-    pd.testing.assert_frame_equal(sampler.fit_resample(X, y)[0], rows.drop(columns="y"))
-    assert rows.x[~lineage.synthetic].tolist() == X.x[sampler.kept_rows_].tolist()
+    sampled = sampler.fit_resample(X, y)[0]
+    assert sampled.x[:130].tolist() == X.x[sampler.kept_rows_].tolist()
+    # A share that the user sets drops the other rows.
+    assert len(lvqfro.read(tmp_path / "out", rows="real")) == 130
+    assert rows.x[~lineage.synthetic].isin(X.x).all()
 
 
 @pytest.mark.parametrize("kind", [np.asarray, pa.table, sparse.csr_array])

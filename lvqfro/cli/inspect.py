@@ -39,6 +39,11 @@ def inspect(
         return
     split, reading = found.split, ", ".join(f"{k} {v!r}" for k, v in found.reading.items())
     classes = ", ".join(f"{name} {rows:,}" for name, rows in found.classes.items())
+    planned = [
+        f"{name} {kept:,} real"
+        + (f" + {found.new_rows[name]:,} new" if found.new_rows[name] else "")
+        for name, kept in found.kept_rows.items()
+    ]
     parts = {
         "holdout": split.holdout_rows,
         "validation": split.validation_rows,
@@ -50,12 +55,18 @@ def inspect(
         f"{found.rows:,} rows." + (reading and f" Read as: {reading}"),
         found.rare.description if found.rare else "",
         classes and f"Classes: {classes}",
+        classes and f"The balanced table: {', '.join(planned)}",
         split.description and f"Split: {split.description}",
         set_aside and f"Set aside: {set_aside}",
         *found.notes,
     ]
     say_lines([*filter(None, lines), ""])
-    rows = [(c.name, c.type, f"{c.empty_share:.0%}", c.role, c.reason) for c in found.columns]
+    rows = []
+    for column in found.columns:
+        role, reason = column.role, column.reason
+        if column.name in found.inherited_columns:
+            role, reason = "copied", "from a real row, to keep a relation"
+        rows.append((column.name, column.type, f"{column.empty_share:.0%}", role, reason))
     say_table(("column", "type", "null", "role", "why"), rows)
     if found.relations:
         say_lines(["", "Relations that new rows will keep:", *(f"  {r}" for r in found.relations)])

@@ -10,7 +10,7 @@ from lvqfro.cli.terminal import AsJson, say, say_json, say_lines
 from lvqfro.errors import InputError
 from lvqfro.flows.launch import run_flow, with_secrets
 from lvqfro.report.code import code_lines
-from lvqfro.report.summary import summary_lines
+from lvqfro.report.summary import headline, summary_lines
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
 from lvqfro.tasks.direct import refuse_secret_block, run_directly
@@ -62,7 +62,7 @@ def run(
     if result.status == "unchanged":
         _say_unchanged(result.version)
     else:
-        say_lines([f"Published version {result.version}.", *summary_lines(result.manifest)])
+        say_lines([f"{headline(result.manifest)}.", *summary_lines(result.manifest)])
     say_lines([f"Table:  {result.data}", f"Report: {result.report}"])
     code = code_lines(result.manifest, result.output)
     say_lines(["To train and predict, in Python:", *(f"  {line}" for line in code)])

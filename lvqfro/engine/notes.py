@@ -4,9 +4,11 @@ from lvqfro.engine.model import Model
 from lvqfro.engine.novelty import Copies, real_near_copy_share
 from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
+from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.relations.kinds import Formula
 
 THIN_ROWS = 5
+BUNCHED_SHARE = 0.05  # of the real rare values' spread
 MANY_COPIES = 0.25
 MANY_NEAR_COPIES = 0.6  # more than among real rows
 
@@ -19,7 +21,7 @@ def run_notes(model: Model, copies: Copies) -> list[str]:
         for learned in model.classes
         if (count := target.counts[learned.label]) <= THIN_ROWS
     ]
-    if not model.classes:
+    if not model.classes and not model.plan.stores_all_rows:
         notes.append("Every class already has the rows asked for, so none were added.")
     if target.unlabelled:
         notes.append(
@@ -36,6 +38,15 @@ def run_notes(model: Model, copies: Copies) -> list[str]:
             f"{_why_copies(model.plan)}"
         )
     return notes
+
+
+def value_notes(new_rows: NewRowsRecord) -> list[str]:
+    return [
+        f"The new {name} values are all but equal, since the columns do not say how {name} a rare "
+        "value is. They teach a model where such values occur, and nothing about their size."
+        for name, ranges in new_rows.value_ranges.items()
+        if ranges.spread_share < BUNCHED_SHARE
+    ]
 
 
 def _why_copies(plan: Plan) -> str:

@@ -16,7 +16,7 @@ from lvqfro.core.distances import nearest_of_all
 from lvqfro.engine.generate import generate, generate_from
 from lvqfro.engine.model import Model
 from lvqfro.engine.plan import Plan
-from lvqfro.records.new_rows import Closeness, NewRowsRecord
+from lvqfro.records.new_rows import Closeness, NewRowsRecord, ValueRanges
 from lvqfro.table.hashing import hash_rows, rows_among
 from lvqfro.table.values import Values, as_numbers, take_rows
 
@@ -80,7 +80,25 @@ def measure_new_rows(model: Model, examples: Examples, copies: Copies) -> NewRow
         beside_any_row=beside_any,
         mean_shifts=_mean_shifts(plan, examples),
         inherited_columns=[name for name in plan.drawn if name in plan.repair.inherited],
+        value_ranges=_value_ranges(plan, examples),
     )
+
+
+def _value_ranges(plan: Plan, examples: Examples) -> dict[str, ValueRanges]:
+    if not plan.value:
+        return {}
+    survey, name = plan.survey, plan.value.name
+    found = {}
+    for label, example in examples.items():
+        new = as_numbers(example.rows[name])
+        real = as_numbers(survey.sample[name])[survey.labels == label]
+        new_span, real_span = (np.ptp(np.quantile(own, [0.05, 0.95])) for own in (new, real))
+        found[survey.target.names[label]] = ValueRanges(
+            new=(new.min(), new.max()),
+            real=(real.min(), real.max()),
+            spread_share=new_span / real_span if real_span else 1.0,
+        )
+    return found
 
 
 def count_copies(plan: Plan, examples: Examples) -> Copies:

@@ -11,6 +11,7 @@ from lvqfro.engine.generate import generate, origins
 from lvqfro.engine.lineage import LINEAGE_SCHEMA, lineage_weights, new_lineage, real_lineage
 from lvqfro.engine.model import Model, NewBlock
 from lvqfro.engine.novelty import Example
+from lvqfro.records.manifest import ALL_REAL_ROWS
 from lvqfro.storage import Location
 from lvqfro.table.blocks import Block
 from lvqfro.table.parquet import write_parquet
@@ -51,6 +52,12 @@ def write_real_part(
     write_parquet(folder / "data" / part.name, schema, batches())
     tables = (real_lineage(weights[codes]) for codes in lineage)
     write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, tables)
+
+
+def write_all_real_part(folder: Location, schema: pa.Schema, part: Part) -> None:
+    """A block of the training rows, for a version whose balanced table has only some."""
+    assert part.real
+    write_parquet(folder / ALL_REAL_ROWS / part.name, schema, part.real.batches(schema.names))
 
 
 def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, Example]]:

@@ -45,6 +45,16 @@ class Plan:
     has_donors: bool = False  # whether what is no feature may come from another row than the parent
     n_jobs: int = 1  # for what is worked out on first use
     part_of: "tuple[Plan, Ints] | None" = None  # a plan with a larger sample, and which of its rows
+    ratio: float = 1.0  # of each class to the largest, in the output
+    # Whether we thinned a large table unasked, so that its version stores all real rows as well.
+    stores_all_rows: bool = False
+
+    def keeping(self, rows: int) -> "Plan":
+        """With so many rows of the largest class, and as many new rows as balance them."""
+        target = self.survey.target
+        kept = target.counts
+        kept[target.largest] = min(rows, kept[target.largest])
+        return replace(self, kept=kept, missing=raised_to(kept, self.ratio) - kept)
 
     def as_published(self) -> "Plan":
         """With only the exact relations: the paper's methods fill their intervals as they are."""
@@ -92,6 +102,11 @@ class Plan:
     def wanted(self) -> Ints:
         """Rows per class in the output."""
         return self.kept + self.missing
+
+    @property
+    def held(self) -> Ints:
+        """The real rows per class that a version holds, in the output or beside it."""
+        return self.survey.target.counts if self.stores_all_rows else self.kept
 
     @property
     def raised(self) -> list[int]:
@@ -178,6 +193,10 @@ class Plan:
     @property
     def output_schema(self) -> pa.Schema:
         return without_dropped(self.survey.sample.schema, self.columns)
+
+
+def raised_to(counts: Ints, ratio: float) -> Ints:
+    return np.maximum(counts, int(ratio * counts.max(initial=0) + 1e-9))
 
 
 def plan_columns(survey: Survey, roles: Sequence[Column], threads: Mapper) -> list[Column]:

@@ -136,6 +136,7 @@ def evaluate(
     if refused := sorted(_NOT_HERE.intersection(settings)):
         raise InputError(f"evaluate does not take {', '.join(refused)}. Use lvqfro.run for that.")
     labels = labels_to_arrow(y)
+    settings.setdefault("majority_share", 1.0)  # as in the samplers
     settings["roles"] = roles_by_name(X, settings.get("roles"))
     container = wrap(X, labels, settings["roles"], thread_map(1))
     if container.rows != len(labels):

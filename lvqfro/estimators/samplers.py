@@ -192,7 +192,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         fit = find_method(self._method)
         model = fit(plan, method_options(settings), AllRows(table, threads))
         added, codes, kept = GeneratedRows(model), strata.codes(labels), None
-        if settings.majority_share < 1:
+        if settings.majority_share != 1:
             kept = pick_per_class(codes, np.append(plan.kept, strata.unlabelled), settings.seed)
         self._describe(model, container, codes if kept is None else codes[kept])
         self._kept, self._weighted = kept, bool(plan.weight)

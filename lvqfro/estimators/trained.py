@@ -50,6 +50,7 @@ class OwnModel:
     adapted: Any  # an `Adapted` or an `AdaptedRegressor`
     shape: FrameShape
     columns: Ints | None = None  # for each class, its label in what the model was given
+    line: tuple[float, float] = (1.0, 0.0)  # the slope and intercept that rescale a value
 
     def frame(self, matrix: Floats) -> Any:
         if self.adapted.encode:
@@ -60,7 +61,7 @@ class OwnModel:
     def __call__(self, matrix: Floats) -> Floats:
         """Each row's value, or as (rows, classes) its logits, before any calibration."""
         if self.columns is None:
-            return np.asarray(self.adapted.predict(self.frame(matrix)))
+            return np.polyval(self.line, self.adapted.predict(self.frame(matrix)))
         probabilities = np.zeros((len(matrix), len(self.columns)))
         probabilities[:, self.adapted.classes_] = self.adapted.predict_proba(self.frame(matrix))
         probabilities = probabilities[:, self.columns]

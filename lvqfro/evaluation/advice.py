@@ -9,6 +9,7 @@ from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
     OTHER_MODELS,
+    RESCALED,
     SAMPLE_WEIGHTS,
     TEACHER,
     THRESHOLD,
@@ -75,9 +76,12 @@ def advised_weights(plan: Plan) -> tuple[dict[str, float], str]:
 def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
     """Only rows that the version holds can be advised, and it may not hold the untouched table."""
     held = [KEPT if KEPT in judge.draws else judge.plain, WEIGHTS, SAMPLE_WEIGHTS]
+    if KEPT not in judge.draws:
+        held.append(RESCALED)
     real = judge.best([name for name in held if name in judge.draws])
     # Where the rows are too few to tell, the better figure is still the better bet.
-    if outcome == "helps" or (outcome == "not measured" and judge.best([real, chosen]) == chosen):
+    is_open = outcome in ("uncertain", "not measured")
+    if outcome == "helps" or (is_open and judge.best([real, chosen]) == chosen):
         return chosen
     is_second_best = real != judge.baseline and judge.learns(chosen) and judge.leads(chosen, real)
     return chosen if is_second_best else real

@@ -12,7 +12,7 @@ from lvqfro.evaluation.trials import (
     Predictions,
     Treatment,
 )
-from lvqfro.evaluation.validation import Holdout, Validation
+from lvqfro.evaluation.validation import Holdout, Validation, tuning_parts
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
@@ -46,9 +46,7 @@ class CrossValidation(Validation):
         """`flagged_before` is the share of rows that the last version's advice flagged."""
         super().__init__(experiment, folds, threads)
         self.scorer, self.flagged_before = scorer, flagged_before
-        self.fold_of_row = np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
-        if len(folds) == 1:  # its two halves then tune each other's threshold
-            self.fold_of_row[:] = scorer.clusters % 2
+        self.fold_of_row = tuning_parts(folds, scorer.clusters)
         tested = np.concatenate([fold.test for fold in folds])
         self.table_rows = experiment.survey.weights[tested]  # how many each tested row stands for
         times = experiment.splitter.times
@@ -61,7 +59,12 @@ class CrossValidation(Validation):
     def judge(self) -> Judge:
         classifier = self.experiment.model
         return Judge(
-            self.scorer, self.draws, self.by_period, classifier.title, classifier.is_shortened
+            self.scorer,
+            self.draws,
+            self.by_period,
+            classifier.title,
+            classifier.is_shortened,
+            size_share=self.size_share,
         )
 
     def remedies(self) -> list[str]:

@@ -15,8 +15,8 @@ from lvqfro.evaluation.cross_validation import CrossValidation
 from lvqfro.evaluation.regression import RegressionValidation
 from lvqfro.evaluation.trials import (
     Candidate,
+    Candidates,
     Experiment,
-    Treatment,
     list_candidates,
     user_weights,
 )
@@ -24,13 +24,13 @@ from lvqfro.evaluation.validation import Validation
 from lvqfro.models.frames import class_codes
 from lvqfro.models.lookup import find_model, find_regressor
 from lvqfro.planning import method_options
-from lvqfro.records.evidence import Evidence
+from lvqfro.records.evidence import UNTOUCHED, Evidence
 from lvqfro.scoring.errors import ErrorScorer
 from lvqfro.scoring.metrics import CustomMetric, Goal, Scorer, Tested
 from lvqfro.scoring.models import Classifier, Predictor, Regressor
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Splitter
+from lvqfro.splits.folds import Fold, Splitter
 from lvqfro.table.blocks import BlockTable, narrow
 from lvqfro.table.mappers import Mapper, Watcher, thread_map, watched
 from lvqfro.table.numeric import NumericTarget
@@ -38,12 +38,15 @@ from lvqfro.table.survey import affordable_rows
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers
 
-TRAINING_CELLS = 1_000_000  # what one model is trained on
+TRAINING_CELLS = 4_000_000  # what one model is trained on
 LEAST_COLUMNS = 20  # narrower tables count as this wide, since rows cost time too
-TESTED_PER_TRAINED = 3  # testing is cheap, so the sample is this many times as large
+TESTED_PER_TRAINED = 2  # testing is cheap, so the sample is this many times as large
 FOLDS = 5
-FEWER_FOLDS = 3  # for a large sample, or many classes
-LARGE_SHARE = 0.2  # of the rows that a model may be trained on, from which a sample is large
+FEWER_FOLDS = 3  # for a medium sample, or many classes
+# Shares of the rows that a model may be trained on, from which a sample is medium, and large.
+MEDIUM_SHARE = 0.05
+LARGE_SHARE = 0.25
+ENOUGH_RARE_ROWS = 1_500  # once a large sample's folds test so many, no further one is run
 MANY_CLASSES = 5
 # Each raised class has a teacher in each fold.
 FOLD_EFFORT = 0.6
@@ -88,9 +91,7 @@ def weigh_evidence(
         table, target, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
     )
     splitter = Splitter.of(survey, names, plan.group, plan.time, settings.seed, settings.gap)
-    large = len(survey.rows) > LARGE_SHARE * rows or model.classes > MANY_CLASSES
-    folds = splitter.folds(FEWER_FOLDS if large else FOLDS)
-    folds = folds[-1:] if large and len(plan.raised) > MOST_TEACHERS else folds
+    folds = _choose_folds(splitter, len(survey.rows) / rows, plan)
 
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
     thin, largest = _thin_classes(splitter, tested, model.classes), target.largest
@@ -102,40 +103,42 @@ def weigh_evidence(
     if largest in thin or not plan.missing[scored].any():
         return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {few}.")
 
-    weights = survey.weights * user_weights(plan, survey)
-    pooled = Tested(
-        survey.rows[tested], survey.labels[tested], weights[tested], splitter.clusters(tested)
-    )
     effort = LEAST_EFFORT if model.classes > MANY_CLASSES else FOLD_EFFORT
     options = replace(method_options(settings), n_jobs=1, effort=effort)
     experiment = Experiment(survey, plan, features, options, model, rows, splitter)
+    threads = watched(thread_map(settings.n_jobs), progress)
+    goal = _goal(target, settings, custom)
+    flagged = _flagged_before(previous, goal.metric)
     with _quietly():
-        threads = watched(thread_map(settings.n_jobs), progress)
-        validation: Validation
-        if isinstance(target, NumericTarget):
-            values = as_numbers(survey.sample[target.column])[tested]
-            errors = ErrorScorer(pooled, values, scored, target, settings.seed)
-            validation = RegressionValidation(experiment, folds, errors, threads)
-        else:
-            goal = _goal(target, settings, custom)
-            scorer = Scorer(pooled, scored, largest, goal, settings.seed)
-            flagged = _flagged_before(previous, goal.metric)
-            validation = CrossValidation(experiment, folds, scorer, threads, flagged)
-        compared = model.name, validation.judge.metric
-        chosen, picked_from = _choose(
-            validation, *list_candidates(plan, settings, previous, compared)
+        validation = _validation(experiment, folds, scored, goal, flagged, threads)
+        candidates = list_candidates(
+            plan, settings, previous, (model.name, validation.judge.metric)
         )
+        chosen, picked_from = _choose(validation, candidates)
         on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
+        judge = validation.judge
+        outcome, finding = judge.verdict(chosen.name, picked_from)
+        gain = judge.full_size_gain(chosen.name, judge.baseline)
 
-    judge = validation.judge
-    outcome, finding = judge.verdict(chosen.name, picked_from)
+        # Nobody said that the rows to come are of new groups, so the others must not lose either.
+        if plan.group and not settings.group_column and outcome != "worse":
+            splitter = Splitter.of(survey, names, None, plan.time, settings.seed, settings.gap)
+            mixed = _choose_folds(splitter, len(survey.rows) / rows, plan)
+            experiment = replace(experiment, splitter=splitter)
+            known = _validation(experiment, mixed, scored, goal, flagged, threads)
+            known.run([chosen, UNTOUCHED])
+            if loss := known.judge.loss_in_known_groups(chosen.name, plan.group):
+                outcome, gain = loss.outcome, loss.gain
+                finding = f"{loss.finding} For new ones: {finding}"
+
     limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
     found = Evidence(
         outcome=outcome,
         verdict=finding,
         chosen=chosen.name,
         baseline=judge.baseline,
-        gain=judge.gain(chosen.name, judge.baseline),
+        gain=gain,
+        size_share=validation.size_share,
         model=model.name,
         metric=judge.metric,
         split="; ".join([_describe(plan, len(folds)), *validation.shortcuts(), *limits]),
@@ -143,6 +146,48 @@ def weigh_evidence(
         holdout=on_holdout,
     )
     return validation.conclude(found)
+
+
+def _choose_folds(splitter: Splitter, size: float, plan: Plan) -> list[Fold]:
+    """`size` is the sample's rows over those that a model may be trained on."""
+    target = plan.survey.target
+    if size <= MEDIUM_SHARE and target.strata <= MANY_CLASSES:
+        return splitter.folds(FOLDS)
+    if len(plan.raised) > MOST_TEACHERS:
+        return splitter.folds(FEWER_FOLDS)[-1:]
+    if size <= LARGE_SHARE:
+        return splitter.folds(FEWER_FOLDS)
+    # A gain shrinks as rows grow, so each fold tests only a fifth. Over time, the latest ones do.
+    over_time = splitter.times is not None
+    folds = splitter.folds(FEWER_FOLDS if over_time else FOLDS)[-FEWER_FOLDS:]
+    for count in range(2 if over_time else 1, len(folds)):
+        tested = np.concatenate([fold.test for fold in folds[-count:]])
+        rows = np.bincount(splitter.labels[tested], minlength=target.strata)
+        if rows.min() >= ENOUGH_RARE_ROWS:
+            return folds[-count:]
+    return folds
+
+
+def _validation(
+    experiment: Experiment,
+    folds: list[Fold],
+    scored: Ints,
+    goal: Goal,
+    flagged_before: float | None,
+    threads: Mapper,
+) -> Validation:
+    survey, seed = experiment.survey, experiment.options.seed
+    target = experiment.plan.survey.target
+    tested = np.concatenate([fold.test for fold in folds])
+    weights = survey.weights * user_weights(experiment.plan, survey)
+    clusters = experiment.splitter.clusters(tested)
+    pooled = Tested(survey.rows[tested], survey.labels[tested], weights[tested], clusters)
+    if isinstance(target, NumericTarget):
+        values = as_numbers(survey.sample[target.column])[tested]
+        errors = ErrorScorer(pooled, values, scored, target, seed)
+        return RegressionValidation(experiment, folds, errors, threads)
+    scorer = Scorer(pooled, scored, target.largest, goal, seed)
+    return CrossValidation(experiment, folds, scorer, threads, flagged_before)
 
 
 def _named_model(target: Target, settings: Settings) -> Predictor:
@@ -158,25 +203,26 @@ def _goal(target: Target, settings: Settings, custom: tuple[str, CustomMetric] |
     return replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
 
 
-def _choose(
-    validation: Validation, first: list[Candidate], fallbacks: list[Candidate]
-) -> tuple[Candidate, int]:
+def _choose(validation: Validation, candidates: Candidates) -> tuple[Candidate, int]:
     """The candidate to publish, and how many it was picked from. The incumbent comes first."""
-    opening: list[Treatment] = [*first, *validation.remedies()]
     tried = list[Candidate]()
-    for treatments in (opening, fallbacks):
-        validation.run(treatments)
-        judge = validation.judge
-        tried += [each for each in treatments if isinstance(each, Candidate)]
+
+    def best_with(more: list[Candidate], remedies: list[str]) -> tuple[Candidate, int]:
+        validation.run([*more, *remedies])
+        tried.extend(more)
         names = [candidate.name for candidate in tried]
-        place = names.index(judge.choose(names, names[0]))
-        picked_from = len(tried) if place else 1
-        if judge.helps(names[place], picked_from):
-            break
-        # Guided's only fallback acts like class weights, so it cannot win where those lose.
-        if tried[place].method == "guided" and judge.outdoes_weights(names[place]):
-            break
-    return tried[place], picked_from
+        place = names.index(validation.judge.choose(names, names[0]))
+        return tried[place], len(tried) if place else 1
+
+    chosen, picked_from = best_with(candidates.first, validation.remedies())
+    if validation.judge.helps(chosen.name, picked_from):
+        return chosen, picked_from
+    # Guided's only fallback acts like class weights, so it cannot win where those lose.
+    if chosen.method != "guided" or not validation.judge.outdoes_weights(chosen.name):
+        chosen, picked_from = best_with(candidates.other_methods, [])
+    if validation.judge.leads(validation.judge.plain, chosen.name):
+        chosen, picked_from = best_with(candidates.other_sizes, [])
+    return chosen, picked_from
 
 
 def _flagged_before(previous: Evidence | None, metric: str) -> float | None:

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lvqfro.core.arrays import Flags, Floats
 from lvqfro.evaluation.advice import advised_trial, advised_weights
 from lvqfro.evaluation.trials import Experiment, Predictions, Treatment
-from lvqfro.evaluation.validation import Holdout, Validation
+from lvqfro.evaluation.validation import Holdout, Validation, tuning_parts
 from lvqfro.evaluation.verdict import Judge, phrase
 from lvqfro.records.evidence import (
     KEPT,
+    RESCALED,
     SAMPLE_WEIGHTS,
     TEACHER,
     UNTOUCHED,
@@ -17,7 +19,8 @@ from lvqfro.records.evidence import (
     Evidence,
     Trial,
 )
-from lvqfro.scoring.errors import ErrorScorer
+from lvqfro.records.rare import HIGH, LOW
+from lvqfro.scoring.errors import ErrorScorer, fit_line
 from lvqfro.scoring.metrics import Draws
 from lvqfro.splits.folds import Fold
 from lvqfro.table.mappers import Mapper
@@ -32,24 +35,47 @@ class RegressionValidation(Validation):
     ) -> None:
         super().__init__(experiment, folds, threads)
         self.scorer = scorer
+        self.fold_of_row = tuning_parts(folds, scorer.clusters)
 
     @property
     def judge(self) -> Judge:
-        return Judge(self.scorer, self.draws, model=self.experiment.model.title, plain=UNTOUCHED)
+        title = self.experiment.model.title
+        return Judge(
+            self.scorer, self.draws, model=title, plain=UNTOUCHED, size_share=self.size_share
+        )
 
     def remedies(self) -> list[str]:
         return [UNTOUCHED, *self.experiment.weighings(SAMPLE_WEIGHTS)]
 
     def run(self, treatments: Sequence[Treatment]) -> None:
         self.predictions |= self._predict(self.folds, treatments)
+        if UNTOUCHED in treatments:
+            self.predictions[RESCALED] = Predictions(self._rescaled()[:, np.newaxis])
         self.draws = _compare(self.scorer, self.predictions)
+
+    def _rescaled(self) -> Floats:
+        """Each fold goes by the line that suits the other folds, so none fits its own."""
+        rescaled = self.predictions[UNTOUCHED].values[:, 0].copy()
+        for fold in np.unique(self.fold_of_row):
+            own = self.fold_of_row == fold
+            rescaled[own] = np.polyval(self._line(own if own.all() else ~own), rescaled[own])
+        return rescaled
+
+    def _line(self, among: Flags | slice = slice(None)) -> tuple[float, float]:
+        scorer = self.scorer
+        predicted = self.predictions[UNTOUCHED].values[among, 0]
+        return fit_line(
+            predicted, scorer.values[among], scorer.labels[among], scorer.weights[among]
+        )
 
     def conclude(self, evidence: Evidence) -> Evidence:
         advice, scorer = self._advise(evidence), self.scorer
         details = {
             "verdict": f"{evidence.verdict} {self._costs(evidence.chosen)} {advice.text}",
             "advice": advice,
-            "trials": [self._trial(name) for name in (*self.remedies(), *self.candidates)],
+            "trials": [
+                self._trial(name) for name in (*self.remedies(), RESCALED, *self.candidates)
+            ],
             "mean_value": scorer.mean(scorer.values),
             "bands": [scorer.mean(scorer.values, rows) for rows in scorer.bands()],
         }
@@ -59,7 +85,8 @@ class RegressionValidation(Validation):
         target = self.scorer.target
         values = as_numbers(holdout.survey.sample[target.column])
         scorer = ErrorScorer(holdout.tested, values, holdout.scored, target, 0, resamples=0)
-        return _compare(scorer, holdout.predictions)
+        rescaled = np.polyval(self._line(), holdout.predictions[UNTOUCHED].values)
+        return _compare(scorer, holdout.predictions | {RESCALED: Predictions(rescaled)})
 
     def _trial(self, name: str) -> Trial:
         scorer, predicted = self.scorer, self.predictions[name].values[:, 0]
@@ -76,8 +103,11 @@ class RegressionValidation(Validation):
             f"Where the untouched table has 100, its error is {draws['rare_error'][0]:.0f} on rare "
             f"rows and {draws['error'][0]:.0f} on all rows."
         )
-        better = [phrase(name) for name in self.remedies() if judge.best([chosen, name]) == name]
-        if better:
+        for tail in (LOW, HIGH):
+            if (error := draws.get(f"{tail}_error")) is not None and error[0] > 100:
+                text += f" The {tail} values get worse: their error rises by {error[0] - 100:.0f}%."
+        simpler = (*self.remedies(), RESCALED)
+        if better := [phrase(name) for name in simpler if judge.best([chosen, name]) == name]:
             text += f" Balanced error is lower with {' and with '.join(better)}."
         return text
 
@@ -88,10 +118,16 @@ class RegressionValidation(Validation):
         if trial == SAMPLE_WEIGHTS:
             weights, listed = advised_weights(self.experiment.plan)
             text += f" with sample weights{listed}"
+        line = self._line() if trial == RESCALED else None
+        if line and not line[0]:
+            text = f"No model did better than always predicting {_shown(line[1])}"
+        elif line:
+            text += f", multiply the predictions by {line[0]:.3g}, and add {_shown(line[1])}"
         return Advice(
             train_on="balanced" if is_balanced else "real",
             class_weights=weights,
             trial=trial,
+            rescale=line,
             text=f"{text}." if trial == UNTOUCHED else f"{text}. {self._bias(trial)}",
         )
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from lvqfro.columns.roles import Column
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.engine.in_memory import GeneratedRows
-from lvqfro.engine.model import Options
+from lvqfro.engine.model import AllRows, Options
 from lvqfro.engine.plan import Plan
 from lvqfro.methods import find_method, first_choice
 from lvqfro.models.adapter import weight_parameter
@@ -19,6 +19,7 @@ from lvqfro.records.evidence import (
     KEPT,
     UNTOUCHED,
     Evidence,
+    Majority,
     candidate_name,
 )
 from lvqfro.scoring.early_stopping import class_probabilities, fit_early_stopped
@@ -26,11 +27,13 @@ from lvqfro.scoring.models import Predictor, Training
 from lvqfro.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.settings import Settings
 from lvqfro.splits.folds import Fold, Splitter
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.hashing import rows_among
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 
+MORE_MAJORITY = 4  # times the planned rows of the largest class
 STOPPING_FOLDS = 5  # the last of so many folds of the training rows stops a model early
 
 
@@ -38,6 +41,15 @@ class Candidate(NamedTuple):
     method: str
     spread: float = 1.0
     redraw: float = 0.0  # 0 is the default for the table's size
+    majority: Majority = "planned"
+
+    def plan_from(self, plan: Plan) -> Plan:
+        target = plan.survey.target
+        if self.majority == "more":
+            return plan.keeping(MORE_MAJORITY * plan.kept[target.largest])
+        if self.majority == "fewest":
+            return plan.keeping(int(target.counts.min() / plan.ratio))
+        return plan
 
     def adjust(self, options: Options) -> Options:
         return replace(options, spread=self.spread, redraw=self.redraw)
@@ -50,30 +62,46 @@ class Candidate(NamedTuple):
 Treatment = Candidate | str  # or the name of a trial that adds no rows
 
 
+class Candidates(NamedTuple):
+    first: list[Candidate]  # beginning with the one that stays unless it is beaten
+    other_methods: list[Candidate]  # to try if those do not help
+    other_sizes: list[Candidate]  # to try if those lose
+
+
 def list_candidates(
     plan: Plan, settings: Settings, previous: Evidence | None, goal: tuple[str, str]
-) -> tuple[list[Candidate], list[Candidate]]:
-    """What to try first, starting with the one that stays unless beaten, and what to try next.
-
-    `goal` names the model and the metric.
-    """
+) -> Candidates:
+    """`goal` names the model and the metric."""
     method = first_choice(settings.method, plan.survey)
     default = Candidate(method, settings.spread, settings.redraw)
-    if settings.method != "auto" or default != Candidate(method):
-        return [default], []
-    # Rows this close to their parents act like class weights, so they are seldom much worse.
-    others = [Candidate("joint", spread=0.02)]
-    if default.method == "joint":
-        others += [Candidate("joint", spread=0.25), Candidate("lvqfro")]
+    others = []
+    if settings.method == "auto" and default == Candidate(method):
+        # Rows this close to their parents act like class weights, so they are seldom much worse.
+        others = [Candidate("joint", spread=0.02)]
+        if default.method == "joint":
+            others += [Candidate("joint", spread=0.25), Candidate("lvqfro")]
+    sizes = []
+    if plan.stores_all_rows:
+        sizes = [default._replace(majority="more")]
+        # Thinning the largest class cannot balance the others among themselves.
+        if plan.survey.target.strata == 2 and settings.method == "auto":
+            sizes.append(Candidate("joint", majority="fewest"))
+
     same_goal = previous and (previous.model, previous.metric) == goal
     incumbent = chosen_candidate(previous) if same_goal else None
-    first = [incumbent, default] if incumbent and incumbent in others else [default]
-    return first, [candidate for candidate in others if candidate not in first]
+    first = [incumbent, default] if incumbent and incumbent in others + sizes else [default]
+    return Candidates(
+        first,
+        [candidate for candidate in others if candidate not in first],
+        [candidate for candidate in sizes if candidate not in first],
+    )
 
 
 def chosen_candidate(evidence: Evidence | None) -> Candidate | None:
-    chosen = [t for t in evidence.trials if t.name == evidence.chosen] if evidence else []
-    return Candidate(chosen[0].method, chosen[0].spread, chosen[0].redraw) if chosen else None
+    for trial in evidence.trials if evidence else []:
+        if evidence and trial.name == evidence.chosen:
+            return Candidate(trial.method or "joint", trial.spread, trial.redraw, trial.majority)
+    return None
 
 
 class Predictions(NamedTuple):
@@ -97,9 +125,15 @@ class Experiment:
 
     def weighings(self, weights: str) -> list[str]:
         """The trials that thin or weigh real rows, where they apply. `weights` names the latter."""
-        is_thinned = (self.plan.kept < self.plan.survey.target.counts).any()
+        is_thinned = (self.plan.held < self.plan.survey.target.counts).any()
         applies = {KEPT: is_thinned, weights: weight_parameter(self.model.estimator)}
         return [name for name in applies if applies[name]]
+
+
+class _NewRows(NamedTuple):
+    training: Training  # with the weights that they inherit
+    copied_rows: int
+    by_teacher: Floats | None
 
 
 class FoldTrials:
@@ -120,17 +154,9 @@ class FoldTrials:
         self.features = experiment.features
         if not model.as_given:
             self.features = strongest_columns(self.real.rows, self.real.labels, self.features)
-
-        # The fold's output has the class shares of the whole output. These count table rows.
-        table_plan = experiment.plan
-        self.counts = np.bincount(self.real.labels, self.real.weights, model.classes)
-        scale = self.counts.max() / table_plan.survey.target.counts.max()
-        self.kept_shares = table_plan.kept / table_plan.survey.target.counts
-        lacking = np.maximum(table_plan.wanted * scale - self.counts * self.kept_shares, 0).round()
-        self.missing = np.where((table_plan.missing > 0) & (self.counts > 0), lacking, 0)
-        # On a large table, fewer new rows stand for the missing ones.
-        room = np.maximum(experiment.training_rows // max(len(table_plan.raised), 1), self.sizes)
-        self.made = np.minimum(self.missing, room).astype(np.int64)
+        self.counts = np.bincount(self.real.labels, self.real.weights, model.classes)  # table rows
+        # By method and options. A table of another size uses the same rows, with other weights.
+        self._generated: dict[Candidate, _NewRows] = {}
 
     def run(self, treatment: Treatment) -> Predictions:
         if isinstance(treatment, Candidate):
@@ -139,7 +165,7 @@ class FoldTrials:
             return Predictions(self._early_stopped())
         if treatment == UNTOUCHED:
             return Predictions(self._fit(self._all()))
-        kept = self._kept()
+        kept = self._kept(self.experiment.plan.held)
         if treatment == KEPT:
             return Predictions(self._fit(kept))
         weights = kept.weights * class_weights(self.experiment.plan)[kept.labels]
@@ -168,32 +194,59 @@ class FoldTrials:
         return self.experiment.model.predict(training, self.test, self.features)
 
     def _with_new_rows(self, candidate: Candidate) -> Predictions:
-        options = candidate.adjust(self.experiment.options)
-        generated = GeneratedRows(find_method(candidate.method)(self._plan, options))
-        new, real = generated.table(), self._kept()
-        labels = self._plan.survey.target.of_rows(new)
-        inherited = self.user_weights[generated.copied_from(self._plan.weight)]
-        weights = (self.missing / self.made.clip(1))[labels] * inherited
+        table_plan = candidate.plan_from(self.experiment.plan)
+        real = self._kept(table_plan.kept)
+        if not table_plan.missing.any():
+            return Predictions(self._fit(real))
+        planned = candidate._replace(majority="planned")
+        if planned not in self._generated:
+            self._generated[planned] = self._generate(planned)
+        new, copied_rows, by_teacher = self._generated[planned]
+
+        made = np.bincount(new.labels, minlength=len(self.counts))
+        stands_for = self._missing(table_plan) / made.clip(1)
         training = Training(
-            pa.concat_tables([real.rows.select(new.column_names), new]),
-            np.concatenate([real.labels, labels]),
-            np.concatenate([real.weights, weights]),
+            pa.concat_tables([real.rows.select(new.rows.column_names), new.rows]),
+            np.concatenate([real.labels, new.labels]),
+            np.concatenate([real.weights, stands_for[new.labels] * new.weights]),
         )
-        names = [column.name for column in self.features]
-        copied = rows_among(new, self.real.rows, names)
+        return Predictions(self._fit(training), len(new.labels), copied_rows, by_teacher)
+
+    def _generate(self, candidate: Candidate) -> _NewRows:
+        plan = self._plan
+        # With all of a large table's rows at hand, the teacher picks its own, as it does in a run.
+        all_rows = None
+        if self.real.weights.max() == 1:
+            all_rows = AllRows(BlockTable.from_arrow(plan.survey.sample), thread_map(1))
+        options = candidate.adjust(self.experiment.options)
+        generated = GeneratedRows(find_method(candidate.method)(plan, options, all_rows))
+        rows = generated.table()
+        inherited = self.user_weights[generated.copied_from(plan.weight)]
+        copied = rows_among(rows, self.real.rows, [column.name for column in self.features])
         teacher = generated.model.teacher
-        by_teacher = teacher.predict_proba(self.test) if teacher else None
-        return Predictions(self._fit(training), len(copied), int(copied.sum()), by_teacher)
+        return _NewRows(
+            Training(rows, plan.survey.target.of_rows(rows), inherited),
+            int(copied.sum()),
+            teacher.predict_proba(self.test) if teacher else None,
+        )
+
+    def _missing(self, table_plan: Plan) -> Floats:
+        """New rows per class that give the fold the class shares of the whole output."""
+        table_counts = table_plan.survey.target.counts
+        scale = self.counts.max() / table_counts.max()
+        lacking = table_plan.wanted * scale - self.counts * table_plan.kept / table_counts
+        return np.where((table_plan.missing > 0) & (self.counts > 0), lacking.clip(0).round(), 0)
 
     def _all(self) -> Training:
         return self.real._replace(weights=self.real.weights * self.user_weights)
 
-    def _kept(self) -> Training:
-        """The real rows that the output keeps."""
-        sizes = np.minimum(self.sizes, np.ceil(self.counts * self.kept_shares)).astype(np.int64)
+    def _kept(self, kept_rows: Ints) -> Training:
+        """The fold's part of so many of the table's real rows per class."""
+        shares = kept_rows / self.experiment.plan.survey.target.counts
+        sizes = np.minimum(self.sizes, np.ceil(self.counts * shares)).astype(np.int64)
         places, factors = subsample(self.real.labels, sizes, self.experiment.options.seed)
         kept = self.real.take(places)
-        factors = factors * self.kept_shares[kept.labels] * self.user_weights[places]
+        factors = factors * shares[kept.labels] * self.user_weights[places]
         return kept._replace(weights=kept.weights * factors)
 
     @cached_property
@@ -206,7 +259,10 @@ class FoldTrials:
                 unused.difference_update(relation.columns)
         names = [name for name in survey.sample.column_names if name not in unused]
         training = survey.subset(self.rows, self.real.weights, names)
-        return table_plan.on(training, self.made, thread_map(1))
+        # On a large table, fewer new rows stand for the missing ones.
+        room = self.experiment.training_rows // max(len(table_plan.raised), 1)
+        made = np.minimum(self._missing(table_plan), np.maximum(room, self.sizes))
+        return table_plan.on(training, made.astype(np.int64), thread_map(1))
 
 
 def user_weights(plan: Plan, survey: Survey) -> Floats:
@@ -217,6 +273,6 @@ def user_weights(plan: Plan, survey: Survey) -> Floats:
 
 
 def class_weights(plan: Plan) -> Floats:
-    """The weights that give the kept rows the output's class shares. The largest class has 1."""
-    growth = plan.wanted / plan.kept
+    """The weights that give the held rows the output's class shares. The largest class has 1."""
+    growth = plan.wanted / plan.held
     return np.asarray(growth / growth[plan.survey.target.largest])

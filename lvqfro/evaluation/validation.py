@@ -19,7 +19,7 @@ from lvqfro.evaluation.trials import (
     user_weights,
 )
 from lvqfro.evaluation.verdict import Judge
-from lvqfro.records.evidence import TEACHER, UNTOUCHED, Evidence, Trial
+from lvqfro.records.evidence import TEACHER, THINNED, UNTOUCHED, Evidence, Trial
 from lvqfro.scoring.metrics import Draws, Tested, estimate
 from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
@@ -39,6 +39,13 @@ class Holdout(NamedTuple):
     predictions: dict[str, Predictions]  # by trial
 
 
+def tuning_parts(folds: list[Fold], clusters: Ints) -> Ints:
+    """A number for each tested row. A part's threshold or line is tuned on the other parts."""
+    if len(folds) == 1:
+        return clusters % 2
+    return np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
+
+
 class Validation(ABC):
     def __init__(self, experiment: Experiment, folds: list[Fold], threads: Mapper) -> None:
         self.experiment, self.threads, sample = experiment, threads, experiment.survey.sample
@@ -47,6 +54,13 @@ class Validation(ABC):
         self.draws: dict[str, Draws] = {}
         self.predictions: dict[str, Predictions] = {}
         self.candidates: dict[str, Candidate] = {}
+
+    @property
+    def size_share(self) -> float:
+        """Of the table's rare rows, the share that a fold's models train on."""
+        target = self.experiment.plan.survey.target
+        trained = [np.count_nonzero(fold.real.labels != target.largest) for fold in self.folds]
+        return float(np.mean(trained) / np.delete(target.counts, target.largest).sum())
 
     @property
     @abstractmethod
@@ -129,9 +143,12 @@ class Validation(ABC):
 
     def _trial(self, name: str) -> Trial:
         _, new_rows, copied_rows, _ = self.predictions[name]
+        options = self.candidates[name]._asdict() if name in self.candidates else {}
+        if name == THINNED:
+            options["method"] = ""
         return Trial(
             name=name,
-            **(self.candidates[name]._asdict() if name in self.candidates else {}),
+            **options,
             metrics={metric: estimate(values) for metric, values in self.draws[name].items()},
             gain=self.judge.gain(name, UNTOUCHED),
             copied_share=copied_rows / new_rows if new_rows else None,

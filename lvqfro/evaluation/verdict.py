@@ -1,6 +1,7 @@
 """From the trials' scores to a choice and a verdict. Each claim must outweigh the noise."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from lvqfro.records.evidence import (
     LOWER_IS_BETTER,
     METRIC_NAMES,
     OTHER_MODELS,
+    RESCALED,
     SAMPLE_WEIGHTS,
     TEACHER,
     THRESHOLD,
@@ -25,12 +27,14 @@ from lvqfro.scoring.metrics import Draws, Scorer, estimate
 SIGNAL_LEVEL = 0.005  # that a model does better than guessing
 SWITCH_LEVEL = 0.15  # a needless switch between equals costs little
 GAIN_LEVEL = 0.1
-WORSE_LEVEL = 0.001  # this stops a publication, so it is the strictest
+WORSE_LEVEL = 0.001  # this can stop a publication, so it is the strictest
 # In points of the metric. On a large table, a trifle can be significant.
 LEAST_GAIN = 0.3
 LEAST_LOSS = 1.0
 LEAST_SHORTENED_LOSS = 5.0  # a shortened model on few rows per class overstates losses
+GIVEN_AWAY_AUC = 95
 LARGE_ERROR = 2.0
+GAIN_BY_ROWS = -0.5  # a gain goes by this power of the rare rows that a model trains on
 LEAST_RARE_ROWS = 20  # with fewer, nothing is claimed
 FEW_RARE_ROWS = 100  # with fewer, a large error leaves the question open
 
@@ -39,6 +43,7 @@ PHRASES = {
     THRESHOLD: "the untouched table and a tuned threshold",
     UNTOUCHED: "the untouched table",
     SAMPLE_WEIGHTS: "sample weights",
+    RESCALED: "the untouched table and rescaled predictions",
     KEPT: "the kept rows",
     WEIGHTS: "class weights",
     EARLY_STOPPED: "an early-stopped LightGBM",
@@ -50,6 +55,12 @@ def phrase(name: str) -> str:
     return PHRASES.get(name, f"the balanced table ({name})")
 
 
+class Loss(NamedTuple):
+    outcome: Outcome
+    gain: Estimate
+    finding: str
+
+
 @dataclass(frozen=True)
 class Judge:
     scorer: Scorer
@@ -59,6 +70,7 @@ class Judge:
     model: str = "the model"
     shortened: bool = False  # whether a model of fewer rounds stood in for the real one
     plain: str = THRESHOLD  # the trial that stands for doing nothing to the rows
+    size_share: float = 1.0  # of the table's rare rows, that the models trained on
 
     @property
     def metric(self) -> str:
@@ -67,7 +79,7 @@ class Judge:
     @property
     def baseline(self) -> str:
         """The best option that adds no rows."""
-        names = (self.plain, KEPT, WEIGHTS, SAMPLE_WEIGHTS)
+        names = (self.plain, KEPT, WEIGHTS, SAMPLE_WEIGHTS, RESCALED)
         return self.best([name for name in names if name in self.draws])
 
     def gain(self, name: str, over: str) -> Estimate:
@@ -83,6 +95,13 @@ class Judge:
         error = np.sqrt(pooled.error**2 + max(observed - noise, 0))
         return Estimate(mean=pooled.mean, error=float(error))
 
+    def full_size_gain(self, name: str, over: str) -> Estimate:
+        """With more real rows, a model has less need of new ones. A loss does not shrink so."""
+        gain = self.gain(name, over)
+        if gain.mean <= 0:
+            return gain
+        return Estimate(mean=gain.mean * self.size_share**-GAIN_BY_ROWS, error=gain.error)
+
     def pooled_gain(self, name: str, over: str) -> Estimate:
         """With the error of the mean over all tested rows, which is what a choice goes by."""
         after, before = self.draws[name][self.metric], self.draws[over][self.metric]
@@ -96,12 +115,12 @@ class Judge:
         return self.scorer.exceeds(gain, significance, LEAST_GAIN * self._point)
 
     def choose(self, candidates: list[str], incumbent: str) -> str:
-        """The incumbent stays unless another is clearly better, or saves the publication."""
+        """The incumbent stays unless another is clearly better, or does less harm."""
         best = self.best(candidates)
         if self.learns(best, len(candidates)) and self.leads(best, incumbent, SWITCH_LEVEL):
             return best
-        bearable = [name for name in candidates if not self._is_worse(name)]
-        return self.best(bearable) if bearable and incumbent not in bearable else incumbent
+        bearable = [name for name in candidates if not self.is_worse(name)]
+        return incumbent if incumbent in bearable else self.best(bearable or candidates)
 
     def helps(self, name: str, picked_from: int = 1) -> bool:
         """On average. The best of several looks better than it is, hence Bonferroni's division."""
@@ -109,11 +128,12 @@ class Judge:
             self._rare_rows >= LEAST_RARE_ROWS
             and self.learns(name, picked_from)
             and self.leads(name, self.baseline, GAIN_LEVEL / picked_from)
+            and self.full_size_gain(name, self.baseline).mean > LEAST_GAIN * self._point
         )
 
     def outdoes_weights(self, name: str) -> bool:
-        """Whether it can be published, and scores above class weights."""
-        if WEIGHTS not in self.draws or self._is_worse(name):
+        """Whether it is bearable, and scores above class weights."""
+        if WEIGHTS not in self.draws or self.is_worse(name):
             return False
         return self.best([WEIGHTS, name]) == name
 
@@ -124,13 +144,14 @@ class Judge:
     def verdict(self, chosen: str, picked_from: int) -> tuple[Outcome, str]:
         model, change = self.model, self._change(chosen, self.baseline)
         if self.helps(chosen, picked_from):
+            change += self._at_full_size(chosen)
             if self.scorer.exceeds(self.gain(chosen, self.baseline), GAIN_LEVEL / picked_from):
                 return "helps", f"Rebalancing helps {model}: {change}."
-            return "not measured", (
+            return "uncertain", (
                 f"Rebalancing helps {model} on average, but the gain varies too much between "
                 f"periods to promise one: {change}."
             )
-        if self._is_worse(chosen):
+        if self.is_worse(chosen):
             return "worse", f"Rebalancing makes {model} worse: {self._change(chosen, self.plain)}."
         vague = self.pooled_gain(chosen, self.baseline).error > LARGE_ERROR * self._point
         if self._rare_rows < (FEW_RARE_ROWS if vague and self.learns(chosen) else LEAST_RARE_ROWS):
@@ -146,6 +167,20 @@ class Judge:
             )
         return "no gain", f"Rebalancing does not help {model} beyond the noise: {change}."
 
+    def loss_in_known_groups(self, chosen: str, group: str) -> Loss | None:
+        """For folds that mix the groups. None unless the balanced table clearly loses there.
+
+        Where knowing the group all but gives the label away, nobody predicts for known groups.
+        """
+        if self.draws[self.plain]["auc"][0] > GIVEN_AWAY_AUC or not self.leads(self.plain, chosen):
+            return None
+        finding = (
+            f"For further rows of a known {group!r}, rebalancing makes {self.model} worse: "
+            f"{self._change(chosen, self.plain)}."
+        )
+        outcome: Outcome = "worse" if self.is_worse(chosen) else "no gain"
+        return Loss(outcome, self.gain(chosen, self.plain), finding)
+
     def other_models(self) -> str:
         scores = [f"{phrase(n)} gives {self._shown(n)}" for n in OTHER_MODELS if n in self.draws]
         return f"On the real rows, {', and '.join(scores)}."
@@ -154,6 +189,10 @@ class Judge:
         """That of the scores as they are shown, so that the figures add up."""
         change, digits = float(self._shown(name)) - float(self._shown(over)), self._digits
         return f"{change:+.{digits}f} ± {self.gain(name, over).error:.{digits}f}"
+
+    def _at_full_size(self, name: str) -> str:
+        gain = self.full_size_gain(name, self.baseline).mean
+        return f". With all rows to train on, expect about {gain:+.{self._digits}f}"
 
     def _change(self, name: str, over: str) -> str:
         return (
@@ -183,12 +222,10 @@ class Judge:
     def _rare_rows(self) -> int:
         return int(np.isin(self.scorer.labels, self.scorer.scored).sum())
 
-    def _is_worse(self, name: str) -> bool:
+    def is_worse(self, name: str) -> bool:
         least = LEAST_SHORTENED_LOSS if self.shortened else LEAST_LOSS
         return (
             self._rare_rows >= LEAST_RARE_ROWS
             and self.learns(self.plain)
-            and self.scorer.exceeds(
-                self.pooled_gain(self.plain, name), WORSE_LEVEL, least * self._point
-            )
+            and self.scorer.exceeds(self.gain(self.plain, name), WORSE_LEVEL, least * self._point)
         )

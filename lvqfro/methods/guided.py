@@ -171,7 +171,9 @@ def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
 
 
 def _shares(probabilities: Floats, plan: Plan) -> Floats:
-    """New rows per real row, so that the class's odds become the square of the teacher's."""
+    """New rows per real row, so that the class's odds become a power of the teacher's."""
     if plan.value:  # sharper odds help a ranking, but would bias a predicted number
         return np.asarray(np.maximum(probabilities, 1e-12))
-    return np.asarray(np.maximum(probabilities, 1e-12) ** 2 / (1 + SUREST - probabilities))
+    # A large table's teacher is surer, and its few new rows do most good at the very top.
+    power = 3 if plan.stores_all_rows else 2
+    return np.asarray(np.maximum(probabilities, 1e-12) ** power / (1 + SUREST - probabilities))

@@ -28,6 +28,9 @@ LEAST_RARE_ROWS = 30  # with fewer, a new row has its donor's value
 MOST_ROWS = 10_000  # per stratum
 MOST_CELLS = 300_000  # per stratum, which bounds the time on a wide table
 LEAST_ROWS = 1_000  # per stratum, however wide the table
+# A rare value counts as if it lay at most so many spans beyond those of the middle rare rows.
+USUAL_SHARE = 0.05  # at each end, that the span leaves out
+FAR_SPANS = 3
 MOST_EFFORT = 0.8  # which gives four folds
 RATE = 0.1
 MOST_ROUNDS = 400
@@ -122,6 +125,11 @@ def learn_values(plan: Plan, label: int, options: Options) -> ValueModel | None:
     usable = [n for n in usable_folds(folds, rare, weights) if rare[folds != n].sum() > 1]
     if not usable:
         return None
+
+    # A single huge value would leave nothing else to learn, and give all new rows the same one.
+    low, high = np.quantile(values[rare], [USUAL_SHARE, 1 - USUAL_SHARE])
+    reach = FAR_SPANS * (high - low)
+    values = np.where(rare & (reach > 0), values.clip(low - reach, high + reach), values)
 
     features = Features(sample, plan.features, most_levels=None)
     X = features.matrix(sample)

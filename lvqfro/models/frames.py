@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from lvqfro.columns.features import Features
-from lvqfro.columns.roles import Column
+from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import FeatureWarning, InputError, quoted
 from lvqfro.models.cells import LARGEST_NUMBER, UNKNOWN, Categories, Spelling, read_numbers
@@ -27,23 +27,33 @@ if TYPE_CHECKING:  # a served model does without Pydantic
 
 # LightGBM refuses names with JSON's special characters, and XGBoost those with [, ] or <.
 _REFUSED_IN_NAMES = re.compile(r'[\[\]{}":,<\x00-\x1f]')
+MOST_NUMERIC_CATEGORIES = 100
 # Dates move on, so only those this far from the training rows' are taken for a fault.
 DATE_SLACK_SECONDS = 20 * 365 * 86_400
 NEAR_EPOCH_SECONDS = 30 * 86_400
 
 
 def feature_kinds(sample: pa.Table, columns: Sequence[Column]) -> dict[str, "FeatureKind"]:
-    coded = Features(sample, list(columns)).categorical
+    is_coded = Features(sample, list(columns)).categorical
+    as_numbers = set(numeric_codes(sample, columns))
+    kinds: dict[str, FeatureKind] = {}
+    for column, coded in zip(columns, is_coded, strict=True):
+        kind = _value_type(sample[column.name].type)
+        is_measured = (is_ordered(kind) or kind == pa.bool_()) and not coded
+        kinds[column.name] = "number" if is_measured or column.name in as_numbers else "category"
+    return kinds
 
-    def is_measured(kind: pa.DataType) -> bool:
-        return is_ordered(kind) or kind == pa.bool_()
 
-    return {
-        column.name: "number"
-        if is_measured(_value_type(sample[column.name].type)) and not is_coded
-        else "category"
-        for column, is_coded in zip(columns, coded, strict=True)
-    }
+def numeric_codes(sample: pa.Table, columns: Sequence[Column]) -> list[str]:
+    """Such as postcodes. An untuned model overfits them as categories, so they stay numbers."""
+    return [
+        column.name
+        for column in columns
+        if column.role is Role.CATEGORY
+        and not column.chosen
+        and is_number(sample[column.name].type)
+        and len(as_codes(sample[column.name])[1]) > MOST_NUMERIC_CATEGORIES
+    ]
 
 
 @dataclass(frozen=True)

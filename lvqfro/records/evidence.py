@@ -11,6 +11,8 @@ THRESHOLD = "tuned threshold"
 WEIGHTS = "class weights"
 SAMPLE_WEIGHTS = "sample weights"  # the same, for the strata of a numeric target
 KEPT = "kept rows"  # the real rows that `majority_share` leaves
+RESCALED = "rescaled predictions"  # the untouched table's, put through a straight line
+THINNED = "thinning alone"  # balanced with no new rows, by keeping few of the largest class
 # Other models, on the real rows. They are for comparison, and decide no outcome.
 EARLY_STOPPED = "early-stopped LightGBM"
 TEACHER = "teacher"
@@ -30,17 +32,33 @@ METRIC_NAMES = {
     "sera": "SERA",
     "rare_error": "error on rare rows",
     "error": "error on all rows",
+    "low_error": "error on low values",
+    "high_error": "error on high values",
 }
 # For a numeric target: squared errors, in percent of the untouched table's. The first one decides.
 ERRORS = ("balanced_error", "sera", "rare_error", "error")
-LOWER_IS_BETTER = {"cost", *ERRORS}  # cost is in false alarms per 100 rows; all else in percent
+# Cost is in false alarms per 100 rows, and all else in percent.
+LOWER_IS_BETTER = {"cost", *ERRORS, "low_error", "high_error"}
 
-Outcome = Literal["helps", "no gain", "worse", "not measured"]
+Outcome = Literal["helps", "no gain", "worse", "uncertain", "not measured"]
+# How many rows of the largest class a balanced table keeps, beside what `majority_share` says.
+Majority = Literal["planned", "more", "fewest"]
 
 
-def candidate_name(method: str, spread: float, redraw: float) -> str:
+def candidate_name(
+    method: str, spread: float, redraw: float, majority: Majority = "planned"
+) -> str:
     """A redraw of 0 is the default."""
-    return method + f", spread {spread:g}" * (spread < 1) + f", redraw {redraw:g}" * bool(redraw)
+    if majority == "fewest":
+        return THINNED
+    parts = [method]
+    if spread < 1:
+        parts.append(f"spread {spread:g}")
+    if redraw:
+        parts.append(f"redraw {redraw:g}")
+    if majority == "more":
+        parts.append("more majority rows")
+    return ", ".join(parts)
 
 
 def not_covered(columns: list[str]) -> str:
@@ -60,6 +78,7 @@ class Trial(Record):
     method: str = ""  # empty for a trial that adds no rows
     spread: float = 1.0
     redraw: float = 0.0  # 0 is the default for the table's size
+    majority: Majority = "planned"
     metrics: dict[str, Estimate]  # by the keys of METRIC_NAMES; not all are always there
     gain: Estimate  # in the chosen metric, over the untouched table; above zero is better
     threshold: float | None = None  # as in Advice; none for the untouched table, which is untuned
@@ -90,6 +109,7 @@ class Advice(Record):
     threshold_range: tuple[float, float] | None = None  # these do about as well
     flagged: dict[str, Flagged] = {}  # by label, for all classes but the largest
     best_if_tuned: str = ""  # the name of the trial that suits a user who tunes
+    rescale: tuple[float, float] | None = None  # for a number: the slope and intercept to apply
 
 
 class Evidence(Record):
@@ -98,7 +118,8 @@ class Evidence(Record):
     advice: Advice | None = None
     chosen: str = ""  # a trial's name
     baseline: str = UNTOUCHED  # the trial that `chosen` must beat
-    gain: Estimate | None = None  # of `chosen` over `baseline`; above zero is better
+    gain: Estimate | None = None  # of `chosen` over `baseline` at full size; above zero is better
+    size_share: float = 1.0  # of the table's rare rows, that a fold's models trained on
     model: str = ""
     metric: str = ""
     split: str = ""  # how the folds were made, in words

@@ -11,9 +11,12 @@ from lvqfro.records.rare import RareValues
 from lvqfro.records.record import Record
 
 # The newest format that this release reads. A version has the oldest one that describes it.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 CLASSES_FORMAT = 1
 NUMERIC_FORMAT = 2  # an older reader would look for the strata's names among the target's values
+# An older reader would take the real rows of data/ for all, or the outcome "uncertain" for damage.
+THINNED_FORMAT = 3
+ALL_REAL_ROWS = "real"  # the folder that has them, if data/ has only some and we chose so
 TEACHER_FILE = "teacher.json.gz"
 
 FeatureKind = Literal["number", "category"]
@@ -137,6 +140,7 @@ class Manifest(Record):
     classes: list[ClassCount]
     # The columns that a model learns from. None in versions of releases 0.1 and 0.2.
     features: dict[str, FeatureKind] | None = None
+    numeric_codes: list[str] = []  # the features that are numbers, and name many things
     # For features that are times: the seconds that one unit counts. Older versions lack it.
     time_units: dict[str, float] = {}
     relations: list[str] = []
@@ -154,6 +158,17 @@ class Manifest(Record):
     def real_rows(self) -> int:
         """Those that data/ begins with. They are in files of their own."""
         return sum(count.real_rows for count in self.classes) + self.source.unlabelled_rows
+
+    @property
+    def stores_all_rows(self) -> bool:
+        """Whether all real training rows are beside data/, which has only some."""
+        return any(path.startswith(f"{ALL_REAL_ROWS}/") for path in self.files)
+
+    @property
+    def held_rows(self) -> list[int]:
+        """Per class, the real training rows that the version holds."""
+        stores_all = self.stores_all_rows
+        return [count.before if stores_all else count.real_rows for count in self.classes]
 
     @property
     def advice(self) -> Advice | None:

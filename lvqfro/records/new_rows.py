@@ -10,6 +10,14 @@ class Closeness(Record):
     real: float  # more than a tenth where many real rows are equally close
 
 
+class ValueRanges(Record):
+    """Of a numeric target, among one rare stratum's rows."""
+
+    new: tuple[float, float]
+    real: tuple[float, float]
+    spread_share: float  # the span of the middle 90% of new values, over that of the real ones
+
+
 class NewRowsRecord(Record):
     """The fields that may be None are missing from versions of release 0.2."""
 
@@ -26,6 +34,7 @@ class NewRowsRecord(Record):
     # By column: how far its mean within a class moved, in standard deviations. The largest few.
     mean_shifts: dict[str, float] = {}
     inherited_columns: list[str] = []  # of role drawn, yet copied from a real row for a relation
+    value_ranges: dict[str, ValueRanges] = {}  # by stratum, for a numeric target
     # Only versions of release 0.2 have these: new and real rows that failed a test of plausibility.
     implausible_share: float | None = None
     real_implausible_share: float | None = None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lvqfro.core.arrays import Ints, number_distinct_rows
+from lvqfro.core.arrays import Flags, Ints, number_distinct_rows
 from lvqfro.relations.kinds import Tie
 from lvqfro.relations.scans import equal_pairs
 from lvqfro.relations.ties import EXACT
@@ -16,10 +16,14 @@ SURPRISE = 5  # standard deviations
 AGREEMENT = 0.98  # of the rows with equal keys, which leaves room for a few typos
 
 
-def find_lookups(names: Sequence[str], codes: Ints, results: Ints) -> Iterator[Tie]:
+def find_lookups(
+    names: Sequence[str], codes: Ints, results: Ints, measured: Flags
+) -> Iterator[Tie]:
     """`codes` are (columns, rows in random order), and `results` the columns to explain.
 
-    Rows with an equal result agree in its keys far more often than any two rows do.
+    Rows with an equal result agree in its keys far more often than any two rows do. Where most
+    of those are `measured` columns, they are no keys: a join, as of each hour's weather, has made
+    them repeat together. Holding all of them fixed would leave no row new.
     """
     by_chance = (codes[:, 1:] == codes[:, :-1]).mean(axis=1)
     for result in results:
@@ -34,7 +38,7 @@ def find_lookups(names: Sequence[str], codes: Ints, results: Ints) -> Iterator[T
         keys = [
             int(n) for n in np.flatnonzero(agreeing > by_chance + SURPRISE * error) if n != result
         ]
-        if len(keys) < 2:
+        if len(keys) < 2 or measured[keys].mean() > 0.5:
             continue
         joined = number_distinct_rows(codes[keys].T).astype(codes.dtype)
         first, second = equal_pairs(np.where(usable, joined, -1))

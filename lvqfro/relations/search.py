@@ -71,9 +71,12 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     related |= {dependency.value for dependency in dependencies}
     features = [place for place, column in enumerate(columns) if column.feature]
     drawn = [isinstance(c, DrawnColumn) and c.name not in related for c in columns if c.feature]
-    ties += find_lookups(
-        [columns[n].name for n in features], codes[features], np.flatnonzero(drawn)
-    )
+    measured = [
+        isinstance(columns[n], DrawnColumn) and not is_time(probe[columns[n].name].type)
+        for n in features
+    ]
+    feature_names = [columns[n].name for n in features]
+    ties += find_lookups(feature_names, codes[features], np.flatnonzero(drawn), np.array(measured))
     if len(ordered) < 2:
         return [*dependencies, *ties]
     formulas: list[Formula] = []

@@ -13,14 +13,17 @@ def code_lines(manifest: Manifest, output: str) -> list[str]:
 
 def parent_lines(manifest: Manifest, output: str) -> list[str]:
     """Prints new rows beside their parents. Empty if the version left out some real rows."""
-    if any(count.kept is not None for count in manifest.classes):
+    if manifest.held_rows != [count.before for count in manifest.classes]:
         return []
     return [
+        "import pandas as pd",
         "import lvqfro",
         "",
         f"out, version = {output!r}, {manifest.version}",
         "rows = lvqfro.read(out, version)",
+        'real = lvqfro.read(out, version, rows="real")',
         'parents = lvqfro.read(out, version, part="lineage").parent_row.dropna()',
         "for new, parent in parents.sample(min(5, len(parents))).items():",
-        '    print(rows.iloc[[int(parent), new]].set_axis(["parent", "new"]).to_string())',
+        "    pair = pd.concat([real.iloc[[int(parent)]], rows.iloc[[new]]])",
+        '    print(pair.set_axis(["parent", "new"]).to_string())',
     ]

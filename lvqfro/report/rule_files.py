@@ -67,10 +67,9 @@ def _new_rows_per_rule(version: Version) -> Ints:
 
 def _real_and_new_rows(version: Version, names: list[str]) -> tuple[BlockTable, BlockTable]:
     """The real rows include those set aside."""
-    real, new = narrow(parquet_table(version.files("data")), names).cut(version.manifest.real_rows)
-    aside = version.files("holdout") + version.files("validation")
-    held = narrow(parquet_table(aside), names).blocks if aside else []
-    return BlockTable(real.schema, real.blocks + held), new
+    new = narrow(parquet_table(version.files("data")), names).cut(version.manifest.real_rows)[1]
+    parts = [narrow(part, names) for part in version.real_rows().values()]
+    return BlockTable(new.schema, [block for part in parts for block in part.blocks]), new
 
 
 def _most_used(version: Version, made: Ints, labels: list[str], limit: int) -> list[int]:

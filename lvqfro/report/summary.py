@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
-from lvqfro.records.evidence import Advice, candidate_name, not_covered
+from lvqfro.records.evidence import THINNED, Advice, candidate_name, not_covered
 from lvqfro.records.manifest import ClassCount, Comparison, Manifest
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.wording import counted, percent, printable, short, short_names, some, width
@@ -33,7 +33,7 @@ def summary_lines(manifest: Manifest) -> list[str]:
     entries = {
         "Warning": [split.leak_warning] if split and split.leak_warning else [],
         "Rare": [f"{short(manifest.target)} {manifest.rare}"] if manifest.rare else [],
-        "Classes": _class_lines(manifest.classes),
+        "Classes": [*_class_lines(manifest.classes), *filter(None, [thinning_line(manifest)])],
         "Method": [f"{method_name(manifest)}, seed {manifest.seed}"],
         "New rows": new_row_lines(manifest),
         "Checks": [f"{passed} of {len(manifest.checks)} passed"],
@@ -54,7 +54,7 @@ def summary_lines(manifest: Manifest) -> list[str]:
 
 def verdict(manifest: Manifest) -> str:
     """Whether rebalancing helps and, if that was measured, what to train on."""
-    if not count_new_rows(manifest):
+    if not is_rebalanced(manifest):
         return "No rows were added: every class already has the rows asked for."
     if manifest.evidence:
         return printable(manifest.evidence.verdict)
@@ -140,6 +140,11 @@ def new_row_lines(manifest: Manifest) -> list[str]:
             f"Unseen real rows: {percent(other.real)} and {percent(any_row.real)}.",
             f"{copies}, and {percent(found.repeated_share or 0)} repeat another new row.",
         ]
+    for stratum, ranges in found.value_ranges.items():
+        new, real = (
+            " to ".join(f"{end:,.6g}" for end in ends) for ends in (ranges.new, ranges.real)
+        )
+        lines.append(f"New {stratum} values run from {new}, and the real ones from {real}.")
     names = short_names([*found.foreign_values, *found.mean_shifts], 40)
     if foreign := [f"{names[n]} in {percent(s)}" for n, s in found.foreign_values.items()]:
         more = f", and {len(foreign) - MOST_FOREIGN} more" if foreign[MOST_FOREIGN:] else ""
@@ -153,12 +158,39 @@ def new_row_lines(manifest: Manifest) -> list[str]:
     return lines
 
 
+def headline(manifest: Manifest) -> str:
+    """A published version's first line."""
+    if manifest.evidence and manifest.evidence.outcome == "worse":
+        return (
+            f"Published version {manifest.version}, but its balanced table is worse than the "
+            "untouched one"
+        )
+    return f"Published version {manifest.version}"
+
+
+def is_rebalanced(manifest: Manifest) -> bool:
+    return bool(count_new_rows(manifest)) or manifest.stores_all_rows
+
+
+def thinning_line(manifest: Manifest) -> str:
+    """Empty unless we left real rows out of the balanced table."""
+    thinned = [count for count in manifest.classes if count.real_rows < count.before]
+    if not (thinned and manifest.stores_all_rows):
+        return ""
+    return (
+        f"The table keeps {thinned[0].real_rows:,} rows of {short(thinned[0].label)!r}. The "
+        'version also stores all real rows, for lvqfro.train and rows="real".'
+    )
+
+
 def count_new_rows(manifest: Manifest) -> int:
     return sum(count.new_rows for count in manifest.classes)
 
 
 def method_name(manifest: Manifest) -> str:
     """The method that made the rows, with the settings that were not left to it."""
+    if manifest.evidence and manifest.evidence.chosen == THINNED:
+        return THINNED
     evidence, redraw = manifest.evidence, manifest.settings.get("redraw", 0)
     chosen = [t.redraw for t in evidence.trials if t.name == evidence.chosen] if evidence else []
     return candidate_name(manifest.method, manifest.spread, chosen[0] if chosen else redraw)

@@ -13,6 +13,21 @@ BANDS_PER_STRATUM = 4
 LEAST_BAND_ROWS = 20
 
 
+def fit_line(
+    predicted: Floats, values: Floats, strata: Ints, weights: Floats
+) -> tuple[float, float]:
+    """The slope and intercept that give these predictions their least balanced error."""
+    weights = weights / np.maximum(np.bincount(strata, weights), 1e-300)[strata]
+    unit = float(np.abs(values).max()) or 1.0  # keeps the squares finite
+    centre = np.average(predicted / unit, weights=weights)
+    mean = np.average(values / unit, weights=weights)
+    offsets = predicted / unit - centre
+    spread = weights @ offsets**2
+    # A falling line would only follow the noise.
+    slope = max(weights @ (offsets * (values / unit - mean)) / spread, 0) if spread > 1e-24 else 0
+    return float(slope), float((mean - slope * centre) * unit)
+
+
 class ErrorScorer(Scorer):
     def __init__(
         self,
@@ -32,7 +47,7 @@ class ErrorScorer(Scorer):
         """The errors in percent of the untouched table's, and how well rare rows are picked out."""
         ours, theirs = self._errors(predicted), self._errors(untouched)
         tiny = np.finfo(float).eps ** 2  # two perfect models tie
-        found = {key: 100 * (ours[key] + tiny) / (theirs[key] + tiny) for key in ERRORS}
+        found = {key: 100 * (ours[key] + tiny) / (theirs[key] + tiny) for key in ours}
         signs = [-1 if name == LOW else 1 for name in self.target.names]
         return found | {"auc": self.score(np.outer(predicted, signs), self.labels)["auc"]}
 
@@ -65,12 +80,16 @@ class ErrorScorer(Scorer):
             return self._sums(weighted * squares) / np.maximum(self._sums(weighted), 1e-300)
 
         strata = [mean(self.labels == label) for label in (self.largest, *self.scored)]
-        return {
+        errors = {
             "balanced_error": np.sum(strata, axis=0),
             "sera": mean(self._relevance()),
             "rare_error": mean(np.isin(self.labels, self.scored)),
             "error": mean(np.ones(len(squares))),
         }
+        if len(self.scored) > 1:  # one tail's gain can hide the other's loss
+            for label, error in zip(self.scored, strata[1:], strict=True):
+                errors[f"{self.target.names[label]}_error"] = error
+        return errors
 
     def _sums(self, numbers: Floats) -> Floats:
         """Their total in each draw."""

@@ -84,7 +84,9 @@ class EvidenceSettings(Section):
         10.0, gt=0, description="For cost: how many false alarms one missed rare row is worth."
     )
     allow_worse: bool = Field(
-        False, description="Publish even if the result is clearly worse than the untouched table."
+        True,
+        description="Publish even if the balanced table is clearly worse than the untouched one. "
+        "The verdict then says so, and load and train use the real rows.",
     )
 
     @field_validator("cutoff", mode="before")

@@ -1,7 +1,8 @@
 """How new rows are made."""
 
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -30,12 +31,11 @@ class MethodSettings(Section):
         description="Raise each class to this share of the largest class: 1 makes them equal, "
         "and 0.5 half as large.",
     )
-    majority_share: float = Field(
-        1.0,
-        gt=0,
-        le=1,
-        description="For a smaller table: keep this share of the largest class before the others "
-        "are raised. 0.2 keeps a fifth.",
+    majority_share: Literal["auto"] | float = Field(
+        "auto",
+        description="How much of the largest class the balanced table keeps. auto keeps about five "
+        "rows per rare row of a large source, and stores all real rows beside it. A share, such as "
+        "0.2, drops the others. 1 keeps all.",
     )
     seed: int = Field(
         0,
@@ -71,6 +71,16 @@ class MethodSettings(Section):
     def _side_or_bound(cls, rare: str) -> str:
         rare = rare.strip().lower()
         return rare if not rare or rare in SIDES else str(RareValues.parse(rare))
+
+    @field_validator("majority_share", mode="before")
+    @classmethod
+    def _auto_or_a_share(cls, share: Any) -> Any:
+        if isinstance(share, str) and share.strip().lower() == "auto":
+            return "auto"
+        with suppress(TypeError, ValueError):
+            if 0 < float(share) <= 1:
+                return float(share)
+        raise ValueError("write auto, or a share above 0 and at most 1")
 
     @field_validator("granularity")
     @classmethod

@@ -29,6 +29,7 @@ from lvqfro.table.values import (
 NULL = pd.util.hash_array(np.array([NULL_HASH]))[0]  # what `hash_cells` gives for a null
 SPARE_COLUMNS = 3  # rows stay recognizable when so many of their most telling columns change
 MOST_COLUMNS = 64
+KEY_COLUMNS = 10
 COUNTED_ROWS = 20_000  # enough to rank columns by their number of values
 
 
@@ -145,6 +146,14 @@ def choose_id_column(
         return earlier
     taken = settings.group_column, settings.time_column, settings.weight_column
     return _find_id_column(survey, roles, {name.strip().casefold() for name in taken})
+
+
+def row_key(survey: Survey, roles: Sequence[Column], settings: Settings) -> list[str]:
+    """Columns that a row is known by without a ledger: its ID, or else its first few by name."""
+    if id_column := choose_id_column(survey, roles, settings, None):
+        return [id_column]
+    names = (column.name for column in roles if not _counts_rows(column.name))
+    return sorted(name for name in names if holds_keys(survey.sample[name].type))[:KEY_COLUMNS]
 
 
 def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[str]) -> str | None:

@@ -86,7 +86,8 @@ def assign_sides(
         last = last.model_copy(update={"by": by})
         if rebuilt := rebuild_ledger(previous, last, reader, mapper):
             ledgers.insert(0, rebuilt)
-            left_out = [count.label for count in previous.manifest.classes if count.kept]
+            if not previous.manifest.stores_all_rows:
+                left_out = [count.label for count in previous.manifest.classes if count.kept]
         if has_ledger or not rebuilt:
             notes.append(ANEW.format("the record of their sides is incomplete or damaged"))
 

@@ -1,40 +1,93 @@
-"""A table with only some rows of each class, chosen at random without reading it."""
+"""A table with only some rows of its largest class, which stay the same from run to run.
+
+Each row gets a priority from its own cells, and the lowest ones stay. So a row keeps its place when
+others come and go, or change their order.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Ints
-from lvqfro.core.picking import pick_ranks
-from lvqfro.table.blocks import BlockTable
-from lvqfro.table.survey import Placed, pick_rows, place_blocks
+from lvqfro.core.arrays import Flags, Ints
+from lvqfro.core.picking import scramble
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.hashing import hash_rows
+from lvqfro.table.mappers import Mapper
 from lvqfro.table.target import Target
 from lvqfro.table.values import take_rows
+
+GOLDEN_STEP = np.uint32(0x9E3779B9)  # its multiples spread evenly over all 32-bit numbers
+ROWS_AT_ONCE = 2_000_000  # that are sorted together, which bounds the memory
 
 
 @dataclass(frozen=True)
 class _ThinnedBlock:
+    block: Block
     target: Target
-    sizes: Ints
-    seed: int
-    placed: Placed
+    packed_flags: Ints  # a bit for each row of the largest class, set if it stays
     rows: int
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        for batch, picked in pick_rows(self.target, self.sizes, self.seed, self.placed):
-            yield take_rows(batch if columns is None else batch.select(columns), picked)
+        pending = np.unpackbits(self.packed_flags.astype(np.uint8)).astype(bool)
+        names = None if columns is None else list(dict.fromkeys([*columns, self.target.column]))
+        for batch in self.block.batches(names):
+            in_largest = self.target.of_rows(batch) == self.target.largest
+            stays = ~in_largest
+            stays[in_largest] = pending[: in_largest.sum()]
+            pending = pending[in_largest.sum() :]
+            wanted = batch if columns is None else batch.select(columns)
+            yield take_rows(wanted, np.flatnonzero(stays))
 
 
-def thin(table: BlockTable, target: Target, kept: Ints, seed: int) -> BlockTable:
-    """`kept` rows of each class, and every row without a label, in their order."""
-    if (kept == target.counts).all():
+def thin(
+    table: BlockTable, target: Target, rows: int, key: Sequence[str], seed: int, mapper: Mapper
+) -> BlockTable:
+    """So many rows of the largest class, and all others, in their order. `key` names columns."""
+    if rows >= target.counts[target.largest]:
         return table
-    sizes, totals = np.append(kept, target.unlabelled), target.per_block.sum(axis=0)
+    ends = np.cumsum(target.per_block[:, target.largest])
+    priorities = np.empty(ends[-1], np.uint32)
+    hash_block = partial(_hash_block, target, key, seed)
+    for end, hashes in zip(ends, mapper(hash_block, table.blocks), strict=True):
+        priorities[end - len(hashes) : end] = hashes
+    stays = _lowest(priorities, rows)
+
     blocks = []
-    for placed, counts in zip(place_blocks(table, target), target.per_block, strict=True):
-        per_class = np.column_stack([totals, sizes, placed[2], placed[2] + counts]).tolist()
-        rows = sum(len(pick_ranks(total, size, seed, *ranks)) for total, size, *ranks in per_class)
-        blocks.append(_ThinnedBlock(target, sizes, seed, placed, rows))
+    for block, flags in zip(table.blocks, np.split(stays, ends[:-1]), strict=True):
+        kept = block.rows - int(np.count_nonzero(~flags))
+        blocks.append(_ThinnedBlock(block, target, np.packbits(flags), kept))
     return BlockTable(table.schema, blocks)
+
+
+def _hash_block(target: Target, key: Sequence[str], seed: int, block: Block) -> Ints:
+    """Of its rows of the largest class."""
+    found = []
+    for batch in block.batches([*key, target.column]):
+        hashes = scramble(hash_rows(batch, key), seed).astype(np.uint32)
+        found.append(hashes[target.of_rows(batch) == target.largest])
+    return np.concatenate(found)
+
+
+def _lowest(hashes: Ints, count: int) -> Flags:
+    """Which rows have the lowest priorities. Equal rows get evenly spread ones, not the same."""
+    row_bits = np.uint64(32)
+    parts = len(hashes) // ROWS_AT_ONCE + 1
+    part_of_row = (hashes % np.uint32(parts)).astype(np.min_scalar_type(parts))
+    best = np.empty(0, np.uint64)  # a priority in the upper half of each, and its row in the lower
+    for part in range(parts):
+        rows = np.flatnonzero(part_of_row == part).astype(np.uint64)
+        ordered = np.sort(hashes[rows].astype(np.uint64) << row_bits | rows)
+        own = (ordered >> row_bits).astype(np.uint32)
+        places = np.arange(len(own), dtype=np.uint32)
+        is_first = np.append(True, own[1:] != own[:-1])[: len(own)]
+        earlier_twins = places - np.maximum.accumulate(places * is_first)
+        priorities = (own + earlier_twins * GOLDEN_STEP).astype(np.uint64)
+        best = np.append(best, priorities << row_bits | ordered.astype(np.uint32))
+        if len(best) > count:
+            best = np.partition(best, count)[:count]
+    stays = np.zeros(len(hashes), bool)
+    stays[best.astype(np.uint32)] = True
+    return stays

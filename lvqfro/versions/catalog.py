@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeVar
 
 from lvqfro.errors import CheckFailed, InputError, LvqfroError, quoted
-from lvqfro.records.manifest import FORMAT_VERSION, Manifest, VersionSummary
+from lvqfro.records.manifest import ALL_REAL_ROWS, FORMAT_VERSION, Manifest, VersionSummary
 from lvqfro.storage import Location, Secrets, locate
 from lvqfro.versions.errors import reading
 from lvqfro.versions.stopped import StoppedRuns
@@ -39,6 +39,9 @@ class Version:
         """A part's files in row order. Files that the manifest does not list are ignored."""
         if part not in PARTS:
             raise InputError(f"A version has no part {part!r}. Its parts are {quoted(PARTS)}.")
+        return self._files(part)
+
+    def _files(self, part: str) -> list[Location]:
         return [
             self.folder / path
             for path in sorted(self.manifest.files)
@@ -46,14 +49,25 @@ class Version:
         ]
 
     def real_rows(self) -> dict[str, "BlockTable"]:
-        """The source's rows that the version holds, by part."""
+        """The source's rows that the version holds, by part. "data" has the training rows."""
         from lvqfro.table.parquet import parquet_table
 
         parts = ("data", *SET_ASIDE_BY)
         tables = {part: parquet_table(files) for part in parts if (files := self.files(part))}
         if "data" not in tables:
             raise FileNotFoundError(f"Version {self.number} has no data.")
+        if files := self._files(ALL_REAL_ROWS):
+            return tables | {"data": parquet_table(files)}
         return tables | {"data": tables["data"].cut(self.manifest.real_rows)[0]}
+
+    def read_real_rows(self) -> "pa.Table":
+        """The real training rows that it holds, in the source's order."""
+        from lvqfro.table.parquet import parquet_table
+
+        if files := self._files(ALL_REAL_ROWS):
+            with reading(f"version {self.number}"):
+                return parquet_table(files).to_arrow()
+        return self.read("data")[: self.manifest.real_rows]
 
     def read(self, part: str = "data") -> "pa.Table":
         """A whole part, with exactly the schema that was written."""

@@ -26,14 +26,22 @@ LONGEST_CATEGORY = 60  # in bytes, on average
 NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
 
 
-def frame_shape(version: Version) -> FrameShape:
-    """The categories are those of the balanced table, so every part gets the same ones."""
+def frame_shape(version: Version, all_categories: bool = False) -> FrameShape:
+    """The categories are those of the training rows, so every part gets the same ones.
+
+    With `all_categories`, numeric codes of many values are categories too.
+    """
     kinds = version.manifest.features
     if kinds is None:
         kinds = _features_of_release_0_2(version)
+    if all_categories:
+        kinds = kinds | dict.fromkeys(version.manifest.numeric_codes, "category")
     categorical = [name for name, kind in kinds.items() if kind == "category"]
     with reading(f"version {version.number}"):
+        # Where the user dropped real rows, a new row may have a category that only those had.
         table = parquet_table(version.files("data"))
+        if version.manifest.stores_all_rows:
+            table = version.real_rows()["data"]
         shape = FrameShape.of(table.schema, kinds, table.batches(categorical))
     return _as_source_had_it(shape, version)
 

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any, Literal
 
 from lvqfro.errors import InputError
-from lvqfro.versions.catalog import Catalog
+from lvqfro.versions.catalog import Catalog, Version
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,7 +31,8 @@ def read(
         The balanced table, its "lineage", the "rules", the real rows that were set aside
         ("holdout" and "validation"), or the "teacher" as a fitted `TeacherClassifier`.
     rows : str, default="all"
-        Of the table or its lineage, only the "real" rows or only the "new" ones.
+        Of the table or its lineage, only the "real" rows or only the "new" ones. The real rows
+        include those that `majority_share="auto"` left out of the table.
     arrow : bool, default=False
         Give an Arrow table with exactly the written schema, in place of a DataFrame.
     """
@@ -45,12 +46,27 @@ def read(
         from lvqfro.versions.teacher import read_teacher  # which loads LightGBM
 
         return read_teacher(found)
-    table = found.read(part)
-    if balanced and rows != "all":
-        # Real rows come first, so a slice parts them from the new ones without a copy.
-        real = found.manifest.real_rows
-        table = table[:real] if rows == "real" else table[real:]
+    if part == "data" and rows == "real":
+        table = found.read_real_rows()
+    elif part == "lineage" and rows == "real" and found.manifest.stores_all_rows:
+        table = _lineage_of_all_real_rows(found)
+    else:
+        table = found.read(part)
+        if balanced and rows != "all":
+            # Real rows come first, so a slice parts them from the new ones without a copy.
+            real = found.manifest.real_rows
+            table = table[:real] if rows == "real" else table[real:]
     return table if arrow else to_pandas(table)
+
+
+def _lineage_of_all_real_rows(version: Version) -> "pa.Table":
+    """They have the source's class shares as they are, so each weighs 1."""
+    import pyarrow as pa
+
+    manifest = version.manifest
+    rows = sum(manifest.held_rows) + manifest.source.unlabelled_rows
+    first = version.read("lineage")[:1].take(pa.repeat(0, rows))
+    return first.set_column(first.column_names.index("weight"), "weight", pa.repeat(1.0, rows))
 
 
 def to_pandas(table: "pa.Table") -> "pd.DataFrame":

@@ -94,14 +94,18 @@ def load(
 def read_examples(version: Version, part: str = "train", rows: str = "advised") -> Examples:
     """What `load` gives, before it becomes a frame."""
     manifest = version.manifest
-    table = version.read("data" if part == "train" else part)
     advice = manifest.advice if part == "train" and rows == "advised" else None
-    if part == "train" and (rows == "real" or (advice and advice.train_on == "real")):
-        table = table[: manifest.real_rows]
+    real_rows = None  # if the table has new rows too: how many real ones come first
+    if part != "train":
+        table = version.read(part)
+    elif rows == "real" or (advice and advice.train_on == "real"):
+        table = version.read_real_rows()
+    else:
+        table = version.read("data")
+        real_rows = manifest.real_rows
 
     classes = _classes_of(table[manifest.target], manifest)
     labelled = classes >= 0
-    real_rows = manifest.real_rows if part == "train" else None
     weights = _own_weights(manifest, table, labelled, real_rows)
     if advice:
         weights *= advised_class_weights(manifest)[classes[labelled]]

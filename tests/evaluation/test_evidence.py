@@ -106,7 +106,9 @@ def test_a_real_gain_helps():
         float, re.findall(r"from (\S+) .* to (\S+) \((\S+)", evidence.verdict)[0]
     )
     assert after - before == pytest.approx(gain)
-    assert gain == pytest.approx(evidence.gain.mean, abs=0.1)
+    # The folds train on two thirds of the rows, and a gain shrinks as rows grow.
+    assert 0.7 * gain < evidence.gain.mean < 0.95 * gain
+    assert f"expect about {evidence.gain.mean:+.1f}" in evidence.verdict
 
 
 def test_a_handful_of_rare_rows_is_too_few_to_tell():
@@ -197,7 +199,7 @@ def test_the_previous_choice_stays_while_no_other_is_clearly_better(monkeypatch)
     assert first.chosen == "joint"
     previous = first.model_copy(update={"chosen": "joint, spread 0.25"})
     second = weigh(table, previous, model="LogisticRegression")
-    assert chosen_candidate(second) == ("joint", 0.25, 0)
+    assert chosen_candidate(second) == ("joint", 0.25, 0, "planned")
     assert weigh(table, previous, **QUICK | {"method": "fro"}).chosen == "fro"
 
 
@@ -244,12 +246,12 @@ def test_rows_that_are_equal_by_chance_are_still_learned_from():
 
 def test_a_sample_is_weighted_back_and_synthesis_sees_only_training_rows(monkeypatch, fold_rows):
     table, options = event(20_000, 0.05, 1.5), QUICK
-    monkeypatch.setattr(evidence_module, "TRAINING_CELLS", 10**7)
+    monkeypatch.setattr(evidence_module, "TRAINING_CELLS", 10**8)
     whole = weigh(table, **options)
     assert [real.num_rows for real, *_ in fold_rows] == [16_000] * 5
     assert fold_rows[0][2].redraw == 0.25
 
-    monkeypatch.setattr(evidence_module, "TRAINING_CELLS", 160_000)
+    monkeypatch.setattr(evidence_module, "TRAINING_CELLS", 240_000)
     sampled = weigh(table, **options)
     assert (whole.rows, sampled.rows) == (20_000, 6_000)
     assert fold_rows[-1][2].redraw == 0.25

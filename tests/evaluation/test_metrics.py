@@ -146,7 +146,7 @@ def test_the_last_number_of_alerts_stays_unless_it_is_clearly_worse():
 
 
 @pytest.mark.parametrize(
-    ("gains", "outcome"), [([4, 5, 4, 5, 4, 5], "helps"), ([-4, 14, 0, 12, -2, 7], "not measured")]
+    ("gains", "outcome"), [([4, 5, 4, 5, 4, 5], "helps"), ([-4, 14, 0, 12, -2, 7], "uncertain")]
 )
 def test_the_error_covers_how_a_gain_varies_between_periods(gains, outcome):
     y, rng = (np.arange(6000) < 600).astype(int), np.random.default_rng(0)
@@ -161,3 +161,14 @@ def test_the_error_covers_how_a_gain_varies_between_periods(gains, outcome):
         np.std(gains, ddof=1), abs=0.5
     )
     assert judge.verdict("new", 1)[0] == outcome
+
+
+def test_worse_goes_by_the_error_that_it_prints():
+    y, rng = (np.arange(6000) < 600).astype(int), np.random.default_rng(0)
+    plain = rng.normal(size=6000) + y
+    scorer, before = score(y, plain, metric="auc")
+    draws = {"tuned threshold": before, "new": score(y, plain - 0.15 * y)[1]}
+    noise = np.append(0, rng.normal(0, 0.6, 20))
+    for losses, outcome in (([3] * 6, "worse"), ([0, 0, 0, 0, 9, 9], "no gain")):
+        periods = {"tuned threshold": [70 + 0 * noise] * 6, "new": [70 - n + noise for n in losses]}
+        assert Judge(scorer, draws, periods).verdict("new", 1)[0] == outcome

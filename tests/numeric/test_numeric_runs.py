@@ -12,8 +12,10 @@ import lvqfro
 from lvqfro import CheckFailed, InputError
 from lvqfro.cli import main
 from lvqfro.methods.values import PredictedValues
+from lvqfro.models import named_regressor
 from lvqfro.planning import count_target
 from lvqfro.report.code import code_lines
+from lvqfro.report.summary import summary_lines
 from lvqfro.scoring import metrics
 from lvqfro.scoring.errors import ErrorScorer
 from lvqfro.settings import Settings
@@ -42,7 +44,12 @@ def test_the_run_says_what_it_took_and_what_it_costs(published):
     evidence = manifest.evidence
     ours = {name: value.mean for name, value in trial(evidence).metrics.items()}
     assert ours["rare_error"] < ours["balanced_error"] < 100 < ours["error"]
-    assert set(evidence.holdout) == {evidence.chosen, "untouched table", "sample weights"}
+    assert set(evidence.holdout) == {
+        evidence.chosen,
+        "untouched table",
+        "sample weights",
+        "rescaled predictions",
+    }
     assert trial(evidence).mean_prediction > 1.05 * evidence.mean_value
     assert "total is wrong" in evidence.advice.text
 
@@ -159,3 +166,56 @@ def test_errors_equal_their_definitions():
     }
     for name, f in definitions.items():
         assert found[name][0] == pytest.approx(100 * f((ours - y) ** 2) / f((theirs - y) ** 2))
+
+
+def test_an_upward_shift_alone_is_no_gain(tmp_path):
+    table = claims(1500)
+    table["amount"] = table.amount.sample(frac=1, random_state=0).to_numpy()
+    result = lvqfro.run(table, "amount", tmp_path, method="joint", model="Ridge")
+    evidence = result.manifest.evidence
+    assert trial(evidence).metrics["balanced_error"].mean < 80
+    assert evidence.outcome == "no gain"
+    assert trial(evidence, "rescaled predictions").metrics["balanced_error"].mean < 80
+
+
+def test_train_rescales_where_that_is_the_advice(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "lvqfro.evaluation.regression.advised_trial", lambda *_: "rescaled predictions"
+    )
+    result = lvqfro.run(claims(1500), "amount", tmp_path, method="joint", model="Ridge")
+    fresh = claims(2000, 1)
+    plain = named_regressor("Ridge").fit(*lvqfro.load(tmp_path))
+    by_hand = np.polyval(result.advice.rescale, plain.predict(lvqfro.to_features(fresh, tmp_path)))
+    assert result.advice.rescale[0] > 1.1
+    assert lvqfro.train(tmp_path).predict(fresh).mean() == pytest.approx(by_hand.mean(), rel=0.05)
+
+
+def test_a_tail_that_gets_worse_is_named(tmp_path):
+    # No column tells the tails apart, and the high one pulls predictions away from the low one.
+    rng = np.random.default_rng(0)
+    table = claims(1500).assign(amount=rng.choice([-20, 0, 200], 1500, p=[0.05, 0.9, 0.05]))
+    table["amount"] += rng.normal(size=1500)
+    settings = {"rare": "< -10 or > 10", "method": "joint", "model": "Ridge"}
+    verdict = lvqfro.run(table, "amount", tmp_path, **settings).verdict
+    assert "The low values get worse" in verdict and "The high values" not in verdict
+
+
+def test_one_huge_value_leaves_the_new_ones_their_spread(tmp_path):
+    table = claims(3000)
+    table.loc[table.amount.idxmax(), "amount"] = 5e6
+    manifest = lvqfro.run(table, "amount", tmp_path, evaluate=False).manifest
+    new = lvqfro.read(tmp_path, rows="new").amount
+    assert new.quantile(0.95) > 1.3 * new.quantile(0.05) and new.median() < 1000
+    assert manifest.new_rows.value_ranges["high"].real[1] == 5e6
+    assert "New high values run from" in "".join(summary_lines(manifest))
+    assert "all but equal" not in "".join(manifest.notes)
+
+
+def test_new_values_that_are_all_but_equal_are_named(tmp_path):
+    rng = np.random.default_rng(1)
+    table = claims(1500)[["region"]]
+    table["amount"] = np.where(rng.random(1500) < 0.1, rng.lognormal(6, 1, 1500), 0).round(2)
+    notes = lvqfro.run(table, "amount", tmp_path, evaluate=False).manifest.notes
+    new = lvqfro.read(tmp_path, rows="new").amount
+    assert new.std() < 0.03 * table.amount[table.amount > 0].std()
+    assert "all but equal" in "".join(notes)

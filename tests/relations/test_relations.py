@@ -147,9 +147,9 @@ def test_all_flights_keep_their_clock_columns_consistent(tmp_path, small_pool):
     flights = read_flights()
     flights["cancelled"] = flights.dep_time.isna()
     run(save(flights, tmp_path), tmp_path / "out", "cancelled")
-    new = lvqfro.read(tmp_path / "out")[336_776:]
+    new = lvqfro.read(tmp_path / "out", rows="new")
     local = new.time_hour.dt.tz_convert("America/New_York").dt
-    assert len(new) == 336_776 - 2 * flights.cancelled.sum()
+    assert len(new) == 4 * flights.cancelled.sum()
     assert (new.sched_dep_time == 100 * new.hour + new.minute).all()
     assert ((local.hour == new.hour) & (local.day == new.day) & (local.month == new.month)).all()
     assert (new.sched_arr_time % 100 < 60).all()

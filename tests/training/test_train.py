@@ -176,7 +176,8 @@ def test_hundreds_of_postcodes_beat_a_model_made_by_hand(tmp_path, monkeypatch):
     true = expit(rng.normal(0, 0.8, 600)[codes] + 0.5 * table.x - 2.5)
     table["y"] = rng.random(len(codes)) < true
     version = publish(table[:20_000], tmp_path, method="joint", find_group=False)
-    assert version.manifest.features["postcode"] == "category"
+    assert version.manifest.numeric_codes == ["postcode"]
+    assert lvqfro.load(tmp_path / "out")[0].postcode.dtype == float  # as in the user's own table
     test = table[20_000:]
     ours = roc_auc_score(test.y, lvqfro.train(tmp_path / "out").predict_proba(test)[:, 1])
     as_number = LGBMClassifier(verbose=-1).fit(table[["postcode", "x"]][:20_000], table.y[:20_000])

@@ -166,7 +166,7 @@ def test_a_damaged_manifest_is_named(local, damage):
 
 
 def test_a_newer_format_is_refused(store):
-    (store.manifests / "000001.json").write_bytes(b'{"format_version": 3}')
+    (store.manifests / "000001.json").write_bytes(b'{"format_version": 4}')
     for action in (store.get, lambda: publish(store, "a")):
         with pytest.raises(InputError, match="Upgrade lvqfro"):
             action()

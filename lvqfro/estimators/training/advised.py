@@ -92,29 +92,41 @@ class AdvisedTraining:
         from lvqfro.planning import method_options
 
         manifest = self.version.manifest
-        growth = np.array([count.after / max(count.real_rows, 1) for count in manifest.classes])
-        names = self.real.survey.target.names
-        # In a sample, a row of the largest class stands for several, and so must a new row.
-        stands_for = self.real.survey.weights.max()
-        sampled = np.bincount(examples.classes, self.real.survey.weights[rows], len(growth))
-        missing = dict(zip(names, sampled * (growth - 1) / stands_for, strict=True))
+        held = np.array(manifest.held_rows)
+        kept_shares = np.array([count.real_rows for count in manifest.classes]) / held
+        new_per_real_row = np.array([count.new_rows for count in manifest.classes]) / held
 
-        def quotas(target: Target, kept: Ints) -> Ints:
-            return np.asarray(np.add(kept, [round(missing[name]) for name in target.names]))
+        # In a sample, a kept row of the largest class may stand for several, and so must a new row.
+        counts = self.real.survey.weights[rows]
+        stands_for = counts * kept_shares[examples.classes]
+        new_row_weight = max(stands_for.max(), 1)
+        stays = np.random.default_rng(manifest.seed).random(len(rows)) < stands_for
+        new_rows = np.bincount(examples.classes, counts, len(held)) * new_per_real_row
+        missing = dict(zip(self.real.survey.target.names, new_rows / new_row_weight, strict=True))
+        own_weights = self.real.own_weights[rows]
+        kept = Examples(
+            take_rows(examples.rows, np.flatnonzero(stays)),
+            examples.classes[stays],
+            (stands_for.clip(min=1) * own_weights)[stays],
+        )
+
+        def quotas(target: Target, real_rows: Ints) -> Ints:
+            return np.asarray(np.add(real_rows, [round(missing[name]) for name in target.names]))
 
         settings = self._sampling_settings(examples.rows.column_names)
         table = BlockTable.from_arrow(examples.rows)
         plan = prepare(table, manifest.target, settings, quotas, not manifest.rare).plan
         if not plan.missing.any():
-            return examples
+            return kept
+        plan = replace(plan, stores_all_rows=manifest.stores_all_rows)
         options = replace(method_options(settings), n_jobs=1)
         generated = GeneratedRows(find_method(manifest.method)(plan, options))
-        new_rows = generated.table()
-        inherited = self.real.own_weights[rows][generated.copied_from(plan.weight)]
+        made = generated.table()
+        inherited = own_weights[generated.copied_from(plan.weight)]
         return Examples(
-            pa.concat_tables([examples.rows.select(new_rows.column_names), new_rows]),
-            np.concatenate([examples.classes, self.real.survey.target.of_rows(new_rows)]),
-            np.concatenate([examples.weights, stands_for * inherited]),
+            pa.concat_tables([kept.rows.select(made.column_names), made]),
+            np.concatenate([kept.classes, self.real.survey.target.of_rows(made)]),
+            np.concatenate([kept.weights, new_row_weight * inherited]),
         )
 
     def _sampling_settings(self, names: list[str]) -> Settings:
@@ -128,6 +140,7 @@ class AdvisedTraining:
             "method": manifest.method,
             "spread": manifest.spread,
             "redraw": manifest.redraw,
+            "majority_share": 1.0,
             "roles": roles,
             "rare": str(manifest.rare or ""),
             "max_classes": len(manifest.classes),

@@ -68,7 +68,7 @@ class RealRows:
             survey = survey_table(table, target, sizes, manifest.seed, largest_cell, threads)
 
         # Rows that `majority_share` dropped still count towards the true class shares.
-        dropped = np.array([count.before / max(count.real_rows, 1) for count in manifest.classes])
+        dropped = np.divide([count.before for count in manifest.classes], manifest.held_rows)
         counts = survey.weights * dropped[survey.labels]
         own_weights: Floats = np.ones(len(counts))
         if manifest.weight_column:

@@ -30,6 +30,7 @@ from lvqfro.models.frames import FrameShape
 from lvqfro.models.lookup import find_model, find_regressor, refuse_unless_classifier
 from lvqfro.models.usual import Usual
 from lvqfro.records.manifest import Manifest
+from lvqfro.scoring.errors import fit_line
 from lvqfro.settings import Settings, parse
 from lvqfro.settings.evidence import DEFAULT_MODEL
 from lvqfro.table.mappers import thread_map
@@ -91,11 +92,10 @@ def train(
     settings = _stored_settings(manifest, n_jobs)
     if model is not None:
         _refuse_wrong_model(model, manifest)
-    shape = frame_shape(found)
+    estimator = _measured_best(manifest, settings) if model is None else model
+    shape = frame_shape(found, all_categories=estimator is None)
     if not shape.schema.names:
         raise InputError("The version has no column to learn from, only IDs, names or free text.")
-
-    estimator = _measured_best(manifest, settings) if model is None else model
     if estimator is None:
         shape = _with_ranked_categories(shape, found)
     with one_blas_thread():
@@ -109,6 +109,7 @@ def train(
             description = f"{type(estimator).__name__}, on the advised rows and weights"
             fitted, unseen = AdvisedTraining(estimator, found, shape, real, settings).fit()
             if manifest.rare:
+                fitted, unseen = _rescaled_if_advised(fitted, unseen, manifest)
                 expected = _expected_values(unseen, manifest.target)
                 return TrainedRegressor(served_shape, found.number, description, fitted, expected)
             logits, unseen = _calibrated(fitted, unseen, real)
@@ -236,6 +237,19 @@ def _calibrated(model: OwnModel, unseen: Unseen, real: RealRows) -> tuple[Calibr
     calibrated = unseen.predictions[:, modelled] * slopes + intercepts
     unseen = unseen._replace(predictions=calibrated)
     return CalibratedLogits(model, modelled, slopes, intercepts), unseen
+
+
+def _rescaled_if_advised(
+    model: OwnModel, unseen: Unseen, manifest: Manifest
+) -> tuple[OwnModel, Unseen]:
+    """By a line of this very model's, since the advice's is for the evidence's."""
+    if not (manifest.advice and manifest.advice.rescale):
+        return model, unseen
+    examples = unseen.examples
+    values = as_numbers(examples.rows[manifest.target])
+    line = fit_line(unseen.predictions, values, examples.classes, examples.weights)
+    rescaled = np.polyval(line, unseen.predictions)
+    return replace(model, line=line), unseen._replace(predictions=rescaled)
 
 
 def _expected_values(unseen: Unseen, target: str) -> ExpectedValues:

@@ -1,0 +1,156 @@
+"""A large source gives a small table, and loses nothing."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+import lvqfro
+from lvqfro.cli import main
+from lvqfro.evaluation.verdict import Judge
+from lvqfro.report.code import parent_lines
+from lvqfro.table.classes import count_classes
+from lvqfro.table.mappers import thread_map
+from lvqfro.table.thinning import thin
+from tests.evaluation.tables import event, in_blocks, quicken, trial, weigh
+from tests.evaluation.test_evidence import narrow_band
+from tests.tables import publish, run, save
+
+TABLE = event(6000, 0.03, 1.5).to_pandas()
+LINEAR = {"evaluate": True, "model": "LogisticRegression"}
+
+
+@pytest.fixture(autouse=True)
+def small_is_large(monkeypatch):
+    monkeypatch.setattr("lvqfro.planning.LEAST_MAJORITY_ROWS", 500)
+    quicken(monkeypatch, folds=3)
+
+
+def test_the_table_keeps_five_rows_per_rare_row_and_the_version_keeps_all(tmp_path, capsys):
+    version = publish(TABLE, tmp_path, method="joint", **LINEAR)
+    out = tmp_path / "out"
+    assert lvqfro.read(out).y.value_counts().tolist() == [900, 900]
+    assert version.manifest.format_version == 3
+    pd.testing.assert_frame_equal(lvqfro.read(out, rows="real"), TABLE)
+    assert len(lvqfro.read(out, part="lineage", rows="real")) == len(TABLE)
+    assert len(lvqfro.read(out, rows="new")) == 720
+
+    # The advice, the parents and the models all go by every real row.
+    assert version.manifest.advice.train_on == "real"
+    _, y, weights = lvqfro.load(out, weights=True)
+    assert len(y) == len(TABLE)
+    assert np.bincount(y, weights)[1] in (180, pytest.approx(5820, rel=0.01))
+    parents = lvqfro.read(out, part="lineage", rows="new").parent_row
+    assert TABLE.y[parents].all()
+    exec("\n".join(parent_lines(version.manifest, str(out))))
+    assert capsys.readouterr().out.count("parent") == 5
+    assert lvqfro.train(out, n_jobs=1).predict_proba(TABLE)[:, 1].mean() == pytest.approx(
+        0.03, abs=0.004
+    )
+    assert main(["verify", str(out)]) == 0
+
+
+def test_your_model_on_the_thinned_table_is_calibrated(tmp_path):
+    publish(TABLE, tmp_path, method="joint")
+    model = lvqfro.train(tmp_path / "out", model=LogisticRegression(), n_jobs=1)
+    fresh = event(20_000, 0.03, 1.5, seed=1)
+    assert model.predict_proba(fresh)[:, 1].mean() == pytest.approx(0.03, abs=0.004)
+
+
+def test_a_changed_row_beside_the_table_stops_the_run(tmp_path, monkeypatch):
+    from lvqfro.engine import parts
+
+    write = parts.write_parquet
+
+    def faulty(file, schema, batches):
+        if "/real/" in str(file):
+            batches = (rows.set_column(0, "x0", rows["x1"]) for rows in batches)
+        return write(file, schema, batches)
+
+    monkeypatch.setattr(parts, "write_parquet", faulty)
+    with pytest.raises(lvqfro.CheckFailed, match="'x0' of real/"):
+        publish(TABLE, tmp_path, method="joint")
+
+
+def test_the_same_rows_stay_as_the_source_rolls_on_and_changes_its_order(tmp_path):
+    def kept(source):
+        publish(source, tmp_path, method="joint")
+        rows = lvqfro.read(tmp_path / "out")
+        return set(rows.x0[rows.y == 0])
+
+    first, second = kept(TABLE[:5500]), kept(TABLE[500:].sample(frac=1, random_state=0))
+    shared = set(TABLE.x0[500:5500])
+    assert first & shared <= second or second & shared <= first
+
+
+@given(st.integers(1, 600), st.integers(1, 700), st.integers(1, 40))
+def test_any_cut_keeps_the_same_rows_and_each_kind_of_duplicate_its_share(rows, block, kinds):
+    table = pa.table({"kind": np.arange(700) % kinds, "y": np.arange(700) >= 600})
+    found = []
+    for blocks in (in_blocks(table, block), in_blocks(table)):
+        target = count_classes(blocks, "y", 2, thread_map(1))
+        thinned = thin(blocks, target, rows, ["kind"], 0, thread_map(1))
+        assert thinned.rows == rows + 100
+        found.append(thinned.to_arrow())
+    assert found[0].equals(found[1])
+    assert np.abs(np.bincount(found[0]["kind"][:rows], minlength=kinds) - rows / kinds).max() < 4
+
+
+def test_a_worse_table_is_published_and_says_so(tmp_path, capsys):
+    options = ["--method", "fro", "--granularity", "2", "--model", "QuadraticDiscriminantAnalysis"]
+    command = ["run", str(save(narrow_band(), tmp_path)), "--target", "y", "--direct", *options]
+    assert main([*command, "--output", str(tmp_path / "out")]) == 0
+    assert "worse" in capsys.readouterr().out.splitlines()[0]
+    assert lvqfro.read(tmp_path / "out").y.mean() == 0.5
+    assert len(lvqfro.load(tmp_path / "out")[1]) == 4000
+    assert main([*command, "--output", str(tmp_path / "strict"), "--no-allow-worse"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("best", "rows"), [("guided, more majority rows", 3600), ("thinning alone", 180)]
+)
+def test_where_the_table_loses_other_sizes_are_tried(best, rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(Judge, "leads", lambda self, name, *_: name == self.plain)
+    monkeypatch.setattr(Judge, "choose", lambda _, names, first: best if best in names else first)
+    result = run(save(TABLE, tmp_path), tmp_path / "out", **LINEAR)
+    assert result.manifest.evidence.chosen == best
+    assert lvqfro.read(result.output).y.value_counts().tolist() == [rows, rows]
+    assert len(lvqfro.read(result.output, rows="real")) == len(TABLE)
+    with open(result.report) as page:
+        assert "already balanced" not in page.read()
+
+
+def test_a_loss_among_the_rows_of_known_groups_is_stated(monkeypatch):
+    rng = np.random.default_rng(0)
+    table = narrow_band().assign(customer_id=rng.integers(0, 500, 4000))
+    monkeypatch.setattr(
+        "lvqfro.splits.split_columns.ColumnFinder.group", lambda *_: ("customer_id", "")
+    )
+    monkeypatch.setattr("lvqfro.evaluation.verdict.GIVEN_AWAY_AUC", 100)
+    monkeypatch.setattr(Judge, "verdict", lambda *_: ("helps", "It helps."))
+    evidence = weigh(table, method="fro", granularity=2, model="QuadraticDiscriminantAnalysis")
+    assert evidence.outcome == "worse" and evidence.gain.mean < -1
+    assert evidence.verdict.startswith("For further rows of a known 'customer_id'")
+    assert evidence.advice.train_on == "real" and trial(evidence)
+
+
+def test_columns_that_a_join_repeats_still_give_new_rows(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    weather = pd.DataFrame(rng.normal(size=(400, 5)).round(2)).add_prefix("w")
+    table = weather.iloc[rng.integers(0, 400, 4000)].reset_index(drop=True)
+    table["route"] = rng.choice([*"abcdefgh"], 4000)
+    table["carrier"] = rng.choice([*"ABCDEFGHIJKLMNOPQRST"], 4000)
+    table["seats"] = rng.integers(50, 300, 4000)
+    table["miles"] = table.route.map({route: 100.5 * n**2 for n, route in enumerate("abcdefgh")})
+    table["y"] = table.w0 + rng.normal(size=4000) > 2.2
+    manifest = publish(table, tmp_path).manifest
+    assert manifest.new_rows.repeated_share < 0.1 and manifest.new_rows.copied_share < 0.1
+
+    assert main(["inspect", str(tmp_path / "source.parquet"), "--target", "y"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    copied = [line.split()[0] for line in lines if "copied" in line.split()]
+    assert copied == manifest.new_rows.inherited_columns == ["miles"]
+    assert any(f"{manifest.classes[1].new_rows:,} new" in line for line in lines)
