@@ -54,6 +54,7 @@ def set_aside_violations(
     training: BlockTable,
     sides: Ints,
     split: Split,
+    date_format: str,
     mapper: Mapper,
 ) -> list[str]:
     """Each source row must be in its own part, unchanged, and in no other.
@@ -84,7 +85,7 @@ def set_aside_violations(
                 jobs.append((NAMES[side], block, own == side, rows))
                 done[side] += count
     wrong = sorted({found for own in mapper(_compare, jobs) for found in own})
-    return wrong or list(_overlaps(tables, split))
+    return wrong or list(_overlaps(tables, split, date_format))
 
 
 def _compare(job: tuple[str, Block, Any, _Rows]) -> set[str]:
@@ -112,29 +113,38 @@ def _comparable(rows: pa.Table) -> pa.Table:
     return pa.table(columns, rows.column_names)
 
 
-def _overlaps(tables: dict[Side, BlockTable], split: Split) -> Iterator[str]:
-    """No group is in two parts. Without groups, each part is later than the one before."""
+def _overlaps(tables: dict[Side, BlockTable], split: Split, date_format: str) -> Iterator[str]:
+    """No group is in two parts, and each part is later than the one before, if that is promised."""
     by = split.set_aside
-    name = by and (by.group_column or by.time_column)
-    if not by or not name:
-        return
-    # A column that the user dropped is not in the files, so they cannot show it.
-    values = {
-        s: _distinct(t, name)
-        for s, t in sorted(tables.items())
-        if t.rows and name in t.schema.names
+    if by and by.group_column:
+        groups = _values_by_side(tables, by.group_column)
+        for (first, earlier), (second, later) in combinations(groups.items(), 2):
+            if pc.any(pc.is_in(later, earlier)).as_py():
+                both = f"the {NAMES[first]} and the {NAMES[second]} rows"
+                yield f"A {by.group_column!r} is among both {both}"
+    if by and by.time_column and split.is_later:
+        times = _values_by_side(tables, by.time_column)
+        if times and not is_ordered(next(iter(times.values())).type):
+            # Dates as text are read together, as their format may show only in some of them.
+            seconds = as_times(pa.chunked_array(times.values()), date_format)
+            ends = np.cumsum([len(own) for own in times.values()])[:-1]
+            parts = (pa.array(own, from_pandas=True) for own in np.split(seconds, ends))
+            times = dict(zip(times, parts, strict=True))
+        for (first, earlier), (second, later) in combinations(times.items(), 2):
+            if pc.less_equal(pc.min(later), pc.max(earlier)).as_py():
+                yield (
+                    f"Some {NAMES[second]} rows are no later in {by.time_column!r} than "
+                    f"{NAMES[first]} rows"
+                )
+
+
+def _values_by_side(tables: dict[Side, BlockTable], name: str) -> dict[Side, pa.Array]:
+    """A column that the user dropped is not in the files, so they cannot show it."""
+    return {
+        side: _distinct(table, name)
+        for side, table in sorted(tables.items())
+        if table.rows and name in table.schema.names
     }
-    if values and not by.group_column and not is_ordered(next(iter(values.values())).type):
-        # Dates as text are read together, as their format may show only in some of them.
-        times = as_times(pa.chunked_array(values.values()))
-        ends = np.cumsum([len(own) for own in values.values()])[:-1]
-        parts = (pa.array(own, from_pandas=True) for own in np.split(times, ends))
-        values = dict(zip(values, parts, strict=True))
-    for (first, earlier), (second, later) in combinations(values.items(), 2):
-        if by.group_column and pc.any(pc.is_in(later, earlier)).as_py():
-            yield f"A {name!r} is among both the {NAMES[first]} and the {NAMES[second]} rows"
-        if not by.group_column and pc.less_equal(pc.min(later), pc.max(earlier)).as_py():
-            yield f"Some {NAMES[second]} rows are no later in {name!r} than {NAMES[first]} rows"
 
 
 def _distinct(table: BlockTable, name: str) -> pa.Array:

@@ -42,6 +42,10 @@ class TransientError(LvqfroError, OSError):
     """A fault of a disk, network or server that may pass, so it is worth a retry."""
 
 
+class Overtaken(LvqfroError):
+    """Another run published first, so this one must decide its rows' sides again."""
+
+
 class CheckFailed(LvqfroError):
     """A check stopped the publication, or a stored version is damaged."""
 

@@ -56,10 +56,14 @@ def count_target(
         raise InputError("The table has no rows.")
     if not column:
         return no_target(table)
-    earlier, new_limit = None, False
+    earlier = None
+    earlier_share = 0.0
+    new_limit = False
     if previous and previous.target == column:
         earlier, expect_classes = previous.rare, not previous.rare
         new_limit = previous.settings.get("max_classes") != settings.max_classes
+        counts = [count.before for count in previous.classes]
+        earlier_share = 1 - max(counts) / sum(counts)
     return read_target(
         table,
         column,
@@ -67,6 +71,7 @@ def count_target(
         settings.max_classes,
         mapper,
         earlier=earlier,
+        earlier_share=earlier_share,
         may_be_classes=new_limit,
         expect_classes=expect_classes,
     )
@@ -136,6 +141,7 @@ def make_plan(
         weight=_weight_column(table, survey, settings, mapper),
         value_relations=value_relations,
         n_jobs=settings.n_jobs,
+        date_format=settings.date_format,
         ratio=settings.ratio,
         stores_all_rows=settings.majority_share == "auto" and any(kept < survey.target.counts),
     )

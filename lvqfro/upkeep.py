@@ -3,6 +3,7 @@
 import logging
 
 from lvqfro.versions.catalog import Catalog, Version
+from lvqfro.versions.errors import writing_to
 from lvqfro.versions.retention import remove_old_versions
 from lvqfro.versions.store import Store, publish_again
 
@@ -19,9 +20,21 @@ def rollback(store: Store, number: int | None = None) -> Version:
 def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
     """Remove all but the newest `keep` versions, and give the numbers of the removed ones."""
     removed = remove_old_versions(store, keep, dry_run)
+    if not dry_run:
+        with writing_to(store.root):
+            _erase_traces(store)
     if removed and not dry_run:
         refresh_history(store)
     return removed
+
+
+def _erase_traces(store: Catalog) -> None:
+    """Of rows that only pruned versions, or runs that never published, have had."""
+    from lvqfro.splits.ledger import forget_pruned_rows  # which loads pandas
+
+    forget_pruned_rows(store)
+    # A stop's message may quote a cell.
+    store.stopped_runs.delete_before(store.summaries()[0].created)
 
 
 def refresh_history(catalog: Catalog) -> None:

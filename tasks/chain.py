@@ -1,13 +1,14 @@
 """The order of the stages. The flow and `--direct` differ only in how they call each one."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import wraps
 from pkgutil import resolve_name
 
-from lvqfro.errors import InfiniteValue, LvqfroError, TransientError
+from lvqfro.errors import InfiniteValue, LvqfroError, Overtaken, TransientError
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
@@ -18,7 +19,8 @@ from lvqfro.versions import Store
 from lvqfro.versions.errors import writing_to
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
-SOURCE_RESTARTS = 2  # if a source file is replaced during the run
+# If a source file is replaced during the run, or another run sets rows aside first.
+MOST_RESTARTS: dict[type, int] = {FileChanged: 2, Overtaken: 8}
 
 Stage = Callable[[RunState], None]
 
@@ -75,17 +77,19 @@ def run_chain(
 ) -> RebalanceResult:
     """`wrap` makes a stage try again after a TransientError, by itself or as a Prefect task."""
     store = Store(request.output, request.secrets)
-    progress, restarts, state = progress or Progress(), SOURCE_RESTARTS, None
+    progress = progress or Progress()
+    restarts = Counter[type]()
+    state = None
     try:
         while not (state and state.version):
             try:
                 with store.start_run(progress.warning) as run:
                     state = RunState(request, store, run, progress)
                     run_stages(state, STAGES, wrap)
-            except FileChanged as error:
-                if not restarts:
+            except (FileChanged, Overtaken) as error:
+                restarts[type(error)] += 1
+                if restarts[type(error)] > MOST_RESTARTS[type(error)]:
                     raise
-                restarts -= 1
                 progress.warning(f"{error} Starting again from the source.")
     except Exception as error:
         # Only now are the run's files gone, which may have filled the disk.
@@ -98,7 +102,7 @@ def run_chain(
             store.stopped_runs.mark_passed()
         else:
             state.ledgers.delete_replaced()
-            state.stopped_rows.clear()
+        store.stopped_rows.delete_tree()
         remember_run_key(store, state.files_key, state.run_key)
     refresh_history(store)
     return RebalanceResult.of("unchanged" if unchanged else "published", store, state.version)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from lvqfro.monitoring import leaks
+from lvqfro.monitoring.exemptions import Exemption
 from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
 from lvqfro.monitoring.stored import Observed, observe, read_observed, with_bounds_of
@@ -16,7 +17,8 @@ def compare(state: RunState) -> None:
     survey, roles = state.source_survey, state.source_roles
     # A rollback may have come since the run began.
     previous, latest = store.with_latest(lambda v: (v, read_observed(v) if v else None))
-    state.previous, state.stopped_rows = previous, StoppedRows(store)
+    state.previous = previous
+    stopped_rows = StoppedRows(store)
     tonight = Observed(
         *observe(source.table, survey, roles, settings, latest, state.map),
         survey.target.column,
@@ -31,10 +33,10 @@ def compare(state: RunState) -> None:
         ):
             latest = with_bounds_of(survey.target, latest)
         earlier = partial(versions_before_faults, store, previous, source.fingerprint)
-        judgement = judge(tonight, latest, state.stopped_rows.read(), earlier)
+        judgement = judge(tonight, latest, stopped_rows.read(), earlier, settings.ignore_checks)
         if judgement.comparison.breaks and not settings.accept_source_change:
             if judgement.suspects and not state.is_dry:
-                state.stopped_rows.add(judgement.suspects, state.run.id)
+                stopped_rows.add(judgement.suspects, state.run.id)
             raise judgement.stop()
         tonight, state.comparison = judgement.tonight, judgement.comparison
         if (restored := state.comparison.previous) != previous.number:
@@ -42,8 +44,20 @@ def compare(state: RunState) -> None:
                 f"The source is again as in version {restored}, and was compared with that one."
             ]
     tonight.write(state.run.folder)
+    state.exempt_checks = _exempt_checks(state, tonight)
 
     manifest = previous.manifest if previous else None
     state.column_aucs = leaks.column_aucs(survey, roles, settings, manifest)
     if manifest and not settings.accept_source_change:
-        leaks.refuse_column_leak(state.column_aucs, manifest, survey.target)
+        leaks.refuse_column_leak(state.column_aucs, manifest, survey.target, settings.ignore_checks)
+
+
+def _exempt_checks(state: RunState, tonight: Observed) -> list[str]:
+    """For the summary. An entry that names no column may be a typo, or its column may have gone."""
+    names = state.source.table.schema.names
+    exempt = []
+    for ignored in map(Exemption.parse, state.settings.ignore_checks):
+        is_known = any(map(ignored.names, names))
+        exempt.append(str(ignored) if is_known else f"{ignored} (no such column)")
+    accepted = (Exemption(each.column, each.check) for each in tonight.statistics.acceptances)
+    return [*exempt, *(f"{each} (accepted)" for each in accepted)]

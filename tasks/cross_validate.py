@@ -3,6 +3,7 @@
 from lvqfro.errors import CheckFailed
 from lvqfro.methods import first_choice
 from lvqfro.monitoring import leaks
+from lvqfro.monitoring.exemptions import is_ignored
 from lvqfro.planning import method_options
 from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.state import RunState
@@ -32,7 +33,9 @@ def cross_validate(state: RunState) -> None:
         holdout=parquet_table([held / name for name in files]) if files else None,
         progress=state.progress.blocks,
     )
-    if previous and not settings.accept_source_change:
+    # If the strongest column may give the label away, so may the model.
+    may_leak = is_ignored(settings.ignore_checks, next(iter(state.column_aucs), ""), "leak")
+    if previous and not settings.accept_source_change and not may_leak:
         leaks.refuse_model_leak(evidence, state.split, state.column_aucs, previous, target)
     if evidence.outcome == "worse" and not settings.allow_worse:
         raise CheckFailed(

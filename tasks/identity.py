@@ -10,8 +10,11 @@ from lvqfro.sources.finding import FoundSource
 from lvqfro.storage import Location
 from lvqfro.versions import Store
 
-# These decide whether and how fast a run publishes, but not what.
-INCIDENTAL_SETTINGS = {*RunSettings.model_fields, *Limits.model_fields, "allow_worse"}
+# These decide whether and how fast a run publishes, but not what. The limit on classes is not among
+# them, since it also decides whether a target is a number.
+INCIDENTAL_SETTINGS = {*RunSettings.model_fields, *Limits.model_fields, "allow_worse"} - {
+    "max_classes"
+}
 
 
 def run_key(fingerprint: str, target: str, settings: Settings, suites: list[str]) -> str:

@@ -5,7 +5,7 @@ from functools import partial
 from importlib import metadata
 
 from lvqfro.engine.notes import shortcuts
-from lvqfro.errors import LvqfroError
+from lvqfro.errors import LvqfroError, Overtaken
 from lvqfro.models.frames import feature_kinds, numeric_codes
 from lvqfro.records.manifest import (
     CLASSES_FORMAT,
@@ -54,6 +54,7 @@ def publish(state: RunState) -> None:
 
 
 def _with_report(state: RunState, manifest: Manifest) -> Manifest:
+    _refuse_if_overtaken(state)
     report = state.run.folder / "report.html"
     # On a retry with the same number, the earlier manifest may yet land, so its report must stay.
     if state.reported != manifest.version:
@@ -64,6 +65,17 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
     return manifest.model_copy(
         update={"files": manifest.files | {"report.html": describe_file(report)}}
     )
+
+
+def _refuse_if_overtaken(state: RunState) -> None:
+    """A version that came since the split may have trained on rows that this one holds out."""
+    latest = state.store.latest_summary() if state.sides is not None else None
+    if not latest or latest.version == state.split_after or latest.rollback_of:
+        return
+    if latest.folder.endswith(state.run.id):  # our own commit, which seemed to fail
+        return
+    state.ledgers.withdraw(state.store, state.run.id)
+    raise Overtaken(f"Another run published version {latest.version} meanwhile.")
 
 
 def describe_version(state: RunState) -> Manifest:
@@ -94,6 +106,7 @@ def describe_version(state: RunState) -> Manifest:
         split=state.split,
         evidence=state.evidence,
         checks=state.checks,
+        exempt_checks=state.exempt_checks,
         comparison=state.comparison,
         files=describe_files(state.run.folder, state.map),
     )

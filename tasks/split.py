@@ -8,6 +8,7 @@ from lvqfro.tasks.state import RunState
 def split(state: RunState) -> None:
     source = state.source.table, state.source_survey, state.source_roles
     folders = state.run.scratch / "rest", state.run.folder
+    state.split_after = state.store.highest()
     found = split_source(*source, state.settings, state.store, *folders, state.map)
     state.table, state.survey, state.roles = found.table, found.survey, found.roles
     state.sides, state.ledgers, state.notes["split"] = found.sides, found.ledgers, found.notes

@@ -27,7 +27,6 @@ if TYPE_CHECKING:  # each is loaded by the stage that needs it
     from lvqfro.engine.parts import Part
     from lvqfro.engine.plan import Plan
     from lvqfro.expectations.result import SuiteResult
-    from lvqfro.monitoring.memory import StoppedRows
     from lvqfro.sources import Source
     from lvqfro.splits.ledger import LedgerUpdate
     from lvqfro.table.blocks import BlockTable
@@ -79,11 +78,12 @@ class RunState:
     source_suite: SuiteResult | None = None
     # compare
     comparison: Comparison | None = None
-    stopped_rows: StoppedRows
+    exempt_checks: list[str]
     column_aucs: dict[str, float]
     # split
     ledgers: LedgerUpdate
     split: Split
+    split_after: int  # the latest version's number when the sides were decided
     sides: Ints | None = None  # where each source row went, if any were set aside
     table: BlockTable  # the training rows: the source without the rows set aside
     survey: Survey

@@ -20,7 +20,13 @@ def validate(state: RunState) -> None:
     if state.sides is not None:
         tables = state.plan.output_schema, state.source.table, state.table
         set_aside = partial(
-            set_aside_violations, folder, *tables, state.sides, state.split, state.map
+            set_aside_violations,
+            folder,
+            *tables,
+            state.sides,
+            state.split,
+            state.settings.date_format,
+            state.map,
         )
     outcomes = [check_guarantees(inspection, state.parts, state.map, set_aside)]
     outcomes[0].stop_if_failed()

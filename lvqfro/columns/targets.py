@@ -23,6 +23,7 @@ SAMPLED_VALUES = 500_000  # that the quartiles are taken from
 WHISKER = 1.5  # a boxplot's fence lies so many interquartile ranges past a quartile
 FENCE_DIGITS = 3  # of the interquartile range, so that a fence is a number that people can read
 FEW_VALUES = 6  # so few are never taken for a measurement
+SHARE_FACTOR = 5  # by which the rare share must change before we choose another bound
 SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
 
 
@@ -34,12 +35,14 @@ def read_target(
     mapper: Mapper,
     *,
     earlier: RareValues | None = None,
+    earlier_share: float = 0.0,
     may_be_classes: bool = False,
     expect_classes: bool = False,
 ) -> Target:
     """`rare` is the setting. Bounds that we chose `earlier` hold for as long as it is the same.
 
-    With such bounds, the target is tried as classes only if it `may_be_classes`.
+    With such bounds, the target is tried as classes only if it `may_be_classes`. `earlier_share` of
+    the rows were rare by them.
     """
     kind, side = table.schema.field(column).type, rare or "auto"
     kept = earlier if earlier and earlier.side == side else None
@@ -77,10 +80,20 @@ def read_target(
             f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
             "amount, give rare a bound, such as '> 10000'."
         )
+    if kept and kept.side and _has_lost_its_meaning(kept, earlier_share, values):
+        kept = None  # the comparison with the last version then says what has changed
     target = NumericTarget.of(column, kept or _fences(column, values, side, as_classes))
     target = target.counted_in(table, mapper)
     _refuse_unless_rare(target, values)
     return target
+
+
+def _has_lost_its_meaning(rare: RareValues, earlier_share: float, values: Floats) -> bool:
+    """Whether far more or far fewer values lie beyond the bounds now, as after a change of unit."""
+    target = NumericTarget.of("", rare)
+    share = np.mean(target.codes(pa.array(values)) != target.largest)
+    is_far = not earlier_share / SHARE_FACTOR < share < earlier_share * SHARE_FACTOR
+    return bool(earlier_share and (is_far or share >= 0.5))
 
 
 def _sample(table: BlockTable, column: str, mapper: Mapper) -> pa.Array:

@@ -17,10 +17,11 @@ from lvqfro.relations.confirming import on_other_rows
 from lvqfro.relations.gaps import LEAST_CLASS_ROWS, Gaps, find_gaps
 from lvqfro.relations.kinds import Formula, KnownPairs, Relation, Tie
 from lvqfro.relations.repair import Repair, plan_repair
+from lvqfro.table.clocks import as_times
 from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_codes, as_numbers
+from lvqfro.table.values import Values, as_codes, as_numbers
 
 
 class Key(NamedTuple):
@@ -45,6 +46,7 @@ class Plan:
     has_donors: bool = False  # whether what is no feature may come from another row than the parent
     n_jobs: int = 1  # for what is worked out on first use
     part_of: "tuple[Plan, Ints] | None" = None  # a plan with a larger sample, and which of its rows
+    date_format: str = ""  # the user's, for a time column of text
     ratio: float = 1.0  # of each class to the largest, in the output
     # Whether we thinned a large table unasked, so that its version stores all real rows as well.
     stores_all_rows: bool = False
@@ -179,6 +181,13 @@ class Plan:
             if gaps.key or label in gaps.codes:
                 codes = self.keys[gaps.key].codes[rows] if gaps.key else np.full(len(rows), label)
                 yield gaps.place, *gaps.room(codes, columns[gaps.place].ticks[rows])
+
+    def groups_and_times(self) -> tuple[Values | None, Values | None]:
+        """Of the sampled rows, for folds. The times are numbers."""
+        sample = self.survey.sample
+        groups = sample[self.group] if self.group else None
+        times = pa.array(as_times(sample[self.time], self.date_format)) if self.time else None
+        return groups, times
 
     def row_weights(self, rows: pa.Table) -> Floats:
         return as_numbers(rows[self.weight]) if self.weight else np.ones(len(rows))

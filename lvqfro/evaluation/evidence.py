@@ -90,7 +90,9 @@ def weigh_evidence(
     survey = draw_sample(
         table, target, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
     )
-    splitter = Splitter.of(survey, names, plan.group, plan.time, settings.seed, settings.gap)
+    splitter = Splitter.of(
+        survey, names, plan.group, plan.time, settings.seed, settings.gap, plan.date_format
+    )
     folds = _choose_folds(splitter, len(survey.rows) / rows, plan)
 
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
@@ -122,7 +124,9 @@ def weigh_evidence(
 
         # Nobody said that the rows to come are of new groups, so the others must not lose either.
         if plan.group and not settings.group_column and outcome != "worse":
-            splitter = Splitter.of(survey, names, None, plan.time, settings.seed, settings.gap)
+            splitter = Splitter.of(
+                survey, names, None, plan.time, settings.seed, settings.gap, plan.date_format
+            )
             mixed = _choose_folds(splitter, len(survey.rows) / rows, plan)
             experiment = replace(experiment, splitter=splitter)
             known = _validation(experiment, mixed, scored, goal, flagged, threads)

@@ -89,7 +89,7 @@ def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | 
     plan, features, survey = replace(plan, has_donors=True), _features(plan), plan.survey
     X, shape = features.matrix(survey.sample), FrameShape.coded_as(features, survey.sample.schema)
     threads = watched(thread_map(options.n_jobs), all_rows.progress if all_rows else None)
-    groups, times = (survey.sample[name] if name else None for name in (plan.group, plan.time))
+    groups, times = plan.groups_and_times()
     row_weights, lessons = plan.row_weights(survey.sample), {}
     for label in labels:
         learner = RuleLearner(plan, label, options.seed, options.n_jobs)

@@ -119,7 +119,7 @@ def learn_values(plan: Plan, label: int, options: Options) -> ValueModel | None:
     values = as_numbers(sample[survey.target.column])
     if not names or rare.sum() < LEAST_RARE_ROWS or not np.ptp(values[rare]):
         return None
-    groups, times = (survey.sample[name] if name else None for name in (plan.group, plan.time))
+    groups, times = plan.groups_and_times()
     effort = min(options.effort, MOST_EFFORT)
     folds = assign_folds(rows, rare, groups, times, effort, options.seed)
     usable = [n for n in usable_folds(folds, rare, weights) if rare[folds != n].sum() > 1]

@@ -1,6 +1,5 @@
 """Fresh cells, however another reader has typed them, as the values that the training rows had."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +13,7 @@ import pyarrow as pa
 from lvqfro.core.arrays import Floats
 from lvqfro.table import dates
 from lvqfro.table.numbers import number_parsers, number_shape
-from lvqfro.table.text import NULL_MARKERS, trim
+from lvqfro.table.text import NULL_MARKERS, shape_of, trim
 from lvqfro.table.values import as_codes, as_numbers, is_number, is_ordered, is_text, is_time, plain
 
 UNKNOWN = -1  # the code of a category that the training rows lack
@@ -168,7 +167,7 @@ def _parsed_numbers(cells: pa.Array, spelling: Spelling) -> pa.Array:
     shapes = set[str]()
     readable: list[str | None] = []
     for text in cells.to_pylist():
-        shape = re.sub("[0-9]", "9", text or "")
+        shape = shape_of(text or "")
         number = number_shape(shape, spelling.decimal_mark)
         if number and number.unit in ("", spelling.unit):
             shapes.add(shape)

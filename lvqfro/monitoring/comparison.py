@@ -2,10 +2,10 @@
 
 import re
 
-from lvqfro.monitoring.breaks import lost_columns, source_breaks
 from lvqfro.monitoring.drift import PRACTICAL_DISTANCE, advances, class_drift, column_drifts
 from lvqfro.monitoring.measuring import shared_columns
 from lvqfro.monitoring.stored import Observed, read_observed
+from lvqfro.monitoring.table_breaks import lost_columns, table_breaks
 from lvqfro.monitoring.usual import is_unusual
 from lvqfro.records.manifest import ColumnDrift, Comparison, changed_settings
 from lvqfro.records.statistics import SourceStatistics
@@ -56,7 +56,7 @@ def compare_whole(earlier: Observed, later: Observed) -> Comparison:
         },
         drift=sorted(drift, key=lambda column: (not column.drifted, -column.distance)),
         settings=changed_settings(earlier.settings, later.settings),
-        breaks=source_breaks(old, new),
+        breaks=[finding.text for finding in table_breaks(old, new, later.target)],
     )
 
 

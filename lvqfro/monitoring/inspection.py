@@ -1,13 +1,13 @@
 """One source against one earlier source: the same checks on added rows, changed rows and all."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
+from statistics import median, mode
 
 import numpy as np
 
 from lvqfro.core.arrays import Flags, Ints
-from lvqfro.monitoring.breaks import ENOUGH_ROWS, ColumnCheck, Finding
+from lvqfro.monitoring.breaks import ENOUGH_ROWS, SELDOM, Finding, find_breaks, moves_on
 from lvqfro.monitoring.changes import Changes, match_samples
 from lvqfro.monitoring.comparison import find_drift
 from lvqfro.monitoring.drift import column_distance
@@ -16,25 +16,24 @@ from lvqfro.monitoring.measuring import measure_rows, shared_columns
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.monitoring.signal import Signal, SignalModel
 from lvqfro.monitoring.stored import Observed
-from lvqfro.monitoring.usual import Usual, column_night, is_unusual, unlabelled_share
+from lvqfro.monitoring.table_breaks import table_breaks
+from lvqfro.monitoring.usual import (
+    VARIED_VALUES,
+    Usual,
+    column_night,
+    is_unusual,
+    levels_of,
+    top_share,
+    unlabelled_share,
+)
 from lvqfro.records.manifest import AddedRows
 from lvqfro.records.statistics import ColumnStatistics, Night, Scope, SourceStatistics
 from lvqfro.table.values import as_numbers, is_number
 
 MOVED_DISTANCE = 0.3  # the model of the labels cannot be trusted on a column that moved further
 LATE_LABELS = 2  # so many relabelled rows show that labels arrive late
+MOSTLY = 0.9  # as a share of the rows
 RATIO_SPREAD = 1.2  # between the quartiles of new over old values, if only their unit changed
-
-
-class Break(NamedTuple):
-    scope: Scope
-    finding: Finding
-    text: str
-    rows: int
-
-    @property
-    def column(self) -> str:
-        return self.finding.column.name if self.finding.column else ""
 
 
 class Inspection:
@@ -47,13 +46,15 @@ class Inspection:
             self._model = SignalModel(earlier.sample, tonight.sample, self.old.largest)
         self.snapshot = bool(self.changes and self.changes.snapshot)
         self.usual = Usual(self.old)
-        if self.changes and not self.snapshot:
-            self.usual = Usual(self.old, self.changes.old, self.changes.added_count)
+        if changes := self.changes:
+            self.usual = Usual(self.old, changes.old, changes.added_count, not self.snapshot)
         # What nights usually bring says nothing about the rows that were there already.
         self._nothing_usual = Usual.nothing(self.old)
 
-    def breaks(self) -> list[Break]:
-        return [*self._in_parts(), *self._in_whole()]
+    def breaks(self) -> list[Finding]:
+        """Each with a whole sentence. One fault may show in several kinds of row."""
+        of_table = table_breaks(self.old, self.new, self.target)
+        return [*of_table, *self._in_parts(), *self._in_whole()]
 
     @cached_property
     def added(self) -> SourceStatistics | None:
@@ -75,6 +76,7 @@ class Inspection:
     def night(self, whole_distances: dict[str, float]) -> Night:
         night = Night(
             relabelled=self._relabelled >= LATE_LABELS,
+            whole_columns={c.name: levels_of(c, self.new.sampled_rows) for c in self.new.columns},
             whole_distances=whole_distances,
             whole_class_shares=self.new.class_shares,
         )
@@ -83,7 +85,8 @@ class Inspection:
         signal = self._added_signal
         update = {
             "columns": {
-                b.name: column_night(a, b) for a, b in shared_columns(self.old, self.added)
+                b.name: column_night(a, b, self.added.sampled_rows)
+                for a, b in shared_columns(self.old, self.added)
             },
             "class_shares": self.added.class_shares,
             "unlabelled_share": unlabelled_share(self.added),
@@ -108,7 +111,7 @@ class Inspection:
             if night.class_shares
         ]
 
-    def _in_whole(self) -> Iterator[Break]:
+    def _in_whole(self) -> Iterator[Finding]:
         changes, new = self.changes, self.new
         scope: Scope = "added" if self.snapshot else "whole"
         found = [*self._column_findings(new, scope)]
@@ -119,10 +122,12 @@ class Inspection:
             found += self._repeated(rows)
         unlabelled = 1 - sum(new.classes.values()) / new.rows
         usual = self.usual if self.snapshot else self._nothing_usual
-        found += LabelCheck(self.old, new, unlabelled, signal, "whole", usual, False).findings()
-        return _breaks(scope, "the whole source", new.rows, found)
+        found += LabelCheck(
+            self.old, new, unlabelled, signal, "whole", usual, self.target, False
+        ).findings()
+        return _located("the whole source", found)
 
-    def _in_parts(self) -> Iterator[Break]:
+    def _in_parts(self) -> Iterator[Finding]:
         if not (changes := self.changes):
             return
         for rows in self._by_batch(changes.added):
@@ -136,25 +141,35 @@ class Inspection:
                 signal = self._signal(rows, part)
             found = [*self._column_findings(part, "added"), *self._repeated(rows)]
             found += self._label_findings(part, signal, "added")
-            yield from _breaks("added", f"the {part.rows:,} added rows", part.rows, found)
+            yield from _located(f"the {part.rows:,} added rows", found)
         for rows in self._by_batch(changes.relabelled()):
             part = self._measure(rows, [])
             found = self._label_findings(part, self._signal(rows, self.new), "changed")
-            yield from _breaks("changed", f"the {part.rows:,} relabelled rows", part.rows, found)
+            yield from _located(f"the {part.rows:,} relabelled rows", found)
         for column in self.new.columns:
             if column.name in changes.columns:
                 yield from self._in_changed_cells(changes, column)
 
-    def _in_changed_cells(self, changes: Changes, column: ColumnStatistics) -> Iterator[Break]:
+    def _in_changed_cells(self, changes: Changes, column: ColumnStatistics) -> Iterator[Finding]:
         for rows in self._by_batch(changes.changed(column.name)):
             part = self._measure(rows, [column])
-            found = [
-                finding
-                for finding in self._column_findings(part, "changed")
-                if finding.check not in ("larger", "smaller")
-                or _rescaled(changes, column.name, rows)
-            ]
-            yield from _breaks("changed", f"the {part.rows:,} changed rows", part.rows, found)
+            found = list(self._column_findings(part, "changed"))
+            if found and not self._is_ordinary_update(changes, part, rows):
+                yield from _located(f"the {part.rows:,} changed rows", found)
+
+    def _is_ordinary_update(self, changes: Changes, part: SourceStatistics, rows: Ints) -> bool:
+        """Ordinary updates clear values, set many rows to one value, and let totals grow."""
+        ((old, new),) = shared_columns(self.old, part)
+        if new.null_share > MOSTLY:
+            return old.null_share >= SELDOM
+        if top_share(new) > MOSTLY:
+            earlier = old.quantiles
+            if new.kind != "number" or not earlier or not new.quantiles:
+                return True
+            value = new.quantiles[len(new.quantiles) // 2]
+            is_filler = value <= 0 or not earlier[0] <= value <= earlier[-1]
+            return not is_filler or earlier.count(value) / len(earlier) >= SELDOM
+        return not _rescaled(changes, new.name, rows)
 
     def _by_batch(self, chosen: Flags) -> Iterator[Ints]:
         """The chosen rows of each batch, and then all of them."""
@@ -187,20 +202,40 @@ class Inspection:
         return measure_rows(changes.new, rows, like, round(count))
 
     def _column_findings(self, part: SourceStatistics, scope: Scope) -> Iterator[Finding]:
-        usual = self.usual if scope == "added" else self._nothing_usual
-        for old, new in shared_columns(self.old, part):
-            check = ColumnCheck(old, new, self.old.sampled_rows, part.sampled_rows, scope, usual)
+        rows = part.sampled_rows
+        for old, new in shared_columns(self.old, part) if rows >= ENOUGH_ROWS else ():
+            is_moving = moves_on(old, new, rows / self.old.sampled_rows)
+            is_moving |= scope == "added" and self._may_be_a_quiet_day(old, new)
+            check = partial(find_breaks, new, rows, levels_of(new, rows), moves_on=is_moving)
+            past = [levels_of(old, self.old.sampled_rows)]
+            past += self.usual.of_whole_source(old.name)
+            if scope == "added":
+                past += self.usual.of_added_rows(old.name)
+                # More of the past can only widen the bounds.
+                if any(check(past)):
+                    past += self.usual.of_stretches(old)
             # Rows without a target are judged as labels, which may come late.
-            yield from (
-                f for f in check.findings() if (f.check, new.name) != ("nulls", self.target)
-            )
+            yield from (f for f in check(past) if (f.check, f.column) != ("nulls", self.target))
+
+    def _may_be_a_quiet_day(self, old: ColumnStatistics, new: ColumnStatistics) -> bool:
+        """Until a few nights show otherwise, one shop alone may be open, or no rain may fall."""
+        if self.usual.established or top_share(new) < MOSTLY:
+            return False
+        if new.kind == "text":
+            return not self.snapshot and new.categories.keys() <= old.categories.keys()
+        is_usual_value = bool(old.quantiles and new.quantiles) and median(new.quantiles) == mode(
+            old.quantiles
+        )
+        return is_usual_value and old.distinct < VARIED_VALUES
 
     def _label_findings(
         self, part: SourceStatistics, signal: Signal | None, scope: Scope
     ) -> list[Finding]:
         usual = self.usual if scope == "added" else self._nothing_usual
         late = usual.labels_arrive_late or self._relabelled >= LATE_LABELS
-        check = LabelCheck(self.old, part, unlabelled_share(part), signal, scope, usual, late)
+        check = LabelCheck(
+            self.old, part, unlabelled_share(part), signal, scope, usual, self.target, late
+        )
         return list(check.findings())
 
     def _repeated(self, rows: Ints) -> list[Finding]:
@@ -230,8 +265,8 @@ class Inspection:
         return self._model.measure(rows, {*moved, self.target})
 
 
-def _breaks(scope: Scope, where: str, rows: int, found: list[Finding]) -> Iterator[Break]:
-    return (Break(scope, finding, f"In {where}, {finding.text}.", rows) for finding in found)
+def _located(rows: str, found: list[Finding]) -> Iterator[Finding]:
+    return (finding._replace(text=f"In {rows}, {finding.text}.") for finding in found)
 
 
 def _rescaled(changes: Changes, name: str, rows: Ints) -> bool:

@@ -1,18 +1,19 @@
 """Whether tonight's source may be published, given the output's versions and what it remembers."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import json
+import shlex
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lvqfro.errors import CheckFailed
-from lvqfro.monitoring.breaks import ColumnCheck
 from lvqfro.monitoring.comparison import compare_whole
-from lvqfro.monitoring.inspection import Break, Inspection
+from lvqfro.monitoring.exemptions import Exemption, apply_acceptances, is_ignored
+from lvqfro.monitoring.inspection import Inspection
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.monitoring.stored import Observed
 from lvqfro.monitoring.table_names import table_name, undated
-from lvqfro.monitoring.usual import REMEMBERED_NIGHTS, Usual
+from lvqfro.monitoring.usual import REMEMBERED_NIGHTS
 from lvqfro.records.manifest import Comparison, Manifest
-from lvqfro.records.statistics import Acceptance, SourceStatistics
 
 MOST_BREAKS_SHOWN = 10
 FAR_DISTANCE = 0.5  # most columns of another table lie further from this one's
@@ -28,20 +29,31 @@ class Judgement:
     tonight: Observed  # with the memory that it has if it is published
     other_table: str  # why the source is not this output's table, or ""
     suspects: RowSample | None  # the rows to remember if the run stops
+    exemptions: list[str]  # the entries of `ignore_checks` that would let the run pass
 
     def stop(self) -> CheckFailed:
         if self.other_table:
             cause = f"this output holds another table. {self.other_table}"
             return _stopped(f"{cause} Give each table its own output.")
         found = self.comparison
-        return _stopped(
-            f"the source looks broken beside version {found.previous}. {' '.join(found.breaks)}"
-        )
+        cause = f"the source looks broken beside version {found.previous}. {' '.join(found.breaks)}"
+        return _stopped(cause, how_to_ignore(self.exemptions))
 
 
-def _stopped(cause: str) -> CheckFailed:
+def how_to_ignore(exemptions: Sequence[str]) -> str:
+    if not exemptions:
+        return ""
+    options = " ".join(f"--ignore-checks {shlex.quote(entry)}" for entry in exemptions)
+    setting = json.dumps(list(exemptions), ensure_ascii=False)
+    return (
+        f" If it is normal for this table, add {options}, "
+        f"or in a jobs file ignore_checks: {setting}"
+    )
+
+
+def _stopped(cause: str, more: str = "") -> CheckFailed:
     return CheckFailed(
-        f"Nothing was published, because {cause} If the change is intended, {HOW_TO_ACCEPT}"
+        f"Nothing was published, because {cause} If the change is intended, {HOW_TO_ACCEPT}{more}"
     )
 
 
@@ -58,29 +70,38 @@ def judge(
     latest: Observed,
     stopped_rows: Sequence[RowSample] = (),
     before_faults: Callable[[], Iterable[Observed]] = tuple,
+    ignored: Sequence[str] = (),
 ) -> Judgement:
     """Compare with the latest version, or with an earlier one if tonight undoes a fault.
 
     `before_faults` gives the versions that a repaired source would resemble.
     """
-    judgement = _judge(tonight, latest, stopped_rows)
+    judgement = _judge(tonight, latest, stopped_rows, ignored)
     if judgement.comparison.breaks:
         # The latest version's rows are a batch, or they would dilute tonight's.
         batches = [*stopped_rows, *filter(None, [latest.sample])]
         for earlier in before_faults():
-            if not (repaired := _judge(tonight, earlier, batches)).comparison.breaks:
+            if not (repaired := _judge(tonight, earlier, batches, ignored)).comparison.breaks:
                 return repaired
     return judgement
 
 
-def _judge(tonight: Observed, earlier: Observed, batches: Sequence[RowSample]) -> Judgement:
+def _judge(
+    tonight: Observed, earlier: Observed, batches: Sequence[RowSample], ignored: Sequence[str]
+) -> Judgement:
     old, inspection = earlier.statistics, Inspection(earlier, tonight, batches)
     comparison = compare_whole(earlier, tonight)
-    found, acceptances = _unaccepted(inspection.breaks(), old)
+    found = [f for f in inspection.breaks() if not is_ignored(ignored, f.column, f.check)]
+    found, acceptances = apply_acceptances(found, old, tonight.target)
     # One fault often shows in the added rows and in the whole source. The first tells it best.
-    texts = {(each.finding.check, each.column): each.text for each in reversed(found)}
+    texts: dict[Exemption, str] = {}
+    for finding in found:
+        kind = Exemption(finding.column, finding.check)
+        if finding.check == "classes" and kind in texts:
+            texts[kind] += f" {finding.text}"
+        texts.setdefault(kind, finding.text)
     other = _other_table(earlier, tonight, comparison, inspection)
-    breaks = [*filter(None, [other]), *comparison.breaks, *reversed(texts.values())]
+    breaks = [*filter(None, [other]), *texts.values()]
     if hidden := len(breaks[MOST_BREAKS_SHOWN:]):
         breaks[MOST_BREAKS_SHOWN:] = [f"There are {hidden:,} more breaks."]
 
@@ -94,47 +115,8 @@ def _judge(tonight: Observed, earlier: Observed, batches: Sequence[RowSample]) -
         tonight,
         other,
         tonight.sample.take(suspects) if tonight.sample and len(suspects) else None,
+        [str(kind) for kind in texts if kind.column][:MOST_BREAKS_SHOWN],
     )
-
-
-def _unaccepted(found: list[Break], old: SourceStatistics) -> tuple[list[Break], list[Acceptance]]:
-    """The breaks that no acceptance covers, and the acceptances if these are accepted too."""
-    earlier = [*old.acceptances, *_released_acceptances(old)]
-    breaks = [each for each in found if not any(_covers(a, each, old) for a in earlier)]
-    kept = []
-    for acceptance in earlier:
-        needed = any(_covers(acceptance, each, old) for each in found)
-        idle_nights = 0 if needed else acceptance.idle_nights + 1
-        if idle_nights <= REMEMBERED_NIGHTS:
-            kept.append(acceptance.model_copy(update={"idle_nights": idle_nights}))
-    # A change in the whole source needs none, as tomorrow is compared with tonight.
-    return breaks, kept + [
-        Acceptance(
-            scope=b.scope, check=b.finding.check, column=b.column, statistics=b.finding.column
-        )
-        for b in breaks
-        if b.scope != "whole"
-    ]
-
-
-def _covers(acceptance: Acceptance, found: Break, old: SourceStatistics) -> bool:
-    kind = found.scope, found.finding.check, found.column
-    if (acceptance.scope, acceptance.check, acceptance.column) != kind:
-        return False
-    accepted, column = acceptance.statistics, found.finding.column
-    if not (accepted and column):
-        return True
-    # Values that are broken even beside the accepted ones are a fault of their own.
-    check = ColumnCheck(accepted, column, found.rows, found.rows, "added", Usual.nothing(old))
-    return not any(check.findings())
-
-
-def _released_acceptances(old: SourceStatistics) -> Iterator[Acceptance]:
-    """Those that release 0.2 stored as text."""
-    for check, _, name in (key.partition(": ") for key in old.accepted_breaks):
-        if check == "no class":
-            check, name = f"class {name}", ""
-        yield Acceptance(scope="added", check=check, column=name)
 
 
 def _other_table(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lvqfro.core.arrays import Flags, Ints
-from lvqfro.monitoring.breaks import ENOUGH_ROWS, NULL_RISE, Finding
+from lvqfro.monitoring.breaks import ENOUGH_ROWS, SHARE_RISE, Finding
 from lvqfro.monitoring.signal import Signal
 from lvqfro.monitoring.usual import ENOUGH_NIGHTS, Usual
 from lvqfro.records.statistics import Scope, SourceStatistics
@@ -33,6 +33,7 @@ class LabelCheck(NamedTuple):
     signal: Signal | None
     scope: Scope
     usual: Usual
+    target: str
     late: bool  # whether earlier rows are known to get their labels late
 
     def findings(self) -> Iterator[Finding]:
@@ -56,10 +57,10 @@ class LabelCheck(NamedTuple):
         before = 1 - sum(self.old.classes.values()) / self.old.rows
         most = max([before, *(night.unlabelled_share for night in self.usual.labels)])
         waiting = self.scope == "added" and self.late and before > 0
-        if self.unlabelled - most < NULL_RISE or waiting:
+        if self.unlabelled - most < SHARE_RISE or waiting:
             return []
         text = f"{self.unlabelled:.0%} have no label, against {before:.0%} before"
-        return [Finding("unlabelled", text)]
+        return [Finding("nulls", self.target, text)]
 
     def _scarce_classes(self) -> Iterator[Finding]:
         if self.scope == "whole":
@@ -81,13 +82,13 @@ class LabelCheck(NamedTuple):
             if _surprise(found, expected, max(swing, 0) + uncertainty) > SURPRISE:
                 amount = f"only {found / labelled:.2%} are" if found else "none is"
                 text = f"{amount} of class {label!r}, which had {share:.1%} of the earlier rows"
-                yield Finding(f"class {label}", text)
+                yield Finding("scarce", self.target, text)
 
     def _swapped(self) -> list[Finding]:
         before, now = (
             rows.class_shares.get(self.old.largest, 0.0) for rows in (self.old, self.new)
         )
-        swapped = now <= min(1 - before + SWAP_MARGIN, SWAPPED_SHARE) and before - now > NULL_RISE
+        swapped = now <= min(1 - before + SWAP_MARGIN, SWAPPED_SHARE) and before - now > SHARE_RISE
         if not swapped or sum(self.new.classes.values()) < ENOUGH_ROWS:
             return []
         # A storm, or a late batch of rare rows, has labels that go with the columns.
@@ -98,7 +99,7 @@ class LabelCheck(NamedTuple):
         text = (
             f"class {self.old.largest!r} has {now:.1%} of the labels, against {before:.1%} before"
         )
-        return [Finding("swapped labels", text)]
+        return [Finding("swapped", self.target, text)]
 
     def _shuffled(self) -> list[Finding]:
         if not self.signal:
@@ -120,7 +121,7 @@ class LabelCheck(NamedTuple):
             "the labels no longer go with the columns: a model of the earlier rows has a ROC AUC "
             f"of {100 * auc:.0f} on them, against {100 * expected:.0f} before"
         )
-        return [Finding("shuffled labels", text)]
+        return [Finding("shuffled", self.target, text)]
 
 
 def repeated_rows(old_keys: Ints, copies: Flags) -> list[Finding]:
@@ -132,7 +133,8 @@ def repeated_rows(old_keys: Ints, copies: Flags) -> list[Finding]:
     noise = STANDARD_ERRORS * math.sqrt(unique * by_chance)
     if unique < ENOUGH_ROWS or excess < max(REPEATED_SHARE * unique, noise):
         return []
-    return [Finding("repeated rows", f"{copies.mean():.0%} repeat another row, as if loaded twice")]
+    text = f"{copies.mean():.0%} repeat another row, as if loaded twice"
+    return [Finding("repeated rows", "", text)]
 
 
 def _surprise(found: int, expected: float, dispersion: float) -> float:

@@ -1,5 +1,7 @@
 """Columns that give the label away, such as one that is filled in after the outcome is known."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyarrow as pa
 
@@ -7,6 +9,7 @@ from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Flags, Ints
 from lvqfro.core.picking import scramble
 from lvqfro.errors import CheckFailed, find_column, quoted
+from lvqfro.monitoring.exemptions import is_ignored
 from lvqfro.monitoring.judging import HOW_TO_ACCEPT
 from lvqfro.records.evidence import UNTOUCHED, Evidence, Split
 from lvqfro.records.manifest import Manifest
@@ -92,7 +95,9 @@ def _warning(aucs: dict[str, float]) -> str:
     )
 
 
-def refuse_column_leak(aucs: dict[str, float], previous: Manifest, target: Target) -> None:
+def refuse_column_leak(
+    aucs: dict[str, float], previous: Manifest, target: Target, ignored: Sequence[str] = ()
+) -> None:
     """Stop if columns alone now predict far better than anything did in the last version."""
     if previous.rare != rare_values(target):
         return  # other rare values may be easier to tell
@@ -106,8 +111,9 @@ def refuse_column_leak(aucs: dict[str, float], previous: Manifest, target: Targe
     if best_column is None:
         unmeasured |= {c.name for c in previous.source.profile if c.role == Role.PARENT}
     names = [n for n, auc in aucs.items() if n not in unmeasured and _jumped(before, auc, target)]
-    if names:
-        raise _leak(f"{_alone(names, aucs)} The best before was {before:.1f}.", previous)
+    if names := [name for name in names if not is_ignored(ignored, name, "leak")]:
+        finding = f"{_alone(names, aucs)} The best before was {before:.1f}."
+        raise _leak(finding, previous)
 
 
 def refuse_model_leak(

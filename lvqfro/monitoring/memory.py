@@ -17,7 +17,7 @@ class StoppedRows:
     """The rows that each night brought which was stopped since the last publication."""
 
     def __init__(self, output: Catalog) -> None:
-        self.folder = output.work / "stopped-rows"
+        self.folder = output.stopped_rows
 
     def read(self) -> list[RowSample]:
         """The oldest first."""
@@ -26,10 +26,6 @@ class StoppedRows:
     def add(self, rows: RowSample, run_id: str) -> None:
         if len(self._files()) < MOST_BATCHES:
             rows.write(self.folder / f"{run_id}.parquet")
-
-    def clear(self) -> None:
-        for file in self._files():
-            file.delete()
 
     def _files(self) -> list[Location]:
         return [self.folder / name for name in self.folder.names() if name.endswith(".parquet")]

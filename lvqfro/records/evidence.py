@@ -150,6 +150,8 @@ class Split(Record):
     validation_rows: int = 0
     gap_rows: int = 0  # in no part, as their labels would not have been known in time
     set_aside: SetAside | None = None
+    is_later: bool = False  # whether each part's rows are all later than those of the part before
+    periods: dict[str, tuple[str, str]] = {}  # by part, with a time column: its first and last time
     has_ledger: bool = False  # whether the run recorded the sides in the output's .work/sides/
     best_column_auc: float | None = None  # the highest ROC AUC that one column gives alone
     leak_warning: str = ""  # names the columns that seem to give the label away

@@ -152,6 +152,7 @@ class Manifest(Record):
     evidence: Evidence | None = None
     checks: list[CheckRecord] = []
     comparison: Comparison | None = None
+    exempt_checks: list[str] = []  # that the user ignores, or has accepted
     files: dict[str, StoredFile] = {}  # by path relative to the folder
 
     @property

@@ -28,12 +28,22 @@ class ColumnStatistics(Record):
         return self.kind == "number" or self.type.startswith("duration")
 
 
-class ColumnNight(Record):
+class Levels(Record):
+    """The statistics of one column in some rows, by which a break shows."""
+
+    null_share: float
+    top_share: float  # of its commonest value
+    # Earlier releases did not store these.
+    zero_share: float | None = None
+    size: float | None = None  # the median magnitude of its numbers other than 0
+    high_size: float | None = None  # the magnitude that a tenth of those reach
+    low_size: float | None = None  # and that a tenth stay under
+
+
+class ColumnNight(Levels):
     """One column in one night's added rows."""
 
     distance: float  # from the earlier rows
-    null_share: float
-    top_share: float  # of its commonest value
 
 
 class Night(Record):
@@ -44,17 +54,17 @@ class Night(Record):
     unlabelled_share: float = 0.0
     auc: float | None = None  # how well the added rows' labels went with their columns
     relabelled: bool = False  # whether earlier rows got their label, or another one
+    whole_columns: dict[str, Levels] = {}
     whole_distances: dict[str, float] = {}  # by column
     whole_class_shares: dict[str, float] = {}
 
 
 class Acceptance(Record):
-    """A break that the user accepted. Rows that are like those stop no later run."""
+    """A break that the user accepted. That check of that column stops no later run."""
 
-    scope: Scope
+    scope: Scope = "added"  # which only earlier releases go by
     check: str
     column: str = ""
-    statistics: ColumnStatistics | None = None  # of the accepted rows
     idle_nights: int = 0  # since it was last needed
 
 

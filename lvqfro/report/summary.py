@@ -16,6 +16,7 @@ MOST_DRIFTS = 5
 NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
 NO_RULES = "No short rule sets a raised class apart from the other rows."
 MOST_FOREIGN = 8
+MOST_EXEMPT = 10
 
 ROLE_PHRASES = {
     "drawn": "drawn",
@@ -37,6 +38,7 @@ def summary_lines(manifest: Manifest) -> list[str]:
         "Method": [f"{method_name(manifest)}, seed {manifest.seed}"],
         "New rows": new_row_lines(manifest),
         "Checks": [f"{passed} of {len(manifest.checks)} passed"],
+        "Exempt": [some(manifest.exempt_checks, MOST_EXEMPT)] if manifest.exempt_checks else [],
         "Columns": _role_lines(manifest),
         "Relations": [f"kept {some(manifest.relations, 3)}"] if manifest.relations else [],
         "Split": [split.description] if split and split.description else [],

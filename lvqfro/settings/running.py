@@ -4,6 +4,12 @@ from pydantic import Field
 
 from lvqfro.settings.base import Section
 
+# What may follow a column's name in `ignore_checks`. The last four are for the target.
+CHECKS = (
+    *("nulls", "constant", "larger", "smaller", "type", "lost", "leak"),
+    *("classes", "scarce", "swapped", "shuffled"),
+)
+
 
 class RunSettings(Section):
     force: bool = Field(
@@ -14,6 +20,11 @@ class RunSettings(Section):
         description="Publish even if the source looks broken beside the last version's, is "
         "another table or has another target, or a column newly gives the label away. "
         "Use it for one run.",
+    )
+    ignore_checks: list[str] = Field(
+        [],
+        description="Columns whose changes never stop a run, such as wind_gust, or single checks "
+        "of them, such as wind_gust:nulls. A stop prints what to add here.",
     )
     source_suite: str = Field(
         "",

@@ -1,7 +1,6 @@
 """Whether earlier sides still hold, and by which columns they were drawn."""
 
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 import pyarrow as pa
@@ -69,11 +68,11 @@ def still_holds(earlier: Draw, fresh: Draw, names: list[str]) -> bool:
     )
 
 
-def columns_still_serve(by: SetAside, sample: pa.Table, accepted: bool) -> bool:
+def columns_still_serve(by: SetAside, sample: pa.Table, settings: Settings) -> bool:
     """One bad night must not cost the holdout, so sides are drawn anew only if that is accepted."""
     for use, name in (("group", by.group_column), ("time", by.time_column)):
-        if name and not can_serve(use, sample[name]):
-            if accepted:
+        if name and not can_serve(use, sample[name], settings.date_format):
+            if settings.accept_source_change:
                 return False
             raise CheckFailed(
                 f"Nothing was published, because {name!r} can no longer be read as the {use} "
@@ -112,8 +111,11 @@ def split_columns(by: SetAside) -> tuple[str | None, str | None]:
     return by.group_column, by.time_column
 
 
-def merge_ledgers(ledgers: list[Ledger], id_column: str | None) -> Ledger:
-    return reduce(Ledger.merged_with, [ledger.with_id_column(id_column) for ledger in ledgers])
+def merge_ledgers(ledgers: list[Ledger], id_column: str | None, last_version: int) -> Ledger:
+    merged, *others = (ledger.with_id_column(id_column) for ledger in ledgers)
+    for other in others:
+        merged = merged.merged_with(other, last_version)
+    return merged
 
 
 def rebuild_ledger(

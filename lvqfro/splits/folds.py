@@ -49,12 +49,13 @@ class Splitter:
         time: str | None,
         seed: int,
         gap: float = 0,
+        date_format: str = "",
     ) -> "Splitter":
         sample = survey.sample
         keys = hash_rows(sample, [group] if group else features)
         alone = keys == NULL if group else equal_by_chance(survey, features, keys)
         units = scramble(np.where(alone, survey.rows.astype(np.uint64), keys), seed)
-        clock = Clock.of(sample[time]) if time else Clock()
+        clock = Clock.of(sample[time], date_format) if time else Clock()
         times = clock.read(sample[time]) if time else None
         return cls(units, survey.labels, survey.weights, bool(group), times, clock.span(gap))
 

@@ -18,6 +18,7 @@ NEW = -1
 SINGLE_COLUMNS = 6  # the most telling ones are each tried alone
 RANDOM_SUBSETS = 24  # one of them nearly always avoids three changed columns
 CHANCE_FACTOR = 4  # a set of columns must pair so many times the rows that chance would
+CHANCE_PAIRS = 0.5  # where chance would make more pairs than this, any of them may be false
 ENOUGH_PAIRS = 20  # to tell whether paired rows resemble each other
 
 
@@ -26,10 +27,11 @@ class Match(NamedTuple):
 
     earlier: Ints  # the earlier row's number, or NEW
     certain: Flags  # false where it could as well be another row that looks the same
+    doubtful: Flags  # true where it was paired by so few cells that chance could have done it
 
     @classmethod
     def none(cls, rows: int) -> "Match":
-        return cls(np.full(rows, NEW), np.zeros(rows, bool))
+        return cls(np.full(rows, NEW), np.zeros(rows, bool), np.zeros(rows, bool))
 
     @property
     def found(self) -> Flags:
@@ -52,7 +54,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[rows], by_id.certain[rows] = earlier, True
 
     edited = rows[count_differences(old, new, names, earlier, rows) > 0]
-    by_cells = Match(by_id.earlier.copy(), by_id.certain.copy())
+    by_cells = Match(by_id.earlier.copy(), by_id.certain.copy(), by_id.doubtful.copy())
     by_cells.earlier[edited], by_cells.certain[edited] = NEW, False
     _match_cells(old, new, names, by_cells)
     renumbered = (
@@ -76,7 +78,8 @@ def match_rows(old: Identities, new: Identities) -> Match:
     # A row with an ID of its own is not an earlier one merely because they look alike.
     rest = rest[by_cells.certain[rest] | (new.ids[rest] == NULL)]
     by_id.earlier[rest], by_id.certain[rest] = by_cells.earlier[rest], by_cells.certain[rest]
-    return Match(by_id.earlier, by_id.certain & by_id.found)
+    by_id.doubtful[rest] = by_cells.doubtful[rest]
+    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful)
 
 
 def resemble(old: Identities, new: Identities, earlier: Ints, rows: Ints) -> bool:
@@ -116,6 +119,7 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
         keys = contents if subset is names else new.keys(subset)[distinct]
         keys, counts = np.unique(keys, return_counts=True)
         certain = paired.certain & ~pd.Series(new_keys).isin(keys[counts > 1]).to_numpy()
+        doubtful = np.zeros(len(new_rows), bool)
         if subset is not names:
             # Good-Turing: how often a row that is really new would equal a single earlier one.
             twin_share = 2 * (counts == 2).sum() / len(distinct)
@@ -123,6 +127,7 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
             telling = 2 * (counts == 1).sum() >= len(distinct)
             if not telling or certain.sum() <= CHANCE_FACTOR * by_chance:
                 continue
+            doubtful = ~certain | (by_chance > CHANCE_PAIRS)
         # Among rows that look the same, those with the same label belong together.
         labelled = _pair(old_keys + old.labels[old_rows], new_keys + new.labels[new_rows])
         free, open_rows = np.flatnonzero(labelled.unclaimed(len(old_rows))), ~labelled.found
@@ -131,6 +136,7 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
         found = labelled.found
         match.earlier[new_rows[found]] = old_rows[labelled.earlier[found]]
         match.certain[new_rows[found]] = certain[found]
+        match.doubtful[new_rows[found]] = doubtful[found]
         old_rows, new_rows = old_rows[labelled.unclaimed(len(old_rows))], new_rows[~found]
         if not (len(old_rows) and len(new_rows)):
             return
@@ -153,7 +159,8 @@ def _pair(old_keys: Ints, new_keys: Ints) -> Match:
     index = pd.Index(old_keys + old_turns.astype(np.uint64) * NULL_HASH)
     earlier = index.get_indexer(new_keys + new_turns.astype(np.uint64) * NULL_HASH)
     repeated = np.append(old_keys[old_turns == 1], new_keys[new_turns == 1])
-    return Match(earlier, (earlier != NEW) & ~pd.Series(new_keys).isin(repeated).to_numpy())
+    certain = (earlier != NEW) & ~pd.Series(new_keys).isin(repeated).to_numpy()
+    return Match(earlier, certain, np.zeros(len(earlier), bool))
 
 
 def count_differences(

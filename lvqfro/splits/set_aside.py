@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,9 +25,10 @@ from lvqfro.splits.earlier import (
 from lvqfro.splits.folds import equal_by_chance
 from lvqfro.splits.identity import MOST_COLUMNS, NULL, rank_columns, telling_columns
 from lvqfro.splits.ledger import Draw, Ledger
+from lvqfro.splits.lookalikes import limits_of_lookalikes
 from lvqfro.splits.matching import Match, match_rows
 from lvqfro.splits.row_keys import KeyReader, RowKeys
-from lvqfro.splits.sides import Shares, Side, at_random, in_time, lowest_of_unit, unit_keys
+from lvqfro.splits.sides import Shares, Side, Timing, at_random, in_time, lowest_of_unit, unit_keys
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.clocks import Clock
 from lvqfro.table.mappers import Mapper
@@ -37,6 +38,8 @@ from lvqfro.table.values import as_numbers, is_number, is_time
 from lvqfro.versions import Version
 
 LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
+LEAST_FILLED = 0.5  # of a part's share; under this, rows are set aside anew
+STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
 ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
 
@@ -63,9 +66,7 @@ def assign_sides(
     draw, notes = fresh_draw(survey, roles, split, settings), list[str]()
     draws = [ledger.draw for ledger in ledgers] + ([draw_of(previous)] if previous else [])
     holding = [d for d in draws if d and still_holds(d, draw, table.schema.names)]
-    if holding and not columns_still_serve(
-        holding[0].by, survey.sample, settings.accept_source_change
-    ):
+    if holding and not columns_still_serve(holding[0].by, survey.sample, settings):
         holding = []
     if holding:
         draw, notes = carry_on(holding[0], draw, survey, roles, settings)
@@ -75,7 +76,9 @@ def assign_sides(
 
     columns = telling_columns(rank_columns(survey, roles, by.id_column), table.rows)
     stored = [n for ledger in ledgers for n in ledger.identities.cells if n in table.schema.names]
-    clock = Clock.of(survey.sample[by.time_column]) if by.time_column else Clock()
+    clock = Clock()
+    if by.time_column:
+        clock = Clock.of(survey.sample[by.time_column], settings.date_format)
     reader = KeyReader(by, [*dict.fromkeys(stored + columns)][:MOST_COLUMNS], survey.target, clock)
     keys = reader.read(table, mapper)
 
@@ -91,19 +94,33 @@ def assign_sides(
         if has_ledger or not rebuilt:
             notes.append(ANEW.format("the record of their sides is incomplete or damaged"))
 
-    earlier = merge_ledgers(ledgers, by.id_column) if ledgers else None
+    last_version = previous.number if previous else 0
+    earlier = merge_ledgers(ledgers, by.id_column, last_version) if ledgers else None
     night = _Night(keys, survey, draw, settings, clock)
-    sides, ledger, found = night.decide(earlier, left_out)
+    sides, ledger, found = night.decide(earlier, left_out, last_version)
     counts = night.count(sides)
     notes += found + _check(counts, survey.target, by, settings)
     rows = counts.sum(axis=1).tolist()
-    update = {
+    update: dict[str, Any] = {
         "holdout_rows": rows[Side.HOLDOUT],
         "validation_rows": rows[Side.VALIDATION],
         "gap_rows": rows[Side.UNUSED],
         "set_aside": by,
         "has_ledger": True,
     }
+    if by.time_column:
+        periods = night.periods(sides)
+        update |= {
+            "is_later": night.is_strict,
+            "periods": periods,
+            "description": f"{split.description} {_describe_periods(periods, night.is_strict)}",
+        }
+        if by.group_column and night.is_strict and rows[Side.UNUSED]:
+            notes.append(
+                f"{rows[Side.UNUSED]:,} rows are in no part, so that the rows set aside are both "
+                f"later and of other {by.group_column!r} than the training rows. To use them, name "
+                "only one of the two columns."
+            )
     return Assignment(sides, split.model_copy(update=update), ledger, notes)
 
 
@@ -122,7 +139,25 @@ class _Night:
     def count(self, sides: Ints) -> Ints:
         return np.array([self.survey.target.tally(self.keys.labels[sides == s]) for s in Side])
 
-    def decide(self, earlier: Ledger | None, left_out: list[str]) -> tuple[Ints, Ledger, list[str]]:
+    @property
+    def is_strict(self) -> bool:
+        """One who names a time expects later rows. A time that we found gives way to groups."""
+        settings = self.settings
+        return not self.draw.by.group_column or bool(settings.time_column or settings.cutoff)
+
+    def periods(self, sides: Ints) -> dict[str, tuple[str, str]]:
+        kind = self.survey.sample[self.draw.by.time_column].type
+        found = {}
+        for side in (Side.TRAINING, Side.VALIDATION, Side.HOLDOUT):
+            times = self.keys.times[(sides == side) & ~np.isnan(self.keys.times)]
+            if len(times):
+                first, last = (self.clock.show(time, kind) for time in (times.min(), times.max()))
+                found[side.name.lower()] = (first, last)
+        return found
+
+    def decide(
+        self, earlier: Ledger | None, left_out: list[str], last_version: int
+    ) -> tuple[Ints, Ledger, list[str]]:
         """`left_out` names the classes of which `earlier` lacks some training rows."""
         keys, rows = self.keys, len(self.keys.labels)
         limits, notes = np.full(rows, Side.UNUSED, np.int8), []
@@ -136,11 +171,36 @@ class _Night:
             thinned = np.append(np.isin(self.survey.target.names, left_out), False)[keys.labels]
             limits[thinned & ~match.found] = Side.TRAINING
             sides, found = self._at_random(limits, earlier)
+            if earlier:
+                unsure = limits_of_lookalikes(earlier, keys.identities, match)
+                if (unsure < sides).any():
+                    limits = np.minimum(limits, unsure)
+                    drawn = sides
+                    sides, found = self._at_random(limits, earlier)
+                    if self._is_starved(sides, drawn):
+                        sides, fresh, _ = self.decide(None, [], last_version)
+                        return sides, fresh, [ANEW.format(STARVED)]
         # A row with no label, or in the gap, has been neither learned from nor tested on.
         seen = np.where(self.labelled & (sides != Side.UNUSED), sides, limits).astype(np.int8)
         groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
         ledger = Ledger(self.draw, keys.identities, groups, seen, rows)
-        return sides, ledger.followed_by(earlier, match) if earlier else ledger, notes + found
+        if earlier:
+            ledger = ledger.followed_by(earlier, match, last_version)
+        return sides, ledger, notes + found
+
+    def _is_starved(self, sides: Ints, drawn: Ints) -> bool:
+        """Whether a part has under half of its share, and caution has just cost it rows."""
+        shares = {
+            Side.HOLDOUT: self.settings.holdout,
+            Side.VALIDATION: self.settings.validation_share,
+        }
+        for side, share in shares.items():
+            rows = np.count_nonzero(sides == side)
+            if rows < min(
+                LEAST_FILLED * share * self.labelled.sum(), np.count_nonzero(drawn == side)
+            ):
+                return True
+        return False
 
     def _at_random(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
         keys, settings, notes = self.keys, self.settings, []
@@ -169,8 +229,8 @@ class _Night:
         shares = Shares(settings.holdout, settings.validation_share)
 
         def split(limits: Ints) -> Ints:
-            gap = self.clock.span(settings.gap)
-            return in_time(keys, self.labelled, units, shares, cutoff, gap, limits)
+            timing = Timing(cutoff, self.clock.span(settings.gap), self.is_strict)
+            return in_time(keys, self.labelled, units, shares, timing, limits)
 
         free = split(np.full(len(limits), Side.UNUSED))
         if not earlier:
@@ -222,6 +282,12 @@ class _Night:
             f"Only {found:,} rows were recognized from earlier versions, so the others were set "
             "aside anew. If values change between runs, set id_column."
         ]
+
+
+def _describe_periods(periods: dict[str, tuple[str, str]], is_strict: bool) -> str:
+    spans = "; ".join(f"{part}, {first} to {last}" for part, (first, last) in periods.items())
+    by_groups = "The rows set aside are the groups that began last, so they are not all later. "
+    return f"{'' if is_strict else by_groups}The parts: {spans}."
 
 
 def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:

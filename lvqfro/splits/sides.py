@@ -38,6 +38,14 @@ class Shares(NamedTuple):
         return (places < self.holdout).astype(np.int8) + (places < self.holdout + self.validation)
 
 
+class Timing(NamedTuple):
+    """In the units of the rows' times."""
+
+    cutoff: float | None
+    gap: float
+    is_strict: bool  # whether whole groups, too, give way so that each part is later than the last
+
+
 def unit_keys(keys: RowKeys, coarse: Flags, seed: int) -> Ints:
     """A random key per row, shared by the rows that must stay together.
 
@@ -72,39 +80,68 @@ def in_time(
     labelled: Flags,
     units: Ints,
     shares: Shares,
-    cutoff: float | None,
-    gap: float,
+    timing: Timing,
     limits: Ints,
 ) -> Ints:
     """The latest rows are the holdout, and those before them are for validation.
 
-    With groups, whole groups are, by when they began. The shares count labelled rows.
+    With groups, the groups that began last are. The shares count labelled rows.
     """
-    times, grouped = keys.times, bool(len(keys.groups))
+    times = keys.times
+    is_grouped = bool(len(keys.groups))
     starts = order = times
-    if grouped:
+    if is_grouped:
         starts = pd.Series(times).groupby(units).transform("min").to_numpy()
         # Groups that began together are ordered by their random keys.
         ranks = pd.DataFrame({"start": starts, "unit": units}).groupby(["start", "unit"]).ngroup()
         order = ranks.to_numpy(float)
-    sides, free = np.zeros(len(times), np.int8), ~np.isnan(starts)
+    sides = np.zeros(len(times), np.int8)
+    free = ~np.isnan(starts)
     rows = (free & labelled).sum()
     for side, share in ((Side.HOLDOUT, shares.holdout), (Side.VALIDATION, shares.validation)):
         allowed = free & (limits >= side)
-        if side is Side.HOLDOUT and cutoff is not None:
-            taken, start = allowed & (starts >= cutoff), cutoff
-        elif share and (allowed & labelled).any():
-            # A whole group that must stay in training is in nobody's way.
-            barred = order[:0] if grouped else order[free & ~allowed]
-            border = _border(order[allowed & labelled], barred, share * rows)
-            taken = allowed & (order >= border)
-            start = np.inf if grouped else border
-        else:
+        if side is Side.HOLDOUT and timing.cutoff is not None:
+            start = timing.cutoff
+            taken = claimed = allowed & (starts >= start)
+        elif not (share and (allowed & labelled).any()):
             continue
-        late = free & ~taken & (times >= start - gap)
-        sides[taken], sides[late] = side, Side.UNUSED
-        free &= ~taken & ~late
+        elif not is_grouped:
+            start = _border(times[allowed & labelled], times[free & ~allowed], share * rows)
+            taken = claimed = allowed & (times >= start)
+        elif not timing.is_strict:
+            # A whole group that must stay in training is in nobody's way.
+            start = np.inf
+            border = _border(order[allowed & labelled], order[:0], share * rows)
+            taken = claimed = allowed & (order >= border)
+        else:
+            start = _border(times[free & labelled & ~np.isnan(times)], times[:0], share * rows)
+            is_late = times >= start
+            claimed = _latest_groups(order, allowed, free & labelled, is_late, share)
+            taken = claimed & is_late
+        # Late rows that are not taken, and early rows of groups that are, can be in no part.
+        unused = (claimed | free & (times >= start - timing.gap)) & ~taken
+        sides[taken] = side
+        sides[unused] = Side.UNUSED
+        free &= ~taken & ~unused
     return sides
+
+
+def _latest_groups(
+    order: Floats, allowed: Flags, counted: Flags, is_late: Flags, share: float
+) -> Flags:
+    """The rows of as few groups as give that share of the rows that are left, if they can.
+
+    `order` numbers the groups by when they began. A group gives its late rows, and takes its early
+    ones out of training.
+    """
+    groups = np.nan_to_num(order, nan=0).clip(0).astype(np.int64)
+    late = np.bincount(groups, allowed & counted & is_late)
+    early = np.bincount(groups, counted & ~is_late)
+    offered = np.flatnonzero(late)[::-1]
+    held = np.cumsum(late[offered])
+    trained = early.sum() - np.cumsum(early[offered])
+    enough = np.searchsorted(held / (held + trained), share) + 1
+    return np.asarray(allowed & np.isin(groups, offered[:enough]))
 
 
 def _border(allowed: Floats, barred: Floats, wanted: float) -> float:

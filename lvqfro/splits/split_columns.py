@@ -11,7 +11,7 @@ import pyarrow as pa
 from lvqfro.columns.inference import MOST_CODES, ROWS_PER_CODE
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import Column, Role, feature_columns
-from lvqfro.core.arrays import Ints
+from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError, find_column
 from lvqfro.planning import holds_keys, key_column
 from lvqfro.records.evidence import Split
@@ -40,6 +40,7 @@ LARGEST_ENTITY = 0.1  # as a share of the table's rows
 SOME_AGREEMENT = 0.05  # from here, a trial decides for a column that is named like a key
 CLEAR_AGREEMENT = 0.2  # and from here for any column with few rows per value
 STRONG_AGREEMENT = 0.6  # the label belongs to the entity, so no trial is needed
+EVEN_SHARE = 0.25  # of a clock's range, that lies at least on each side of its median
 MOST_TRIALS = 3
 LEAST_TIMES = 6  # fewer different times cannot fill the folds
 
@@ -60,6 +61,11 @@ def choose_columns(
         if len(dates) != 1:
             raise InputError("A cutoff or a gap needs the time of each row. Set time_column.")
         time, why["time"] = dates[0], "the only column of times"
+    if time and (clock := Clock.of(survey.sample[time], settings.date_format)).is_ambiguous:
+        raise InputError(
+            f"No date in the time column {time!r} shows which part is the day. Set date_format, "
+            f"such as {clock.formats[0]!r}."
+        )
     sentences = []
     if group:
         sentences.append(f"Rows with the same {group!r} stay on one side ({why['group']}).")
@@ -78,18 +84,18 @@ def with_split_roles(roles: list[Column], split: Split) -> list[Column]:
     ]
 
 
-def can_serve(use: str, cells: pa.ChunkedArray) -> bool:
+def can_serve(use: str, cells: pa.ChunkedArray, date_format: str = "") -> bool:
     """Whether a column can be the "group" or the "time" column."""
     if use == "group":
         return holds_keys(cells.type)
-    return is_ordered(cells.type) or bool(Clock.of(cells).format)
+    return is_ordered(cells.type) or bool(Clock.of(cells, date_format).formats)
 
 
 def _named_time(survey: Survey, settings: Settings) -> str | None:
     if not settings.time_column:
         return None
     name = find_column(settings.time_column, survey.sample.column_names)
-    if not can_serve("time", survey.sample[name]):
+    if not can_serve("time", survey.sample[name], settings.date_format):
         raise InputError(
             f"The time column {name!r} holds {survey.sample[name].type}. "
             "Name a column of dates, times or numbers."
@@ -140,6 +146,7 @@ class ColumnFinder:
     def time_candidates(self) -> list[str]:
         """Those that the table is sorted by come first."""
         found = {}
+        counters = set()  # sorted numbers that are named like a time
         for column in self.free:
             cells, words = self.survey.sample[column.name], ColumnName(column.name).phrase
             dated = holds_dates(cells)
@@ -154,8 +161,11 @@ class ColumnFinder:
             # Other numbers with such names are durations, or repeat like the hour of the day.
             ordered = bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
             stamped = (is_number(cells.type) and clock.seconds) or words in ("ts", "timestamp")
-            if dated or ordered or stamped:
+            if dated or stamped:
                 found[column.name] = not ordered
+            elif ordered and _counts_steps(times):
+                counters.add(column.name)
+        found = found or dict.fromkeys(sorted(counters), False)
         return sorted(found, key=found.__getitem__)
 
     def _entities(self, time: str | None) -> Iterator[tuple[str, float]]:
@@ -194,6 +204,12 @@ class ColumnFinder:
         # A user's model may well be given the entity's ID, so this one is.
         features += [c for c in self.roles if c.name == strict[0] != loose[0] and c not in features]
         return optimism(self.survey, features, loose, strict, self.seed)
+
+
+def _counts_steps(times: Floats) -> bool:
+    """A clock runs on evenly. A sorted duration crowds at one end, and thins out at the other."""
+    low, middle, high = np.quantile(times, [0.01, 0.5, 0.99])
+    return bool(high > low and EVEN_SHARE < (middle - low) / (high - low) < 1 - EVEN_SHARE)
 
 
 def _agreement(codes: Ints, labels: Ints) -> float:

@@ -174,7 +174,7 @@ def _moments(values: pa.Array, date_format: str, kind: pa.DataType) -> pa.Array:
     """Null where a value does not fit the format."""
     # Arrow's own parser has no fractions of a second, and reads the year 24 as 24 AD.
     found = pd.to_datetime(values.to_pandas(), format=date_format, errors="coerce", utc=True)
-    moments = pa.array(found).cast(kind)
+    moments = pa.array(found).cast(kind, safe=False)
     # Nanoseconds, which pandas may choose, cannot hold a placeholder such as 9999-12-31.
     far = pc.and_(moments.is_null(), pc.match_substring_regex(values, _FAR_YEAR))
     if kind.unit == "ns" or not far.true_count:

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 ASCII_PADDING = string.whitespace + "\0"  # fixed-width exports pad with NUL
 PADDING = ASCII_PADDING + "\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
 
+_NINES = str.maketrans("012345678", "9" * 9)
+
 # These mean null among numbers, dates and flags. Among words they are words.
 NULL_MARKERS = {
     *("", "?", "-", "--", "–", "—", ".", "\\n"),
@@ -24,6 +26,11 @@ class Parser(NamedTuple):
     type: pa.DataType
     parse: Callable[[pa.Array], pa.Array]  # gives null for a cell that it cannot read
     notes: Mapping[str, str] = {}  # for the manifest
+
+
+def shape_of(text: str) -> str:
+    """With each digit as 9, so that 72.5 and 13.0 are alike."""
+    return text.translate(_NINES)
 
 
 def trim(text: str) -> str:

@@ -89,6 +89,7 @@ class Catalog:
         self.root = locate(output, secrets)
         self.manifests = self.root / "versions"
         self.work = self.root / ".work"  # all that is no part of a version
+        self.stopped_rows = self.work / "stopped-rows"  # since the last run that passed
         self.history = self.root / "index.html"
         self.stopped_runs = StoppedRuns(self.root / "stopped")
         # By number and content, as one pruning lists the versions three times.

@@ -89,6 +89,7 @@ def clear_dead_runs(catalog: Catalog, warn: Callable[[str], None] = logger.warni
             warn(f"The files of an earlier run, as in {lease.scratch}, cannot be deleted: {error}")
     with suppress(LvqfroError, OSError):
         _delete_orphans(catalog)
+        _delete_drafts(catalog)
 
 
 def clear_run(catalog: Catalog, lease: Lease) -> None:
@@ -102,6 +103,15 @@ def clear_run(catalog: Catalog, lease: Lease) -> None:
         if lease.folder_name not in named:
             lease.folder.delete_tree()
     lease.release()
+
+
+def _delete_drafts(catalog: Catalog) -> None:
+    """Half-written files that may hold rows. While anyone writes, a recent one may be theirs."""
+    for folder in (catalog.work / "sides", catalog.stopped_rows):
+        drafts = [file for file in folder.files() if file.path.endswith(".draft")]
+        for file in drafts:
+            if is_stale(file.modified) or not leases(catalog):
+                (folder / file.path).delete()
 
 
 def _delete_orphans(catalog: Catalog) -> None:

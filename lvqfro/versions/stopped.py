@@ -28,6 +28,11 @@ class StoppedRuns:
             if not record.passed:
                 self.add(record.model_copy(update={"passed": datetime.now(UTC)}))
 
+    def delete_before(self, moment: datetime) -> None:
+        for name in self._names():
+            if name < f"{moment.astimezone(UTC):%Y%m%dT%H%M%S.%f}":
+                (self.folder / name).delete()
+
     def read(self) -> list[StoppedRun]:
         """Oldest first. A damaged record is left out, since no version depends on it."""
         records = []

@@ -12,6 +12,7 @@ import pytest
 import lvqfro
 from lvqfro.cli import main
 from lvqfro.errors import CheckFailed, InputError
+from lvqfro.report.summary import summary_lines
 from lvqfro.splits import splitting
 from lvqfro.tasks import compare as compare_stage
 from lvqfro.versions import Store, compare, prune, rollback, stopped
@@ -189,3 +190,25 @@ def test_columns_of_any_type_are_compared_and_split(tmp_path):
     for rows in (300, 360):
         found = publish(table(rows), folder, method="joint", holdout=0.2).manifest.comparison
     assert (found.added_rows.rows, found.breaks) == (60, [])
+
+
+def test_a_stop_prints_what_to_ignore_and_the_summary_lists_it(store):
+    with pytest.raises(CheckFailed, match="--ignore-checks km:larger") as stop:
+        night(HISTORY, IN_CENTS)
+    assert 'ignore_checks: ["km:larger"]' in str(stop.value)
+    with pytest.raises(CheckFailed, match="'km' has far larger"):
+        night(HISTORY, IN_CENTS, ignore_checks=["km:nulls", "age"])
+    night(HISTORY, IN_CENTS, ignore_checks=["km:larger", "kn"])
+    assert "Exempt:    km:larger, kn (no such column)" in summary_lines(store.get().manifest)
+    night(HISTORY, IN_CENTS, orders(400, 2).assign(km=np.nan), ignore_checks=["KM"])
+
+
+def test_a_numeric_target_in_another_unit_stops_until_that_is_accepted(tmp_path):
+    table, settings = HISTORY.drop(columns="y"), {"method": "joint", "evaluate": False}
+    dollars = lvqfro.run(table.eval("cents = cents / 100"), "cents", "numeric", **settings)
+    with pytest.raises(CheckFailed, match="'cents' has far larger"):
+        lvqfro.run(table, "cents", "numeric", **settings)
+    cents = lvqfro.run(table, "cents", "numeric", accept_source_change=True, **settings)
+    assert cents.manifest.rare.high.value == pytest.approx(
+        100 * dollars.manifest.rare.high.value, rel=0.01
+    )

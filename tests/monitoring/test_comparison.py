@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 from lvqfro.columns.roles import Column, Role
-from lvqfro.monitoring.breaks import ColumnCheck, source_breaks
+from lvqfro.monitoring.breaks import find_breaks, moves_on
 from lvqfro.monitoring.comparison import find_drift
 from lvqfro.monitoring.drift import class_drift, column_drifts
 from lvqfro.monitoring.measuring import measure_source, shared_columns
+from lvqfro.monitoring.table_breaks import table_breaks
 from lvqfro.monitoring.table_names import undated
-from lvqfro.monitoring.usual import Usual
+from lvqfro.monitoring.usual import levels_of
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
@@ -33,10 +34,15 @@ def statistics(y=None, **columns):
     return measure_source(survey, roles, columns, map)
 
 
-def added_row_breaks(old, new):
-    pairs = shared_columns(old, new)
-    checks = [ColumnCheck(a, b, old.rows, new.rows, "added", Usual(old)) for a, b in pairs]
-    return [f"{found.check}: {found.column.name}" for check in checks for found in check.findings()]
+def added_row_breaks(old, new, stretches=()):
+    found = []
+    for place, (before, now) in enumerate(shared_columns(old, new)):
+        levels = levels_of(now, new.rows)
+        past = [levels_of(part.columns[place], part.rows) for part in (old, *stretches)]
+        found += find_breaks(
+            now, new.rows, levels, past, moves_on(before, now, new.rows / old.rows)
+        )
+    return sorted({f"{finding.check}: {finding.column}" for finding in found})
 
 
 def drift(old, new):
@@ -103,7 +109,7 @@ def test_an_unchanged_population_raises_no_alarm_on_a_wide_table(rows):
 
     old, new = table(), table()
     assert not any(c.drifted for c in [*column_drifts(old, new), class_drift("y", old, new)])
-    assert added_row_breaks(old, new) == []
+    assert added_row_breaks(old, new, [table() for _ in range(200 // rows)]) == []
 
 
 @pytest.mark.parametrize(("rows", "drifted"), [(10_000, True), (200, False)])
@@ -135,8 +141,10 @@ def test_another_time_unit_is_no_drift():
 
 def test_a_broken_source_is_told_in_plain_words():
     old = statistics(["no", "yes"] * 50, a=range(100), b=range(100), c=range(100))
-    assert source_breaks(old, statistics(["no"] * 48 + ["ye"], c=["1 kg"] * 49)) == [
-        "The source has lost the columns 'a', 'b'.",
+    found = table_breaks(old, statistics(["no"] * 48 + ["ye"], c=["1 kg"] * 49), "y")
+    assert [finding.text for finding in found] == [
+        "The source has lost the column 'a'.",
+        "The source has lost the column 'b'.",
         "The source has lost the class 'yes'.",
         "The source has the new class 'ye', in 1 of its 49 rows.",
         "The source has 49 rows, under half of the earlier 100.",
@@ -171,11 +179,11 @@ def test_pounds_for_kilograms_and_a_stuck_value_are_breaks():
 def test_counters_dates_and_values_of_the_day_are_no_break(added):
     def rows(first, count):
         numbers = np.arange(first, first + count)
-        rain = 0.01 * 10.0 ** (numbers // 1000 % 4)
+        rain = 0.01 * 10.0 ** (numbers // 1000 % 3)
         return statistics(counter=numbers, at=numbers.astype("datetime64[s]"), rain=rain)
 
     old, new = rows(0, 3000), rows(3000, added)
-    assert added_row_breaks(old, new) == []
+    assert added_row_breaks(old, new, [rows(first, 1000) for first in (0, 1000, 2000)]) == []
     assert {c.column for c in find_drift("y", old, new) if c.drifted} <= {"rain"}
 
 

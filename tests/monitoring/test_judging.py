@@ -6,7 +6,6 @@ import pyarrow as pa
 import pytest
 
 from lvqfro.monitoring import sample
-from lvqfro.monitoring.usual import REMEMBERED_NIGHTS
 from tests.monitoring.nights import HISTORY, Nights, orders
 
 DAY = orders(400, 1)
@@ -15,7 +14,7 @@ DAMAGES = {
     "'cents' has far smaller": lambda rows: rows.assign(cents=rows.cents / 100),
     "'age' has far larger": lambda rows: rows.assign(age=rows.age * 12),
     "'km' is 100% null": lambda rows: rows.assign(km=np.nan),
-    "'age' is always 0": lambda rows: rows.assign(age=0),
+    "'age' is 0 in 100%": lambda rows: rows.assign(age=0),
     "class 'no' has 4.": lambda rows: rows.assign(y=rows.y.map(SWAP)),
     "have no label": lambda rows: rows.assign(y=rows.y.where(np.arange(len(rows)) % 10 == 0)),
     "no longer go with": lambda rows: rows.assign(y=rows.y.to_numpy()[::-1]),
@@ -45,7 +44,7 @@ def test_a_break_in_some_earlier_rows_stops(night, message):
 
 def test_other_units_in_a_part_of_the_added_rows_stop(night):
     found = night.breaks(HISTORY, DAY[:100].eval("age = age * 12"), DAY[100:])
-    assert "'age' has far larger values than any before in about 2" in found
+    assert "'age' has far larger values, as if in other units: a tenth" in found
 
 
 def test_a_duration_is_judged_as_an_amount_and_not_as_a_date():
@@ -56,7 +55,7 @@ def test_a_duration_is_judged_as_an_amount_and_not_as_a_date():
     Nights(history).quiet(history, waiting(DAY))
     assert Nights(history)(history, waiting(DAY, 1.8)).drifted_columns == ["km"]
     assert "'km' has far larger values" in Nights(history).breaks(history, waiting(DAY, 1000))
-    assert "'km' is always 0" in Nights(history).breaks(history, waiting(DAY, 0))
+    assert "'km' is 0 in 100%" in Nights(history).breaks(history, waiting(DAY, 0))
 
 
 def test_snapshots_of_the_same_subjects_with_new_labels_are_new_rows():
@@ -128,17 +127,21 @@ def test_an_acceptance_outlasts_other_nights_and_covers_nothing_else(night):
     assert "'km' has far smaller" in night(*parts, accept=True).breaks[0]
     for part in (orders(400, 2), orders(400, 3), new_customers(4)):
         night.quiet(*(parts := [*parts, part]))
-    assert "'km' has far smaller" in night.breaks(*parts, new_customers(5, 2000))
+    assert "'km' has far larger" in night.breaks(*parts, new_customers(5, 0.01))
     assert "'age' is 100% null" in night.breaks(*parts, new_customers(5).assign(age=np.nan))
 
 
-def test_an_acceptance_that_is_long_unused_lapses():
+def test_an_acceptance_that_is_long_unused_lapses(monkeypatch):
     history = HISTORY[:1000]
     night = Nights(history)
-    night(history, metres := DAY[:50].eval("km = km * 1000"), accept=True)
-    for _ in range(REMEMBERED_NIGHTS + 1):
-        night(history, metres)
-    assert "'km'" in night.breaks(history, metres, DAY[50:100].eval("km = km * 1000"))
+    monkeypatch.setattr("lvqfro.monitoring.exemptions.IDLE_NIGHTS", 3)
+    monkeypatch.setattr("lvqfro.monitoring.judging.REMEMBERED_NIGHTS", 1)
+    metres = DAY[:50].eval("km = km * 1000")
+    for idle_nights, stops in ((3, False), (4, True)):
+        night(history, metres, accept=True)
+        for _ in range(idle_nights):
+            night(history)
+        assert bool(night.breaks(history, metres)) == stops
 
 
 def dated(first, days, rows=40):
@@ -250,3 +253,42 @@ def test_a_large_table_is_sampled_and_a_small_append_is_still_seen(monkeypatch):
     assert "'km' has far larger" in found.breaks[0]
     assert found.added_rows.rows == pytest.approx(8000, rel=0.15)
     night.quiet(history.sample(frac=1, random_state=0), DAY)
+
+
+def test_calm_days_that_arrive_together_pass_where_the_past_has_such_days():
+    table = dated("2025-01-01", 122, 100)
+    calm = table.date.dt.day_of_year.isin([*range(5, 90, 10), 121, 122])
+    table["wind_gust"] = np.where(calm | (table.index % 2 == 0), np.nan, table.km)
+    assert Nights(table[:12_000]).breaks(table) == ""
+    never_calm = table[:12_000].assign(wind_gust=lambda rows: rows.km.where(rows.index % 2 == 1))
+    assert "'wind_gust' is 100% null" in Nights(never_calm).breaks(never_calm, table[12_000:])
+
+
+@pytest.mark.parametrize("name", ["spend_mtd", "spend"])
+def test_a_total_that_starts_over_each_month_stops_once_at_most(name, monkeypatch):
+    monkeypatch.setattr("lvqfro.monitoring.judging.REMEMBERED_NIGHTS", 2)
+    accounts = HISTORY[:800].assign(account_id=range(800))
+
+    def snapshot(day):
+        return accounts.assign(**{name: accounts.km * day})
+
+    night, stops = Nights(snapshot(20)), []
+    for month in (1, 2):
+        for day in (28, 29, 30, 1, 2, 3, 6, 12, 20):
+            if night(snapshot(day), accept=True).breaks:
+                stops.append((month, day))
+    assert stops == ([] if name == "spend_mtd" else [(1, 1)])
+
+
+def test_small_classes_of_a_count_come_and_go():
+    counts = HISTORY.assign(y=np.repeat([0, 1, 2, 5], [5500, 400, 98, 2]))
+    assert Nights(counts).breaks(counts[:-2], orders(1, 1).assign(y=3)) == ""
+    assert "lost the class '2'" in Nights(counts).breaks(counts[counts.y != 2])
+
+
+def test_a_mostly_constant_column_that_sticks_stops_on_the_second_night():
+    rng = np.random.default_rng(0)
+    history = HISTORY.assign(items=rng.zipf(2, 6000).clip(1, 59))
+    assert "'items' is the same in 100%" in Nights(history).breaks(
+        history, DAY[:300].assign(items=1)
+    )

@@ -71,7 +71,7 @@ def test_blocks_do_not_matter_and_a_sample_is_enough(tmp_path, monkeypatch, opti
     table = numbered(event(6000), g=rng.integers(0, 900, 6000), t=rng.random(6000))
     rest, held = split(table, tmp_path / "a", **options)
     assert (rest, held) == split(table, tmp_path / "b", 777, **options)
-    assert held.num_rows == pytest.approx(1200, rel=0.15)
+    assert held.num_rows == pytest.approx(0.2 * (held.num_rows + rest.num_rows), rel=0.15)
 
 
 def test_the_seed_matters(tmp_path):
@@ -115,11 +115,14 @@ def test_the_latest_rows_are_held_and_rows_with_no_time_are_not(tmp_path):
     assert max(values(rest.drop_null(), "day")) < min(values(held, "day"))
 
 
-def test_with_both_columns_the_newest_groups_are_held(tmp_path):
+@pytest.mark.parametrize("lifetime", [20, 2000])
+def test_with_both_columns_the_holdout_is_later_and_of_other_groups(tmp_path, lifetime):
     groups = np.arange(1000) % 50
-    table = numbered(event(1000), g=groups, t=groups + np.arange(1000) // 50)
+    table = numbered(event(1000), g=groups, t=groups + np.arange(1000) // 50 * lifetime // 20)
     rest, held = split(table, tmp_path, 130, group_column="g", time_column="t")
-    assert (set(values(rest, "g")), set(values(held, "g"))) == (set(range(40)), set(range(40, 50)))
+    assert max(values(rest, "t")) < min(values(held, "t"))
+    assert not set(values(rest, "g")) & set(values(held, "g"))
+    assert held.num_rows / (held.num_rows + rest.num_rows) == pytest.approx(0.2, abs=0.03)
 
 
 @pytest.mark.parametrize(

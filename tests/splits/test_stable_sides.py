@@ -16,9 +16,12 @@ from hypothesis import strategies as st
 
 import lvqfro
 from lvqfro.errors import CheckFailed
+from lvqfro.settings import Settings
+from lvqfro.splits.split_columns import ColumnFinder
+from lvqfro.tasks import publish as publishing
 from lvqfro.versions.retention import remove_old_versions
 from lvqfro.versions.store import publish_again
-from tests.evaluation.tables import bursts, customers, event
+from tests.evaluation.tables import bursts, customers, event, prepare
 from tests.released.test_outputs import STORED
 from tests.splits.nights import Nights
 from tests.tables import corrupt_page, publish
@@ -206,6 +209,7 @@ EVENTS = [
     "delete",
     "restore",
     "update",
+    "edit three columns",
     "recompute",
     "retime",
     "cut",
@@ -224,6 +228,8 @@ EVENTS = [
 def test_no_row_that_was_trained_on_is_ever_held_out(nights, ids, settings, seed):
     rng = np.random.default_rng(seed)
     world = event(700, 0.25, seed=seed).to_pandas()
+    if seed % 2:  # then little is left to know an edited row by
+        world["x3"] = world.x3.round()
     world = world.assign(
         t=np.arange(700), g=np.arange(700) // 4, age_days=rng.integers(300, size=700)
     )
@@ -242,6 +248,9 @@ def test_no_row_that_was_trained_on_is_ever_held_out(nights, ids, settings, seed
                 present[arrived - 30 :] = False
             if "update" in events:
                 world.loc[some, rng.choice(["x0", "x1", "x2"])] = rng.normal(size=20)
+            if "edit three columns" in events:
+                edited = rng.choice(arrived, arrived // 3)
+                world.loc[edited, ["x0", "x1", "x2"]] = rng.normal(size=(len(edited), 3))
             if "retime" in events:
                 world.loc[some[:5], ["t", "g"]] = arrived, arrived // 4 - 1
             if "recompute" in events:
@@ -257,8 +266,10 @@ def test_no_row_that_was_trained_on_is_ever_held_out(nights, ids, settings, seed
                 source["id"] = source.index + 1000 if ids == "id" else np.arange(len(source))
             parts = night(source, find_group=False, **settings)
             if "set aside anew" in night.notes:
-                # Only a split in time can run out of unused rows. A note must not hide a fault.
-                assert "had all been used" in night.notes
+                # A note must not hide a fault.
+                assert "had all been used" in night.notes or (
+                    ids != "id" and "cannot be edited" in night.notes
+                )
                 trained = set()
             assert not trained & rows_in(parts, "holdout")
             assert rows_in(parts, "holdout")
@@ -281,7 +292,7 @@ def test_rows_that_majority_share_left_out_keep_their_side(tmp_path, settings):
 
 
 def alter_a_hash(file):
-    cells = pq.read_metadata(file).row_group(0).column(4)
+    cells = pq.read_metadata(file).row_group(0).column(5)
     content = bytearray(file.read_bytes())
     content[cells.data_page_offset + cells.total_compressed_size // 2] ^= 1
     file.write_bytes(content)
@@ -305,3 +316,70 @@ def test_in_an_output_that_the_first_release_began(tmp_path, dropped):
     table = table.drop(columns=dropped).assign(score=np.random.default_rng(0).random(len(table)))
     publish(table, tmp_path, "status", holdout=0.2, method="joint", accept_source_change=True)
     assert held_out(tmp_path, "gross") == held
+
+
+def test_edited_rows_without_an_id_never_enter_the_holdout(night):
+    rng = np.random.default_rng(0)
+    table = event(3000, columns=3).to_pandas()
+    table["region"] = rng.choice([*"abcde"], 3000)
+    trained, fresh_draws = set(), 0
+    for _ in range(6):
+        parts = night(table, validation_share=0)
+        if "set aside anew" in night.notes:
+            assert "id_column" in night.notes
+            trained, fresh_draws = set(), fresh_draws + 1
+        assert not trained & rows_in(parts, "holdout")
+        assert len(rows_in(parts, "holdout")) >= 300
+        trained |= rows_in(parts, "data")
+        edited = rng.random(3000) < 0.3
+        table.loc[edited, ["x0", "x1", "x2"]] = rng.normal(size=(edited.sum(), 3))
+    assert 1 <= fresh_draws <= 2
+
+
+def test_a_narrow_window_that_rolls_on_keeps_its_holdout(night):
+    table = event(3000, columns=2).to_pandas()
+    for start in range(0, 2000, 200):
+        parts = night(table[start : start + 1000])
+        assert "anew" not in night.notes
+    assert len(rows_in(parts, "holdout")) == pytest.approx(200, rel=0.2)
+
+
+def test_of_two_first_runs_the_slower_one_splits_again(tmp_path, monkeypatch):
+    settings = {"holdout": 0.2, "method": "joint", "evaluate": False, "time_column": "t"}
+    describe = publishing.describe_version
+
+    def overtaken(state):
+        monkeypatch.setattr(publishing, "describe_version", describe)
+        lvqfro.run(TIMED.assign(t=TIMED.t % 850), "y", tmp_path, **settings)
+        return describe(state)
+
+    monkeypatch.setattr(publishing, "describe_version", overtaken)
+    assert lvqfro.run(TIMED, "y", tmp_path, **settings).version == 2
+    trained = lvqfro.read(tmp_path, 1, rows="real").x0
+    held = lvqfro.read(tmp_path, 2, part="holdout").x0
+    assert len(held) > 50 and not held.isin(trained).any()
+
+
+def test_text_dates_split_alike_in_a_frame_and_a_file(tmp_path):
+    days = pd.date_range("2022-01-01", periods=24, freq="MS").repeat(25)
+    table = TABLE.assign(day=days.strftime("%d/%m/%Y"))
+    table.to_csv(tmp_path / "source.csv", index=False)
+    settings = {"time_column": "day", "cutoff": "2023-10-01", "method": "joint", "evaluate": False}
+    for name, source in (("frame", table), ("file", tmp_path / "source.csv")):
+        split = lvqfro.run(
+            source, "y", tmp_path / name, date_format="%d/%m/%Y", **settings
+        ).manifest.split
+        assert lvqfro.read(tmp_path / name, part="holdout").x0.tolist() == TABLE.x0[-75:].tolist()
+        assert "holdout, 2023-10-01 to 2023-12-01" in split.description
+        with pytest.raises(lvqfro.InputError, match="which part is the day"):
+            lvqfro.run(source, "y", tmp_path / "other", **settings)
+
+
+def test_a_sorted_measurement_is_no_time():
+    rng = np.random.default_rng(0)
+    table = TABLE.assign(RepairTime=np.sort(rng.lognormal(size=600)).round(2))
+    plan = prepare(table, gap=0)[1]
+    settings = Settings(n_jobs=1)
+    assert not ColumnFinder(plan.survey, plan.columns, settings).time_candidates()
+    plan = prepare(table.assign(step=np.arange(600) // 6), find_time=False)[1]
+    assert ColumnFinder(plan.survey, plan.columns, settings).time_candidates() == ["step"]

@@ -57,7 +57,7 @@ def test_a_source_that_is_replaced_during_the_run_is_read_again(
 
     monkeypatch.setattr(chain, "STAGES", (chain.STAGES[0], replace_source, *chain.STAGES[1:]))
     source, output = save(table, tmp_path), tmp_path / "out"
-    if times > chain.SOURCE_RESTARTS:
+    if times > chain.MOST_RESTARTS[FileChanged]:
         with pytest.raises(FileChanged):
             run(source, "y", output, evaluate=False)
         assert [record.error for record in Store(output).stopped_runs.read()] == ["FileChanged"]

@@ -7,11 +7,14 @@ import subprocess
 import sys
 from contextlib import closing
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import lvqfro
 from lvqfro.settings import Settings
 from lvqfro.sources.finding import FoundSource
+from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.upkeep import rollback
 from lvqfro.versions import Store
 from tests.tables import base
@@ -112,3 +115,37 @@ def test_the_flow_loads_no_model_before_its_stages():
     code = "import sys, lvqfro.flows.rebalance; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert MODELLING & set(loaded) == {"prefect"}
+
+
+def test_every_setting_that_shapes_the_table_is_in_the_runs_key(tmp_path):
+    """Each of the others is changed, and must leave the table as it is."""
+    (tmp_path / "suite.json").write_text(
+        '{"expectations": [{"type": "expect_column_to_exist", "kwargs": {"column": "x"}}]}'
+    )
+    others = {
+        "force": True,
+        "accept_source_change": True,
+        "ignore_checks": ["x"],
+        "source_suite": str(tmp_path / "suite.json"),
+        "output_suite": str(tmp_path / "suite.json"),
+        "keep_versions": 1,
+        "pages_url": "https://files.example.com/t",
+        "n_jobs": 1,
+        "max_columns": 50,
+        "max_cell_bytes": 500,
+        "max_growth": 40,
+        "allow_worse": False,
+    }
+    # Those two have their own tests, with a server and a cluster.
+    assert {*others, "secret_block", "dask_scheduler"} == INCIDENTAL_SETTINGS
+
+    # With 40 values, the limit on classes decides whether the target is a number.
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=900), "y": rng.geometric(0.12, 900).clip(1, 40)})
+    quick = {"method": "joint", "evaluate": False}
+    plain = lvqfro.run(table, "y", tmp_path / "plain", **quick)
+    lvqfro.run(table, "y", tmp_path / "others", **quick, **others)
+    assert lvqfro.read(tmp_path / "others").equals(lvqfro.read(tmp_path / "plain"))
+    more = {"max_classes": table.y.nunique(), "accept_source_change": True}
+    as_classes = lvqfro.run(table, "y", tmp_path / "plain", **quick, **more)
+    assert plain.manifest.rare and not as_classes.manifest.rare

@@ -80,7 +80,9 @@ class RealRows:
         present = survey.sample.column_names
         group = group if group in present else None
         time = time if time in present else None
-        splitter = Splitter.of(survey, features, group, time, manifest.seed, settings.gap)
+        splitter = Splitter.of(
+            survey, features, group, time, manifest.seed, settings.gap, settings.date_format
+        )
         return cls(survey, shape.matrix(survey.sample), counts, own_weights, splitter)
 
     @property

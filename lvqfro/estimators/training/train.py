@@ -42,7 +42,7 @@ SMALL_CELLS = 1_000_000  # over all classes' models. Up to here, the teacher joi
 SLOPE_PULL = 1.0  # towards 1, which steadies a calibration on few rows
 # The run's settings that still matter once its version is stored.
 KEPT_SETTINGS = (
-    *("seed", "granularity", "gap", "max_cell_bytes", "max_growth", "teacher_rows"),
+    *("seed", "granularity", "gap", "max_cell_bytes", "max_growth", "teacher_rows", "date_format"),
     *("model", "model_parameters", "metric", "false_positive_rate", "top_k", "miss_cost"),
 )
 
