@@ -15,7 +15,6 @@ from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import Values, as_codes, as_text, plain
 
 MOST_PAIRED_COLUMNS = 64  # the work is quadratic in this, so a wider table is checked in stretches
-MANY_VALUES = 40
 UNSEEN = -1
 
 
@@ -75,9 +74,8 @@ class Categories:
         return sparse.csr_array((*cells, ends), shape=(len(places), starts[-1]))
 
     def foreign(self, codes: dict[str, Ints], labels: Ints) -> Iterator[tuple[str, int]]:
-        """Per column of many values, how many rows hold one that their class never has."""
+        """Per column, how many rows hold one that their class never has."""
         classes = int(max(self.labels.max(), labels.max())) + 1
         for name, own in codes.items():
-            if len(self.values[name]) > MANY_VALUES:
-                held = np.isin(own * classes + labels, self.real[name] * classes + self.labels)
-                yield name, int(np.count_nonzero(~held & (own > 0)))
+            held = np.isin(own * classes + labels, self.real[name] * classes + self.labels)
+            yield name, int(np.count_nonzero(~held & (own > 0)))

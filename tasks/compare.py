@@ -57,7 +57,7 @@ def _exempt_checks(state: RunState, tonight: Observed) -> list[str]:
     names = state.source.table.schema.names
     exempt = []
     for ignored in map(Exemption.parse, state.settings.ignore_checks):
-        is_known = any(map(ignored.names, names))
-        exempt.append(str(ignored) if is_known else f"{ignored} (no such column)")
+        is_known = ignored.check == "lost" or any(map(ignored.names, names))
+        exempt.append(str(ignored) if is_known else f"{ignored} (matches no column or check)")
     accepted = (Exemption(each.column, each.check) for each in tonight.statistics.acceptances)
     return [*exempt, *(f"{each} (accepted)" for each in accepted)]

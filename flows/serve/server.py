@@ -184,6 +184,7 @@ def _server_settings(url: str, login: str, embedded: bool) -> dict[str, str]:
         "PREFECT_API_URL": url,  # the server is its own client when an automation starts a run
         "PREFECT_API_AUTH_STRING": login,
         "PREFECT_SERVER_API_AUTH_STRING": login,
+        "PREFECT_SERVER_API_BASE_PATH": "/api",  # an inherited one would move the API from `url`
         "PREFECT_SERVER_UI_API_URL": "/api",
     }
 

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.columns.names import ColumnName
+from lvqfro.columns.people import names_people
 from lvqfro.columns.roles import Column, Role
 from lvqfro.core.arrays import Floats, Ints
 from lvqfro.table.mappers import Mapper
@@ -69,6 +70,8 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
         return Role.PARENT, "no values"
     if _is_long(values, LONGEST_ANSWER):
         return Role.PARENT, "an ID or free text"
+    if names_people(named, distinct, terms):
+        return Role.PARENT, "names people"
     if len(counts) <= terms and (is_ordered(kind) or len(counts) < max(len(values), 3)):
         return Role.CATEGORY, "one value" if len(counts) == 1 else f"{len(counts)} values"
     integers = is_number(kind) and _whole_share(values) >= NEARLY_ALL
@@ -86,7 +89,7 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
         return Role.PARENT, "an ID or free text"
     if _mostly_distinct(counts, 0.5) or _mostly_distinct(counts[own], 0.8):
         return Role.PARENT, "an ID or free text"
-    if _names_people(named, distinct, counts[own]):
+    if _looks_like_names(named, distinct, counts[own]):
         return Role.PARENT, "names"
     if _few_rows_each(counts[own]):
         return Role.PARENT, "a key with a few rows each"
@@ -161,7 +164,7 @@ def _named_like_id(named: ColumnName, counts: Ints, integers: bool) -> bool:
     return named.is_personal and len(counts) > (MOST_CODES if integers else ENOUGH_ROWS)
 
 
-def _names_people(named: ColumnName, distinct: pa.Array, counts: Ints) -> bool:
+def _looks_like_names(named: ColumnName, distinct: pa.Array, counts: Ints) -> bool:
     """Text with many values, which its name or its shape shows to be names or addresses."""
     if not is_text(distinct.type) or len(counts) <= ENOUGH_ROWS:
         return False

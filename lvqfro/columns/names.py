@@ -9,6 +9,12 @@ _ID = re.compile(
 _PERSON = re.compile(
     "user|cust(omer)?|client|member|patient|acc(oun)?t|person|employee|student|card|device|wallet|ip"
 )
+# Unlike a card or a device, these are never a kind of thing.
+_SOMEONE = re.compile(
+    "user|cust(omer)?|client|member|patient|person|employee|student|holder|owner|staff|cashier|clerk"
+    "|agent|driver|doctor|physician|surgeon|nurse|teacher|officer|manager|seller|buyer|author|rep"
+)
+_MEASURE = re.compile("days|weeks|months|years|age|amount|count|length|score|rate|since")
 _NAME = re.compile("name|surname|username|first|last|full|email|address|phone")
 _PLACE_OR_KIND = re.compile(
     "area|city|region|country|store|branch|product|item|model|type|category"
@@ -33,7 +39,25 @@ class ColumnName:
 
     @property
     def is_id(self) -> bool:
-        return "id" in self.words or bool(_ID.fullmatch(self.words[-1]))
+        if self.words[-1] == "id" or _ID.fullmatch(self.words[-1]):
+            return True
+        # The days since an ID card was renewed are a measurement.
+        return "id" in self.words and not any(map(_MEASURE.fullmatch, self.words))
+
+    @property
+    def is_someone(self) -> bool:
+        """As in cashier, driver_id or a bare ID. customer_type only describes someone."""
+        words = [word for word in self.words if word != "id" and not _NUMBER.fullmatch(word)]
+        if not words:
+            return "id" in self.words
+        return bool(_SOMEONE.fullmatch(words[-1].removesuffix("id"))) or self.is_someones_name
+
+    @property
+    def is_someones_name(self) -> bool:
+        """As in cashier_name or surname."""
+        if self.phrase in ("surname", "username", "first name", "last name", "full name"):
+            return True
+        return self.words[-1] == "name" and any(map(_SOMEONE.fullmatch, self.words[-2:]))
 
     @property
     def ends_in_number(self) -> bool:

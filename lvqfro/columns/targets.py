@@ -1,5 +1,6 @@
 """Whether a target holds classes or a number, and for a number which values are rare."""
 
+import re
 from functools import cache, partial
 
 import numpy as np
@@ -7,6 +8,7 @@ import pyarrow as pa
 
 from lvqfro.columns.inference import infer_role
 from lvqfro.columns.names import ColumnName
+from lvqfro.columns.placeholders import REPEATED
 from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Floats
 from lvqfro.core.picking import scramble
@@ -23,6 +25,7 @@ SAMPLED_VALUES = 500_000  # that the quartiles are taken from
 WHISKER = 1.5  # a boxplot's fence lies so many interquartile ranges past a quartile
 FENCE_DIGITS = 3  # of the interquartile range, so that a fence is a number that people can read
 FEW_VALUES = 6  # so few are never taken for a measurement
+MOST_GRADES = 11  # a scale from 0 to 10 stays classes, however thin its ends are
 SHARE_FACTOR = 5  # by which the rare share must change before we choose another bound
 SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
 
@@ -56,7 +59,9 @@ def read_target(
     as_classes = ""  # why they are no classes, and how to say that they are
     if not rare and (not kept or may_be_classes or not is_number(kind)):
         try:
-            return count_classes(table, column, max_classes, mapper)
+            classes = count_classes(table, column, max_classes, mapper)
+            if expect_classes or not _is_a_count(classes, max_classes):
+                return classes
         except NotClasses as error:
             if not is_number(kind) or role() is not Role.DRAWN:
                 raise
@@ -80,12 +85,47 @@ def read_target(
             f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
             "amount, give rare a bound, such as '> 10000'."
         )
+    if side in SIDES:
+        _refuse_missing_value_code(column, values)
     if kept and kept.side and _has_lost_its_meaning(kept, earlier_share, values):
         kept = None  # the comparison with the last version then says what has changed
     target = NumericTarget.of(column, kept or _fences(column, values, side, as_classes))
     target = target.counted_in(table, mapper)
     _refuse_unless_rare(target, values)
     return target
+
+
+def _is_a_count(classes: Target, max_classes: int) -> bool:
+    """Whether whole numbers thin out into a tail of single rows, as hours of absence do."""
+    labels = classes.labels
+    if not is_number(labels.type) or len(labels) <= MOST_GRADES or len(labels) == max_classes:
+        return False
+    numbers = as_numbers(labels)
+    rows_up_to = np.cumsum(classes.counts) / classes.counts.sum()
+    first, third = numbers[np.searchsorted(rows_up_to, [0.25, 0.75])]
+    is_in_tail = numbers > third + WHISKER * (third - first)
+    return bool(np.count_nonzero(is_in_tail & (classes.counts <= 2)) > 1)
+
+
+def _refuse_missing_value_code(column: str, values: Floats) -> None:
+    """A code such as -999 would be taken for the rare extreme, and every new row would get it."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) <= FEW_VALUES:
+        return
+    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
+        code = distinct[end]
+        is_nines = re.fullmatch(r"-9+|9{3,}", f"{code:.15g}")
+        is_only_negative = code < 0 <= others[0] and code == round(code)
+        gap = np.abs(others - code).min()
+        is_apart = gap > (others[-1] - others[0]) / 2
+        if counts[end] >= REPEATED and is_apart and (is_nines or is_only_negative):
+            share = counts[end] / len(values)
+            raise InputError(
+                f"The target {column!r} is {code:g} in {share:.1%} of the rows, "
+                f"and otherwise runs from {others[0]:g} to {others[-1]:g}. That looks like a code "
+                "for a missing value. Empty those cells or, if it is a real value, give rare a "
+                "bound of your own."
+            )
 
 
 def _has_lost_its_meaning(rare: RareValues, earlier_share: float, values: Floats) -> bool:

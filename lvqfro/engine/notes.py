@@ -1,11 +1,13 @@
 """What a user should know about a run, in plain sentences."""
 
+from lvqfro.columns.targets import FEW_VALUES
 from lvqfro.engine.model import Model
 from lvqfro.engine.novelty import Copies, real_near_copy_share
 from lvqfro.engine.plan import Plan
 from lvqfro.errors import quoted
 from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.relations.kinds import Formula
+from lvqfro.table.values import is_number
 
 THIN_ROWS = 5
 BUNCHED_SHARE = 0.05  # of the real rare values' spread
@@ -21,6 +23,11 @@ def run_notes(model: Model, copies: Copies) -> list[str]:
         for learned in model.classes
         if (count := target.counts[learned.label]) <= THIN_ROWS
     ]
+    if not model.plan.value and is_number(target.labels.type) and len(target.labels) > FEW_VALUES:
+        notes.append(
+            f"The target's {len(target.labels)} numbers are taken as classes. If it is a count or "
+            "an amount, set rare to 'auto' (--rare auto), to oversample only its extremes."
+        )
     if not model.classes and not model.plan.stores_all_rows:
         notes.append("Every class already has the rows asked for, so none were added.")
     if target.unlabelled:

@@ -7,8 +7,8 @@ from lvqfro.columns.roles import Role
 from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.core.distances import nearest_of_all, nearest_of_some
 from lvqfro.methods.candidates import Recombiner
-from lvqfro.relations.bands import find_bands
 from lvqfro.relations.gaps import never_in_class
+from lvqfro.relations.regions import Regions
 from lvqfro.relations.repair import keep_relations
 from lvqfro.table.values import as_numbers, is_time
 
@@ -23,10 +23,12 @@ class Screen:
         plan, around, sample = self.plan, self.around, self.plan.survey.sample
         self.telling = np.array([recombiner.telling[name][0] for name in around.features.names]).T
 
-        times = [name for name in plan.named(Role.PARENT) if is_time(sample[name].type)]
-        self.bands = find_bands(sample, [*plan.drawn, *times])
-        banded = {name for band in self.bands for name in (band.first, band.second)}
-        self.banded = {name: as_numbers(sample[name]) for name in banded}
+        # A time that is no feature comes from the donor, and must still fit the other columns.
+        self.times = [name for name in plan.named(Role.PARENT) if is_time(sample[name].type)]
+        self.real = np.vstack([around.X.T, *(as_numbers(sample[name]) for name in self.times)])
+        is_category = [name not in plan.drawn for name in around.features.names]
+        is_category += [False] * len(self.times)
+        self.regions = Regions.learn(self.real, np.array(is_category))
         tests = sum(int(key.codes.max()) + 1 for key in plan.keys)
         foreign = [never_in_class(key.codes, around.in_class, tests) for key in plan.keys[1:]]
         self.foreign = [(key, f) for key, f in zip(plan.keys[1:], foreign, strict=True) if f.any()]
@@ -45,7 +47,12 @@ class Screen:
 
     def passes(self, draft: Draft, matrix: Floats, points: Floats) -> Flags:
         """`matrix` and `points` hold the same rows, as features and as coordinates."""
-        return self._is_new(draft.parents, matrix, points) & self._could_be_real(draft)
+        passes = self._is_new(draft.parents, matrix, points) & self._could_be_real(draft)
+        rows = np.flatnonzero(passes)
+        columns = np.vstack([matrix.T, *(as_numbers(draft.cells(name)) for name in self.times)])
+        parents = self.real.take(draft.parents[rows], axis=1)
+        passes[rows] = self.regions.contain(columns.take(rows, axis=1), parents)
+        return passes
 
     def _is_new(self, parents: Ints, matrix: Floats, points: Floats) -> Flags:
         """Unlike its parent, with nothing that leads back to it, and far from other classes."""
@@ -57,14 +64,9 @@ class Screen:
         return np.asarray(new & (distances >= self.least[parents]))
 
     def _could_be_real(self, draft: Draft) -> Flags:
-        """False for a row that leaves what real rows show: a relation, a band or a gap."""
+        """False for a row that leaves what real rows show: a relation or a gap."""
         plan, parents = self.plan, draft.parents
         possible = keep_relations(plan.repair, draft)
-
-        numbers = {name: as_numbers(draft.cells(name)) for name in self.banded}
-        own = {name: column[parents] for name, column in self.banded.items()}
-        for band in self.bands:
-            possible &= ~band.strays(numbers, own)
 
         for key, foreign in self.foreign:
             possible &= ~foreign[draft.source_of(key.column)]

@@ -35,6 +35,7 @@ from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.survey import Survey, find_ranges
+from lvqfro.table.values import refuse_masked_cells
 
 MOST_CLASSES = 1_000
 BLOCK_ROWS = 20_000  # that one thread predicts at once
@@ -171,6 +172,7 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _as_table(X: Any) -> pa.Table:
     """An array's columns are named by their places, as a DataFrame's are by default."""
+    refuse_masked_cells(X)
     if has_column_names(X):
         X = as_named_table(X)
         if isinstance(X, pa.Table):
@@ -190,6 +192,7 @@ def _as_table(X: Any) -> pa.Table:
 def _per_row(values: Any, rows: int) -> pa.Array | None:
     if values is None:
         return None
+    refuse_masked_cells(values)
     if not isinstance(values, pd.Series):
         values = pd.Series(column_or_1d(np.asarray(values), warn=True))
     if len(values) != rows:

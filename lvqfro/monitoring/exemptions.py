@@ -8,8 +8,8 @@ from lvqfro.records.statistics import Acceptance, SourceStatistics
 from lvqfro.settings.running import CHECKS
 
 IDLE_NIGHTS = 100  # after so many without a use, an acceptance lapses. That spans a quarter
-# These cannot happen again once the changed table is published.
-ONE_OFF_CHECKS = ("lost", "classes", "rows", "type")
+# These are about one change of the whole table, so accepting one says nothing about the next.
+ONE_OFF_CHECKS = ("lost", "classes", "rows", "type", "repeated rows")
 # How earlier releases named the checks of the labels, which they stored without a column.
 RELEASED_NAMES = {
     "unlabelled": "nulls",
@@ -42,7 +42,7 @@ class Exemption(NamedTuple):
         return self.column.casefold() == column.strip().casefold()
 
     def covers(self, column: str, check: str) -> bool:
-        return self.names(column) and self.check in ("", check)
+        return bool(column) and self.names(column) and self.check in ("", check)
 
 
 def is_ignored(entries: Iterable[str], column: str, check: str) -> bool:

@@ -10,7 +10,7 @@ from lvqfro.monitoring.drift import column_distance
 from lvqfro.monitoring.measuring import measure_rows
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.records.statistics import ColumnNight, ColumnStatistics, Levels, Night, SourceStatistics
-from lvqfro.table.clocks import as_times
+from lvqfro.table.clocks import Clock, as_times
 
 REMEMBERED_NIGHTS = 35  # takes in what happens once a month
 ENOUGH_NIGHTS = 3  # to say that something has not happened before
@@ -113,6 +113,8 @@ class Usual:
         rows = np.flatnonzero(sample.places <= sample.layout.share)
         dated = [c for c in self._old.columns if c.is_date and c.quantiles]
         dated = [c for c in dated if sample.has_values(c.name) and not c.null_share]
+        # An earlier release may have taken more kinds of text for dates.
+        dated = [c for c in dated if Clock.of(sample.cells(c.name)).seconds]
         if not dated:
             return rows
         # The date of a row's own event is the latest that most rows can hold.

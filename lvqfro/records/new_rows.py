@@ -29,7 +29,7 @@ class NewRowsRecord(Record):
     repeated_share: float | None = None  # that equal an earlier new row in every feature
     beside_other_class: Closeness | None = None
     beside_any_row: Closeness | None = None
-    # By feature with many categories: the new rows with one that no real row of their class has.
+    # By feature: the new rows with a category that no real row of their class has.
     foreign_values: dict[str, float] = {}
     # By column: how far its mean within a class moved, in standard deviations. The largest few.
     mean_shifts: dict[str, float] = {}

@@ -27,6 +27,7 @@ TIGHT_CURVE = 0.3  # a polynomial is only near most formulas
 CLOSER = 0.5  # a curve or a category must leave at most this share of what a line leaves
 EXACT = 1e-7  # a looseness that is only the floats' rounding
 WORTH_FITTING = 0.15  # the share of a column's variance that a quick screen must explain
+REFUND_SHARE = 0.05  # of an amount's values may be negative, and a product is still tried
 MOST_CURVE_INPUTS = 4  # more would need too many terms
 MOST_KEYS = 32  # categories that are tried for each column
 MOST_PAIRED_COLUMNS = 64  # trying each product of two is cubic in this
@@ -72,7 +73,7 @@ class _Search:
         plain = np.array([_amounts(probe, column) for column in columns]).T
         plain[:, self.clocks] = as_minutes(plain[:, self.clocks])
         amounts = np.array([is_number(probe[name].type) for name in self.names])
-        positive = amounts & ~(plain < 0).any(axis=0)
+        positive = amounts & ((plain < 0).mean(axis=0) <= REFUND_SHARE)
         logs = np.where(positive & (plain > 0), np.log(plain), np.nan)
         # Each column as it is, and its logarithm, with their correlations.
         self.spaces = [(values, correlations(values)) for values in (plain, logs)]

@@ -67,6 +67,9 @@ class StringColumn:
             self.parser = _decimals(self.shapes)
             return
         self.candidates = self._dates(date_format)
+        if times := dates.dotted_time_parser(self.shapes.counts):
+            self._may_be_codes = not self.candidates
+            self.candidates.append(times)
         if not self.candidates and self.holds is Holds.ANYTHING:
             self.candidates = _flags(self.shapes) or _numbers(self.shapes, mark)
             if len(self.candidates) == 1:  # the shapes leave no room for a cell to fail
@@ -177,6 +180,7 @@ def _flags(column: ColumnShapes) -> list[Parser]:
 
 
 def _refuse_ambiguous_dates(column: ColumnShapes, fitting: list[Parser], given: str) -> None:
+    fitting = [parser for parser in fitting if parser.type == fitting[0].type]
     formats = [parser.notes["date_format"].split(" or ")[0] for parser in fitting]
     example = next(iter(column.examples.values()))
     if len(formats) > 1:

@@ -72,7 +72,7 @@ def find_header(
     width = max(_extent(rows[row]), max(below, key=below.__getitem__, default=0))
     names = rows[row][:width]
     check_width(source, len(names), settings)
-    body = [cells for number, cells in rows.items() if number > row]
+    body = [cells for number, cells in rows.items() if number > row and cells != rows[row]]
     if settings.header == "auto" and body and _is_data(names, body, target):
         raise InputError(
             f"{source} seems to have no header: row {row} looks like the rows below it. Set header "
@@ -147,6 +147,16 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     if (huge := sizes > limits.max_cell_bytes).any():
         column = int(huge.any(axis=1).argmax())
         raise too_large(f"{first(huge[column])}, column {names[column]!r}", limits)
+    if (
+        1 < len(names) <= len(columns)
+        and pc.any(pc.equal(columns[len(names) - 1], names[-1])).as_py()
+    ):
+        is_header = np.all([pc.equal(*pair) for pair in zip(columns, names, strict=False)], axis=0)
+        if is_header.any():
+            raise InputError(
+                f"{first(is_header)} repeats the header, as if a second table began there. "
+                "Delete that row and any title above it, or give each table a file of its own."
+            )
     absent = [pa.nulls(len(batch.table), pa.string())] * len(names)
     table = pa.table((columns + absent)[: len(names)], names)
     return RawBatch(

@@ -1,5 +1,6 @@
 """From an address to a table that is ready to be read, with its fingerprint."""
 
+import hashlib
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
@@ -12,11 +13,12 @@ from lvqfro.sources.finding import FoundSource, fingerprint
 from lvqfro.sources.listing import single_file
 from lvqfro.sources.raw import Cell, Origin
 from lvqfro.sources.readers import READERS
-from lvqfro.sources.readers.frames import read_frame
+from lvqfro.sources.readers.frames import keeps_row_order, read_frame
 from lvqfro.sources.spark import spark_notes
 from lvqfro.sources.staging import infinite_cells, stage
 from lvqfro.storage import Location, Secrets
 from lvqfro.table.blocks import BlockTable
+from lvqfro.table.hashing import hash_rows
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.parquet import parquet_table
 
@@ -72,6 +74,18 @@ def read_source(found: FoundSource, staging: Location) -> Source:
         reading = {"format": found.reader, **counted}
         return Source(rows, found.shown, found.files_fingerprint, reading, {})
     staged, reading, infinite = stage(rows, request.target, request.settings, staging)
-    # The staged file is the same however the source was encoded, cut or compressed.
-    digest = fingerprint([single_file(staged)], found.mapper)
-    return Source(parquet_table([staged]), found.shown, digest, reading | counted, infinite)
+    table = parquet_table([staged])
+    if found.frame is not None and not keeps_row_order(found.frame):
+        digest = _fingerprint_in_any_order(table)
+    else:
+        # The staged file is the same however the source was encoded, cut or compressed.
+        digest = fingerprint([single_file(staged)], found.mapper)
+    return Source(table, found.shown, digest, reading | counted, infinite)
+
+
+def _fingerprint_in_any_order(table: BlockTable) -> str:
+    total = 0
+    for batch in table.batches(table.schema.names):
+        total += int(hash_rows(batch, table.schema.names).sum())
+    summary = (str(table.schema.remove_metadata()), table.rows, total % 2**64)
+    return hashlib.sha256(repr(summary).encode()).hexdigest()

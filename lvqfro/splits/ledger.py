@@ -144,8 +144,9 @@ def forget_pruned_rows(output: Catalog) -> None:
     for run_id, file in files.items():
         if run_id in running - published:
             continue
-        if run_id not in published and published & files.keys():
-            file.delete()  # of a run that died before its commit, or whose version is gone
+        if run_id not in published and (published & files.keys() or not running):
+            # Its run died before the commit, or its version is gone, as after a rollback.
+            file.delete()
             continue
         with unless_damaged():
             ledger = _read(file)

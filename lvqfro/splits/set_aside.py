@@ -165,21 +165,20 @@ class _Night:
         if earlier:
             limits[match.found] = earlier.sides[match.earlier[match.found]]
             notes += self._unrecognized(earlier, match)
-        if self.draw.by.time_column:
-            sides, found = self._in_time(limits, earlier)
-        else:
+        split = self._in_time if self.draw.by.time_column else self._at_random
+        if not self.draw.by.time_column:
             thinned = np.append(np.isin(self.survey.target.names, left_out), False)[keys.labels]
             limits[thinned & ~match.found] = Side.TRAINING
-            sides, found = self._at_random(limits, earlier)
-            if earlier:
-                unsure = limits_of_lookalikes(earlier, keys.identities, match)
-                if (unsure < sides).any():
-                    limits = np.minimum(limits, unsure)
-                    drawn = sides
-                    sides, found = self._at_random(limits, earlier)
-                    if self._is_starved(sides, drawn):
-                        sides, fresh, _ = self.decide(None, [], last_version)
-                        return sides, fresh, [ANEW.format(STARVED)]
+        sides, found = split(limits, earlier)
+        if earlier:
+            unsure = limits_of_lookalikes(earlier, keys.identities, match)
+            if (unsure < sides).any():
+                limits = np.minimum(limits, unsure)
+                drawn = sides
+                sides, found = split(limits, earlier)
+                if self._is_starved(sides, drawn):
+                    sides, fresh, _ = self.decide(None, [], last_version)
+                    return sides, fresh, [ANEW.format(STARVED)]
         # A row with no label, or in the gap, has been neither learned from nor tested on.
         seen = np.where(self.labelled & (sides != Side.UNUSED), sides, limits).astype(np.int8)
         groups = keys.groups if len(keys.groups) else np.full(rows, NULL)

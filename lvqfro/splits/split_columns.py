@@ -12,7 +12,7 @@ from lvqfro.columns.inference import MOST_CODES, ROWS_PER_CODE
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.roles import Column, Role, feature_columns
 from lvqfro.core.arrays import Floats, Ints
-from lvqfro.errors import InputError, find_column
+from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.planning import holds_keys, key_column
 from lvqfro.records.evidence import Split
 from lvqfro.records.manifest import Manifest
@@ -61,10 +61,10 @@ def choose_columns(
         if len(dates) != 1:
             raise InputError("A cutoff or a gap needs the time of each row. Set time_column.")
         time, why["time"] = dates[0], "the only column of times"
-    if time and (clock := Clock.of(survey.sample[time], settings.date_format)).is_ambiguous:
+    if time and (clock := Clock.of(survey.sample[time], settings.date_format)).other_readings:
         raise InputError(
-            f"No date in the time column {time!r} shows which part is the day. Set date_format, "
-            f"such as {clock.formats[0]!r}."
+            f"No date in the time column {time!r} shows which part is the day, the month or the "
+            f"year. Set date_format to one of {quoted([clock.formats[0], *clock.other_readings])}."
         )
     sentences = []
     if group:

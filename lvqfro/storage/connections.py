@@ -122,8 +122,10 @@ def _options(held: dict[str, str], environment: dict[str, str]) -> dict[str, str
     return options
 
 
-def _add_md5(params: dict[str, Any], **_: object) -> None:
+def _add_md5(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
     """Object Lock demands a checksum of each upload, and this is the one that all servers know."""
+    if context.get("endpoint_properties", {}).get("backend") == "S3Express":
+        return  # directory buckets refuse it, and have no Object Lock
     body = params["body"]
     file = io.BytesIO(body) if isinstance(body, bytes) else body
     start, digest = file.tell(), hashlib.md5(usedforsecurity=False)

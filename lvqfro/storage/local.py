@@ -1,5 +1,6 @@
 """Files on local disk."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -76,8 +77,11 @@ class LocalLocation(Location):
             for path in (Path(folder, name) for name in names):
                 try:
                     status = path.stat()
-                except FileNotFoundError:  # another run removed it meanwhile
-                    continue
+                except OSError as error:
+                    # Another run removed it meanwhile, or it is a link that leads to no file.
+                    if error.errno in (errno.ENOENT, errno.ELOOP):
+                        continue
+                    raise
                 found.append(_info(path.relative_to(self.path).as_posix(), status))
         return sorted(found)
 

@@ -35,7 +35,7 @@ class Clock:
 
     seconds: float | None = None  # in one unit of those numbers; None if they are no dates
     formats: tuple[str, ...] = ()  # for dates that are spelled out, which become seconds
-    is_ambiguous: bool = False  # whether day and month could as well be the other way round
+    other_readings: tuple[str, ...] = ()  # formats that fit as well, such as month before day
 
     @classmethod
     def of(cls, sample: Values, date_format: str = "") -> "Clock":
@@ -64,8 +64,10 @@ class Clock:
         if max(shares, default=0) < LEAST_PARSED:
             return cls()
         best = clocks[int(np.argmax(shares))]
-        is_given = best.formats == (date_format,)
-        return cls(1.0, best.formats, shares.count(max(shares)) > 1 and not is_given)
+        if best.formats == (date_format,):
+            return best
+        fitting = [c for c, share in zip(clocks, shares, strict=True) if share == max(shares)]
+        return cls(1.0, best.formats, tuple(clock.formats[0] for clock in fitting[1:]))
 
     @classmethod
     def _of_numbers(cls, sample: Values) -> "Clock":

@@ -22,6 +22,7 @@ _UNIT_AFTER = re.compile(rf"(.+?)\s*({_CURRENCY}|{_MEASURE})(\)?)")
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 # Zeros or a plus in front that a number would lose, as in 007 or a telephone number.
 _CODE = re.compile(r"0[0-9]+|\+[0-9]{8,}")
+_GRADE = re.compile(r"[09][+-]?")  # at school, 2- is no negative number
 _IP_ADDRESS = re.compile(r"[09]{1,3}(\.[09]{1,3}){3}")
 _GROUPED = re.compile(r"\+?9{1,3}(([ \u00a0]99)*([ \u00a0]999)+|(\.999){2,})|\+?9{7,}")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
@@ -38,7 +39,9 @@ class NumberShape(NamedTuple):
 
 def are_codes(shapes: Collection[str]) -> bool:
     """Whether reading them as numbers would lose something: 007, +41791234567, 192.168.100.100."""
-    return any(map(_CODE.fullmatch, shapes)) or all(map(_IP_ADDRESS.fullmatch, shapes))
+    are_grades = "9-" in shapes and all(map(_GRADE.fullmatch, shapes))
+    are_addresses = all(map(_IP_ADDRESS.fullmatch, shapes))
+    return are_grades or are_addresses or any(map(_CODE.fullmatch, shapes))
 
 
 def digit_groups(shapes: Collection[str]) -> int:
@@ -57,8 +60,7 @@ def number_shape(shape: str, mark: str) -> NumberShape | None:
     unit = ""
     if with_unit := _UNIT_BEFORE.fullmatch(shape) or _UNIT_AFTER.fullmatch(shape):
         unit, shape = with_unit[2], with_unit[1] + with_unit[3]
-    # A minus after a whole number is as likely a school grade.
-    signed = re.fullmatch(rf"\((.+)\)|(.+[{mark}][09]+)-|[-+−]?(.+)", shape)
+    signed = re.fullmatch(r"\((.+)\)|(.*[09])-|[-+−]?(.+)", shape)
     parts = signed and _unsigned(mark).fullmatch(signed[1] or signed[2] or signed[3])
     if not parts or not (parts["whole"] or parts["fraction"]):
         return None

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.core.arrays import Floats, Ints
+from lvqfro.errors import InputError
 
 Values: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -138,3 +139,12 @@ def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
 def join_rows(tables: Iterable[pa.Table]) -> pa.Table:
     """One table with one chunk per column, which is quick to take rows from."""
     return pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+
+
+def refuse_masked_cells(array: object) -> None:
+    """NumPy drops a mask without a word, so the cells behind it would pass for data."""
+    if isinstance(array, np.ma.MaskedArray) and np.ma.is_masked(array):
+        raise InputError(
+            "A masked array has masked cells. Make them nulls, with "
+            "array.astype(float).filled(numpy.nan) or pandas.DataFrame(array)."
+        )

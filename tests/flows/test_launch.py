@@ -67,7 +67,7 @@ def test_two_first_runs_at_once_are_quiet_and_fully_recorded(table, tmp_path):
         proxy = stack.enter_context(socket.socket())  # it never listens
         proxy.bind(("127.0.0.1", 0))
         variables["http_proxy"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
-        variables |= {"no_proxy": None, "NO_PROXY": None}
+        variables |= {"no_proxy": None, "NO_PROXY": None, "PREFECT_SERVER_API_BASE_PATH": "/other"}
         commands = [run(table, f"--seed={seed}") for seed in range(2)]
         children = [stack.enter_context(running(c, tmp_path, **variables)) for c in commands]
         for child in children:

@@ -199,8 +199,19 @@ def test_a_stop_prints_what_to_ignore_and_the_summary_lists_it(store):
     with pytest.raises(CheckFailed, match="'km' has far larger"):
         night(HISTORY, IN_CENTS, ignore_checks=["km:nulls", "age"])
     night(HISTORY, IN_CENTS, ignore_checks=["km:larger", "kn"])
-    assert "Exempt:    km:larger, kn (no such column)" in summary_lines(store.get().manifest)
+    assert "Exempt:    km:larger, kn (matches no column or check)" in summary_lines(
+        store.get().manifest
+    )
     night(HISTORY, IN_CENTS, orders(400, 2).assign(km=np.nan), ignore_checks=["KM"])
+
+
+def test_a_table_that_is_loaded_twice_cannot_be_ignored_or_accepted_for_good(store):
+    with pytest.raises(CheckFailed, match="loaded twice"):
+        night(HISTORY, HISTORY, ignore_checks=[""])
+    added = orders(400, 2)
+    night(HISTORY, added, added, accept_source_change=True)
+    with pytest.raises(CheckFailed, match="loaded twice"):
+        night(HISTORY, added, added, HISTORY)
 
 
 def test_a_numeric_target_in_another_unit_stops_until_that_is_accepted(tmp_path):

@@ -336,6 +336,34 @@ def test_edited_rows_without_an_id_never_enter_the_holdout(night):
     assert 1 <= fresh_draws <= 2
 
 
+@pytest.mark.parametrize("kind", ["moved to the end", "dated", "four cells in place"])
+def test_other_edits_without_an_id_keep_trained_rows_out_too(night, kind):
+    rng = np.random.default_rng(0)
+    table = event(3000, columns=4).to_pandas()
+    table = table.assign(region=rng.choice([*"abcde"], 3000), size=rng.integers(0, 6, 3000))
+    settings = {"time_column": "x3"} if kind == "dated" else {}
+    if kind == "moved to the end":
+        table = table.drop(columns="x3")
+    trained = rows_in(night(table, validation_share=0, **settings), "data")
+    edited = np.arange(3000) < 300 if kind == "moved to the end" else rng.random(3000) < 0.1
+    changed = ["x0", "x1", "x3"] if kind == "dated" else list(table.filter(like="x"))
+    table.loc[edited, changed] = rng.normal(size=(edited.sum(), len(changed)))
+    if kind == "moved to the end":
+        table = pd.concat([table[~edited], table[edited]])
+    held = rows_in(night(table, validation_share=0, **settings), "holdout")
+    assert len(held) > 500 and not held & trained
+
+
+def test_a_rolling_window_in_another_order_keeps_its_holdout(night):
+    rng = np.random.default_rng(0)
+    table = event(5000, columns=3).to_pandas()
+    table = table.assign(region=rng.choice([*"abcde"], 5000), size=rng.integers(0, 6, 5000))
+    for start in range(0, 2000, 450):
+        parts = night(table[start : start + 3000].sort_values("region"))
+        assert "anew" not in night.notes
+    assert len(rows_in(parts, "holdout")) == pytest.approx(600, rel=0.15)
+
+
 def test_a_narrow_window_that_rolls_on_keeps_its_holdout(night):
     table = event(3000, columns=2).to_pandas()
     for start in range(0, 2000, 200):

@@ -8,7 +8,7 @@ import pytest
 
 import lvqfro
 from lvqfro.splits.identity import hash_cells
-from lvqfro.versions import Store, prune
+from lvqfro.versions import Store, prune, rollback
 from tests.monitoring.nights import orders
 
 SECRET = 7_654_321
@@ -43,6 +43,14 @@ def test_the_record_of_sides_forgets_with_the_last_version_that_had_the_row(tmp_
     prune(Store(tmp_path), 2)
     assert "sides" in traces(tmp_path)
     night(tmp_path, TABLE, orders(30, 2), orders(30, 3), keep_versions=2)
+    assert not traces(tmp_path)
+
+
+def test_rows_that_were_published_by_mistake_go_after_a_rollback(tmp_path):
+    night(tmp_path, TABLE)
+    night(tmp_path, TABLE, PERSON)
+    rollback(Store(tmp_path))
+    prune(Store(tmp_path), 1)
     assert not traces(tmp_path)
 
 

@@ -12,10 +12,12 @@ from lvqfro.estimators.containers.base import Container
 from lvqfro.estimators.containers.frames import ArrowTable, PandasFrame, PolarsFrame
 from lvqfro.estimators.containers.matrices import DenseMatrix, SparseMatrix, object_matrix
 from lvqfro.table.mappers import Mapper
+from lvqfro.table.values import refuse_masked_cells
 
 
 def wrap(X: Any, labels: pa.Array, named: Collection[str], threads: Mapper) -> Container:
     """`named` are the columns that the user gave a role."""
+    refuse_masked_cells(X)
     polars = sys.modules.get("polars")
     if isinstance(X, pd.DataFrame):
         return PandasFrame(X, threads)

@@ -11,12 +11,13 @@ from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import select_rows
 from lvqfro.estimators.containers.frames import append_cells, series_to_arrow
-from lvqfro.table.values import as_array
+from lvqfro.table.values import as_array, refuse_masked_cells
 
 
 def labels_to_arrow(y: Any) -> pa.Array:
     if y is None:
         raise InputError("Rebalancing needs the labels, but y is None.")
+    refuse_masked_cells(y)
     if sparse.issparse(y):
         raise InputError("y is a sparse matrix. Make it dense, with y.toarray().")
     if isinstance(y, pa.Array | pa.ChunkedArray):
@@ -64,6 +65,7 @@ def extend_values(y: Any, new: pa.ChunkedArray) -> Any:
 
 
 def weights_to_arrow(sample_weight: Any, rows: int) -> pa.Array:
+    refuse_masked_cells(sample_weight)
     try:
         weights = np.asarray(sample_weight, np.float64)
     except (TypeError, ValueError):

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 from lvqfro.errors import InputError, LvqfroError, TransientError, import_extra
 from lvqfro.sources.raw import Origin, RawBatch
 from lvqfro.sources.readers import ReadRequest
-from lvqfro.storage import Secrets, locate
+from lvqfro.storage import Location, locate
 from lvqfro.table.parquet import open_parquet
 
 # One partition gives the rows in one order. The batches are small, as their strings may be long.
@@ -24,7 +25,7 @@ def read_delta(request: ReadRequest) -> Iterator[RawBatch]:
             str(location), storage_options=location.client_options() or None
         )
         schema = pa.schema(pa.schema(table.schema().to_arrow()))
-        _refuse_other_case(table, schema, request.secrets)
+        _refuse_other_case(table, schema, location)
         result = (
             deltalake.QueryBuilder(ENGINE).register("source", table).execute("SELECT * FROM source")
         )
@@ -42,13 +43,15 @@ def read_delta(request: ReadRequest) -> Iterator[RawBatch]:
     raise InputError(f"Cannot read the Delta table {location}: {cause}")
 
 
-def _refuse_other_case(table: Any, schema: pa.Schema, secrets: Secrets) -> None:
+def _refuse_other_case(table: Any, schema: pa.Schema, root: Location) -> None:
     """Spark matches a file's columns to the table's in any case. deltalake would give nulls."""
     if table.metadata().configuration.get("delta.columnMapping.mode", "none") != "none":
         return  # the log then holds each column's name in the files
     declared = {path.casefold(): path for path in _paths(schema)}
-    for address in table.file_uris():
-        with open_parquet(locate(address, secrets)) as file:
+    # file_uris() would encode a space in the table's own path, but only in a bucket.
+    for logged in pa.table(table.get_add_actions())["path"].to_pylist():
+        address = root / unquote(logged)
+        with open_parquet(address) as file:
             stored = file.schema_arrow
         for path in _paths(stored):
             if (name := declared.get(path.casefold(), path)) != path:

@@ -28,6 +28,11 @@ def read_frame(frame: Any, name: str) -> Iterator[RawBatch]:
     yield from Origin(name, {"format": "memory"}).batches(schema, tables)
 
 
+def keeps_row_order(frame: Any) -> bool:
+    """A grouping or a join in Polars or DuckDB gives its rows in another order each time."""
+    return isinstance(frame, pd.DataFrame | pa.Table | pa.RecordBatch)
+
+
 def _as_arrow(frame: Any, name: str) -> tuple[pa.Schema, Iterable[pa.Table]]:
     if isinstance(frame, pd.DataFrame):
         # An index without a name only numbers the rows, and is no column of the table.
@@ -45,6 +50,8 @@ def _from_polars(frame: Any, name: str) -> Iterator[pa.Table]:
     """An empty table with the schema, and then the rows. A LazyFrame is never held whole."""
     import polars as pl
 
+    if isinstance(frame, pl.LazyFrame) and not hasattr(pl.LazyFrame, "collect_batches"):
+        raise InputError("A LazyFrame needs Polars 1.34 or later. Upgrade it, or call collect().")
     try:
         schema = frame.collect_schema()
         if objects := [column for column, kind in schema.items() if kind.is_object()]:

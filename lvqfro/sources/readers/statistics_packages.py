@@ -13,6 +13,7 @@ from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
 from lvqfro.sources.hive import each_file
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width
+from lvqfro.sources.readers.statistics_times import with_time_type
 
 # A compressed file is decoded from its start for each chunk, so chunks are large.
 CHUNK_CELLS = 5_000_000
@@ -51,16 +52,15 @@ def _read(function: str, kind: str, file: SourceFile, settings: Settings) -> Ite
             origin = Origin(str(file), {"format": kind}, texts)
             rows = max(CHUNK_CELLS // max(len(stored), 1), 1)
             for start in count(0, rows):
-                columns, _ = read(row_offset=start, row_limit=rows)
-                # Dates are stored as numbers, so only the cells tell a column's type.
-                table = pa.table(
-                    {
-                        name: pa.array(
-                            cells, pa.string() if name in texts else None, from_pandas=True
-                        )
-                        for name, cells in columns.items()
-                    }
+                columns, _ = read(
+                    row_offset=start, row_limit=rows, disable_datetime_conversion=True
                 )
+                for name, values in columns.items():
+                    cells = pa.array(
+                        values, pa.string() if name in texts else None, from_pandas=True
+                    )
+                    columns[name] = with_time_type(cells, kind, about.original_variable_types[name])
+                table = pa.table(columns)
                 for batch in origin.batches(table.schema, [table]):
                     yield batch._replace(numbers=batch.numbers + start)
                 if len(table) < rows:
