@@ -30,21 +30,23 @@ TRIAL = "trial"
 def announce(result: RebalanceResult, request: Request, progress: Progress) -> str:
     """Gives the message for the run's final state."""
     version = Version(result.manifest, locate(result.folder, request.secrets))
-    if result.status == "published":
-        headline, sections = summary.headline(result.manifest), artifacts.SECTIONS
-    else:
-        headline, sections = f"Nothing has changed, so version {result.version} still stands", {}
+    # A retry finds nothing new, but the version is still this run's own.
+    is_own = result.manifest.prefect_run_id == str(runtime.flow_run.id)
+    status = PUBLISHED if is_own and not result.manifest.rollback_of else result.status
+    headline = f"Nothing has changed, so version {result.version} still stands"
+    if status == PUBLISHED:
+        headline = summary.headline(result.manifest)
     get_run_logger().info(f"{headline}: {result.data}")
     get_run_logger().info(summary.verdict(result.manifest))
 
     with _optional("its tags", progress):
-        _tag(result.status, f"version {result.version}")
+        _tag(status, f"version {result.version}")
     with _optional("its event", progress):
         _emit_owed_events(Store(request.output, request.secrets))
     with _optional("its artifact", progress):
         pages = _pages(result.output, request)
-        parts = [artifacts.summary(headline, version, result.output, pages)]
-        for title, write in sections.items():
+        parts = [artifacts.summary(_marked(headline), version, result.output, pages)]
+        for title, write in artifacts.SECTIONS.items():
             with _optional(f"the section {title!r} of its artifact", progress):
                 parts.append(f"## {title}\n\n{write(version)}")
         _show(headline, "\n\n".join(parts))
@@ -57,18 +59,24 @@ def announce_stop(error: Exception, request: Request | None, progress: Progress)
     # Only our own messages are known to hold no secret.
     reason = str(error) if isinstance(error, LvqfroError) else "An unexpected error. See the log."
     pages = ""
+    standing = None
     if request:
         with suppress(Exception):  # the output may be what stopped the run
             store = Store(request.output, request.secrets)
             output = str(store.root)
             _emit_owed_events(store)
             pages = _pages(output, request) if store.history.is_file() else ""
+            standing = store.latest()
     with _optional("its tags", progress):
         _tag(STOPPED)
     with _optional("its event", progress):
         emit_stopped(output, resource_name(), type(error).__name__, reason)
     with _optional("its artifact", progress):
-        _show("Stopped", artifacts.stopped(reason, pages))
+        _show("Stopped", artifacts.stopped(_marked("Stopped"), reason, pages, standing))
+
+
+def _marked(headline: str) -> str:
+    return f"Trial in another output: {headline}" if table_name().is_trial else headline
 
 
 def _show(description: str, markdown: str) -> None:
@@ -88,7 +96,9 @@ def _emit_owed_events(store: Store) -> None:
 
 
 def _pages(output: str, request: Request) -> str:
-    return share_pages(output, request.settings.pages_url, request.settings.secret_block)
+    # A trial inherits the setting from its deployment, where it names the real table's pages.
+    pages_url = "" if table_name().is_trial else request.settings.pages_url
+    return share_pages(output, pages_url, request.settings.secret_block)
 
 
 def _tag(*tags: str) -> None:

@@ -7,6 +7,7 @@ from lvqfro.report import plots, scores
 from lvqfro.report import summary as words
 from lvqfro.report.code import code_lines
 from lvqfro.report.markdown import paragraphs, picture, table, text
+from lvqfro.report.new_rows import new_row_lines
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.versions import Version
 from lvqfro.wording import printable, short, short_names
@@ -21,22 +22,26 @@ def summary(headline: str, version: Version, output: str, pages: str) -> str:
     """`pages` is the output's address for a browser, if it has one."""
     manifest, report = version.manifest, f"{version.manifest.folder}/report.html"
     split = manifest.split
+    own_steps = words.own_model_steps(manifest)
     notes = [
         split.description if split else "",
-        *words.new_row_lines(manifest),
-        *(words.drift_lines(manifest.comparison) if manifest.comparison else []),
-        *(short(note, 400) for note in manifest.notes[:MOST_NOTES]),
+        *new_row_lines(manifest),
+        *manifest.notes[:MOST_NOTES],
         "The report has more notes." if manifest.notes[MOST_NOTES:] else "",
     ]
     return paragraphs(
-        f"## {headline}",
+        f"## {text(headline)}",
+        _counts(version),
         f"> ⚠ {text(split.leak_warning)}" if split and split.leak_warning else "",
-        text(words.finding(manifest)),
+        text(words.conclusion(manifest)),
+        _main_scores(version),
+        *map(text, words.caveats(manifest)),
         links(pages, Report=report, History="index.html"),
         "### What to do",
-        _bullets(words.next_steps(manifest)),
-        "In Python:",
+        text(" ".join(words.first_steps(manifest))),
         _code(code_lines(manifest, output)),
+        "If you train a model of your own:" if own_steps else "",
+        _bullets(own_steps),
         "The table's Parquet folder, the report and the history:",
         _code([f"{version.folder}/data", f"{output}/{report}", f"{output}/index.html"]),
         "" if pages else "For links to these pages, set `pages_url`.",
@@ -44,8 +49,36 @@ def summary(headline: str, version: Version, output: str, pages: str) -> str:
     )
 
 
-def stopped(reason: str, pages: str) -> str:
-    return paragraphs("## Stopped", text(reason), links(pages, History="index.html"))
+def stopped(headline: str, reason: str, pages: str, standing: Version | None) -> str:
+    parts = [f"## {text(headline)}", text(reason), links(pages, History="index.html")]
+    if standing:
+        parts += [
+            f"### Readers still get version {standing.number}",
+            _counts(standing),
+            text(words.conclusion(standing.manifest)),
+            _main_scores(standing),
+        ]
+    return paragraphs(*parts)
+
+
+def _counts(version: Version) -> str:
+    manifest = version.manifest
+    real = sum(count.real_rows for count in manifest.classes)
+    counts = (
+        f"The table has {real:,} real rows and {words.count_new_rows(manifest):,} synthetic ones."
+    )
+    rare = (
+        f" The rare values are {short(manifest.target)} {manifest.rare}." if manifest.rare else ""
+    )
+    return text(counts + rare)
+
+
+def _main_scores(version: Version) -> str:
+    evidence = version.manifest.evidence
+    if not (evidence and evidence.trials and words.is_rebalanced(version.manifest)):
+        return ""
+    rows = table(["Option", "Score", ""], scores.main_scores(evidence), [False, True, False])
+    return paragraphs(text(scores.score_caption(evidence)), rows)
 
 
 def links(pages: str, **paths: str) -> str:
@@ -80,6 +113,7 @@ def _evidence(version: Version) -> str:
         return text(words.verdict(version.manifest))
     header, rows = scores.score_table(evidence)
     return paragraphs(
+        text(words.finding(version.manifest)),
         "### Gain over the untouched table",
         picture("Gain over the untouched table", plots.evidence(version.manifest)),
         # Without spaces, the UI's narrow column does not break a figure in two.
@@ -126,10 +160,10 @@ def _drift(version: Version) -> str:
     )
 
 
-# What follows the summary of a run that published, by title.
+# What follows the summary, by title.
 SECTIONS: dict[str, Callable[[Version], str]] = {
     "Rows per class": _classes,
-    "Does rebalancing help?": _evidence,
+    "Scores of all options": _evidence,
     "What sets the rare classes apart": _rules,
     "Checks": _checks,
     "Changes since the last version": _drift,

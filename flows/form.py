@@ -7,6 +7,7 @@ from pydantic_core import CoreSchema
 
 from lvqfro.settings import (
     ColumnSettings,
+    CommonSettings,
     EvidenceSettings,
     Limits,
     MethodSettings,
@@ -14,26 +15,16 @@ from lvqfro.settings import (
     RunSettings,
     Section,
     Settings,
+    SplitSettings,
     TeacherSettings,
 )
 
-COMMON = [
-    "holdout",
-    "validation_share",
-    "rare",
-    "ratio",
-    "method",
-    "time_column",
-    "group_column",
-    "roles",
-    "table",
-    "force",
-    "accept_source_change",
-]
+COMMON = [*CommonSettings.model_fields, "accept_source_change", "force"]
 # The others follow by group. The settings stay one flat object, as deployments store them so.
 GROUPS: dict[str, type[Section]] = {
-    "Evidence": EvidenceSettings,
-    "New rows": MethodSettings,
+    "Splits": SplitSettings,
+    "Cross-validation": EvidenceSettings,
+    "Synthetic rows": MethodSettings,
     "Teacher": TeacherSettings,
     "Columns": ColumnSettings,
     "Reading the source": ReadSettings,

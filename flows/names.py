@@ -40,7 +40,7 @@ def table_name() -> TableName:
     if run and run.deployment_id:
         with get_client(sync_client=True) as client:
             deployment = client.read_deployment(run.deployment_id)
-        if deployment.parameters.get("output") == run.parameters.get("output"):
+        if _output_of(deployment.parameters) == _output_of(run.parameters):
             return TableName(deployment.name, artifact_key(deployment.name))
     parameters = runtime.flow_run.parameters
     source, output = source_name(parameters), redact(parameters)["output"]
@@ -49,6 +49,12 @@ def table_name() -> TableName:
     key = artifact_key(source, output=str(path))
     shown = f"{source} to {folder}"
     return TableName(shown, key, bool(run and run.deployment_id))
+
+
+def _output_of(parameters: Mapping[str, Any]) -> str:
+    """The same for every spelling of one place."""
+    output = str(parameters.get("output", "")).strip("\r\n")
+    return output.rstrip("/") if "://" in output else os.path.realpath(os.path.expanduser(output))
 
 
 def resource_name() -> str:

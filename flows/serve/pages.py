@@ -14,7 +14,7 @@ from urllib.parse import quote
 from uuid import UUID
 
 from fastapi import APIRouter, FastAPI, Header
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, RedirectResponse
 from httpx import HTTPStatusError
 from prefect import get_client, runtime
 from prefect.client.orchestration import SyncPrefectClient
@@ -84,6 +84,8 @@ def serves_pages() -> bool:
 def add_pages(app: FastAPI) -> None:
     router = APIRouter()
     router.get(f"/api{PROBE}")(lambda: True)
+    for start in ("/pages/tables/{name}", "/pages/{run}"):  # where a report's link leads
+        router.get(f"{start}/runs/index.html")(lambda: RedirectResponse("../index.html"))
     router.get("/pages/tables/{name}/{page:path}")(_page_of_deployment)
     router.get("/pages/{run}/{page:path}")(_page_of_run)
     app.router.routes[:0] = router.routes  # before the UI, which answers every path

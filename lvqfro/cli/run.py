@@ -10,7 +10,7 @@ from lvqfro.cli.terminal import AsJson, say, say_json, say_lines
 from lvqfro.errors import InputError
 from lvqfro.flows.launch import run_flow, with_secrets
 from lvqfro.report.code import code_lines
-from lvqfro.report.summary import headline, summary_lines
+from lvqfro.report.summary import first_steps, headline, summary_lines
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
 from lvqfro.tasks.direct import refuse_secret_block, run_directly
@@ -63,9 +63,10 @@ def run(
         _say_unchanged(result.version)
     else:
         say_lines([f"{headline(result.manifest)}.", *summary_lines(result.manifest)])
-    say_lines([f"Table:  {result.data}", f"Report: {result.report}"])
-    code = code_lines(result.manifest, result.output)
-    say_lines(["To train and predict, in Python:", *(f"  {line}" for line in code)])
+        say_lines(["", *first_steps(result.manifest)])
+        if result.manifest.features != {}:
+            say_lines(f"  {line}" for line in code_lines(result.manifest, result.output))
+    say_lines(["", f"Table:  {result.data}", f"Report: {result.report}"])
 
 
 def _request(source: str, name: str, target: str, output: str, settings: Settings) -> Request:
@@ -97,7 +98,8 @@ def _dry_run(request: Request, direct: bool, as_json: bool) -> None:
     else:
         say("Dry run: nothing was written. A run would publish this version.")
         say_lines(summary_lines(result.manifest))
-        say_lines(f"  passed: {check.name}" for check in result.manifest.checks if check.passed)
+        say_lines(["", "These checks passed:"])
+        say_lines(f"  {check.name}" for check in result.manifest.checks if check.passed)
 
 
 def _say_unchanged(version: int) -> None:

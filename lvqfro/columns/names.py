@@ -13,8 +13,12 @@ _PERSON = re.compile(
 _SOMEONE = re.compile(
     "user|cust(omer)?|client|member|patient|person|employee|student|holder|owner|staff|cashier|clerk"
     "|agent|driver|doctor|physician|surgeon|nurse|teacher|officer|manager|seller|buyer|author|rep"
+    "|salesperson|technician"
 )
-_MEASURE = re.compile("days|weeks|months|years|age|amount|count|length|score|rate|since")
+_DONE_BY = re.compile("(created|updated|approved|handled|served|sold|reviewed) by")
+_MEASURE = re.compile(
+    "days|weeks|months|years|age|amount|count|length|score|rate|since|time|fee|num"
+)
 _NAME = re.compile("name|surname|username|first|last|full|email|address|phone")
 _PLACE_OR_KIND = re.compile(
     "area|city|region|country|store|branch|product|item|model|type|category"
@@ -46,18 +50,18 @@ class ColumnName:
 
     @property
     def is_someone(self) -> bool:
-        """As in cashier, driver_id or a bare ID. customer_type only describes someone."""
-        words = [word for word in self.words if word != "id" and not _NUMBER.fullmatch(word)]
-        if not words:
-            return "id" in self.words
-        return bool(_SOMEONE.fullmatch(words[-1].removesuffix("id"))) or self.is_someones_name
+        """As in cashier or approved_by. Not type_of_customer, or a browser's user_agent."""
+        return bool(_SOMEONE.fullmatch(self.phrase) or _DONE_BY.fullmatch(self.phrase))
 
     @property
-    def is_someones_name(self) -> bool:
-        """As in cashier_name or surname."""
-        if self.phrase in ("surname", "username", "first name", "last name", "full name"):
+    def identifies_someone(self) -> bool:
+        """As in driver_id, cashier_name, surname or a bare ID."""
+        if self.phrase in ("id", "surname", "username", "first name", "last name", "full name"):
             return True
-        return self.words[-1] == "name" and any(map(_SOMEONE.fullmatch, self.words[-2:]))
+        if len(self.words) == 1:
+            return self.phrase.endswith("id") and bool(_SOMEONE.fullmatch(self.phrase[:-2]))
+        is_key = self.words[-1] in ("id", "name", "code") or self.ends_in_number
+        return is_key and bool(_SOMEONE.fullmatch(self.words[-2]))
 
     @property
     def ends_in_number(self) -> bool:

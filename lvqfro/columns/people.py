@@ -18,18 +18,26 @@ _GIVEN_NAMES = (
 )
 _FULL_NAME = rf"(?i)^({_GIVEN_NAMES}) \pL[\pL.' -]*$|^\pL[\pL' -]*, ({_GIVEN_NAMES})\b"
 COMMON_NAME_SHARE = 0.25  # of a column's names. The list above holds only the commonest
+LEAST_NAMES = 3
 TESTED_VALUES = 1_000
 
 
 def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
     """Up to `few` values under a name such as customer are rather kinds: new and returning."""
-    if name.is_someone and (len(distinct) > few or name.is_someones_name or name.is_id):
-        # A number that is called driver may be an age. It needs more to show that it is a key.
-        return len(distinct) > 1 and (is_text(distinct.type) or name.is_id)
-    if not is_text(distinct.type) or len(distinct) < 2:
+    if len(distinct) <= 2:
+        return False  # a flag, such as has_user_id
+    if name.identifies_someone:
+        return True
+    # A number that is called driver may be an age.
+    if not is_text(distinct.type):
         return False
+    if name.is_someone and len(distinct) > few:
+        return True
     values = distinct[:TESTED_VALUES]
     is_email = pc.match_substring_regex(values, _EMAIL)
-    is_full_name = pc.match_substring_regex(values, _FULL_NAME)
-    has_names = is_full_name.true_count >= max(COMMON_NAME_SHARE * len(values), 2)
-    return bool(has_names or 2 * is_email.true_count > len(values))
+    if 2 * is_email.true_count > len(values):
+        return True
+    full_names = values.filter(pc.match_substring_regex(values, _FULL_NAME)).to_pylist()
+    # Mark I and Mark II are no people, so the names must start differently.
+    first_words = {text.split()[0] for text in full_names}
+    return len(full_names) >= COMMON_NAME_SHARE * len(values) and len(first_words) >= LEAST_NAMES

@@ -10,7 +10,7 @@ from lvqfro.columns.inference import infer_role
 from lvqfro.columns.names import ColumnName
 from lvqfro.columns.placeholders import REPEATED
 from lvqfro.columns.roles import Role
-from lvqfro.core.arrays import Floats
+from lvqfro.core.arrays import Floats, Ints
 from lvqfro.core.picking import scramble
 from lvqfro.errors import InfiniteValue, InputError
 from lvqfro.records.rare import HIGH, LOW, SIDES, Bound, RareValues
@@ -26,6 +26,7 @@ WHISKER = 1.5  # a boxplot's fence lies so many interquartile ranges past a quar
 FENCE_DIGITS = 3  # of the interquartile range, so that a fence is a number that people can read
 FEW_VALUES = 6  # so few are never taken for a measurement
 MOST_GRADES = 11  # a scale from 0 to 10 stays classes, however thin its ends are
+CODE_STEPS = 10  # usual steps between values, that part a missing-value code from the others
 SHARE_FACTOR = 5  # by which the rare share must change before we choose another bound
 SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
 
@@ -60,7 +61,10 @@ def read_target(
     if not rare and (not kept or may_be_classes or not is_number(kind)):
         try:
             classes = count_classes(table, column, max_classes, mapper)
-            if expect_classes or not _is_a_count(classes, max_classes):
+            if expect_classes or not is_number(kind) or len(classes.labels) == max_classes:
+                return classes
+            if not _is_a_count(classes):
+                _refuse_missing_value_code(column, as_numbers(classes.labels), classes.counts)
                 return classes
         except NotClasses as error:
             if not is_number(kind) or role() is not Role.DRAWN:
@@ -86,7 +90,7 @@ def read_target(
             "amount, give rare a bound, such as '> 10000'."
         )
     if side in SIDES:
-        _refuse_missing_value_code(column, values)
+        _refuse_missing_value_code(column, *np.unique(values, return_counts=True))
     if kept and kept.side and _has_lost_its_meaning(kept, earlier_share, values):
         kept = None  # the comparison with the last version then says what has changed
     target = NumericTarget.of(column, kept or _fences(column, values, side, as_classes))
@@ -95,36 +99,40 @@ def read_target(
     return target
 
 
-def _is_a_count(classes: Target, max_classes: int) -> bool:
+def _is_a_count(classes: Target) -> bool:
     """Whether whole numbers thin out into a tail of single rows, as hours of absence do."""
     labels = classes.labels
-    if not is_number(labels.type) or len(labels) <= MOST_GRADES or len(labels) == max_classes:
+    if len(labels) <= MOST_GRADES:
         return False
     numbers = as_numbers(labels)
+    # Class numbers run without gaps, and codes such as 404 start far from zero.
+    if not 0 <= numbers[0] <= 1 or numbers[-1] < 2 * len(numbers):
+        return False
     rows_up_to = np.cumsum(classes.counts) / classes.counts.sum()
     first, third = numbers[np.searchsorted(rows_up_to, [0.25, 0.75])]
     is_in_tail = numbers > third + WHISKER * (third - first)
-    return bool(np.count_nonzero(is_in_tail & (classes.counts <= 2)) > 1)
+    return bool(third > first and np.count_nonzero(is_in_tail & (classes.counts <= 2)) > 1)
 
 
-def _refuse_missing_value_code(column: str, values: Floats) -> None:
+def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> None:
     """A code such as -999 would be taken for the rare extreme, and every new row would get it."""
-    distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) <= FEW_VALUES:
         return
+    usual_step = np.median(np.diff(distinct))
     for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
         code = distinct[end]
-        is_nines = re.fullmatch(r"-9+|9{3,}", f"{code:.15g}")
-        is_only_negative = code < 0 <= others[0] and code == round(code)
         gap = np.abs(others - code).min()
-        is_apart = gap > (others[-1] - others[0]) / 2
-        if counts[end] >= REPEATED and is_apart and (is_nines or is_only_negative):
-            share = counts[end] / len(values)
+        is_only_negative = code < 0 <= others[0] and gap > CODE_STEPS * usual_step
+        is_nines = re.fullmatch(r"-99[\d.]*|999[\d.]*", f"{code:.15g}") is not None
+        # A price of 999 may be a real one, so a high code must lie much further out.
+        is_far = gap > (others[-1] - others[0]) * (0.5 if code < 0 else 5)
+        if counts[end] >= REPEATED and (is_only_negative or (is_nines and is_far)):
+            share = counts[end] / counts.sum()
             raise InputError(
-                f"The target {column!r} is {code:g} in {share:.1%} of the rows, "
-                f"and otherwise runs from {others[0]:g} to {others[-1]:g}. That looks like a code "
-                "for a missing value. Empty those cells or, if it is a real value, give rare a "
-                "bound of your own."
+                f"The target {column!r} is {code:g} in {share:.1%} of the rows, and otherwise runs "
+                f"from {others[0]:g} to {others[-1]:g}. That looks like a code for a missing "
+                "value. Empty those cells. If it is a real value, give rare a bound of your own "
+                "or, for classes, set max_classes to their number."
             )
 
 

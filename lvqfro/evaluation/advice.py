@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lvqfro.evaluation.cross_validation import CrossValidation
 
 MOST_WEIGHTS_SHOWN = 4
+WIDE_RANGE = 10  # between the least and the greatest share of flagged rows that do about as well
 
 
 def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advice:
@@ -91,11 +92,12 @@ def _how_many_to_flag(flagged: dict[str, Flagged], largest: str) -> str:
     """A share of the rows holds for any model, where a probability holds only for one."""
     label = f"as {next(iter(flagged))!r}" if len(flagged) == 1 else f"as not {largest!r}"
     share, low, high = (
-        percent(sum(getattr(each, field) for each in flagged.values()))
-        for field in ("share", "low", "high")
+        sum(getattr(each, field) for each in flagged.values()) for field in ("share", "low", "high")
     )
-    near_best = f" ({low} to {high} do about as well)" if low != high else ""
-    return f"Flag the likeliest {share} of the rows {label}{near_best}."
+    text = f"Flag the likeliest {percent(share)} of the rows {label}."
+    if high > WIDE_RANGE * low:
+        text += " That share is uncertain, so also consider what a false alarm costs you."
+    return text
 
 
 def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
@@ -103,11 +105,11 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
     best = judge.best([name for name in OTHER_MODELS if name in judge.draws])
     best = advised if judge.leads(advised, best) else best
     if best == EARLY_STOPPED:
-        return best, f"If you tune, use {phrase(best)} on the real rows."
-    lead = f"{judge.difference(best, EARLY_STOPPED)} against {phrase(EARLY_STOPPED)}"
+        return best, f"If you tune your models, use {phrase(best)} on the real rows."
+    lead = f"{judge.difference(best, EARLY_STOPPED)} beside {phrase(EARLY_STOPPED)}"
     if best == TEACHER:
-        return best, f"If you tune, use the teacher ({lead})."
-    return best, f"If you tune, this still does best ({lead})."
+        return best, f"If you tune your models, prefer the teacher model ({lead})."
+    return best, f"If you tune your models, this still does best ({lead})."
 
 
 def rounded(number: float) -> float:

@@ -121,6 +121,7 @@ def weigh_evidence(
         judge = validation.judge
         outcome, finding = judge.verdict(chosen.name, picked_from)
         gain = judge.full_size_gain(chosen.name, judge.baseline)
+        caveats = []
 
         # Nobody said that the rows to come are of new groups, so the others must not lose either.
         if plan.group and not settings.group_column and outcome != "worse":
@@ -133,6 +134,7 @@ def weigh_evidence(
             known.run([chosen, UNTOUCHED])
             if loss := known.judge.loss_in_known_groups(chosen.name, plan.group):
                 outcome, gain = loss.outcome, loss.gain
+                caveats.append(f"{loss.finding} The scores here are for new ones.")
                 finding = f"{loss.finding} For new ones: {finding}"
 
     limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
@@ -142,6 +144,8 @@ def weigh_evidence(
         chosen=chosen.name,
         baseline=judge.baseline,
         gain=gain,
+        needed_gain=judge.needed_gain(chosen.name, picked_from),
+        caveats=caveats,
         size_share=validation.size_share,
         model=model.name,
         metric=judge.metric,

@@ -70,9 +70,14 @@ class RegressionValidation(Validation):
 
     def conclude(self, evidence: Evidence) -> Evidence:
         advice, scorer = self._advise(evidence), self.scorer
+        caveats = [*evidence.caveats, self._costs(evidence.chosen)]
+        if advice.trial not in (evidence.chosen, UNTOUCHED):
+            overall = _change(self.draws[advice.trial]["error"][0])
+            caveats.append(f"The advised option, {advice.trial}, {overall} over all rows.")
         details = {
             "verdict": f"{evidence.verdict} {self._costs(evidence.chosen)} {advice.text}",
             "advice": advice,
+            "caveats": caveats,
             "trials": [
                 self._trial(name) for name in (*self.remedies(), RESCALED, *self.candidates)
             ],
@@ -100,8 +105,8 @@ class RegressionValidation(Validation):
         """What the balanced error hides, and any simpler option that does better."""
         judge, draws = self.judge, self.draws[chosen]
         text = (
-            f"Where the untouched table has 100, its error is {draws['rare_error'][0]:.0f} on rare "
-            f"rows and {draws['error'][0]:.0f} on all rows."
+            f"Beside the untouched table, the balanced one {_change(draws['rare_error'][0])} on "
+            f"rare rows, and {_change(draws['error'][0])} over all rows."
         )
         for tail in (LOW, HIGH):
             if (error := draws.get(f"{tail}_error")) is not None and error[0] > 100:
@@ -153,6 +158,13 @@ def _compare(scorer: ErrorScorer, predictions: dict[str, Predictions]) -> dict[s
         for name, found in predictions.items()
         if name != TEACHER
     }
+
+
+def _change(error: float) -> str:
+    """`error` is in percent of the untouched table's."""
+    if error >= 180:
+        return f"multiplies the squared error by {error / 100:.1f}"
+    return f"{'raises' if error > 100 else 'lowers'} the squared error by {abs(error - 100):.0f}%"
 
 
 def _shown(number: float) -> str:

@@ -27,7 +27,7 @@ from lvqfro.scoring.metrics import Draws, Scorer, estimate
 SIGNAL_LEVEL = 0.005  # that a model does better than guessing
 SWITCH_LEVEL = 0.15  # a needless switch between equals costs little
 GAIN_LEVEL = 0.1
-WORSE_LEVEL = 0.001  # this can stop a publication, so it is the strictest
+WORSE_LEVEL = 0.001  # this is an alarm, so it is the strictest
 # In points of the metric. On a large table, a trifle can be significant.
 LEAST_GAIN = 0.3
 LEAST_LOSS = 1.0
@@ -47,12 +47,12 @@ PHRASES = {
     KEPT: "the kept rows",
     WEIGHTS: "class weights",
     EARLY_STOPPED: "an early-stopped LightGBM",
-    TEACHER: "the teacher",
+    TEACHER: "the teacher model",
 }
 
 
 def phrase(name: str) -> str:
-    return PHRASES.get(name, f"the balanced table ({name})")
+    return PHRASES.get(name, "the balanced table")
 
 
 class Loss(NamedTuple):
@@ -187,12 +187,18 @@ class Judge:
 
     def difference(self, name: str, over: str) -> str:
         """That of the scores as they are shown, so that the figures add up."""
-        change, digits = float(self._shown(name)) - float(self._shown(over)), self._digits
-        return f"{change:+.{digits}f} ± {self.gain(name, over).error:.{digits}f}"
+        gain = self._sign * (float(self._shown(name)) - float(self._shown(over)))
+        figures = f"{abs(gain):.{self._digits}f} ± {self.gain(name, over).error:.{self._digits}f}"
+        return f"a {'loss' if gain < 0 else 'gain'} of {figures}"
+
+    def needed_gain(self, name: str, picked_from: int) -> float:
+        """The gain over the baseline from which the outcome can be `helps`."""
+        error = self.gain(name, self.baseline).error
+        return self.scorer.bar(error, GAIN_LEVEL / picked_from, LEAST_GAIN * self._point)
 
     def _at_full_size(self, name: str) -> str:
         gain = self.full_size_gain(name, self.baseline).mean
-        return f". With all rows to train on, expect about {gain:+.{self._digits}f}"
+        return f". With all rows to train on, expect a gain of about {gain:.{self._digits}f}"
 
     def _change(self, name: str, over: str) -> str:
         return (

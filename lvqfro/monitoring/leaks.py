@@ -1,5 +1,6 @@
 """Columns that give the label away, such as one that is filled in after the outcome is known."""
 
+import shlex
 from collections.abc import Sequence
 
 import numpy as np
@@ -79,19 +80,29 @@ def _column_aucs(survey: Survey, columns: list[str], group: str | None) -> dict[
 
 def with_findings(split: Split, aucs: dict[str, float]) -> Split:
     best = max(aucs.values(), default=None)
-    return split.model_copy(update={"best_column_auc": best, "leak_warning": _warning(aucs)})
+    names = _leaking_columns(aucs)
+    found = {
+        "best_column_auc": best,
+        "leaking_columns": names,
+        "leak_warning": _warning(names, aucs),
+    }
+    return split.model_copy(update=found)
 
 
-def _warning(aucs: dict[str, float]) -> str:
+def _leaking_columns(aucs: dict[str, float]) -> list[str]:
     stands_out = all(auc >= SUSPECT or auc < ORDINARY for auc in aucs.values())
     high = [name for name, auc in aucs.items() if auc >= SUSPECT]
     # Several strong columns are more likely a table that is easy, unless they are perfect.
-    names = high if stands_out and len(high) == 1 else [n for n in high if aucs[n] >= PERFECT]
+    return high if stands_out and len(high) == 1 else [n for n in high if aucs[n] >= PERFECT]
+
+
+def _warning(names: list[str], aucs: dict[str, float]) -> str:
     if not names:
         return ""
+    options = " ".join(f"--roles {shlex.quote(f'{name}=drop')}" for name in names[:MOST_NAMED])
     return (
         f"Possible leak: {_alone(names, aucs)} A column that is not known when you predict makes "
-        "every score too good. Give it the role drop."
+        f"every score too good. Give it the role drop: {options}"
     )
 
 

@@ -63,7 +63,7 @@ def candidate_name(
 
 def not_covered(columns: list[str]) -> str:
     """Says which columns the evidence's model did not see, if any."""
-    return f"The verdict does not cover {some(columns)}, which its model left out." * bool(columns)
+    return f"These columns were not used to train or score: {some(columns)}." * bool(columns)
 
 
 class Estimate(Record):
@@ -119,6 +119,8 @@ class Evidence(Record):
     chosen: str = ""  # a trial's name
     baseline: str = UNTOUCHED  # the trial that `chosen` must beat
     gain: Estimate | None = None  # of `chosen` over `baseline` at full size; above zero is better
+    needed_gain: float | None = None  # what the folds' gain had to exceed for the outcome `helps`
+    caveats: list[str] = []  # sentences of the verdict that its scores do not show
     size_share: float = 1.0  # of the table's rare rows, that a fold's models trained on
     model: str = ""
     metric: str = ""
@@ -155,3 +157,4 @@ class Split(Record):
     has_ledger: bool = False  # whether the run recorded the sides in the output's .work/sides/
     best_column_auc: float | None = None  # the highest ROC AUC that one column gives alone
     leak_warning: str = ""  # names the columns that seem to give the label away
+    leaking_columns: list[str] = []

@@ -207,6 +207,7 @@ class VersionSummary(Record):
     paths: list[str] = []  # of its files, relative to the folder
     drifted_columns: list[str] | None  # None if there was no version to compare with
     accepted_breaks: list[str] = []
+    has_leak_warning: bool = False
 
     @classmethod
     def of(cls, manifest: Manifest) -> "VersionSummary":
@@ -216,5 +217,6 @@ class VersionSummary(Record):
             source_rows=manifest.source.rows,
             paths=list(manifest.files),
             drifted_columns=drifted,
+            has_leak_warning=bool(manifest.split and manifest.split.leak_warning),
             accepted_breaks=manifest.comparison.breaks if manifest.comparison else [],
         )

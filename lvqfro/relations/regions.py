@@ -8,7 +8,7 @@ Here `columns` has the shape (columns, rows). A category is a code from 0, and a
 """
 
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -26,11 +26,16 @@ COMMON_CATEGORIES = 50  # rarer ones share a bin
 EXPECTED_ROWS = 6  # that independent columns would put in a place, for its emptiness to count
 MOST_PAIRS_WITH_HOLES = 300
 
-LEAST_CORRELATION = 0.12  # an edge that cuts off many rows makes its columns correlate
-LEAST_CUT = 0.03  # the share of shuffled rows that an edge must cut off
+SCREENED_ROWS = 2_000  # on which we look for the corners that are worth tracing
+CORNER_SHAPES = ((0.15, 0.15), (0.08, 0.4), (0.4, 0.08), (0.4, 0.4))  # as shares of the two columns
+SPARSE_FILLING = 0.3
+LEAST_CUT = 0.02  # the share of shuffled rows that an edge must cut off
 TYPO_SHARE = 0.004  # of the real rows, that may lie beyond an edge
 TYPO_ROWS = 25  # that independent columns would put in the area that one typo opens up
 MOST_EDGES = 40  # each discards a few good rows too
+
+
+Corner = tuple[int, int, int, int]  # two columns and their signs, as in Edge
 
 
 class Holes(NamedTuple):
@@ -140,25 +145,40 @@ def _find_holes(
 
 
 def _find_edges(columns: Floats, pairs: list[tuple[int, int]]) -> list[Edge]:
-    if not pairs:
-        return []
-    used = np.unique(pairs)
-    ranks = pd.DataFrame(columns[used, :LEAST_ROWS].T).rank(pct=True)
-    scores = ((ranks - ranks.mean()) / ranks.std()).fillna(0).to_numpy()
-    correlations = np.zeros((len(columns), len(columns)))
-    correlations[np.ix_(used, used)] = scores.T @ scores / len(scores)
-
-    pairs = [pair for pair in pairs if abs(correlations[pair]) >= LEAST_CORRELATION]
-    pairs.sort(key=lambda pair: abs(correlations[pair]), reverse=True)
-    found = []
-    for first, second in pairs[:MOST_EDGES]:
-        direction = int(np.sign(correlations[first, second]))
-        # Columns that rise together leave two opposite corners empty.
-        for sign in (1, -1):
-            found.append(_edge(columns, first, second, sign, sign * direction))
+    corners = []
+    for block, in_block in groupby(pairs, key=lambda pair: pair[0] // COLUMNS_AT_ONCE):
+        start = block * COLUMNS_AT_ONCE
+        screened = columns[start : start + COLUMNS_AT_ONCE, :SCREENED_ROWS]
+        corners += _sparse_corners(screened, list(in_block), start)
+    corners.sort()
+    found = [_edge(columns, *corner) for _, corner in corners[: MOST_EDGES * 3 // 2]]
     found = [edge for edge in found if edge.share >= LEAST_CUT]
     found.sort(key=lambda edge: edge.share, reverse=True)
     return found[:MOST_EDGES]
+
+
+def _sparse_corners(
+    columns: Floats, pairs: list[tuple[int, int]], start: int
+) -> list[tuple[float, Corner]]:
+    """The corners that hold few rows, and how full each is. `columns` begin at column `start`."""
+    ranks = pd.DataFrame(columns.T).rank(pct=True).to_numpy(np.float32)
+    is_known = (~np.isnan(ranks)).astype(np.float32)
+    first, second = np.array(pairs).T - start
+    rows = np.maximum(is_known.T @ is_known, 1)[first, second]
+
+    found = []
+    for x_sign, y_sign in product((1, -1), repeat=2):
+        fillings = []  # for each shape of corner: its rows, over those that chance would give it
+        for width, height in CORNER_SHAPES:
+            is_left = ((ranks if x_sign > 0 else 1 - ranks) <= width).astype(np.float32)
+            is_top = ((1 - ranks if y_sign > 0 else ranks) <= height).astype(np.float32)
+            observed = (is_left.T @ is_top)[first, second]
+            expected = (is_left.T @ is_known * (is_known.T @ is_top))[first, second] / rows
+            fillings.append((observed + 1) / (expected + 1))
+        for pair in np.flatnonzero(np.min(fillings, axis=0) < SPARSE_FILLING):
+            filling = sum(each[pair] for each in fillings)
+            found.append((filling, (*pairs[pair], x_sign, y_sign)))
+    return found
 
 
 def _edge(columns: Floats, first: int, second: int, x_sign: int, y_sign: int) -> Edge:
@@ -192,5 +212,5 @@ def _edge(columns: Floats, first: int, second: int, x_sign: int, y_sign: int) ->
         y = np.delete(y, typos)
 
     # Even independent columns leave a few rows' worth of a corner empty.
-    share = widths @ (1 - top) - 2 * EXPECTED_ROWS / max(rows, 1)
+    share = widths @ (1 - top) - EXPECTED_ROWS / max(rows, 1)
     return Edge(first, second, x_sign, y_sign, x[steps], y[steps], float(share))

@@ -8,7 +8,7 @@ def code_lines(manifest: Manifest, output: str) -> list[str]:
     lines = ["import lvqfro", f"model = lvqfro.train({output!r}, version={manifest.version})"]
     if manifest.rare:
         return [*lines, "predicted = model.predict(rows)  # for totals, use predict_expected"]
-    return [*lines, "labels = model.predict(rows)  # or predict_proba; rows are as in the source"]
+    return [*lines, "labels = model.predict(rows)  # rows: a DataFrame with the source's columns"]
 
 
 def parent_lines(manifest: Manifest, output: str) -> list[str]:

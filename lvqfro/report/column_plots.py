@@ -7,7 +7,7 @@ import numpy as np
 
 from lvqfro.core.partitions import Partition
 from lvqfro.records.profile import Histogram, Term
-from lvqfro.report.svg import GRID, NEW, REAL, SOURCE, Canvas, text_width
+from lvqfro.report.svg import GRID, MUTED, NEW, REAL, SOURCE, Canvas, text_width
 from lvqfro.report.units import Units
 
 WIDTH = 300
@@ -15,7 +15,12 @@ TERM_COLOURS = ("#4a82cc", "#2a9fb8", "#3f9b6d", "#b09a22", "#e0802b", "#d2574f"
 
 
 def histogram(
-    bins: Histogram, source: list[float], real: list[float], new: list[float], units: Units
+    bins: Histogram,
+    source: list[float],
+    real: list[float],
+    new: list[float],
+    units: Units,
+    bounds: Sequence[float] = (),
 ) -> str:
     """The class's new rows as bars and its real rows as a line, over the whole source."""
     base, count = 98, len(bins.source)
@@ -33,6 +38,9 @@ def histogram(
     canvas.line(outline(new), "none", fill=NEW, opacity=0.75)
     canvas.line([(0, base), (WIDTH, base)], GRID)
     canvas.line(outline(real), REAL, 1.6)
+    for bound in bounds:
+        x = step * float(np.interp(bound, bins.edges, range(len(bins.edges))))
+        canvas.line([(x, 0), (x, base)], MUTED, 1.2)
 
     # The outer edge of a bin of outliers is one row's value, and gets no label.
     first, last = int(bins.outliers[0]), count - bins.outliers[1] - bins.integers

@@ -12,6 +12,10 @@ from lvqfro.report.templates import render
 from lvqfro.versions.catalog import Catalog
 
 OUR_MARK = b'<meta name="generator" content="lvqfro">'  # as in base.jinja
+ONE_FOLDER_UP = (
+    b'<!doctype html><meta http-equiv="refresh" content="0; url=../index.html">'
+    b'<a href="../index.html">All versions</a>'
+)
 FOR_ONE_RUN = ("force", "accept_source_change")  # settings that are no change to the table
 
 
@@ -26,6 +30,9 @@ def write_history(store: Catalog) -> None:
     """Rebuild the page from the manifests and the records of stopped runs."""
     if store.history.is_file() and OUR_MARK not in store.history.read_bytes():
         raise InputError(f"{store.history} is not lvqfro's page. Remove it to get the history.")
+    # A report is opened as runs/ID/report.html or as latest/report.html, and links one folder up.
+    if store.numbers() and not (store.root / "runs" / "index.html").is_file():
+        (store.root / "runs" / "index.html").write_bytes(ONE_FOLDER_UP)
     while True:
         versions = store.summaries()
         page = _render(str(store.root), versions, store.stopped_runs.read())

@@ -6,6 +6,7 @@ from typing import Any
 from lvqfro.report import plots, scores, summary, target_plots
 from lvqfro.report.cards import class_cards
 from lvqfro.report.code import code_lines, parent_lines
+from lvqfro.report.new_rows import new_row_lines
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
 from lvqfro.report.templates import render
 from lvqfro.report.units import column_units
@@ -36,6 +37,7 @@ def render_report(version: Version) -> str:
         summary=summary,
         LEAST_SHARED_ROWS=LEAST_SHARED_ROWS,
         manifest=manifest,
+        new_row_lines=new_row_lines(manifest),
         title=_table_name(manifest),
         data=str(folder / "data"),
         code=code_lines(manifest, output),

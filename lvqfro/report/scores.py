@@ -5,6 +5,7 @@ from lvqfro.records.evidence import (
     KEPT,
     LOWER_IS_BETTER,
     METRIC_NAMES,
+    OTHER_MODELS,
     RESCALED,
     SAMPLE_WEIGHTS,
     TEACHER,
@@ -16,7 +17,6 @@ from lvqfro.records.evidence import (
     Evidence,
     Trial,
 )
-from lvqfro.wording import percent
 
 # By a trial's method or, if it adds no rows, its name.
 MEANINGS = {
@@ -28,12 +28,27 @@ MEANINGS = {
     RESCALED: "the untouched table's predictions, put through the straight line that suits best",
     THINNED: "no new rows, and as few rows of the largest class as balance the table",
     "random copies": "rare rows repeated at random",
-    "guided": "new rows near the real rows, of any class, that most resemble the rare class",
-    "joint": "new rows near real rare rows, with their columns moved together",
+    "guided": "the balanced table. Its synthetic rows lie near the real rows, of any class, that "
+    "most resemble the rare class",
+    "joint": "a balanced table whose synthetic rows lie near real rare rows",
     "lvqfro": "the published method, which draws each cell anywhere in its rule's interval",
     "fro": "as lvqfro, with evenly spaced intervals",
     EARLY_STOPPED: "another model, on the real rows: regularized, as one that you tune would be",
-    TEACHER: "another model, on the real rows: the one that guides the new rows",
+    TEACHER: "another model, on the real rows: our own ensemble, which decides where synthetic "
+    "rows go",
+}
+TITLES = {
+    THRESHOLD: "Untouched table, tuned threshold",
+    RESCALED: "Untouched table, rescaled predictions",
+    EARLY_STOPPED: "Early-stopped LightGBM, real rows",
+    TEACHER: "Our teacher model, real rows",
+}
+SHORT_MEANINGS = {
+    "ranking": "the mean of ROC AUC and average precision, in percent",
+    "score": "the mean of ROC AUC, average precision, F1 and G-mean",
+    "cost": "in false alarms per 100 rows",
+    "balanced_error": "the mean squared error on rare rows plus that on the others, in percent of "
+    "the untouched table's",
 }
 METRIC_MEANINGS = {
     "ranking": "the mean of ROC AUC and average precision",
@@ -56,7 +71,7 @@ def advised_trial(evidence: Evidence) -> str:
 def marked_title(evidence: Evidence, trial: Trial) -> str:
     marks = {
         "advised": advised_trial(evidence),
-        "this version": evidence.chosen,
+        "published": evidence.chosen,
         "the one to beat": evidence.baseline,
     }
     own = ", ".join(mark for mark, name in marks.items() if name == trial.name)
@@ -81,6 +96,45 @@ def shown_gain(evidence: Evidence, trial: Trial) -> str:
     return f"{gain:+.1f} ± {trial.gain.error:.1f}"
 
 
+def score_caption(evidence: Evidence) -> str:
+    name = metric_name(evidence.metric)
+    meaning = f" ({SHORT_MEANINGS[evidence.metric]})" if evidence.metric in SHORT_MEANINGS else ""
+    better = "lower" if evidence.metric in LOWER_IS_BETTER else "higher"
+    return f"Cross-validated {name}{meaning}, where {better} is better:"
+
+
+def main_scores(evidence: Evidence) -> list[tuple[str, str, str]]:
+    """The few options that decide: each one's title, its score and, for ours, its gain."""
+    trials = {trial.name: trial for trial in evidence.trials if evidence.metric in trial.metrics}
+    shown = {name: _figure(trial.metrics[evidence.metric].mean) for name, trial in trials.items()}
+    baseline = evidence.baseline
+    # A tuned threshold changes no ranking, so it would only repeat the untouched table's score.
+    if baseline == THRESHOLD and shown.get(THRESHOLD) == shown.get(UNTOUCHED):
+        baseline = UNTOUCHED
+    rows = []
+    for name in dict.fromkeys([UNTOUCHED, baseline, evidence.chosen, *OTHER_MODELS]):
+        if name == evidence.chosen and name in shown:
+            rows.append(("Balanced table", shown[name], _gain_and_bar(evidence, shown)))
+        elif name in shown:
+            rows.append((TITLES.get(name, name.capitalize()), shown[name], ""))
+    return rows
+
+
+def _gain_and_bar(evidence: Evidence, shown: dict[str, str]) -> str:
+    """Over the option in the row above. The gain is that of the shown scores, so they add up."""
+    if not evidence.gain or evidence.baseline not in shown or evidence.needed_gain is None:
+        return ""
+    gain = float(shown[evidence.chosen]) - float(shown[evidence.baseline])
+    gain *= -1 if evidence.metric in LOWER_IS_BETTER else 1
+    if gain <= 0:
+        return f"a loss of {-gain:.1f}" if gain else "no gain"
+    return f"a gain of {gain:.1f} (up to {evidence.needed_gain:.1f} could be luck)"
+
+
+def _figure(score: float) -> str:
+    return f"{score:.1f}" if abs(score) >= 1 else f"{score:.3f}"
+
+
 def score_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
     """The header and a row per trial, with the metric that decides first."""
     metrics = _metrics(evidence)
@@ -88,11 +142,10 @@ def score_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
         [
             marked_title(evidence, trial),
             *(_estimate(trial.metrics.get(metric)) for metric in metrics),
-            "–" if trial.copied_share is None else percent(trial.copied_share),
         ]
         for trial in evidence.trials
     ]
-    return [*_header(metrics), "Copies"], rows
+    return _header(metrics), rows
 
 
 def holdout_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
@@ -116,7 +169,7 @@ def legend(evidence: Evidence) -> list[str]:
         lines.append("redraw: the share of cells that move from the parent's value")
     explained = [metric for metric in _metrics(evidence) if metric in METRIC_MEANINGS]
     lines += [f"{metric_name(metric)}: {METRIC_MEANINGS[metric]}" for metric in explained]
-    return [*lines, "copies: the new rows that equal a real row"]
+    return lines
 
 
 def _metrics(evidence: Evidence) -> list[str]:

@@ -1,25 +1,31 @@
 """A version in a few plain lines, from its manifest alone. Quick to import."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from lvqfro.records.evidence import THINNED, Advice, candidate_name, not_covered
 from lvqfro.records.manifest import ClassCount, Comparison, Manifest
 from lvqfro.records.profile import ColumnProfile
+from lvqfro.report import scores
 from lvqfro.wording import counted, percent, printable, short, short_names, some, width
 
 # So that the summary fits a screen:
 MOST_CLASSES = 6
 MOST_NOTES = 4
 MOST_DRIFTS = 5
-NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
-NO_RULES = "No short rule sets a raised class apart from the other rows."
-MOST_FOREIGN = 8
+NO_RULES = "No short rule sets a minority class apart from the other rows."
 MOST_EXEMPT = 10
 
+LIGHTGBM = ("LGBMClassifier", "LGBMRegressor")
+CONCLUSIONS = {
+    "helps": "Rebalancing helps {model}.",
+    "no gain": "Rebalancing gives {model} no clear gain.",
+    "worse": "Rebalancing makes {model} worse.",
+    "uncertain": "Rebalancing helps {model} on average, but not in every period of time.",
+    "not measured": "There are too few rare rows to tell whether rebalancing helps {model}.",
+}
 ROLE_PHRASES = {
-    "drawn": "drawn",
+    "drawn": "drawn anew",
     "category": "categorical",
     "inherited": "copied from a real row to hold a relation",
     "parent": "copied from a real row of the class",
@@ -29,29 +35,63 @@ ROLE_PHRASES = {
 
 
 def summary_lines(manifest: Manifest) -> list[str]:
-    """What a run did, for its end. Control characters in names are spelt out."""
-    passed, split = sum(check.passed for check in manifest.checks), manifest.split
-    entries = {
-        "Warning": [split.leak_warning] if split and split.leak_warning else [],
-        "Rare": [f"{short(manifest.target)} {manifest.rare}"] if manifest.rare else [],
-        "Classes": [*_class_lines(manifest.classes), *filter(None, [thinning_line(manifest)])],
-        "Method": [f"{method_name(manifest)}, seed {manifest.seed}"],
-        "New rows": new_row_lines(manifest),
-        "Checks": [f"{passed} of {len(manifest.checks)} passed"],
-        "Exempt": [some(manifest.exempt_checks, MOST_EXEMPT)] if manifest.exempt_checks else [],
-        "Columns": _role_lines(manifest),
-        "Relations": [f"kept {some(manifest.relations, 3)}"] if manifest.relations else [],
-        "Split": [split.description] if split and split.description else [],
-        "Drift": drift_lines(manifest.comparison) if manifest.comparison else [],
-        "Verdict": list(filter(None, [finding(manifest), left_out(manifest)])),
-        "Next": next_steps(manifest),
-        "Notes": _note_lines(manifest.notes),
-    }
-    return [
-        f"{'' if place else heading + ':':<11}{printable(line)}"
-        for heading, lines in entries.items()
-        for place, line in enumerate(lines)
+    """What happened, and whether it helps. The report has the details."""
+    split = manifest.split
+    passed = sum(check.passed for check in manifest.checks)
+    happened = [
+        *_class_lines(manifest.classes),
+        f"Rare values are {short(manifest.target)} {manifest.rare}." if manifest.rare else "",
+        thinning_line(manifest),
+        f"{passed} of {len(manifest.checks)} checks on the written rows passed.",
+        f"Exempt from the checks of the source: {some(manifest.exempt_checks, MOST_EXEMPT)}."
+        * bool(manifest.exempt_checks),
+        split.description if split and (split.group_column or split.time_column) else "",
     ]
+    paragraphs = [
+        happened,
+        [split.leak_warning] if split else [],
+        [conclusion(manifest), *_score_lines(manifest), *caveats(manifest)],
+        [*_drift_summary(manifest), *_note_lines(manifest)],
+    ]
+    lines = list[str]()
+    for paragraph in filter(any, paragraphs):
+        lines += ["", *filter(None, paragraph)]
+    return list(map(printable, lines[1:]))
+
+
+def conclusion(manifest: Manifest) -> str:
+    """The verdict in one sentence, without figures."""
+    evidence = manifest.evidence
+    if not (evidence and evidence.trials and is_rebalanced(manifest)):
+        return verdict(manifest)
+    own_model = manifest.settings.get("model_parameters") or evidence.model not in LIGHTGBM
+    model = evidence.model if own_model else "an untuned LightGBM"
+    return CONCLUSIONS[evidence.outcome].format(model=model)
+
+
+def caveats(manifest: Manifest) -> list[str]:
+    """What the scores do not show."""
+    found = manifest.evidence.caveats if manifest.evidence else []
+    return [text for text in (*found, left_out(manifest)) if text]
+
+
+def _score_lines(manifest: Manifest) -> list[str]:
+    evidence = manifest.evidence
+    if not (evidence and evidence.trials and is_rebalanced(manifest)):
+        return []
+    rows = scores.main_scores(evidence)
+    longest = max(len(title) for title, _, _ in rows)
+    table = [f"  {title:<{longest}}  {score:>5}  {gain}".rstrip() for title, score, gain in rows]
+    return [scores.score_caption(evidence), *table]
+
+
+def _drift_summary(manifest: Manifest) -> list[str]:
+    comparison = manifest.comparison
+    if not comparison:
+        return []
+    drifted = some(comparison.drifted_columns) or "none"
+    drift = f"Columns that drifted since version {comparison.previous}: {drifted}."
+    return [drift, *(f"Accepted: {text}" for text in comparison.breaks)]
 
 
 def verdict(manifest: Manifest) -> str:
@@ -64,7 +104,7 @@ def verdict(manifest: Manifest) -> str:
 
 
 def finding(manifest: Manifest) -> str:
-    """The verdict without its advice, to show beside `next_steps`."""
+    """The verdict without its advice."""
     advice = manifest.advice
     return verdict(manifest).removesuffix(printable(advice.text) if advice else "").strip()
 
@@ -78,43 +118,48 @@ def left_out(manifest: Manifest) -> str:
     return not_covered([name for name in kept if name not in used])
 
 
-def next_steps(manifest: Manifest) -> list[str]:
-    """What to train on, and what to test on."""
-    advice, has_new_rows = manifest.advice, count_new_rows(manifest)
-    steps = [_train_step(manifest)] if manifest.features != {} else []
-    steps += [f"For a model of your own: {advice.text}"] if advice else []
-    if has_new_rows and not advice:
-        steps.append("Compare a model trained on this table with one trained on its real rows.")
-    if has_new_rows:
-        steps.append(
-            "Never test, tune or stop early on the balanced table or a split of it: its new rows "
-            "are made from its real ones, so every score would be too high."
-        )
-    holdout, validation = rows_set_aside(manifest)
+def first_steps(manifest: Manifest) -> list[str]:
+    """What to test on, and how to get a model. The last step leads into `code_lines`."""
+    holdout, _ = rows_set_aside(manifest)
+    steps = []
     if holdout:
-        steps.append(f"Test on the holdout: {counted(holdout, 'real row')} set aside.")
-    elif has_new_rows:
-        steps.append("No rows were set aside for testing. To get some, run with holdout 0.2.")
-    if validation:
-        rows = counted(validation, "validation row")
-        use = "correct predictions" if manifest.rare else "choose thresholds"
-        steps.append(f"Stop early and {use} on the {rows}.")
-    if has_new_rows and manifest.rare and not advice:
+        steps.append(f"Test on the {counted(holdout, 'holdout row')}, never on the balanced table.")
+    elif count_new_rows(manifest):
         steps.append(
-            "Predictions from this table lean towards the rare values, so their total is wrong. "
-            "For totals, use lvqfro.correct_predictions with real rows that the model has not seen."
+            "Never test on the balanced table. To set real rows aside for that, add "
+            "--holdout 0.2, or holdout: 0.2 in the jobs file."
         )
+    if manifest.split and manifest.split.leaking_columns:
+        steps.append("First drop the leaking column, and run again. Only if it is no leak, train:")
+    elif manifest.features != {}:
+        steps.append("To train the best model that we found:")
+    return steps
+
+
+def own_model_steps(manifest: Manifest) -> list[str]:
+    """For those who train by hand."""
+    if manifest.split and manifest.split.leaking_columns:
+        return []  # the advice rests on the leak
+    steps = []
+    if manifest.advice:
+        steps.append(manifest.advice.text)
+    elif count_new_rows(manifest):
+        steps.append("Compare a model trained on this table with one trained on its real rows.")
+        if manifest.rare:
+            steps.append(
+                "Predictions from this table lean towards the rare values, so their total is "
+                "wrong. For totals, use lvqfro.correct_predictions with real rows that the model "
+                "has not seen."
+            )
+    if count_new_rows(manifest):
+        steps.append(
+            "Never test, tune or stop early on the balanced table or a split of it. Its synthetic "
+            "rows are made from its real ones, so every score would be too high."
+        )
+    if validation := rows_set_aside(manifest)[1]:
+        use = "correct predictions" if manifest.rare else "choose thresholds"
+        steps.append(f"Stop early and {use} on the {counted(validation, 'validation row')}.")
     return list(map(printable, steps))
-
-
-def _train_step(manifest: Manifest) -> str:
-    if manifest.rare:
-        return "Call lvqfro.train for a model that follows this version's advice, ready to serve."
-    step = "Call lvqfro.train for the best model, with calibrated probabilities and a threshold."
-    flagged = manifest.advice.flagged if manifest.advice else {}
-    if share := sum(each.share for each in flagged.values()):
-        step += f" It flags about {percent(share)} of the rows."
-    return step
 
 
 def rows_set_aside(manifest: Manifest) -> tuple[int, int]:
@@ -123,41 +168,6 @@ def rows_set_aside(manifest: Manifest) -> tuple[int, int]:
     if split and (split.holdout_rows or split.validation_rows):
         return split.holdout_rows, split.validation_rows
     return manifest.source.holdout_rows, 0
-
-
-def new_row_lines(manifest: Manifest) -> list[str]:
-    """What a reviewer asks about the new rows."""
-    found = manifest.new_rows
-    if not found or not count_new_rows(manifest):
-        return []
-    parents = f"{percent(found.other_class_share)} have a parent of another class"
-    copies = f"{percent(found.copied_share)} equal a real row"
-    lines = [f"Of the new rows, {parents}, and {copies}."]
-    if (other := found.beside_other_class) and (any_row := found.beside_any_row):
-        lines = [
-            f"New rows differ from their parent in {found.changed_cells:.1f} of {found.features:,} "
-            f"features on average, and {parents}.",
-            f"{percent(other.new)} lie right beside a real row of another class, and "
-            f"{percent(any_row.new)} beside any real row. "
-            f"Unseen real rows: {percent(other.real)} and {percent(any_row.real)}.",
-            f"{copies}, and {percent(found.repeated_share or 0)} repeat another new row.",
-        ]
-    for stratum, ranges in found.value_ranges.items():
-        new, real = (
-            " to ".join(f"{end:,.6g}" for end in ends) for ends in (ranges.new, ranges.real)
-        )
-        lines.append(f"New {stratum} values run from {new}, and the real ones from {real}.")
-    names = short_names([*found.foreign_values, *found.mean_shifts], 40)
-    if foreign := [f"{names[n]} in {percent(s)}" for n, s in found.foreign_values.items()]:
-        more = f", and {len(foreign) - MOST_FOREIGN} more" if foreign[MOST_FOREIGN:] else ""
-        lines.append(
-            f"Values that their class never has: {', '.join(foreign[:MOST_FOREIGN])}{more}. "
-            "If a column names people, give it the role parent."
-        )
-    shifts = sorted(found.mean_shifts.items(), key=lambda entry: -abs(entry[1]))[:3]
-    if moved := [f"{names[name]} by {abs(s):.1f}" for name, s in shifts if abs(s) >= NOTABLE_SHIFT]:
-        lines.append(f"Means moved within a class, in standard deviations: {', '.join(moved)}.")
-    return lines
 
 
 def headline(manifest: Manifest) -> str:
@@ -218,12 +228,12 @@ def drift_lines(comparison: Comparison) -> list[str]:
         "Lost columns": comparison.lost_columns,
         "Of another type": list(comparison.changed_types),
     }
-    rows = f"{later:,} source rows, against {earlier:,} in version {comparison.previous}."
+    rows = f"The source has {later:,} rows, against {earlier:,} in version {comparison.previous}."
     total = f"In all, {len(comparison.drifted_columns):,} columns drifted."
     settings = setting_changes(comparison.settings)
     return [
         rows if drifts else f"{rows} No column drifted.",
-        *(f"Drift in {short(sentence, 400)}" for sentence in drifts[:MOST_DRIFTS]),
+        *(f"Drift in {sentence}" for sentence in drifts[:MOST_DRIFTS]),
         *([total] if drifts[MOST_DRIFTS:] else []),
         *(f"{change}: {some(names)}." for change, names in changes.items() if names),
         *([f"Changed settings: {'; '.join(settings)}."] if settings else []),
@@ -269,25 +279,16 @@ def _class_lines(classes: list[ClassCount]) -> list[str]:
     names = short_names((c.label for c in classes), 40)
     cells = [(names[c.label], f"{c.before:,}", f"{c.after:,}") for c in shown]
     name, before, after = (max(map(width, column)) for column in zip(*cells, strict=True))
-    lines = [f"{a}{' ' * (name - width(a))}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]
+    lines = [f"  {a}{' ' * (name - width(a))}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]
     if rest := [count for count in classes if count not in shown]:
         totals = f"{sum(c.before for c in rest):,} -> {sum(c.after for c in rest):,}"
-        lines.append(f"and {counted(len(rest), 'more class', 'more classes')}: {totals}")
-    return lines
+        lines.append(f"  and {counted(len(rest), 'more class', 'more classes')}: {totals}")
+    return ["Training rows per class, before and after:", *lines]
 
 
-def _role_lines(manifest: Manifest) -> list[str]:
-    names = defaultdict(list)
-    for column in manifest.source.profile:
-        names[actual_role(manifest, column)].append(column.name)
-    present = {role: phrase for role, phrase in ROLE_PHRASES.items() if names[role]}
-    in_rules = [f"{len(names[r])} {present.pop(r)}" for r in ("drawn", "category") if r in present]
-    others = [
-        f"{len(names[role])} {phrase}: {some(names[role])}" for role, phrase in present.items()
-    ]
-    return [", ".join(in_rules), *others] if in_rules else others
-
-
-def _note_lines(notes: list[str]) -> list[str]:
-    more = [f"The report has {len(notes) - MOST_NOTES} more."] if notes[MOST_NOTES:] else []
-    return [short(note, 300) for note in notes[:MOST_NOTES]] + more
+def _note_lines(manifest: Manifest) -> list[str]:
+    """Notes are never cut. The bound of a numeric target has a line of its own."""
+    bound = manifest.rare.description if manifest.rare else ""
+    notes = [f"Note: {note}" for note in manifest.notes if note != bound]
+    more = [f"The report has {len(notes) - MOST_NOTES} more notes."] if notes[MOST_NOTES:] else []
+    return notes[:MOST_NOTES] + more

@@ -22,7 +22,8 @@ def distribution(manifest: Manifest, units: Units) -> str:
     bins, rows = found.histogram, sum(count.before for count in manifest.classes)
     groups = pool_bins(bins.source, rows)
     before, after = levelled(bins.source, rows, groups), levelled(found.after, math.inf, groups)
-    return column_plots.histogram(bins, [0] * len(before), before, after, units)
+    bounds = [bound.value for bound in manifest.rare.bounds.values()] if manifest.rare else []
+    return column_plots.histogram(bins, [0] * len(before), before, after, units, bounds)
 
 
 def errors_along_range(manifest: Manifest, units: Units) -> str:

@@ -79,8 +79,11 @@ class Scorer:
     def exceeds(self, value: Floats | Estimate, significance: float, least: float = 0) -> bool:
         """Whether a value is above `least`, and above zero at that level of significance."""
         value = value if isinstance(value, Estimate) else estimate(value)
-        margin = stats.t.isf(significance, self._freedom) * value.error
-        return bool(value.mean > max(margin, least))
+        return value.mean > self.bar(value.error, significance, least)
+
+    def bar(self, error: float, significance: float, least: float = 0) -> float:
+        """What a value with this standard error must exceed."""
+        return float(max(stats.t.isf(significance, self._freedom) * error, least))
 
     def score(self, probabilities: Floats, predicted: Ints) -> Draws:
         """The usual metrics, and the goal's."""

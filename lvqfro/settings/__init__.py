@@ -3,7 +3,7 @@
 The Prefect form renders `X | None` and dicts badly, so "not set" is an empty text, list or 0.
 """
 
-from typing import Self
+from typing import Any, Self
 
 from pydantic import model_validator
 
@@ -12,10 +12,12 @@ from lvqfro.settings.evidence import DEFAULT_MODEL, EvidenceSettings
 from lvqfro.settings.method import ColumnSettings, Limits, MethodSettings
 from lvqfro.settings.reading import ReadSettings
 from lvqfro.settings.running import RunSettings
+from lvqfro.settings.splits import SplitSettings
 from lvqfro.settings.teacher import DEFAULT_TEACHER, TeacherSettings
 
 __all__ = [
     "ColumnSettings",
+    "CommonSettings",
     "EvidenceSettings",
     "Limits",
     "MethodSettings",
@@ -23,10 +25,22 @@ __all__ = [
     "RunSettings",
     "Section",
     "Settings",
+    "SplitSettings",
     "TeacherSettings",
     "describe_errors",
     "parse",
 ]
+
+
+class CommonSettings(Section):
+    """Only their order: --help and the form list these first. Their sections define them."""
+
+    holdout: Any
+    time_column: Any
+    group_column: Any
+    roles: Any
+    ratio: Any
+    rare: Any
 
 
 class Settings(
@@ -35,8 +49,10 @@ class Settings(
     ReadSettings,
     ColumnSettings,
     EvidenceSettings,
+    SplitSettings,
     TeacherSettings,
     MethodSettings,
+    CommonSettings,
 ):
     """How to rebalance a table. The defaults suit most tables."""
 

@@ -35,8 +35,13 @@ def parse(model: type[Parsed], values: Any) -> Parsed:
 
 def describe_errors(error: ValidationError) -> str:
     """Pydantic's own text repeats the input, which may hold a password."""
-    errors = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}{_hint(e)}" for e in error.errors())
-    return f"Bad settings. {'; '.join(errors)}."
+    return f"Bad settings. {'; '.join(map(_describe, error.errors()))}."
+
+
+def _describe(error: Mapping[str, Any]) -> str:
+    field = ".".join(map(str, error["loc"]))
+    reason = error["msg"].removeprefix("Value error, ") + _hint(error)
+    return f"{field}: {reason}" if field else reason
 
 
 def _hint(error: Mapping[str, Any]) -> str:

@@ -1,8 +1,8 @@
-"""How rebalancing is measured, and how rows are set aside."""
+"""How rebalancing is measured."""
 
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from lvqfro.settings.base import NameValues, Section
 
@@ -14,51 +14,12 @@ Metric = Literal[
 
 
 class EvidenceSettings(Section):
-    holdout: float = Field(
-        0.0,
-        ge=0,
-        lt=1,
-        description="Share of real rows set aside for testing before anything is learned. "
-        "Write 0.2 for 20%.",
-    )
-    validation_share: float = Field(
-        0.0,
-        ge=0,
-        lt=1,
-        description="Share of real rows set aside for early stopping and thresholds, such as 0.1.",
-    )
-    id_column: str = Field(
-        "",
-        description="Identifies a row, such as order_id, so it keeps its side in later versions.",
-    )
-    group_column: str = Field(
-        "",
-        description="Rows that share a value here, such as customer_id, stay on one side.",
-    )
-    time_column: str = Field(
-        "", description="Tests are on later rows than training, by this column, such as created_at."
-    )
-    find_group: bool = Field(
-        True, description="Without group_column, look for one that random folds would leak."
-    )
-    find_time: bool = Field(
-        True, description="Without time_column, look for one that random folds would leak."
-    )
-    cutoff: str = Field(
-        "", description="Rows from this time on are the holdout, such as 2024-10-01."
-    )
-    gap: float = Field(
-        0.0,
-        ge=0,
-        description="For late labels: no model trains on the last days before the rows that test "
-        "it. If the time column holds numbers, this is in its units.",
-    )
     evaluate: bool = Field(
         True, description="Measure by cross-validation whether rebalancing helps the model."
     )
     model: str = Field(
         DEFAULT_MODEL,
-        description="The model that the evidence is measured with: LGBMClassifier, XGBClassifier, "
+        description="The model that is cross-validated: LGBMClassifier, XGBClassifier, "
         "CatBoostClassifier, or one of scikit-learn, such as LogisticRegression. For a numeric "
         "target, their regressors, or one such as Ridge.",
     )
@@ -88,8 +49,3 @@ class EvidenceSettings(Section):
         description="Publish even if the balanced table is clearly worse than the untouched one. "
         "The verdict then says so, and load and train use the real rows.",
     )
-
-    @field_validator("cutoff", mode="before")
-    @classmethod
-    def _accept_dates_and_numbers(cls, cutoff: Any) -> str:
-        return "" if cutoff is None else str(cutoff)

@@ -69,7 +69,8 @@ class MethodSettings(Section):
     @field_validator("rare")
     @classmethod
     def _side_or_bound(cls, rare: str) -> str:
-        rare = rare.strip().lower()
+        # The help shows a bound in the quotes that a shell needs, and people type them in the form.
+        rare = rare.strip().strip("'\"").strip().lower()
         return rare if not rare or rare in SIDES else str(RareValues.parse(rare))
 
     @field_validator("majority_share", mode="before")

@@ -16,6 +16,7 @@ from lvqfro.table.numbers import (
     MARKS,
     are_codes,
     digit_groups,
+    doubtful_negatives,
     exact_type,
     number_parsers,
     number_shape,
@@ -67,9 +68,6 @@ class StringColumn:
             self.parser = _decimals(self.shapes)
             return
         self.candidates = self._dates(date_format)
-        if times := dates.dotted_time_parser(self.shapes.counts):
-            self._may_be_codes = not self.candidates
-            self.candidates.append(times)
         if not self.candidates and self.holds is Holds.ANYTHING:
             self.candidates = _flags(self.shapes) or _numbers(self.shapes, mark)
             if len(self.candidates) == 1:  # the shapes leave no room for a cell to fail
@@ -91,7 +89,9 @@ class StringColumn:
             if "date_format" in self.parser.notes:
                 _refuse_ambiguous_dates(self.shapes, fitting, date_format)
         elif self.candidates:
-            rank = min(range(len(self.candidates)), key=self._failures.__getitem__)
+            # Times with dots are a last guess, which proves nothing about a cell that does not fit.
+            ranks = [n for n, p in enumerate(self.candidates) if p is not dates.DOTTED_TIMES]
+            rank = min(ranks, key=self._failures.__getitem__)
             best = self.candidates[rank]
             mostly_fits = 2 * self._failures[rank] <= self.shapes.counts.total()
             if not mostly_fits or self._may_be_codes:  # the column stays text
@@ -140,7 +140,8 @@ class StringColumn:
             return [] if dates.are_school_years(column.values) else [dates.of_our_time(parsers[0])]
         if any(read_as[shape] != shape for shape in shapes):
             return [dates.with_centuries(parser, self._years) for parser in parsers]
-        return parsers
+        are_dotted = all(dates.DOTTED_SHAPE.fullmatch(shape) for shape in shapes)
+        return [*parsers, dates.DOTTED_TIMES] if are_dotted else parsers
 
 
 def propose_parsers(
@@ -196,7 +197,8 @@ def _refuse_ambiguous_dates(column: ColumnShapes, fitting: list[Parser], given: 
 
 
 def _numeric(column: ColumnShapes, mark: str) -> set[str]:
-    return {shape for shape in column.counts if number_shape(shape, mark)}
+    numbers = {shape for shape in column.counts if number_shape(shape, mark)}
+    return numbers - doubtful_negatives(column.counts)
 
 
 def _numbers(column: ColumnShapes, mark: str) -> list[Parser]:

@@ -147,11 +147,10 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     if (huge := sizes > limits.max_cell_bytes).any():
         column = int(huge.any(axis=1).argmax())
         raise too_large(f"{first(huge[column])}, column {names[column]!r}", limits)
-    if (
-        1 < len(names) <= len(columns)
-        and pc.any(pc.equal(columns[len(names) - 1], names[-1])).as_py()
-    ):
-        is_header = np.all([pc.equal(*pair) for pair in zip(columns, names, strict=False)], axis=0)
+    header = [batch.origin.reading.get("renamed", {}).get(name, name) for name in names]
+    last = len(header) - 1
+    if 0 < last < len(columns) and pc.index(columns[last], header[last]).as_py() >= 0:
+        is_header = np.all([pc.equal(*pair) for pair in zip(columns, header, strict=False)], axis=0)
         if is_header.any():
             raise InputError(
                 f"{first(is_header)} repeats the header, as if a second table began there. "

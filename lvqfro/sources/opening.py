@@ -75,7 +75,8 @@ def read_source(found: FoundSource, staging: Location) -> Source:
         return Source(rows, found.shown, found.files_fingerprint, reading, {})
     staged, reading, infinite = stage(rows, request.target, request.settings, staging)
     table = parquet_table([staged])
-    if found.frame is not None and not keeps_row_order(found.frame):
+    is_flat = not any(pa.types.is_nested(field.type) for field in table.schema)
+    if found.frame is not None and not keeps_row_order(found.frame) and is_flat:
         digest = _fingerprint_in_any_order(table)
     else:
         # The staged file is the same however the source was encoded, cut or compressed.

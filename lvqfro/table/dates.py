@@ -205,8 +205,6 @@ def format_parser(formats: list[str], kind: pa.DataType) -> Parser:
     return Parser(kind, parse, {"date_format": " or ".join(formats)})
 
 
-def dotted_time_parser(shapes: Collection[str]) -> Parser | None:
-    """For times like 18.00.00. Dates have that shape too, so only the values can tell."""
-    if "99.99.99" in shapes and all(re.fullmatch(r"[09]9?\.99\.99", shape) for shape in shapes):
-        return format_parser(["%H.%M.%S"], pa.time64("us"))
-    return None
+# Times like 18.00.00. Dates have that shape too, so only the values can tell.
+DOTTED_SHAPE = re.compile(r"[09]9\.99\.99")
+DOTTED_TIMES = format_parser(["%H.%M.%S"], pa.time64("us"))

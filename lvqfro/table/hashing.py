@@ -34,10 +34,6 @@ def _hash_cells(column: Values) -> Ints:
     if pa.types.is_integer(cells.type):
         bits = cells.fill_null(0).to_numpy().astype(np.uint64)
         return np.where(cells.is_null().to_numpy(zero_copy_only=False), NULL_HASH, bits)
-    codes: Ints
-    if pa.types.is_nested(cells.type):
-        codes, values = np.arange(len(cells)), cells
-    else:
-        codes, values = as_codes(getattr(cells, "storage", cells))
+    codes, values = as_codes(getattr(cells, "storage", cells))
     texts = np.array(list(map(repr, values.to_pylist())), object)
     return np.asarray(np.append(pd.util.hash_array(texts, categorize=False), NULL_HASH)[codes])

@@ -22,7 +22,6 @@ _UNIT_AFTER = re.compile(rf"(.+?)\s*({_CURRENCY}|{_MEASURE})(\)?)")
 _SPACERS = " \u00a0\u202f\u2009'\u2019"
 # Zeros or a plus in front that a number would lose, as in 007 or a telephone number.
 _CODE = re.compile(r"0[0-9]+|\+[0-9]{8,}")
-_GRADE = re.compile(r"[09][+-]?")  # at school, 2- is no negative number
 _IP_ADDRESS = re.compile(r"[09]{1,3}(\.[09]{1,3}){3}")
 _GROUPED = re.compile(r"\+?9{1,3}(([ \u00a0]99)*([ \u00a0]999)+|(\.999){2,})|\+?9{7,}")
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
@@ -39,9 +38,20 @@ class NumberShape(NamedTuple):
 
 def are_codes(shapes: Collection[str]) -> bool:
     """Whether reading them as numbers would lose something: 007, +41791234567, 192.168.100.100."""
-    are_grades = "9-" in shapes and all(map(_GRADE.fullmatch, shapes))
-    are_addresses = all(map(_IP_ADDRESS.fullmatch, shapes))
-    return are_grades or are_addresses or any(map(_CODE.fullmatch, shapes))
+    return any(map(_CODE.fullmatch, shapes)) or all(map(_IP_ADDRESS.fullmatch, shapes))
+
+
+def doubtful_negatives(shapes: Collection[str]) -> set[str]:
+    """Whole numbers with a trailing minus, unless the column shows that they are amounts.
+
+    2- may be a school grade, 20- an age band and 2019- an open period.
+    """
+    negatives = {shape for shape in shapes if re.fullmatch("[09]+-", shape)}
+    lengths = {len(shape.rstrip("-")) for shape in shapes}
+    has_codes = any(_CODE.fullmatch(shape.rstrip("-")) for shape in negatives)
+    are_amounts = len(lengths) > 1 and max(lengths) > 2 and not has_codes
+    is_all_numbers = all(any(number_shape(shape, mark) for mark in MARKS) for shape in shapes)
+    return set() if negatives and are_amounts and is_all_numbers else negatives
 
 
 def digit_groups(shapes: Collection[str]) -> int:

@@ -134,13 +134,16 @@ class Catalog:
                 return result
 
     def get(self, number: int | None = None) -> Version:
-        """The version of that number, or the latest."""
+        """The version of that number, or the latest. If pruned, a rollback to it stands for it."""
         found = self._load(
             lambda numbers: numbers[-1:] if number is None else [n for n in numbers if n == number],
             self.load,
         )
         if found:
             return found[0]
+        for summary in self.summaries():
+            if summary.rollback_of == number:
+                return self.get(summary.version)
         if numbers := self.numbers():
             raise InputError(
                 f"{self.root} has no version {number}. "

@@ -383,7 +383,7 @@ def test_a_dry_run_judges_as_a_run_does_and_writes_nothing(shell, table, tmp_pat
 
     options = "--target", "y", "--output", "out", "--method", "joint", "--keep-versions", "1"
     printed = shell("run", "table.csv", *options, "--dry-run")
-    assert "passed: real rows are unchanged" in printed and "not measured" not in printed
+    assert "  real rows are unchanged" in printed and "not measured" not in printed
     assert not (tmp_path / "out").exists()
 
     foreseen = json.loads(shell.run("--dry-run", "--json"))

@@ -139,7 +139,7 @@ def test_the_scale_of_the_weights_does_not_matter(weight, linear):
 
 def test_columns_that_the_model_does_not_see_are_named():
     table = X.assign(remark=[f"free text number {n}" for n in range(len(X))])
-    assert "does not cover remark" in str(evaluate(table, y, "GaussianNB", **QUICK))
+    assert "not used to train or score: remark" in str(evaluate(table, y, "GaussianNB", **QUICK))
 
 
 def test_groups_are_given_named_found_or_switched_off():

@@ -103,12 +103,13 @@ def test_a_real_gain_helps():
     )
     assert (evidence.outcome, evidence.advice.train_on) == ("helps", "balanced")
     before, after, gain = map(
-        float, re.findall(r"from (\S+) .* to (\S+) \((\S+)", evidence.verdict)[0]
+        float, re.findall(r"from (\S+) .* to (\S+) \(a gain of (\S+)", evidence.verdict)[0]
     )
     assert after - before == pytest.approx(gain)
     # The folds train on two thirds of the rows, and a gain shrinks as rows grow.
     assert 0.7 * gain < evidence.gain.mean < 0.95 * gain
-    assert f"expect about {evidence.gain.mean:+.1f}" in evidence.verdict
+    assert f"expect a gain of about {evidence.gain.mean:.1f}" in evidence.verdict
+    assert 0.3 <= evidence.needed_gain < gain
 
 
 def test_a_handful_of_rare_rows_is_too_few_to_tell():

@@ -135,6 +135,26 @@ def test_a_retried_run_shows_only_its_last_outcome(prefect_api, tmp_path):
     )  # as the UI's Retry does
     assert sorted(execute(prefect_api, run.id).tags) == ["published", "version 1"]
     assert artifact_of(prefect_api, run.id)["description"] == "Published version 1"
+    prefect_api.set_flow_run_state(run.id, Scheduled(name="AwaitingRetry"))
+    assert sorted(execute(prefect_api, run.id).tags) == ["published", "version 1"]
+    assert artifact_of(prefect_api, run.id)["description"] == "Published version 1"
+
+
+def test_a_tables_summary_keeps_its_counts_and_a_trial_its_own_links(prefect_api, tmp_path):
+    write_table(tmp_path / "patients.csv")
+    start(write_jobs(tmp_path, kept={"output": "out", "settings": {"pages_url": "http://pages"}}))
+    changes = [
+        {},
+        {"output": f"{tmp_path}/out/"},
+        {"target": "lable"},
+        {"output": f"{tmp_path}/try"},
+    ]
+    runs = [run_now(prefect_api, "kept", parameters=change) for change in changes]
+    first, slashed, stopped, trial = (artifact_of(prefect_api, run.id)["data"] for run in runs)
+    assert sorted(runs[1].tags) == ["unchanged", "version 1"]
+    [counts] = [line for line in first.splitlines() if line.startswith("The table has")]
+    assert counts in slashed and counts in stopped and "still get version 1" in stopped
+    assert "http://pages" in first and "http://pages" not in trial and "Trial" in trial
 
 
 def test_a_run_that_published_is_completed_after_a_late_cancel(prefect_api, table, tmp_path):

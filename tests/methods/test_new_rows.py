@@ -16,7 +16,7 @@ from sklearn.metrics import average_precision_score
 import lvqfro
 from lvqfro import GuidedLVQFRO, JointLVQFRO
 from lvqfro.report.code import parent_lines
-from lvqfro.report.summary import new_row_lines
+from lvqfro.report.new_rows import new_row_lines
 from tests.tables import new_rows, publish, read_flights
 
 ROWS = 1_600
@@ -108,7 +108,7 @@ def test_the_summary_says_what_the_rows_are_and_the_reports_code_shows_them(rng,
     assert found.beside_other_class.new == pytest.approx(beside, abs=0.02)
     foreign = 1 - new.shop.isin(X.shop[y]).mean()
     assert found.foreign_values == {"shop": pytest.approx(foreign)}
-    assert f"their class never has: shop in {foreign:.1%}" in " ".join(new_row_lines(manifest))
+    assert f"their class has: shop in {foreign:.1%}" in " ".join(new_row_lines(manifest))
     exec("\n".join(parent_lines(manifest, str(tmp_path / "out"))), {})
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()[:3]] == [
         "age",

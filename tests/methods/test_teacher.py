@@ -125,7 +125,7 @@ def test_a_version_stores_the_teacher_that_made_its_rows(version, fitted):
 def test_the_verdict_shows_the_teacher(version):
     evidence = version[0].manifest.evidence
     scores = trial(evidence, "teacher").metrics
-    assert f"the teacher gives {scores['ranking'].mean:.1f}" in evidence.verdict
+    assert f"the teacher model gives {scores['ranking'].mean:.1f}" in evidence.verdict
     # It was scored on rows that it had not seen, so it cannot beat the true probabilities.
     assert 75 < scores["auc"].mean < 100 * roc_auc_score(y == "fraud", orders(1200)[2])
     others = ("teacher", "early-stopped LightGBM")

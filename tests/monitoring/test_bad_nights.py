@@ -199,8 +199,9 @@ def test_a_stop_prints_what_to_ignore_and_the_summary_lists_it(store):
     with pytest.raises(CheckFailed, match="'km' has far larger"):
         night(HISTORY, IN_CENTS, ignore_checks=["km:nulls", "age"])
     night(HISTORY, IN_CENTS, ignore_checks=["km:larger", "kn"])
-    assert "Exempt:    km:larger, kn (matches no column or check)" in summary_lines(
-        store.get().manifest
+    assert (
+        "Exempt from the checks of the source: km:larger, kn (matches no column or check)."
+        in summary_lines(store.get().manifest)
     )
     night(HISTORY, IN_CENTS, orders(400, 2).assign(km=np.nan), ignore_checks=["KM"])
 

@@ -15,7 +15,7 @@ from lvqfro.methods.values import PredictedValues
 from lvqfro.models import named_regressor
 from lvqfro.planning import count_target
 from lvqfro.report.code import code_lines
-from lvqfro.report.summary import summary_lines
+from lvqfro.report.new_rows import new_row_lines
 from lvqfro.scoring import metrics
 from lvqfro.scoring.errors import ErrorScorer
 from lvqfro.settings import Settings
@@ -207,7 +207,7 @@ def test_one_huge_value_leaves_the_new_ones_their_spread(tmp_path):
     new = lvqfro.read(tmp_path, rows="new").amount
     assert new.quantile(0.95) > 1.3 * new.quantile(0.05) and new.median() < 1000
     assert manifest.new_rows.value_ranges["high"].real[1] == 5e6
-    assert "New high values run from" in "".join(summary_lines(manifest))
+    assert "Their high values run from" in "".join(new_row_lines(manifest))
     assert "all but equal" not in "".join(manifest.notes)
 
 

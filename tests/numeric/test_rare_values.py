@@ -97,3 +97,9 @@ def test_a_bad_setting_is_refused(rare):
 def test_a_bound_reads_back_as_it_is_printed(value, inclusive):
     rare = RareValues(high=Bound(value=value, inclusive=inclusive))
     assert RareValues.parse(str(rare)) == rare
+
+
+def test_a_bound_may_be_typed_with_its_quotes():
+    assert parse(Settings, {"rare": "'> 60'"}).rare == "> 60"
+    with pytest.raises(InputError, match="rare: write high, low"):
+        parse(Settings, {"rare": "over 60"})

@@ -30,6 +30,14 @@ def test_nobody_joins_as_a_child(typos):
     assert (new.age - new.months / 12 < 18).mean() <= 2 * typos / ROWS
 
 
+def test_a_bound_holds_between_columns_that_hardly_correlate():
+    rng = np.random.default_rng(1)
+    age = rng.integers(20, 66, ROWS)
+    worked = np.minimum(rng.exponential(8, ROWS), age - 18).astype(int)
+    new = new_rows(pd.DataFrame({"age": age, "worked": worked}))
+    assert (new.age - new.worked >= 18).all()
+
+
 def test_a_blank_goes_with_its_flag():
     rng = np.random.default_rng(0)
     has_boat = rng.random(ROWS) < 0.4

@@ -12,7 +12,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import lvqfro
 from lvqfro.cli import main
 from lvqfro.models import named_model
-from lvqfro.versions import Store
+from lvqfro.versions import Store, prune, rollback
 from tests.evaluation.tables import event, quicken
 from tests.report.tables import publish
 
@@ -98,6 +98,14 @@ def test_without_evidence_it_trains_on_its_own_version(tmp_path):
     model = run_printed_code(first, fresh)["model"]
     assert model.version == 1
     assert roc_auc_score(fresh.y == "late", model.predict_proba(fresh)[:, 0]) > 0.9
+
+
+def test_the_code_still_runs_after_a_rollback_and_pruning(tmp_path):
+    first = publish(tmp_path, table(500, strength=3), method="joint")
+    publish(tmp_path, table(500, strength=3), method="joint", ratio=0.5)
+    rollback(store := Store(tmp_path / "out"))
+    prune(store, keep=1)
+    assert run_printed_code(first, table(100, 1))["model"].version == 3
 
 
 def test_several_classes_weights_and_no_rows_set_aside(tmp_path):

@@ -36,7 +36,10 @@ def test_the_history_lists_versions_and_stops_and_links_both_ways(tmp_path, brow
         page.click("text=Version 2 >> nth=-1")
         assert page.url == Path(f"{second.folder}/report.html").as_uri()
         page.click("text=All versions")
-        assert page.url.endswith("/out/index.html")
+        page.wait_for_url("**/out/index.html")
+        page.goto(page.url.replace("index.html", "latest/report.html"))
+        page.click("text=All versions")
+        page.wait_for_url("**/out/index.html")
 
 
 def test_it_is_rebuilt_for_a_released_output_with_its_scores(tmp_path):

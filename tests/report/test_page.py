@@ -22,6 +22,7 @@ from lvqfro.report.units import column_units
 from lvqfro.versions import verify
 from lvqfro.versions.profile import read_profile
 from lvqfro.wording import percent, printable
+from tests.evaluation.tables import event
 from tests.report.tables import (
     HOSTILE_COLUMN,
     HOSTILE_LABEL,
@@ -81,7 +82,7 @@ def test_a_browser_shows_names_as_text_and_requests_nothing(mixed, browser, tmp_
         assert (requests, complaints) == ([file.as_uri()], [])
         assert page.locator("script, img, iframe").count() == 0
         for link in page.eval_on_selector_all("a", "all => all.map(a => a.getAttribute('href'))"):
-            assert link == "../../index.html" or page.locator(link).count() == 1
+            assert link == "../index.html" or page.locator(link).count() == 1
         for place in ("#shapes", "#terms", "#rules", "#columns"):
             assert printable(HOSTILE_COLUMN) in page.text_content(place)
         for place in ("#verdict", "#balance", "#shapes", "#terms", "#rules"):
@@ -102,7 +103,7 @@ def test_a_browser_shows_names_as_text_and_requests_nothing(mixed, browser, tmp_
 
 
 def test_the_top_says_what_to_do_and_what_changed(mixed):
-    page = render_report(with_evidence(mixed))
+    page = render_report(with_evidence(changed(mixed, split=None)))
     top = text_of(sections(page)["next"])
     assert list(sections(page)) == [
         "next",
@@ -124,13 +125,24 @@ def test_the_top_says_what_to_do_and_what_changed(mixed):
     assert "passed" not in text_of(page[: page.index('id="evidence"')])
 
 
+def test_with_a_leak_the_advice_is_to_drop_the_column(tmp_path):
+    table = event(800, strength=1).to_pandas()
+    version = publish(tmp_path, table.assign(**{"paid back": table.y * 50.0 + table.x1}))
+    page = text_of(render_report(with_evidence(version)))
+    assert "--roles 'paid back=drop'" in page and "First drop the leaking column" in page
+    assert "Train on the balanced rows." not in page
+    assert "possible leak" in (tmp_path / "out" / "index.html").read_text()
+    with pytest.warns(UserWarning, match="Possible leak"):
+        lvqfro.train(tmp_path / "out")
+
+
 def test_the_evidence_is_named_plainly_and_adds_up(mixed):
     page = sections(render_report(with_evidence(mixed)))
     text = text_of(page["evidence"])
     # The gain is 4.04, and the scores 70.04 and 74.08.
     assert all(part in text for part in ("70.0 ± 1.5", "74.1 ± 1.5", "+4.1 ± 0.8", "Precision"))
-    assert "joint, spread 0.25 (advised, this version)" in text and "spread: below 1" in text
-    assert "Method: joint, spread 0.25." in text_of(page["next"])
+    assert "joint, spread 0.25 (advised, published)" in text and "spread: below 1" in text
+    assert "The method was joint, spread 0.25." in text_of(page["next"])
 
 
 @pytest.mark.parametrize(("train_on", "marked"), [("balanced", "joint"), ("real", "untouched")])

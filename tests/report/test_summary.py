@@ -7,7 +7,7 @@ from lvqfro.records.evidence import Split
 from lvqfro.records.manifest import ClassCount
 from lvqfro.records.new_rows import Closeness, NewRowsRecord
 from lvqfro.report.page import render_report
-from lvqfro.report.summary import summary_lines, verdict
+from lvqfro.report.summary import first_steps, summary_lines, verdict
 from tests.report.tables import changed, with_evidence
 from tests.tables import ROOT
 
@@ -16,11 +16,8 @@ def test_the_summary_tells_the_run(mixed):
     text = " ".join(" ".join(summary_lines(mixed.manifest)).split())
     for expected in (
         "late 40 -> 459",
-        "Method: joint, seed 0",
-        "1 copied from a real row of the class: id",
-        "1 dropped: secret",
-        "gross == net + tax",
-        "Drift in drifting",
+        "checks on the written rows passed",
+        "drifted since version 1: drifting",
         "'lonely' has only 1 real row",
     ):
         assert expected in text
@@ -49,12 +46,12 @@ def test_there_is_always_a_verdict(mixed):
 
 
 def test_columns_outside_the_verdict_are_named(mixed):
-    assert "cover" not in "".join(summary_lines(mixed.manifest))  # there is no verdict
+    assert "not used" not in "".join(summary_lines(mixed.manifest))  # there is no verdict
     version = with_evidence(mixed)
     for text in ("".join(summary_lines(version.manifest)), render_report(version)):
-        assert "The verdict does not cover id, which" in text
+        assert "not used to train or score: id." in text
     weighted = changed(version, settings=version.manifest.settings | {"weight_column": "ID"})
-    assert "cover" not in "".join(summary_lines(weighted.manifest))
+    assert "not used" not in "".join(summary_lines(weighted.manifest))
 
 
 def test_new_rows_are_described_plainly(mixed):
@@ -74,14 +71,26 @@ def test_new_rows_are_described_plainly(mixed):
     )
     drawn = sum(c.role == "drawn" and c.name != "gaps" for c in mixed.manifest.source.profile)
     lines, page = summary_lines(version.manifest), html.unescape(render_report(version))
-    assert "gives the label away" in lines[0] and f"{drawn} drawn," in "".join(lines)
+    assert "'net' gives the label away." in lines
     assert page.index("gives the label away") < page.index('id="verdict"')
     assert f"{drawn} of 11 drawn" in page
-    for text in ("".join(lines), page):
-        assert "in 4.2 of 9 features on average, and 62% have a parent of another class" in text
-        assert "3.1% lie right beside a real row of another class, and 20% beside any" in text
-        assert "0% equal a real row, and 1% repeat another" in text
-        assert "deviations: net by 0.6." in text
+    for expected in (
+        "4.2 of a row's 9 features differ",
+        "For 62% of them, the parent is of another class",
+        "They stay as far from other classes as real rows do",
+        "real row make up 0% of them. Repeats of another synthetic row make up 1%",
+        "deviations: net -0.6.",
+    ):
+        assert expected in page
+
+
+def test_the_summary_is_short_and_cuts_no_warning(mixed):
+    plain = changed(with_evidence(mixed), notes=[], comparison=None, split=None).manifest
+    assert len(" ".join([*summary_lines(plain), *first_steps(plain)]).split()) < 120
+    source = plain.source.model_copy(update={"holdout_rows": 0})
+    assert "in the jobs file" in first_steps(plain.model_copy(update={"source": source}))[0]
+    note = "A long warning. " * 50
+    assert note in summary_lines(changed(mixed, notes=[note]).manifest)[-1]
 
 
 def test_what_an_unchanged_night_shows_loads_no_array_library(tmp_path):

@@ -45,10 +45,11 @@ def test_times_of_statistics_packages(opened, tmp_path, suffix, stored_format, n
     [
         (["611", "240-", "7-"], [611, -240, -7]),
         (["1", "2-", "3+"], ["1", "2-", "3+"]),
-        (["1", "2-", "3"], ["1", "2-", "3"]),
+        (["10-", "20-", "30-"], ["10-", "20-", "30-"]),
+        (["2019-", "2020-", "2018"], ["2019-", "2020-", "2018"]),
+        (["10.71.11", "10.51.40", "01.11.12"], ["10.71.11", "10.51.40", "01.11.12"]),
         (["18.00.00", "09.30.15"], [time(18), time(9, 30, 15)]),
-        (["18.00.00", "9.30.15"], [time(18), time(9, 30, 15)]),
-        (["1.10.12", "2.11.14"], ["1.10.12", "2.11.14"]),
+        (["1.10.12", "12.11.14"], ["1.10.12", "12.11.14"]),
     ],
 )
 def test_a_trailing_minus_and_times_with_dots(read, cells, values):
@@ -61,15 +62,18 @@ def test_dates_with_dots_are_not_taken_for_times(read):
     assert found["x"].to_pylist() == [date(2021, 3, 18), date(2021, 3, 19)]
 
 
-def test_a_second_header_is_named(read):
-    table = "plot,rain,y\n1,2.5,a\n2,3.5,b\n"
+@pytest.mark.parametrize("first", ["plot", "", "rain"])
+def test_a_second_header_is_named(read, first):
+    table = f"{first},rain,y\n1,2.5,a\n2,3.5,b\n"
     with pytest.raises(InputError, match="row 6 repeats the header"):
         read(f"Upper field,,\n{table}Lower field,,\n{table}")
 
 
 @pytest.mark.parametrize("library", [pl.from_arrow, duckdb.from_arrow])
 def test_the_order_of_a_grouping_is_no_change(opened, library):
-    table = pa.table({"x": [1.5, 2.5, None], "tags": [[1], [], None], "y": ["a", "b", "a"]})
+    table = pa.table(
+        {"x": [1.5, 2.5, None], "day": [date(2024, 1, 1), None, None], "y": ["a", "b", "a"]}
+    )
     swapped = table.set_column(2, "y", pa.array(["b", "a", "a"]))
     first, reordered, changed = (
         opened(library(rows)).fingerprint for rows in (table, table.take([2, 0, 1]), swapped)

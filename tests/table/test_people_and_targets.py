@@ -47,6 +47,10 @@ def test_new_rare_rows_name_only_people_who_were_rare(tmp_path, name, values):
         ("customer", ["new", "returning"]),
         ("customer_type", list("abcdefghij")),
         ("store_id", range(30)),
+        ("user_agent", list("abcdefghij")),
+        ("race_of_driver", list("abcdefghij")),
+        ("has_driver_id", ["Y", "N"]),
+        ("series", ["Mark I", "Mark II", "Mark III"]),
         ("state", ["New York", "North Dakota", "West Virginia", "Rhode Island"]),
     ],
 )
@@ -63,7 +67,7 @@ def test_foreign_values_are_reported_in_a_column_of_few_values(tmp_path):
     assert manifest.new_rows.foreign_values["shelf"] == pytest.approx(foreign.mean())
 
 
-@pytest.mark.parametrize("code", [-999, -99, 9999])
+@pytest.mark.parametrize("code", [-999, -99.9, -32768, 9999])
 def test_a_missing_value_code_in_a_numeric_target_is_named(tmp_path, code):
     source = table()
     source["y"] = np.exp(source.a).round(1).where(source.b < 1.3, code)
@@ -78,6 +82,11 @@ def test_a_count_with_a_thin_tail_is_a_number(tmp_path):
     source.loc[:39, "y"] = [16] * 20 + [24] * 12 + [32, 40, 48, 56, 64, 80, 104, 120]
     assert run(source, tmp_path / "number").rare
     assert not run(source, tmp_path / "classes", max_classes=16, method="joint").rare
+
+
+def test_numbered_classes_with_a_thin_tail_stay_classes(tmp_path):
+    labels = np.repeat(range(14), [908] + [40] * 6 + [20, 10, 10, 5, 3, 2, 2])
+    assert not run(table().assign(y=labels), tmp_path, method="joint").rare
 
 
 def test_numbers_that_are_taken_as_classes_come_with_the_other_choice(tmp_path):

@@ -28,6 +28,7 @@ def source(tmp_path):
 
 def command(source, output, *options):
     fixed = "--target", "y", "--direct", "--no-evaluate", "--force", "--method", "joint"
+    fixed += "--majority-share", "1"
     return ["run", str(source), "--output", str(output), *fixed, *options]
 
 
@@ -96,7 +97,7 @@ for room in (0, 20_000, 300_000, 700_000):
     assert len(lvqfro.read(f"{disk}/out")) == 80_000
     os.remove(f"{disk}/ballast")
 assert main(command) == 0
-assert len(os.listdir(f"{disk}/out/runs")) == 2
+assert len({*os.listdir(f"{disk}/out/runs")} - {"index.html"}) == 2
 """
 
 

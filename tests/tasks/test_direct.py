@@ -65,4 +65,4 @@ def test_a_source_that_is_replaced_during_the_run_is_read_again(
         run(source, "y", output, evaluate=False)
         assert lvqfro.read(output).x.between(90, 110).all()
     assert "source.parquet" in caplog.text
-    assert len(list(output.glob("runs/*"))) == len(Store(output).numbers())
+    assert len(list(output.glob("runs/2*"))) == len(Store(output).numbers())

@@ -48,6 +48,7 @@ def served(store):
 def leftovers(store):
     """Files of runs that belong to no version."""
     owned = {f"{v.manifest.folder}/{name}" for v in store.versions() for name in v.manifest.files}
+    owned.add("runs/index.html")
     paths = (file.path for file in store.root.files())
     ours = ("runs/", ".work/scratch/", ".work/pruned/")
     return [path for path in paths if path.startswith(ours) and path not in owned]

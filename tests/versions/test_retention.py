@@ -15,7 +15,7 @@ def test_pruning_keeps_the_newest(store):
     assert store.root.files() == before
     assert prune(store, 2) == [1]
     assert (store.numbers(), leftovers(store)) == ([2, 3], [])
-    assert len((store.root / "runs").names()) == 2
+    assert len({*(store.root / "runs").names()} - {"index.html"}) == 2
     with pytest.raises(InputError, match="at least 1"):
         prune(store, 0)
 

@@ -1,6 +1,7 @@
 """`lvqfro.train`: from a version to a model that is ready to serve."""
 
 import os
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -89,6 +90,8 @@ def train(
         raise InputError("Name your model: lvqfro.train(output, model=...).")
     found = Catalog(output).get(version)
     manifest = found.manifest
+    if manifest.split and manifest.split.leak_warning:
+        warnings.warn(manifest.split.leak_warning, stacklevel=2)
     settings = _stored_settings(manifest, n_jobs)
     if model is not None:
         _refuse_wrong_model(model, manifest)

@@ -56,7 +56,7 @@ FORMATS = {
 def with_time_type(cells: pa.Array, program: str, stored_format: str | None) -> pa.Array:
     """Other columns come back as they are."""
     name = (stored_format or "").rstrip("0123456789.")
-    found = next((f for f in FORMATS[program] if re.fullmatch(f.pattern, name)), None)
+    found = next((f for f in FORMATS[program] if re.fullmatch(f.pattern, name, re.I)), None)
     if found is None or pa.types.is_string(cells.type):
         return cells
     numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)

@@ -1,0 +1,73 @@
+"""What a reviewer asks about the synthetic rows, in sentences. Quick to import."""
+
+import shlex
+
+from lvqfro.records.manifest import Manifest
+from lvqfro.records.new_rows import NewRowsRecord
+from lvqfro.report.summary import count_new_rows
+from lvqfro.wording import percent, short, short_names
+
+MOST_FOREIGN = 8
+MOST_SHIFTS = 3
+NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
+NOTABLE_CLOSENESS = 0.03  # as a share of the rows
+
+
+def new_row_lines(manifest: Manifest) -> list[str]:
+    found = manifest.new_rows
+    if not found or not count_new_rows(manifest):
+        return []
+    lines = [
+        "Each synthetic row starts from a real row, its parent. "
+        f"For {percent(found.other_class_share)} of them, the parent is of another class."
+    ]
+    if found.changed_cells is not None:
+        lines.append(
+            f"On average, {found.changed_cells:.1f} of a row's {found.features:,} features differ "
+            "from its parent's."
+        )
+    lines.append(f"Exact copies of a real row make up {percent(found.copied_share)} of them.")
+    if found.repeated_share:
+        lines[-1] += f" Repeats of another synthetic row make up {percent(found.repeated_share)}."
+    if closeness := found.beside_other_class:
+        is_closer = closeness.new > closeness.real + NOTABLE_CLOSENESS
+        lines.append(
+            "They lie closer to other classes than real rows do."
+            if is_closer
+            else "They stay as far from other classes as real rows do."
+        )
+    for stratum, ranges in found.value_ranges.items():
+        new, real = (
+            " to ".join(f"{end:,.6g}" for end in ends) for ends in (ranges.new, ranges.real)
+        )
+        lines.append(f"Their {stratum} values run from {new}, and the real ones from {real}.")
+    return [*lines, *_foreign_values(found), *_mean_shifts(found)]
+
+
+def _foreign_values(found: NewRowsRecord) -> list[str]:
+    if not found.foreign_values:
+        return []
+    names = short_names(found.foreign_values, 40)
+    shares = [f"{names[name]} in {percent(share)}" for name, share in found.foreign_values.items()]
+    more = f", and {len(shares) - MOST_FOREIGN} more" if shares[MOST_FOREIGN:] else ""
+    first = next(iter(found.foreign_values))
+    option = shlex.quote(f"{short(first, 200)}=parent")
+    return [
+        "Some hold a category that no real row of their class has: "
+        f"{', '.join(shares[:MOST_FOREIGN])}{more}. If such a column names people, someone "
+        f"would be shown in a class that they were never in. To prevent that, add --roles {option}"
+    ]
+
+
+def _mean_shifts(found: NewRowsRecord) -> list[str]:
+    names = short_names(found.mean_shifts, 40)
+    largest = sorted(found.mean_shifts.items(), key=lambda entry: -abs(entry[1]))[:MOST_SHIFTS]
+    shifts = [
+        f"{names[name]} {shift:+.1f}" for name, shift in largest if abs(shift) >= NOTABLE_SHIFT
+    ]
+    if not shifts:
+        return []
+    return [
+        "They shift their class's mean in these columns, in standard deviations: "
+        f"{', '.join(shifts)}."
+    ]
