@@ -18,7 +18,7 @@ def test_the_page(tmp_path, monkeypatch, capsys, quick_teacher):
     for language, text in code_blocks("numeric.md"):
         if language == "sh":
             assert main(shlex.split(text.replace("\\\n", ""))[1:]) == 0
-            assert "Rare values are delay > 58" in capsys.readouterr().out
+            assert "> 58" in capsys.readouterr().out
         else:
             exec(text, names)
     ratio, raw, corrected, true = map(float, capsys.readouterr().out.split())

@@ -85,7 +85,7 @@ def test_a_browser_shows_names_as_text_and_requests_nothing(mixed, browser, tmp_
             assert link == "../index.html" or page.locator(link).count() == 1
         for place in ("#shapes", "#terms", "#rules", "#columns"):
             assert printable(HOSTILE_COLUMN) in page.text_content(place)
-        for place in ("#verdict", "#balance", "#shapes", "#terms", "#rules"):
+        for place in ("#evidence", "#balance", "#shapes", "#terms", "#rules"):
             assert printable(HOSTILE_LABEL) in page.text_content(place)
         assert "<b>Rome</b>" in page.text_content("#shapes")
         assert off_screen(page, 1200) == off_screen(page, 390) == []
