@@ -36,7 +36,6 @@ from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
 import lvqfro
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import import_extra
 from lvqfro.storage import locate
 from lvqfro.study.keel import PREFIX
@@ -44,6 +43,7 @@ from lvqfro.study.metrics import measure
 from lvqfro.study.settings import StudySettings
 from lvqfro.study.summary import markdown_table
 from lvqfro.study.tables import load_tables
+from lvqfro.table.arrays import Floats, Ints
 
 # No untuned table is cut from the same data as a tuned one.
 TABLES = {

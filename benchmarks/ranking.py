@@ -24,9 +24,15 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from lvqfro import GuidedLVQFRO, JointLVQFRO, TeacherClassifier, correct_probabilities
-from lvqfro.methods import guided, pool, teacher
-from lvqfro.scoring.early_stopping import MOST_ROUNDS, PATIENCE, REGULARIZED, fit_early_stopped
+from lvqfro.evaluation.scoring.early_stopping import (
+    MOST_ROUNDS,
+    PATIENCE,
+    REGULARIZED,
+    fit_early_stopped,
+)
 from lvqfro.study.summary import markdown_table
+from lvqfro.synthesis.guided import method as guided
+from lvqfro.synthesis.guided import pool, teacher
 
 LIGHTGBM = {"objective": "binary", "verbose": -1, "num_threads": 1, "force_row_wise": True}
 

@@ -17,9 +17,9 @@ def make_outputs(folder: Path) -> None:
     import numpy as np
     import pandas as pd
 
+    from lvqfro.outputs.profile import read_profile
     from lvqfro.tasks.direct import run
     from lvqfro.versions import Store
-    from lvqfro.versions.profile import read_profile
 
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, COLUMNS))).add_prefix("x")
     table["y"] = np.arange(300) % 5 == 0

@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from lvqfro.core.arrays import Flags, Ints
-from lvqfro.engine.records import EMPTY_TERM
 from lvqfro.storage import Location
+from lvqfro.synthesis.rules.records import EMPTY_TERM
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import Values, as_codes, as_text, plain
 

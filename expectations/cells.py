@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.axes import Axis
-from lvqfro.columns.grids import Lattice
-from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.relations.gaps import Gaps
+from lvqfro.synthesis.constraints.gaps import Gaps
+from lvqfro.table.arrays import Flags, Floats, Ints
+from lvqfro.table.columns.axes import Axis
+from lvqfro.table.columns.grids import Lattice
 from lvqfro.table.values import Values, as_array, as_integers, as_numbers, extremes, plain
 
 ALL_PASS = np.zeros(1, bool)

@@ -14,11 +14,11 @@ from great_expectations.expectations.expectation import BatchExpectation
 from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
-from lvqfro.engine.parts import Part
 from lvqfro.expectations.engine import error_in, private_context, run_expectations
 from lvqfro.expectations.inspection import Check, Inspection, Violation
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.manifest import CheckRecord
+from lvqfro.synthesis.parts import Part
 from lvqfro.table.mappers import Mapper
 
 METRIC = "table.lvqfro_violations"

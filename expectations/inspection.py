@@ -16,10 +16,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Flags, Ints
-from lvqfro.engine.lineage import lineage_weights
-from lvqfro.engine.parts import Part
-from lvqfro.engine.plan import Plan
 from lvqfro.expectations.categories import UNSEEN, Categories
 from lvqfro.expectations.cells import (
     differing,
@@ -30,8 +26,12 @@ from lvqfro.expectations.cells import (
 )
 from lvqfro.expectations.intervals import Intervals
 from lvqfro.records.manifest import ALL_REAL_ROWS
-from lvqfro.relations.kinds import KnownPairs, Relation, Tie
 from lvqfro.storage import Location
+from lvqfro.synthesis.constraints.kinds import KnownPairs, Relation, Tie
+from lvqfro.synthesis.lineage import lineage_weights
+from lvqfro.synthesis.parts import Part
+from lvqfro.synthesis.plan import Plan
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.hashing import hash_rows, rows_among
 from lvqfro.table.mappers import Mapper

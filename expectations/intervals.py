@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Flags, Floats, Ints, kernel
 from lvqfro.storage import Location
+from lvqfro.table.arrays import Flags, Floats, Ints, kernel
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import Values, as_numbers
 

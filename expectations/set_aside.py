@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Ints
 from lvqfro.expectations.cells import differing
+from lvqfro.monitoring.splits.sides import Side
 from lvqfro.records.evidence import Split
-from lvqfro.splits.sides import Side
 from lvqfro.storage import Location
+from lvqfro.table.arrays import Ints
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.clocks import as_times

@@ -14,11 +14,12 @@ from lvqfro.flows.events import emit_published, emit_stopped
 from lvqfro.flows.names import resource_name, table_name
 from lvqfro.flows.parameters import redact
 from lvqfro.flows.serve.pages import share_pages
+from lvqfro.outputs.announcements import mark_announced, unannounced
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.store import Store
 from lvqfro.report import summary
 from lvqfro.storage import locate
 from lvqfro.tasks.state import Progress, RebalanceResult, Request
-from lvqfro.versions import Store, Version
-from lvqfro.versions.announcements import mark_announced, unannounced
 
 # A run's tags
 PUBLISHED = "published"

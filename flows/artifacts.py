@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from urllib.parse import quote
 
+from lvqfro.outputs.catalog import Version
 from lvqfro.report import plots, scores
 from lvqfro.report import summary as words
 from lvqfro.report.code import code_lines
 from lvqfro.report.markdown import paragraphs, picture, table, text
 from lvqfro.report.new_rows import new_row_lines
 from lvqfro.report.rules import LEAST_SHARED_ROWS, main_rules
-from lvqfro.versions import Version
 from lvqfro.wording import printable, short, short_names
 
 # The artifact is a page to skim. The report has the rest.

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lvqfro.lazy import export_lazily
+from lvqfro.moved import serve_moved_modules
 
 if TYPE_CHECKING:
     from lvqfro.errors import CheckFailed, FeatureWarning, InputError, LvqfroError
@@ -12,10 +13,10 @@ if TYPE_CHECKING:
     from lvqfro.estimators.regression import RegressionLVQFRO, correct_predictions
     from lvqfro.estimators.samplers import FRO, LVQFRO, GuidedLVQFRO, JointLVQFRO
     from lvqfro.estimators.training.train import train
-    from lvqfro.methods.teacher_classifier import TeacherClassifier
+    from lvqfro.outputs.frames import read
+    from lvqfro.outputs.training import load, to_features
+    from lvqfro.synthesis.guided.teacher_classifier import TeacherClassifier
     from lvqfro.tasks.direct import run
-    from lvqfro.versions import read
-    from lvqfro.versions.training import load, to_features
 
 __all__ = [
     "FRO",
@@ -41,6 +42,7 @@ __all__ = [
 
 __version__ = "0.5.0"
 
+serve_moved_modules()
 export_lazily(
     __name__,
     CheckFailed="errors",
@@ -53,13 +55,13 @@ export_lazily(
     LvqfroError="errors",
     PriorCorrected="estimators.priors",
     RegressionLVQFRO="estimators.regression",
-    TeacherClassifier="methods.teacher_classifier",
+    TeacherClassifier="synthesis.guided.teacher_classifier",
     correct_predictions="estimators.regression",
     correct_probabilities="estimators.probabilities",
     evaluate="estimators.evaluate",
-    load="versions.training",
-    read="versions",
+    load="outputs.training",
+    read="outputs.frames",
     run="tasks.direct",
-    to_features="versions.training",
+    to_features="outputs.training",
     train="estimators.training.train",
 )

@@ -9,14 +9,14 @@ from functools import wraps
 from pkgutil import resolve_name
 
 from lvqfro.errors import InfiniteValue, LvqfroError, Overtaken, TransientError
+from lvqfro.outputs.errors import writing_to
+from lvqfro.outputs.store import Store
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.storage import FileChanged
 from lvqfro.tasks.cluster import block_mapper
 from lvqfro.tasks.identity import remember_run_key
 from lvqfro.tasks.state import Progress, RebalanceResult, Request, RunState
-from lvqfro.upkeep import refresh_history
-from lvqfro.versions import Store
-from lvqfro.versions.errors import writing_to
+from lvqfro.versions.upkeep import refresh_history
 
 RETRY_SECONDS = (1.0, 4.0, 15.0)
 # If a source file is replaced during the run, or another run sets rows aside first.

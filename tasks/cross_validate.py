@@ -1,10 +1,10 @@
 """Measure whether rebalancing helps, and choose the method."""
 
 from lvqfro.errors import CheckFailed
-from lvqfro.methods import first_choice
 from lvqfro.monitoring import leaks
 from lvqfro.monitoring.exemptions import is_ignored
-from lvqfro.planning import method_options
+from lvqfro.synthesis.methods import first_choice
+from lvqfro.synthesis.planning import method_options
 from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.state import RunState
 

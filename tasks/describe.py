@@ -1,12 +1,12 @@
 """Profile the real and the new rows, and find the main rules, for people to read."""
 
+from lvqfro.outputs.profile import write_profile
 from lvqfro.report.covering import RuleSearch
 from lvqfro.report.profile import add_new_rows, profile_source, profile_target
 from lvqfro.report.rules import write_rules
 from lvqfro.report.units import column_units
 from lvqfro.table.parquet import parquet_table
 from lvqfro.tasks.state import RunState
-from lvqfro.versions.profile import write_profile
 
 
 def describe(state: RunState) -> None:

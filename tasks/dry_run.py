@@ -6,9 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from lvqfro.outputs.store import Store
+from lvqfro.records.manifest import Manifest
 from lvqfro.tasks import chain
 from lvqfro.tasks.state import Progress, Request, RunState
-from lvqfro.versions import Manifest, Store
 
 
 class DryRunResult(BaseModel):

@@ -5,10 +5,10 @@ import json
 from contextlib import suppress
 
 from lvqfro import __version__
+from lvqfro.outputs.store import Store
 from lvqfro.settings import Limits, RunSettings, Settings
 from lvqfro.sources.finding import FoundSource
 from lvqfro.storage import Location
-from lvqfro.versions import Store
 
 # These decide whether and how fast a run publishes, but not what. The limit on classes is not among
 # them, since it also decides whether a target is a number.

@@ -5,10 +5,10 @@ Each step imports its libraries only once the step before has found a change.
 
 from lvqfro.errors import find_column
 from lvqfro.expectations.suite_files import read_suite
+from lvqfro.outputs.integrity import differences
 from lvqfro.sources.finding import FoundSource
 from lvqfro.tasks.identity import files_key, remembered_run_key, run_key
 from lvqfro.tasks.state import RunState
-from lvqfro.versions.integrity import differences
 
 
 def ingest(state: RunState) -> None:

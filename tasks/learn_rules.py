@@ -1,10 +1,10 @@
 """Learn the chosen method's rules, and share the missing rows among them."""
 
-from lvqfro.engine.model import AllRows
-from lvqfro.engine.records import RULES_SCHEMA, rule_batches
-from lvqfro.methods import find_method
 from lvqfro.records.evidence import TEACHER
 from lvqfro.report.scores import find_trial
+from lvqfro.synthesis.methods import find_method
+from lvqfro.synthesis.model import AllRows
+from lvqfro.synthesis.rules.records import RULES_SCHEMA, rule_batches
 from lvqfro.table.parquet import write_parquet
 from lvqfro.tasks.state import RunState
 
@@ -27,8 +27,8 @@ def _store_teacher(state: RunState, all_rows: AllRows) -> None:
     if state.options.teacher is not None or not (teacher or is_named):
         return
     # These load scikit-learn, which other methods need not wait for.
-    from lvqfro.methods.guided import fit_teacher
-    from lvqfro.versions.teacher import write_teacher
+    from lvqfro.outputs.teacher import write_teacher
+    from lvqfro.synthesis.guided.method import fit_teacher
 
     if teacher := teacher or fit_teacher(state.plan, state.options, all_rows):
         write_teacher(state.run.folder, teacher)

@@ -1,6 +1,6 @@
 """Give each drawn column of the training rows its grid and its min-max scale."""
 
-from lvqfro.planning import normalize_columns
+from lvqfro.synthesis.planning import normalize_columns
 from lvqfro.tasks.state import RunState
 
 

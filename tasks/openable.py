@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
+from lvqfro.outputs.frames import to_pandas
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import as_integers, is_time
-from lvqfro.versions.frames import to_pandas
 
 FIRST_ROWS = 100  # a type that cannot be converted fails on any of its values
 

@@ -1,6 +1,6 @@
 """Find the relations that new rows must keep, and count the rows to add."""
 
-from lvqfro.planning import make_plan
+from lvqfro.synthesis.planning import make_plan
 from lvqfro.tasks.state import RunState
 
 

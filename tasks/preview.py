@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from lvqfro.errors import InfiniteValue, find_column
-from lvqfro.methods import first_choice
 from lvqfro.monitoring.leaks import column_aucs, with_findings
-from lvqfro.planning import count_target, make_plan, normalize_columns, survey_source
+from lvqfro.monitoring.splits.splitting import SplitSource, split_source
+from lvqfro.outputs.catalog import Catalog
 from lvqfro.records.evidence import Split
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.records.rare import RareValues
@@ -18,12 +18,12 @@ from lvqfro.report.profile import profile_source
 from lvqfro.settings import Settings
 from lvqfro.sources import open_source
 from lvqfro.sources.raw import dropped_columns
-from lvqfro.splits.splitting import SplitSource, split_source
 from lvqfro.storage import LocalLocation
+from lvqfro.synthesis.methods import first_choice
+from lvqfro.synthesis.planning import count_target, make_plan, normalize_columns, survey_source
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.openable import refuse_unopenable
-from lvqfro.versions.catalog import Catalog
 
 
 class Preview(BaseModel):

@@ -4,25 +4,26 @@ from datetime import UTC, datetime
 from functools import partial
 from importlib import metadata
 
-from lvqfro.engine.notes import shortcuts
 from lvqfro.errors import LvqfroError, Overtaken
-from lvqfro.models.frames import feature_kinds, numeric_codes
+from lvqfro.outputs.announcements import expect_announcement
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.integrity import describe_file, describe_files
+from lvqfro.outputs.layout import with_layout_of
 from lvqfro.records.manifest import (
     CLASSES_FORMAT,
     NUMERIC_FORMAT,
     THINNED_FORMAT,
     ClassCount,
+    Manifest,
     SourceRecord,
 )
 from lvqfro.report.page import render_report
 from lvqfro.storage import LocalLocation, flush
+from lvqfro.synthesis.notes import shortcuts
+from lvqfro.table.models.frames import feature_kinds, numeric_codes
 from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.state import RunState
-from lvqfro.upkeep import prune
-from lvqfro.versions import Manifest, Version, describe_files
-from lvqfro.versions.announcements import expect_announcement
-from lvqfro.versions.integrity import describe_file
-from lvqfro.versions.layout import with_layout_of
+from lvqfro.versions.upkeep import prune
 
 # The manifest records their versions.
 PACKAGES = (

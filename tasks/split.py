@@ -1,7 +1,7 @@
 """Choose the group and time columns, and set real rows aside before anything is learned."""
 
 from lvqfro.monitoring.leaks import with_findings
-from lvqfro.splits.splitting import split_source
+from lvqfro.monitoring.splits.splitting import split_source
 from lvqfro.tasks.state import RunState
 
 

@@ -8,28 +8,29 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.store import Run, Store
 from lvqfro.records.evidence import Advice, Evidence, Split
-from lvqfro.records.manifest import CheckRecord, Comparison
+from lvqfro.records.manifest import CheckRecord, Comparison, Manifest
 from lvqfro.records.new_rows import NewRowsRecord
 from lvqfro.records.profile import ColumnProfile, Distribution
 from lvqfro.settings import Settings
 from lvqfro.sources import describe
 from lvqfro.storage import Secrets
 from lvqfro.table.mappers import Item, Mapper, Result, watched
-from lvqfro.versions import Manifest, Run, Store, Version
 
 if TYPE_CHECKING:  # each is loaded by the stage that needs it
     import pyarrow as pa
 
-    from lvqfro.columns.roles import Column
-    from lvqfro.core.arrays import Ints
-    from lvqfro.engine.model import Model, Options
-    from lvqfro.engine.parts import Part
-    from lvqfro.engine.plan import Plan
     from lvqfro.expectations.result import SuiteResult
+    from lvqfro.monitoring.splits.ledger import LedgerUpdate
     from lvqfro.sources import Source
-    from lvqfro.splits.ledger import LedgerUpdate
+    from lvqfro.synthesis.model import Model, Options
+    from lvqfro.synthesis.parts import Part
+    from lvqfro.synthesis.plan import Plan
+    from lvqfro.table.arrays import Ints
     from lvqfro.table.blocks import BlockTable
+    from lvqfro.table.columns.roles import Column
     from lvqfro.table.survey import Survey
 
 

@@ -1,8 +1,8 @@
 """The end of ingest: check the source, survey its rows, and decide each column's role."""
 
 from lvqfro.monitoring.judging import refuse_other_target
-from lvqfro.planning import count_target, survey_source
 from lvqfro.sources.raw import dropped_columns
+from lvqfro.synthesis.planning import count_target, survey_source
 from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.openable import refuse_unopenable
 from lvqfro.tasks.state import RunState

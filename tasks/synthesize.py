@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.engine.lineage import lineage_weights
-from lvqfro.engine.notes import run_notes, value_notes
-from lvqfro.engine.novelty import Example, count_copies, measure_new_rows
-from lvqfro.engine.parts import plan_parts, write_all_real_part, write_new_part, write_real_part
-from lvqfro.splits.identity import row_key
+from lvqfro.monitoring.splits.identity import row_key
+from lvqfro.synthesis.lineage import lineage_weights
+from lvqfro.synthesis.notes import run_notes, value_notes
+from lvqfro.synthesis.novelty import Example, count_copies, measure_new_rows
+from lvqfro.synthesis.parts import plan_parts, write_all_real_part, write_new_part, write_real_part
 from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
 

@@ -25,13 +25,13 @@ pytest_plugins = ["tests.postgres", "tests.s3", "tests.services"]
 @pytest.fixture
 def small_pool(monkeypatch):
     """For tests of large tables that are not about the teacher, which takes most of their time."""
-    monkeypatch.setattr("lvqfro.methods.pool.POOL_ROWS", 3_000)
+    monkeypatch.setattr("lvqfro.synthesis.guided.pool.POOL_ROWS", 3_000)
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _small_teacher(request):
     """The teacher takes most of a run. Modules that are about its quality set FULL_TEACHER."""
-    from lvqfro.methods import judge, teacher
+    from lvqfro.synthesis.guided import judge, teacher
 
     with pytest.MonkeyPatch.context() as patch:
         if not getattr(request.module, "FULL_TEACHER", False):
@@ -46,6 +46,6 @@ def _small_teacher(request):
 def quick_teacher():
     """A teacher for any table, so that tiny tables run guided and not joint."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lvqfro.methods.TEACHER_TABLE_ROWS", 0)
-        patch.setattr("lvqfro.methods.TEACHER_CLASS_ROWS", 2)
+        patch.setattr("lvqfro.synthesis.methods.TEACHER_TABLE_ROWS", 0)
+        patch.setattr("lvqfro.synthesis.methods.TEACHER_CLASS_ROWS", 2)
         yield

@@ -6,7 +6,7 @@ processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
     [
         "lvqfro.cli.run",
-        "lvqfro.methods.joint",
+        "lvqfro.synthesis.rules.joint",
         "lvqfro.report.history",
         "lvqfro.storage.buckets",
         "lvqfro.tasks.direct",

@@ -285,7 +285,7 @@ def test_a_cleanup_that_fails_is_reported(s3, s3_endpoint, monkeypatch):
         return "AccessDenied" if request.command == "DELETE" else None
 
     warnings = []
-    monkeypatch.setattr("lvqfro.versions.leases.DEAD_AFTER_SECONDS", -60)
+    monkeypatch.setattr("lvqfro.outputs.leases.DEAD_AFTER_SECONDS", -60)
     with gateway(s3_endpoint, no_deleting) as secrets:
         with Store(s3, secrets).start_run(warnings.append) as run:
             (run.scratch / "source.parquet").write_bytes(b"rows")

@@ -28,8 +28,10 @@ class Consumer(memory.Consumer):
 
     @property
     def is_idle(self) -> bool:
-        queues = self.subscription._queue, self.subscription._retry
-        return not self.handling and all(queue.empty() for queue in queues)
+        # Prefect has no public view of these. If it renames them, we see only what is being
+        # handled, which a pause between two polls makes nearly as good.
+        queues = [getattr(self.subscription, name, None) for name in ("_queue", "_retry")]
+        return not self.handling and all(queue is None or queue.empty() for queue in queues)
 
     async def run(self, handler: MessageHandler) -> None:
         async def counted(message: Message) -> None:

@@ -26,10 +26,10 @@ from lvqfro.flows.rebalance import rebalance
 from lvqfro.flows.secret_blocks import read_secrets
 from lvqfro.flows.serve.jobs import Table
 from lvqfro.flows.serve.pages import deployment_pages
+from lvqfro.outputs.store import Store
 from lvqfro.report.markdown import text
 from lvqfro.settings import Settings, parse
 from lvqfro.sources.address import without_password
-from lvqfro.versions import Store
 
 FILE_WINS = (
     "**The jobs file wins.** The next start of `lvqfro serve` resets whatever you edit here, "

@@ -9,12 +9,12 @@ from cyclopts import Parameter, validators
 from lvqfro import versions as stored
 from lvqfro.cli.terminal import AsJson, say, say_json, say_lines, say_table
 from lvqfro.errors import CheckFailed, InputError
+from lvqfro.outputs.errors import writing_to
+from lvqfro.outputs.store import Store
 from lvqfro.records.evidence import Evidence
 from lvqfro.records.manifest import VersionSummary
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.report.summary import NO_RULES, advice_changes
-from lvqfro.versions import Store
-from lvqfro.versions.errors import writing_to
 from lvqfro.wording import some
 
 Output = Annotated[str, Parameter(help="The folder or s3:// address that holds the versions.")]

@@ -17,7 +17,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from threadpoolctl import threadpool_limits
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers import wrap
 from lvqfro.estimators.containers.base import as_blocks, select_rows, unused_name
@@ -25,23 +24,24 @@ from lvqfro.estimators.containers.columns import roles_by_name
 from lvqfro.estimators.containers.labels import labels_to_arrow
 from lvqfro.estimators.preparing import prepare
 from lvqfro.evaluation.evidence import NO_METRIC_FOR_NUMBERS, weigh_evidence
-from lvqfro.models.adapter import does_its_own_encoding, last_step
-from lvqfro.models.frames import class_codes
-from lvqfro.models.lookup import (
+from lvqfro.evaluation.scoring.metrics import CustomMetric
+from lvqfro.evaluation.scoring.models import Classifier, Predictor, Regressor, Training
+from lvqfro.evaluation.scoring.sample import subsample
+from lvqfro.monitoring import leaks
+from lvqfro.records.evidence import METRIC_NAMES, Evidence, not_covered
+from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
+from lvqfro.settings.evidence import Metric
+from lvqfro.synthesis.planning import refuse_odd_columns
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.adapter import does_its_own_encoding, last_step
+from lvqfro.table.models.frames import class_codes
+from lvqfro.table.models.lookup import (
     XGBOOST,
     names_a_regressor,
     refuse_unless_classifier,
     with_parameters,
 )
-from lvqfro.monitoring import leaks
-from lvqfro.planning import refuse_odd_columns
-from lvqfro.records.evidence import METRIC_NAMES, Evidence, not_covered
-from lvqfro.scoring.metrics import CustomMetric
-from lvqfro.scoring.models import Classifier, Predictor, Regressor, Training
-from lvqfro.scoring.sample import subsample
-from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
-from lvqfro.settings.evidence import Metric
-from lvqfro.table.mappers import thread_map
 from lvqfro.table.numeric import rare_values
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
@@ -294,7 +294,11 @@ def _own_metric(metric: Any, X: Any, labels: pa.Array, target: Target) -> tuple[
 
 def _with_positive_label(scorer: Any, rare: Any) -> Any:
     """scikit-learn takes the label 1 for positive, whichever class that is."""
-    function, options = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", {})
+    # A scorer has no public view of its function. If scikit-learn renames these attributes, the
+    # scorer is used as it is.
+    function, options = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", None)
+    if options is None:
+        return scorer
     if not function or "pos_label" in options or "pos_label" not in signature(function).parameters:
         return scorer
     scorer = copy.copy(scorer)

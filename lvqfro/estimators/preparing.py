@@ -2,13 +2,19 @@
 
 from typing import NamedTuple
 
-from lvqfro.columns.roles import Column
-from lvqfro.engine.plan import Plan
-from lvqfro.planning import Quotas, count_target, make_plan, normalize_columns, survey_source
+from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
 from lvqfro.records.evidence import Split
 from lvqfro.settings import Settings
-from lvqfro.splits.split_columns import choose_columns, with_split_roles
+from lvqfro.synthesis.plan import Plan
+from lvqfro.synthesis.planning import (
+    Quotas,
+    count_target,
+    make_plan,
+    normalize_columns,
+    survey_source,
+)
 from lvqfro.table.blocks import BlockTable
+from lvqfro.table.columns.roles import Column
 from lvqfro.table.mappers import thread_map
 
 

@@ -8,7 +8,6 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.probabilities import (
     NEEDS_REAL_ROWS,
@@ -20,7 +19,8 @@ from lvqfro.estimators.probabilities import (
     label_places,
     reweigh,
 )
-from lvqfro.models.adapter import last_step
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.models.adapter import last_step
 
 
 class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]

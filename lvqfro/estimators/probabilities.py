@@ -14,11 +14,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.metrics import roc_auc_score
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError, quoted
-from lvqfro.models.frames import class_codes
+from lvqfro.outputs.catalog import Catalog, Version
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.models.frames import class_codes
 from lvqfro.table.values import as_text
-from lvqfro.versions.catalog import Catalog, Version
 
 LARGEST_LOG_FACTOR = 30.0  # bounds the shift for a class that the model all but never predicts
 LEAST_PROBABILITY = 1e-9  # a forest gives exactly 0 and 1, whose log odds are infinite

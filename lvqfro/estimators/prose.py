@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import cross_val_predict
 
-from lvqfro.columns.roles import Column, Role
-from lvqfro.core.arrays import Flags
-from lvqfro.core.picking import pick_per_class
+from lvqfro.table.arrays import Flags
+from lvqfro.table.columns.roles import Column, Role
+from lvqfro.table.picking import pick_per_class
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_codes, is_text
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.engine.in_memory import GeneratedRows
-from lvqfro.engine.model import Model
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import Container
 from lvqfro.estimators.containers.labels import extend_values
 from lvqfro.estimators.samplers import GuidedLVQFRO
-from lvqfro.models.expected import ExpectedValues
 from lvqfro.settings import Settings
+from lvqfro.synthesis.in_memory import GeneratedRows
+from lvqfro.synthesis.model import Model
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.models.expected import ExpectedValues
 from lvqfro.table.numeric import rare_values
 
 LEAST_REFERENCE_ROWS = 20

@@ -18,14 +18,6 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 from sklearn_compat.utils.validation import validate_data
 
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.core.picking import pick_per_class
-from lvqfro.engine.in_memory import GeneratedRows
-from lvqfro.engine.lineage import CompactLineage
-from lvqfro.engine.model import AllRows, Model
-from lvqfro.engine.notes import run_notes
-from lvqfro.engine.novelty import count_copies, make_examples
-from lvqfro.engine.records import RULES_SCHEMA, rule_batches
 from lvqfro.errors import InputError, quoted
 from lvqfro.estimators.containers import wrap
 from lvqfro.estimators.containers.base import Container, as_blocks, select_rows, unused_name
@@ -34,12 +26,20 @@ from lvqfro.estimators.containers.labels import extend_labels, labels_to_arrow, 
 from lvqfro.estimators.containers.strategy import counts_by_strategy
 from lvqfro.estimators.preparing import prepare
 from lvqfro.estimators.prose import telling_texts
-from lvqfro.methods import find_method
-from lvqfro.models.lookup import unfitted_copy
-from lvqfro.planning import method_options, refuse_odd_columns
 from lvqfro.settings import Limits, Settings, parse
+from lvqfro.synthesis.in_memory import GeneratedRows
+from lvqfro.synthesis.lineage import CompactLineage
+from lvqfro.synthesis.methods import find_method
+from lvqfro.synthesis.model import AllRows, Model
+from lvqfro.synthesis.notes import run_notes
+from lvqfro.synthesis.novelty import count_copies, make_examples
+from lvqfro.synthesis.planning import method_options, refuse_odd_columns
+from lvqfro.synthesis.rules.records import RULES_SCHEMA, rule_batches
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import narrow
 from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.lookup import unfitted_copy
+from lvqfro.table.picking import pick_per_class
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers
 

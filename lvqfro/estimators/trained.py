@@ -11,12 +11,12 @@ import numpy as np
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError
-from lvqfro.models.expected import ExpectedValues
-from lvqfro.models.frames import FrameShape
-from lvqfro.models.trees import Blend
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.expected import ExpectedValues
+from lvqfro.table.models.frames import FrameShape
+from lvqfro.table.models.trees import Blend
 
 BLOCK_ROWS = 20_000  # that one thread predicts at once
 LEAST_PROBABILITY = 1e-6  # a forest gives exactly 0 and 1, whose logits are infinite

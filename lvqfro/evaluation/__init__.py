@@ -1,1 +1,1 @@
-"""Evidence that rebalancing helps a table, and the choice of method."""
+"""Which option is best? Honest folds, their scores, and the verdict."""

@@ -1,9 +1,9 @@
 """What to do: which rows to train on, with which weights and threshold, and what if you tune."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from lvqfro.engine.plan import Plan
-from lvqfro.evaluation.trials import class_weights
+from lvqfro.evaluation.scoring.thresholds import Threshold
+from lvqfro.evaluation.trials import Experiment, class_weights
 from lvqfro.evaluation.verdict import Judge, phrase
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
@@ -18,17 +18,25 @@ from lvqfro.records.evidence import (
     Flagged,
     Outcome,
 )
+from lvqfro.synthesis.plan import Plan
+from lvqfro.table.arrays import Floats
 from lvqfro.wording import percent
-
-if TYPE_CHECKING:
-    from lvqfro.evaluation.cross_validation import CrossValidation
 
 MOST_WEIGHTS_SHOWN = 4
 WIDE_RANGE = 10  # between the least and the greatest share of flagged rows that do about as well
 
 
-def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advice:
-    judge, experiment = validation.judge, validation.experiment
+class Thresholds(Protocol):
+    """What the advice needs to know about each trial's thresholds."""
+
+    thresholds: dict[str, Threshold]
+
+    def flagged_shares(self, trial: str, threshold: float, /) -> Floats: ...
+
+
+def advise(
+    judge: Judge, experiment: Experiment, validation: Thresholds, chosen: str, outcome: Outcome
+) -> Advice:
     names = experiment.plan.survey.target.names
     trial = advised_trial(judge, chosen, outcome)
     rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
@@ -55,7 +63,7 @@ def advise(validation: "CrossValidation", chosen: str, outcome: Outcome) -> Advi
         name: Flagged(share=share, low=least, high=most)
         for name, share, least, most in zip(names, *shares, strict=True)
     }
-    largest = names[validation.scorer.largest]
+    largest = names[judge.scorer.largest]
     del flagged[largest]
     return advice.model_copy(
         update={

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.core.picking import positions
 from lvqfro.evaluation.advice import advise
+from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.scoring.metrics import Draws, Scorer, Tested
+from lvqfro.evaluation.scoring.thresholds import Threshold, top, tune
 from lvqfro.evaluation.trials import (
     Experiment,
     Predictions,
@@ -24,10 +25,9 @@ from lvqfro.records.evidence import (
     Evidence,
     Trial,
 )
-from lvqfro.scoring.metrics import Draws, Scorer, Tested
-from lvqfro.scoring.thresholds import Threshold, top, tune
-from lvqfro.splits.folds import Fold
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.mappers import Mapper
+from lvqfro.table.picking import positions
 
 PERIODS = 6  # the stretches of time between which a gain's variation is measured
 PERIOD_RESAMPLES = 20  # few will do, as the periods' variances are averaged
@@ -71,7 +71,7 @@ class CrossValidation(Validation):
         return [UNTOUCHED, EARLY_STOPPED, *self.experiment.weighings(WEIGHTS)]
 
     def conclude(self, evidence: Evidence) -> Evidence:
-        advice = advise(self, evidence.chosen, evidence.outcome)
+        advice = advise(self.judge, self.experiment, self, evidence.chosen, evidence.outcome)
         verdict = f"{evidence.verdict} {self.judge.other_models()} {advice.text}"
         return evidence.model_copy(
             update={"verdict": verdict, "advice": advice, "trials": self.trials()}

@@ -7,12 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from lvqfro.core.arrays import Ints
-from lvqfro.core.threads import one_blas_thread
-from lvqfro.engine.plan import Plan
 from lvqfro.errors import InputError, quoted
 from lvqfro.evaluation.cross_validation import CrossValidation
+from lvqfro.evaluation.folds import Fold, Splitter
 from lvqfro.evaluation.regression import RegressionValidation
+from lvqfro.evaluation.scoring.errors import ErrorScorer
+from lvqfro.evaluation.scoring.metrics import CustomMetric, Goal, Scorer, Tested
+from lvqfro.evaluation.scoring.models import Classifier, Predictor, Regressor
+from lvqfro.evaluation.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.evaluation.trials import (
     Candidate,
     Candidates,
@@ -21,21 +23,19 @@ from lvqfro.evaluation.trials import (
     user_weights,
 )
 from lvqfro.evaluation.validation import Validation
-from lvqfro.models.frames import class_codes
-from lvqfro.models.lookup import find_model, find_regressor
-from lvqfro.planning import method_options
 from lvqfro.records.evidence import UNTOUCHED, Evidence
-from lvqfro.scoring.errors import ErrorScorer
-from lvqfro.scoring.metrics import CustomMetric, Goal, Scorer, Tested
-from lvqfro.scoring.models import Classifier, Predictor, Regressor
-from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Fold, Splitter
+from lvqfro.synthesis.plan import Plan
+from lvqfro.synthesis.planning import method_options
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable, narrow
 from lvqfro.table.mappers import Mapper, Watcher, thread_map, watched
+from lvqfro.table.models.frames import class_codes
+from lvqfro.table.models.lookup import find_model, find_regressor
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.survey import affordable_rows
 from lvqfro.table.target import Target
+from lvqfro.table.threads import one_blas_thread
 from lvqfro.table.values import as_numbers
 
 TRAINING_CELLS = 4_000_000  # what one model is trained on

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Floats
 from lvqfro.evaluation.advice import advised_trial, advised_weights
+from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.scoring.errors import ErrorScorer, fit_line
+from lvqfro.evaluation.scoring.metrics import Draws
 from lvqfro.evaluation.trials import Experiment, Predictions, Treatment
 from lvqfro.evaluation.validation import Holdout, Validation, tuning_parts
 from lvqfro.evaluation.verdict import Judge, phrase
@@ -20,9 +22,7 @@ from lvqfro.records.evidence import (
     Trial,
 )
 from lvqfro.records.rare import HIGH, LOW
-from lvqfro.scoring.errors import ErrorScorer, fit_line
-from lvqfro.scoring.metrics import Draws
-from lvqfro.splits.folds import Fold
+from lvqfro.table.arrays import Flags, Floats
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import as_numbers
 

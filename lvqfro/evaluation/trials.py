@@ -7,13 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.roles import Column
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.engine.in_memory import GeneratedRows
-from lvqfro.engine.model import AllRows, Options
-from lvqfro.engine.plan import Plan
-from lvqfro.methods import find_method, first_choice
-from lvqfro.models.adapter import weight_parameter
+from lvqfro.evaluation.folds import Fold, Splitter
+from lvqfro.evaluation.scoring.early_stopping import class_probabilities, fit_early_stopped
+from lvqfro.evaluation.scoring.models import Predictor, Training
+from lvqfro.evaluation.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
@@ -22,14 +19,17 @@ from lvqfro.records.evidence import (
     Majority,
     candidate_name,
 )
-from lvqfro.scoring.early_stopping import class_probabilities, fit_early_stopped
-from lvqfro.scoring.models import Predictor, Training
-from lvqfro.scoring.sample import share_rows, strongest_columns, subsample
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Fold, Splitter
+from lvqfro.synthesis.in_memory import GeneratedRows
+from lvqfro.synthesis.methods import find_method, first_choice
+from lvqfro.synthesis.model import AllRows, Options
+from lvqfro.synthesis.plan import Plan
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import BlockTable
+from lvqfro.table.columns.roles import Column
 from lvqfro.table.hashing import rows_among
 from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.adapter import weight_parameter
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from lvqfro.core.arrays import Ints
+from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.scoring.metrics import Draws, Tested, estimate
+from lvqfro.evaluation.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.evaluation.trials import (
     Candidate,
     Experiment,
@@ -20,10 +22,8 @@ from lvqfro.evaluation.trials import (
 )
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.records.evidence import TEACHER, THINNED, UNTOUCHED, Evidence, Trial
-from lvqfro.scoring.metrics import Draws, Tested, estimate
-from lvqfro.scoring.sample import MOST_COLUMNS, draw_sample
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Fold
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable, narrow
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey

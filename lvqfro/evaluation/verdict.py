@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats
+from lvqfro.evaluation.scoring.metrics import Draws, Scorer, estimate
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
@@ -21,7 +21,7 @@ from lvqfro.records.evidence import (
     Estimate,
     Outcome,
 )
-from lvqfro.scoring.metrics import Draws, Scorer, estimate
+from lvqfro.table.arrays import Floats
 
 # Levels of significance.
 SIGNAL_LEVEL = 0.005  # that a model does better than guessing

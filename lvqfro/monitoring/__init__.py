@@ -1,1 +1,1 @@
-"""Is tonight's source sound? Drift, breaks and leaks."""
+"""What carries over between runs: is the source sound, and which split is a row in?"""

@@ -7,9 +7,9 @@ what the table's own past has shown. So a check is a statistic, a bound and a me
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from lvqfro.columns.names import ColumnName
 from lvqfro.monitoring.drift import advances
 from lvqfro.records.statistics import ColumnStatistics, Levels
+from lvqfro.table.columns.names import ColumnName
 
 ENOUGH_ROWS = 20  # fewer prove nothing
 SHARE_RISE = 0.4  # of the rows, that turn null where hardly any were

@@ -5,10 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Ints
 from lvqfro.monitoring.sample import RowSample
-from lvqfro.splits.identity import NULL
-from lvqfro.splits.matching import ENOUGH_PAIRS, NEW, Match, count_differences, match_rows, resemble
+from lvqfro.monitoring.splits.matching import (
+    ENOUGH_PAIRS,
+    NEW,
+    Match,
+    count_differences,
+    match_rows,
+    resemble,
+)
+from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.hashing import NULL
 
 SNAPSHOT_SHARE = 0.9  # with so many of its rows new, a source is judged whole as the night's rows
 REWRITTEN_COLUMNS = 2  # a row with so many other cells, and a label drawn afresh, is a new one

@@ -7,9 +7,9 @@ from lvqfro.monitoring.measuring import shared_columns
 from lvqfro.monitoring.stored import Observed, read_observed
 from lvqfro.monitoring.table_breaks import lost_columns, table_breaks
 from lvqfro.monitoring.usual import is_unusual
+from lvqfro.outputs.catalog import Version
 from lvqfro.records.manifest import ColumnDrift, Comparison, changed_settings
 from lvqfro.records.statistics import SourceStatistics
-from lvqfro.versions.catalog import Version
 
 
 def compare(earlier: Version, later: Version) -> Comparison:

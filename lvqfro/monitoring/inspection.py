@@ -6,7 +6,6 @@ from statistics import median, mode
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Ints
 from lvqfro.monitoring.breaks import ENOUGH_ROWS, SELDOM, Finding, find_breaks, moves_on
 from lvqfro.monitoring.changes import Changes, match_samples
 from lvqfro.monitoring.comparison import find_drift
@@ -28,6 +27,7 @@ from lvqfro.monitoring.usual import (
 )
 from lvqfro.records.manifest import AddedRows
 from lvqfro.records.statistics import ColumnStatistics, Night, Scope, SourceStatistics
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.values import as_numbers, is_number
 
 MOVED_DISTANCE = 0.3  # the model of the labels cannot be trusted on a column that moved further

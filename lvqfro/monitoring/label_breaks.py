@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.core.arrays import Flags, Ints
 from lvqfro.monitoring.breaks import ENOUGH_ROWS, SHARE_RISE, Finding
 from lvqfro.monitoring.signal import Signal
 from lvqfro.monitoring.usual import ENOUGH_NIGHTS, Usual
 from lvqfro.records.statistics import Scope, SourceStatistics
+from lvqfro.table.arrays import Flags, Ints
 
 CLASS_FACTOR = 4  # a class is broken under a quarter of its earlier share
 SURPRISE = 6.0  # a log-likelihood ratio that chance gives about once in 3,000 times

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.roles import Column, Role
-from lvqfro.core.arrays import Flags, Ints
-from lvqfro.core.picking import scramble
 from lvqfro.errors import CheckFailed, find_column, quoted
+from lvqfro.evaluation.scoring.sample import subsample
+from lvqfro.evaluation.split_columns import choose_columns
 from lvqfro.monitoring.exemptions import is_ignored
 from lvqfro.monitoring.judging import HOW_TO_ACCEPT
 from lvqfro.records.evidence import UNTOUCHED, Evidence, Split
 from lvqfro.records.manifest import Manifest
-from lvqfro.scoring.sample import subsample
 from lvqfro.settings import Settings
-from lvqfro.splits.split_columns import choose_columns
+from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.numeric import rare_values
+from lvqfro.table.picking import scramble
+from lvqfro.table.roc import roc_auc
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_codes, as_numbers, is_ordered, is_scalar, take
@@ -209,9 +210,8 @@ def _auc(bins: Ints, labels: Ints, half: Flags, scored: Ints) -> float:
         for label in scored:
             share = np.mean(labels == label)
             rates = (train[:, label] + share) / (train.sum(axis=1) + 1)
-            rank = np.unique(rates, return_inverse=True)[1]
-            own = np.bincount(rank, test[:, label])
-            others = np.bincount(rank, test.sum(axis=1)) - own
-            if own.any() and others.any():
-                aucs.append(own @ (np.cumsum(others) - others / 2) / own.sum() / others.sum())
+            rare = test[:, label]
+            others = test.sum(axis=1) - rare
+            if rare.any() and others.any():
+                aucs.append(roc_auc(rates, rare, others))
     return 100 * float(np.mean(aucs or [0.5]))

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.columns.roles import Column, Role
-from lvqfro.core.arrays import Ints
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
+from lvqfro.table.arrays import Ints
 from lvqfro.table.clocks import as_times, holds_dates
+from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import (

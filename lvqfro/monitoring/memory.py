@@ -6,8 +6,8 @@ from contextlib import suppress
 from lvqfro.errors import LvqfroError
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.monitoring.stored import Observed, read_observed
+from lvqfro.outputs.catalog import Catalog, Version
 from lvqfro.storage import Location
-from lvqfro.versions.catalog import Catalog, Version
 
 MOST_BATCHES = 10  # the rows of later stopped nights are judged together
 VERSIONS_BACK = 7  # a week to notice a bad version

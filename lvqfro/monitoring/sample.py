@@ -12,17 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.monitoring.splits.identity import Identities, hash_cells
+from lvqfro.monitoring.splits.matching import occurrences
+from lvqfro.outputs.errors import unless_damaged
 from lvqfro.records.record import Record
-from lvqfro.splits.identity import NULL, Identities, hash_cells
-from lvqfro.splits.matching import occurrences
 from lvqfro.storage import Location
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.hashing import NULL
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import open_parquet
 from lvqfro.table.target import Target
 from lvqfro.table.values import Values, as_array, plain, take, take_rows
-from lvqfro.versions.errors import unless_damaged
 
 MOST_ROWS = 500_000
 MOST_CELLS = 8_000_000  # 64 MB

@@ -12,10 +12,11 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.core.threads import one_blas_thread
 from lvqfro.monitoring.measuring import bounded
 from lvqfro.monitoring.sample import RowSample
+from lvqfro.table.arrays import Flags, Floats, Ints
+from lvqfro.table.roc import roc_auc
+from lvqfro.table.threads import one_blas_thread
 from lvqfro.table.values import as_numbers, is_number, is_time
 
 ROWS_PER_CLASS = 4_000
@@ -112,6 +113,5 @@ def _as_rates(bins: Sequence[Ints], rates: Sequence[Floats]) -> Floats:
 
 
 def _auc(rare: Floats, common: Floats) -> float:
-    common = np.sort(common)
-    below = np.searchsorted(common, rare) + np.searchsorted(common, rare, "right")
-    return float(below.mean() / 2 / len(common))
+    is_rare = np.repeat([1, 0], [len(rare), len(common)])
+    return roc_auc(np.append(rare, common), is_rare, 1 - is_rare)

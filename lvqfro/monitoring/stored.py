@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.roles import Column, Role
 from lvqfro.errors import InputError
 from lvqfro.monitoring.measuring import described_columns, measure_source
 from lvqfro.monitoring.sample import RowSample, plan_sample, sample_rows
+from lvqfro.monitoring.splits.identity import choose_id_column, rank_columns, telling_columns
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.errors import unless_damaged
+from lvqfro.outputs.targets import stored_target
 from lvqfro.records.manifest import Manifest
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 from lvqfro.settings import Settings
-from lvqfro.splits.identity import choose_id_column, rank_columns, telling_columns
 from lvqfro.storage import Location
 from lvqfro.table.blocks import BlockTable
+from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.numeric import NumericTarget, rare_values
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
-from lvqfro.versions.catalog import Version
-from lvqfro.versions.errors import unless_damaged
-from lvqfro.versions.targets import stored_target
 
 STATISTICS_FILE = "drift/statistics.json"
 SAMPLE_FILE = "drift/rows.parquet"

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from lvqfro.monitoring.breaks import ENOUGH_ROWS, Finding
 from lvqfro.monitoring.measuring import shared_columns
+from lvqfro.monitoring.splits.identity import is_pandas_index
 from lvqfro.records.statistics import SourceStatistics
-from lvqfro.splits.identity import is_pandas_index
 
 
 def table_breaks(old: SourceStatistics, new: SourceStatistics, target: str) -> Iterator[Finding]:

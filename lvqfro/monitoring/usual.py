@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from lvqfro.core.arrays import Ints
 from lvqfro.monitoring.drift import column_distance
 from lvqfro.monitoring.measuring import measure_rows
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.records.statistics import ColumnNight, ColumnStatistics, Levels, Night, SourceStatistics
+from lvqfro.table.arrays import Ints
 from lvqfro.table.clocks import Clock, as_times
 
 REMEMBERED_NIGHTS = 35  # takes in what happens once a month

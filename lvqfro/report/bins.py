@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lvqfro.columns.grids import EXACT
-from lvqfro.core.arrays import Floats
 from lvqfro.records.profile import Histogram
+from lvqfro.table.arrays import Floats
+from lvqfro.table.columns.grids import EXACT
 
 BINS = 30  # at most, apart from the two for outliers
 LEAST_VALUES = 5  # a smaller class may be all outliers, so it does not widen the range

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lvqfro.core.partitions import Partition
 from lvqfro.records.profile import Histogram, Term
 from lvqfro.report.svg import GRID, MUTED, NEW, REAL, SOURCE, Canvas, text_width
 from lvqfro.report.units import Units
+from lvqfro.synthesis.rules.partitions import Partition
 
 WIDTH = 300
 TERM_COLOURS = ("#4a82cc", "#2a9fb8", "#3f9b6d", "#b09a22", "#e0802b", "#d2574f", "#a566b8")

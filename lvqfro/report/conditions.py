@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Flags, Ints
-from lvqfro.engine.records import EMPTY_TERM
 from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.units import Units
+from lvqfro.synthesis.rules.records import EMPTY_TERM
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.target import Target

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlogy
 
-from lvqfro.core.arrays import Flags, Floats, Ints
+from lvqfro.outputs.profile import in_rules
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.conditions import (
@@ -27,11 +27,11 @@ from lvqfro.report.conditions import (
     is_null,
 )
 from lvqfro.report.units import Units
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Ranges, Survey
 from lvqfro.table.values import Values, as_codes, as_numbers, as_text, take
-from lvqfro.versions.profile import in_rules
 
 MOST_CONDITIONS = 3
 LEAST_LIFT = 1.5  # the class's share of a rule's rows, over its share of all rows

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from lvqfro.errors import InputError
+from lvqfro.outputs.catalog import Catalog
 from lvqfro.records.manifest import VersionSummary, changed_settings
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.report import plots
 from lvqfro.report.scores import find_trial, metric_name
 from lvqfro.report.summary import setting_changes
 from lvqfro.report.templates import render
-from lvqfro.versions.catalog import Catalog
 
 OUR_MARK = b'<meta name="generator" content="lvqfro">'  # as in base.jinja
 ONE_FOLDER_UP = (

@@ -3,6 +3,9 @@
 import re
 from typing import Any
 
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.profile import read_profile
+from lvqfro.records.manifest import Manifest
 from lvqfro.report import plots, scores, summary, target_plots
 from lvqfro.report.cards import class_cards
 from lvqfro.report.code import code_lines, parent_lines
@@ -12,8 +15,6 @@ from lvqfro.report.templates import render
 from lvqfro.report.units import column_units
 from lvqfro.settings import Settings
 from lvqfro.table.parquet import parquet_table
-from lvqfro.versions import Manifest, Version
-from lvqfro.versions.profile import read_profile
 from lvqfro.wording import short_names
 
 FIRST_RULES = 4  # the others are folded away

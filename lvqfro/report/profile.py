@@ -6,15 +6,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.columns.axes import DrawnColumn
-from lvqfro.columns.roles import Column, Role
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.engine.model import Model
-from lvqfro.engine.plan import Plan
-from lvqfro.engine.records import term_bounds, term_names
-from lvqfro.engine.rules import ClassRules
 from lvqfro.records.profile import ColumnProfile, Distribution, Histogram, Term
 from lvqfro.report.bins import choose_bins
+from lvqfro.synthesis.model import Model
+from lvqfro.synthesis.plan import Plan
+from lvqfro.synthesis.rules.learning import ClassRules
+from lvqfro.synthesis.rules.records import term_bounds, term_names
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.columns.axes import DrawnColumn
+from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import Values, as_codes, as_numbers, as_text
 

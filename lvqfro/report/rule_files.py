@@ -6,19 +6,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Ints
-from lvqfro.engine.records import EMPTY_TERM
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.profile import in_rules, read_profile
+from lvqfro.outputs.targets import stored_target
 from lvqfro.records.rules import Condition, ReadableRule
 from lvqfro.report.conditions import UncountedRule, count_rules, in_range, is_category, is_null
 from lvqfro.report.covering import RuleSearch
 from lvqfro.report.units import column_units
+from lvqfro.synthesis.rules.records import EMPTY_TERM
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable, narrow
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.survey import sample_sizes, survey_table
-from lvqfro.versions import Version
-from lvqfro.versions.profile import in_rules, read_profile
-from lvqfro.versions.targets import stored_target
 from lvqfro.wording import in_turns
 
 

@@ -3,10 +3,10 @@
 from pydantic import TypeAdapter
 
 from lvqfro.errors import InputError
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.errors import reading
 from lvqfro.records.rules import ReadableRule
 from lvqfro.storage import Location
-from lvqfro.versions import Version
-from lvqfro.versions.errors import reading
 from lvqfro.wording import in_turns, some
 
 RULES_FILE = "main-rules.json"

@@ -66,7 +66,7 @@ class Settings(
         """Refuse an unknown model, teacher or parameter. Any but the defaults loads its library."""
         self.own_teacher()
         if self.evaluate and (self.model_parameters or self.model != DEFAULT_MODEL):
-            from lvqfro.models.lookup import find_model, find_regressor, names_a_regressor
+            from lvqfro.table.models.lookup import find_model, find_regressor, names_a_regressor
 
             find = find_regressor if self.rare or names_a_regressor(self.model) else find_model
             find(self.model, self.model_parameters)

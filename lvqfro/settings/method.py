@@ -6,16 +6,23 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from lvqfro.methods import METHODS
 from lvqfro.records.rare import SIDES, RareValues
 from lvqfro.settings.base import Section
+
+# What each method does. `lvqfro.synthesis.methods` has their functions.
+METHODS = {
+    "guided": "draws near every row that looks rare",
+    "joint": "draws near the rare rows",
+    "lvqfro": "is the published method",
+    "fro": "is its forerunner",
+}
 
 
 class MethodSettings(Section):
     method: str = Field(
         "auto",
         description="How new rows are made. auto cross-validates a few candidates on your table; "
-        + "; ".join(f"{name} {method.summary}" for name, method in METHODS.items())
+        + "; ".join(f"{name} {summary}" for name, summary in METHODS.items())
         + ".",
         json_schema_extra=lambda schema: schema.update(enum=["auto", *METHODS]),
     )

@@ -36,7 +36,7 @@ class TeacherSettings(Section):
             return validate(values)
         if teacher is None or _is_default(teacher):
             return validate({**values, "teacher": DEFAULT_TEACHER})
-        from lvqfro.models.lookup import refuse_unless_classifier, with_parameters
+        from lvqfro.table.models.lookup import refuse_unless_classifier, with_parameters
 
         refuse_unless_classifier(teacher, "teacher")
         teacher = with_parameters(teacher, values.get("teacher_parameters", ()))
@@ -53,16 +53,14 @@ class TeacherSettings(Section):
             return None
         if self._own_teacher is not None:
             return self._own_teacher
-        from lvqfro.models.lookup import find_model
+        from lvqfro.table.models.lookup import find_model
 
         return find_model(self.teacher, self.teacher_parameters)
 
 
 def _is_default(teacher: Any) -> bool:
-    """By the class itself, since a user's own may have the same name."""
-    from lvqfro.methods.teacher_classifier import TeacherClassifier
-
-    return type(teacher) is TeacherClassifier
+    """By a mark on the class itself, since a user's own may have its name, or derive from it."""
+    return bool(vars(type(teacher)).get("_is_default_teacher"))
 
 
 def _digest(estimator: Any) -> str:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.roles import Role, parse_roles
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Limits, Settings
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import batch_rows
+from lvqfro.table.columns.roles import Role, parse_roles
 
 
 class Holds(Enum):

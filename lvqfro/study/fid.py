@@ -6,7 +6,7 @@ import numpy as np
 from imblearn.over_sampling.base import BaseOverSampler
 from scipy import sparse
 
-from lvqfro.core.arrays import Floats
+from lvqfro.table.arrays import Floats
 
 
 class FID(BaseOverSampler):  # type: ignore[misc]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lvqfro.core.arrays import Ints
+from lvqfro.table.arrays import Ints
 
 # Each metric's column name and title.
 METRICS = {

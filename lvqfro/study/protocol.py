@@ -14,13 +14,13 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.estimators.samplers import FRO, LVQFRO, JointLVQFRO
 from lvqfro.study.fid import FID
 from lvqfro.study.metrics import measure
 from lvqfro.study.settings import ProtocolSettings, StudySettings
 from lvqfro.study.sfm import SupportFunctionMachine
 from lvqfro.study.tables import StudyTable
+from lvqfro.table.arrays import Floats, Ints
 
 
 class System(NamedTuple):

@@ -11,7 +11,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 from sklearn_compat.utils.validation import validate_data
 
-from lvqfro.core.arrays import Flags, Floats
+from lvqfro.table.arrays import Flags, Floats
 
 
 class SupportFunctionMachine(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

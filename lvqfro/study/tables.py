@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.columns.features import Features
-from lvqfro.columns.inference import infer_role
-from lvqfro.columns.roles import Column
-from lvqfro.core.arrays import Flags, Floats, Ints
 from lvqfro.errors import InputError, find_column, quoted
 from lvqfro.settings import ReadSettings, Settings
 from lvqfro.sources import open_source, without_password
 from lvqfro.storage import Secrets, locate
 from lvqfro.study import keel
 from lvqfro.study.settings import StudySettings
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import Classes, count_classes
+from lvqfro.table.columns.features import Features
+from lvqfro.table.columns.inference import infer_role
+from lvqfro.table.columns.roles import Column
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import as_array
 

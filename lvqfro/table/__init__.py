@@ -1,1 +1,1 @@
-"""Arrow columns to matrices and back."""
+"""Tables as blocks of Arrow rows, their columns and values, and their form for a model."""

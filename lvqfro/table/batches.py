@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Ints
+from lvqfro.table.arrays import Ints
 
 BATCH_BYTES = 1 << 24  # of strings, binaries and lists; the number of rows bounds the rest
 

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError, quoted
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.target import Target

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Floats
 from lvqfro.table import dates
+from lvqfro.table.arrays import Floats
 from lvqfro.table.text import shape_of, trim_cells
 from lvqfro.table.values import (
     SECONDS_PER_DAY,

@@ -7,10 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Flags, Ints
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.values import Values, as_codes, as_integers, as_numbers, plain
 
 NULL_HASH = np.uint64(0x9E3779B97F4A7C15)  # stands for a null of any type
+NULL = pd.util.hash_array(np.array([NULL_HASH]))[0]  # what `hash_rows` gives for one null cell
 
 
 def hash_rows(table: pa.Table, names: Sequence[str]) -> Ints:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Ints
 from lvqfro.records.rare import HIGH, LOW, ORDINARY, RareValues
+from lvqfro.table.arrays import Ints
 from lvqfro.table.target import Target
 from lvqfro.table.values import Values, as_numbers
 

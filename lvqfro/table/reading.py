@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Floats, Ints
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.values import Values, as_numbers, take
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Flags, Floats, Ints
-from lvqfro.core.picking import pick_ranks
 from lvqfro.errors import InputError
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.batches import cell_bytes, row_bytes
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.mappers import Mapper, thread_map
+from lvqfro.table.picking import pick_ranks
 from lvqfro.table.target import Target
 from lvqfro.table.values import extremes, is_ordered, join_rows, take_rows
 
@@ -69,6 +69,8 @@ class Survey:
 
     def take(self, chosen: Ints) -> "Survey":
         """The same table, with only some of the sampled rows."""
+        if np.array_equal(chosen, np.arange(len(self.rows))):
+            return self
         sample, labels = take_rows(self.sample, chosen), self.labels[chosen]
         return Survey(
             self.target, sample, self.rows[chosen], labels, self.weights[chosen], self.ranges

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Flags, Ints
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import Values, as_text

@@ -11,11 +11,11 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Flags, Ints
-from lvqfro.core.picking import scramble
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.mappers import Mapper
+from lvqfro.table.picking import scramble
 from lvqfro.table.target import Target
 from lvqfro.table.values import take_rows
 

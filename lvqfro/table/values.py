@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError
+from lvqfro.table.arrays import Floats, Ints
 
 Values: TypeAlias = pa.Array | pa.ChunkedArray
 

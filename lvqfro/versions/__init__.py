@@ -1,20 +1,20 @@
-"""Published versions: their manifests, the commit, reading and retention.
+"""What users do with an output: open, verify, compare, roll back and prune its versions.
 
-Importing this loads no pandas, pyarrow or NumPy, so that `lvqfro path` is quick.
+`lvqfro.outputs` stores them. Importing this loads no pandas, pyarrow or NumPy.
 """
 
 from typing import TYPE_CHECKING
 
 from lvqfro.lazy import export_lazily
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.frames import read
+from lvqfro.outputs.integrity import describe_files, verify
+from lvqfro.outputs.store import Run, Store
 from lvqfro.records.manifest import Manifest
-from lvqfro.versions.catalog import Version
-from lvqfro.versions.frames import read
-from lvqfro.versions.integrity import describe_files, verify
-from lvqfro.versions.store import Run, Store
+from lvqfro.versions.upkeep import prune, rollback
 
 if TYPE_CHECKING:
     from lvqfro.monitoring.comparison import compare
-    from lvqfro.upkeep import prune, rollback
 
 __all__ = [
     "Manifest",
@@ -29,5 +29,4 @@ __all__ = [
     "verify",
 ]
 
-# Users find these here too. They build on this package, and none of its modules uses them.
-export_lazily(__name__, compare="monitoring.comparison", prune="upkeep", rollback="upkeep")
+export_lazily(__name__, compare="monitoring.comparison")  # which loads SciPy

@@ -7,14 +7,20 @@ from hypothesis import strategies as st
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from lvqfro.core import neighbours
-from lvqfro.core.allocation import allocate_by_weight, apportion, share_among_rows
-from lvqfro.core.arrays import sorting_order
-from lvqfro.core.draws import draw_independently
-from lvqfro.core.partitions import Partition, Terms, assign_terms, even_partition, learn_partition
-from lvqfro.core.picking import pick_ranks
-from lvqfro.core.rules import EncodedRows, Reference, form_rules, weigh_rules
-from lvqfro.core.scaling import Scale
+from lvqfro.synthesis import neighbours
+from lvqfro.synthesis.allocation import allocate_by_weight, apportion, share_among_rows
+from lvqfro.synthesis.rules.draws import draw_independently
+from lvqfro.synthesis.rules.partitions import (
+    Partition,
+    Terms,
+    assign_terms,
+    even_partition,
+    learn_partition,
+)
+from lvqfro.synthesis.rules.weights import EncodedRows, Reference, form_rules, weigh_rules
+from lvqfro.table.arrays import sorting_order
+from lvqfro.table.columns.scaling import Scale
+from lvqfro.table.picking import pick_ranks
 
 PARTITION = Partition(np.array([0.1, 0.4, 0.9]), np.array([0.05, 0.1, 0.2]))
 TERMS = Terms.of([PARTITION])

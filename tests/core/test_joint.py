@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from lvqfro import LVQFRO, JointLVQFRO
-from lvqfro.core.push import PUSH, RIDGE, push_away
+from lvqfro.synthesis.rules.push import PUSH, RIDGE, push_away
 
 
 def table(rows, rare, gap=0.0):
@@ -57,7 +57,7 @@ def test_new_rows_lean_away_but_stay_among_the_real_ones():
 def test_sampled_weights_follow_the_exact_ones(sampler, monkeypatch):
     X, y = table(6000, 600, gap=1.5)
     exact = sampler(random_state=0).fit(X, y).rules_.weight
-    monkeypatch.setattr("lvqfro.engine.rules.EXACT_MATCHES", 0)
-    monkeypatch.setattr("lvqfro.engine.rules.SAMPLED_MATCHES", 2_000_000)
+    monkeypatch.setattr("lvqfro.synthesis.rules.learning.EXACT_MATCHES", 0)
+    monkeypatch.setattr("lvqfro.synthesis.rules.learning.SAMPLED_MATCHES", 2_000_000)
     sampled = sampler(random_state=0).fit(X, y).rules_.weight
     assert 0.85 < exact.corr(sampled) < 1

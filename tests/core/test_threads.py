@@ -1,6 +1,6 @@
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from lvqfro.core.threads import one_blas_thread
+from lvqfro.table.threads import one_blas_thread
 
 
 def blas_threads():

@@ -54,7 +54,7 @@ def prepare(table, block_rows=None, **options):
 
 def quicken(monkeypatch, folds=None):
     """For tests that are not about the early-stopped model, nor about the number of folds."""
-    monkeypatch.setattr("lvqfro.scoring.early_stopping.MOST_ROUNDS", 3)
+    monkeypatch.setattr("lvqfro.evaluation.scoring.early_stopping.MOST_ROUNDS", 3)
     if folds:
         monkeypatch.setattr("lvqfro.evaluation.evidence.FOLDS", folds)
 

@@ -17,7 +17,7 @@ from xgboost import XGBClassifier
 
 import lvqfro
 from lvqfro import InputError, evaluate
-from lvqfro.models.adapter import Adapted
+from lvqfro.table.models.adapter import Adapted
 from tests.evaluation.tables import customers, event, quicken, trial
 
 TABLE = event(500, 0.15, 1.5).to_pandas()
@@ -33,9 +33,9 @@ def untouched(evidence, metric="auc"):
 def quick():
     with pytest.MonkeyPatch.context() as monkeypatch:
         quicken(monkeypatch, folds=2)
-        monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_GRID_POINTS", 3)
-        monkeypatch.setattr("lvqfro.scoring.thresholds.CUSTOM_RESAMPLES", 2)
-        monkeypatch.setattr("lvqfro.scoring.metrics.CUSTOM_RESAMPLES", 4)
+        monkeypatch.setattr("lvqfro.evaluation.scoring.thresholds.CUSTOM_GRID_POINTS", 3)
+        monkeypatch.setattr("lvqfro.evaluation.scoring.thresholds.CUSTOM_RESAMPLES", 2)
+        monkeypatch.setattr("lvqfro.evaluation.scoring.metrics.CUSTOM_RESAMPLES", 4)
         yield
 
 

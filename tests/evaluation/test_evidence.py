@@ -11,16 +11,16 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import lvqfro
-from lvqfro.columns.roles import Column, Role
 from lvqfro.errors import InputError
 from lvqfro.evaluation import evidence as evidence_module
 from lvqfro.evaluation import trials
+from lvqfro.evaluation.folds import Splitter
+from lvqfro.evaluation.scoring.models import Classifier, Training
 from lvqfro.evaluation.trials import chosen_candidate
-from lvqfro.models.lookup import find_model
 from lvqfro.records.evidence import Evidence
-from lvqfro.scoring.models import Classifier, Training
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Splitter
+from lvqfro.table.columns.roles import Column, Role
+from lvqfro.table.models.lookup import find_model
 from tests.evaluation.tables import event, prepare, quicken, trial, weigh
 from tests.tables import publish
 
@@ -194,7 +194,7 @@ def test_a_clear_loss_is_worse():
 
 def test_the_previous_choice_stays_while_no_other_is_clearly_better(monkeypatch):
     quicken(monkeypatch, folds=5)
-    monkeypatch.setattr("lvqfro.methods.TEACHER_TABLE_ROWS", 1000)
+    monkeypatch.setattr("lvqfro.synthesis.methods.TEACHER_TABLE_ROWS", 1000)
     table = event(300, 0.2, 3)
     first = weigh(table, model="LogisticRegression")
     assert first.chosen == "joint"

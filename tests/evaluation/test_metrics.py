@@ -12,10 +12,10 @@ from sklearn.metrics import (
     roc_curve,
 )
 
+from lvqfro.evaluation.scoring.metrics import FOLD_DEPENDENCE, Goal, Scorer, estimate
+from lvqfro.evaluation.scoring.metrics import Tested as Rows
+from lvqfro.evaluation.scoring.thresholds import top, tune
 from lvqfro.evaluation.verdict import Judge
-from lvqfro.scoring.metrics import FOLD_DEPENDENCE, Goal, Scorer, estimate
-from lvqfro.scoring.metrics import Tested as Rows
-from lvqfro.scoring.thresholds import top, tune
 
 RARE = np.array([1])
 

@@ -120,7 +120,7 @@ def test_a_value_that_leads_back_to_a_parent_is_caught_whatever_its_role(
     def nothing_tells(self, name, codes):
         return np.zeros((2, len(codes)), bool)
 
-    monkeypatch.setattr("lvqfro.methods.candidates.Recombiner._telling", nothing_tells)
+    monkeypatch.setattr("lvqfro.synthesis.guided.candidates.Recombiner._telling", nothing_tells)
     with pytest.raises(CheckFailed, match="Column 'row_id' leads back to the parent"):
         run(source, tmp_path / "out", method="guided", roles=["row_id=category"])
 

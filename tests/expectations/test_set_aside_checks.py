@@ -7,8 +7,8 @@ import pytest
 
 from lvqfro import CheckFailed
 from lvqfro.expectations.inspection import Check
+from lvqfro.monitoring.splits import set_aside
 from lvqfro.settings import Settings
-from lvqfro.splits import set_aside
 from lvqfro.tasks import chain
 from lvqfro.tasks.state import Request
 from tests.tables import base, publish, save

@@ -14,10 +14,10 @@ from lvqfro.errors import CheckFailed, InputError, TransientError
 from lvqfro.flows import announce, rebalance
 from lvqfro.flows.artifacts import SECTIONS
 from lvqfro.flows.names import artifact_key, source_name
+from lvqfro.outputs.announcements import unannounced
 from lvqfro.tasks import as_prefect, chain
 from lvqfro.tasks.state import RebalanceResult
 from lvqfro.versions import Store
-from lvqfro.versions.announcements import unannounced
 from tests.flows.helpers import (
     QUICK,
     STAGES,

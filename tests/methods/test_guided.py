@@ -13,7 +13,8 @@ from sklearn.metrics import average_precision_score
 import lvqfro
 from lvqfro.estimators import samplers
 from lvqfro.estimators.samplers import GuidedLVQFRO, JointLVQFRO
-from lvqfro.methods import guided, pool
+from lvqfro.synthesis.guided import method as guided
+from lvqfro.synthesis.guided import pool
 from tests.tables import donors, new_rows, run, save
 
 FULL_TEACHER = True
@@ -130,7 +131,7 @@ def test_several_classes_get_their_own_labels_and_identities():
 
 def test_each_of_many_classes_recombines_only_its_own_teachers_rows(monkeypatch, tmp_path):
     monkeypatch.setattr(pool, "POOL_ROWS", 2_500)
-    monkeypatch.setattr("lvqfro.methods.teacher.FULL_EFFORT_CELLS", 1)
+    monkeypatch.setattr("lvqfro.synthesis.guided.teacher.FULL_EFFORT_CELLS", 1)
     X, y, _ = customers()
     X = X[["risk", "plan", "visits", "row_id"]]
     y = np.where(y, 1 + X.visits // 10, 0)
@@ -245,7 +246,7 @@ def test_long_texts_bound_the_rows_that_are_held(monkeypatch, budget, method):
     X = customers(6000)[0]
     y = np.where(X.row_id % 2, 0, 1 + X.row_id // 2 % 6)
     monkeypatch.setattr("lvqfro.table.survey.SAMPLE_BYTES", budget)
-    monkeypatch.setattr("lvqfro.methods.teacher.FULL_EFFORT_CELLS", 1)
+    monkeypatch.setattr("lvqfro.synthesis.guided.teacher.FULL_EFFORT_CELLS", 1)
     sampler = GuidedLVQFRO(sampling_strategy=0.2, random_state=0)
     model = sampler.fit(X[["risk", "noise"]].assign(note=X.note.str.pad(250)), y)._model
     assert (model.stand_in or "guided") == method

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from lvqfro.methods.linear import PENALTY, additive_terms, fit_logits
+from lvqfro.synthesis.guided.linear import PENALTY, additive_terms, fit_logits
 
 
 @pytest.mark.parametrize(("rows", "flags"), [(1_500, 30), (120, 300), (400, 0)])

@@ -6,14 +6,15 @@ import numpy as np
 import pytest
 
 import lvqfro
-from lvqfro.core.allocation import apportion
-from lvqfro.engine.denormalize import Denormalized
-from lvqfro.engine.model import ClassModel, Model, allocation_rng
-from lvqfro.engine.rules import RuleLearner
 from lvqfro.estimators.samplers import RuleSampler
 from lvqfro.flows import rebalance
-from lvqfro.methods import METHODS, Registered
 from lvqfro.settings import Settings
+from lvqfro.settings.method import METHODS as SUMMARIES
+from lvqfro.synthesis.allocation import apportion
+from lvqfro.synthesis.denormalize import Denormalized
+from lvqfro.synthesis.methods import METHODS, Registered
+from lvqfro.synthesis.model import ClassModel, Model, allocation_rng
+from lvqfro.synthesis.rules.learning import RuleLearner
 from tests.tables import base, new_rows, save
 
 
@@ -40,7 +41,8 @@ class Nudger(RuleSampler):
 
 @pytest.fixture(autouse=True)
 def registered(monkeypatch):
-    monkeypatch.setitem(METHODS, "nudge", Registered(f"{__name__}:fit", "nudges"))
+    monkeypatch.setitem(METHODS, "nudge", Registered(f"{__name__}:fit"))
+    monkeypatch.setitem(SUMMARIES, "nudge", "nudges")
 
 
 def test_it_runs_in_a_sampler():

@@ -84,8 +84,8 @@ def test_moving_away_from_real_rows_does_not_favour_rare_categories(rng):
 
 
 def test_where_few_rows_are_chosen_each_draws_its_numbers_afresh(rng, monkeypatch, tmp_path):
-    monkeypatch.setattr("lvqfro.methods.guided.CHOSEN_ROWS", 200)
-    monkeypatch.setattr("lvqfro.methods.guided.LEAST_CHOSEN_ROWS", 200)
+    monkeypatch.setattr("lvqfro.synthesis.guided.method.CHOSEN_ROWS", 200)
+    monkeypatch.setattr("lvqfro.synthesis.guided.method.LEAST_CHOSEN_ROWS", 200)
     X, y = patients(rng, ROWS)
     manifest = publish(X.assign(y=y), tmp_path).manifest
     new = lvqfro.read(tmp_path / "out")[ROWS:]

@@ -23,8 +23,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import lvqfro
 from lvqfro import CheckFailed, GuidedLVQFRO, InputError, TeacherClassifier
-from lvqfro.methods import teacher as ensemble
 from lvqfro.settings import Settings, parse
+from lvqfro.synthesis.guided import teacher as ensemble
 from lvqfro.table.mappers import thread_map
 from lvqfro.tasks.chain import run_chain
 from lvqfro.tasks.identity import run_key

@@ -6,8 +6,8 @@ import pyarrow as pa
 
 from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.stored import Observed, observe
-from lvqfro.planning import take_survey
 from lvqfro.settings import Settings
+from lvqfro.synthesis.planning import take_survey
 from lvqfro.table.blocks import BlockTable, MemoryBlock
 from lvqfro.table.classes import count_classes
 

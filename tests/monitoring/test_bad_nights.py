@@ -12,10 +12,11 @@ import pytest
 import lvqfro
 from lvqfro.cli import main
 from lvqfro.errors import CheckFailed, InputError
+from lvqfro.monitoring.splits import splitting
+from lvqfro.outputs import stopped
 from lvqfro.report.summary import summary_lines
-from lvqfro.splits import splitting
 from lvqfro.tasks import compare as compare_stage
-from lvqfro.versions import Store, compare, prune, rollback, stopped
+from lvqfro.versions import Store, compare, prune, rollback
 from tests.monitoring.nights import orders
 from tests.tables import corrupt_page, publish, run
 

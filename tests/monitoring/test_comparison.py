@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
-from lvqfro.columns.roles import Column, Role
 from lvqfro.monitoring.breaks import find_breaks, moves_on
 from lvqfro.monitoring.comparison import find_drift
 from lvqfro.monitoring.drift import class_drift, column_drifts
@@ -19,6 +18,7 @@ from lvqfro.monitoring.usual import levels_of
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
+from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.survey import Survey
 
 

@@ -11,14 +11,14 @@ from sklearn.linear_model import Ridge
 import lvqfro
 from lvqfro import CheckFailed, InputError
 from lvqfro.cli import main
-from lvqfro.methods.values import PredictedValues
-from lvqfro.models import named_regressor
-from lvqfro.planning import count_target
+from lvqfro.evaluation.scoring import metrics
+from lvqfro.evaluation.scoring.errors import ErrorScorer
 from lvqfro.report.code import code_lines
 from lvqfro.report.new_rows import new_row_lines
-from lvqfro.scoring import metrics
-from lvqfro.scoring.errors import ErrorScorer
 from lvqfro.settings import Settings
+from lvqfro.synthesis.planning import count_target
+from lvqfro.synthesis.values import PredictedValues
+from lvqfro.table.models import named_regressor
 from lvqfro.table.values import as_numbers
 from tests.evaluation.tables import in_blocks, quicken, trial
 from tests.numeric.tables import apart, claims
@@ -135,7 +135,8 @@ def test_evaluate_takes_a_regressor_and_says_where_weights_are_better(monkeypatc
     X, y = apart(claims(2500))
     # With the wrong values, new rows must lose.
     monkeypatch.setattr(
-        "lvqfro.methods.value_model.ValueModel.__call__", lambda _, d: np.full(len(d.parents), 1e9)
+        "lvqfro.synthesis.value_model.ValueModel.__call__",
+        lambda _, d: np.full(len(d.parents), 1e9),
     )
     found = lvqfro.evaluate(X, y, model=Ridge(), method="joint", n_jobs=1)
     assert "lower with the untouched table and with sample weights" in found.verdict

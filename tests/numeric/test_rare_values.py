@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvqfro import InputError
-from lvqfro.columns.targets import read_target
 from lvqfro.records.rare import Bound, RareValues
 from lvqfro.settings import Settings, parse
+from lvqfro.table.columns.targets import read_target
 from lvqfro.table.numeric import rare_values
 from tests.evaluation.tables import in_blocks
 

@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression
 
 import lvqfro
 from lvqfro import InputError, RegressionLVQFRO
-from lvqfro.methods.value_model import _fit_blend
+from lvqfro.synthesis.value_model import _fit_blend
 from tests.numeric.tables import apart, claims
 
 pytestmark = pytest.mark.usefixtures("quick_teacher")

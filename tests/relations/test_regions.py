@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lvqfro import GuidedLVQFRO
-from lvqfro.relations.regions import Regions
+from lvqfro.synthesis.constraints.regions import Regions
 
 ROWS = 1_500
 

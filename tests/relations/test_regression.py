@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lvqfro.relations.regression import fit_linear, polynomial_looseness
+from lvqfro.synthesis.constraints.regression import fit_linear, polynomial_looseness
 
 
 @pytest.mark.parametrize("constant", [0.1, 1 / 3, 1993.7, 0])

@@ -1,5 +1,7 @@
 """Outputs that releases wrote, each with two versions. Their files are never edited."""
 
+import gzip
+import pickle
 import shutil
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -144,3 +146,24 @@ def test_it_takes_a_new_version_whose_rows_keep_their_sides(released, output):
     assert after[before.index].equals(before)
     assert len(after) == len(pd.read_csv(released.source))
     assert main(["verify", str(output), "--all"]) == 0
+
+
+def test_models_that_release_0_4_saved_still_predict():
+    stored = STORED.with_name("saved-0.4") / "models.pickle.gz"
+    saved = pickle.loads(gzip.decompress(stored.read_bytes()))
+    rows = pd.read_csv(MEMBERS.source)[saved["columns"]][:20]
+    assert len(saved["models"]) == 7
+    for name, model in saved["models"].items():
+        assert model.predict_proba(rows)[:, 1] == pytest.approx(saved["scores"][name]), name
+    repairs = pd.read_csv(REPAIRS.source)
+    _, costs = saved["regression sampler"].fit_resample(repairs.drop(columns="cost"), repairs.cost)
+    assert len(costs) > len(repairs)
+
+
+def test_the_imports_in_released_reports_and_docs_work():
+    from lvqfro.models import named_model, named_regressor
+    from lvqfro.samplers import JointLVQFRO
+    from lvqfro.versions.profile import read_profile
+
+    assert all(map(callable, (named_model, named_regressor, read_profile)))
+    assert JointLVQFRO is lvqfro.JointLVQFRO

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 
 import lvqfro
 from lvqfro.cli import main
-from lvqfro.models import named_model
+from lvqfro.table.models import named_model
 from lvqfro.versions import Store, prune, rollback
 from tests.evaluation.tables import event, quicken
 from tests.report.tables import publish

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from lvqfro.errors import CheckFailed, InputError
+from lvqfro.outputs.profile import read_profile
 from lvqfro.report.history import write_history
 from lvqfro.versions import Store
-from lvqfro.versions.profile import read_profile
 from tests.report.tables import HOSTILE_COLUMN, off_screen, publish
 
 RELEASED = Path(__file__).parents[1] / "released" / "format-1" / "output"

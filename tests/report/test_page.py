@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from scipy.stats import ks_2samp
 
 import lvqfro
+from lvqfro.outputs.profile import read_profile
 from lvqfro.records.manifest import ClassCount
 from lvqfro.records.profile import ColumnProfile, Histogram
 from lvqfro.report import plots
@@ -20,7 +21,6 @@ from lvqfro.report.cards import class_cards
 from lvqfro.report.page import render_report
 from lvqfro.report.units import column_units
 from lvqfro.versions import verify
-from lvqfro.versions.profile import read_profile
 from lvqfro.wording import percent, printable
 from tests.evaluation.tables import event
 from tests.report.tables import (

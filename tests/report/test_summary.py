@@ -99,7 +99,7 @@ def test_what_an_unchanged_night_shows_loads_no_array_library(tmp_path):
     code = """if True:
         import sys
         from lvqfro.report import rules, summary
-        from lvqfro.upkeep import Store, refresh_history
+        from lvqfro.versions.upkeep import Store, refresh_history
         store = Store(sys.argv[1])
         refresh_history(store)
         assert summary.summary_lines(store.get().manifest) and rules.main_rules(store.get())

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lvqfro.planning import take_survey
+from lvqfro.monitoring.splits.splitting import split_source
 from lvqfro.settings import Settings
-from lvqfro.splits.splitting import split_source
+from lvqfro.synthesis.planning import take_survey
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.classes import count_classes
 from lvqfro.versions import Store, describe_files

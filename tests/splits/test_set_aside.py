@@ -9,12 +9,12 @@ from sklearn.metrics import roc_auc_score
 
 import lvqfro
 from lvqfro.errors import InputError
-from lvqfro.planning import take_survey
+from lvqfro.evaluation.split_columns import choose_columns, with_split_roles
+from lvqfro.monitoring.splits.set_aside import assign_sides
+from lvqfro.monitoring.splits.writing import write_sides
 from lvqfro.settings import Settings
-from lvqfro.splits.set_aside import assign_sides
-from lvqfro.splits.split_columns import choose_columns, with_split_roles
-from lvqfro.splits.writing import write_sides
 from lvqfro.storage import locate
+from lvqfro.synthesis.planning import take_survey
 from lvqfro.table import survey
 from lvqfro.table.classes import count_classes
 from lvqfro.table.parquet import parquet_table

@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 
 import lvqfro
 from lvqfro.errors import CheckFailed
+from lvqfro.evaluation.split_columns import ColumnFinder
+from lvqfro.outputs.retention import remove_old_versions
+from lvqfro.outputs.store import publish_again
 from lvqfro.settings import Settings
-from lvqfro.splits.split_columns import ColumnFinder
 from lvqfro.tasks import publish as publishing
-from lvqfro.versions.retention import remove_old_versions
-from lvqfro.versions.store import publish_again
 from tests.evaluation.tables import bursts, customers, event, prepare
 from tests.released.test_outputs import STORED
 from tests.splits.nights import Nights

@@ -25,7 +25,7 @@ LINEAR = {"evaluate": True, "model": "LogisticRegression"}
 
 @pytest.fixture(autouse=True)
 def small_is_large(monkeypatch):
-    monkeypatch.setattr("lvqfro.planning.LEAST_MAJORITY_ROWS", 500)
+    monkeypatch.setattr("lvqfro.synthesis.planning.LEAST_MAJORITY_ROWS", 500)
     quicken(monkeypatch, folds=3)
 
 
@@ -61,7 +61,7 @@ def test_your_model_on_the_thinned_table_is_calibrated(tmp_path):
 
 
 def test_a_changed_row_beside_the_table_stops_the_run(tmp_path, monkeypatch):
-    from lvqfro.engine import parts
+    from lvqfro.synthesis import parts
 
     write = parts.write_parquet
 
@@ -127,7 +127,7 @@ def test_a_loss_among_the_rows_of_known_groups_is_stated(monkeypatch):
     rng = np.random.default_rng(0)
     table = narrow_band().assign(customer_id=rng.integers(0, 500, 4000))
     monkeypatch.setattr(
-        "lvqfro.splits.split_columns.ColumnFinder.group", lambda *_: ("customer_id", "")
+        "lvqfro.evaluation.split_columns.ColumnFinder.group", lambda *_: ("customer_id", "")
     )
     monkeypatch.setattr("lvqfro.evaluation.verdict.GIVEN_AWAY_AUC", 100)
     monkeypatch.setattr(Judge, "verdict", lambda *_: ("helps", "It helps."))

@@ -15,8 +15,8 @@ import lvqfro
 from lvqfro.settings import Settings
 from lvqfro.sources.finding import FoundSource
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
-from lvqfro.upkeep import rollback
 from lvqfro.versions import Store
+from lvqfro.versions.upkeep import rollback
 from tests.tables import base
 
 QUICK = {"method": "joint", "evaluate": False}

@@ -20,7 +20,7 @@ from xgboost import XGBClassifier
 
 import lvqfro
 from lvqfro import FeatureWarning, InputError
-from lvqfro.models.cells import Spelling, read_numbers
+from lvqfro.table.models.cells import Spelling, read_numbers
 from tests.tables import publish, run
 
 pytestmark = pytest.mark.filterwarnings("error::lvqfro.FeatureWarning")

@@ -20,7 +20,7 @@ from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier
 
 import lvqfro
-from lvqfro.models.trees import Blend
+from lvqfro.table.models.trees import Blend
 from lvqfro.versions import Store
 from tests.evaluation.tables import quicken
 from tests.tables import ROOT, publish

@@ -11,9 +11,10 @@ import pyarrow as pa
 import pytest
 
 from lvqfro.errors import CheckFailed, InputError, TransientError
+from lvqfro.outputs import catalog
+from lvqfro.outputs.errors import unless_damaged
 from lvqfro.table.parquet import write_parquet
-from lvqfro.versions import Store, catalog, describe_files, prune, read, rollback, verify
-from lvqfro.versions.errors import unless_damaged
+from lvqfro.versions import Store, describe_files, prune, read, rollback, verify
 from tests.tables import ROOT
 from tests.versions.publishing import FILES, manifest, publish
 

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import lvqfro
-from lvqfro.splits.identity import hash_cells
+from lvqfro.monitoring.splits.identity import hash_cells
 from lvqfro.versions import Store, prune, rollback
 from tests.monitoring.nights import orders
 

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from xgboost import XGBClassifier
 
 import lvqfro
-from lvqfro.models.frames import FrameShape, class_codes
+from lvqfro.table.models.frames import FrameShape, class_codes
 from lvqfro.versions import Store
 from tests.tables import ROOT, publish
 

@@ -7,8 +7,9 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from lvqfro.outputs import leases
 from lvqfro.storage import LocalLocation
-from lvqfro.versions import leases, prune, verify
+from lvqfro.versions import prune, verify
 from tests.processes import processes
 from tests.versions.publishing import leftovers, publish, served
 from tests.versions.writer import write

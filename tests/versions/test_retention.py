@@ -3,7 +3,8 @@ import shutil
 import pytest
 
 from lvqfro.errors import InputError
-from lvqfro.versions import Store, leases, prune, rollback, verify
+from lvqfro.outputs import leases
+from lvqfro.versions import Store, prune, rollback, verify
 from tests.versions.publishing import fill, leftovers, publish, served
 
 

@@ -7,8 +7,9 @@ import time
 import pytest
 
 from lvqfro.errors import CheckFailed, InputError, TransientError
-from lvqfro.versions import Store, leases, prune, rollback, verify
-from lvqfro.versions.announcements import expect_announcement, mark_announced, unannounced
+from lvqfro.outputs import leases
+from lvqfro.outputs.announcements import expect_announcement, mark_announced, unannounced
+from lvqfro.versions import Store, prune, rollback, verify
 from tests.versions.publishing import FILES, fill, leftovers, publish, served
 
 MANIFEST = "/versions/0"

@@ -9,8 +9,8 @@ import pyarrow as pa
 from scipy import sparse
 from sklearn.utils import _safe_indexing
 
-from lvqfro.core.arrays import Ints
-from lvqfro.engine.in_memory import GeneratedRows
+from lvqfro.synthesis.in_memory import GeneratedRows
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable, batch_rows
 from lvqfro.table.values import take, take_rows
 

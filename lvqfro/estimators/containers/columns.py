@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lvqfro.columns.roles import Role
 from lvqfro.errors import InputError
+from lvqfro.table.columns.roles import Role
 
 
 def _labels(X: Any) -> list[Any]:

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
+from lvqfro.synthesis.in_memory import GeneratedRows
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import take
 

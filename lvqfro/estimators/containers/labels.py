@@ -7,10 +7,10 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from lvqfro.core.arrays import Ints
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import select_rows
 from lvqfro.estimators.containers.frames import append_cells, series_to_arrow
+from lvqfro.table.arrays import Ints
 from lvqfro.table.values import as_array, refuse_masked_cells
 
 

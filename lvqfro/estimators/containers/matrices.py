@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from lvqfro.engine.in_memory import GeneratedRows
 from lvqfro.errors import InputError
 from lvqfro.estimators.containers.base import Container
 from lvqfro.estimators.containers.frames import PandasFrame
+from lvqfro.synthesis.in_memory import GeneratedRows
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.values import plain
 

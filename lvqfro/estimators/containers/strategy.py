@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lvqfro.core.arrays import Ints
-from lvqfro.engine.plan import raised_to
 from lvqfro.errors import InputError, quoted
+from lvqfro.synthesis.plan import raised_to
+from lvqfro.table.arrays import Ints
 from lvqfro.table.target import Target
 
 NAMES = ("auto", "not majority", "all", "minority", "not minority")

@@ -6,20 +6,20 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.estimators.trained import OwnModel
 from lvqfro.estimators.training.real_rows import RealRows, Unseen
-from lvqfro.models.adapter import Adapted, AdaptedRegressor, does_its_own_encoding
-from lvqfro.models.frames import FrameShape
-from lvqfro.models.trees import one_openmp_thread
+from lvqfro.evaluation.folds import Fold
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.training import Examples, advised_class_weights, label_codes, read_examples
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Fold
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.adapter import Adapted, AdaptedRegressor, does_its_own_encoding
+from lvqfro.table.models.frames import FrameShape
+from lvqfro.table.models.trees import one_openmp_thread
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, take_rows
-from lvqfro.versions.catalog import Version
-from lvqfro.versions.training import Examples, advised_class_weights, label_codes, read_examples
 
 LEAST_VALIDATION_ROWS = 20  # of each class; with fewer, folds calibrate better
 
@@ -86,10 +86,10 @@ class AdvisedTraining:
     def _with_new_rows(self, examples: Examples, rows: Ints) -> Examples:
         """The version's own new rows will not do, since their teacher has seen the test rows."""
         # These load Numba, which a model of real rows need not wait for.
-        from lvqfro.engine.in_memory import GeneratedRows
         from lvqfro.estimators.preparing import prepare
-        from lvqfro.methods import find_method
-        from lvqfro.planning import method_options
+        from lvqfro.synthesis.in_memory import GeneratedRows
+        from lvqfro.synthesis.methods import find_method
+        from lvqfro.synthesis.planning import method_options
 
         manifest = self.version.manifest
         held = np.array(manifest.held_rows)

@@ -14,11 +14,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from scipy.special import logit
 
-from lvqfro.core.arrays import Floats, Ints
-from lvqfro.core.boosting import lightgbm
-from lvqfro.core.picking import scramble
 from lvqfro.estimators.trained import ClassTrees, TargetCodes
-from lvqfro.methods.teacher import (
+from lvqfro.evaluation.folds import Fold
+from lvqfro.synthesis.guided.teacher import (
     LONGEST_STEP,
     Estimates,
     TrainingRows,
@@ -28,9 +26,11 @@ from lvqfro.methods.teacher import (
     teach,
     usable_folds,
 )
-from lvqfro.models.trees import Blend, one_openmp_thread
-from lvqfro.splits.folds import Fold
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.mappers import Mapper
+from lvqfro.table.models.boosting import lightgbm
+from lvqfro.table.models.trees import Blend, one_openmp_thread
+from lvqfro.table.picking import scramble
 
 MOST_ROUNDS = 800
 LEAST_ROUNDS = 10

@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats, Ints
 from lvqfro.errors import InputError, quoted
-from lvqfro.models.frames import FrameShape
-from lvqfro.scoring.sample import share_rows
+from lvqfro.evaluation.folds import Fold, Splitter
+from lvqfro.evaluation.scoring.sample import share_rows
+from lvqfro.outputs.catalog import Version
+from lvqfro.outputs.errors import reading
+from lvqfro.outputs.targets import stored_target
+from lvqfro.outputs.training import Examples
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import Fold, Splitter
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import narrow
 from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.frames import FrameShape
 from lvqfro.table.survey import Survey, survey_table
 from lvqfro.table.target import Target
 from lvqfro.table.values import as_numbers, take_rows
-from lvqfro.versions.catalog import Version
-from lvqfro.versions.errors import reading
-from lvqfro.versions.targets import stored_target
-from lvqfro.versions.training import Examples
 
 MOST_CELLS = 50_000_000  # over all classes' models; bounds the memory and the time
 LEAST_COLUMNS = 20  # rows cost time in a narrow table too

@@ -4,13 +4,13 @@ import warnings
 
 import numpy as np
 
-from lvqfro.core.arrays import Floats
 from lvqfro.estimators.training.real_rows import Unseen
+from lvqfro.evaluation.folds import CLUSTERS
+from lvqfro.evaluation.scoring.metrics import Goal, Scorer, Tested
+from lvqfro.evaluation.scoring.thresholds import top, tune
 from lvqfro.records.manifest import Manifest
-from lvqfro.scoring.metrics import Goal, Scorer, Tested
-from lvqfro.scoring.thresholds import top, tune
 from lvqfro.settings import Settings
-from lvqfro.splits.folds import CLUSTERS
+from lvqfro.table.arrays import Floats
 from lvqfro.table.target import Target
 
 SIGNAL_LEVEL = 0.05  # of significance

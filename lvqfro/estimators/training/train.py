@@ -10,7 +10,6 @@ import pyarrow as pa
 from scipy.special import logit
 from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-from lvqfro.core.threads import one_blas_thread
 from lvqfro.errors import InputError
 from lvqfro.estimators.trained import (
     BlendedLogits,
@@ -25,19 +24,20 @@ from lvqfro.estimators.training.advised import AdvisedTraining
 from lvqfro.estimators.training.blending import Blender
 from lvqfro.estimators.training.real_rows import LEAST_COLUMNS, RealRows, Unseen
 from lvqfro.estimators.training.threshold import choose_threshold
-from lvqfro.methods.teacher import TrainingRows, assign_folds, effort_for, fit_blend
-from lvqfro.models.expected import ExpectedValues
-from lvqfro.models.frames import FrameShape
-from lvqfro.models.lookup import find_model, find_regressor, refuse_unless_classifier
-from lvqfro.models.usual import Usual
+from lvqfro.evaluation.scoring.errors import fit_line
+from lvqfro.outputs.catalog import Catalog, Version
+from lvqfro.outputs.features import first_rows, frame_shape
 from lvqfro.records.manifest import Manifest
-from lvqfro.scoring.errors import fit_line
 from lvqfro.settings import Settings, parse
 from lvqfro.settings.evidence import DEFAULT_MODEL
+from lvqfro.synthesis.guided.teacher import TrainingRows, assign_folds, effort_for, fit_blend
 from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.expected import ExpectedValues
+from lvqfro.table.models.frames import FrameShape
+from lvqfro.table.models.lookup import find_model, find_regressor, refuse_unless_classifier
+from lvqfro.table.models.usual import Usual
+from lvqfro.table.threads import one_blas_thread
 from lvqfro.table.values import as_codes, as_numbers, is_number
-from lvqfro.versions.catalog import Catalog, Version
-from lvqfro.versions.features import first_rows, frame_shape
 
 SMALL_CELLS = 1_000_000  # over all classes' models. Up to here, the teacher joins the blend
 SLOPE_PULL = 1.0  # towards 1, which steadies a calibration on few rows

@@ -1,0 +1,231 @@
+"""The group and time columns: named by the user, or found because random folds would leak them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.errors import InputError, find_column, quoted
+from lvqfro.records.evidence import Split
+from lvqfro.records.manifest import Manifest
+from lvqfro.settings import Settings
+from lvqfro.synthesis.planning import holds_keys, key_column
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.clocks import Clock, holds_dates
+from lvqfro.table.columns.inference import MOST_CODES, ROWS_PER_CODE
+from lvqfro.table.columns.names import ColumnName
+from lvqfro.table.columns.roles import Column, Role, feature_columns
+from lvqfro.table.survey import Survey
+from lvqfro.table.values import as_codes, is_number, is_ordered, plain
+
+if TYPE_CHECKING:
+    from lvqfro.evaluation.optimism import GroupAndTime, Rankings
+
+ID_NAME = re.compile(r"\b(id|uuid|guid|key)\b")
+ENTITY_NAME = re.compile(
+    r"\b(account|card|case|client|company|cust|customer|device|driver|email|employee|group"
+    r"|household|machine|member|patient|person|policy|serial|session|student|subject|user|vehicle"
+    r"|visitor)( ?(id|no|nr|num|number|name|ref))?$"
+)
+TIME_NAME = re.compile(r"\b(date|day|dt|epoch|month|period|step|time|timestamp|ts|week|year)\b")
+NOT_AN_EVENT = re.compile(r"birth|born|\bdob\b|expir|\bdue\b")
+
+LEAST_ENTITIES = 20  # fewer cannot fill the folds
+LARGEST_ENTITY = 0.1  # as a share of the table's rows
+# How far rows with one value agree in their label, from 0 (by chance) to 1 (always).
+SOME_AGREEMENT = 0.05  # from here, a trial decides for a column that is named like a key
+CLEAR_AGREEMENT = 0.2  # and from here for any column with few rows per value
+STRONG_AGREEMENT = 0.6  # the label belongs to the entity, so no trial is needed
+EVEN_SHARE = 0.25  # of a clock's range, that lies at least on each side of its median
+MOST_TRIALS = 3
+LEAST_TIMES = 6  # fewer different times cannot fill the folds
+
+
+def choose_columns(
+    survey: Survey, roles: list[Column], settings: Settings, previous: Manifest | None = None
+) -> Split:
+    """A column that the last version found is kept, so that the choice does not flicker."""
+    schema, finder = survey.sample.schema, ColumnFinder(survey, roles, settings)
+    group, time = key_column(settings.group_column, "group", schema), _named_time(survey, settings)
+    why = {"group": "as you asked", "time": "as you asked"}
+    if not group and settings.find_group:
+        group, why["group"] = _found_before(previous, "group", survey) or finder.group(time)
+    if not time and settings.find_time:
+        time, why["time"] = _found_before(previous, "time", survey) or finder.time(group)
+    if not time and (settings.cutoff or settings.gap):
+        dates = finder.time_candidates() if settings.find_time else []
+        if len(dates) != 1:
+            raise InputError("A cutoff or a gap needs the time of each row. Set time_column.")
+        time, why["time"] = dates[0], "the only column of times"
+    if time and (clock := Clock.of(survey.sample[time], settings.date_format)).other_readings:
+        raise InputError(
+            f"No date in the time column {time!r} shows which part is the day, the month or the "
+            f"year. Set date_format to one of {quoted([clock.formats[0], *clock.other_readings])}."
+        )
+    sentences = []
+    if group:
+        sentences.append(f"Rows with the same {group!r} stay on one side ({why['group']}).")
+    if time:
+        sentences.append(f"Tests are on later {time!r} than training ({why['time']}).")
+    description = " ".join(sentences) or "Rows are split at random, with no group or time column."
+    return Split(group_column=group, time_column=time, description=description)
+
+
+def with_split_roles(roles: list[Column], split: Split) -> list[Column]:
+    """New rows take their parent's group and time, unless the user chose another role."""
+    uses = {split.group_column: "the group column", split.time_column: "the time column"}
+    return [
+        replace(c, role=Role.PARENT, reason=uses[c.name]) if c.name in uses and not c.chosen else c
+        for c in roles
+    ]
+
+
+def can_serve(use: str, cells: pa.ChunkedArray, date_format: str = "") -> bool:
+    """Whether a column can be the "group" or the "time" column."""
+    if use == "group":
+        return holds_keys(cells.type)
+    return is_ordered(cells.type) or bool(Clock.of(cells, date_format).formats)
+
+
+def _named_time(survey: Survey, settings: Settings) -> str | None:
+    if not settings.time_column:
+        return None
+    name = find_column(settings.time_column, survey.sample.column_names)
+    if not can_serve("time", survey.sample[name], settings.date_format):
+        raise InputError(
+            f"The time column {name!r} holds {survey.sample[name].type}. "
+            "Name a column of dates, times or numbers."
+        )
+    return name
+
+
+def _found_before(previous: Manifest | None, use: str, survey: Survey) -> tuple[str, str] | None:
+    if not previous or not previous.split or previous.settings.get(f"{use}_column"):
+        return None
+    name = getattr(previous.split, f"{use}_column")
+    if name in survey.sample.column_names and can_serve(use, survey.sample[name]):
+        return name, f"found in an earlier version; --no-find-{use} switches this off"
+    return None
+
+
+class ColumnFinder:
+    """Looks for the columns in a survey's labelled rows."""
+
+    def __init__(self, survey: Survey, roles: list[Column], settings: Settings) -> None:
+        labelled = np.flatnonzero(survey.labelled)
+        self.survey, self.roles, self.seed = survey.take(labelled), roles, settings.seed
+        names = survey.sample.column_names
+        self.weight = find_column(settings.weight_column, names) if settings.weight_column else None
+        # A column that the user made a feature stays one.
+        self.free = [c for c in roles if c.name != self.weight and not (c.chosen and c.feature)]
+
+    def group(self, time: str | None) -> tuple[str | None, str]:
+        off = "--no-find-group switches this off"
+        candidates = sorted(self._entities(time), key=lambda found: -found[1])
+        for name, agreement in candidates[:MOST_TRIALS]:
+            if agreement >= STRONG_AGREEMENT:
+                return name, f"found, since such rows mostly share their label; {off}"
+            if figures := self._optimism((None, time), (name, time)):
+                return name, f"{_would_give(*figures)}; {off}"
+        return None, ""
+
+    def time(self, group: str | None) -> tuple[str | None, str]:
+        names = [name for name in self.time_candidates() if name != group][:MOST_TRIALS]
+        found = {
+            n: figures for n in names if (figures := self._optimism((group, None), (group, n)))
+        }
+        if not found:
+            return None, ""
+        name = max(found, key=lambda name: found[name].optimistic - found[name].honest)
+        return name, f"{_would_give(*found[name])}; --no-find-time switches this off"
+
+    def time_candidates(self) -> list[str]:
+        """Those that the table is sorted by come first."""
+        found = {}
+        counters = set()  # sorted numbers that are named like a time
+        for column in self.free:
+            cells, words = self.survey.sample[column.name], ColumnName(column.name).phrase
+            dated = holds_dates(cells)
+            named = TIME_NAME.search(words) and is_ordered(cells.type)
+            if not (dated or named) or NOT_AN_EVENT.search(words):
+                continue
+            clock = Clock.of(cells)
+            times = clock.read(cells)
+            times = times[~np.isnan(times)]
+            if len(times) < 0.9 * len(cells) or len(np.unique(times)) < LEAST_TIMES:
+                continue
+            # Other numbers with such names are durations, or repeat like the hour of the day.
+            ordered = bool((np.diff(times) >= 0).all() or (np.diff(times) <= 0).all())
+            stamped = (is_number(cells.type) and clock.seconds) or words in ("ts", "timestamp")
+            if dated or stamped:
+                found[column.name] = not ordered
+            elif ordered and _counts_steps(times):
+                counters.add(column.name)
+        found = found or dict.fromkeys(sorted(counters), False)
+        return sorted(found, key=found.__getitem__)
+
+    def _entities(self, time: str | None) -> Iterator[tuple[str, float]]:
+        """Columns of many recurring values that go with the label, and how strongly they do."""
+        survey = self.survey
+        for column in self.free:
+            cells, words = survey.sample[column.name], ColumnName(column.name).phrase
+            entity = ENTITY_NAME.search(words)
+            named = entity or ID_NAME.search(words)
+            if column.name == time or not holds_keys(cells.type):
+                continue
+            if not is_ordered(cells.type) and holds_dates(cells):
+                continue
+            if is_ordered(cells.type) and not named and column.role is not Role.CATEGORY:
+                continue
+            codes = as_codes(getattr(plain(cells), "storage", cells))[0]
+            filled = codes >= 0
+            sizes = np.bincount(codes[filled], survey.weights[filled])
+            if len(sizes) < LEAST_ENTITIES or sizes.max() > LARGEST_ENTITY * survey.weights.sum():
+                continue
+            # A few values with many rows each, such as shops, will be met again in new data.
+            if not entity and len(sizes) <= min(MOST_CODES, sizes.sum() / ROWS_PER_CODE):
+                continue
+            agreement = _agreement(codes[filled], survey.labels[filled])
+            # Without a key's name, a column that goes with the label a little is a feature.
+            small = sizes.mean() < ROWS_PER_CODE
+            needed = SOME_AGREEMENT if named else CLEAR_AGREEMENT if small else STRONG_AGREEMENT
+            if agreement >= needed:
+                yield column.name, agreement
+
+    def _optimism(self, loose: "GroupAndTime", strict: "GroupAndTime") -> "Rankings | None":
+        # Its imports take seconds, and most tables need no trial.
+        from lvqfro.evaluation.optimism import optimism
+
+        features = feature_columns(self.roles, {*loose, self.weight})
+        # A user's model may well be given the entity's ID, so this one is.
+        features += [c for c in self.roles if c.name == strict[0] != loose[0] and c not in features]
+        return optimism(self.survey, features, loose, strict, self.seed)
+
+
+def _counts_steps(times: Floats) -> bool:
+    """A clock runs on evenly. A sorted duration crowds at one end, and thins out at the other."""
+    low, middle, high = np.quantile(times, [0.01, 0.5, 0.99])
+    return bool(high > low and EVEN_SHARE < (middle - low) / (high - low) < 1 - EVEN_SHARE)
+
+
+def _agreement(codes: Ints, labels: Ints) -> float:
+    """Cohen's kappa between a row's label and those of the other rows with its value."""
+    mates = np.bincount(codes)[codes] - 1
+    pairs = np.unique(codes.astype(np.int64) * (labels.max() + 1) + labels, return_inverse=True)[1]
+    has_mates, counts = mates > 0, np.bincount(labels)
+    differing = (mates - (np.bincount(pairs)[pairs] - 1))[has_mates] / mates[has_mates]
+    by_chance = 1 - counts[labels[has_mates]] / len(labels)
+    rare = labels != counts.argmax()
+    # A few repeated rows say little, and leak little.
+    if (has_mates & rare).sum() < max(0.1 * rare.sum(), 10):
+        return 0.0
+    return float(1 - differing.sum() / by_chance.sum())
+
+
+def _would_give(optimistic: float, honest: float) -> str:
+    return (
+        f"found, since random folds would raise the ranking from {honest:.0f} to {optimistic:.0f}"
+    )

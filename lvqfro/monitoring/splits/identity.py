@@ -1,0 +1,177 @@
+"""What a row is recognized by, from one night to the next: its ID, its cells and its label."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.settings import Settings
+from lvqfro.synthesis.planning import holds_keys, key_column
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.columns.grids import EXACT
+from lvqfro.table.columns.names import ColumnName
+from lvqfro.table.columns.roles import Column, Role
+from lvqfro.table.hashing import NULL, NULL_HASH, hash_rows
+from lvqfro.table.survey import Survey
+from lvqfro.table.values import (
+    Values,
+    as_numbers,
+    is_number,
+    is_time,
+    plain,
+    seconds_per_unit,
+    take,
+)
+
+SPARE_COLUMNS = 3  # rows stay recognizable when so many of their most telling columns change
+MOST_COLUMNS = 64
+KEY_COLUMNS = 10
+COUNTED_ROWS = 20_000  # enough to rank columns by their number of values
+
+
+@dataclass(frozen=True)
+class Identities:
+    """Hashes, one per row in each array."""
+
+    ids: Ints  # NULL where a row has none
+    labels: Ints
+    cells: dict[str, Ints]  # by column, the most telling first
+
+    @classmethod
+    def of(cls, ids: Ints | None, labels: Ints, cells: dict[str, Ints]) -> "Identities":
+        """From `hash_cells`. Half of each hash is enough, as a row has several."""
+        return cls(
+            np.full(len(labels), NULL) if ids is None else ids,
+            labels.astype(np.uint32),
+            {name: hashes.astype(np.uint32) for name, hashes in cells.items()},
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Identities"]) -> "Identities":
+        """With the first part's columns. One that another part lacks is 0 there."""
+
+        def column(name: str) -> Ints:
+            return np.concatenate([p.cells.get(name, np.zeros(len(p), np.uint32)) for p in parts])
+
+        return cls(
+            np.concatenate([part.ids for part in parts]),
+            np.concatenate([part.labels for part in parts]),
+            {name: column(name) for name in parts[0].cells},
+        )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def take(self, rows: Ints) -> "Identities":
+        cells = {name: hashes[rows] for name, hashes in self.cells.items()}
+        return Identities(self.ids[rows], self.labels[rows], cells)
+
+    def keys(self, names: Sequence[str], rows: Ints | None = None) -> Ints:
+        """A number per row, equal for rows that are equal in these columns."""
+        keys = np.zeros(len(self if rows is None else rows), np.uint64)
+        for name in names:
+            keys += self.cells[name] if rows is None else self.cells[name][rows]
+            keys *= NULL_HASH  # any large odd number mixes
+            keys ^= keys >> np.uint64(32)
+        return keys
+
+
+def hash_cells(cells: Values) -> Ints:
+    """A hash of each value that outlasts a change of type, as of integers to floats."""
+    values = cells if pa.types.is_floating(cells.type) else plain(cells)
+    if is_time(values.type):
+        return _hash_numbers(np.round(as_numbers(values) * seconds_per_unit(values.type) * 1000))
+    if is_number(values.type) and not pa.types.is_integer(values.type):
+        numbers = as_numbers(values)
+        hashes = _hash_numbers(numbers)
+        if pa.types.is_decimal(values.type):  # a long ID has more digits than a float
+            long = np.abs(numbers) >= EXACT
+            bits = [int(value) % 2**64 for value in values.filter(long).to_pylist()]
+            hashes[long] = pd.util.hash_array(np.array(bits, np.uint64))
+        return hashes
+    if not holds_keys(values.type):
+        values = pc.if_else(values.is_null(), None, 1)
+    if values.type == pa.bool_():
+        values = values.cast(pa.int8())
+    return hash_rows(pa.table({"cells": values}), ["cells"])
+
+
+def _hash_numbers(numbers: Floats) -> Ints:
+    """A whole number as `hash_rows` hashes an integer."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        integers = numbers.astype(np.int64)
+        whole = (numbers == integers) & (np.abs(numbers) < 2.0**63)
+        # An export may round a fraction's last digits in another way.
+        fractions = numbers.astype(np.float32).astype(np.float64).view(np.int64)
+    bits = np.where(whole, integers, fractions).view(np.uint64)
+    bits[np.isnan(numbers)] = NULL_HASH
+    return np.asarray(pd.util.hash_array(bits))
+
+
+def is_pandas_index(name: str) -> bool:
+    """pandas stores its index only when it is not a plain range, so that column comes and goes."""
+    return name.startswith("__index_level_")
+
+
+def rank_columns(survey: Survey, roles: Sequence[Column], apart: str | None) -> dict[str, float]:
+    """The columns that can tell rows apart, with the bits that each gives, the most first."""
+    rows = np.arange(0, len(survey.sample), len(survey.sample) // COUNTED_ROWS + 1)
+    bits = {}
+    for column in roles:
+        if column.role is not Role.DROP and column.name != apart and not _counts_rows(column.name):
+            hashes = hash_cells(take(survey.sample[column.name], rows))
+            counts = np.unique(hashes, return_counts=True)[1]
+            bits[column.name] = -float(np.log2(counts @ counts / len(rows) ** 2))
+    return dict(sorted(bits.items(), key=lambda item: -item[1]))
+
+
+def telling_columns(bits: dict[str, float], rows: int, spare: int = SPARE_COLUMNS) -> list[str]:
+    """The fewest of these that tell so many rows apart, even without the first `spare`."""
+    enough = np.searchsorted(np.cumsum([*bits.values()][spare:]), 2 * np.log2(max(rows, 2)))
+    return [*bits][: min(spare + int(enough) + 1, MOST_COLUMNS)]
+
+
+def choose_id_column(
+    survey: Survey, roles: Sequence[Column], settings: Settings, earlier: str | None
+) -> str | None:
+    """The user's, or the one used before, or a copied column in which every value differs."""
+    if named := key_column(settings.id_column, "ID", survey.sample.schema):
+        return named
+    kept = {column.name for column in roles if column.role is not Role.DROP}
+    if earlier in kept and holds_keys(survey.sample[earlier].type):
+        return earlier
+    taken = settings.group_column, settings.time_column, settings.weight_column
+    return _find_id_column(survey, roles, {name.strip().casefold() for name in taken})
+
+
+def row_key(survey: Survey, roles: Sequence[Column], settings: Settings) -> list[str]:
+    """Columns that a row is known by without a ledger: its ID, or else its first few by name."""
+    if id_column := choose_id_column(survey, roles, settings, None):
+        return [id_column]
+    names = (column.name for column in roles if not _counts_rows(column.name))
+    return sorted(name for name in names if holds_keys(survey.sample[name].type))[:KEY_COLUMNS]
+
+
+def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[str]) -> str | None:
+    def identifies(name: str) -> bool:
+        cells = survey.sample[name]
+        return (
+            name.strip().casefold() not in taken
+            and not _counts_rows(name)
+            and holds_keys(cells.type)
+            and not (is_time(cells.type) or cells.null_count)
+            and len(pd.unique(hash_rows(survey.sample, [name]))) == len(cells)
+        )
+
+    names = [column.name for column in roles if column.role is Role.PARENT]
+    names.sort(key=lambda name: "id" not in ColumnName(name).words)
+    return next(filter(identifies, names), None)
+
+
+def _counts_rows(name: str) -> bool:
+    """A stored index changes with the rows' order."""
+    words = ColumnName(name).words
+    return is_pandas_index(name) or words == ["index"] or words[0] == "unnamed"

@@ -1,0 +1,192 @@
+"""The side of every row that an output has had, in its `.work/sides/`.
+
+It is kept apart from the versions, so it outlasts rollbacks and pruning. It also holds the rows
+that `majority_share` left out and those that have left the source, as both can come back.
+Its hashes could give a row away, so a departed row goes when its last version is pruned.
+
+A run writes its ledger just before it commits, and deletes those that it read just after. So
+runs that race, or die in between, leave several ledgers, and the next run goes by all of them.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from lvqfro.monitoring.splits.identity import Identities
+from lvqfro.monitoring.splits.matching import Match, match_rows
+from lvqfro.outputs.catalog import Catalog
+from lvqfro.outputs.errors import unless_damaged
+from lvqfro.outputs.leases import leases
+from lvqfro.records.evidence import SetAside
+from lvqfro.records.record import Record
+from lvqfro.storage import Location
+from lvqfro.table.arrays import Ints
+from lvqfro.table.hashing import NULL
+from lvqfro.table.parquet import open_parquet
+
+# Rows that have left the source are remembered up to the larger of these, the latest first.
+DEPARTED_ROWS = 1_000_000
+DEPARTED_FACTOR = 2  # times the source's rows
+_CELL = "cell:"
+
+
+class Draw(Record):
+    """What the sides were drawn by. They hold for as long as this stays the same."""
+
+    target: str
+    settings: dict[str, Any]
+    by: SetAside
+
+
+@dataclass(frozen=True)
+class Ledger:
+    draw: Draw
+    identities: Identities
+    groups: Ints  # hashes; NULL where a row has none
+    sides: Ints
+    source_rows: int  # the first so many rows were in the last source
+    # For each of the other rows: the last version that had it, or 0 if that is not known.
+    last_versions: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+
+    def followed_by(self, earlier: "Ledger", match: Match, last_version: int) -> "Ledger":
+        """With the rows of an earlier ledger that are not among these.
+
+        `last_version` is the latest one that can have had the rows of its source.
+        """
+        departed = np.flatnonzero(match.unclaimed(len(earlier.sides)))
+        departed = departed[: max(DEPARTED_ROWS, DEPARTED_FACTOR * self.source_rows)]
+        versions = np.append(np.full(earlier.source_rows, last_version), earlier.last_versions)
+        return replace(
+            self,
+            last_versions=np.append(self.last_versions, versions[departed]).astype(np.int32),
+            identities=Identities.join([self.identities, earlier.identities.take(departed)]),
+            groups=np.append(self.groups, earlier.groups[departed]),
+            sides=np.append(self.sides, earlier.sides[departed]),
+        )
+
+    def without_rows_before(self, version: int) -> "Ledger":
+        """Without the departed rows that no version from that one on has had."""
+        kept = self.last_versions >= version
+        rows = np.append(np.arange(self.source_rows), self.source_rows + np.flatnonzero(kept))
+        return replace(
+            self,
+            identities=self.identities.take(rows),
+            groups=self.groups[rows],
+            sides=self.sides[rows],
+            last_versions=self.last_versions[kept],
+        )
+
+    def merged_with(self, other: "Ledger", last_version: int) -> "Ledger":
+        """Where they disagree on a row, the side that models have seen more of counts."""
+        match = match_rows(other.identities, self.identities)
+        sides, found = self.sides.copy(), match.found
+        sides[found] = np.minimum(sides[found], other.sides[match.earlier[found]])
+        return replace(self, sides=sides).followed_by(other, match, last_version)
+
+    def with_id_column(self, name: str | None) -> "Ledger":
+        """The IDs of another column say nothing."""
+        if name == self.draw.by.id_column:
+            return self
+        return replace(
+            self, identities=replace(self.identities, ids=np.full(len(self.sides), NULL))
+        )
+
+
+@dataclass(frozen=True)
+class LedgerUpdate:
+    """What a run does to the ledgers if it publishes."""
+
+    ledger: Ledger | None = None  # None if it sets no rows aside, and so trains on all
+    replaced: list[Location] = field(default_factory=list)
+
+    def write(self, output: Catalog, run_id: str) -> None:
+        if self.ledger:
+            _write(self.ledger, _folder(output) / f"{run_id}.parquet")
+
+    def withdraw(self, output: Catalog, run_id: str) -> None:
+        """For a run that will not commit after all."""
+        (_folder(output) / f"{run_id}.parquet").delete()
+
+    def delete_replaced(self) -> None:
+        for file in self.replaced:
+            file.delete()
+
+
+def ledger_files(output: Catalog) -> list[Location]:
+    """The newest first."""
+    files = sorted(_folder(output).files(), key=lambda file: -file.modified)
+    return [_folder(output) / file.path for file in files if file.path.endswith(".parquet")]
+
+
+def read_ledgers(output: Catalog) -> tuple[list[Ledger], list[Location]]:
+    """The ledgers that are not damaged, and the files of all."""
+    while True:
+        files, ledgers = ledger_files(output), []
+        for file in files:
+            with unless_damaged():
+                ledgers.append(_read(file))
+        # Another run may have replaced one meanwhile.
+        if len(ledgers) == len(files) or all(file.is_file() for file in files):
+            return ledgers, files
+
+
+def forget_pruned_rows(output: Catalog) -> None:
+    """Leave no hash of a row that has left the source, and that no version holds any more."""
+    versions = output.summaries()
+    oldest = min(version.rollback_of or version.version for version in versions)
+    published = {version.folder.removeprefix("runs/") for version in versions}
+    running = {lease.id for lease in leases(output)}
+    files = {
+        str(file).rsplit("/", 1)[1].removesuffix(".parquet"): file for file in ledger_files(output)
+    }
+    for run_id, file in files.items():
+        if run_id in running - published:
+            continue
+        if run_id not in published and (published & files.keys() or not running):
+            # Its run died before the commit, or its version is gone, as after a rollback.
+            file.delete()
+            continue
+        with unless_damaged():
+            ledger = _read(file)
+            if (ledger.last_versions < oldest).any():
+                _write(ledger.without_rows_before(oldest), file)
+
+
+def _write(ledger: Ledger, location: Location) -> None:
+    rows = ledger.identities
+    columns = {"id": rows.ids, "label": rows.labels, "group": ledger.groups, "side": ledger.sides}
+    columns["last_version"] = np.append(
+        np.zeros(ledger.source_rows, np.int32), ledger.last_versions
+    )
+    columns |= {_CELL + name: cells for name, cells in rows.cells.items()}
+    metadata = {"draw": ledger.draw.model_dump_json(), "source_rows": str(ledger.source_rows)}
+    with location.create() as file:
+        table = pa.table(columns, metadata=metadata)
+        # Any bytes read as hashes, so only a checksum shows that they are damaged.
+        pq.write_table(
+            table, file, use_dictionary=False, compression="zstd", write_page_checksum=True
+        )
+
+
+def _read(location: Location) -> Ledger:
+    with open_parquet(location, page_checksum_verification=True) as file:
+        metadata = file.schema_arrow.metadata or {}
+        columns = {name: file.read([name])[0].to_numpy() for name in file.schema_arrow.names}
+    cells = {name.removeprefix(_CELL): c for name, c in columns.items() if name.startswith(_CELL)}
+    source_rows = int(metadata[b"source_rows"])
+    last_versions = columns.get("last_version", np.zeros(len(columns["side"]), np.int32))
+    return Ledger(
+        Draw.model_validate_json(metadata[b"draw"]),
+        Identities(columns["id"], columns["label"], cells),
+        columns["group"],
+        columns["side"],
+        source_rows,
+        last_versions[source_rows:],
+    )
+
+
+def _folder(output: Catalog) -> Location:
+    return output.work / "sides"

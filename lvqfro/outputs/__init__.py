@@ -1,0 +1,1 @@
+"""An output's stored versions: their manifests, the commit, reading and retention."""

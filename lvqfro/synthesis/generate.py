@@ -1,0 +1,67 @@
+"""Generating a block of new rows, in the source's types."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.synthesis.model import ClassModel, Model, NewBlock
+from lvqfro.synthesis.plan import Plan
+from lvqfro.table.arrays import Ints
+from lvqfro.table.values import Values, take
+
+
+class Origins(NamedTuple):
+    """Where new rows come from. Rows are numbered as in the source."""
+
+    rules: Ints
+    parent_rows: Ints
+    parent_labels: Ints
+    donor_rows: Ints
+
+
+def origins(model: Model, place: int, parents: Ints) -> Origins:
+    """For one class's new rows, given their parents as positions in `ClassRules.parents`."""
+    survey, fitted = model.plan.survey, model.classes[place]
+    return Origins(
+        model.first_rules[place] + fitted.rules.antecedents.of_row[parents],
+        survey.rows[fitted.rules.parents[parents]],
+        survey.labels[fitted.rules.parents[parents]],
+        survey.rows[fitted.donors[parents]],
+    )
+
+
+def generate(model: Model, block: NewBlock, names: Sequence[str] | None = None) -> pa.Table:
+    """Rows of the source's types. They depend on the model and the block alone."""
+    fitted = model.classes[block.place]
+    rng = np.random.default_rng([model.options.seed, fitted.label, 2, block.start])
+    return generate_from(model.plan, fitted, fitted.parents_of(block.start, block.stop), rng, names)
+
+
+def generate_from(
+    plan: Plan,
+    fitted: ClassModel,
+    parents: Ints,
+    rng: np.random.Generator,
+    names: Sequence[str] | None = None,
+) -> pa.Table:
+    """A new row for each of these parents, which are sorted positions in `ClassRules.parents`.
+
+    With `names`, only those columns are built.
+    """
+    draft, schema, emptied = fitted.draw(parents, rng), plan.output_schema, plan.emptied
+    if names is not None:
+        schema = pa.schema(map(schema.field, names))
+    target, donors = plan.survey.target.column, fitted.donors[parents]
+    # These come first, as they may take rows back to their parents' values.
+    values = fitted.values(draft, donors) if fitted.values else None
+
+    def cells(field: pa.Field) -> Values:
+        if field.name in emptied:
+            return pa.nulls(len(parents), field.type)
+        if field.name != target:
+            return draft.cells(field.name)
+        return take(plan.survey.sample[target], donors) if values is None else values
+
+    return pa.Table.from_arrays([cells(field) for field in schema], schema=schema)

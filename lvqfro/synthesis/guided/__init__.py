@@ -1,0 +1,1 @@
+"""The guided method. Start reading at `method.py`."""

@@ -1,0 +1,115 @@
+"""The rows of a large table that the teacher learns from, and that may become parents.
+
+A quick pilot model scores every row, block by block. Rows that look rare are kept more often, since
+they mark the border and give nearly all new rows. Each is weighted back by its rate of sampling.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.synthesis.guided.teacher import LIGHTGBM, LONGEST_STEP, TrainingRows
+from lvqfro.synthesis.model import AllRows, Options
+from lvqfro.synthesis.plan import Plan
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.blocks import Block
+from lvqfro.table.columns.features import Features
+from lvqfro.table.mappers import thread_map
+from lvqfro.table.models.boosting import lightgbm
+from lvqfro.table.picking import scramble
+from lvqfro.table.survey import LEAST_ROWS
+from lvqfro.table.target import Target
+from lvqfro.table.values import join_rows, take_rows
+
+POOL_ROWS = 80_000
+POOL_CELLS = 2_400_000  # bounds the teacher's time
+WIDE_ROWS = 20_000
+WIDE_CELLS = 12_000_000  # a wide table gets more cells, as a teacher needs rows
+PILOT_SHARE = 0.75  # where more of the rows stay, a pilot would change little
+PILOT_ROUNDS = 20
+PILOT = {
+    "num_leaves": 15,
+    "learning_rate": 0.3,
+    "max_delta_step": LONGEST_STEP,
+    "lambda_l2": 5,
+    "min_data_in_leaf": 40,
+}
+
+
+def pool_size(plan: Plan) -> int:
+    columns = plan.survey.sample.num_columns
+    wide = min(WIDE_ROWS, WIDE_CELLS // columns)
+    return min(POOL_ROWS, max(POOL_CELLS // columns, wide), plan.survey.affordable_rows)
+
+
+@dataclass(frozen=True)
+class _Selection:
+    target: Target
+    features: Features
+    pilot: lightgbm.Booster | None
+    # Per class, rows are kept at the rate base + slope × the pilot's probability of being rare.
+    base: Floats
+    slope: Floats
+    seed: int
+
+    def rates(self, rows: pa.Table) -> Floats:
+        labels = self.target.of_rows(rows)
+        if self.pilot is None:
+            return self.base[labels]
+        rare = self.pilot.predict(self.features.matrix(rows), num_threads=1)
+        return np.asarray(np.minimum(self.base[labels] + self.slope[labels] * rare, 1))
+
+
+def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllRows) -> Plan:
+    """The plan with the pool as its sample."""
+    survey = plan.survey
+    if len(survey.rows) == survey.table_rows <= pool_size(plan):
+        return plan
+    placed = zip(all_rows.table.blocks, all_rows.table.starts, strict=True)
+    scan = partial(_scan, _choose_selection(plan, features, options.seed))
+    samples, rows, rates = zip(*all_rows.mapper(scan, placed), strict=True)
+    sample = join_rows(samples)
+    pool = replace(
+        survey,
+        sample=sample,
+        rows=np.concatenate(rows),
+        labels=survey.target.of_rows(sample),
+        weights=1 / np.concatenate(rates),
+    )
+    return plan.on(pool, plan.missing, thread_map(options.n_jobs))
+
+
+def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
+    survey, size = plan.survey, pool_size(plan)
+    counts, raised = survey.target.counts, plan.missing > 0
+    least = min(LEAST_ROWS, survey.affordable_rows / len(counts))
+    # Raised classes share up to half of the pool, and the others fill it.
+    share = max(size / 2, size - counts[~raised].sum()) / raised.sum()
+    sizes = np.where(raised, np.minimum(counts, max(share, least)), 0)
+    room = max(size - sizes.sum(), least) / max(counts[~raised].sum(), 1)
+    base = np.append(np.where(raised, sizes / counts, min(room, 1)), 0)
+    if room >= PILOT_SHARE or raised.all():
+        return _Selection(survey.target, features, None, base, base * 0, seed)
+
+    X, rare = features.matrix(survey.sample), np.isin(survey.labels, plan.raised)
+    training = TrainingRows(X, features.categorical, rare, survey.weights)
+    pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
+    # Half of the room goes to all rows alike, and half by the pilot's probability.
+    mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
+    others = np.append(~raised, False)
+    slope = np.where(others, room / 2 / mean, 0)
+    return _Selection(survey.target, features, pilot, np.where(others, base / 2, base), slope, seed)
+
+
+def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, Ints, Floats]:
+    (block, start), samples, rows, rates = placed, [], [], []
+    for batch in block.batches():
+        numbers, own = np.arange(start, start + len(batch)), selection.rates(batch)
+        kept = np.flatnonzero(scramble(numbers, selection.seed) / 2.0**64 < own)
+        samples.append(take_rows(batch, kept))
+        rows.append(numbers[kept])
+        rates.append(own[kept])
+        start += len(batch)
+    return pa.concat_tables(samples), np.concatenate(rows), np.concatenate(rates)

@@ -1,0 +1,91 @@
+"""New rows on their way from ticks to Arrow."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.columns.axes import DrawnColumn
+from lvqfro.table.reading import Reading
+from lvqfro.table.values import Values, as_numbers, take, take_rows
+
+
+@dataclass(frozen=True)
+class Draft:
+    sample: pa.Table
+    columns: Mapping[str, DrawnColumn]
+    parents: Ints  # each new row's parent, as a row of the sample
+    # Per drawn column. A NaN cell, like a column that is not here, comes from the parent.
+    ticks: dict[str, Floats]
+    bounds: dict[str, tuple[Floats, Floats]]  # each cell's safety interval, where it may yet move
+    # By column, the rows of the sample that it is copied from, where those are not the parents.
+    sources: Mapping[str, Ints] = field(default_factory=dict)
+
+    def source_of(self, name: str) -> Ints:
+        return self.sources.get(name, self.parents)
+
+    def cells(self, name: str, rows: Ints | slice = slice(None)) -> Values:
+        if name not in self.ticks:
+            return take(self.sample[name], self.source_of(name)[rows])
+        axis, ticks = self.columns[name].axis, self.ticks[name][rows]
+        inherited = np.isnan(ticks)
+        if not inherited.any():
+            return axis.to_arrow(ticks)
+        drawn = axis.to_arrow(np.fmax(ticks, axis.grid.low))
+        return pc.if_else(inherited, self.sample[name].take(self.parents[rows]), drawn)
+
+    def all_ticks(self, name: str) -> Floats:
+        """Of a drawn column, with the copied cells too."""
+        copied = self.columns[name].ticks[self.source_of(name)]
+        ticks = self.ticks.get(name, copied)
+        return np.where(np.isnan(ticks), copied, ticks)
+
+    def table(self, names: Sequence[str]) -> pa.Table:
+        return pa.table({name: self.cells(name) for name in names})
+
+    def read_parents(self, names: Collection[str]) -> Reading:
+        distinct, of_row = np.unique(self.parents, return_inverse=True)
+        return Reading(take_rows(self.sample.select(list(names)), distinct)).take(of_row)
+
+    def move(self, name: str, rows: Ints, ticks: Floats) -> None:
+        """Set drawn cells, as nearly as their grids and safety intervals allow."""
+        now, (low, high) = self.ticks[name][rows], self.bounds[name]
+        axis = self.columns[name].axis
+        wanted = axis.avoid_placeholders(np.clip(axis.snap(ticks), low[rows], high[rows]), now)
+        self.ticks[name][rows] = np.where(np.isnan(ticks) | np.isnan(now), now, wanted)
+
+    def halve_way_to_parent(self, name: str, rows: Ints) -> None:
+        if name in self.ticks:
+            column = self.columns[name]
+            halfway = column.ticks[self.parents[rows]] / 2 + self.ticks[name][rows] / 2
+            self.move(name, rows, halfway)
+
+    def copy_parent(self, name: str, rows: Ints) -> None:
+        if name in self.ticks:
+            self.ticks[name][rows] = np.nan
+
+
+class DraftReading(Reading):
+    """Some of a draft's rows as they are now. `parents` has a row for each of them."""
+
+    def __init__(self, draft: Draft, rows: Ints, parents: Reading) -> None:
+        super().__init__(draft.sample)  # for its types
+        self.draft, self.rows, self.parents = draft, rows, parents
+
+    def cells(self, name: str) -> Values:
+        return self.draft.cells(name, self.rows)
+
+    def convert(self, name: str) -> Floats:
+        """As for any rows, but far quicker where nulls and placeholders mix with drawn cells."""
+        if name not in self.draft.ticks:
+            return super().convert(name)
+        axis, ticks = self.draft.columns[name].axis, self.draft.ticks[name][self.rows]
+        numbers = as_numbers(axis.to_arrow(np.fmax(ticks, axis.grid.low)))
+        return np.where(np.isnan(ticks), self.parents.numbers(name), numbers)
+
+    def move(self, name: str, numbers: Floats) -> None:
+        self.draft.move(name, self.rows, self.draft.columns[name].axis.grid.ticks_of(numbers))
+        self.forget(name)

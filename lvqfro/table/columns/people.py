@@ -1,0 +1,43 @@
+"""Whether a column names people, however few they are and however many rows each has."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lvqfro.table.columns.names import ColumnName
+from lvqfro.table.values import is_text
+
+_EMAIL = r"^[^@\s]+@[^@\s]+\.\pL{2,}$"
+_GIVEN_NAMES = (
+    "adam|ahmed|alex|ali|alice|amir|amy|ana|andrea|andreas|andrew|ann|anna|anne|antonio|barbara|ben"
+    "|bob|brian|carla|carlos|carmen|carol|chen|chris|clara|dan|daniel|david|elena|elizabeth|emily"
+    "|emma|eric|eva|fatima|frank|george|giovanni|grace|hannah|hans|helen|hiroshi|ivan|jack|james|jan"
+    "|jane|jean|jennifer|jessica|john|jose|joseph|juan|julia|karen|kevin|laura|lena|li|linda|lisa"
+    "|luca|lucas|luis|marco|maria|marie|mark|martin|mary|max|mia|michael|mohammed|nina|noah|olga"
+    "|olivia|omar|patricia|paul|pedro|peter|pierre|priya|raj|richard|robert|rosa|sam|sara|sarah"
+    "|sofia|sophie|stefan|steven|susan|thomas|tom|wei|william|yuki"
+)
+_FULL_NAME = rf"(?i)^({_GIVEN_NAMES}) \pL[\pL.' -]*$|^\pL[\pL' -]*, ({_GIVEN_NAMES})\b"
+COMMON_NAME_SHARE = 0.25  # of a column's names. The list above holds only the commonest
+LEAST_NAMES = 3
+TESTED_VALUES = 1_000
+
+
+def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
+    """Up to `few` values under a name such as customer are rather kinds: new and returning."""
+    if len(distinct) <= 2:
+        return False  # a flag, such as has_user_id
+    if name.identifies_someone:
+        return True
+    # A number that is called driver may be an age.
+    if not is_text(distinct.type):
+        return False
+    if name.is_someone and len(distinct) > few:
+        return True
+    values = distinct[:TESTED_VALUES]
+    is_email = pc.match_substring_regex(values, _EMAIL)
+    if 2 * is_email.true_count > len(values):
+        return True
+    full_names = values.filter(pc.match_substring_regex(values, _FULL_NAME)).to_pylist()
+    # Mark I and Mark II are no people, so the names must start differently.
+    first_words = {text.split()[0] for text in full_names}
+    return len(full_names) >= COMMON_NAME_SHARE * len(values) and len(first_words) >= LEAST_NAMES

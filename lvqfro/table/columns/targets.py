@@ -1,0 +1,202 @@
+"""Whether a target holds classes or a number, and for a number which values are rare."""
+
+import re
+from functools import cache, partial
+
+import numpy as np
+import pyarrow as pa
+
+from lvqfro.errors import InfiniteValue, InputError
+from lvqfro.records.rare import HIGH, LOW, SIDES, Bound, RareValues
+from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.classes import NotClasses, count_classes
+from lvqfro.table.columns.inference import infer_role
+from lvqfro.table.columns.names import ColumnName
+from lvqfro.table.columns.placeholders import REPEATED
+from lvqfro.table.columns.roles import Role
+from lvqfro.table.mappers import Mapper
+from lvqfro.table.numeric import NumericTarget
+from lvqfro.table.picking import scramble
+from lvqfro.table.target import Target
+from lvqfro.table.values import as_array, as_numbers, is_number, plain
+
+SAMPLED_VALUES = 500_000  # that the quartiles are taken from
+WHISKER = 1.5  # a boxplot's fence lies so many interquartile ranges past a quartile
+FENCE_DIGITS = 3  # of the interquartile range, so that a fence is a number that people can read
+FEW_VALUES = 6  # so few are never taken for a measurement
+MOST_GRADES = 11  # a scale from 0 to 10 stays classes, however thin its ends are
+CODE_STEPS = 10  # usual steps between values, that part a missing-value code from the others
+SHARE_FACTOR = 5  # by which the rare share must change before we choose another bound
+SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
+
+
+def read_target(
+    table: BlockTable,
+    column: str,
+    rare: str,
+    max_classes: int,
+    mapper: Mapper,
+    *,
+    earlier: RareValues | None = None,
+    earlier_share: float = 0.0,
+    may_be_classes: bool = False,
+    expect_classes: bool = False,
+) -> Target:
+    """`rare` is the setting. Bounds that we chose `earlier` hold for as long as it is the same.
+
+    With such bounds, the target is tried as classes only if it `may_be_classes`. `earlier_share` of
+    the rows were rare by them.
+    """
+    kind, side = table.schema.field(column).type, rare or "auto"
+    kept = earlier if earlier and earlier.side == side else None
+    sample = cache(partial(_sample, table, column, mapper))
+
+    def role() -> Role:
+        # A column called weight is no feature, but it is a common thing to predict.
+        name = "y" if ColumnName(column).is_bookkeeping else column
+        return infer_role(name, sample(), table.rows, FEW_VALUES)[0]
+
+    as_classes = ""  # why they are no classes, and how to say that they are
+    if not rare and (not kept or may_be_classes or not is_number(kind)):
+        try:
+            classes = count_classes(table, column, max_classes, mapper)
+            if expect_classes or not is_number(kind) or len(classes.labels) == max_classes:
+                return classes
+            if not _is_a_count(classes):
+                _refuse_missing_value_code(column, as_numbers(classes.labels), classes.counts)
+                return classes
+        except NotClasses as error:
+            if not is_number(kind) or role() is not Role.DRAWN:
+                raise
+            if expect_classes:
+                raise NotClasses(
+                    f"{error} To rebalance it as a number, set rare, or use RegressionLVQFRO."
+                ) from None
+            as_classes = f" {error}"
+    elif not is_number(kind):
+        raise InputError(
+            f"Rare values need a target of numbers, but {column!r} holds {kind}. "
+            "Make its values numbers, or rebalance it as classes."
+        )
+    values = as_numbers(sample())
+    if not len(values):
+        raise InputError(f"The target {column!r} has no values.")
+    if side not in SIDES:
+        kept = RareValues.parse(rare)
+    elif rare and not kept and role() is Role.PARENT:
+        raise InputError(
+            f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
+            "amount, give rare a bound, such as '> 10000'."
+        )
+    if side in SIDES:
+        _refuse_missing_value_code(column, *np.unique(values, return_counts=True))
+    if kept and kept.side and _has_lost_its_meaning(kept, earlier_share, values):
+        kept = None  # the comparison with the last version then says what has changed
+    target = NumericTarget.of(column, kept or _fences(column, values, side, as_classes))
+    target = target.counted_in(table, mapper)
+    _refuse_unless_rare(target, values)
+    return target
+
+
+def _is_a_count(classes: Target) -> bool:
+    """Whether whole numbers thin out into a tail of single rows, as hours of absence do."""
+    labels = classes.labels
+    if len(labels) <= MOST_GRADES:
+        return False
+    numbers = as_numbers(labels)
+    # Class numbers run without gaps, and codes such as 404 start far from zero.
+    if not 0 <= numbers[0] <= 1 or numbers[-1] < 2 * len(numbers):
+        return False
+    rows_up_to = np.cumsum(classes.counts) / classes.counts.sum()
+    first, third = numbers[np.searchsorted(rows_up_to, [0.25, 0.75])]
+    is_in_tail = numbers > third + WHISKER * (third - first)
+    return bool(third > first and np.count_nonzero(is_in_tail & (classes.counts <= 2)) > 1)
+
+
+def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> None:
+    """A code such as -999 would be taken for the rare extreme, and every new row would get it."""
+    if len(distinct) <= FEW_VALUES:
+        return
+    usual_step = np.median(np.diff(distinct))
+    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
+        code = distinct[end]
+        gap = np.abs(others - code).min()
+        is_only_negative = code < 0 <= others[0] and gap > CODE_STEPS * usual_step
+        is_nines = re.fullmatch(r"-99[\d.]*|999[\d.]*", f"{code:.15g}") is not None
+        # A price of 999 may be a real one, so a high code must lie much further out.
+        is_far = gap > (others[-1] - others[0]) * (0.5 if code < 0 else 5)
+        if counts[end] >= REPEATED and (is_only_negative or (is_nines and is_far)):
+            share = counts[end] / counts.sum()
+            raise InputError(
+                f"The target {column!r} is {code:g} in {share:.1%} of the rows, and otherwise runs "
+                f"from {others[0]:g} to {others[-1]:g}. That looks like a code for a missing "
+                "value. Empty those cells. If it is a real value, give rare a bound of your own "
+                "or, for classes, set max_classes to their number."
+            )
+
+
+def _has_lost_its_meaning(rare: RareValues, earlier_share: float, values: Floats) -> bool:
+    """Whether far more or far fewer values lie beyond the bounds now, as after a change of unit."""
+    target = NumericTarget.of("", rare)
+    share = np.mean(target.codes(pa.array(values)) != target.largest)
+    is_far = not earlier_share / SHARE_FACTOR < share < earlier_share * SHARE_FACTOR
+    return bool(earlier_share and (is_far or share >= 0.5))
+
+
+def _sample(table: BlockTable, column: str, mapper: Mapper) -> pa.Array:
+    """Values in the table's order, without nulls. They depend on no seed."""
+    pick = partial(_sample_block, column, SAMPLED_VALUES / table.rows)
+    parts = mapper(pick, list(zip(table.blocks, table.starts, strict=True)))
+    return as_array(pa.chunked_array([chunk for chunks in parts for chunk in chunks]))
+
+
+def _sample_block(column: str, share: float, placed: tuple[Block, int]) -> list[pa.Array]:
+    (block, start), chunks = placed, []
+    for batch in block.batches([column]):
+        cells, rows = plain(batch[column]), np.arange(start, start + len(batch))
+        if np.isinf(as_numbers(cells)).any():
+            raise InfiniteValue.in_target(column)
+        chunks.append(cells.filter(scramble(rows, 0) / 2.0**64 < share).drop_null())
+        start += len(batch)
+    return chunks
+
+
+def _fences(column: str, values: Floats, side: str, as_classes: str) -> RareValues:
+    first, third = np.quantile(values, [0.25, 0.75]).tolist()
+    low, high = first - WHISKER * (third - first), third + WHISKER * (third - first)
+    if third > first:
+        decimals = FENCE_DIGITS - int(np.ceil(np.log10(third - first)))
+        low, high = round(low, decimals), round(high, decimals)
+    beyond = {HIGH: int((values > high).sum()), LOW: int((values < low).sum())}
+    asked = {"auto": [max(beyond, key=beyond.__getitem__)], "both": [LOW, HIGH]}.get(side, [side])
+    if not (found := [name for name in asked if beyond[name]]):
+        raise InputError(
+            f"The target {column!r} is a measurement with no {side + ' ' if side in beyond else ''}"
+            f"extremes: the boxplot's fences are {low:g} and {high:g}. "
+            f"{_suggestion(values, asked[0])}{as_classes}"
+        )
+    fences = {LOW: Bound(value=low), HIGH: Bound(value=high)}
+    return RareValues(side=side, **{name: fences[name] for name in found})
+
+
+def _refuse_unless_rare(target: NumericTarget, values: Floats) -> None:
+    counts, rare = target.counts, target.rare
+    for name in rare.bounds:
+        rows = counts[target.names.index(name)]
+        if not 0 < rows < counts[target.largest]:
+            which = f"{rows:,} of the {counts.sum():,} values" if rows else "No values"
+            raise InputError(
+                f"{which} of {target.column!r} are {rare.condition(name)}"
+                f"{', the bound that an earlier version chose' * bool(rare.side)}, so "
+                f"{'they are not rare' if rows else 'there is nothing to raise'}. "
+                f"{_suggestion(values, name)}"
+            )
+
+
+def _suggestion(values: Floats, stratum: str) -> str:
+    sign, share = (">=", 1 - SUGGESTED_SHARE) if stratum == HIGH else ("<=", SUGGESTED_SHARE)
+    return (
+        f"Its values run from {values.min():g} to {values.max():g}. Set rare to a bound such as "
+        f"'{sign} {np.quantile(values, share):g}'."
+    )

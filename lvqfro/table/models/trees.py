@@ -1,0 +1,84 @@
+"""LightGBM's trees as parts of a model that can be saved, loaded and served anywhere."""
+
+import re
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from lvqfro.table.arrays import Floats
+from lvqfro.table.models.boosting import lightgbm
+
+_TREE_START = re.compile(r"^Tree=\d+\n", re.MULTILINE)
+_LEAF_VALUES = re.compile(r"(?<=^leaf_value=).*", re.MULTILINE)
+_TREE_SIZES = re.compile(r"^tree_sizes=.*\n", re.MULTILINE)
+_END_OF_TREES = "end of trees\n"
+
+
+@dataclass(frozen=True)
+class Blend:
+    """A weighted sum of boosters' raw scores."""
+
+    boosters: list[lightgbm.Booster]
+    weights: list[float]
+    intercept: float
+
+    def __call__(self, X: Floats) -> Floats:
+        scores = np.full(len(X), self.intercept, float)
+        for booster, weight in zip(self.boosters, self.weights, strict=True):
+            scores += weight * np.asarray(booster.predict(X, raw_score=True, num_threads=1))
+        return scores
+
+    def merged(self) -> "Blend":
+        """The same sum as one booster, since a single row's time goes into the calls.
+
+        A booster may read only the first columns of the matrix that the widest one reads.
+        """
+        if not self.boosters:
+            return self
+        trees = []
+        for booster, weight in zip(self.boosters, self.weights, strict=True):
+            trees += [_scaled(tree, weight) for tree in _header_and_trees(booster)[1:]]
+        widest = max(self.boosters, key=lambda booster: booster.num_feature())
+        header = _TREE_SIZES.sub("", _header_and_trees(widest)[0])
+        numbered = (f"Tree={number}\n{tree}" for number, tree in enumerate(trees))
+        booster = load_booster("".join([header, *numbered, _END_OF_TREES]))
+        return Blend([booster], [1.0], self.intercept)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        texts = [booster.model_to_string() for booster in self.boosters]
+        return load_blend, (texts, self.weights, self.intercept)
+
+
+def load_blend(boosters: list[str], weights: list[float], intercept: float) -> Blend:
+    return Blend([load_booster(text) for text in boosters], weights, intercept)
+
+
+def load_booster(text: str) -> lightgbm.Booster:
+    with one_openmp_thread():
+        return lightgbm.Booster(model_str=text)
+
+
+def one_openmp_thread() -> AbstractContextManager[Any]:
+    """Once OpenMP has started its pool of threads, a forked child hangs on using it."""
+    limit: AbstractContextManager[Any] = _openmp().limit(limits=1)
+    return limit
+
+
+@cache
+def _openmp() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="openmp")  # which takes a while
+
+
+def _header_and_trees(booster: lightgbm.Booster) -> list[str]:
+    return _TREE_START.split(booster.model_to_string().partition(_END_OF_TREES)[0])
+
+
+def _scaled(tree: str, weight: float) -> str:
+    def scale(values: re.Match[str]) -> str:
+        return " ".join(repr(float(value) * weight) for value in values[0].split())
+
+    return _LEAF_VALUES.sub(scale, tree)
