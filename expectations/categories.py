@@ -22,7 +22,8 @@ class Categories:
     """A category's code counts from 1 among the sampled real rows', and a null's is 0."""
 
     def __init__(self, real: pa.Table, labels: Ints, names: Sequence[str], rules: Location) -> None:
-        self.names, self.labels = list(names), labels
+        self.names = list(names)
+        self.labels = labels
         found = {name: as_codes(real[name]) for name in names}
         self.real = {name: codes + 1 for name, (codes, _) in found.items()}
         self.values = {name: values for name, (_, values) in found.items()}

@@ -15,12 +15,15 @@ ALL_PASS = np.zeros(1, bool)
 
 
 def differing(left: Values, right: Values) -> Flags:
-    left, right = as_array(left), as_array(right)
+    left = as_array(left)
+    right = as_array(right)
     if pa.types.is_floating(left.type):  # by their bits, as NaN equals nothing
         bits = pa.from_numpy_dtype(np.dtype(f"u{left.type.bit_width // 8}"))
-        left, right = left.view(bits), right.view(bits)
+        left = left.view(bits)
+        right = right.view(bits)
     elif pa.types.is_dictionary(left.type):
-        left, right = plain(left), plain(right)
+        left = plain(left)
+        right = plain(right)
     if left.equals(right):
         return ALL_PASS
     # By their text, as nested values may hold a NaN too.
@@ -40,7 +43,8 @@ def off_grid(cells: Values, axis: Axis) -> Flags:
     grid = axis.grid
     if (isinstance(grid, Lattice) and grid.slack) or (not grid.discrete and axis.seen is None):
         return ALL_PASS
-    ticks, numbers = grid.to_ticks(as_array(cells)), as_numbers(cells)
+    ticks = grid.to_ticks(as_array(cells))
+    numbers = as_numbers(cells)
     undrawn = np.isnan(ticks) | np.isin(numbers, axis.placeholders)
     nearest = axis.snap(np.clip(np.where(undrawn, grid.low, ticks), grid.low, grid.high))
     return np.asarray(
@@ -49,13 +53,15 @@ def off_grid(cells: Values, axis: Axis) -> Flags:
 
 
 def misplaced_placeholders(cells: Values, parents: Values, placeholders: Floats) -> Flags:
-    new, old = as_numbers(cells), as_numbers(parents)
+    new = as_numbers(cells)
+    old = as_numbers(parents)
     return np.asarray((np.isin(new, placeholders) | np.isin(old, placeholders)) & (new != old))
 
 
 def in_gaps(cells: Values, codes: Ints, gaps: Gaps, axis: Axis) -> Flags:
     """`codes` are the rows' values of the key that the gaps belong to."""
-    numbers, grid = as_numbers(cells), axis.grid
+    numbers = as_numbers(cells)
+    grid = axis.grid
     after = grid.bounds(*[np.maximum(gaps.lows, grid.low)] * 2)[1]
     before = grid.bounds(*[np.minimum(gaps.highs, grid.high)] * 2)[0]
     after = np.where(np.isinf(gaps.lows), -np.inf, after)

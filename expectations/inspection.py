@@ -72,13 +72,18 @@ class Violation:
 class Inspection:
     def __init__(self, folder: Location, plan: Plan, all_real_parts: Sequence[Part] = ()) -> None:
         self.all_real_parts = all_real_parts
-        self.folder, self.schema = folder, plan.output_schema
-        self.survey, self.target = plan.survey, plan.survey.target
+        self.folder = folder
+        self.schema = plan.output_schema
+        self.survey = plan.survey
+        self.target = plan.survey.target
         self.wanted = np.append(plan.wanted, self.target.unlabelled)
-        self.weights, self.relations = lineage_weights(plan), plan.all_relations
+        self.weights = lineage_weights(plan)
+        self.relations = plan.all_relations
         self.value = plan.value
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
-        self.gaps, self.keys, self.emptied = plan.gaps, plan.keys, plan.emptied
+        self.gaps = plan.gaps
+        self.keys = plan.keys
+        self.emptied = plan.emptied
         rules = folder / "rules.parquet"
         self.intervals = Intervals.read(rules, list(self.axes), self.target.names)
         crisp = [n for n in self.schema.names if n in self.intervals.columns and n not in self.axes]
@@ -88,7 +93,8 @@ class Inspection:
 
     def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Violation]]:
         """How many rows were read, and the violations in them."""
-        counts, merged = np.zeros_like(self.wanted), dict[tuple[Check, str], Violation]()
+        counts = np.zeros_like(self.wanted)
+        merged = dict[tuple[Check, str], Violation]()
         self.foreign.clear()
         for found, violations, foreign in mapper(self.of_part, parts):
             counts += found
@@ -114,7 +120,9 @@ class Inspection:
         return int(counts.sum()), violations
 
     def of_part(self, part: Part) -> tuple[Ints, list[Violation], Counter[str]]:
-        counts, violations, foreign = np.zeros_like(self.wanted), [], Counter[str]()
+        counts = np.zeros_like(self.wanted)
+        violations = []
+        foreign = Counter[str]()
         data, lineage = (
             parquet_table([self.folder / kind / part.name]) for kind in ("data", "lineage")
         )
@@ -163,9 +171,11 @@ class Inspection:
     def _of_new_rows(
         self, rows: pa.Table, labels: Ints, codes: dict[str, Ints], rules: Ints, origin: pa.Table
     ) -> Iterator[tuple[Check, str, Flags]]:
-        survey, stated = self.survey, origin["parent_row"].fill_null(-1).to_numpy()
+        survey = self.survey
+        stated = origin["parent_row"].fill_null(-1).to_numpy()
         given = pc.coalesce(origin["donor_row"], origin["parent_row"]).fill_null(-1).to_numpy()
-        parents, donors = _find(survey.rows, stated), _find(survey.rows, given)
+        parents = _find(survey.rows, stated)
+        donors = _find(survey.rows, given)
         yield Check.LINEAGE, "The parent", survey.rows[parents] != stated
         classes = pc.index_in(origin["parent_class"], pa.array(self.target.names)).fill_null(-1)
         yield Check.LINEAGE, "The parent's class", classes.to_numpy() != survey.labels[parents]
@@ -174,7 +184,8 @@ class Inspection:
         if self.intervals.columns:
             yield Check.LINEAGE, "The rule's class", self.intervals.labels_of(rules) != labels
         for name in self.schema.names:
-            cells, subject = rows[name], f"Column {name!r}"
+            cells = rows[name]
+            subject = f"Column {name!r}"
             if name in self.axes:
                 yield Check.INTERVALS, subject, self.intervals.outside(name, cells, rules)
                 yield Check.RANGES, subject, out_of_range(cells, *survey.ranges[name])
@@ -196,7 +207,8 @@ class Inspection:
         yield from self._leading_back(rows, parents, survey.labels[parents] != labels)
         names = list(self.axes)
         for gaps in self.gaps:
-            name, (column, known) = names[gaps.place], self.keys[gaps.key]
+            name = names[gaps.place]
+            column, known = self.keys[gaps.key]
             keys = codes.get(column, known[parents]) if gaps.key else labels
             yield Check.GAPS, f"Column {name!r}", in_gaps(rows[name], keys, gaps, self.axes[name])
         for relation in self.relations:
@@ -206,7 +218,8 @@ class Inspection:
         """A numeric target lies between the real values of the row's stratum, and on their grid."""
         if not self.value:
             return
-        cells, subject = rows[self.value.name], f"The target {self.value.name!r}"
+        cells = rows[self.value.name]
+        subject = f"The target {self.value.name!r}"
         outside = ~np.isin(labels, list(self._rare_ranges))
         for label, ends in self._rare_ranges.items():
             outside |= (labels == label) & out_of_range(cells, *ends)
@@ -215,7 +228,8 @@ class Inspection:
 
     @cached_property
     def _rare_ranges(self) -> dict[int, tuple[Any, Any]]:
-        cells, labels = self.survey.sample[self.target.column], self.survey.labels
+        cells = self.survey.sample[self.target.column]
+        labels = self.survey.labels
         rare = (label for label in range(self.target.strata) if label != self.target.largest)
         return {label: ends for label in rare if (ends := extremes(cells.filter(labels == label)))}
 
@@ -231,9 +245,11 @@ class Inspection:
 
     @cached_property
     def _single_values(self) -> dict[str, tuple[Ints, Flags]]:
-        real, found = self.survey.sample, {}
+        real = self.survey.sample
+        found = {}
         for name in (field.name for field in self.schema if is_scalar(field.type)):
-            hashes, filled = hash_rows(real, [name]), np.asarray(plain(real[name]).is_valid())
+            hashes = hash_rows(real, [name])
+            filled = np.asarray(plain(real[name]).is_valid())
             found[name] = hashes, filled & ~pd.Series(hashes).duplicated(keep=False).to_numpy()
         return found
 

@@ -29,9 +29,11 @@ class Intervals:
         rules = max(last, default=-1) + 2
         # The last row of each takes the conditions on other columns.
         lows, highs = (np.full((len(columns) + 1, rules), end) for end in (np.inf, -np.inf))
-        labels, named = np.full(rules, -1), set()
+        labels = np.full(rules, -1)
+        named = set()
         for batch in table.batches(["rule", "class", "column", "low", "high"]):
-            rule, place = batch["rule"].to_numpy(), _places(batch["column"], columns)
+            rule = batch["rule"].to_numpy()
+            place = _places(batch["column"], columns)
             lows[place, rule] = as_numbers(batch["low"])
             highs[place, rule] = as_numbers(batch["high"])
             labels[rule] = _places(batch["class"], classes)

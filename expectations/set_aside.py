@@ -40,10 +40,12 @@ class _Rows:
         return cls(table.schema, [b for b, _ in own], start - own[0][1] if own else 0, count)
 
     def batches(self) -> Iterator[pa.Table]:
-        skip, left = self.skip, self.count
+        skip = self.skip
+        left = self.count
         for batch in (batch for block in self.blocks for batch in block.batches()):
             rows = batch.slice(min(skip, len(batch)), left)
-            skip, left = max(skip - len(batch), 0), left - len(rows)
+            skip = max(skip - len(batch), 0)
+            left = left - len(rows)
             yield rows
 
 
@@ -61,7 +63,8 @@ def set_aside_violations(
 
     `training` is what the real rows of data/ are checked against. `schema` is the output's.
     """
-    tables, wrong = {Side.TRAINING: training}, []
+    tables = {Side.TRAINING: training}
+    wrong = []
     stated = {Side.VALIDATION: split.validation_rows, Side.HOLDOUT: split.holdout_rows}
     for side in stated:
         part = folder / NAMES[side]
@@ -76,7 +79,8 @@ def set_aside_violations(
     if wrong:
         return wrong
 
-    jobs, done = [], dict.fromkeys(tables, 0)
+    jobs = []
+    done = dict.fromkeys(tables, 0)
     for block, start in zip(source.blocks, source.starts, strict=True):
         own = sides[start : start + block.rows]
         for side, table in tables.items():
@@ -95,7 +99,8 @@ def _compare(job: tuple[str, Block, Any, _Rows]) -> set[str]:
     def expected() -> Iterator[pa.Table]:
         start = 0
         for batch in block.batches(names):
-            mask, start = chosen[start : start + len(batch)], start + len(batch)
+            mask = chosen[start : start + len(batch)]
+            start = start + len(batch)
             yield _comparable(batch).filter(mask)
 
     return {

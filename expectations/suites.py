@@ -31,7 +31,8 @@ def run_suite(suite: str, side: str, table: BlockTable) -> SuiteResult:
             run_expectations(context, exact if "unique" in e.expectation_type else numeric, [e])[0]
             for e in expectations
         ]
-    checks, blocking = [], []
+    checks = []
+    blocking = []
     for expectation, result in zip(expectations, results, strict=True):
         column = getattr(expectation, "column", None)
         name = f"{side} suite: {expectation.expectation_type}"

@@ -20,7 +20,8 @@ MOST_NOTES = 10
 
 def summary(headline: str, version: Version, output: str, pages: str) -> str:
     """`pages` is the output's address for a browser, if it has one."""
-    manifest, report = version.manifest, f"{version.manifest.folder}/report.html"
+    manifest = version.manifest
+    report = f"{version.manifest.folder}/report.html"
     split = manifest.split
     own_steps = words.own_model_steps(manifest)
     notes = [

@@ -32,7 +32,8 @@ def check_deployed(source: Any, output: str) -> None:
 def _why_lost(output: Path) -> str:
     if not output.is_absolute():
         return "is a relative path, and a deployment's run may work in a temporary folder"
-    output, temporary = output.resolve(), Path(tempfile.gettempdir()).resolve()
+    output = output.resolve()
+    temporary = Path(tempfile.gettempdir()).resolve()
     folders = [output, *output.parents]
     if any(f.parent == temporary and f.match(name) for f in folders for name in _WORKER_FOLDERS):
         return "is in the worker's temporary folder, which is deleted after the run"

@@ -18,7 +18,8 @@ from lvqfro.sources.address import is_database
 def source_name(parameters: Mapping[str, Any]) -> str:
     """The name of the database table or the source file or, failing those, of the output."""
     record = redact(parameters)
-    source, settings = record["source"], record["settings"]
+    source = record["source"]
+    settings = record["settings"]
     if isinstance(settings, dict) and settings["table"]:
         return str(settings["table"])
     is_path = not (re.search("[:*]|^<.*>$", source.removeprefix("s3://")) or is_database(source))
@@ -43,7 +44,8 @@ def table_name() -> TableName:
         if _output_of(deployment.parameters) == _output_of(run.parameters):
             return TableName(deployment.name, artifact_key(deployment.name))
     parameters = runtime.flow_run.parameters
-    source, output = source_name(parameters), redact(parameters)["output"]
+    source = source_name(parameters)
+    output = redact(parameters)["output"]
     path = PurePath(output if "://" in output else os.path.abspath(os.path.expanduser(output)))
     folder = f"{path.parent.name}/{path.name}" if path.name == source else path.name
     key = artifact_key(source, output=str(path))

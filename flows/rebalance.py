@@ -46,7 +46,8 @@ def rebalance(
         settings: The defaults suit most tables. The common settings come first, then the others
             by group.
     """
-    progress, request = run_progress(), None
+    progress = run_progress()
+    request = None
     try:
         given = read_request(source, target, output, settings)
         check_deployed(given.source, given.output)

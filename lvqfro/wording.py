@@ -51,7 +51,8 @@ def short_names(names: Iterable[str], most: int = LONGEST_NAME) -> dict[str, str
     alike = defaultdict(list)
     for name in dict.fromkeys(names):
         alike[short(name, most)].append(name)
-    found, kept = {}, most // 5
+    found = {}
+    kept = most // 5
     for text, group in alike.items():
         if len(group) == 1:
             found[group[0]] = text

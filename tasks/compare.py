@@ -13,8 +13,11 @@ from lvqfro.tasks.state import RunState
 
 
 def compare(state: RunState) -> None:
-    settings, source, store = state.settings, state.source, state.store
-    survey, roles = state.source_survey, state.source_roles
+    settings = state.settings
+    source = state.source
+    store = state.store
+    survey = state.source_survey
+    roles = state.source_roles
     # A rollback may have come since the run began.
     previous, latest = store.with_latest(lambda v: (v, read_observed(v) if v else None))
     state.previous = previous
@@ -38,7 +41,8 @@ def compare(state: RunState) -> None:
             if judgement.suspects and not state.is_dry:
                 stopped_rows.add(judgement.suspects, state.run.id)
             raise judgement.stop()
-        tonight, state.comparison = judgement.tonight, judgement.comparison
+        tonight = judgement.tonight
+        state.comparison = judgement.comparison
         if (restored := state.comparison.previous) != previous.number:
             state.notes["compare"] = [
                 f"The source is again as in version {restored}, and was compared with that one."

@@ -10,7 +10,8 @@ from lvqfro.tasks.state import RunState
 
 
 def cross_validate(state: RunState) -> None:
-    settings, target = state.settings, state.survey.target
+    settings = state.settings
+    target = state.survey.target
     previous = state.previous.manifest if state.previous else None
     state.method = first_choice(settings.method, state.survey)
     state.options = method_options(settings)
@@ -43,5 +44,6 @@ def cross_validate(state: RunState) -> None:
             "leave the setting allow_worse on."
         )
     if chosen := chosen_candidate(evidence):
-        state.method, state.options = chosen.method, chosen.adjust(state.options)
+        state.method = chosen.method
+        state.options = chosen.adjust(state.options)
         state.plan = chosen.plan_from(state.plan)

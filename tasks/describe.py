@@ -10,7 +10,8 @@ from lvqfro.tasks.state import RunState
 
 
 def describe(state: RunState) -> None:
-    folder, source = state.run.folder, state.source
+    folder = state.run.folder
+    source = state.source
     state.profile = profile_source(state.plan, state.settings.n_jobs)
     columns = add_new_rows(state.profile, state.model, state.examples)
     write_profile(folder, columns)

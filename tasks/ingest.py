@@ -12,7 +12,8 @@ from lvqfro.tasks.state import RunState
 
 
 def ingest(state: RunState) -> None:
-    request, settings = state.request, state.settings
+    request = state.request
+    settings = state.settings
     suites = [
         read_suite(path, request.secrets) for path in (settings.source_suite, settings.output_suite)
     ]

@@ -13,7 +13,8 @@ def learn_rules(state: RunState) -> None:
     all_rows = AllRows(state.table, state.map, state.progress.blocks)
     state.model = find_method(state.method)(state.plan, state.options, all_rows)
     _store_teacher(state, all_rows)
-    asked, state.method = state.settings.method, state.model.stand_in or state.method
+    asked = state.settings.method
+    state.method = state.model.stand_in or state.method
     if asked not in ("auto", state.method):
         state.notes["learn rules"] = [
             f"The sample has too few rows for {asked}, so {state.method} made the rows."
@@ -23,7 +24,8 @@ def learn_rules(state: RunState) -> None:
 
 def _store_teacher(state: RunState, all_rows: AllRows) -> None:
     """A verdict that names the teacher comes with one, even if another method made the rows."""
-    teacher, is_named = state.model.teacher, find_trial(state.evidence, TEACHER)
+    teacher = state.model.teacher
+    is_named = find_trial(state.evidence, TEACHER)
     if state.options.teacher is not None or not (teacher or is_named):
         return
     # These load scikit-learn, which other methods need not wait for.

@@ -43,7 +43,8 @@ class Preview(BaseModel):
 def preview(address: str, target: str, settings: Settings, output: str = "") -> Preview:
     """With `output`, the decisions follow its latest version, as those of a run would."""
     settings.check_models()
-    threads, catalog = thread_map(settings.n_jobs), Catalog(output) if output else None
+    threads = thread_map(settings.n_jobs)
+    catalog = Catalog(output) if output else None
     with TemporaryDirectory(prefix="lvqfro-") as staging:
         scratch = LocalLocation(Path(staging))
         source = open_source(address, target, settings, scratch / "source", {})
@@ -55,7 +56,8 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         try:
             counted = count_target(table, column, settings, threads, previous)
             survey, roles, _ = survey_source(table, counted, settings, threads)
-            found, aucs = SplitSource(table, survey, roles, Split()), {}
+            found = SplitSource(table, survey, roles, Split())
+            aucs = {}
             if target:
                 folders = scratch / "rest", scratch / "parts"
                 found = split_source(table, survey, roles, settings, catalog, *folders, threads)

@@ -80,7 +80,8 @@ def _refuse_if_overtaken(state: RunState) -> None:
 
 
 def describe_version(state: RunState) -> Manifest:
-    model, rare = state.model, rare_values(state.survey.target)
+    model = state.model
+    rare = rare_values(state.survey.target)
     manifest = Manifest(
         format_version=_oldest_format(state),
         created=datetime.now(UTC),
@@ -134,7 +135,8 @@ def _source_record(state: RunState) -> SourceRecord:
 
 
 def _class_counts(state: RunState) -> list[ClassCount]:
-    plan, target = state.plan, state.survey.target
+    plan = state.plan
+    target = state.survey.target
     rules = {learned.label: len(learned.rules) for learned in state.model.classes}
     counts = zip(target.names, target.counts, plan.kept, plan.wanted, strict=True)
     return [

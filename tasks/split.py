@@ -10,8 +10,12 @@ def split(state: RunState) -> None:
     folders = state.run.scratch / "rest", state.run.folder
     state.split_after = state.store.highest()
     found = split_source(*source, state.settings, state.store, *folders, state.map)
-    state.table, state.survey, state.roles = found.table, found.survey, found.roles
-    state.sides, state.ledgers, state.notes["split"] = found.sides, found.ledgers, found.notes
+    state.table = found.table
+    state.survey = found.survey
+    state.roles = found.roles
+    state.sides = found.sides
+    state.ledgers = found.ledgers
+    state.notes["split"] = found.notes
     state.split = with_findings(found.record, state.column_aucs)
     if state.split.leak_warning:
         state.progress.warning(state.split.leak_warning)

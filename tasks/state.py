@@ -114,8 +114,11 @@ class RunState:
     version: Version | None = None
 
     def __init__(self, request: Request, store: Store, run: Run, progress: Progress) -> None:
-        self.request, self.settings = request, request.settings
-        self.store, self.run, self.progress = store, run, progress
+        self.request = request
+        self.settings = request.settings
+        self.store = store
+        self.run = run
+        self.progress = progress
         self.previous = store.latest()
         self.notes: dict[str, list[str]] = {}  # for the user, by stage
 

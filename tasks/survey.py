@@ -9,7 +9,8 @@ from lvqfro.tasks.state import RunState
 
 
 def survey(state: RunState, target: str, source_suite: str) -> None:
-    settings, table = state.settings, state.source.table
+    settings = state.settings
+    table = state.source.table
     previous = state.previous.manifest if state.previous else None
     if previous and not settings.accept_source_change:
         refuse_other_target(previous, target)

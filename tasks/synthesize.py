@@ -19,7 +19,9 @@ from lvqfro.tasks.state import RunState
 
 
 def synthesize_and_denormalize(state: RunState) -> None:
-    model, plan, folder = state.model, state.model.plan, state.run.folder
+    model = state.model
+    plan = state.model.plan
+    folder = state.run.folder
     target = plan.survey.target
     key = row_key(state.survey, state.roles, state.settings)
     real = thin(state.table, target, plan.kept[target.largest], key, state.settings.seed, state.map)

@@ -58,7 +58,8 @@ async def deploy(
             paused = missed = False
             if earlier := known.get(name):
                 await _end_abandoned_runs(client, earlier)
-                paused, missed = earlier.paused, await _drop_missed_runs(client, earlier.id)
+                paused = earlier.paused
+                missed = await _drop_missed_runs(client, earlier.id)
                 for change in _changes(earlier, table):
                     warn(f"tables.{name}.{change}, as the jobs file says.")
             deployment = await rebalance.ato_deployment(

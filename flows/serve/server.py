@@ -83,7 +83,8 @@ class ServerProcess:
 
         from lvqfro.flows.serve.login import read_login
 
-        api, login = f"{self.ui}/api", read_login()
+        api = f"{self.ui}/api"
+        login = read_login()
         with _without_proxy():
             environment = os.environ | _server_settings(api, login, self.embedded)
             assert self.process.stdin

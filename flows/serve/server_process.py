@@ -29,7 +29,8 @@ LIBRARIES = (
 
 def main(listening: int, ready: int, embedded: bool) -> None:
     collect_rarely()
-    migrating, settled = threading.Lock(), threading.Event()
+    migrating = threading.Lock()
+    settled = threading.Event()
     settled.set()  # until the server has started
     given = SimpleQueue[bytes]()
     threading.Thread(target=_follow_parent, args=[given, migrating, settled], daemon=True).start()

@@ -41,7 +41,8 @@ def serve_tables(
         runner = Runner(name="lvqfro", pause_on_shutdown=False)
         await deploy(runner, tables, jobs_file, warn)
         signal.signal(signal.SIGINT, runner.handle_sigterm)
-        settings, started = get_current_settings(), True
+        settings = get_current_settings()
+        started = True
         ui, api = (without_password(url or "") for url in (settings.ui_url, settings.api.url))
         on_ready(ui, api, login)
         await runner.start()

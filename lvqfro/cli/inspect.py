@@ -37,7 +37,8 @@ def inspect(
     if as_json:
         say_json(found.model_dump(mode="json"))
         return
-    split, reading = found.split, ", ".join(f"{k} {v!r}" for k, v in found.reading.items())
+    split = found.split
+    reading = ", ".join(f"{k} {v!r}" for k, v in found.reading.items())
     classes = ", ".join(f"{name} {rows:,}" for name, rows in found.classes.items())
     planned = [
         f"{name} {kept:,} real"
@@ -63,9 +64,11 @@ def inspect(
     say_lines([*filter(None, lines), ""])
     rows = []
     for column in found.columns:
-        role, reason = column.role, column.reason
+        role = column.role
+        reason = column.reason
         if column.name in found.inherited_columns:
-            role, reason = "copied", "from a real row, to keep a relation"
+            role = "copied"
+            reason = "from a real row, to keep a relation"
         rows.append((column.name, column.type, f"{column.empty_share:.0%}", role, reason))
     say_table(("column", "type", "null", "role", "why"), rows)
     if found.relations:

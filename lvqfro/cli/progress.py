@@ -22,7 +22,8 @@ class _Lines(Progress):
 
 class _Bar(_Lines):
     def __init__(self, display: "bars.Progress") -> None:
-        self.display, self.name = display, "starting"
+        self.display = display
+        self.name = "starting"
         self.task = display.add_task(self.name, total=None)
 
     def stage(self, name: str) -> None:

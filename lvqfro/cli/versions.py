@@ -53,7 +53,8 @@ def versions(
     as_json: AsJson = False,
 ) -> None:
     store = Store(output)
-    summaries, stops = store.summaries(), store.stopped_runs.read()
+    summaries = store.summaries()
+    stops = store.stopped_runs.read()
     if not summaries and (not stops or (as_json and not stopped)):
         store.get()  # raises the error that says there are no versions
     if as_json and stopped:
@@ -71,7 +72,8 @@ def versions(
 
 
 def _version_row(summary: VersionSummary) -> tuple[object, ...]:
-    scores, drifted = _scores(summary.evidence), summary.drifted_columns
+    scores = _scores(summary.evidence)
+    drifted = summary.drifted_columns
     return (
         summary.version,
         f"{summary.created:%Y-%m-%d %H:%M}",

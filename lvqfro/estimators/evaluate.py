@@ -180,7 +180,8 @@ def evaluate(
     if split.leak_warning:
         warnings.warn(split.leak_warning, stacklevel=2)
 
-    own, notes = None, [rare.description if rare else "", split.leak_warning, split.description]
+    own = None
+    notes = [rare.description if rare else "", split.leak_warning, split.description]
     if is_estimator:
         shown = [name for name in own_names if name in plan.output_schema.names]
         own = _own_model(model, X, shown, survey, parsed)
@@ -210,8 +211,10 @@ def _own_model(
     model: Any, X: Any, names: list[str], survey: Survey, settings: Settings
 ) -> Predictor:
     """A trial fit on a few rows shows whether the model reads X's own form."""
-    target, as_given = survey.target, partial(_in_form_of, X, names)
-    classes, labels = target.strata, target.labels
+    target = survey.target
+    as_given = partial(_in_form_of, X, names)
+    classes = target.strata
+    labels = target.labels
     if type(last_step(model)).__name__ == XGBOOST:  # which takes only labels that count from 0
         labels = class_codes(target.names, target.counts)
     own: Predictor = Classifier(
@@ -258,7 +261,8 @@ class _Predicted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __init__(self, classes: Any, probabilities: Floats, predicted: Ints) -> None:
         self.classes = self.classes_ = classes
-        self.probabilities, self.predicted = probabilities, predicted
+        self.probabilities = probabilities
+        self.predicted = predicted
 
     def predict(self, X: Any) -> Any:
         return self.classes[self.predicted]
@@ -296,7 +300,8 @@ def _with_positive_label(scorer: Any, rare: Any) -> Any:
     """scikit-learn takes the label 1 for positive, whichever class that is."""
     # A scorer has no public view of its function. If scikit-learn renames these attributes, the
     # scorer is used as it is.
-    function, options = getattr(scorer, "_score_func", None), getattr(scorer, "_kwargs", None)
+    function = getattr(scorer, "_score_func", None)
+    options = getattr(scorer, "_kwargs", None)
     if options is None:
         return scorer
     if not function or "pos_label" in options or "pos_label" not in signature(function).parameters:

@@ -94,7 +94,8 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
                 self.estimator, X, y, groups, cv, fit_params
             )
             labels = np.asarray(y)[tested] if reference is None else labels
-        self.classes_, self.calibration_ = self.estimators_[0].classes_, None
+        self.classes_ = self.estimators_[0].classes_
+        self.calibration_ = None
         if reference is not None:
             unseen = np.mean([model.predict_proba(reference) for model in self.estimators_], axis=0)
         if unseen is not None and labels is not None:

@@ -155,7 +155,8 @@ def _ask_for_reference(source: Any) -> None:
 
 def _refuse_inverted(reference: Floats, places: Ints) -> None:
     largest = np.bincount(places).argmax()
-    own, scores = places == largest, reference[:, largest]
+    own = places == largest
+    scores = reference[:, largest]
     pairs, p_value = mannwhitneyu(scores[own], scores[~own], alternative="less")
     if pairs < INVERTED_AUC * own.sum() * (~own).sum() and p_value < INVERTED_LEVEL:
         raise InputError(
@@ -242,12 +243,14 @@ def _as_matrix(probabilities: Any, classes: int) -> Floats:
 
 
 def class_factors(counts: pd.DataFrame, reference: Floats | None) -> Floats:
-    before, after = counts["before"].to_numpy(float), counts["after"].to_numpy(float)
+    before = counts["before"].to_numpy(float)
+    after = counts["after"].to_numpy(float)
     if reference is None:
         return np.asarray(before / after)
     if not len(reference):
         raise InputError("The reference has no rows.")
-    logs, shares = np.log(np.maximum(reference, 1e-300)), before / before.sum()
+    logs = np.log(np.maximum(reference, 1e-300))
+    shares = before / before.sum()
 
     def loss(shift: Floats) -> tuple[float, Floats]:
         """Convex, and least where the shifted probabilities average to the shares."""
@@ -255,7 +258,8 @@ def class_factors(counts: pd.DataFrame, reference: Floats | None) -> Floats:
         return logsumexp(logs + shift, axis=1).mean() - shares @ shift, slope
 
     bounds = [(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)] * len(shares)
-    start, exact = np.log(before / after), {"ftol": 0, "gtol": 1e-4 * shares.min()}
+    start = np.log(before / after)
+    exact = {"ftol": 0, "gtol": 1e-4 * shares.min()}
     return np.asarray(np.exp(minimize(loss, start, jac=True, bounds=bounds, options=exact).x))
 
 

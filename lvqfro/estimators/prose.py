@@ -43,7 +43,8 @@ def _words_predict(column: pa.ChunkedArray, rare: Flags) -> bool:
     if sizes.min() < LEAST_TEXTS:
         return False
     chosen = pick_per_class(labels.astype(np.int64), sizes, 0)
-    texts, labels = pc.utf8_slice_codeunits(texts.take(chosen), 0, READ_CHARACTERS), labels[chosen]
+    texts = pc.utf8_slice_codeunits(texts.take(chosen), 0, READ_CHARACTERS)
+    labels = labels[chosen]
     if pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py() < LEAST_WORDS:
         return False
     words = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]").fit_transform(texts.to_pylist())

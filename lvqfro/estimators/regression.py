@@ -89,7 +89,8 @@ def correct_predictions(
     >>> raw, real = model.predict(X), model.predict(X_real)  # doctest: +SKIP
     >>> correct_predictions(raw, reference=real, values=y_real).sum()  # doctest: +SKIP
     """
-    reference, values = _numbers(reference, "reference"), _numbers(values, "values")
+    reference = _numbers(reference, "reference")
+    values = _numbers(values, "values")
     weights = _numbers(np.ones(len(values)) if sample_weight is None else sample_weight, "weights")
     if not len(reference) == len(values) == len(weights) or (weights < 0).any():
         raise InputError("Each row of the reference needs one value, and any weight must be >= 0.")

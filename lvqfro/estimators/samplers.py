@@ -144,7 +144,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
 
     def _fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, Any]:
         container, added, kept = self._fit(X, y, sample_weight)
-        X, y = container.extend(added), self._extend_target(y, added)
+        X = container.extend(added)
+        y = self._extend_target(y, added)
         if kept is None:
             return X, y
         rows = np.append(kept, container.rows + np.arange(len(added.parent_rows)))
@@ -154,7 +155,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         self, X: Any, y: Any, sample_weight: Any
     ) -> tuple[Container, GeneratedRows, Ints | None]:
         """The input, its new rows and, unless all are, the real rows that are kept."""
-        labels, roles = labels_to_arrow(y), roles_by_name(X, self.roles)
+        labels = labels_to_arrow(y)
+        roles = roles_by_name(X, self.roles)
         named = {
             setting: column_name(X, key)
             for setting in ("group_column", "time_column", "weight_column")
@@ -180,7 +182,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         plan, _, columns = prepare(
             table, target, settings, partial(self._quotas, y), expect_classes=True
         )
-        survey, strata = plan.survey, plan.survey.target
+        survey = plan.survey
+        strata = plan.survey.target
         if texts := telling_texts(survey, columns) if self._method == "guided" else []:
             warnings.warn(
                 f"No rows were added, because the words in {quoted(texts)} predict the class. "
@@ -191,11 +194,14 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             plan = replace(plan, missing=np.zeros_like(plan.missing))
         fit = find_method(self._method)
         model = fit(plan, method_options(settings), AllRows(table, threads))
-        added, codes, kept = GeneratedRows(model), strata.codes(labels), None
+        added = GeneratedRows(model)
+        codes = strata.codes(labels)
+        kept = None
         if settings.majority_share != 1:
             kept = pick_per_class(codes, np.append(plan.kept, strata.unlabelled), settings.seed)
         self._describe(model, container, codes if kept is None else codes[kept])
-        self._kept, self._weighted = kept, bool(plan.weight)
+        self._kept = kept
+        self._weighted = bool(plan.weight)
         self._weights: Floats | None = None
         if plan.weight:
             weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
@@ -213,8 +219,10 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         return counts_by_strategy(self.sampling_strategy, target, kept, y)
 
     def _describe(self, model: Model, container: Container, real_labels: Ints) -> None:
-        plan, target = model.plan, model.plan.survey.target
-        self._model, self._lineage = model, CompactLineage.of(model, real_labels)
+        plan = model.plan
+        target = model.plan.survey.target
+        self._model = model
+        self._lineage = CompactLineage.of(model, real_labels)
         index = target.labels.to_pylist()
         self.class_counts_ = pd.DataFrame({"before": target.counts, "after": plan.wanted}, index)
         self.sampling_strategy_ = {index[label]: int(plan.missing[label]) for label in plan.raised}

@@ -40,7 +40,8 @@ def advise(
     names = experiment.plan.survey.target.names
     trial = advised_trial(judge, chosen, outcome)
     rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
-    text, weights = f"Train on {rows}", dict[str, float]()
+    text = f"Train on {rows}"
+    weights = dict[str, float]()
     if trial == WEIGHTS:
         weights, listed = advised_weights(experiment.plan)
         text += f" with class weights{listed}"

@@ -45,7 +45,8 @@ class CrossValidation(Validation):
     ) -> None:
         """`flagged_before` is the share of rows that the last version's advice flagged."""
         super().__init__(experiment, folds, threads)
-        self.scorer, self.flagged_before = scorer, flagged_before
+        self.scorer = scorer
+        self.flagged_before = flagged_before
         self.fold_of_row = tuning_parts(folds, scorer.clusters)
         tested = np.concatenate([fold.test for fold in folds])
         self.table_rows = experiment.survey.weights[tested]  # how many each tested row stands for
@@ -105,7 +106,9 @@ class CrossValidation(Validation):
 
     def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]:
         """At the thresholds that the folds tuned."""
-        largest, goal, seed = self.scorer.largest, self.scorer.goal, self.experiment.options.seed
+        largest = self.scorer.largest
+        goal = self.scorer.goal
+        seed = self.experiment.options.seed
         scorer = Scorer(holdout.tested, holdout.scored, largest, goal, seed, resamples=0)
         scores = {}
         for name, (probabilities, *_) in _with_tuned(holdout.predictions).items():
@@ -117,16 +120,19 @@ class CrossValidation(Validation):
 
     def _periods(self, times: Floats) -> list[tuple[Flags, Scorer]]:
         """Stretches of the tested rows with about equally many rare ones, and a scorer of each."""
-        scorer, periods = self.scorer, []
+        scorer = self.scorer
+        periods = []
         places = positions(times, 1.0 * np.isin(scorer.labels, scorer.scored))
         for period in range(PERIODS):
             own = np.minimum((places * PERIODS).astype(int), PERIODS - 1) == period
             counts = np.bincount(scorer.labels[own], minlength=self.experiment.model.classes)
             scored = scorer.scored[counts[scorer.scored] >= LEAST_PERIOD_ROWS]
             if len(scored) and counts[scorer.largest]:
-                rows, labels = scorer.rows[own], scorer.labels[own]
+                rows = scorer.rows[own]
+                labels = scorer.labels[own]
                 tested = Tested(rows, labels, scorer.weights[own], np.arange(len(rows)))
-                goal, seed = scorer.goal, self.experiment.options.seed
+                goal = scorer.goal
+                seed = self.experiment.options.seed
                 own_scorer = Scorer(tested, scored, scorer.largest, goal, seed, PERIOD_RESAMPLES)
                 periods.append((own, own_scorer))
         return periods

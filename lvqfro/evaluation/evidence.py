@@ -73,7 +73,8 @@ def weigh_evidence(
     `mapper` reads the table's blocks. The models are fitted here, on `settings.n_jobs` threads.
     `model` and `custom`, a metric with its name, replace those of the settings.
     """
-    target, features = plan.survey.target, plan.features
+    target = plan.survey.target
+    features = plan.features
     if plan.value and settings.metric != Settings().metric:
         raise InputError(NO_METRIC_FOR_NUMBERS)
     if not plan.missing.any():
@@ -96,7 +97,8 @@ def weigh_evidence(
     folds = _choose_folds(splitter, len(survey.rows) / rows, plan)
 
     tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
-    thin, largest = _thin_classes(splitter, tested, model.classes), target.largest
+    thin = _thin_classes(splitter, tested, model.classes)
+    largest = target.largest
     scored = np.setdiff1d(np.arange(model.classes), [largest, *thin])
     few = (
         f"the folds can test fewer than {LEAST_UNITS} {'groups' if plan.group else 'distinct rows'}"
@@ -133,7 +135,8 @@ def weigh_evidence(
             known = _validation(experiment, mixed, scored, goal, flagged, threads)
             known.run([chosen, UNTOUCHED])
             if loss := known.judge.loss_in_known_groups(chosen.name, plan.group):
-                outcome, gain = loss.outcome, loss.gain
+                outcome = loss.outcome
+                gain = loss.gain
                 caveats.append(f"{loss.finding} The scores here are for new ones.")
                 finding = f"{loss.finding} For new ones: {finding}"
 
@@ -184,7 +187,8 @@ def _validation(
     flagged_before: float | None,
     threads: Mapper,
 ) -> Validation:
-    survey, seed = experiment.survey, experiment.options.seed
+    survey = experiment.survey
+    seed = experiment.options.seed
     target = experiment.plan.survey.target
     tested = np.concatenate([fold.test for fold in folds])
     weights = survey.weights * user_weights(experiment.plan, survey)
@@ -239,7 +243,8 @@ def _flagged_before(previous: Evidence | None, metric: str) -> float | None:
 
 
 def _thin_classes(splitter: Splitter, tested: Ints, classes: int) -> Ints:
-    units, labels = splitter.units[tested], splitter.labels[tested]
+    units = splitter.units[tested]
+    labels = splitter.labels[tested]
     return np.flatnonzero(
         [len(np.unique(units[labels == c])) < LEAST_UNITS for c in range(classes)]
     )

@@ -65,7 +65,8 @@ class Splitter:
             folds = [Fold(np.flatnonzero(own != n), np.flatnonzero(own == n)) for n in range(count)]
         else:
             rows = np.flatnonzero(~np.isnan(self.times))
-            times, folds = self.times[rows], []
+            times = self.times[rows]
+            folds = []
             places = positions(times, self.weights[rows])
             for start, end in pairwise(np.linspace(FIRST_TRAINING_SHARE, 1, count + 1)):
                 tested = (places >= start) & (places < end)
@@ -85,7 +86,8 @@ class Splitter:
 
     def _part_groups(self, fold: Fold, number: int) -> Fold:
         """Of the groups on both sides, a third leave the training rows, and the rest the test."""
-        train, test = self.units[fold.train], self.units[fold.test]
+        train = self.units[fold.train]
+        test = self.units[fold.test]
         tested = ~np.isin(test, train) | (scramble(test, 0) % 3 == number % 3)
         return Fold(fold.train[~np.isin(train, test[tested])], fold.test[tested])
 

@@ -69,7 +69,8 @@ class RegressionValidation(Validation):
         )
 
     def conclude(self, evidence: Evidence) -> Evidence:
-        advice, scorer = self._advise(evidence), self.scorer
+        advice = self._advise(evidence)
+        scorer = self.scorer
         caveats = [*evidence.caveats, self._costs(evidence.chosen)]
         if advice.trial not in (evidence.chosen, UNTOUCHED):
             overall = _change(self.draws[advice.trial]["error"][0])
@@ -94,7 +95,8 @@ class RegressionValidation(Validation):
         return _compare(scorer, holdout.predictions | {RESCALED: Predictions(rescaled)})
 
     def _trial(self, name: str) -> Trial:
-        scorer, predicted = self.scorer, self.predictions[name].values[:, 0]
+        scorer = self.scorer
+        predicted = self.predictions[name].values[:, 0]
         details = {
             "mean_prediction": scorer.mean(predicted),
             "band_errors": [scorer.root_error(predicted, rows) for rows in scorer.bands()],
@@ -103,7 +105,8 @@ class RegressionValidation(Validation):
 
     def _costs(self, chosen: str) -> str:
         """What the balanced error hides, and any simpler option that does better."""
-        judge, draws = self.judge, self.draws[chosen]
+        judge = self.judge
+        draws = self.draws[chosen]
         text = (
             f"Beside the untouched table, the balanced one {_change(draws['rare_error'][0])} on "
             f"rare rows, and {_change(draws['error'][0])} over all rows."
@@ -118,7 +121,8 @@ class RegressionValidation(Validation):
 
     def _advise(self, evidence: Evidence) -> Advice:
         trial = advised_trial(self.judge, evidence.chosen, evidence.outcome)
-        is_balanced, weights = trial == evidence.chosen, dict[str, float]()
+        is_balanced = trial == evidence.chosen
+        weights = dict[str, float]()
         text = f"Train on {phrase(trial) if is_balanced or trial == KEPT else 'the real rows'}"
         if trial == SAMPLE_WEIGHTS:
             weights, listed = advised_weights(self.experiment.plan)
@@ -138,7 +142,8 @@ class RegressionValidation(Validation):
 
     def _bias(self, trial: str) -> str:
         scorer = self.scorer
-        ours, true = scorer.mean(self.predictions[trial].values[:, 0]), scorer.mean(scorer.values)
+        ours = scorer.mean(self.predictions[trial].values[:, 0])
+        true = scorer.mean(scorer.values)
         finding = (
             f"Predictions then run {'high' if ours > true else 'low'}, so their total is wrong"
         )

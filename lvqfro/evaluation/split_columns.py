@@ -48,8 +48,10 @@ def choose_columns(
     survey: Survey, roles: list[Column], settings: Settings, previous: Manifest | None = None
 ) -> Split:
     """A column that the last version found is kept, so that the choice does not flicker."""
-    schema, finder = survey.sample.schema, ColumnFinder(survey, roles, settings)
-    group, time = key_column(settings.group_column, "group", schema), _named_time(survey, settings)
+    schema = survey.sample.schema
+    finder = ColumnFinder(survey, roles, settings)
+    group = key_column(settings.group_column, "group", schema)
+    time = _named_time(survey, settings)
     why = {"group": "as you asked", "time": "as you asked"}
     if not group and settings.find_group:
         group, why["group"] = _found_before(previous, "group", survey) or finder.group(time)
@@ -59,7 +61,8 @@ def choose_columns(
         dates = finder.time_candidates() if settings.find_time else []
         if len(dates) != 1:
             raise InputError("A cutoff or a gap needs the time of each row. Set time_column.")
-        time, why["time"] = dates[0], "the only column of times"
+        time = dates[0]
+        why["time"] = "the only column of times"
     if time and (clock := Clock.of(survey.sample[time], settings.date_format)).other_readings:
         raise InputError(
             f"No date in the time column {time!r} shows which part is the day, the month or the "
@@ -116,7 +119,9 @@ class ColumnFinder:
 
     def __init__(self, survey: Survey, roles: list[Column], settings: Settings) -> None:
         labelled = np.flatnonzero(survey.labelled)
-        self.survey, self.roles, self.seed = survey.take(labelled), roles, settings.seed
+        self.survey = survey.take(labelled)
+        self.roles = roles
+        self.seed = settings.seed
         names = survey.sample.column_names
         self.weight = find_column(settings.weight_column, names) if settings.weight_column else None
         # A column that the user made a feature stays one.
@@ -147,7 +152,8 @@ class ColumnFinder:
         found = {}
         counters = set()  # sorted numbers that are named like a time
         for column in self.free:
-            cells, words = self.survey.sample[column.name], ColumnName(column.name).phrase
+            cells = self.survey.sample[column.name]
+            words = ColumnName(column.name).phrase
             dated = holds_dates(cells)
             named = TIME_NAME.search(words) and is_ordered(cells.type)
             if not (dated or named) or NOT_AN_EVENT.search(words):
@@ -171,7 +177,8 @@ class ColumnFinder:
         """Columns of many recurring values that go with the label, and how strongly they do."""
         survey = self.survey
         for column in self.free:
-            cells, words = survey.sample[column.name], ColumnName(column.name).phrase
+            cells = survey.sample[column.name]
+            words = ColumnName(column.name).phrase
             entity = ENTITY_NAME.search(words)
             named = entity or ID_NAME.search(words)
             if column.name == time or not holds_keys(cells.type):
@@ -215,7 +222,8 @@ def _agreement(codes: Ints, labels: Ints) -> float:
     """Cohen's kappa between a row's label and those of the other rows with its value."""
     mates = np.bincount(codes)[codes] - 1
     pairs = np.unique(codes.astype(np.int64) * (labels.max() + 1) + labels, return_inverse=True)[1]
-    has_mates, counts = mates > 0, np.bincount(labels)
+    has_mates = mates > 0
+    counts = np.bincount(labels)
     differing = (mates - (np.bincount(pairs)[pairs] - 1))[has_mates] / mates[has_mates]
     by_chance = 1 - counts[labels[has_mates]] / len(labels)
     rare = labels != counts.argmax()

@@ -138,8 +138,10 @@ class _NewRows(NamedTuple):
 
 class FoldTrials:
     def __init__(self, experiment: Experiment, train: Ints, test: pa.Table) -> None:
-        self.experiment, self.test = experiment, test
-        survey, model = experiment.survey, experiment.model
+        self.experiment = experiment
+        self.test = test
+        survey = experiment.survey
+        model = experiment.model
         counts = np.bincount(survey.labels[train], minlength=model.classes)
         self.sizes = share_rows(counts, experiment.training_rows)
         places, factors = subsample(survey.labels[train], self.sizes, experiment.options.seed)
@@ -173,8 +175,11 @@ class FoldTrials:
 
     def _early_stopped(self) -> Floats:
         """The rows that stop it are split off as the folds are, by any group or time."""
-        experiment, real, rows = self.experiment, self._all(), self.rows
-        splitter, classes = experiment.splitter, experiment.model.classes
+        experiment = self.experiment
+        real = self._all()
+        rows = self.rows
+        splitter = experiment.splitter
+        classes = experiment.model.classes
         inner = replace(
             splitter,
             units=splitter.units[rows],
@@ -252,7 +257,8 @@ class FoldTrials:
     @cached_property
     def _plan(self) -> Plan:
         """Ranges and grids come from the training rows; roles and relations are the table's."""
-        table_plan, survey = self.experiment.plan, self.experiment.survey
+        table_plan = self.experiment.plan
+        survey = self.experiment.survey
         unused = {c.name for c in self.experiment.features} - {c.name for c in self.features}
         for relation in table_plan.all_relations:
             if not unused.issuperset(relation.columns):

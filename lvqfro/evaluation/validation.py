@@ -48,7 +48,9 @@ def tuning_parts(folds: list[Fold], clusters: Ints) -> Ints:
 
 class Validation(ABC):
     def __init__(self, experiment: Experiment, folds: list[Fold], threads: Mapper) -> None:
-        self.experiment, self.threads, sample = experiment, threads, experiment.survey.sample
+        self.experiment = experiment
+        self.threads = threads
+        sample = experiment.survey.sample
         self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
         # All by the trial's name.
         self.draws: dict[str, Draws] = {}
@@ -85,14 +87,16 @@ class Validation(ABC):
         self, holdout: BlockTable, chosen: Candidate, settings: Settings, mapper: Mapper
     ) -> dict[str, dict[str, float]]:
         """By trial and metric, the scores of models of all the sample's rows."""
-        survey, scored = self.experiment.survey, self.judge.scorer.scored
+        survey = self.experiment.survey
+        scored = self.judge.scorer.scored
         holdout = narrow(holdout, survey.sample.column_names)
         target = survey.target.counted_in(holdout, mapper)
         scored = scored[target.counts[scored] > 0]
         if not len(scored) or np.count_nonzero(target.counts) < 2:
             return {}
         held = draw_sample(holdout, target, HOLDOUT_ROWS, settings, mapper)
-        plan, weights = self.experiment.plan, held.weights
+        plan = self.experiment.plan
+        weights = held.weights
         if plan.weight in held.sample.column_names:  # unless the user dropped it from the output
             weights = weights * user_weights(plan, held)
         # No errors are reported here, so the clusters do not matter.
@@ -109,7 +113,8 @@ class Validation(ABC):
         }
 
     def shortcuts(self) -> list[str]:
-        experiment, found = self.experiment, []
+        experiment = self.experiment
+        found = []
         if any(fold.real.weights.max() > 1 for fold in self.folds):
             rows = max(len(fold.rows) for fold in self.folds)
             found.append(f"models train on {rows:,} sampled rows, weighted back")
@@ -130,7 +135,8 @@ class Validation(ABC):
             with openmp.limit(limits=1):
                 return job[1].run(job[0])
 
-        results, pooled = iter(list(self.threads(run, product(treatments, folds)))), {}
+        results = iter(list(self.threads(run, product(treatments, folds))))
+        pooled = {}
         for treatment in treatments:
             values, new, copied, taught = zip(*(next(results) for _ in folds), strict=True)
             name = treatment.name if isinstance(treatment, Candidate) else treatment

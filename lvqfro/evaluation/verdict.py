@@ -104,7 +104,8 @@ class Judge:
 
     def pooled_gain(self, name: str, over: str) -> Estimate:
         """With the error of the mean over all tested rows, which is what a choice goes by."""
-        after, before = self.draws[name][self.metric], self.draws[over][self.metric]
+        after = self.draws[name][self.metric]
+        before = self.draws[over][self.metric]
         return estimate(self._sign * (after - before))
 
     def best(self, names: list[str]) -> str:
@@ -142,7 +143,8 @@ class Judge:
         return self.scorer.exceeds(self.draws[name]["auc"] - 50, SIGNAL_LEVEL / picked_from)
 
     def verdict(self, chosen: str, picked_from: int) -> tuple[Outcome, str]:
-        model, change = self.model, self._change(chosen, self.baseline)
+        model = self.model
+        change = self._change(chosen, self.baseline)
         if self.helps(chosen, picked_from):
             change += self._at_full_size(chosen)
             if self.scorer.exceeds(self.gain(chosen, self.baseline), GAIN_LEVEL / picked_from):

@@ -45,7 +45,8 @@ class Changes:
         count = round(added.sum() / max(picked.sum(), 1) * new.layout.table_rows)
         appended = new.numbers >= old.layout.table_rows
         if share < 1 and appended.any() and (added == (appended & picked)).all():
-            added, count = appended & ~match.found, new.layout.table_rows - old.layout.table_rows
+            added = appended & ~match.found
+            count = new.layout.table_rows - old.layout.table_rows
         gone = (match.unclaimed(len(old)) & (old.places <= share)).sum()
         lookalikes = (match.found & ~match.certain).sum() > LOOKALIKE_SHARE * picked.sum()
         fair = not (lookalikes and 2 * gone > added.sum())
@@ -89,7 +90,9 @@ def _are_other_rows(old: RowSample, new: RowSample, match: Match) -> bool:
     rows = np.flatnonzero(match.certain)
     if len(rows) < ENOUGH_PAIRS:
         return False
-    before, now, earlier = old.identities, new.identities, match.earlier[rows]
+    before = old.identities
+    now = new.identities
+    earlier = match.earlier[rows]
     names = [name for name in now.cells if name in before.cells]
     changed = np.median(count_differences(before, now, names, earlier, rows))
     if not changed:

@@ -33,8 +33,10 @@ def compare(earlier: Version, later: Version) -> Comparison:
 
 
 def compare_whole(earlier: Observed, later: Observed) -> Comparison:
-    old, new = earlier.statistics, later.statistics
-    old_names, shares = {c.name for c in old.columns}, (old.class_shares, new.class_shares)
+    old = earlier.statistics
+    new = later.statistics
+    old_names = {c.name for c in old.columns}
+    shares = (old.class_shares, new.class_shares)
     nights = [night.whole_distances for night in old.nights]
     drift = []
     for column in find_drift(later.target, old, new):

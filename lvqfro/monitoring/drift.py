@@ -44,10 +44,12 @@ def column_distance(old: ColumnStatistics, new: ColumnStatistics) -> float:
 
 
 def class_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> ColumnDrift:
-    a, b = old.class_shares, new.class_shares
+    a = old.class_shares
+    b = new.class_shares
     sizes = sum(old.classes.values()), sum(new.classes.values())
     rate = FALSE_ALARM_RATE / (3 * len(new.columns) + 1) / len(a | b)
-    moves, distance = [], 0.0
+    moves = []
+    distance = 0.0
     for label in a | b if a and b else ():
         shares = a.get(label, 0.0), b.get(label, 0.0)
         low, high = sorted(shares)
@@ -110,7 +112,8 @@ def share_up_to(value: float, quantiles: list[float]) -> float:
 
 def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -> Shift:
     """The Kolmogorov-Smirnov distance."""
-    old, new = np.array(a), np.array(b)
+    old = np.array(a)
+    new = np.array(b)
     values = np.concatenate([old, new])
     below = [(q.searchsorted(values, "right") - 1).clip(0) / (len(q) - 1) for q in (old, new)]
     widest = float(values[np.abs(below[0] - below[1]).argmax()])
@@ -118,7 +121,8 @@ def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -
     def gap(value: float) -> float:
         return share_up_to(value, a) - share_up_to(value, b)
 
-    distance, medians = abs(gap(widest)), (a[len(a) // 2], b[len(b) // 2])
+    distance = abs(gap(widest))
+    medians = (a[len(a) // 2], b[len(b) // 2])
     if times:
         change = f"values moved {'later' if gap(widest) > 0 else 'earlier'}"
     elif medians[0] != medians[1] and abs(gap(min(medians))) >= distance / 2:
@@ -155,7 +159,8 @@ def _excess(a: dict[str, float], b: dict[str, float]) -> float:
 
     A category that `b` does not list may be among its rarer ones, so only the certain part counts.
     """
-    rest, rarest = max(0.0, 1 - sum(b.values())), min(b.values())
+    rest = max(0.0, 1 - sum(b.values()))
+    rarest = min(b.values())
     unlisted = [share for name, share in a.items() if name not in b]
     hidden = min(rest, sum(min(share, rarest) for share in unlisted))
     common = sum(max(0.0, share - b[name]) for name, share in a.items() if name in b)

@@ -39,8 +39,11 @@ RATIO_SPREAD = 1.2  # between the quartiles of new over old values, if only thei
 class Inspection:
     def __init__(self, earlier: Observed, tonight: Observed, batches: Sequence[RowSample]) -> None:
         """`batches` hold rows that came together. Later rows must not dilute their faults."""
-        self.old, self.new, self.target = earlier.statistics, tonight.statistics, tonight.target
-        self.changes, self._batches = None, batches
+        self.old = earlier.statistics
+        self.new = tonight.statistics
+        self.target = tonight.target
+        self.changes = None
+        self._batches = batches
         if earlier.sample and tonight.sample:
             self.changes = Changes.between(earlier.sample, tonight.sample)
             self._model = SignalModel(earlier.sample, tonight.sample, self.old.largest)
@@ -112,7 +115,8 @@ class Inspection:
         ]
 
     def _in_whole(self) -> Iterator[Finding]:
-        changes, new = self.changes, self.new
+        changes = self.changes
+        new = self.new
         scope: Scope = "added" if self.snapshot else "whole"
         found = [*self._column_findings(new, scope)]
         signal = None
@@ -135,7 +139,8 @@ class Inspection:
             if whole_night and self.snapshot:
                 continue
             if whole_night and self.added:
-                part, signal = self.added, self._added_signal
+                part = self.added
+                signal = self._added_signal
             else:
                 part = self._measure(rows, self.new.columns)
                 signal = self._signal(rows, part)

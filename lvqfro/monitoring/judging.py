@@ -89,7 +89,8 @@ def judge(
 def _judge(
     tonight: Observed, earlier: Observed, batches: Sequence[RowSample], ignored: Sequence[str]
 ) -> Judgement:
-    old, inspection = earlier.statistics, Inspection(earlier, tonight, batches)
+    old = earlier.statistics
+    inspection = Inspection(earlier, tonight, batches)
     comparison = compare_whole(earlier, tonight)
     found = [f for f in inspection.breaks() if not is_ignored(ignored, f.column, f.check)]
     found, acceptances = apply_acceptances(found, old, tonight.target)
@@ -122,7 +123,8 @@ def _judge(
 def _other_table(
     earlier: Observed, tonight: Observed, comparison: Comparison, inspection: Inspection
 ) -> str:
-    (old_rows, rows), changes = comparison.rows, inspection.changes
+    old_rows, rows = comparison.rows
+    changes = inspection.changes
     shares_rows = changes and 2 * (rows - changes.added_count) >= min(old_rows, rows)
     if shares_rows or tonight.fingerprint == earlier.fingerprint:
         return ""

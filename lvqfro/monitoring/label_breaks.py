@@ -49,7 +49,8 @@ class LabelCheck(NamedTuple):
     @property
     def _rare_growth(self) -> float:
         """The rare rows among these, as a multiple of the earlier table's."""
-        old, new = self.old, self.new
+        old = self.old
+        new = self.new
         rare = new.rows * (1 - self.unlabelled) * (1 - new.class_shares.get(self.old.largest, 0))
         return rare / max(sum(old.classes.values()) - old.classes[self.old.largest], 1)
 
@@ -72,7 +73,8 @@ class LabelCheck(NamedTuple):
         labelled = sum(self.new.classes.values())
         for label, share in self.old.class_shares.items():
             earlier = [night.get(label, 0.0) for night in nights] or [share]
-            typical, found = float(np.mean(earlier)), self.new.classes.get(label, 0)
+            typical = float(np.mean(earlier))
+            found = self.new.classes.get(label, 0)
             expected = labelled * min(typical, share if self.scope == "added" else 1)
             if label == self.old.largest or CLASS_FACTOR * found >= min(expected, labelled * share):
                 continue

@@ -70,7 +70,8 @@ def _column_aucs(survey: Survey, columns: list[str], group: str | None) -> dict[
     rows, _ = subsample(survey.labels, np.minimum(counts, ROWS_PER_CLASS) * used, 0)
     units = hash_rows(survey.sample, [group])[rows] if group else rows
     present, labels = np.unique(survey.labels[rows], return_inverse=True)
-    scored, half = np.searchsorted(present, scored), scramble(units, 0) % 2 == 0
+    scored = np.searchsorted(present, scored)
+    half = scramble(units, 0) % 2 == 0
     aucs = {
         name: _auc(_bins(take(survey.sample[name], rows), labels), labels, half, scored)
         for name in columns
@@ -132,7 +133,8 @@ def refuse_model_leak(
     evidence: Evidence, split: Split, aucs: dict[str, float], previous: Manifest, target: Target
 ) -> None:
     """The same for a leak that takes several columns, which only a model shows."""
-    before, after = _model_auc(previous.evidence), _model_auc(evidence)
+    before = _model_auc(previous.evidence)
+    after = _model_auc(evidence)
     if previous.rare != rare_values(target):
         return
     if before is None or after is None or not _jumped(before, after, target):
@@ -203,7 +205,8 @@ def _bins(cells: pa.ChunkedArray, labels: Ints) -> Ints:
 
 def _auc(bins: Ints, labels: Ints, half: Flags, scored: Ints) -> float:
     """Each half of the rows ranks the bins for the other half."""
-    shape, aucs = (bins.max() + 1, labels.max() + 1), []
+    shape = (bins.max() + 1, labels.max() + 1)
+    aucs = []
     cells = np.ravel_multi_index((bins, labels), shape)
     halves = [np.bincount(cells[h], minlength=np.prod(shape)).reshape(shape) for h in (half, ~half)]
     for train, test in (halves, halves[::-1]):

@@ -50,7 +50,8 @@ def described_columns(
 def measure_source(
     survey: Survey, roles: Sequence[Column], described: Collection[str], threads: Mapper
 ) -> SourceStatistics:
-    rows, target = _unweighted_rows(survey), survey.target
+    rows = _unweighted_rows(survey)
+    target = survey.target
 
     def measure(column: Column) -> ColumnStatistics:
         values = survey.sample[column.name]
@@ -69,7 +70,8 @@ def measure_rows(
     sample: RowSample, rows: Ints, like: Sequence[ColumnStatistics], count: int | None = None
 ) -> SourceStatistics:
     """Of these sampled rows, which stand for `count`, in the columns and the manner of `like`."""
-    count, rows = count or len(rows), bounded(rows)
+    count = count or len(rows)
+    rows = bounded(rows)
 
     def measure(column: ColumnStatistics) -> ColumnStatistics:
         cells = sample.cells(column.name).take(rows)
@@ -118,7 +120,8 @@ def _measure(name: str, dtype: pa.DataType, cells: Values, category: bool) -> Co
     stored = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
     if is_text(stored) and holds_dates(values):
         seconds = as_times(values)
-        stored, category = pa.timestamp("s"), False
+        stored = pa.timestamp("s")
+        category = False
         values = pa.array(seconds[~np.isnan(seconds)])
     kinds = {"number": is_number, "time": is_time, "text": is_text}
     fields = {

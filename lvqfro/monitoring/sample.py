@@ -85,7 +85,8 @@ class RowSample:
 
     def repeat_keys(self) -> list[Ints]:
         """Two keys per row that a copy would share: one of its cells, and one of its ID."""
-        rows, own = self.identities, np.arange(len(self), dtype=np.uint64)
+        rows = self.identities
+        own = np.arange(len(self), dtype=np.uint64)
         return [rows.keys(self.layout.columns), np.where(rows.ids == NULL, own, rows.ids)]
 
     def copies(self, added: Flags) -> list[Flags]:
@@ -136,12 +137,14 @@ def _most_rows(columns: int) -> int:
 
 
 def _sample_block(target: Target, layout: Layout, job: tuple[Block, int]) -> pa.Table:
-    (block, start), parts = job, []
+    block, start = job
+    parts = []
     last = layout.table_rows - LAST_SHARE * _most_rows(len(layout.columns))
     names = {*layout.columns, *layout.picked_by, layout.id_column or target.column, target.column}
     labels = pa.array([*target.names, None], pa.string())
     for batch in block.batches(sorted(names)):
-        numbers, start = start + np.arange(len(batch)), start + len(batch)
+        numbers = start + np.arange(len(batch))
+        start = start + len(batch)
         keys = {name: hash_cells(batch[name]) for name in layout.picked_by}
         places = Identities.of(None, numbers, keys).keys(layout.picked_by) / 2.0**64
         rows = np.flatnonzero(places <= layout.share)

@@ -37,7 +37,9 @@ class Signal(NamedTuple):
 
 class SignalModel:
     def __init__(self, old: RowSample, new: RowSample, largest: str) -> None:
-        self.old, self.new, self.largest = old, new, largest
+        self.old = old
+        self.new = new
+        self.largest = largest
 
     def measure(self, rows: Ints, ignored: Collection[str]) -> Signal | None:
         """None if there are too few rows. `ignored` columns have moved too far to be trusted."""
@@ -50,7 +52,8 @@ class SignalModel:
             return None
         old_bins, bins = zip(*(self._bins(name, rows) for name in names), strict=True)
         half = np.random.default_rng(0).random(len(old_rare)) < 0.5
-        earlier, scores = np.zeros(len(half)), np.zeros(len(rows))
+        earlier = np.zeros(len(half))
+        scores = np.zeros(len(rows))
         with one_blas_thread():
             for fitted in (half, ~half):
                 rates = [_rates(own[fitted], old_rare[fitted], own.max() + 2) for own in old_bins]
@@ -71,7 +74,8 @@ class SignalModel:
     @cached_property
     def names(self) -> list[str]:
         """The columns that it can learn from."""
-        old, new = self.old, self.new
+        old = self.old
+        new = self.new
         both = (
             name for name in new.layout.columns if new.has_values(name) and old.has_values(name)
         )

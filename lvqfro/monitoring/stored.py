@@ -74,7 +74,8 @@ def observe(
 
 def read_observed(version: Version, with_sample: bool = True) -> Observed:
     """What earlier releases did not store, or is damaged, is taken from the version's rows."""
-    manifest, statistics = version.manifest, None
+    manifest = version.manifest
+    statistics = None
     with unless_damaged():
         content = (version.folder / STATISTICS_FILE).read_bytes()
         statistics = SourceStatistics.model_validate_json(content)
@@ -84,7 +85,8 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
             measured, rows = _observe_files(version)
             # Rows that the version left out would count as added.
             if measured.rows == manifest.source.rows:
-                statistics, sample = statistics or measured, sample or rows
+                statistics = statistics or measured
+                sample = sample or rows
     source = manifest.source
     return Observed(
         statistics or _from_manifest(manifest),
@@ -99,7 +101,8 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
 
 def with_bounds_of(target: NumericTarget, earlier: Observed) -> Observed:
     """An earlier source in other strata, so that moving a bound does not look like a break."""
-    sample, old = earlier.sample, earlier.statistics
+    sample = earlier.sample
+    old = earlier.statistics
     if not sample or not sample.has_values(target.column):
         return earlier
     codes = target.codes(sample.cells(target.column))
@@ -117,7 +120,8 @@ def with_bounds_of(target: NumericTarget, earlier: Observed) -> Observed:
 
 
 def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:
-    manifest, parts = version.manifest, version.real_rows()
+    manifest = version.manifest
+    parts = version.real_rows()
     table = BlockTable(parts["data"].schema, [b for part in parts.values() for b in part.blocks])
     settings = Settings(id_column=manifest.settings.get("id_column", ""))
     mapper = thread_map(settings.n_jobs)

@@ -45,7 +45,9 @@ class Usual:
         self._grows = grows
         self.nights = [night for night in old.nights if night.columns]
         self.labels_arrive_late = any(night.relabelled for night in old.nights)
-        self._old, self._sample, self._night_rows = old, sample, night_rows
+        self._old = old
+        self._sample = sample
+        self._night_rows = night_rows
         self._columns: dict[str, list[ColumnNight]] = {}
 
     @classmethod
@@ -73,7 +75,8 @@ class Usual:
 
     def of_stretches(self, old: ColumnStatistics) -> list[Levels]:
         """The whole earlier table in short stretches. That takes a while, so ask only in doubt."""
-        sample, rows = self._sample, self._rows_in_order
+        sample = self._sample
+        rows = self._rows_in_order
         if not sample or not len(rows):
             return []
         size = self._night_rows * sample.layout.share / STRETCHES_PER_NIGHT
@@ -96,7 +99,8 @@ class Usual:
     @cached_property
     def _stretches(self) -> list[Ints]:
         """The last rows, cut into nights."""
-        sample, rows = self._sample, self._rows_in_order
+        sample = self._sample
+        rows = self._rows_in_order
         if not sample or not self._grows or len(self.nights) >= REPLAYED_NIGHTS:
             return []
         size = round(self._night_rows * sample.layout.share)

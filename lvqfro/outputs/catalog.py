@@ -164,7 +164,8 @@ class Catalog:
             except OSError as error:
                 if isinstance(error, LvqfroError):
                     raise
-                before, numbers = numbers, self.numbers()
+                before = numbers
+                numbers = self.numbers()
                 if numbers == before:
                     raise InputError(f"Cannot read a manifest of {self.root}: {error}") from None
 
@@ -214,7 +215,8 @@ def _read_without_profile(manifest: Location) -> bytes:
         head = file.read(END_BYTES)
         file.seek(max(file.seek(0, os.SEEK_END) - END_BYTES, 0))
         tail = head if len(head) < END_BYTES else file.read()
-    start, end = head.find(b'\n  "profile": [\n'), tail.rfind(b'\n  ]\n },\n "classes": ')
+    start = head.find(b'\n  "profile": [\n')
+    end = tail.rfind(b'\n  ]\n },\n "classes": ')
     if start < 0 or end < 0:
         return manifest.read_bytes()
     return head[:start] + b'"profile": [' + tail[end:]

@@ -38,7 +38,8 @@ class Commit:
         """Create the next manifest, which `manifest_after` makes from the latest's number."""
         while (manifest := self._landed()) is None:
             # In this order, `used` exceeds `latest` only if a manifest was deleted by hand.
-            used, latest = highest_used(self.catalog), self.catalog.highest()
+            used = highest_used(self.catalog)
+            latest = self.catalog.highest()
             number = max(used, latest) + 1
             manifest = manifest_after(latest).model_copy(update={"version": number})
             manifest = finish(manifest) if finish else manifest
@@ -70,7 +71,8 @@ def link_latest(catalog: Catalog) -> None:
     """On disk, point `latest` at the highest version. It is a convenience, so errors only warn."""
     if not isinstance(catalog.root, LocalLocation) or not isinstance(catalog.work, LocalLocation):
         return
-    link, draft = catalog.root.path / "latest", catalog.work.path / "latest.draft"
+    link = catalog.root.path / "latest"
+    draft = catalog.work.path / "latest.draft"
     try:
         # Looking and swapping under one lock keeps a slow writer from moving the link back.
         with locked(catalog.work.path / "latest.lock"):

@@ -91,7 +91,8 @@ def _is_code(column: ColumnProfile, cells: pa.ChunkedArray) -> bool:
     """Whether many rows share each value. The reason's text is all that such a manifest has."""
     if column.reason not in ("named like an ID", "an ID or free text") or not is_scalar(cells.type):
         return False
-    values, named = plain(cells).drop_null(), ColumnName(column.name)
+    values = plain(cells).drop_null()
+    named = ColumnName(column.name)
     distinct = len(pc.unique(values))
     is_shared = len(values) >= ROWS_PER_SHARED_CODE * distinct
     if named.is_id:

@@ -23,7 +23,8 @@ def describe_files(folder: Location, mapper: "Mapper | None" = None) -> dict[str
 
 
 def describe_file(location: Location) -> StoredFile:
-    digest, size = hashlib.sha256(), 0
+    digest = hashlib.sha256()
+    size = 0
     with location.open() as file:
         while chunk := file.read(CHUNK_BYTES):
             digest.update(chunk)

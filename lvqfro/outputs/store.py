@@ -46,7 +46,8 @@ class Run:
 
     def commit(self, manifest: Manifest, finish: Finish | None = None) -> Version:
         """Publish the folder, which must hold just `manifest.files`. Safe to call again."""
-        commit, lease = self._commit, self._commit.lease
+        commit = self._commit
+        lease = self._commit.lease
         if commit.version:
             return commit.version
         with writing_to(commit.catalog.root):

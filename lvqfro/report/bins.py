@@ -18,7 +18,8 @@ _LIMIT = 1e150  # keeps sums and differences finite
 def choose_bins(classes: Sequence[Floats]) -> Histogram:
     """An empty histogram for a column, given each class's non-null values."""
     values = np.concatenate(classes)
-    least, most = values.min(), values.max()
+    least = values.min()
+    most = values.max()
     groups = [group for group in classes if len(group) >= LEAST_VALUES] or [values]
     whole = bool(np.all(values == np.rint(values)) and max(-least, most) < EXACT)
     low, high = (least, most) if whole and most < least + BINS else _bulk(groups)
@@ -33,7 +34,8 @@ def choose_bins(classes: Sequence[Floats]) -> Histogram:
         edges = np.unique(np.rint(edges) if whole else edges)
     else:
         edges = _round_edges(low, high, whole)
-    below, above = bool(least < edges[0]), bool(most >= edges[-1])
+    below = bool(least < edges[0])
+    above = bool(most >= edges[-1])
     return Histogram(
         edges=[least] * below + edges.tolist() + [most] * above,
         integers=integers,

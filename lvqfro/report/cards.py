@@ -98,7 +98,8 @@ def _shape(column: ColumnProfile, label: str, units: Units, table_rows: int) -> 
     figures = _nulls(bins, label), _overlap(bins, label)
     if not bins.edges:
         return ShapeCard(column.name, [], "", _category_shares(bins, label), *figures)
-    real, source_rows = bins.real[label], table_rows * (1 - column.empty_share)
+    real = bins.real[label]
+    source_rows = table_rows * (1 - column.empty_share)
     groups = pool_bins(real, bins.real_rows[label])
     # New rows lie near real ones, so their steps would give the same rows away.
     steps = (
@@ -114,16 +115,19 @@ def _shape(column: ColumnProfile, label: str, units: Units, table_rows: int) -> 
 
 def pool_bins(shares: list[float], rows: float) -> list[list[int]]:
     """Neighbouring bins in groups that hold enough rows, or all that lie between full bins."""
-    counts, pooled = [round(share * rows) for share in shares], []
+    counts = [round(share * rows) for share in shares]
+    pooled = []
     for is_full, run in groupby(range(len(counts)), lambda at: counts[at] >= LEAST_SHARED_ROWS):
         places = list(run)
         if is_full or not any(counts[at] for at in places):
             pooled += [[at] for at in places]
             continue
-        groups, held = [list[int]()], 0
+        groups = [list[int]()]
+        held = 0
         for at in places:
             if held >= LEAST_SHARED_ROWS:
-                groups, held = [*groups, []], 0
+                groups = [*groups, []]
+                held = 0
             groups[-1].append(at)
             held += counts[at]
         if held < LEAST_SHARED_ROWS and groups[1:]:
@@ -143,7 +147,8 @@ def levelled(shares: list[float], rows: float, groups: list[list[int]]) -> list[
 
 
 def _nulls(bins: Histogram, label: str) -> tuple[str, str] | None:
-    real, new = bins.real_nulls.get(label, 0), bins.new_nulls.get(label, 0)
+    real = bins.real_nulls.get(label, 0)
+    new = bins.new_nulls.get(label, 0)
     if not real and not new:
         return None
     is_few = 0 < round(bins.real_rows[label] * real / (1 - real)) < LEAST_SHARED_ROWS

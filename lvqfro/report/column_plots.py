@@ -23,7 +23,8 @@ def histogram(
     bounds: Sequence[float] = (),
 ) -> str:
     """The class's new rows as bars and its real rows as a line, over the whole source."""
-    base, count = 98, len(bins.source)
+    base = 98
+    count = len(bins.source)
     canvas = Canvas(WIDTH, base + 20, "Shares of the real and the new rows")
     step = WIDTH / count
     scale = (base - 4) / (max(*real, *new, *source) or 1)
@@ -43,7 +44,8 @@ def histogram(
         canvas.line([(x, 0), (x, base)], MUTED, 1.2)
 
     # The outer edge of a bin of outliers is one row's value, and gets no label.
-    first, last = int(bins.outliers[0]), count - bins.outliers[1] - bins.integers
+    first = int(bins.outliers[0])
+    last = count - bins.outliers[1] - bins.integers
     span = bins.edges[last] - bins.edges[first]
     texts = {at: units.tick(bins.edges[at], span) for at in range(first, last + 1)}
     stride = math.ceil((max(map(text_width, texts.values())) + 7) / step)
@@ -60,12 +62,15 @@ def histogram(
 
 def terms(learned: Sequence[Term], units: Units) -> str:
     """Each term's membership curve, shaded over its safety interval."""
-    base, top = 70, 5
+    base = 70
+    top = 5
     canvas = Canvas(WIDTH, base + 22, "Fuzzy terms")
     centres, sigmas = np.array([(term.position, term.sigma) for term in learned]).T
     edges = Partition(centres, sigmas).edges * WIDTH
     for place, term in enumerate(learned):
-        colour, start, stop = term_colour(place, len(learned)), edges[place], edges[place + 1]
+        colour = term_colour(place, len(learned))
+        start = edges[place]
+        stop = edges[place + 1]
         canvas.rect(start, 0, stop - start, base, colour, opacity=0.14)
         canvas.rect(start, base, stop - start, 2, colour)
         steps = np.unique(np.clip(term.position + term.sigma * np.linspace(-3.5, 3.5, 29), 0, 1))

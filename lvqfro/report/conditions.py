@@ -39,7 +39,8 @@ def in_range(
 ) -> Condition:
     """Rounded outwards. `ends` are the column's least and greatest value in the whole source."""
     first, last = units.bounds(low, high)
-    from_least, to_most = first.value <= float(ends[0]), last.value >= float(ends[1])
+    from_least = first.value <= float(ends[0])
+    to_most = last.value >= float(ends[1])
     if first == last:
         text = f"is {first.text}"
     elif from_least:
@@ -89,7 +90,8 @@ def _count_block(rules: Sequence[UncountedRule], target: Target, block: Block) -
     totals: list[Ints] = [np.zeros(len(rule.conditions) + 3, np.int64) for rule in rules]
     names = {target.column, *(c.column for rule in rules for c in rule.conditions)}
     for batch in block.batches(sorted(names)):
-        meets, labels = _tester(batch), target.of_rows(batch)
+        meets = _tester(batch)
+        labels = target.of_rows(batch)
         for total, rule in zip(totals, rules, strict=True):
             of_class = labels == target.names.index(rule.label)
             alone = list(map(meets, rule.conditions))
@@ -114,7 +116,8 @@ def _tester(batch: pa.Table) -> Callable[[Condition], Flags]:
         if condition.kind == "category":
             codes, known = categories(condition.column)
             return np.asarray(codes == known.get(condition.term, -2))
-        values, (low, high) = numbers(condition.column), np.array([condition.low, condition.high])
+        values = numbers(condition.column)
+        low, high = np.array([condition.low, condition.high])
         return np.asarray((low <= values) & (values <= high))
 
     return meets

@@ -62,7 +62,8 @@ class RuleSearch:
         self, labels: list[str], source: BlockTable, new: BlockTable, mapper: Mapper
     ) -> list[ReadableRule]:
         """Each class's rules, best first, with exact counts of the source's and the new rows."""
-        columns, target = list(filter(in_rules, self.columns)), self.survey.target
+        columns = list(filter(in_rules, self.columns))
+        target = self.survey.target
         if not columns or not labels:
             return []
         rows = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))
@@ -82,7 +83,8 @@ class RuleSearch:
     def _cover(
         self, label: str, columns: list[ColumnProfile], size: int
     ) -> Iterator[list[Condition]]:
-        survey, rng = self.survey, np.random.default_rng(0)
+        survey = self.survey
+        rng = np.random.default_rng(0)
         of_class = survey.labels == survey.target.names.index(label)
         sides = [np.flatnonzero(of_class), np.flatnonzero(~of_class)]
         members = rng.permutation(sides[0])[: size // 4]
@@ -117,7 +119,8 @@ class RuleSearch:
             conditions += [partial(is_category, name, as_text(values[c].as_py())) for c in common]
             return _Options(conditions, codes == np.append(-1, common)[:, np.newaxis])
 
-        numbers, ends = as_numbers(cells), self.ranges[name]
+        numbers = as_numbers(cells)
+        ends = self.ranges[name]
         spans = _term_spans(column, label, float(ends[0]), float(ends[1]))
         values, counts = np.unique(numbers[member & ~np.isnan(numbers)], return_counts=True)
         spans += [("value", v, v) for v in values[counts >= max(COMMON_VALUE * member.sum(), 3)]]
@@ -158,10 +161,12 @@ def _grow(
 ) -> list[int]:
     """The conditions that hold many of the class's rows and few others (FOIL's gain)."""
     chosen: list[int] = []
-    inside, best = left, 0.0
+    inside = left
+    best = 0.0
     base_rate = weights[left & member].sum() / weights[left].sum() if left.any() else 0
     # One unseen row of the other classes is assumed, or a small sample would promise purity.
-    unseen, least_held = weights[~member].mean(), LEAST_COVER * weights[member].sum()
+    unseen = weights[~member].mean()
+    least_held = LEAST_COVER * weights[member].sum()
     while base_rate and len(chosen) < MOST_CONDITIONS:
         sides = inside & member, inside & ~member
         met = [masks.compress(rows, axis=1) for rows in sides]
@@ -174,7 +179,8 @@ def _grow(
         if scores.max() <= best:
             break
         chosen.append(int(scores.argmax()))
-        inside, best = inside & masks[chosen[-1]], scores.max()
+        inside = inside & masks[chosen[-1]]
+        best = scores.max()
     return chosen
 
 
@@ -186,7 +192,8 @@ def _surprise(of_class: Flags, of_others: Flags) -> Floats:
         return np.asarray(xlogy(ours, ours) + xlogy(others, others) - xlogy(both, both))
 
     ours, others = (np.array(list(map(np.count_nonzero, met))) for met in (of_class, of_others))
-    all_ours, all_others = of_class.shape[1], of_others.shape[1]
+    all_ours = of_class.shape[1]
+    all_others = of_others.shape[1]
     split = log_likelihood(ours, others) + log_likelihood(all_ours - ours, all_others - others)
     excess = ours * all_others > others * all_ours
     return np.where(excess, split - log_likelihood(all_ours, all_others), 0)

@@ -63,7 +63,8 @@ def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
     changes = changed_settings(earlier.settings, version.settings)
     for name in FOR_ONE_RUN:
         changes.pop(name, None)
-    method, score = version.method, ""
+    method = version.method
+    score = ""
     if (found := version.evidence) and (chosen := find_trial(found, found.chosen)):
         method = chosen.name
         ours, theirs = (

@@ -22,7 +22,8 @@ MOST_RULES = 12
 
 
 def render_report(version: Version) -> str:
-    manifest, folder = version.manifest, version.folder
+    manifest = version.manifest
+    folder = version.folder
     columns = read_profile(folder, manifest.source.profile)
     units = column_units(parquet_table(version.files("data")[:1]).schema, manifest.source.reading)
     roles = {column.name: summary.actual_role(manifest, column) for column in columns}

@@ -43,7 +43,9 @@ def evidence(manifest: Manifest) -> str:
     found = manifest.evidence
     if not found or not found.trials:
         return ""
-    trials, right, bottom = found.trials, WIDTH - 96, 24 + ROW * len(found.trials)
+    trials = found.trials
+    right = WIDTH - 96
+    bottom = 24 + ROW * len(found.trials)
     canvas = Canvas(WIDTH, bottom + 22, f"Gain in {metric_name(found.metric)}")
     keys_end = canvas.key(canvas.key(MARGIN, 14, REAL, "real rows only"), 14, NEW, "with new rows")
     if any(trial.name in OTHER_MODELS for trial in trials):
@@ -58,7 +60,8 @@ def evidence(manifest: Manifest) -> str:
     marks = sorted(round_marks(least, most), key=abs)
     canvas.ticks(bottom, [(x(mark), f"{mark:+g}" if mark else "0") for mark in marks])
     for place, trial in enumerate(trials):
-        y, gain = 50 + ROW * place, trial.gain
+        y = 50 + ROW * place
+        gain = trial.gain
         colour = NEW if trial.method else MUTED if trial.name in OTHER_MODELS else REAL
         weight = "700" if trial.name == advised_trial(found) else "400"
         canvas.text(MARGIN, y - 12, marked_title(found, trial), font_weight=weight)
@@ -77,7 +80,8 @@ def precision_recall(manifest: Manifest) -> str:
     curves = [t for name in colours if (t := find_trial(found, name)) and t.precisions[1:]]
     if not curves:
         return ""
-    top, height = 30 + 17 * len(curves), 190
+    top = 30 + 17 * len(curves)
+    height = 190
     canvas = Canvas(WIDTH, top + height + 38, "Precision against recall")
     most = min(
         100, 1.1 * max(precision for trial in curves for precision in trial.precisions) + 0.1
@@ -93,7 +97,8 @@ def precision_recall(manifest: Manifest) -> str:
     canvas.text(MARGIN, top - 12, "Precision: flagged rows that are right", fill=MUTED)
     canvas.text(RIGHT, top + height + 33, "Recall: rare rows that are found", "end", fill=MUTED)
     for place, trial in enumerate(curves):
-        last, colour = len(trial.precisions) - 1, colours[trial.name]
+        last = len(trial.precisions) - 1
+        colour = colours[trial.name]
         canvas.line([point(n / last, p) for n, p in enumerate(trial.precisions)], colour, 2)
         canvas.key(MARGIN, 14 + 17 * (len(curves) - 1 - place), colour, trial.name)
     return str(canvas)
@@ -110,7 +115,9 @@ def score_history(versions: Sequence[VersionSummary], metric: str) -> str:
     scores = [score for points in series.values() for _, score in points]
     if not scores:
         return ""
-    least, most, last = min(scores) - 1, max(scores) + 1, len(versions) - 1
+    least = min(scores) - 1
+    most = max(scores) + 1
+    last = len(versions) - 1
     canvas = Canvas(WIDTH, 218, f"{metric_name(metric)} by version")
     canvas.key(canvas.key(MARGIN, 14, NEW, "with new rows"), 14, REAL, "the one to beat")
 

@@ -22,7 +22,8 @@ MOST_CATEGORIES = 1_000
 
 
 def profile_source(plan: Plan, n_jobs: int) -> list[ColumnProfile]:
-    survey, weights = plan.survey, plan.survey.weights
+    survey = plan.survey
+    weights = plan.survey.weights
     members = {c: np.flatnonzero(survey.labels == c) for c in np.unique(survey.labels).tolist()}
     raised = {survey.target.names[label]: members[label] for label in plan.raised}
 
@@ -67,11 +68,13 @@ def add_new_rows(
     profiles: list[ColumnProfile], model: Model, new_rows: Mapping[int, pa.Table]
 ) -> list[ColumnProfile]:
     """The profiles with each raised class's terms, and the shares among its new rows."""
-    plan, names = model.plan, model.plan.survey.target.names
+    plan = model.plan
+    names = model.plan.survey.target.names
     places = {name: place for place, name in enumerate(plan.drawn)}
 
     def completed(profile: ColumnProfile) -> ColumnProfile:
-        name, histogram = profile.name, profile.histogram
+        name = profile.name
+        histogram = profile.histogram
         if not histogram:
             return profile
         bins = {names[label]: _bins_of(histogram, rows[name]) for label, rows in new_rows.items()}
@@ -92,8 +95,10 @@ def profile_target(plan: Plan, new_rows: Mapping[int, pa.Table]) -> Distribution
     """A numeric target's values before and after. None for classes."""
     if not plan.value:
         return None
-    survey, name = plan.survey, plan.value.name
-    cells, counts = survey.sample[name], survey.target.counts
+    survey = plan.survey
+    name = plan.value.name
+    cells = survey.sample[name]
+    counts = survey.target.counts
     numbers = as_numbers(cells)
     histogram = choose_bins([numbers[survey.labels == label] for label in range(len(counts))])
     bins = _bins_of(histogram, cells)
@@ -121,7 +126,8 @@ def _choose_categories(cells: Values, weights: Floats, raised: list[Ints]) -> Hi
 def _bins_of(histogram: Histogram, cells: Values) -> Ints:
     """Each cell's bin: -1 for a null, and one past the last for a category that is not listed."""
     if histogram.edges:
-        numbers, edges = as_numbers(cells), np.array(histogram.edges[1:-1])
+        numbers = as_numbers(cells)
+        edges = np.array(histogram.edges[1:-1])
         edges = edges.astype(np.float32) if cells.type == pa.float32() else edges
         return np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, "right"))
     codes, values = as_codes(cells)
@@ -137,7 +143,8 @@ def _shares(histogram: Histogram, bins: Ints, weights: Floats | None = None) -> 
 
 
 def _terms(learned: ClassRules, place: int, column: DrawnColumn) -> list[Term]:
-    partition, axis = learned.partitions[place], column.axis
+    partition = learned.partitions[place]
+    axis = column.axis
     ticks = np.clip(axis.scale.denormalize(partition.centres), axis.scale.low, axis.scale.high)
     centres = axis.grid.bounds(axis.snap(ticks), axis.snap(ticks))[0]
     lows, highs = term_bounds(learned, place, column)

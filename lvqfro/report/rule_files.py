@@ -23,7 +23,8 @@ from lvqfro.wording import in_turns
 
 
 def recount(version: Version, labels: list[str], limit: int, in_full: bool) -> list[ReadableRule]:
-    manifest, threads = version.manifest, thread_map(-1)
+    manifest = version.manifest
+    threads = thread_map(-1)
     columns = list(filter(in_rules, read_profile(version.folder, manifest.source.profile)))
     if not columns:
         return []
@@ -39,7 +40,8 @@ def recount(version: Version, labels: list[str], limit: int, in_full: bool) -> l
     drawn = {column.name for column in columns if column.role == "drawn"}
 
     def condition(row: dict[str, Any]) -> Condition:
-        name, term = row["column"], row["term"]
+        name = row["column"]
+        term = row["term"]
         if term == EMPTY_TERM:
             return is_null(name)
         if name not in drawn:

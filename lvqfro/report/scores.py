@@ -89,7 +89,8 @@ def metric_name(metric: str) -> str:
 
 def shown_gain(evidence: Evidence, trial: Trial) -> str:
     """Over the untouched table. It is the difference of the rounded scores, so that they add up."""
-    untouched, gain = find_trial(evidence, UNTOUCHED), trial.gain.mean
+    untouched = find_trial(evidence, UNTOUCHED)
+    gain = trial.gain.mean
     if untouched and evidence.metric in trial.metrics:
         ours, theirs = (round(each.metrics[evidence.metric].mean, 1) for each in (trial, untouched))
         gain = theirs - ours if evidence.metric in LOWER_IS_BETTER else ours - theirs

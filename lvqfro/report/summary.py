@@ -203,7 +203,8 @@ def method_name(manifest: Manifest) -> str:
     """The method that made the rows, with the settings that were not left to it."""
     if manifest.evidence and manifest.evidence.chosen == THINNED:
         return THINNED
-    evidence, redraw = manifest.evidence, manifest.settings.get("redraw", 0)
+    evidence = manifest.evidence
+    redraw = manifest.settings.get("redraw", 0)
     chosen = [t.redraw for t in evidence.trials if t.name == evidence.chosen] if evidence else []
     return candidate_name(manifest.method, manifest.spread, chosen[0] if chosen else redraw)
 
@@ -222,7 +223,8 @@ def extreme_classes(classes: list[ClassCount], most: int) -> list[ClassCount]:
 
 def drift_lines(comparison: Comparison) -> list[str]:
     """What changed since the earlier version."""
-    (earlier, later), drifts = comparison.rows, comparison.drift_sentences
+    earlier, later = comparison.rows
+    drifts = comparison.drift_sentences
     changes = {
         "New columns": comparison.added_columns,
         "Lost columns": comparison.lost_columns,
@@ -243,7 +245,8 @@ def drift_lines(comparison: Comparison) -> list[str]:
 
 def advice_changes(earlier: Manifest, later: Manifest) -> list[str]:
     """What a team that follows the advice would notice between two versions."""
-    old, new = _advice_fields(earlier.advice), _advice_fields(later.advice)
+    old = _advice_fields(earlier.advice)
+    new = _advice_fields(later.advice)
     return [
         f"{name}: {old.get(name, 'none')} -> {new.get(name, 'none')}"
         for name in old | new

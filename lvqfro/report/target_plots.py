@@ -19,9 +19,11 @@ def distribution(manifest: Manifest, units: Units) -> str:
     """The shares of rows before, as a line, and after, as bars. "" for classes."""
     if not (found := manifest.distribution):
         return ""
-    bins, rows = found.histogram, sum(count.before for count in manifest.classes)
+    bins = found.histogram
+    rows = sum(count.before for count in manifest.classes)
     groups = pool_bins(bins.source, rows)
-    before, after = levelled(bins.source, rows, groups), levelled(found.after, math.inf, groups)
+    before = levelled(bins.source, rows, groups)
+    after = levelled(found.after, math.inf, groups)
     bounds = [bound.value for bound in manifest.rare.bounds.values()] if manifest.rare else []
     return column_plots.histogram(bins, [0] * len(before), before, after, units, bounds)
 
@@ -33,7 +35,8 @@ def errors_along_range(manifest: Manifest, units: Units) -> str:
         return ""
     colours = {SAMPLE_WEIGHTS: THIRD, UNTOUCHED: REAL, found.chosen: NEW}
     curves = [trial for name in colours if (trial := find_trial(found, name))]
-    top, last = 30 + 17 * len(curves), len(found.bands) - 1
+    top = 30 + 17 * len(curves)
+    last = len(found.bands) - 1
     most = 1.05 * max(error for trial in curves for error in trial.band_errors) or 1
     canvas = Canvas(WIDTH, top + HEIGHT + 38, "Error along the target's range")
 

@@ -39,7 +39,8 @@ class Units:
             return self._time_bounds(low, high)
         # The shortest digits that mean this value in the column's own type: 0.1, not 0.10000000149.
         own = self.type.to_pandas_dtype() if pa.types.is_floating(self.type) else float
-        first, last = Decimal(str(own(low))), Decimal(str(own(high)))
+        first = Decimal(str(own(low)))
+        last = Decimal(str(own(high)))
         a, b = (
             _rounded(end, last - first, rounding)
             for end, rounding in ((first, ROUND_FLOOR), (last, ROUND_CEILING))
@@ -60,7 +61,8 @@ class Units:
                 if abs(value) >= max(10**power, 10_000)
             ]
             return min([text, *scaled[:1]], key=len)
-        text, is_long = self._time(value), span * seconds_per_unit(self.type) > 5 * DAY
+        text = self._time(value)
+        is_long = span * seconds_per_unit(self.type) > 5 * DAY
         if pa.types.is_timestamp(self.type):
             return text[:10] if is_long else text[5:19]
         return text.partition("," if is_long else ".")[0]
@@ -71,7 +73,8 @@ class Units:
         return number + self.symbol if self.symbol in ("", "%") else f"{number} {self.symbol}"
 
     def _time_bounds(self, low: float, high: float) -> tuple[Bound, Bound]:
-        unit, is_clock = seconds_per_unit(self.type), pa.types.is_time(self.type)
+        unit = seconds_per_unit(self.type)
+        is_clock = pa.types.is_time(self.type)
         seconds = (high - low) * unit
         step = next((s for s in (HOUR, MINUTE, 1) if seconds > 100 * s), 1e-6)
         size = max(round(step / unit), 1)
@@ -106,5 +109,6 @@ def _rounded(number: Decimal, width: Decimal, rounding: str) -> str:
 
 def _as_text(number: Decimal) -> str:
     number = number.normalize() + 0  # adding zero drops the sign of -0
-    plain, scientific = f"{number:f}", f"{number.normalize():e}"
+    plain = f"{number:f}"
+    scientific = f"{number.normalize():e}"
     return scientific if len(plain) > max(len(scientific), 12) else plain

@@ -46,7 +46,8 @@ def _describe(error: Mapping[str, Any]) -> str:
 
 def _hint(error: Mapping[str, Any]) -> str:
     """For a percentage that was typed where a share belongs."""
-    value, limits = error["input"], error.get("ctx", {})
+    value = error["input"]
+    limits = error.get("ctx", {})
     if 1 in (limits.get("lt"), limits.get("le")) and re.fullmatch(r"\d\d?(\.\d+)?", str(value)):
         return f" (for {float(value):g}%, write {float(value) / 100:g})"
     return ""

@@ -27,9 +27,11 @@ class FoundSource:
     def __init__(
         self, source: Any, target: str, settings: Settings, secrets: Secrets, mapper: Mapper
     ) -> None:
-        self.shown, self.mapper = describe(source), mapper
+        self.shown = describe(source)
+        self.mapper = mapper
         self.frame = source if is_frame(source) else None
-        self.reader, self.request = "", ReadRequest("", target, settings, secrets)
+        self.reader = ""
+        self.request = ReadRequest("", target, settings, secrets)
         if self.frame is None:
             address = resolve(os.fspath(source), secrets)
             self.shown = describe(address)

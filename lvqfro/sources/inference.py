@@ -37,7 +37,9 @@ class StringColumn:
     """Its shapes propose parsers, its values rule some out, and the best one left is chosen."""
 
     def __init__(self, name: str, holds: Holds) -> None:
-        self.name, self.holds, self.shapes = name, holds, ColumnShapes(name)
+        self.name = name
+        self.holds = holds
+        self.shapes = ColumnShapes(name)
         self.parser = _cast_to(pa.string())
         self.candidates: list[Parser] = []  # best first; these must be tried on the values
         self._failures: Counter[int] = Counter()  # by candidate
@@ -120,7 +122,8 @@ class StringColumn:
         families: Counter[tuple[str, ...]] = Counter()
         for shape, count in column.counts.items():
             families[dates.family(read_as[shape])] += count
-        others, total = families.pop((), 0), column.counts.total()
+        others = families.pop((), 0)
+        total = column.counts.total()
         if not families or (others and not _are_few(others, total)):
             return []
         usual = max(families, key=families.__getitem__)

@@ -66,7 +66,8 @@ def check_sums(batches: Iterable[RawBatch], settings: ReadSettings) -> Iterator[
 def _rows_above_sums(end: RawBatch, earlier: np.ndarray, settings: ReadSettings) -> int:
     """`earlier` has the sums and counts of the file's rows before these."""
     names = [field.name for field in end.table.schema if is_number(field.type)]
-    start, rows = max(len(end.table) - COMPARED_ROWS, 0), len(end.table)
+    start = max(len(end.table) - COMPARED_ROWS, 0)
+    rows = len(end.table)
     earlier = earlier + _sums_and_counts(end.table[:start])
     numbers = np.array([as_numbers(end.table[name][start:]) for name in names]).T
     for row in range(max(rows - TOTAL_ROWS, FEWEST_ROWS), rows if names else 0):
@@ -134,7 +135,8 @@ def _rows_above_footer(end: RawBatch, settings: ReadSettings) -> int:
     body = table[
         : 1 + max((n for n, row in rows.items() if not _is_sparse(row)), default=start - 1)
     ]
-    kept, reason = len(table), ""
+    kept = len(table)
+    reason = ""
     while kept - 1 in rows:
         if name := _total_label(rows[kept - 1], table):
             reason = f"{_cell(end, kept - 1, name)}, so this looks like a row of totals."
@@ -192,11 +194,10 @@ def _sums_and_counts(table: pa.Table) -> np.ndarray:
 @np.errstate(over="ignore", invalid="ignore")
 def _summed_column(numbers: np.ndarray, earlier: np.ndarray) -> int | None:
     """If the last row holds totals of those above, a column whose sum cannot be a coincidence."""
-    above, row = np.nan_to_num(numbers[:-1]), numbers[-1]
-    sums, counts = (
-        earlier[0] + above.sum(axis=0),
-        earlier[1] + np.isfinite(numbers[:-1]).sum(axis=0),
-    )
+    above = np.nan_to_num(numbers[:-1])
+    row = numbers[-1]
+    sums = earlier[0] + above.sum(axis=0)
+    counts = earlier[1] + np.isfinite(numbers[:-1]).sum(axis=0)
     is_sum = np.isfinite(row) & np.isclose(row, sums, SUM_TOLERANCE, 0)
     is_mean = np.isclose(row, sums / np.maximum(counts, 1), SUM_TOLERANCE, 0)
     telling = is_sum & (np.count_nonzero(above, axis=0) >= FEWEST_ROWS)

@@ -102,7 +102,9 @@ def _header_row(rows: Mapping[int, Sequence[str]], target: str) -> int:
 
 def _is_data(header: Sequence[str], body: Sequence[Sequence[str]], target: str) -> bool:
     """Whether the row that was taken for the header is rather like the rows below it."""
-    numbers, words, recurring = [], [], 0
+    numbers = []
+    words = []
+    recurring = 0
     for cell, column in zip(header, zip_longest(*body, fillvalue=""), strict=False):
         values = [value for value in column if value.lower() not in NULL_MARKERS]
         if _NUMBER_OR_DATE.match(cell):
@@ -134,7 +136,8 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
     """Trimmed cells under the header's names, without blank rows. Absent cells are null."""
     columns = list(map(trim_cells, batch.table.columns))
     sizes = np.array([pc.binary_length(column).to_numpy() for column in columns])
-    filled, beyond = sizes.any(axis=0), sizes[len(names) :].any(axis=0)
+    filled = sizes.any(axis=0)
+    beyond = sizes[len(names) :].any(axis=0)
 
     def first(rows: Any) -> str:
         return f"{batch.origin.name}, row {batch.numbers[rows.argmax()]}"

@@ -57,7 +57,8 @@ def _below(root: Location, pattern: str, secrets: Secrets) -> list[SourceFile]:
 
     listed = root.files(follows=partial(_may_reach, pattern))
     paths = [file.path for file in listed]
-    outputs, real = output_paths(paths), cache(lambda path: (root / path).real_address())
+    outputs = output_paths(paths)
+    real = cache(lambda path: (root / path).real_address())
     ours = {real(path) for path in paths if path.startswith(outputs)}  # also by way of `latest`
     for glob in (pattern, f"{pattern}/**"):
         matches = re.compile(glob_translate(glob)).match

@@ -34,13 +34,15 @@ class Dialect:
 
     def _quoted(self, never: str = "") -> str:
         """The pattern of a quoted cell, up to its closing quote."""
-        quote, escape = self.quote, re.escape(self.escape)
+        quote = self.quote
+        escape = re.escape(self.escape)
         escaped = rf"|{escape}[\s\S]" if escape else ""
         return f"{quote}(?:[^{quote}{escape}{never}]++|{quote}{quote}{escaped})*+"
 
     def _cells(self, stop: str = "") -> str:
         """The pattern of cells. A stray quote does not match, where Arrow would swallow rows."""
-        quote, edge = self.quote, re.escape(self.separator) + "\n"
+        quote = self.quote
+        edge = re.escape(self.separator) + "\n"
         on_one_line = self._quoted(never="\n")
         closed = f"{self._quoted()}{quote}(?= *[{edge}])|{on_one_line}{quote}"
         return f"(?:[^{quote}{stop}]++|(?<![^{edge}])(?:{closed})|(?<=[^{edge}]){quote})*+"
@@ -72,14 +74,16 @@ def whole_rows(
     name: str, blocks: Iterable[str], dialect: Dialect, limits: Limits, line: int = 1
 ) -> Iterator[Chunk]:
     """Blocks of text, cut again so that none ends inside a row."""
-    first, rest = line, ""
+    first = line
+    rest = ""
     for block in chain(blocks, [None]):
         text = dialect.clean(rest + ("\n" if block is None else block))
         end = dialect.end_of_rows(text)
         # Even a file with no rows gives one chunk, which holds a blank line.
         if end and (block is not None or rest or line == first):
             yield Chunk(line, text[:end], block is None and bool(rest.strip()))
-        line, rest = line + text.count("\n", 0, end), text[end:]
+        line = line + text.count("\n", 0, end)
+        rest = text[end:]
         if len(rest) > 4 * limits.max_cell_bytes + BLOCK_BYTES:
             raise too_large(f"A cell, or an open quote, in {name}, row {line}", limits)
     if rest:
@@ -124,7 +128,8 @@ def read_rows(
     origin: Origin, chunks: Iterable[Chunk], dialect: Dialect, settings: Settings
 ) -> Iterator[RawBatch]:
     """The rows below a header, as trimmed strings."""
-    names, lacks_newline = list(origin.undecided), False
+    names = list(origin.undecided)
+    lacks_newline = False
 
     def batch(chunk: Chunk) -> RawBatch:
         nonlocal lacks_newline
@@ -134,7 +139,8 @@ def read_rows(
         table = pa.concat_tables(part.table for part in fitted)
         numbers = np.concatenate([part.numbers for part in fitted])
         if len(table) > len(fitted[0].table):
-            table, numbers = table.take(np.argsort(numbers)), np.sort(numbers)
+            table = table.take(np.argsort(numbers))
+            numbers = np.sort(numbers)
         return RawBatch(origin, table, numbers)
 
     return check_last_rows(map(batch, chunks), settings, lambda: lacks_newline)
@@ -143,7 +149,8 @@ def read_rows(
 def _parse(
     text: str, width: int, dialect: Dialect, on_other_width: Callable[[Any], str] | None = None
 ) -> pa.Table:
-    data, names = text.encode(), list(map(str, range(width)))
+    data = text.encode()
+    names = list(map(str, range(width)))
     return pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),

@@ -32,7 +32,8 @@ class Spool:
     """Batches on disk, each as an Arrow stream with its row numbers as the last column."""
 
     def __init__(self, location: Location, batches: Iterable[RawBatch]) -> None:
-        self.location, self.origins = location, list[Origin]()
+        self.location = location
+        self.origins = list[Origin]()
         options = pa.ipc.IpcWriteOptions(compression="lz4")
         with location.create() as file:
             for origin, table, numbers in batches:
@@ -74,7 +75,8 @@ def stage(
         return columns[name].convert(as_array(table[name])) if name in columns else table[name]
 
     def survey(batch: RawBatch) -> RawBatch:
-        origin, schema = batch.origin, batch.table.schema
+        origin = batch.origin
+        schema = batch.table.schema
         # A JSON key, or a fraction in a nested value, may first appear in the last row.
         if (known := schemas.get(origin.name, schema)) != schema:
             known = unify(f"The rows of {origin.name}", [known, schema], "permissive")

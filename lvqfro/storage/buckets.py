@@ -196,7 +196,9 @@ class BucketLocation(Location):
 
 class _RangeReader(io.RawIOBase):
     def __init__(self, get: Callable[..., bytes], size: int) -> None:
-        self.get, self.size, self.position = get, size, 0
+        self.get = get
+        self.size = size
+        self.position = 0
 
     def readable(self) -> bool:
         return True
@@ -218,7 +220,8 @@ class _RangeReader(io.RawIOBase):
         return self._fetch(self.size)  # the inherited one would ask for 8 kB at a time
 
     def _fetch(self, length: int) -> bytes:
-        start, end = self.position, min(self.position + length, self.size)
+        start = self.position
+        end = min(self.position + length, self.size)
         if end <= start:
             return b""
         content = self.get(Range=f"bytes={start}-{end - 1}")

@@ -128,7 +128,8 @@ def _add_md5(params: dict[str, Any], context: dict[str, Any], **_: object) -> No
         return  # directory buckets refuse it, and have no Object Lock
     body = params["body"]
     file = io.BytesIO(body) if isinstance(body, bytes) else body
-    start, digest = file.tell(), hashlib.md5(usedforsecurity=False)
+    start = file.tell()
+    digest = hashlib.md5(usedforsecurity=False)
     while block := file.read(1 << 20):
         digest.update(block)
     file.seek(start)

@@ -71,7 +71,8 @@ class LocalLocation(Location):
             is_loop = any(os.path.realpath(above) == target for above in folder.absolute().parents)
             return not is_loop and follows(folder.relative_to(self.path).as_posix())
 
-        found, walk = [], os.walk(self.path, onerror=_raise_unless_missing, followlinks=True)
+        found = []
+        walk = os.walk(self.path, onerror=_raise_unless_missing, followlinks=True)
         for folder, inner, names in walk:
             inner[:] = [name for name in inner if is_entered(Path(folder, name))]
             for path in (Path(folder, name) for name in names):

@@ -32,7 +32,8 @@ class FID(BaseOverSampler):  # type: ignore[misc]
         super().__init__(sampling_strategy=sampling_strategy)
 
     def _fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        rows, labels = [X], [y]
+        rows = [X]
+        labels = [y]
         for label, gaps in self.sampling_strategy_.items():
             if gaps:
                 real = X[y == label].toarray() if sparse.issparse(X) else X[y == label]
@@ -46,7 +47,8 @@ class FID(BaseOverSampler):  # type: ignore[misc]
 
 def decompose(values: Floats, gaps: int) -> Floats:
     """One value per gap: the mean under a triangular window on each equal step of the range."""
-    low, high = values.min(), values.max()
+    low = values.min()
+    high = values.max()
     if low == high:
         return np.full(gaps, low)
     # A value weighs only in the two windows around it, which spares a values × gaps matrix.

@@ -23,7 +23,8 @@ OVERALL = ["f1", "gmean", "auc"]
 def measure(truth: Ints, predicted: Ints) -> dict[str, float]:
     """The metrics in percent, for labels of 0 and 1. `truth` holds both."""
     tn, fp, fn, tp = np.bincount(2 * truth + predicted, minlength=4).tolist()
-    recall, specificity = tp / (tp + fn), tn / (tn + fp)
+    recall = tp / (tp + fn)
+    specificity = tn / (tn + fp)
     shares = {
         "accuracy": (tp + tn) / len(truth),
         "precision": tp / (tp + fp) if tp else 0.0,

@@ -40,8 +40,10 @@ def critical_differences(results: Results) -> bytes:
 
 
 def _draw(axes: "Axes", ranking: Ranking, title: str) -> None:
-    ranks, groups = ranking.ranks.sort_values(kind="stable"), ranking.groups()
-    count, on_left = len(ranks), (len(ranks) + 1) // 2
+    ranks = ranking.ranks.sort_values(kind="stable")
+    groups = ranking.groups()
+    count = len(ranks)
+    on_left = (len(ranks) + 1) // 2
     first_label = 1 + 0.45 * len(groups)  # how far below the axis, in lines of text
     axes.set(xlim=(-1.6, count + 2.6), ylim=(first_label + on_left, 0), yticks=[])
     axes.set_xticks(range(1, count + 1))

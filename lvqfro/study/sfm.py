@@ -56,7 +56,8 @@ class SupportFunctionMachine(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         weights, offsets = zip(
             *(_separate(_support(X), y == c, self.C) for c in positives), strict=True
         )
-        self.coef_, self.intercept_ = np.array(weights), np.array(offsets)
+        self.coef_ = np.array(weights)
+        self.intercept_ = np.array(offsets)
         return self
 
     def decision_function(self, X: Any) -> Floats:

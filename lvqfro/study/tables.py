@@ -73,7 +73,8 @@ def _read(
     """The rows, and the target's exact name."""
     reading = Settings(**settings.model_dump(include=set(ReadSettings.model_fields)))
     if address.startswith(keel.PREFIX):
-        address, reading = str(keel.keel_file(address.removeprefix(keel.PREFIX))), Settings()
+        address = str(keel.keel_file(address.removeprefix(keel.PREFIX)))
+        reading = Settings()
     with tempfile.TemporaryDirectory(prefix="lvqfro-") as staging:
         source = open_source(address, target, reading, locate(staging), secrets)
         names = source.table.schema.names
@@ -103,7 +104,8 @@ def _encode(
     y = (codes[labelled] == positive).astype(int)
     _refuse_unfit_counts(y, settings.folds)
 
-    columns, left_out = [], []
+    columns = []
+    left_out = []
     for column in rows.column_names:
         if column != target:
             encoded = [] if column in settings.drop else _encode_column(column, rows)
@@ -131,7 +133,8 @@ def _positive_class(classes: Classes, wanted: str) -> int:
 
 def _refuse_unfit_counts(y: Ints, folds: int) -> None:
     # Each test fold needs a row of either class, and SMOTE two in each training fold.
-    rarer, least = np.bincount(y).min(), max(folds, 4)
+    rarer = np.bincount(y).min()
+    least = max(folds, 4)
     if rarer < least:
         raise InputError(
             f"The rarer class has {rarer} rows, and {folds} folds need {least}. "

@@ -32,11 +32,15 @@ def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) ->
     related = plan.repair.related
     # Parents have many new rows each, so their intervals are looked up only once.
     starts = np.flatnonzero(np.diff(parents, prepend=-1, append=-1))
-    distinct, counts = parents[starts[:-1]], np.diff(starts)
-    rows, (lows, highs) = rules.parents[distinct], rules.intervals(plan, distinct)
+    distinct = parents[starts[:-1]]
+    counts = np.diff(starts)
+    rows = rules.parents[distinct]
+    lows, highs = rules.intervals(plan, distinct)
     for place, column in enumerate(plan.drawn.values()):
         if column.name not in plan.repair.inherited:
-            units, low, high = draws[place], lows[place], highs[place]
+            units = draws[place]
+            low = lows[place]
+            high = highs[place]
             ticks = column.axis.snap(column.axis.scale.denormalize(units))
             unmoved = column.ticks[rows]
             _confine(ticks, units, starts, low, high, plan.rows.fuzzy[rows, place], unmoved)
@@ -63,7 +67,10 @@ def _confine(
     Parent n has the rows starts[n] to starts[n + 1].
     """
     for n in range(len(lows)):
-        low, high, unit, unmoved = lows[n], highs[n], parent_units[n], parent_ticks[n]
+        low = lows[n]
+        high = highs[n]
+        unit = parent_units[n]
+        unmoved = parent_ticks[n]
         # Unsigned places cannot count from the end, which lets the compiler vectorize.
         for row in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
             inside = min(max(ticks[row], low), high)

@@ -11,32 +11,51 @@ from lvqfro.table.arrays import Floats, Ints, kernel
 ROWS_AT_ONCE = 2_048  # their distances stay in the cache
 
 
-@kernel
 def nearest_of_all(points: Floats, columns: Floats, skipped: Ints) -> tuple[Floats, Ints]:
     """Each point's distance to its nearest row, and that row.
 
     `columns` is (columns, rows). `skipped` has a row for each point to leave out, or else -1.
     """
-    least, nearest = np.full(len(points), np.inf, np.float32), np.zeros(len(points), np.int64)
+    least = np.full(len(points), np.inf, np.float32)
+    nearest = np.zeros(len(points), np.int64)
     for start in range(0, columns.shape[1], ROWS_AT_ONCE):
         part = np.ascontiguousarray(columns[:, start : start + ROWS_AT_ONCE])
         distances = np.empty(part.shape[1], np.float32)
         keys = distances.view(np.int32)  # in the same order, and quicker to compare
-        for n in range(len(points)):
-            distances[:] = 0
-            for c in range(len(part)):
-                own = points[n, c]
-                for row in range(len(distances)):
-                    distances[row] += min(abs(part[c, row] - own), np.float32(1))
-            if 0 <= skipped[n] - start < len(distances):
-                distances[skipped[n] - start] = np.inf
-            lowest = keys[0]
-            for row in range(len(keys)):
-                lowest = min(lowest, keys[row])
-            if lowest < least.view(np.int32)[n]:
-                row = int(np.argmin(keys))
-                least[n], nearest[n] = distances[row], start + row
+        _lower(least.view(np.int32), nearest, points, part, start, skipped, distances, keys)
     return least, nearest
+
+
+@kernel
+def _lower(
+    least_keys: Ints,
+    nearest: Ints,
+    points: Floats,
+    part: Floats,
+    start: int,
+    skipped: Ints,
+    distances: Floats,
+    keys: Ints,
+) -> None:
+    """Update each point's nearest row with those of `part`, which begins at row `start`."""
+    for point in range(len(points)):
+        for row in range(len(distances)):
+            distances[row] = 0
+        for column in range(len(part)):
+            value = points[point, column]
+            for row in range(len(distances)):
+                distances[row] += min(abs(part[column, row] - value), np.float32(1))
+        if 0 <= skipped[point] - start < len(distances):
+            distances[skipped[point] - start] = np.inf
+        lowest = keys[0]
+        for row in range(len(keys)):
+            lowest = min(lowest, keys[row])
+        if lowest < least_keys[point]:
+            row = 0
+            while keys[row] != lowest:
+                row += 1
+            least_keys[point] = lowest
+            nearest[point] = start + row
 
 
 @kernel

@@ -23,7 +23,8 @@ class Origins(NamedTuple):
 
 def origins(model: Model, place: int, parents: Ints) -> Origins:
     """For one class's new rows, given their parents as positions in `ClassRules.parents`."""
-    survey, fitted = model.plan.survey, model.classes[place]
+    survey = model.plan.survey
+    fitted = model.classes[place]
     return Origins(
         model.first_rules[place] + fitted.rules.antecedents.of_row[parents],
         survey.rows[fitted.rules.parents[parents]],
@@ -50,10 +51,13 @@ def generate_from(
 
     With `names`, only those columns are built.
     """
-    draft, schema, emptied = fitted.draw(parents, rng), plan.output_schema, plan.emptied
+    draft = fitted.draw(parents, rng)
+    schema = plan.output_schema
+    emptied = plan.emptied
     if names is not None:
         schema = pa.schema(map(schema.field, names))
-    target, donors = plan.survey.target.column, fitted.donors[parents]
+    target = plan.survey.target.column
+    donors = fitted.donors[parents]
     # These come first, as they may take rows back to their parents' values.
     values = fitted.values(draft, donors) if fitted.values else None
 

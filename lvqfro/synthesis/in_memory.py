@@ -18,8 +18,10 @@ from lvqfro.table.values import as_array
 class GeneratedRows:
     def __init__(self, model: Model) -> None:
         plan = model.plan
-        self.model, self.drawn = model, list(plan.drawn)
-        self.emptied, self.dropped = plan.emptied, plan.named(Role.DROP)
+        self.model = model
+        self.drawn = list(plan.drawn)
+        self.emptied = plan.emptied
+        self.dropped = plan.named(Role.DROP)
         self.mapper = thread_map(model.options.n_jobs)
         self.blocks = len(model.blocks)
         # How many new rows come before each block, and last how many there are.

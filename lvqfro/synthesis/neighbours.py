@@ -20,8 +20,10 @@ class Standardizer:
 
     def __init__(self, known: Floats) -> None:
         # One far outlier would set its column's mean and deviation, so it is clipped.
-        ordered, filled = np.sort(known, axis=0), np.count_nonzero(~np.isnan(known), axis=0)
-        cut, columns = np.ceil(OUTLIERS * filled).astype(np.int64), np.arange(known.shape[1])
+        ordered = np.sort(known, axis=0)
+        filled = np.count_nonzero(~np.isnan(known), axis=0)
+        cut = np.ceil(OUTLIERS * filled).astype(np.int64)
+        columns = np.arange(known.shape[1])
         low = ordered[np.minimum(cut, filled - 1), columns]
         high = ordered[filled - 1 - cut, columns]
         reach = np.where(high > low, FENCE * (high - low), np.inf)
@@ -83,8 +85,14 @@ def _search(points: Floats, codes: Ints, count: int, piece: tuple[Ints, int]) ->
     columns = np.zeros(shape, np.float32)
     columns[: points.shape[1], : len(leaf)] = points.take(leaf, axis=0).T
     columns[0, len(leaf) :] = np.inf
-    categories, stop = np.ascontiguousarray(codes[leaf].T), min(start + LEAF_ROWS, len(leaf))
-    return leaf[_nearest(columns, categories, min(count + 1, len(leaf)), start, stop, LANES)]
+    categories = np.ascontiguousarray(codes[leaf].T)
+    stop = min(start + LEAF_ROWS, len(leaf))
+    nearest = np.empty((stop - start, min(count + 1, len(leaf))), np.int32)
+    distances = np.empty(columns.shape[1], np.float32)
+    keys = distances.view(np.int32).reshape(-1, LANES)  # in the same order, and quicker to compare
+    scratch = np.empty(LANES, np.int32), np.empty(nearest.shape[1], np.int64)
+    _fill_nearest(nearest, columns, categories, start, distances, keys, *scratch)
+    return leaf[nearest]
 
 
 def _round_up(number: int, step: int) -> int:
@@ -92,18 +100,24 @@ def _round_up(number: int, step: int) -> int:
 
 
 @kernel
-def _nearest(
-    columns: Floats, categories: Ints, count: int, start: int, stop: int, lanes: int
-) -> Ints:
-    """`lanes` is an argument, as the compiler does not vectorize a loop of constant length."""
-    nearest = np.empty((stop - start, count), np.int32)
-    distances = np.empty(columns.shape[1], np.float32)
-    keys = distances.view(np.int32).reshape(-1, lanes)  # in the same order, and quicker to compare
-    least, best = np.empty(lanes, np.int32), np.empty(count, np.int64)
-    for row in range(start, stop):
+def _fill_nearest(
+    nearest: Ints,
+    columns: Floats,
+    categories: Ints,
+    start: int,
+    distances: Floats,
+    keys: Ints,
+    least: Ints,
+    best: Ints,
+) -> None:
+    """For the rows from `start` on. The last four arrays are only room to work in."""
+    lanes = len(least)  # not the constant: the compiler vectorizes no loop of constant length
+    count = len(best)
+    for row in range(start, start + len(nearest)):
         _measure(columns, categories, row, distances)
         bound = _bound(keys, least, count)
-        best[:] = (bound + 1) << 32
+        for place in range(count):
+            best[place] = (bound + 1) << 32
         for lane in range(lanes):
             for run in range(len(keys) if least[lane] <= bound else 0):
                 # With its row in the low bits, the earlier of two equally near rows wins.
@@ -112,16 +126,19 @@ def _nearest(
                     best[place], key = min(best[place], key), max(best[place], key)
         for place in range(count):
             nearest[row - start, place] = best[place] & 0xFFFFFFFF
-    return nearest
 
 
 @kernel
 def _measure(columns: Floats, categories: Ints, row: int, distances: Floats) -> None:
     """The squared distances from one row, which gets -1 itself."""
-    distances[:] = 0
+    for n in range(len(distances)):
+        distances[n] = 0
     for quarter in range(len(columns) // 4):  # four at a time, to store each sum less often
         c = 4 * quarter
-        p, q, r, s = columns[c, row], columns[c + 1, row], columns[c + 2, row], columns[c + 3, row]
+        p = columns[c, row]
+        q = columns[c + 1, row]
+        r = columns[c + 2, row]
+        s = columns[c + 3, row]
         for n in range(len(distances)):
             first = distances[n] + (columns[c, n] - p) ** 2 + (columns[c + 1, n] - q) ** 2
             distances[n] = first + (columns[c + 2, n] - r) ** 2 + (columns[c + 3, n] - s) ** 2
@@ -135,7 +152,9 @@ def _measure(columns: Floats, categories: Ints, row: int, distances: Floats) -> 
 @kernel
 def _bound(keys: Ints, least: Ints, count: int) -> int:
     """A key that `count` rows do not exceed, and few more. `least` gets each lane's lowest."""
-    least[:] = bound = np.iinfo(np.int32).max
+    bound = 2**31 - 1
+    for lane in range(len(least)):
+        least[lane] = bound
     for run in range(len(keys)):
         for lane in range(len(least)):
             least[lane] = min(least[lane], keys[run, lane])

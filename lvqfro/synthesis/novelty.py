@@ -47,7 +47,8 @@ class Copies(NamedTuple):
 
 def make_examples(model: Model) -> Examples:
     """Rows like the model's, for a caller that has not kept any."""
-    rng, examples = np.random.default_rng([model.options.seed, 6]), {}
+    rng = np.random.default_rng([model.options.seed, 6])
+    examples = {}
     for fitted in model.classes:
         running = np.cumsum(fitted.per_parent)
         marks = np.linspace(0, running[-1] - 1, min(EXAMPLE_ROWS, running[-1]))
@@ -61,7 +62,8 @@ def measure_new_rows(model: Model, examples: Examples, copies: Copies) -> NewRow
     plan = model.plan
     if not examples or not plan.features:
         return NewRowsRecord(copied_share=copies.exact)
-    names, shares = [column.name for column in plan.features], plan.missing[list(examples)]
+    names = [column.name for column in plan.features]
+    shares = plan.missing[list(examples)]
     labels = plan.survey.labels
     borrowed = sum(c.per_parent[labels[c.rules.parents] != c.label].sum() for c in model.classes)
     # A parent's rows lie side by side, so a run of rows shows repeats that the examples would miss.
@@ -87,7 +89,8 @@ def measure_new_rows(model: Model, examples: Examples, copies: Copies) -> NewRow
 def _value_ranges(plan: Plan, examples: Examples) -> dict[str, ValueRanges]:
     if not plan.value:
         return {}
-    survey, name = plan.survey, plan.value.name
+    survey = plan.survey
+    name = plan.value.name
     found = {}
     for label, example in examples.items():
         new = as_numbers(example.rows[name])
@@ -105,7 +108,8 @@ def count_copies(plan: Plan, examples: Examples) -> Copies:
     names = [column.name for column in plan.features]
     if not examples or not names:
         return Copies(float(bool(examples)), float(bool(examples)))
-    sample, shares = plan.survey.sample.select(names), []
+    sample = plan.survey.sample.select(names)
+    shares = []
     # A near copy equals its row in one of any two sets of columns. That rules out nearly all real
     # rows, which spares hashing the rest of their cells. Drawn columns rule out the most.
     telling = sorted(names, key=lambda name: name not in plan.drawn)[: 2 * SIEVE_COLUMNS]
@@ -144,7 +148,8 @@ def _changed_cells(plan: Plan, example: Example, names: Sequence[str]) -> float:
 
 def _closeness(plan: Plan, examples: Examples) -> tuple[Closeness, Closeness]:
     """Beside the real rows of other classes, and beside any real row."""
-    survey, size = plan.survey, max(MEASURED_ROWS // len(examples), 50)
+    survey = plan.survey
+    size = max(MEASURED_ROWS // len(examples), 50)
 
     def spread(count: int, most: int) -> Ints:
         return np.linspace(0, count - 1, min(most, count)).astype(np.int64)
@@ -160,11 +165,13 @@ def _closeness(plan: Plan, examples: Examples) -> tuple[Closeness, Closeness]:
     features = Features(real, plan.features, most_levels=None)
     X = features.matrix(real)
     ranks = Ranks(X, features.categorical)
-    points, shares = ranks(X), []
+    points = ranks(X)
+    shares = []
     for label, example in examples.items():
         new = ranks(features.matrix(take_rows(example.rows, shown[label])))
         own = np.searchsorted(reference, members[label])
-        nothing, other = np.full(max(len(new), len(own)), -1), survey.labels[reference] != label
+        nothing = np.full(max(len(new), len(own)), -1)
+        other = survey.labels[reference] != label
         found = []
         for rows, skipped in ((points[other], nothing), (points, own)):
             columns = np.ascontiguousarray(rows.T)
@@ -198,5 +205,6 @@ def _amounts(cells: Values, column: DrawnColumn) -> Floats:
 def _mean_shift(real: Floats, new: Floats) -> float:
     if len(real) < 2 or not len(new) or not (size := np.abs(real).max()):
         return 0.0
-    real, new = real / size, new / size  # or their squares could overflow
+    real = real / size
+    new = new / size  # or their squares could overflow
     return round(float((new.mean() - real.mean()) / real.std()), 3) if real.std() else 0.0

@@ -63,14 +63,17 @@ def write_all_real_part(folder: Location, schema: pa.Schema, part: Part) -> None
 def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, Example]]:
     """Returns a few of the rows, with their class, for the profile."""
     plan = model.plan
-    schema, weights = plan.output_schema, lineage_weights(plan)
+    schema = plan.output_schema
+    weights = lineage_weights(plan)
     most = min(20_000, PROFILED_CELLS // len(schema), plan.survey.affordable_rows)
     per_class = most / len(model.classes)
-    lineage, examples = [], []
+    lineage = []
+    examples = []
 
     def batches() -> Iterator[pa.Table]:
         for block in part.new:
-            rows, fitted = generate(model, block), model.classes[block.place]
+            rows = generate(model, block)
+            fitted = model.classes[block.place]
             parents = fitted.parents_of(block.start, block.stop)
             found = origins(model, block.place, parents)
             lineage.append(new_lineage(found, plan.survey.target.names, weights[fitted.label]))

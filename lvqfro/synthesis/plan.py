@@ -233,7 +233,8 @@ def without_dropped(schema: pa.Schema, columns: Sequence[Column]) -> pa.Schema:
 
 
 def _encode(sample: pa.Table, columns: list[Column]) -> EncodedRows:
-    fuzzy, crisp = [], []
+    fuzzy = []
+    crisp = []
     for column in columns:
         if column.role is Role.CATEGORY:
             crisp.append(as_codes(sample[column.name])[0])

@@ -60,7 +60,8 @@ def count_target(
     earlier_share = 0.0
     new_limit = False
     if previous and previous.target == column:
-        earlier, expect_classes = previous.rare, not previous.rare
+        earlier = previous.rare
+        expect_classes = not previous.rare
         new_limit = previous.settings.get("max_classes") != settings.max_classes
         counts = [count.before for count in previous.classes]
         earlier_share = 1 - max(counts) / sum(counts)
@@ -244,7 +245,8 @@ def refuse_odd_columns(schema: pa.Schema, limits: Limits) -> None:
 
 
 def _refuse_huge_output(target: Target, wanted: Ints, limits: Limits) -> None:
-    rows, total = int(target.per_block.sum()), int(wanted.sum()) + target.unlabelled
+    rows = int(target.per_block.sum())
+    total = int(wanted.sum()) + target.unlabelled
     if total > limits.max_growth * rows:
         raise InputError(
             f"The output would have {total:,} rows, {total / rows:,.0f} times the source, and the "

@@ -108,7 +108,8 @@ class _Training(NamedTuple):
 
 
 def learn_values(plan: Plan, label: int, options: Options) -> ValueModel | None:
-    survey, names = plan.survey, [column.name for column in plan.features]
+    survey = plan.survey
+    names = [column.name for column in plan.features]
     most = np.clip(MOST_CELLS // max(len(names), 1), LEAST_ROWS, MOST_ROWS)
     sizes = np.minimum(survey.target.tally(survey.labels), most)
     sizes[survey.target.no_label] = 0
@@ -133,8 +134,10 @@ def learn_values(plan: Plan, label: int, options: Options) -> ValueModel | None:
 
     features = Features(sample, plan.features, most_levels=None)
     X = features.matrix(sample)
-    inputs, output = _Standard.of(X, features.categorical), _Standard.of(values[rare])
-    y, weights = output(values), weights / weights[rare].mean()
+    inputs = _Standard.of(X, features.categorical)
+    output = _Standard.of(values[rare])
+    y = output(values)
+    weights = weights / weights[rare].mean()
     categorical = np.flatnonzero(features.categorical).tolist()
     training = _Training(inputs(X), categorical, y, weights, folds)
     kinds = list(product(MEMBERS.values(), (rare, weights > 0)))
@@ -162,11 +165,13 @@ def _mean_of(boosters: list[lightgbm.Booster]) -> Blend:
 def _fit_member(
     training: _Training, options: Options, job: tuple[tuple[dict[str, Any], Flags], int]
 ) -> lightgbm.Booster:
-    ((member, used), fold), (X, categorical, y, weights, folds) = job, training
+    (member, used), fold = job
+    X, categorical, y, weights, folds = training
     speed = 1 if options.effort >= 1 else 2
     own = {"objective": "l2", "learning_rate": RATE * speed, "seed": (options.seed + fold) % 2**31}
     params = LIGHTGBM | member | own | {"feature_pre_filter": False}
-    train, test = used & (folds != fold), used & (folds == fold)
+    train = used & (folds != fold)
+    test = used & (folds == fold)
     rows = lightgbm.Dataset(
         X[train], y[train], weight=weights[train], categorical_feature=categorical, params=params
     )
@@ -177,7 +182,8 @@ def _fit_member(
 
 def _fit_blend(predictions: Floats, y: Floats, weights: Floats) -> tuple[list[float], float]:
     """Non-negative weights for the members, and an intercept, by ridge regression."""
-    centres, mean = np.average(predictions, axis=0, weights=weights), np.average(y, weights=weights)
+    centres = np.average(predictions, axis=0, weights=weights)
+    mean = np.average(y, weights=weights)
     roots = np.sqrt(weights)
     members = len(centres)
     inputs = np.vstack(

@@ -24,18 +24,21 @@ class RareRange:
 
     def __init__(self, plan: Plan, label: int) -> None:
         assert plan.value
-        self.column, self.relations = plan.value, plan.value_relations
+        self.column = plan.value
+        self.relations = plan.value_relations
         self.cells = as_array(plan.survey.sample[self.column.name])
         members = np.flatnonzero(plan.survey.labels == label)
         self.real = self.cells.take(members).sort()
-        self.numbers, ticks = as_numbers(self.real), self.column.ticks[members]
+        self.numbers = as_numbers(self.real)
+        ticks = self.column.ticks[members]
         # A grid with holes, or a spike such as a cap, leaves only the real values.
         self.seen_only = self.column.axis.seen is not None or bool(np.isnan(ticks).any())
         self.tick_range = ticks.min(), ticks.max()
 
     def nearest(self, numbers: Floats, step: int = 0) -> pa.Array:
         """The closest allowed values, or their neighbours `step` further up."""
-        numbers, axis = np.clip(np.nan_to_num(numbers), *self.numbers[[0, -1]]), self.column.axis
+        numbers = np.clip(np.nan_to_num(numbers), *self.numbers[[0, -1]])
+        axis = self.column.axis
         if self.seen_only:
             return self._nearest_real(numbers, step)
         ticks = axis.grid.ticks_of(numbers) + step * axis.grid.discrete
@@ -48,10 +51,12 @@ class RareRange:
         """
         names = {name for r in self.relations for name in r.columns} - {self.column.name}
         others = {name: draft.cells(name) for name in names}
-        values, settled = self.cells.take(draft.parents), np.zeros(len(draft.parents), bool)
+        values = self.cells.take(draft.parents)
+        settled = np.zeros(len(draft.parents), bool)
         for option in self._options(draft, others, wanted):
             takes = ~settled & self._allowed(pa.table({**others, self.column.name: option}))
-            values, settled = pc.if_else(takes, option, values), settled | takes
+            values = pc.if_else(takes, option, values)
+            settled = settled | takes
             if settled.all():
                 break
         return values, settled
@@ -61,7 +66,8 @@ class RareRange:
     ) -> Iterator[pa.Array]:
         yield from wanted
         yield from (self._nearest_real(as_numbers(values)) for values in wanted)
-        name, some = self.column.name, self.real.take(np.zeros(len(draft.parents), np.int64))
+        name = self.column.name
+        some = self.real.take(np.zeros(len(draft.parents), np.int64))
         for relation in self.relations:
             if isinstance(relation, Formula):
                 rows = pa.table({**others, name: some})
@@ -116,7 +122,8 @@ class ValueScreen(Screen):
 
 
 def with_values(model: Model) -> Model:
-    plan, options = model.plan, model.options
+    plan = model.plan
+    options = model.options
     classes = [
         replace(
             c,

@@ -16,7 +16,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
-    """Compile a loop. It frees the interpreter lock, so callers thread it over blocks."""
+    """Compile a loop. It frees the interpreter lock, so callers thread it over blocks.
+
+    Keep to plain loops. Each NumPy function in a kernel must be compiled too, which costs a fresh
+    installation up to a second.
+    """
     import numba  # slow, and not needed by those who only want the types
 
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
@@ -29,7 +33,8 @@ def number_distinct_rows(matrix: Ints) -> Ints:
     """Equal rows get the same number, counted in the order of their first appearance."""
     if not matrix.size:
         return np.zeros(len(matrix), np.int64)
-    width, cells = matrix.shape[1] * matrix.itemsize, pa.py_buffer(np.ascontiguousarray(matrix))
+    width = matrix.shape[1] * matrix.itemsize
+    cells = pa.py_buffer(np.ascontiguousarray(matrix))
     keys = pa.Array.from_buffers(pa.binary(width), len(matrix), [None, cells])
     return np.asarray(keys.dictionary_encode().indices, np.int64)
 
@@ -40,7 +45,8 @@ def sorting_order(values: Floats) -> Ints:
     Sorting is thrice as fast as argsort, so each place travels in its value's lowest bits. The few
     values that this misplaces are then put right.
     """
-    places, mask = np.flatnonzero(~np.isnan(values)), (1 << len(values).bit_length()) - 1
+    places = np.flatnonzero(~np.isnan(values))
+    mask = (1 << len(values).bit_length()) - 1
     tagged = values[places].view(np.int64) & ~mask | places
     order = np.sort(tagged.view(np.float64)).view(np.int64) & mask
     return np.asarray(order[np.argsort(values[order], kind="stable")])

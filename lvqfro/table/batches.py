@@ -42,9 +42,12 @@ def row_bytes(table: pa.Table) -> Ints:
 
 def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
     """The same rows in batches that end at `rows` rows, or with the row that fills BATCH_BYTES."""
-    held, rows_left, bytes_left = [], rows, BATCH_BYTES
+    held = []
+    rows_left = rows
+    bytes_left = BATCH_BYTES
     for table in tables:
-        start, offsets = 0, np.append(0, np.cumsum(row_bytes(table)))
+        start = 0
+        offsets = np.append(0, np.cumsum(row_bytes(table)))
         while start < len(table):
             full = int(np.searchsorted(offsets, offsets[start] + bytes_left))
             end = min(full, start + rows_left, len(table))
@@ -54,7 +57,8 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
             start = end
             if not rows_left or bytes_left <= 0:
                 yield _drain(held)
-                rows_left, bytes_left = rows, BATCH_BYTES
+                rows_left = rows
+                bytes_left = BATCH_BYTES
     if held:
         yield _drain(held)
 

@@ -53,7 +53,8 @@ class BlockTable:
     def cut(self, rows: int) -> tuple["BlockTable", "BlockTable"]:
         """The blocks that begin within the first `rows` rows, and the others."""
         count = bisect_left(self.starts, rows)
-        before, after = self.blocks[:count], self.blocks[count:]
+        before = self.blocks[:count]
+        after = self.blocks[count:]
         return BlockTable(self.schema, before), BlockTable(self.schema, after)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:

@@ -46,7 +46,8 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
         raise InputError("The table has no rows.")
     if not is_scalar(kind) and kind != pa.null():
         raise InputError(f"The target {target!r} holds {kind}. Make its values text or numbers.")
-    tallies, labels = [], set[Any]()
+    tallies = []
+    labels = set[Any]()
     for tally in mapper(partial(_tally, target, most), table.blocks):
         tallies.append(tally)
         labels.update(label for label in tally if label is not None and str(label).strip())
@@ -88,7 +89,9 @@ def _tally(target: str, most: int, block: Block) -> Counter[Any]:
 
 
 def _refuse_unless_classes(classes: Classes, most: int) -> None:
-    target, labels, counts = classes.column, classes.labels.to_pylist(), classes.counts
+    target = classes.column
+    labels = classes.labels.to_pylist()
+    counts = classes.counts
     if len(labels) < 2:
         found = f"only the class {classes.names[0]!r}" if labels else "no labels"
         raise InputError(f"The target {target!r} has {found}. Rebalancing needs two classes.")

@@ -91,7 +91,8 @@ def date_parsers(shapes: Collection[str], date_format: str) -> list[Parser]:
     # The setting also tells the order in columns that add a time, or leave it out.
     given = "".join(re.findall("%([dmy])", date_format.lower()))
     orders = [order for order in orders if order.lower() == given] or orders
-    zoned, nanoseconds = "zoned" in family(some), any(".9999999" in shape for shape in shapes)
+    zoned = "zoned" in family(some)
+    nanoseconds = any(".9999999" in shape for shape in shapes)
     parsers = []
     for order in orders:
         formats = sorted({date_formats(shape)[order] for shape in shapes})

@@ -36,7 +36,8 @@ def thread_map(n_jobs: int | None) -> Mapper:
         return joblib.cpu_count() + 1 + n_jobs if n_jobs and n_jobs < 0 else n_jobs or 1
 
     def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
-        items, outer = list(items), getattr(_worker, "stops", ())
+        items = list(items)
+        outer = getattr(_worker, "stops", ())
 
         def run(item: Item) -> Result:
             if any(stop.is_set() for stop in outer):

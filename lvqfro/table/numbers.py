@@ -69,7 +69,8 @@ def number_shape(shape: str, mark: str) -> NumberShape | None:
         return NumberShape(0, needs_float=True)
     unit = ""
     if with_unit := _UNIT_BEFORE.fullmatch(shape) or _UNIT_AFTER.fullmatch(shape):
-        unit, shape = with_unit[2], with_unit[1] + with_unit[3]
+        unit = with_unit[2]
+        shape = with_unit[1] + with_unit[3]
     signed = re.fullmatch(r"\((.+)\)|(.*[09])-|[-+−]?(.+)", shape)
     parts = signed and _unsigned(mark).fullmatch(signed[1] or signed[2] or signed[3])
     if not parts or not (parts["whole"] or parts["fraction"]):

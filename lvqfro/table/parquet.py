@@ -54,7 +54,8 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
     """The table with the schema's types and metadata, and nulls for the columns that it lacks."""
     if table.schema.equals(schema):
         return table.replace_schema_metadata(schema.metadata)
-    columns, present = [], set(table.column_names)
+    columns = []
+    present = set(table.column_names)
     for wanted in schema:
         column = table[wanted.name] if wanted.name in present else pa.nulls(len(table), wanted.type)
         if pa.types.is_dictionary(wanted.type) and not pa.types.is_dictionary(column.type):
@@ -96,15 +97,19 @@ def parquet_blocks(
     """The blocks of one file, read as `schema`."""
     with open_parquet(location) as file:
         metadata = file.metadata
-    widths, most_rows = _row_widths(location, metadata), batch_rows(len(schema))
-    blocks, first, rows = [], 0, 0
+    widths = _row_widths(location, metadata)
+    most_rows = batch_rows(len(schema))
+    blocks = []
+    first = 0
+    rows = 0
     for end in range(1, metadata.num_row_groups + 1):
         rows += metadata.row_group(end - 1).num_rows
         if rows >= BATCHES_PER_BLOCK * most_rows or end == metadata.num_row_groups:
             at_once = min(most_rows, READ_BYTES // max(1, *widths[first:end]) + 1)
             groups = list(range(first, end))
             blocks.append(ParquetBlock(location, groups, rows, schema, constants or {}, at_once))
-            first, rows = end, 0
+            first = end
+            rows = 0
     return blocks
 
 

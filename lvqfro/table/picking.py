@@ -16,7 +16,8 @@ def pick_ranks(total: int, wanted: int, seed: int, start: int, stop: int) -> Int
     if not wanted or start == stop:
         return np.arange(0)
     runs = np.arange(start * wanted // total, (stop - 1) * wanted // total + 1)
-    first, end = -(-runs * total // wanted), -(-(runs + 1) * total // wanted)
+    first = -(-runs * total // wanted)
+    end = -(-(runs + 1) * total // wanted)
     picked = first + (scramble(runs, seed) % (end - first).astype(np.uint64)).astype(np.int64)
     return np.asarray(picked[(picked >= start) & (picked < stop)] - start)
 

@@ -59,7 +59,8 @@ class _Taken(Reading):
 
     def __init__(self, source: Reading, rows: Ints) -> None:
         super().__init__(source.table)  # for its types
-        self.source, self.rows = source, rows
+        self.source = source
+        self.rows = rows
 
     def cells(self, name: str) -> Values:
         return take(self.source.cells(name), self.rows)

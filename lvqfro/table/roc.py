@@ -5,7 +5,7 @@ import numpy as np
 from lvqfro.table.arrays import Floats, Ints
 
 
-def area_under_roc(hits: Floats, alarms: Floats) -> Floats:
+def area_under_roc(hits: Floats | Ints, alarms: Floats | Ints) -> Floats:
     """From the rare and the other rows that are flagged at each threshold, along the first axis.
 
     Both rise from 0. The area is 0 where there are no rows of one kind.

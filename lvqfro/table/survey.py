@@ -47,7 +47,8 @@ class Survey:
         cls, target: Target, sample: pa.Table, rows: Ints, ranges: Ranges
     ) -> "Survey":
         """For a sample in which all rows of a class were equally likely."""
-        labels, totals = target.of_rows(sample), target.per_block.sum(axis=0)
+        labels = target.of_rows(sample)
+        totals = target.per_block.sum(axis=0)
         weights = totals[labels] / np.bincount(labels)[labels]
         return cls(target, sample, rows, labels, weights, ranges)
 
@@ -71,14 +72,16 @@ class Survey:
         """The same table, with only some of the sampled rows."""
         if np.array_equal(chosen, np.arange(len(self.rows))):
             return self
-        sample, labels = take_rows(self.sample, chosen), self.labels[chosen]
+        sample = take_rows(self.sample, chosen)
+        labels = self.labels[chosen]
         return Survey(
             self.target, sample, self.rows[chosen], labels, self.weights[chosen], self.ranges
         )
 
     def subset(self, chosen: Ints, weights: Floats, names: Sequence[str]) -> "Survey":
         """Some sampled rows and columns as a table of their own, such as a training fold."""
-        sample, labels = take_rows(self.sample.select(names), chosen), self.labels[chosen]
+        sample = take_rows(self.sample.select(names), chosen)
+        labels = self.labels[chosen]
         target = replace(self.target, per_block=self.target.tally(labels)[np.newaxis])
         return Survey(target, sample, np.arange(len(chosen)), labels, weights, find_ranges(sample))
 
@@ -155,7 +158,10 @@ def survey_table(
 def _scan(
     target: Target, sizes: Ints, seed: int, largest_cell: int, placed: Placed
 ) -> tuple[pa.Table, Ints, Ranges]:
-    samples, rows, ranges, start = [], [], [], placed[1]
+    samples = []
+    rows = []
+    ranges = []
+    start = placed[1]
     for batch, picked in pick_rows(target, sizes, seed, placed):
         for name, column in zip(batch.column_names, batch.columns, strict=True):
             _refuse_huge_cells(name, column, largest_cell)

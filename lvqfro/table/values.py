@@ -57,7 +57,8 @@ def as_array(column: Values) -> pa.Array:
 
 def plain(column: Values) -> pa.Array:
     """The same values in a type that all of Arrow's functions accept, with NaN as null."""
-    array, kind = as_array(column), column.type
+    array = as_array(column)
+    kind = column.type
     if pa.types.is_dictionary(kind):
         return plain(array.dictionary).take(array.indices)
     if kind == pa.string_view():
@@ -117,7 +118,8 @@ def extremes(column: Values) -> tuple[Any, Any] | None:
         return None
     if pa.types.is_floating(array.type):
         numbers = as_numbers(array)
-        low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
+        low = float(np.fmin.reduce(numbers))
+        high = float(np.fmax.reduce(numbers))
         return None if np.isnan(low) else (low, high)
     found = pc.min_max(plain(array))
     return found["min"].as_py(), found["max"].as_py()

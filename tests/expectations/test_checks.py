@@ -12,6 +12,7 @@ from great_expectations.data_context import project_manager, set_context
 from lvqfro import CheckFailed, InputError
 from lvqfro.expectations.inspection import Check
 from lvqfro.settings import Settings
+from lvqfro.synthesis.guided.candidates import Identifying
 from lvqfro.tasks import chain
 from lvqfro.tasks.state import Request
 from lvqfro.versions import Store
@@ -118,9 +119,9 @@ def test_a_value_that_leads_back_to_a_parent_is_caught_whatever_its_role(
     source, tmp_path, monkeypatch
 ):
     def nothing_tells(self, name, codes):
-        return np.zeros((2, len(codes)), bool)
+        return Identifying(*np.zeros((2, len(codes)), bool))
 
-    monkeypatch.setattr("lvqfro.synthesis.guided.candidates.Recombiner._telling", nothing_tells)
+    monkeypatch.setattr("lvqfro.synthesis.guided.candidates.Recombiner._identifying", nothing_tells)
     with pytest.raises(CheckFailed, match="Column 'row_id' leads back to the parent"):
         run(source, tmp_path / "out", method="guided", roles=["row_id=category"])
 

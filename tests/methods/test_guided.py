@@ -136,7 +136,7 @@ def test_each_of_many_classes_recombines_only_its_own_teachers_rows(monkeypatch,
     X = X[["risk", "plan", "visits", "row_id"]]
     y = np.where(y, 1 + X.visits // 10, 0)
     sampler = GuidedLVQFRO(sampling_strategy=0.2, random_state=0).fit(X, y)
-    assert all(len(c.draw.recombiner.around.X) < 1_500 for c in sampler._model.classes)
+    assert all(len(c.draw.recombiner.neighbourhoods.X) < 1_500 for c in sampler._model.classes)
     run(save(X.assign(y=y), tmp_path), tmp_path / "out", method="guided", ratio=0.2)
     rows = lvqfro.read(tmp_path / "out")
     assert (y[rows.row_id] == rows.y).all()

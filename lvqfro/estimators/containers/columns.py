@@ -35,7 +35,8 @@ def roles_by_name(X: Any, roles: Any) -> dict[str, str]:
         raise InputError(
             "Write roles as a dict, such as {'ward': 'category'}, or list the categories."
         )
-    keys, labels = list(roles), _labels(X)
+    keys = list(roles)
+    labels = _labels(X)
     if keys and all(isinstance(key, bool | np.bool_) for key in keys):
         names = [str(label) for label in labels] or [f"x{n}" for n in range(np.shape(X)[-1])]
         if len(keys) != len(names):

@@ -18,7 +18,8 @@ from lvqfro.table.values import take
 
 class _Frame:
     def __init__(self, table: pa.Table, rows: int) -> None:
-        self.table, self.rows = table, rows
+        self.table = table
+        self.rows = rows
         self.schema = pa.schema((field.name, field.type) for field in table.schema)
 
     def read(self, start: int, stop: int, names: Sequence[str]) -> list[pa.Array]:
@@ -31,7 +32,8 @@ class ArrowTable(_Frame):
         super().__init__(pa.Table.from_batches([source]) if self.is_batch else source, len(source))
 
     def extend(self, added: GeneratedRows) -> Any:
-        real, drawn = self.table.drop_columns(added.dropped), added.table(added.drawn)
+        real = self.table.drop_columns(added.dropped)
+        drawn = added.table(added.drawn)
 
         def cells(field: pa.Field) -> Any:
             if field.name in added.emptied:
@@ -56,7 +58,8 @@ class PolarsFrame(_Frame):
     def extend(self, added: GeneratedRows) -> Any:
         import polars as pl
 
-        real, drawn = self.frame.drop(added.dropped), added.table(added.drawn)
+        real = self.frame.drop(added.dropped)
+        drawn = added.table(added.drawn)
         copied = [name for name in real.columns if name not in (*added.drawn, *added.emptied)]
         new = real[added.parent_rows].with_columns(
             *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn),
@@ -68,15 +71,18 @@ class PolarsFrame(_Frame):
 
 class PandasFrame(_Frame):
     def __init__(self, frame: pd.DataFrame, threads: Mapper) -> None:
-        self.frame, self.columns = frame, [series for _, series in frame.items()]
+        self.frame = frame
+        self.columns = [series for _, series in frame.items()]
         arrays = list(threads(series_to_arrow, self.columns))
         super().__init__(pa.table(arrays, [str(name) for name in frame.columns]), len(frame))
 
     def extend(self, added: GeneratedRows) -> Any:
-        drawn, names = added.table(added.drawn), self.schema.names
+        drawn = added.table(added.drawn)
+        names = self.schema.names
 
         def extended(place: int) -> pd.Series:
-            name, real = names[place], self.columns[place].reset_index(drop=True)
+            name = names[place]
+            real = self.columns[place].reset_index(drop=True)
             if name in added.emptied:
                 # NumPy's integers and booleans cannot be empty, and floats would round IDs.
                 nullable = real.convert_dtypes() if real.dtype.kind in "iub" else real

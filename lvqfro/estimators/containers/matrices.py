@@ -106,7 +106,9 @@ class SparseMatrix:
 
     def __init__(self, matrix: Any, labels: pa.Array, named: Collection[str]) -> None:
         _require_matrix(matrix)
-        self.source, self.matrix, self.rows = matrix, matrix.tocsr(), matrix.shape[0]
+        self.source = matrix
+        self.matrix = matrix.tocsr()
+        self.rows = matrix.shape[0]
         places = np.arange(matrix.shape[1])
         if len(places) > SPARSE_COLUMNS and len(labels) == self.rows:
             codes = pc.fill_null(plain(labels).dictionary_encode().indices, 0).to_numpy()
@@ -126,7 +128,8 @@ class SparseMatrix:
         places = np.array(_places(names), np.int64)
 
         def new_rows(block: int) -> Any:
-            table, (start, stop) = added.make(block, names), added.starts[block : block + 2]
+            table = added.make(block, names)
+            start, stop = added.starts[block : block + 2]
             copied = self.matrix[added.donor_rows[start:stop]]
             copied.data[np.isin(copied.indices, places)] = 0
             values = np.array([table[name].to_numpy() for name in names], copied.dtype)

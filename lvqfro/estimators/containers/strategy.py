@@ -33,7 +33,8 @@ def counts_by_strategy(strategy: Any, target: Target, counts: Ints, y: Any) -> I
 
 
 def _from_mapping(strategy: Mapping[Any, Any], target: Target, counts: Ints) -> Ints:
-    labels, wanted = target.labels.to_pylist(), counts.copy()
+    labels = target.labels.to_pylist()
+    wanted = counts.copy()
     for label, rows in strategy.items():
         if label not in labels:
             raise InputError(f"sampling_strategy names {label!r}, but y has {quoted(labels)}.")

@@ -40,12 +40,14 @@ class ErrorScorer(Scorer):
     ) -> None:
         """`values` are the tested rows' true ones."""
         super().__init__(tested, scored, target.largest, Goal(ERRORS[0]), seed, resamples)
-        self.values, self.target = values, target
+        self.values = values
+        self.target = target
         self._unit = float(np.abs(values).max()) or 1.0  # keeps the squares finite
 
     def compare(self, predicted: Floats, untouched: Floats) -> Draws:
         """The errors in percent of the untouched table's, and how well rare rows are picked out."""
-        ours, theirs = self._errors(predicted), self._errors(untouched)
+        ours = self._errors(predicted)
+        theirs = self._errors(untouched)
         tiny = np.finfo(float).eps ** 2  # two perfect models tie
         found = {key: 100 * (ours[key] + tiny) / (theirs[key] + tiny) for key in ours}
         signs = [-1 if name == LOW else 1 for name in self.target.names]

@@ -69,7 +69,9 @@ class Scorer:
         resamples: int = RESAMPLES,
     ) -> None:
         self.rows, self.labels, self.weights, self.clusters = tested
-        self.scored, self.largest, self.goal = scored, largest, goal
+        self.scored = scored
+        self.largest = largest
+        self.goal = goal
         shape = (self.clusters.max() + 1, resamples + 1)
         self._draws = np.random.default_rng([seed, 3]).standard_exponential(shape)
         self._draws[:, 0] = 1
@@ -163,7 +165,8 @@ def estimate(draws: Floats) -> Estimate:
 
 
 def _curve_metrics(hits: Floats, alarms: Floats, goal: Goal) -> Draws:
-    positives, negatives = hits[-1], alarms[-1]
+    positives = hits[-1]
+    negatives = alarms[-1]
     precisions = np.diff(hits, axis=0) * _ratio(hits, hits + alarms)[1:]
     top = goal.top_share * (positives + negatives)
     return {

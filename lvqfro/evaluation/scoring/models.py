@@ -117,7 +117,8 @@ class Classifier(Predictor):
 
     def predict(self, training: Training, test: pa.Table, columns: list[Column]) -> Floats:
         """Each test row's probability of each class."""
-        estimator, weights = self.estimator, training.weights
+        estimator = self.estimator
+        weights = training.weights
         if self.is_shortened:
             # Without the penalty, the leaves of rare classes overshoot at the higher rate.
             shortened = {

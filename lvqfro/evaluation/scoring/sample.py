@@ -47,5 +47,6 @@ def share_rows(counts: Ints, most: int) -> Ints:
 
 def subsample(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
     """The places of `sizes` rows per class, in order, and how many rows each then stands for."""
-    places, counts = pick_per_class(labels, sizes, seed), np.bincount(labels, minlength=len(sizes))
+    places = pick_per_class(labels, sizes, seed)
+    counts = np.bincount(labels, minlength=len(sizes))
     return places, np.maximum(counts[: len(sizes)] / sizes.clip(1), 1)[labels[places]]

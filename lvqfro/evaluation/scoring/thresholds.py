@@ -28,8 +28,10 @@ def tune(
     scorer: Scorer, probabilities: Floats, among: Flags, incumbent: float | None = None
 ) -> Threshold:
     """Tune on some of the rows. The `incumbent`, a row's risk, stays while it does as well."""
-    goal, rare = scorer.goal, scorer.labels[among] != scorer.largest
-    risks, weights = scorer.risks(probabilities)[among], scorer.weights[among]
+    goal = scorer.goal
+    rare = scorer.labels[among] != scorer.largest
+    risks = scorer.risks(probabilities)[among]
+    weights = scorer.weights[among]
     if rare.all() or not rare.any():
         return Threshold(0.5, 0.5, 0.5)
     if goal.metric == "recall_at_fpr":
@@ -65,11 +67,13 @@ def top(scores: Floats, weights: Floats, share: float) -> float:
 def _qualities(scorer: Scorer, probabilities: Floats, among: Flags, grid: Floats) -> Floats:
     """The goal's metric as (thresholds, draws), where higher is better."""
     reached = np.searchsorted(grid, scorer.risks(probabilities), "right")
-    likeliest, per_class = scorer.predict(probabilities, 0), []
+    likeliest = scorer.predict(probabilities, 0)
+    per_class = []
     for label in scorer.scored:
         buckets = np.where(likeliest == label, reached, 0)
         own, others = scorer.totals(buckets, scorer.labels == label, len(grid) + 1, among)
-        missed, cleared = own.cumsum(axis=0)[:-1], others.cumsum(axis=0)[:-1]
+        missed = own.cumsum(axis=0)[:-1]
+        cleared = others.cumsum(axis=0)[:-1]
         hits, alarms = (n[::-1].cumsum(axis=0)[::-1][1:] for n in (own, others))
         per_class.append(decision_metrics(hits, missed, alarms, cleared, scorer.goal))
     gmean, f1, cost = (np.mean([c[k] for c in per_class], axis=0) for k in ("gmean", "f1", "cost"))

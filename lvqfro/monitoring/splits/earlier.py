@@ -31,7 +31,8 @@ _SIDES = {"data": Side.TRAINING, "validation": Side.VALIDATION, "holdout": Side.
 
 def fresh_draw(survey: Survey, roles: list[Column], split: Split, settings: Settings) -> Draw:
     """As if the output were empty."""
-    time, names = split.time_column, survey.sample.column_names
+    time = split.time_column
+    names = survey.sample.column_names
     # One who names a time column expects the latest rows, which a found group would change.
     by_time_alone = (settings.time_column or settings.cutoff) and not settings.group_column
     group = None if by_time_alone else split.group_column
@@ -52,7 +53,8 @@ def draw_of(version: Version) -> Draw | None:
     """None if the version set no rows aside."""
     if not (version.files("holdout") or version.files("validation")):
         return None
-    manifest, fields = version.manifest, Settings.model_fields
+    manifest = version.manifest
+    fields = Settings.model_fields
     settings = {name: manifest.settings.get(name, fields[name].default) for name in _RECORDED}
     return Draw(target=manifest.target, settings=settings, by=_went_by(manifest))
 

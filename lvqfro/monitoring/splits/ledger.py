@@ -82,7 +82,8 @@ class Ledger:
     def merged_with(self, other: "Ledger", last_version: int) -> "Ledger":
         """Where they disagree on a row, the side that models have seen more of counts."""
         match = match_rows(other.identities, self.identities)
-        sides, found = self.sides.copy(), match.found
+        sides = self.sides.copy()
+        found = match.found
         sides[found] = np.minimum(sides[found], other.sides[match.earlier[found]])
         return replace(self, sides=sides).followed_by(other, match, last_version)
 
@@ -124,7 +125,8 @@ def ledger_files(output: Catalog) -> list[Location]:
 def read_ledgers(output: Catalog) -> tuple[list[Ledger], list[Location]]:
     """The ledgers that are not damaged, and the files of all."""
     while True:
-        files, ledgers = ledger_files(output), []
+        files = ledger_files(output)
+        ledgers = []
         for file in files:
             with unless_damaged():
                 ledgers.append(_read(file))

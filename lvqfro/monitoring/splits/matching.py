@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lvqfro.monitoring.splits.identity import MOST_COLUMNS, NULL, Identities
+from lvqfro.monitoring.splits.identity import MOST_COLUMNS, Identities
 from lvqfro.table.arrays import Flags, Ints
-from lvqfro.table.hashing import NULL_HASH
+from lvqfro.table.hashing import NULL, NULL_HASH
 
 NEW = -1
 SINGLE_COLUMNS = 6  # the most telling ones are each tried alone
@@ -48,14 +48,18 @@ def match_rows(old: Identities, new: Identities) -> Match:
     """No earlier row is matched twice, so the second copy of a row is new."""
     names = [name for name in new.cells if name in old.cells]
     by_id = Match.none(len(new))
-    old_rows, new_rows = np.flatnonzero(old.ids != NULL), np.flatnonzero(new.ids != NULL)
+    old_rows = np.flatnonzero(old.ids != NULL)
+    new_rows = np.flatnonzero(new.ids != NULL)
     at = _pair(old.ids[old_rows], new.ids[new_rows]).earlier
-    rows, earlier = new_rows[at != NEW], old_rows[at[at != NEW]]
-    by_id.earlier[rows], by_id.certain[rows] = earlier, True
+    rows = new_rows[at != NEW]
+    earlier = old_rows[at[at != NEW]]
+    by_id.earlier[rows] = earlier
+    by_id.certain[rows] = True
 
     edited = rows[count_differences(old, new, names, earlier, rows) > 0]
     by_cells = Match(by_id.earlier.copy(), by_id.certain.copy(), by_id.doubtful.copy())
-    by_cells.earlier[edited], by_cells.certain[edited] = NEW, False
+    by_cells.earlier[edited] = NEW
+    by_cells.certain[edited] = False
     _match_cells(old, new, names, by_cells)
     renumbered = (
         len(edited) >= ENOUGH_PAIRS
@@ -77,7 +81,8 @@ def match_rows(old: Identities, new: Identities) -> Match:
     rest = rest[by_id.unclaimed(len(old))[by_cells.earlier[rest]]]
     # A row with an ID of its own is not an earlier one merely because they look alike.
     rest = rest[by_cells.certain[rest] | (new.ids[rest] == NULL)]
-    by_id.earlier[rest], by_id.certain[rest] = by_cells.earlier[rest], by_cells.certain[rest]
+    by_id.earlier[rest] = by_cells.earlier[rest]
+    by_id.certain[rest] = by_cells.certain[rest]
     by_id.doubtful[rest] = by_cells.doubtful[rest]
     return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful)
 
@@ -103,13 +108,15 @@ def occurrences(keys: Ints) -> Ints:
 
 def _match_cells(old: Identities, new: Identities, names: list[str], match: Match) -> None:
     """Pair the rows that `match` has left: first equal ones, then those that partly changed."""
-    old_rows, new_rows = np.flatnonzero(match.unclaimed(len(old))), np.flatnonzero(~match.found)
+    old_rows = np.flatnonzero(match.unclaimed(len(old)))
+    new_rows = np.flatnonzero(~match.found)
     if not (names and len(old_rows) and len(new_rows)):
         return
     contents = new.keys(names)
     distinct = np.flatnonzero(~pd.Series(contents).duplicated().to_numpy())
     for subset in _subsets(names):
-        old_keys, new_keys = old.keys(subset, old_rows), new.keys(subset, new_rows)
+        old_keys = old.keys(subset, old_rows)
+        new_keys = new.keys(subset, new_rows)
         if not pd.Series(new_keys).isin(old_keys).any():
             continue
         paired = _pair(old_keys, new_keys)
@@ -130,14 +137,16 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
             doubtful = ~certain | (by_chance > CHANCE_PAIRS)
         # Among rows that look the same, those with the same label belong together.
         labelled = _pair(old_keys + old.labels[old_rows], new_keys + new.labels[new_rows])
-        free, open_rows = np.flatnonzero(labelled.unclaimed(len(old_rows))), ~labelled.found
+        free = np.flatnonzero(labelled.unclaimed(len(old_rows)))
+        open_rows = ~labelled.found
         relabelled = _pair(old_keys[free], new_keys[open_rows])
         labelled.earlier[open_rows] = np.append(free, NEW)[relabelled.earlier]
         found = labelled.found
         match.earlier[new_rows[found]] = old_rows[labelled.earlier[found]]
         match.certain[new_rows[found]] = certain[found]
         match.doubtful[new_rows[found]] = doubtful[found]
-        old_rows, new_rows = old_rows[labelled.unclaimed(len(old_rows))], new_rows[~found]
+        old_rows = old_rows[labelled.unclaimed(len(old_rows))]
+        new_rows = new_rows[~found]
         if not (len(old_rows) and len(new_rows)):
             return
 
@@ -145,7 +154,8 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
 def _subsets(names: list[str]) -> Iterator[list[str]]:
     """Sets of columns that may have stayed the same, the strictest first."""
     yield names
-    names, rng = names[:MOST_COLUMNS], np.random.default_rng(0)
+    names = names[:MOST_COLUMNS]
+    rng = np.random.default_rng(0)
     subsets = [[name for name in names if name != changed] for changed in names]
     for share in np.linspace(0.8, 0.3, RANDOM_SUBSETS):
         subsets.append([name for name in names if rng.random() < share])
@@ -155,7 +165,8 @@ def _subsets(names: list[str]) -> Iterator[list[str]]:
 
 def _pair(old_keys: Ints, new_keys: Ints) -> Match:
     """The first of equal keys go together, then the second, and so on."""
-    old_turns, new_turns = occurrences(old_keys), occurrences(new_keys)
+    old_turns = occurrences(old_keys)
+    new_turns = occurrences(new_keys)
     index = pd.Index(old_keys + old_turns.astype(np.uint64) * NULL_HASH)
     earlier = index.get_indexer(new_keys + new_turns.astype(np.uint64) * NULL_HASH)
     repeated = np.append(old_keys[old_turns == 1], new_keys[new_turns == 1])

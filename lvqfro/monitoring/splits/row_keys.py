@@ -35,20 +35,24 @@ class KeyReader:
 
     def read(self, table: BlockTable, mapper: Mapper) -> RowKeys:
         """Columns that the table lacks are passed over."""
-        by, present = self.by, set(table.schema.names)
+        by = self.by
+        present = set(table.schema.names)
         wanted = [*self.columns, *by.key_columns, by.id_column, by.group_column, by.time_column]
         names = sorted(present & {*wanted, self.target.column})
         return _join(list(mapper(self._read_block, [(block, names) for block in table.blocks])))
 
     def _read_block(self, job: tuple[Block, list[str]]) -> RowKeys:
-        (block, names), by, parts = job, self.by, []
+        block, names = job
+        by = self.by
+        parts = []
         for batch in block.batches(names):
             identities = Identities.of(
                 hash_cells(batch[by.id_column]) if by.id_column in names else None,
                 hash_cells(batch[self.target.column]),
                 {name: hash_cells(batch[name]) for name in self.columns if name in names},
             )
-            grouped, timed = by.group_column in names, by.time_column in names
+            grouped = by.group_column in names
+            timed = by.time_column in names
             groups = hash_cells(batch[by.group_column]) if grouped else np.empty(0, np.uint64)
             draws = hash_rows(batch, [name for name in names if name == by.id_column])
             if by.group_column and grouped:

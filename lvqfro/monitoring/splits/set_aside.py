@@ -19,7 +19,7 @@ from lvqfro.monitoring.splits.earlier import (
     rebuild_ledger,
     still_holds,
 )
-from lvqfro.monitoring.splits.identity import MOST_COLUMNS, NULL, rank_columns, telling_columns
+from lvqfro.monitoring.splits.identity import MOST_COLUMNS, rank_columns, telling_columns
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
 from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.matching import Match, match_rows
@@ -40,6 +40,7 @@ from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.clocks import Clock
 from lvqfro.table.columns.roles import Column
+from lvqfro.table.hashing import NULL
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
@@ -71,7 +72,8 @@ def assign_sides(
     """Decide each row's side. `ledgers` and `previous` tell which sides rows had before."""
     if settings.cutoff and settings.holdout:
         raise InputError("holdout and cutoff both say which rows to test on. Set only one.")
-    draw, notes = fresh_draw(survey, roles, split, settings), list[str]()
+    draw = fresh_draw(survey, roles, split, settings)
+    notes = list[str]()
     draws = [ledger.draw for ledger in ledgers] + ([draw_of(previous)] if previous else [])
     holding = [d for d in draws if d and still_holds(d, draw, table.schema.names)]
     if holding and not columns_still_serve(holding[0].by, survey.sample, settings):
@@ -80,7 +82,8 @@ def assign_sides(
         draw, notes = carry_on(holding[0], draw, survey, roles, settings)
     if len(holding) < len(draws):
         notes.append(ANEW.format("they were split in another way, or not at all"))
-    by, ledgers = draw.by, [ledger for ledger in ledgers if ledger.draw in holding]
+    by = draw.by
+    ledgers = [ledger for ledger in ledgers if ledger.draw in holding]
 
     columns = telling_columns(rank_columns(survey, roles, by.id_column), table.rows)
     stored = [n for ledger in ledgers for n in ledger.identities.cells if n in table.schema.names]
@@ -167,8 +170,10 @@ class _Night:
         self, earlier: Ledger | None, left_out: list[str], last_version: int
     ) -> tuple[Ints, Ledger, list[str]]:
         """`left_out` names the classes of which `earlier` lacks some training rows."""
-        keys, rows = self.keys, len(self.keys.labels)
-        limits, notes = np.full(rows, Side.UNUSED, np.int8), []
+        keys = self.keys
+        rows = len(self.keys.labels)
+        limits = np.full(rows, Side.UNUSED, np.int8)
+        notes = []
         match = match_rows(earlier.identities, keys.identities) if earlier else Match.none(rows)
         if earlier:
             limits[match.found] = earlier.sides[match.earlier[match.found]]
@@ -210,7 +215,9 @@ class _Night:
         return False
 
     def _at_random(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
-        keys, settings, notes = self.keys, self.settings, []
+        keys = self.keys
+        settings = self.settings
+        notes = []
         coarse = equal_by_chance(self.survey, self.draw.by.key_columns, keys.contents)
         units = unit_keys(keys, coarse, settings.seed)
         shares = Shares(settings.holdout, settings.validation_share)
@@ -229,7 +236,9 @@ class _Night:
         return sides, notes
 
     def _in_time(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
-        keys, settings, notes = self.keys, self.settings, []
+        keys = self.keys
+        settings = self.settings
+        notes = []
         units = unit_keys(keys, np.zeros(len(limits), bool), settings.seed)
         kind = self.survey.sample[self.draw.by.time_column].type
         cutoff = _parse_cutoff(settings.cutoff, kind, self.clock) if settings.cutoff else None
@@ -279,7 +288,8 @@ class _Night:
 
     def _unrecognized(self, earlier: Ledger, match: Match) -> list[str]:
         """Rows that went and rows that came may be the same ones, changed beyond recognition."""
-        found, expected = int(match.found.sum()), min(earlier.source_rows, len(match.earlier))
+        found = int(match.found.sum())
+        expected = min(earlier.source_rows, len(match.earlier))
         coarse = 2 * match.certain.sum() < found  # then many were found by chance
         gone = int(match.unclaimed(len(earlier.sides))[: earlier.source_rows].sum())
         may_be_changed = coarse and gone and found < len(match.earlier)
@@ -305,7 +315,8 @@ def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:
                 return float(moment)
     if clock.seconds:
         with suppress(ValueError, pa.ArrowException):
-            moment, zone = pd.to_datetime(text, format="ISO8601"), getattr(kind, "tz", None)
+            moment = pd.to_datetime(text, format="ISO8601")
+            zone = getattr(kind, "tz", None)
             moment = moment.tz_localize(zone) if zone and not moment.tz else moment
             if is_time(kind):
                 return float(as_numbers(pa.array([moment]).cast(kind, safe=False))[0])

@@ -75,7 +75,8 @@ def _write_block(
         def training() -> Iterator[pa.Table]:
             pending = job.sides
             for batch in job.block.batches():
-                sides, pending = pending[: len(batch)], pending[len(batch) :]
+                sides = pending[: len(batch)]
+                pending = pending[len(batch) :]
                 shown = batch.select(published.names)
                 for side, writer in writers.items():
                     writer.write_table(take_rows(shown, np.flatnonzero(sides == side)))

@@ -80,7 +80,8 @@ READERS = {
 
 def find_reader(request: ReadRequest) -> tuple[str, ReadRequest]:
     """The name of the reader for an address, and the request with its files listed."""
-    address, shown = request.address, without_password(request.address)
+    address = request.address
+    shown = without_password(request.address)
     for name, reader in READERS.items():
         if reader.claims and reader.claims(request):
             return name, request

@@ -33,7 +33,9 @@ def read_arff(
     head, *body = re.split(r"(?im)^[ \t]*@data.*", next(blocks), maxsplit=1)
     if not body:
         raise InputError(f"{name} has no @data line. Check that it was saved whole.")
-    declared, kinds, lines = [], [], head.split("\n")
+    declared = []
+    kinds = []
+    lines = head.split("\n")
     for number, line in enumerate(map(str.strip, lines), start=1):
         if attribute := _ATTRIBUTE.match(line):
             declared.append((attribute[1] or attribute[2] or attribute[3]).replace("\\'", "'"))

@@ -20,7 +20,8 @@ SAMPLE_CHARACTERS = 1 << 18
 
 @each_file
 def read_text(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
-    name, encoding = str(file), file.encoding(settings.encoding)
+    name = str(file)
+    encoding = file.encoding(settings.encoding)
     blocks = file.text(encoding)
     start = next(blocks).removeprefix("\ufeff")
     if is_arff(start):

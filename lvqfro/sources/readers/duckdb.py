@@ -22,7 +22,8 @@ _TRANSIENT = re.compile("Could not set lock")
 
 
 def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:
-    driver, name = import_extra("duckdb", "duckdb"), request.address
+    driver = import_extra("duckdb", "duckdb")
+    name = request.address
     path = database.local_file(name, name)
     # With several threads, a join or a grouping gives its rows in another order each time.
     config = CONFIG | ({"threads": 1} if request.settings.query else {})

@@ -25,7 +25,9 @@ _GAP = re.compile(r"[\s,\[\]\ufeff]*")  # what may stand between records
 
 @each_file
 def read_json(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
-    encoding, first, has_plain_value = file.encoding(settings.encoding), 1, False
+    encoding = file.encoding(settings.encoding)
+    first = 1
+    has_plain_value = False
     for records, texts in _records(file, encoding, settings):
         names = dict.fromkeys(chain.from_iterable(records))
         check_width(str(file), len(names), settings)
@@ -59,11 +61,18 @@ def _records(
     """Each block's records, and their text. Numbers stay strings, so that no digit is lost."""
     fraction = (lambda text: text.replace(".", ",")) if settings.decimal == "," else str
     decode = json.JSONDecoder(parse_int=str, parse_float=fraction, parse_constant=str).raw_decode
-    rest, count, open_arrays, cause = "", 0, 0, ""
+    rest = ""
+    count = 0
+    open_arrays = 0
+    cause = ""
     for block in file.text(encoding):
-        text, end, records, texts = rest + block, 0, list[dict[str, Any]](), []
+        text = rest + block
+        end = 0
+        records = list[dict[str, Any]]()
+        texts = []
         while gap := _GAP.match(text, end):
-            end, open_arrays = gap.end(), open_arrays + gap[0].count("[") - gap[0].count("]")
+            end = gap.end()
+            open_arrays = open_arrays + gap[0].count("[") - gap[0].count("]")
             try:
                 record, end = decode(text, end)
             except (json.JSONDecodeError, RecursionError) as error:  # or the block ends inside it
@@ -74,7 +83,8 @@ def _records(
             records.append(record)
             texts.append(text[gap.end() : end])
         yield records, texts
-        rest, count = text[end:], count + len(records)
+        rest = text[end:]
+        count = count + len(records)
         if len(rest) > 4 * settings.max_cell_bytes + BLOCK_BYTES:
             raise _malformed(file, count, f"{cause}, or it is larger than max_cell_bytes allows")
     if rest or open_arrays:

@@ -45,7 +45,8 @@ class FilesBlock:
 def _unchanged_batches(
     file: SourceFile, block: ParquetBlock, columns: Sequence[str] | None
 ) -> Iterator[pa.Table]:
-    batches, rows = block.batches(columns), 0
+    batches = block.batches(columns)
+    rows = 0
     while rows < block.rows:
         with file.reading():  # for each batch, so that none of another file gets out
             batch = next(batches, None)
@@ -57,7 +58,8 @@ def _unchanged_batches(
 
 def read_parquet(request: ReadRequest) -> BlockTable:
     files = request.files
-    schemas, lost = dict[str, pa.Schema](), dict[str, str]()
+    schemas = dict[str, pa.Schema]()
+    lost = dict[str, str]()
     for file in files:
         with file.reading(), open_parquet(file.location) as parquet:
             schemas[str(file)] = _schema(str(file), parquet)
@@ -77,7 +79,8 @@ def read_parquet(request: ReadRequest) -> BlockTable:
             f"{files[0]}, column {name!r} has the type {lost[name]}, which the output would lose. "
             "Cast it to a number or to text, or give it the role drop."
         )
-    schema, blocks = with_true_footer(schema), [FilesBlock()]
+    schema = with_true_footer(schema)
+    blocks = [FilesBlock()]
     for position, file in enumerate(files):
         constants = {name: column[position] for name, column in keys.items()}
         with file.reading():
@@ -97,7 +100,8 @@ def _with_room(field: pa.Field, files: Sequence[SourceFile]) -> pa.Field:
     if not pa.types.is_dictionary(kind) or kind.index_type.bit_width >= 32:
         return field
     wide = field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
-    values, room = set[object](), 2 ** (kind.index_type.bit_width - 1) - 1
+    values = set[object]()
+    room = 2 ** (kind.index_type.bit_width - 1) - 1
     for file in files:
         with file.reading():
             blocks = parquet_blocks(file.location, pa.schema([wide]))
@@ -114,7 +118,8 @@ def _lost_types(parquet: pq.ParquetFile) -> dict[str, str]:
     lost = dict(LOST_TYPES)
     if not (parquet.metadata.created_by or "").startswith("DuckDB"):
         del lost["TIMETZ"]
-    found, columns = {}, iter(parquet.schema_arrow.names)
+    found = {}
+    columns = iter(parquet.schema_arrow.names)
     # Only the schema's text shows the type of a group. A column starts at the first indent.
     for text in re.split(r"\n  (?=required |optional |repeated )", str(parquet.schema))[1:]:
         name = next(columns, "")
@@ -125,7 +130,8 @@ def _lost_types(parquet: pq.ParquetFile) -> dict[str, str]:
 
 
 def _schema(file: str, parquet: pq.ParquetFile) -> pa.Schema:
-    stored, written = parquet.schema_arrow, written_schema(parquet)
+    stored = parquet.schema_arrow
+    written = written_schema(parquet)
     refuse_repeated_names(file, stored.names)
     # A tool that changes a file may copy its stored Arrow schema, which is then stale.
     if written.names != stored.names:

@@ -131,7 +131,8 @@ def _parse_url(address: str) -> dict[str, str] | None:
         return None
     before, listed, after = split.groups()
     with suppress(ValueError):
-        url, hosts = urlsplit(before + after), [urlsplit(f"//{h}") for h in listed.split(",")]
+        url = urlsplit(before + after)
+        hosts = [urlsplit(f"//{h}") for h in listed.split(",")]
         pairs = [pair.split("=", 1) for pair in url.query.split("&") if pair]
         parts = {
             "user": url.username,

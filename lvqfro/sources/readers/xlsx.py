@@ -20,7 +20,8 @@ class SheetXml:
     """Of a workbook in another format, it finds no cells."""
 
     def __init__(self, workbook: bytes, sheet: str) -> None:
-        self.path, self.is_recalculated_on_opening = "", False
+        self.path = ""
+        self.is_recalculated_on_opening = False
         if not zipfile.is_zipfile(io.BytesIO(workbook)):
             return
         self.archive = zipfile.ZipFile(io.BytesIO(workbook))
@@ -38,17 +39,21 @@ class SheetXml:
 
     def extent(self) -> tuple[int, int, int]:
         """The last row and the last column that hold anything, and the number of such cells."""
-        rows, letters, count = 0, set[bytes](), 0
+        rows = 0
+        letters = set[bytes]()
+        count = 0
         for block in self._blocks():
             if cells := _FILLED.findall(block):
                 letters.update(column for column, _ in cells)
-                rows, count = max(rows, int(cells[-1][1])), count + len(cells)
+                rows = max(rows, int(cells[-1][1]))
+                count = count + len(cells)
         last = max(letters, key=lambda column: (len(column), column), default=b"")
         return rows, sum((c - 64) * 26**place for place, c in enumerate(reversed(last))), count
 
     def formula_without_value(self, first_row: int) -> str | None:
         """The first such cell from this row on, as in C2."""
-        zero, all_zero = None, self.is_recalculated_on_opening
+        zero = None
+        all_zero = self.is_recalculated_on_opening
         for block in self._blocks():
             for column, row, attributes, value in _FORMULA.findall(block) if b"f>" in block else ():
                 if int(row) < first_row:
@@ -56,7 +61,8 @@ class SheetXml:
                 # A formula whose result is the empty string has the type str.
                 if not value and b't="str"' not in attributes:
                     return str((column + row).decode())
-                zero, all_zero = zero or (column + row).decode(), all_zero and value == b"0"
+                zero = zero or (column + row).decode()
+                all_zero = all_zero and value == b"0"
         # Some writers store 0 for every formula, and ask the spreadsheet to compute them.
         return zero if all_zero else None
 

@@ -34,7 +34,8 @@ def confirm_relations(
         ignored = [parse_relation(text, sample.column_names) for text in to_ignore]
         skipped = [set(relation.columns) for relation in ignored]
         found = [r for r in search(sample, list(kept.values())) if set(r.columns) not in skipped]
-    required, candidates = _exact(declared, sample), _exact(found, sample)
+    required = _exact(declared, sample)
+    candidates = _exact(found, sample)
     # A strict order that the sample suggests may still hold with equal values.
     candidates += [replace(r, sign="<=") for r in found if isinstance(r, Formula) and r.sign == "<"]
     exceptions = np.zeros(len(required + candidates), np.int64)
@@ -43,7 +44,8 @@ def confirm_relations(
     for relation, count in zip(required, exceptions, strict=False):
         if count:
             raise _refuted(relation, f"{count:,}")
-    exact, known = list(required), set(map(_identity, required))
+    exact = list(required)
+    known = set(map(_identity, required))
     for candidate, count in zip(candidates, exceptions[len(required) :], strict=True):
         if not count and _identity(candidate) not in known:
             known.add(_identity(candidate))

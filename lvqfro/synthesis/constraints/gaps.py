@@ -28,7 +28,13 @@ class Gaps:
 
     def room(self, codes: Ints, ticks: Floats) -> tuple[Floats, Floats]:
         """How far down and up each row may move. One that is inside a gap is outside its room."""
-        return _room(self.codes, self.lows, self.highs, np.array(codes, np.int64), ticks)
+        starts = np.searchsorted(self.codes, np.arange(self.codes[-1] + 2))
+        down = np.full(len(codes), -np.inf)
+        up = np.full(len(codes), np.inf)
+        # Copies have one layout, so that the kernel is compiled only once.
+        gaps = np.array([self.lows, self.highs])
+        _narrow(down, up, starts, gaps, np.array(codes, np.int64), np.array(ticks))
+        return down, up
 
     def hold(self, codes: Ints, ticks: Floats) -> Flags:
         """Whether each row lies inside a gap."""
@@ -36,18 +42,18 @@ class Gaps:
 
 
 @kernel
-def _room(
-    known: Ints, lows: Floats, highs: Floats, codes: Ints, ticks: Floats
-) -> tuple[Floats, Floats]:
-    starts = np.searchsorted(known, np.arange(known[-1] + 2))
-    down, up = np.full(len(codes), -np.inf), np.full(len(codes), np.inf)
-    for row, code in enumerate(codes):
-        if 0 <= code <= known[-1]:
+def _narrow(
+    down: Floats, up: Floats, starts: Ints, gaps: Floats, codes: Ints, ticks: Floats
+) -> None:
+    """`gaps` holds the lows and the highs. Those of code n run from starts[n] to starts[n + 1]."""
+    for row in range(len(codes)):
+        code = codes[row]
+        if 0 <= code < len(starts) - 1:
             for gap in range(starts[code], starts[code + 1]):
-                below = lows[gap] < ticks[row]
-                down[row] = highs[gap] if below else down[row]
-                up[row] = up[row] if below else min(up[row], lows[gap])
-    return down, up
+                if gaps[0, gap] < ticks[row]:
+                    down[row] = gaps[1, gap]
+                elif gaps[0, gap] < up[row]:
+                    up[row] = gaps[0, gap]
 
 
 def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) -> list[Gaps]:
@@ -56,7 +62,8 @@ def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) 
     tests = len(columns) * sum(int(key.max()) + 1 for key in keys)
 
     def of_column(place: int) -> list[Gaps]:
-        ticks, found = columns[place], []
+        ticks = columns[place]
+        found = []
         order = sorting_order(ticks)
         ordered = ticks[order]
         for number, key in enumerate(keys):
@@ -70,12 +77,12 @@ def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) 
 
 def never_in_class(codes: Ints, in_class: Flags, tests: int) -> Flags:
     """The rows whose code is so common that chance would have given it to the class too."""
-    rows, members = np.bincount(codes), np.bincount(codes, in_class)
+    rows = np.bincount(codes)
+    members = np.bincount(codes, in_class)
     log_p = rows * np.log1p(-in_class.mean())
     return np.asarray(((members == 0) & (log_p < np.log(FALSE_ALARMS / tests)))[codes])
 
 
-@kernel
 def _scan(
     ticks: Floats, order: Ints, key: Ints, least_log_p: float
 ) -> list[tuple[float, float, float]]:
@@ -83,29 +90,37 @@ def _scan(
 
     `ticks` are sorted, and `order` holds their rows.
     """
-    rows, sizes = len(ticks), np.zeros(key.max() + 2, np.int64)
-    codes = np.empty(rows, np.uint32)  # from 1, as 0 takes the rows that are not to count
-    for row in range(rows):
-        codes[row] = key[order[row]] + 1
-        sizes[codes[row]] += 1
+    rows = len(ticks)
+    codes = key.take(order).astype(np.int64) + 1  # 0 takes the rows that are not to count
+    sizes = np.bincount(codes, minlength=1)
     # A code has a stretch beside each of its rows. These invert two upper bounds of the
     # hypergeometric probability that so many rows in a run lack it.
     log_p = least_log_p - np.log(sizes + 1)
-    longest = np.minimum(log_p / np.log1p(-sizes / rows), -rows * np.expm1(log_p / sizes))
+    with np.errstate(all="ignore"):
+        longest = np.minimum(log_p / np.log1p(-sizes / rows), -rows * np.expm1(log_p / sizes))
+    longest[sizes == 0] = np.inf
     longest[0] = np.inf
-    latest, found = np.full(len(sizes), -1), []  # per code: the row of its latest value
 
-    def check(code: np.uint32, row: int) -> None:
-        low = ticks[latest[code]] if latest[code] >= 0 else -np.inf
-        high = ticks[row] if row < rows else np.inf
+    found = []
+    for code, before, after in _long_stretches(codes, longest, np.full(len(sizes), -1)):
+        low = ticks[before] if before >= 0 else -np.inf
+        high = ticks[after] if after < rows else np.inf
         # Rows that tie with either end are not inside.
-        if np.searchsorted(ticks, high) - np.searchsorted(ticks, low, "right") > longest[code]:
+        if ticks.searchsorted(high) - ticks.searchsorted(low, "right") > longest[code]:
             found.append((float(code) - 1, low, high))
+    return found
 
-    for row, code in enumerate(codes):
+
+@kernel
+def _long_stretches(codes: Ints, longest: Floats, latest: Ints) -> list[tuple[int, int, int]]:
+    """Each is a code, and the rows before and after it. `latest` tracks each code's last row."""
+    found = []
+    for row in range(len(codes)):
+        code = codes[row]
         if row - latest[code] - 1 > longest[code]:
-            check(code, row)
+            found.append((code, latest[code], row))
         latest[code] = row
-    for code in np.flatnonzero(sizes).astype(np.uint32):
-        check(code, rows)
+    for code in range(len(latest)):
+        if len(codes) - latest[code] - 1 > longest[code]:
+            found.append((code, latest[code], len(codes)))
     return found

@@ -99,7 +99,9 @@ class Formula:
         return {n: rows.numbers(n) * time_factor(rows.type(n), self.unit) for n in self.columns}
 
     def broken(self, table: pa.Table | Reading) -> Flags:
-        rows, left, right = Reading.of(table), self.left, self.right
+        rows = Reading.of(table)
+        left = self.left
+        right = self.right
         if isinstance(left, str) and isinstance(right, str) and rows.type(left) == rows.type(right):
             return _compare_exactly(rows, left, BREAKING[self.sign], right)
         numbers = self.numbers(rows)
@@ -116,7 +118,8 @@ class Formula:
 
 def _compare_exactly(rows: Reading, left: str, comparison: str, right: str) -> Flags:
     if pa.types.is_floating(rows.type(left)):
-        first, second = rows.numbers(left), rows.numbers(right)
+        first = rows.numbers(left)
+        second = rows.numbers(right)
         return np.asarray(
             getattr(np, comparison)(first, second) & ~np.isnan(np.maximum(first, second))
         )
@@ -220,11 +223,13 @@ class Tie:
 
     def strays(self, table: pa.Table | Reading, parent_table: pa.Table | Reading) -> Flags:
         """The moved rows that are further out than most real rows, and than their parent."""
-        rows, parents = Reading.of(table), Reading.of(parent_table)
+        rows = Reading.of(table)
+        parents = Reading.of(parent_table)
         allowed = 1 if self.rounded else np.fmax(parents.once(self.distances) * 1.02, 1)
         strays: Flags = ~(self.distances(rows) <= allowed)
         far = np.flatnonzero(strays)
-        new, old = self._numbers(rows, far), self._numbers(parents, far)
+        new = self._numbers(rows, far)
+        old = self._numbers(parents, far)
         moved = ~np.isclose(new, old, rtol=1e-12, atol=0)
         strays[far] = moved.any(axis=0) & ~np.isnan(new).any(axis=0)
         return strays

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.table.arrays import Flags, Floats, Ints, kernel
+from lvqfro.table.arrays import Flags, Floats, Ints
 
 MOST_INPUTS = 24  # of a line
 MOST_TERMS = 35  # of a polynomial
@@ -38,7 +38,8 @@ def _inliers(residuals: Floats) -> Flags:
 
 def _design(X: Floats) -> tuple[Floats, Floats, Floats]:
     """Centred and scaled columns, and one of ones. Also gives the centres and the scales."""
-    centre, scale = X.mean(axis=0), np.ptp(X, axis=0)
+    centre = X.mean(axis=0)
+    scale = np.ptp(X, axis=0)
     scale[scale == 0] = np.inf  # a constant differs from its mean by rounding, which must not count
     return np.column_stack([(X - centre) / scale, np.ones(len(X))]), centre, scale
 
@@ -62,7 +63,9 @@ def correlations(X: Floats) -> Floats:
 def select_inputs(gram: Floats, result: int, rows: int) -> tuple[list[int], float]:
     """Forward selection, while a column explains more than chance would. Also gives R²."""
     least_gain = max(2 * np.log(100 * len(gram)) / rows, 0.01)
-    shared, unexplained, left = gram[result].copy(), np.diag(gram).copy(), 1.0
+    shared = gram[result].copy()
+    unexplained = np.diag(gram).copy()
+    left = 1.0
     unexplained[result] = 0
     inputs: list[int] = []
     basis: list[Floats] = []
@@ -96,7 +99,8 @@ def fit_linear(X: Floats, result: int, inputs: list[int]) -> Linear | None:
 def _trimmed_fit(X: Floats, y: Floats) -> tuple[Floats, Floats]:
     """Least squares, again without far outliers. Gives the slopes and every row's residual."""
     design, _, scale = _design(X)
-    y, kept = y - y.mean(), np.ones(len(y), bool)
+    y = y - y.mean()
+    kept = np.ones(len(y), bool)
     for _ in range(3):
         solution = _least_squares(design[kept], y[kept])
         residuals = y - design @ solution
@@ -136,19 +140,12 @@ def polynomial_looseness(X: Floats, result: int, inputs: list[int]) -> float:
     return np.inf
 
 
-@kernel
 def within_codes(values: Floats, codes: Ints) -> Floats:
     """Each value's distance from the mean of the others with its code. NaN where there are none."""
-    rows, sums = np.zeros(codes.max() + 1), np.zeros(codes.max() + 1)
-    for n in range(len(codes)):
-        if not np.isnan(values[n]):
-            rows[codes[n]] += 1
-            sums[codes[n]] += values[n]
-    distances = np.empty(len(codes))
-    for n in range(len(codes)):
-        others = rows[codes[n]] - 1
-        distances[n] = values[n] - (sums[codes[n]] - values[n]) / others if others > 0 else np.nan
-    return distances
+    is_known = ~np.isnan(values)
+    others = np.bincount(codes, is_known)[codes] - 1
+    sums = np.bincount(codes, np.where(is_known, values, 0))[codes]
+    return np.asarray(values - (sums - values) / np.where(others > 0, others, np.nan))
 
 
 def error_within_codes(values: Floats, codes: Ints) -> float:

@@ -109,7 +109,8 @@ def repair_rows(repair: Repair, draft: Draft, quickly: bool = False) -> None:
     """`quickly` may leave some rows broken, for a caller that discards those."""
     if not repair.checked:
         return
-    parents, rows = draft.read_parents(repair.related), np.arange(len(draft.parents))
+    parents = draft.read_parents(repair.related)
+    rows = np.arange(len(draft.parents))
     apart = [equation.broken(parents) for _, equation in repair.equal]
     for tie in (relation for relation in repair.checked if isinstance(relation, Tie)):
         # An exception may owe its class to being one, so its new rows keep its values.
@@ -163,14 +164,17 @@ def _solve(relation: Formula | Tie, name: str, rows: DraftReading) -> Floats:
 def solve_for(equation: Formula, name: str, table: pa.Table | Reading) -> Floats:
     """The value of one column that makes the equation hold, if it appears linearly."""
     rows = Reading.of(table)
-    numbers, factor = equation.numbers(rows), time_factor(rows.type(name), equation.unit)
+    numbers = equation.numbers(rows)
+    factor = time_factor(rows.type(name), equation.unit)
     if name in (equation.left, equation.right):
         other = equation.right if name == equation.left else equation.left
         offset = equation.offset if name == equation.left else -equation.offset
         # Rounding down keeps a whole number, which the nearest to half less would not always.
         return (evaluate(other, numbers) + offset * (1 - 1e-9)) / factor
     gap = Operation(equation.left, "-", equation.right)
-    start, step = numbers[name], np.abs(numbers[name]) + 1
-    here, there = evaluate(gap, numbers), evaluate(gap, {**numbers, name: start + step})
+    start = numbers[name]
+    step = np.abs(numbers[name]) + 1
+    here = evaluate(gap, numbers)
+    there = evaluate(gap, {**numbers, name: start + step})
     with np.errstate(all="ignore"):
         return np.asarray((start - (here - equation.offset) * step / (there - here)) / factor)

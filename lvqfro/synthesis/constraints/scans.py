@@ -1,4 +1,4 @@
-"""Compiled scans of a few rows for candidate relations. Each pair leaves at its first exception.
+"""Quick scans of a few rows for candidate relations. Each pair leaves at its first exception.
 
 Inputs are (columns, rows), with the rows in random order, so pairing a row with the one before it
 shows how often a relation would hold by chance.
@@ -6,8 +6,10 @@ shows how often a relation would hold by chance.
 
 import numpy as np
 
+from lvqfro.synthesis.bisection import count_below
 from lvqfro.table.arrays import Floats, Ints, kernel
 
+FIRST_PAIRS = 32
 TRIED_ROWS = 3  # rows in which to look up a pair's sum or product
 
 
@@ -41,39 +43,55 @@ def _fits(x: float, y: float, z: float, product: bool, rounding: float, error: f
     return not abs(result - z) > rounding + error * (size + abs(z))
 
 
-@kernel
 def scan_arithmetic(
     numbers: Floats, rounding: Floats, errors: Floats, product: bool, most: int
 ) -> list[tuple[int, int, int]]:
     """Triples where c is a + b, or a × b. A sorted row finds c, so the work is not cubic."""
+    by_row = np.ascontiguousarray(numbers.T)
+    order = np.argsort(by_row, axis=1, kind="stable")
+    ordered = np.take_along_axis(by_row, order, axis=1)
+    tolerances = rounding.max(), errors.max()
+    return _scan_arithmetic(numbers, order, ordered, rounding, errors, tolerances, product, most)
+
+
+@kernel
+def _scan_arithmetic(
+    numbers: Floats,
+    order: Ints,
+    ordered: Floats,
+    rounding: Floats,
+    errors: Floats,
+    tolerances: tuple[float, float],
+    product: bool,
+    most: int,
+) -> list[tuple[int, int, int]]:
+    """`order` and `ordered` are (rows, columns): each row's columns and values, lowest first."""
     found = []
     columns, rows = numbers.shape
-    order = np.empty((rows, columns), np.int64)
-    ordered = np.empty((rows, columns))
-    ready = np.zeros(rows, np.bool_)
-    widest, loosest = rounding.max(), errors.max()
-    tried = np.full(columns, -1)
+    widest, loosest = tolerances
+    tried = [-1] * columns  # by column, the last pair that it was tried with
     for a in range(columns):
         for b in range(a + 1, columns):
             attempts = 0
             for row in range(rows):
-                x, y = numbers[a, row], numbers[b, row]
+                x = numbers[a, row]
+                y = numbers[b, row]
                 if not abs(x * y) > 0:  # zeros and nulls fit too many columns
                     continue
-                if not ready[row]:
-                    order[row] = np.argsort(numbers[:, row])
-                    ordered[row], ready[row] = numbers[:, row][order[row]], True
                 result = x * y if product else x + y
                 reach = widest + 2 * loosest * (abs(result) + abs(x) + abs(y))
-                for place in range(np.searchsorted(ordered[row], result - reach), columns):
+                for place in range(count_below(ordered[row], result - reach), columns):
                     c = order[row, place]
                     if not ordered[row, place] <= result + reach:
                         break
                     if c in (a, b) or tried[c] == a * columns + b:
                         continue
-                    tried[c], error = a * columns + b, max(errors[a], errors[b], errors[c])
+                    tried[c] = a * columns + b
+                    error = max(errors[a], errors[b], errors[c])
                     for r in range(rows):
-                        x, y, z = numbers[a, r], numbers[b, r], numbers[c, r]
+                        x = numbers[a, r]
+                        y = numbers[b, r]
+                        z = numbers[c, r]
                         if not _fits(x, y, z, product, rounding[c], error):
                             break
                     else:
@@ -87,36 +105,35 @@ def scan_arithmetic(
     return found
 
 
-@kernel
 def equal_pairs(keys: Ints) -> tuple[Ints, Ints]:
     """The rows that repeat a key, second, and first the last row that had it. -1 is no key."""
-    latest, earlier = np.full(keys.max() + 1, -1), np.full(len(keys), -1)
-    for row, key in enumerate(keys):
-        if key >= 0:
-            earlier[row], latest[key] = latest[key], row
+    order = np.argsort(keys, kind="stable")
+    repeats = (keys[order[1:]] == keys[order[:-1]]) & (keys[order[1:]] >= 0)
+    earlier = np.full(len(keys), -1)
+    earlier[order[1:][repeats]] = order[:-1][repeats]
     rows = np.flatnonzero(earlier >= 0)
     return earlier[rows], rows
 
 
-@kernel
 def scan_dependencies(keys: Ints, values: Ints, least_repeats: int) -> list[tuple[float, int, int]]:
     """Pairs where key a determines value b: (log of the p-value, a, b). Nulls are -1."""
     found = []
-    columns = len(values)
-    for a in range(len(keys)):
-        earlier_rows, rows = equal_pairs(keys[a])
-        for b in range(columns if len(rows) >= least_repeats else 0):
-            for n, row in enumerate(rows):
-                first, second = values[b, earlier_rows[n]], values[b, row]
-                if first != second and min(first, second) >= 0:
-                    break
-            else:
-                # Among the rows that have a key: "measured" is no surprise where there is a value.
-                counts, log_p = np.bincount(values[b][keys[a] >= 0] + 1), 0.0
-                filled = counts[1:].sum()
-                for n, row in enumerate(rows):
-                    if min(values[b, earlier_rows[n]], values[b, row]) >= 0:
-                        log_p += np.log((counts[values[b, row] + 1] - 1) / (filled - 1))
-                if log_p < 0:
-                    found.append((log_p, a, b))
+    for a, key in enumerate(keys):
+        earlier_rows, rows = equal_pairs(key)
+        if len(rows) < least_repeats:
+            continue
+        # Most columns differ within the first few pairs of rows.
+        columns = np.arange(len(values))
+        for pairs in (slice(FIRST_PAIRS), slice(None)):
+            first = values[np.ix_(columns, earlier_rows[pairs])]
+            second = values[np.ix_(columns, rows[pairs])]
+            are_filled = np.minimum(first, second) >= 0
+            columns = columns[~((first != second) & are_filled).any(axis=1)]
+        for b in columns.tolist():
+            # Among the rows that have a key: "measured" is no surprise where there is a value.
+            counts = np.bincount(values[b][key >= 0] + 1)
+            compared = rows[np.minimum(values[b, earlier_rows], values[b, rows]) >= 0]
+            chances = (counts[values[b, compared] + 1] - 1) / (counts[1:].sum() - 1)
+            if (log_p := float(np.log(chances).sum())) < 0:
+                found.append((log_p, a, b))
     return found

@@ -55,7 +55,8 @@ def search(sample: pa.Table, columns: Sequence[Column]) -> list[Formula | Depend
     np.maximum.at(distinct, numbers_of_rows, np.arange(len(content)))
     if len(distinct) < LEAST_ROWS:
         return []
-    probe, codes = take_rows(probe, distinct), np.ascontiguousarray(codes[:, distinct])
+    probe = take_rows(probe, distinct)
+    codes = np.ascontiguousarray(codes[:, distinct])
     dependencies = list(_dependencies(columns, codes, probe, rows[distinct]))
     # An ID is no amount, however well it happens to follow one.
     usable = [c for c in columns if c.feature or _is_amount(sample[c.name].type)]
@@ -99,7 +100,8 @@ def _beyond_chance(log_p: float, candidates: int) -> bool:
 def _dependencies(
     columns: Sequence[Column], codes: Ints, probe: pa.Table, rows: Ints
 ) -> Iterator[Dependency]:
-    keys, owners = list(codes), list(range(len(columns)))
+    keys = list(codes)
+    owners = list(range(len(columns)))
     free = set()
     for place, column in enumerate(columns):
         if isinstance(column, DrawnColumn):
@@ -144,7 +146,8 @@ def _arithmetic(
 
 def _needs_each_column(relation: Formula, probe: pa.Table) -> bool:
     """Whether shuffling any one of its columns breaks the relation too often for chance."""
-    candidates, table = probe.num_columns**3, probe.select(relation.columns).drop_null()
+    candidates = probe.num_columns**3
+    table = probe.select(relation.columns).drop_null()
     shifted = np.roll(np.arange(table.num_rows), 1)
     for place, name in enumerate(relation.columns):
         broken = relation.broken(table.set_column(place, name, table[name].take(shifted))).sum()

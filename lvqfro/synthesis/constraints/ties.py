@@ -59,7 +59,8 @@ def _preference(tie: Tie) -> tuple[float, bool, int]:
 
 
 def _repeats(tie: Tie, other: Tie) -> bool:
-    own, theirs = set(tie.columns), set(other.columns)
+    own = set(tie.columns)
+    theirs = set(other.columns)
     if other.slopes and not tie.slopes:  # a line does not keep what only a curve fits
         return other.looseness < EXACT and theirs <= own
     return own <= theirs or (theirs <= own and tie.result in theirs)
@@ -67,7 +68,8 @@ def _repeats(tie: Tie, other: Tie) -> bool:
 
 class _Search:
     def __init__(self, probe: pa.Table, columns: Sequence[Column], keys: dict[str, Ints]) -> None:
-        self.names, self.keys = [column.name for column in columns], keys
+        self.names = [column.name for column in columns]
+        self.keys = keys
         self.columns = columns
         self.clocks = [is_clock(probe[name]) for name in self.names]
         plain = np.array([_amounts(probe, column) for column in columns]).T
@@ -105,13 +107,16 @@ class _Search:
     def _with_slopes(self, tie: Tie, result: int, line: Linear, logarithmic: bool) -> Tie:
         values = self.spaces[logarithmic][0][:, [result, *line.inputs]]
         values = values[~np.isnan(values).any(axis=1)]
-        y, X, digit = values[:, 0], values[:, 1:], 2 * half_digit(self.columns[result])
+        y = values[:, 0]
+        X = values[:, 1:]
+        digit = 2 * half_digit(self.columns[result])
         # First, whether the result is exact but for its rounding.
         sizes = np.exp(y) if logarithmic else np.ones(len(y))
         slopes, intercept = regression.fit_absolute(X, y, sizes, line.slopes)
         residuals = (y - X @ slopes - intercept) * sizes
         if not (rounded := bool(spread(residuals) < digit)):
-            slopes, sizes = line.slopes, np.ones(len(y))
+            slopes = line.slopes
+            sizes = np.ones(len(y))
             intercept = np.quantile(y - X @ slopes, [regression.TAIL, 1 - regression.TAIL]).mean()
             residuals = y - X @ slopes - intercept
         noise = (EXACT * y.std() * (not rounded) + 1e-12 * np.abs(y).max()) * np.median(sizes)
@@ -175,10 +180,12 @@ def _fit_keys(
 ) -> Iterator[tuple[float, list[str]]]:
     """The looseness that is left by the best key, alone and with each other one."""
     errors = {name: regression.error_within_codes(residuals, codes) for name, codes in keys.items()}
-    best, known = min(keys, key=errors.__getitem__), ~np.isnan(residuals)
+    best = min(keys, key=errors.__getitem__)
+    known = ~np.isnan(residuals)
     if not (known.any() and errors[best] < (1 - WORTH_FITTING) * residuals[known].var()):
         return
-    own, least_rows = spread(column[known]), max(known.sum() / 2, 30)
+    own = spread(column[known])
+    least_rows = max(known.sum() / 2, 30)
     for chosen in [[best], *([best, name] for name in keys if name != best)] if own else []:
         joined = keys[best] * (keys[chosen[-1]].max() + 1) + keys[chosen[-1]]
         if joined.max() > 4 * len(joined):  # most pairs never occur, and would only take room

@@ -60,26 +60,34 @@ class _Offer(NamedTuple):
 
 class Chooser:
     def __init__(self, recombiner: Recombiner, screen: Screen, options: Options) -> None:
-        self.recombiner, self.screen, self.around = recombiner, screen, recombiner.around
-        self.options, self.threads = options, thread_map(options.n_jobs)
+        self.recombiner = recombiner
+        self.screen = screen
+        self.around = recombiner.neighbourhoods
+        self.options = options
+        self.threads = thread_map(options.n_jobs)
 
     def choose(self, wanted: Ints, rng: np.random.Generator) -> ChosenRows:
         """A row for each wanted parent, in the order of the parents that they end up with."""
-        around, wanted = self.around, rng.permutation(wanted)
-        judge, found = self._train_judge(wanted[:TAUGHT_CANDIDATES], rng), list[ChosenRows]()
+        around = self.around
+        wanted = rng.permutation(wanted)
+        judge = self._train_judge(wanted[:TAUGHT_CANDIDATES], rng)
+        found = list[ChosenRows]()
         distinct, of_slot = np.unique(wanted, return_inverse=True)
         logits, bins = judge(around.X[distinct], around.points[distinct])
-        logits, bins = logits[of_slot], bins[of_slot]
+        logits = logits[of_slot]
+        bins = bins[of_slot]
         weights = judge.bin_weights
         weights = weights / (np.bincount(bins.ravel(), minlength=len(weights)) + PRIOR_ROWS)
-        excess, slots = np.zeros(len(weights)), np.arange(len(wanted))
+        excess = np.zeros(len(weights))
+        slots = np.arange(len(wanted))
         size = np.clip(CELLS_AT_ONCE // CANDIDATES // around.X.shape[1], 1, SLOTS_AT_ONCE)
         for attempt in range(2 * TRIES):
             # A parent that gives no fit row makes way for its donor, which can be repeated.
             parents = wanted if attempt < TRIES else self.recombiner.donors_of(wanted, rng)
             batches = np.array_split(slots, math.ceil(len(slots) / size))
             jobs = [(parents[b], logits[b], rng.spawn(1)[0]) for b in batches]
-            offers, left = self.threads(partial(self._offer, judge, attempt % TRIES), jobs), []
+            offers = self.threads(partial(self._offer, judge, attempt % TRIES), jobs)
+            left = []
             for batch, (rows, counts, costs, own) in zip(batches, offers, strict=True):
                 starts = np.append(0, np.cumsum(counts[counts > 0]))
                 found.append(
@@ -96,7 +104,7 @@ class Chooser:
         around = self.around
         made = self.recombiner.matrix(self._candidates(parents, 0, rng)[1])
         pieces = [made[start : start + 1_000] for start in range(0, len(made), 1_000)]
-        real = np.union1d(parents, around.rows[parents, 1])  # with each one's nearest row
+        real = np.union1d(parents, around.nearest[parents, 1])  # with each one's nearest row
         logits = [around.logits[real], *self.threads(around.teacher, pieces)]
         X = np.vstack([around.X[real], made])
         return Judge(around, X, np.concatenate(logits), self.options.seed)
@@ -105,7 +113,8 @@ class Chooser:
         self, parents: Ints, attempt: int, rng: np.random.Generator
     ) -> tuple[Recipes, Draft, Flags]:
         # A later try moves further from a parent of another class, and less from one of its own.
-        own, redraw = self.around.in_class[parents], self.options.redraw
+        own = self.around.in_class[parents]
+        redraw = self.options.redraw
         shares = np.where(
             own, redraw * OWN_CLASS_FACTOR / 2**attempt, 1 - (1 - redraw) ** 2**attempt
         )
@@ -144,12 +153,14 @@ class ChosenDraw:
     repeated: bool
 
     def __call__(self, places: Ints, rng: np.random.Generator) -> Draft:
-        rows, plan = self.chosen[places], self.recombiner.plan
-        ticks, parents = rows.ticks, rows.recipes.parents
+        rows = self.chosen[places]
+        plan = self.recombiner.plan
+        ticks = rows.ticks
+        parents = rows.recipes.parents
         if self.repeated and ticks:
             fresh = self.recombiner.draw(rows.recipes, rng)
             matrix = self.recombiner.matrix(fresh)
-            fit = self.screen.passes(fresh, matrix, self.recombiner.around.ranks(matrix))
+            fit = self.screen.passes(fresh, matrix, self.recombiner.neighbourhoods.ranks(matrix))
             ticks = {name: np.where(fit, fresh.ticks[name], own) for name, own in ticks.items()}
         # An unmoved cell is copied, so that it is the parent's to the last digit.
         ticks = {

@@ -35,7 +35,8 @@ def herd(
                 for place in bins[candidate]:
                     cost += weights[place] * (2 * excess[place] + 1)
                 if cost < least:
-                    least, chosen[slot] = cost, candidate
+                    least = cost
+                    chosen[slot] = candidate
             for place in bins[chosen[slot]]:
                 excess[place] += 1
     return chosen

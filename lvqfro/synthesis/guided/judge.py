@@ -19,9 +19,13 @@ LEAF_WEIGHT = 0.15  # beside a column's bin, as the trees say much the same as e
 class Judge:
     """It gives each row a logit, and bins: its leaf in each tree, and its place in each column."""
 
-    def __init__(self, around: Neighbourhoods, X: Floats, logits: Floats, seed: int) -> None:
-        self.around, categorical = around, around.features.categorical
-        X, codes = X[:, around.important], np.flatnonzero(categorical[around.important])
+    def __init__(
+        self, neighbourhoods: Neighbourhoods, X: Floats, logits: Floats, seed: int
+    ) -> None:
+        self.neighbourhoods = neighbourhoods
+        categorical = neighbourhoods.features.categorical
+        X = X[:, neighbourhoods.important_columns]
+        codes = np.flatnonzero(categorical[neighbourhoods.important_columns])
         parameters = LIGHTGBM | JUDGE | {"max_bin": bins_for(2 * X.shape[1]), "seed": seed % 2**31}
         rows = lightgbm.Dataset(X, logits, categorical_feature=codes.tolist(), params=parameters)
         self._trees = lightgbm.train(parameters, rows, ROUNDS)
@@ -32,10 +36,10 @@ class Judge:
 
         # Per column and resolution: what its coordinate is multiplied by, and its number of bins.
         self._scales = [
-            (place, 1, int(around.points[:, place].max()) + 2)
+            (place, 1, int(neighbourhoods.points[:, place].max()) + 2)
             if categorical[place]
             else (place, n, n + 2)
-            for place in around.important
+            for place in neighbourhoods.important_columns
             for n in QUANTILES[: 1 if categorical[place] else None]
         ]
         sizes = [LEAVES] * len(self._outputs) + [size for *_, size in self._scales]
@@ -46,7 +50,7 @@ class Judge:
         if not len(matrix):
             return np.empty((0, len(self._outputs)), np.int32)
         leaves = self._trees.predict(
-            matrix[:, self.around.important], pred_leaf=True, num_threads=1
+            matrix[:, self.neighbourhoods.important_columns], pred_leaf=True, num_threads=1
         )
         return np.reshape(leaves, (len(matrix), -1))
 

@@ -26,7 +26,8 @@ def additive_terms(X: Floats, categorical: Flags) -> Terms:
     numbers = [term for column in X.T[~categorical] for term in _terms_of_number(column)]
     codes = np.nan_to_num(X[:, categorical] + 1).astype(np.int64)
     sizes = codes.max(axis=0, initial=0) + 1
-    places, starts = codes + (np.cumsum(sizes) - sizes), np.arange(len(X) + 1) * codes.shape[1]
+    places = codes + (np.cumsum(sizes) - sizes)
+    starts = np.arange(len(X) + 1) * codes.shape[1]
     flags = sparse.csr_array((np.ones(codes.size), places.ravel(), starts), (len(X), sizes.sum()))
     return Terms(np.reshape(numbers, (-1, len(X))).T, flags)
 
@@ -35,7 +36,8 @@ def _terms_of_number(column: Floats) -> list[Floats]:
     null = np.isnan(column)
     if null.all():
         return []
-    known, terms = column[~null], np.zeros((3, len(column)))
+    known = column[~null]
+    terms = np.zeros((3, len(column)))
     ends = np.quantile(known, [OUTLIERS, 1 - OUTLIERS], method="nearest")
     values = np.clip(known, *ends) / (np.abs(ends).max() or 1)  # or squares could overflow
     _, places, counts = np.unique(known, return_inverse=True, return_counts=True)
@@ -55,7 +57,8 @@ def log_loss(logits: Floats, in_class: Flags, weights: Floats) -> tuple[float, F
 
 def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
     """Ridge logistic regressions, one for each row of `weights`, and their logits in that shape."""
-    (numbers, flags), typical = terms, weights.mean(axis=0)
+    numbers, flags = terms
+    typical = weights.mean(axis=0)
     share = np.clip(np.average(in_class, weights=typical), 1e-9, 1 - 1e-9)
     curvature = share * (1 - share) * typical
     # The search needs far fewer steps where the terms are uncorrelated and equally well known.
@@ -67,7 +70,8 @@ def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
     dense = np.vstack([np.ones(len(centred)), (centred @ axes).T])
     penalties = np.append(0, np.full(len(axes) + flags.shape[1], PENALTY))  # not the intercept
     known = np.concatenate([[curvature.sum()], spreads, curvature @ flags])
-    units, cut = 1 / np.sqrt(known + penalties), len(dense)
+    units = 1 / np.sqrt(known + penalties)
+    cut = len(dense)
 
     def logits_of(slopes: Floats) -> Floats:
         return np.asarray(slopes[:, :cut] @ dense + (flags @ slopes[:, cut:].T).T + logit(share))
@@ -78,6 +82,7 @@ def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
         gradient = np.hstack([errors @ dense.T, (flags.T @ errors.T).T]) + penalties * slopes
         return fit + (penalties * slopes**2).sum() / 2, (gradient * units).ravel()
 
-    start, options = np.zeros(len(weights) * len(units)), {"maxiter": MOST_STEPS, "ftol": TOLERANCE}
+    start = np.zeros(len(weights) * len(units))
+    options = {"maxiter": MOST_STEPS, "ftol": TOLERANCE}
     found = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
     return logits_of(found.reshape(len(weights), -1) * units)

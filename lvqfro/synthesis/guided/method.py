@@ -1,7 +1,20 @@
-"""The guided method: a teacher finds where rare rows could be, and new rows are made there.
+"""The guided method: a teacher finds where rare rows could be, and synthetic rows are made there.
 
-Any real row may be a parent, by its probability of being in the class. It says where a new row
-belongs, and is not that row: it is recombined with its neighbours, and its numbers are drawn anew.
+For each minority class:
+
+1. `pool` bounds the rows that we work with, if the table is large.
+2. `teacher` learns each row's probability of being in the class.
+3. Real rows of any class become parents, the more often the higher that probability is.
+4. `neighbourhoods` finds the rows that are similar to each parent.
+5. `candidates` mixes a parent's cells with theirs, and draws its numbers anew, several times over.
+6. `screening` discards the candidates that could not be real, or that are too like a real row.
+7. `choosing` picks one of the others for each synthetic row.
+
+Rows are numbered in two ways. A *sample row* is a place in `plan.survey.sample`. A *teacher row* is
+a place among the sample rows that one class's teacher learned from. Steps 3 to 7 use teacher rows,
+and `_Teaching.sample_rows` turns those back into sample rows.
+
+A *tick* is a number on its column's grid, such as a count of cents.
 """
 
 from dataclasses import replace
@@ -38,42 +51,45 @@ from lvqfro.table.mappers import thread_map, watched
 from lvqfro.table.models.frames import FrameShape
 
 REDRAW = 0.5  # the share of a row's cells that come from neighbours
-SUREST = 0.03  # keeps a few all but certain rows from taking every new row
-LEAST_OTHER_ROWS = 1_000
+# Keeps a few rows whose probability is all but 1 from becoming the parents of everything.
+CERTAINTY_MARGIN = 0.03
+LEAST_OTHER_ROWS = 1_000  # of other classes, that each teacher gets
 # Choosing costs several candidates a row. Past these, each chosen row stands for several.
 CHOSEN_ROWS = 25_000
 CHOSEN_CELLS = 750_000
 LEAST_CHOSEN_ROWS = 2_000
 
 
-class _Lesson(NamedTuple):
-    """What the teacher has learned about one class."""
+class _Teaching(NamedTuple):
+    """What the teacher has learned about one class. The arrays have an entry per teacher row."""
 
     learner: RuleLearner
-    rows: Ints  # of the sample
-    counts: Floats  # how many of the table's rows each stands for
+    sample_rows: Ints
+    table_rows: Floats  # how many of the table's rows each stands for
     estimates: Estimates
 
 
 class _Taught(NamedTuple):
-    plan: Plan  # with the teacher's rows as its sample
+    plan: Plan  # with the pool as its sample
     features: Features
-    X: Floats
-    lessons: dict[int, _Lesson]  # by class
+    X: Floats  # (sample rows, features)
+    by_class: dict[int, _Teaching]
     teacher: TeacherClassifier
 
 
 def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
-    if not (taught := _teach(plan, options, all_rows)):
+    taught = _teach(plan, options, all_rows)
+    if not taught:
         return replace(joint.fit(plan, options), stand_in="joint")
-    plan, options = taught.plan, replace(options, redraw=options.redraw or REDRAW)
-    classes = [
-        _fit_class(taught, options, label)
-        if label in taught.lessons
-        else _without_teacher(plan, options, label)
-        for label in plan.raised
-    ]
-    return Model(plan, options, classes, teacher=taught.teacher)
+
+    options = replace(options, redraw=options.redraw or REDRAW)
+    classes = []
+    for label in taught.plan.raised:
+        if label in taught.by_class:
+            classes.append(_fit_class(taught, options, label))
+        else:
+            classes.append(_without_teacher(taught.plan, options, label))
+    return Model(taught.plan, options, classes, teacher=taught.teacher)
 
 
 def fit_teacher(plan: Plan, options: Options, all_rows: AllRows) -> TeacherClassifier | None:
@@ -83,22 +99,31 @@ def fit_teacher(plan: Plan, options: Options, all_rows: AllRows) -> TeacherClass
 
 
 def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | None:
+    """None if no class has enough rows for a teacher."""
     labels = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
     if not labels or not plan.features:
         return None
-    plan = gather_pool(plan, _features(plan), options, all_rows) if all_rows else plan
-    plan, features, survey = replace(plan, has_donors=True), _features(plan), plan.survey
-    X, shape = features.matrix(survey.sample), FrameShape.coded_as(features, survey.sample.schema)
+    if all_rows:
+        plan = gather_pool(plan, _features(plan), options, all_rows)
+    plan = replace(plan, has_donors=True)
+
+    survey = plan.survey
+    features = _features(plan)
+    X = features.matrix(survey.sample)
+    shape = FrameShape.coded_as(features, survey.sample.schema)
     threads = watched(thread_map(options.n_jobs), all_rows.progress if all_rows else None)
     groups, times = plan.groups_and_times()
-    row_weights, lessons = plan.row_weights(survey.sample), {}
+    user_weights = plan.row_weights(survey.sample)
+
+    # Each minority class gets a teacher of its own, which tells it from all other classes.
+    by_class = {}
     for label in labels:
         learner = RuleLearner(plan, label, options.seed, options.n_jobs)
-        rows, counts = _teacher_rows(learner, len(labels))
+        rows, table_rows = _rows_for_teacher(learner, len(labels))
         in_class = survey.labels[rows] == label
         effort = min(options.effort, effort_for(len(labels), len(rows), X.shape[1]))
         folds = assign_folds(rows, in_class, groups, times, effort, options.seed)
-        weights = counts * row_weights[rows]
+        weights = table_rows * user_weights[rows]
         if not usable_folds(folds, in_class, weights):
             continue  # groups, times or weights leave no fold with the class on both sides
         training = TrainingRows(X[rows], features.categorical, in_class, weights, len(labels))
@@ -106,12 +131,17 @@ def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | 
             estimates = teach(training, folds, effort, options.seed, threads)
         else:
             estimates = teach_own(training, folds, shape, survey.sample.schema, options, threads)
-        lessons[label] = _Lesson(learner, rows, counts, estimates)
-    names = survey.target.labels
-    totals = np.bincount(survey.labels, survey.weights * row_weights, len(names))[: len(names)]
-    models = {label: lesson.estimates.predict for label, lesson in lessons.items()}
-    teacher = TeacherClassifier(options.seed, options.n_jobs).assemble(shape, names, totals, models)
-    return _Taught(plan, features, X, lessons, teacher) if lessons else None
+        by_class[label] = _Teaching(learner, rows, table_rows, estimates)
+    if not by_class:
+        return None
+
+    # Together they form one classifier, which the version stores.
+    classes = survey.target.labels
+    class_totals = np.bincount(survey.labels, survey.weights * user_weights, len(classes))
+    models = {label: teaching.estimates.predict for label, teaching in by_class.items()}
+    teacher = TeacherClassifier(options.seed, options.n_jobs)
+    teacher.assemble(shape, classes, class_totals[: len(classes)], models)
+    return _Taught(plan, features, X, by_class, teacher)
 
 
 def _without_teacher(plan: Plan, options: Options, label: int) -> ClassModel:
@@ -125,56 +155,88 @@ def _features(plan: Plan) -> Features:
 
 
 def _fit_class(taught: _Taught, options: Options, label: int) -> ClassModel:
-    plan, features, X, lessons, _ = taught
-    (learner, rows, counts, estimates), teachers = lessons[label], len(lessons)
-    rng, threads = allocation_rng(options, label), thread_map(options.n_jobs)
-    in_class, row_weights = plan.survey.labels == label, plan.row_weights(plan.survey.sample)
-    if counts.max() > 1:
-        learner.shortcuts.append(
-            f"the teacher and the parents come from {len(rows):,} sampled rows"
-        )
-
-    # A new row has its donor's sample weight, so its parent's must count here.
-    relative = np.where(in_class, 1, row_weights / row_weights[in_class].mean())
-    shares = counts * _shares(expit(estimates.logits), plan) * relative[rows]
+    plan = taught.plan
+    teaching = taught.by_class[label]
+    learner = teaching.learner
+    sample_rows = teaching.sample_rows
+    rng = allocation_rng(options, label)
     missing = int(plan.missing[label])
-    affordable = max(min(CHOSEN_ROWS, CHOSEN_CELLS // X.shape[1]) // teachers, LEAST_CHOSEN_ROWS)
-    per_row = sample_systematically(shares, min(missing, affordable), rng)
-    wanted = np.repeat(np.arange(len(rows)), per_row)
+
+    affordable = min(CHOSEN_ROWS, CHOSEN_CELLS // taught.X.shape[1]) // len(taught.by_class)
+    affordable = max(affordable, LEAST_CHOSEN_ROWS)
+    if teaching.table_rows.max() > 1:
+        learner.shortcuts.append(
+            f"the teacher and the parents come from {len(sample_rows):,} sampled rows"
+        )
     if missing > affordable:
         learner.shortcuts.append(f"new rows are drawn from {affordable:,} recombined rows")
+    planned_parents = _pick_parents(plan, teaching, label, min(missing, affordable), rng)
 
-    # From here on, rows count among the teacher's, so that many classes cost no more than a few.
-    around = Neighbourhoods(features, X[rows], in_class[rows], estimates, wanted, threads)
+    neighbourhoods = Neighbourhoods(
+        taught.features,
+        taught.X[sample_rows],
+        plan.survey.labels[sample_rows] == label,
+        teaching.estimates,
+        planned_parents,
+        thread_map(options.n_jobs),
+    )
+    # A parent's rule spans the fuzzy terms of its neighbourhood. No drawn number may leave them.
     partitions = learner.lvq_partitions(options.terms)
-    spans = learner.spans(partitions, rows, around.rows)
-    recombiner = Recombiner(plan.of_rows(rows), around, spans, options)
-    screen = (ValueScreen if plan.value_relations else Screen)(recombiner, label)
-    chosen = Chooser(recombiner, screen, options).choose(wanted, rng)
-    parents, sources = chosen.recipes.parents, recombiner.source_rows(chosen.recipes)
+    spans = learner.spans(partitions, sample_rows, neighbourhoods.nearest)
+
+    recombiner = Recombiner(plan.of_rows(sample_rows), neighbourhoods, spans, options)
+    screen_type = ValueScreen if plan.value_relations else Screen
+    screen = screen_type(recombiner, label)
+    chosen = Chooser(recombiner, screen, options).choose(planned_parents, rng)
+
+    # A parent that gave no acceptable candidate has been replaced by a row of the class.
+    parents = chosen.recipes.parents
+    sources = recombiner.source_rows(chosen.recipes)
+    probabilities = expit(neighbourhoods.logits[parents])
     return ClassModel(
-        learner.rules_of(parents, sources, partitions, spans, expit(around.logits[parents])),
+        learner.rules_of(parents, sources, partitions, spans, probabilities),
         apportion(np.ones(len(parents)), missing, rng),
-        ChosenDraw(recombiner, screen, chosen, missing > affordable),
-        rows[chosen.recipes.donors],
-        {name: rows[own] for name, own in sources.items()},
+        ChosenDraw(recombiner, screen, chosen, repeated=missing > affordable),
+        sample_rows[chosen.recipes.donors],
+        {name: sample_rows[teacher_rows] for name, teacher_rows in sources.items()},
     )
 
 
-def _teacher_rows(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
-    """A teacher's rows in order, and how many each stands for. Many teachers share one budget."""
-    plan, members = learner.plan, learner.members
-    room = max(2 * pool_size(plan) // teachers - len(members), LEAST_OTHER_ROWS)
-    others, counts = learner.sample(learner.others, room)
-    total = np.bincount(others, counts, len(plan.rows)).astype(float)
-    total[members] = plan.survey.weights[members]
-    return np.flatnonzero(total), total[total > 0]
+def _rows_for_teacher(learner: RuleLearner, teachers: int) -> tuple[Ints, Floats]:
+    """Sample rows in order, and how many of the table's rows each stands for.
+
+    They are all rows of the class, and as many others as its share of the teachers' budget allows.
+    """
+    plan = learner.plan
+    budget = max(2 * pool_size(plan) // teachers - len(learner.members), LEAST_OTHER_ROWS)
+    others, weights = learner.sample(learner.others, budget)
+    table_rows = np.bincount(others, weights, len(plan.rows)).astype(float)
+    table_rows[learner.members] = plan.survey.weights[learner.members]
+    return np.flatnonzero(table_rows), table_rows[table_rows > 0]
 
 
-def _shares(probabilities: Floats, plan: Plan) -> Floats:
-    """New rows per real row, so that the class's odds become a power of the teacher's."""
-    if plan.value:  # sharper odds help a ranking, but would bias a predicted number
-        return np.asarray(np.maximum(probabilities, 1e-12))
+def _pick_parents(
+    plan: Plan, teaching: _Teaching, label: int, count: int, rng: np.random.Generator
+) -> Ints:
+    """A teacher row for each of so many synthetic rows. One row may be picked many times."""
+    shares = teaching.table_rows * _children_per_row(expit(teaching.estimates.logits), plan)
+
+    # A synthetic row gets its donor's sample weight. So the weight of a parent of another class
+    # would count nowhere, unless it counts here.
+    in_class = plan.survey.labels == label
+    user_weights = plan.row_weights(plan.survey.sample)
+    relative_weights = np.where(in_class, 1, user_weights / user_weights[in_class].mean())
+    shares = shares * relative_weights[teaching.sample_rows]
+
+    children = sample_systematically(shares, count, rng)
+    return np.repeat(np.arange(len(shares)), children)
+
+
+def _children_per_row(probabilities: Floats, plan: Plan) -> Floats:
+    """In proportion. They make the balanced table's odds of the class a power of the teacher's."""
+    floored = np.maximum(probabilities, 1e-12)
+    if plan.value:
+        return np.asarray(floored)  # sharper odds help a ranking, but would bias a predicted number
     # A large table's teacher is surer, and its few new rows do most good at the very top.
     power = 3 if plan.stores_all_rows else 2
-    return np.asarray(np.maximum(probabilities, 1e-12) ** power / (1 + SUREST - probabilities))
+    return np.asarray(floored**power / (1 + CERTAINTY_MARGIN - probabilities))

@@ -59,7 +59,8 @@ def teach_own(
     options: Options,
     threads: Mapper,
 ) -> Estimates:
-    estimator, (X, _, in_class, weights, _) = options.teacher, training
+    estimator = options.teacher
+    X, _, in_class, weights, _ = training
     as_input = _Input(shape, schema if does_its_own_encoding(estimator) else None)
     usable = usable_folds(folds, in_class, weights)
     openmp = ThreadpoolController().select(user_api="openmp")
@@ -78,7 +79,8 @@ def teach_own(
             return model, _logits(model, as_input(X[folds == fold]))
 
     models, unseen = zip(*threads(fit, usable), strict=True)
-    logits, tested = np.empty(len(X)), np.isin(folds, usable)
+    logits = np.empty(len(X))
+    tested = np.isin(folds, usable)
     for fold, own in zip(usable, unseen, strict=True):
         logits[folds == fold] = own
     if not tested.all():
@@ -91,7 +93,8 @@ def teach_own(
 
 def _within_budget(training: TrainingRows, rows: Ints, options: Options) -> tuple[Ints, Floats]:
     """The class gets up to half of the budget. The weights stand for the rows that are left out."""
-    labels, budget = 1 * training.in_class[rows], options.teacher_rows
+    labels = 1 * training.in_class[rows]
+    budget = options.teacher_rows
     others, members = counts = np.bincount(labels)
     members = min(members, max(budget // 2, budget - others))
     sizes = np.array([min(others, budget - members), members])

@@ -82,8 +82,10 @@ def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllR
 
 
 def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
-    survey, size = plan.survey, pool_size(plan)
-    counts, raised = survey.target.counts, plan.missing > 0
+    survey = plan.survey
+    size = pool_size(plan)
+    counts = survey.target.counts
+    raised = plan.missing > 0
     least = min(LEAST_ROWS, survey.affordable_rows / len(counts))
     # Raised classes share up to half of the pool, and the others fill it.
     share = max(size / 2, size - counts[~raised].sum()) / raised.sum()
@@ -93,7 +95,8 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     if room >= PILOT_SHARE or raised.all():
         return _Selection(survey.target, features, None, base, base * 0, seed)
 
-    X, rare = features.matrix(survey.sample), np.isin(survey.labels, plan.raised)
+    X = features.matrix(survey.sample)
+    rare = np.isin(survey.labels, plan.raised)
     training = TrainingRows(X, features.categorical, rare, survey.weights)
     pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
     # Half of the room goes to all rows alike, and half by the pilot's probability.
@@ -104,9 +107,13 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
 
 
 def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, Ints, Floats]:
-    (block, start), samples, rows, rates = placed, [], [], []
+    block, start = placed
+    samples = []
+    rows = []
+    rates = []
     for batch in block.batches():
-        numbers, own = np.arange(start, start + len(batch)), selection.rates(batch)
+        numbers = np.arange(start, start + len(batch))
+        own = selection.rates(batch)
         kept = np.flatnonzero(scramble(numbers, selection.seed) / 2.0**64 < own)
         samples.append(take_rows(batch, kept))
         rows.append(numbers[kept])

@@ -1,4 +1,7 @@
-"""Recombining a parent with its neighbours: which real row each part of a new row comes from."""
+"""Recombining a parent with its neighbours: which real row each part of a new row comes from.
+
+A *level* is one category of one column. Row numbers are teacher rows.
+"""
 
 from typing import NamedTuple
 
@@ -45,40 +48,48 @@ class Bundles(NamedTuple):
 
 @kernel
 def recombine(
-    options: Ints, tickets: Flags, picks: Ints, bundles: Bundles, levels: Levels
+    lenders: Ints, borrows: Flags, picks: Ints, bundles: Bundles, levels: Levels
 ) -> tuple[Ints, Flags]:
     """Each candidate's real row per bundle, and whether it got all that it had to.
 
-    A row of `options` is a parent, its neighbours and last a donor. A bundle is taken from the
-    neighbour in `picks` where `tickets` is set, unless that makes an unseen pair of categories.
+    A row of `lenders` is a parent, its neighbours and last a donor. A bundle is taken from the
+    neighbour in `picks` where `borrows` is set, unless that makes an unseen pair of categories.
     """
-    count, last = len(options), options.shape[1] - 1
-    sources, complete = np.empty(tickets.shape, np.int32), np.ones(count, np.bool_)
+    count = len(lenders)
+    last = lenders.shape[1] - 1
+    sources = np.empty(borrows.shape, np.int32)
+    complete = np.ones(count, np.bool_)
     row = np.empty(levels.of_row.shape[1], np.int32)
-    states, starts, of_row = bundles.states, bundles.starts, levels.of_row
+    states = bundles.states
+    starts = bundles.starts
+    of_row = levels.of_row
     for n in range(count):
-        parent = options[n, 0]
+        parent = lenders[n, 0]
         sources[n] = parent
         row[:] = of_row[parent]
-        for bundle in range(tickets.shape[1]):
+        for bundle in range(borrows.shape[1]):
             donated = bundles.donated[bundle]
             needed = donated or bundles.must_move[parent, bundle]
-            if not (needed or tickets[n, bundle]):
+            if not (needed or borrows[n, bundle]):
                 continue
-            moved, tries = False, last if needed and not donated else 1
+            # A bundle that has to move tries each lender in turn, and the donor last.
+            moved = False
+            tries = last if needed and not donated else 1
             for attempt in range(tries):
                 place = 1 + (picks[n, bundle] + attempt) % max(last - 1, 1)
-                source = options[n, last if donated or attempt == last - 1 else place]
+                source = lenders[n, last if donated or attempt == last - 1 else place]
                 if (
                     bundles.barred[source, bundle]
                     or states[source, bundle] != states[parent, bundle]
                 ):
                     continue
-                first, end = starts[bundle], starts[bundle + 1]
+                first = starts[bundle]
+                end = starts[bundle + 1]
                 if first == end or _pairs_occur(row, source, first, end, levels):
                     for column in range(first, end):
                         row[column] = of_row[source, column]
-                    sources[n, bundle], moved = source, True
+                    sources[n, bundle] = source
+                    moved = True
                     break
             if needed and not moved:
                 complete[n] = False
@@ -95,10 +106,13 @@ def _pairs_occur(row: Ints, source: int, first: int, end: int, levels: Levels) -
         for other in range(len(row) if level != row[column] else 0):
             if first <= other < end or of_row[source, other] == row[other]:
                 continue
-            rarer, commoner = max(level, row[other]), min(level, row[other])
+            # Look through the rows of the rarer category, and remember the answer.
+            rarer = max(level, row[other])
+            commoner = min(level, row[other])
             known = pairs[rarer, commoner] if rarer < len(pairs) else 0
             if not known:
-                place, known = column if commoner == level else other, UNSEEN
+                place = column if commoner == level else other
+                known = UNSEEN
                 for at in range(starts[rarer], starts[rarer + 1]):
                     if of_row[rows[at], place] == commoner:
                         known = SEEN

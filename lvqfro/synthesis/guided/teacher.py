@@ -164,7 +164,8 @@ def assign_folds(
 
 def usable_folds(folds: Ints, in_class: Flags, weights: Floats) -> list[int]:
     """Those with both kinds of row to test on, and to train on. A row of no weight is none."""
-    folds, in_class = folds[weights > 0], in_class[weights > 0]
+    folds = folds[weights > 0]
+    in_class = in_class[weights > 0]
 
     def has_both(side: Flags) -> bool:
         return bool(0 < in_class[side].sum() < side.sum())
@@ -181,7 +182,8 @@ def teach(
     by_fold = np.array([member.logits for member in members])
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
-    centre, in_class = unseen.mean(axis=0), training.in_class[tested]
+    centre = unseen.mean(axis=0)
+    in_class = training.in_class[tested]
     *blend, intercept = fit_blend(
         unseen - centre, in_class, training.scaled_weights[tested], prior, centre.mean()
     )
@@ -189,7 +191,8 @@ def teach(
     unseen_blend[tested] = (unseen - centre) @ blend + intercept
     gains = np.array([sum(b.feature_importance("gain") for b in m.boosters) for m in members])
     importance = np.dot(blend, gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-12))
-    boosters, weights = [], []
+    boosters = []
+    weights = []
     for member, weight in zip(members, blend, strict=True):
         if weight:
             boosters += member.boosters
@@ -234,7 +237,8 @@ def _fit_trees(
     params = LIGHTGBM | member | {"learning_rate": rate, "max_delta_step": LONGEST_STEP}
     train, test = (dataset.subset(np.flatnonzero(side).tolist()) for side in (learned, ~learned))
     stop = lightgbm.early_stopping(max(round(PATIENCE / rate), LEAST_PATIENCE), verbose=False)
-    rounds, logits = round(MOST_LEARNING / rate), np.empty((1, len(learned)))
+    rounds = round(MOST_LEARNING / rate)
+    logits = np.empty((1, len(learned)))
     booster = lightgbm.train(
         params, train, rounds, [test], callbacks=[stop], keep_training_booster=True
     )

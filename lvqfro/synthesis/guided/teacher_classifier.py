@@ -82,7 +82,9 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """With `groups` or `time`, a value per row, the folds that stop it early respect them."""
         if y is None:
             raise InputError("The teacher requires y to be passed, but the target y is None.")
-        rows, threads, seed = _as_table(X), thread_map(self.n_jobs), self.random_state
+        rows = _as_table(X)
+        threads = thread_map(self.n_jobs)
+        seed = self.random_state
         X = as_named_table(X) if has_column_names(X) else X
         # This loads every estimator of scikit-learn, and a run never comes here.
         from sklearn_compat.utils.validation import validate_data
@@ -97,10 +99,14 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if not columns:
             raise InputError("X has no column to learn from, only IDs, names or free text.")
 
-        features, count = Features(rows, columns, most_levels=None), survey.target.strata
+        features = Features(rows, columns, most_levels=None)
+        count = survey.target.strata
         known = np.flatnonzero(survey.labelled)
-        matrix, codes, weights = features.matrix(rows)[known], survey.labels[known], weights[known]
-        totals, models = np.bincount(codes, weights), {}
+        matrix = features.matrix(rows)[known]
+        codes = survey.labels[known]
+        weights = weights[known]
+        totals = np.bincount(codes, weights)
+        models = {}
         effort = effort_for(count - 1, *matrix.shape)
         for label in np.delete(np.arange(count), survey.target.largest).tolist():
             in_class = codes == label
@@ -134,8 +140,11 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         models: Mapping[int, Logits],
     ) -> Self:
         """Become fitted with these models, by class. The other classes go by their `totals`."""
-        self.shape_, self.labels_, self.models_ = shape, labels, dict(models)
-        self.priors_, self.features_ = totals / totals.sum(), shape.schema.names
+        self.shape_ = shape
+        self.labels_ = labels
+        self.models_ = dict(models)
+        self.priors_ = totals / totals.sum()
+        self.features_ = shape.schema.names
         self.classes_ = labels.to_numpy(zero_copy_only=False)
         return self
 
@@ -159,9 +168,11 @@ class TeacherClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.classes_[likeliest]
 
     def _probabilities(self, X: Floats) -> Floats:
-        found, others = np.zeros((len(X), len(self.classes_))), self.priors_.copy()
+        found = np.zeros((len(X), len(self.classes_)))
+        others = self.priors_.copy()
         for label, logits in self.models_.items() if len(X) else []:
-            found[:, label], others[label] = expit(logits(X)), 0
+            found[:, label] = expit(logits(X))
+            others[label] = 0
         remainder = np.maximum(1 - found.sum(axis=1), LEAST_REMAINDER * (1 - found).prod(axis=1))
         found += np.outer(remainder, others / (others.sum() or 1))
         return np.asarray(found / found.sum(axis=1, keepdims=True))

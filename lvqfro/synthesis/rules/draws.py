@@ -44,7 +44,9 @@ def _invert(
 ) -> tuple[Floats, Ints]:
     """Cells past the table's reach keep erfinv's argument, and their positions are returned."""
     columns, rows = chosen.shape
-    drawn, tails, found = np.empty((columns, rows)), np.empty(columns * rows, np.int64), 0
+    drawn = np.empty((columns, rows))
+    tails = np.empty(columns * rows, np.int64)
+    found = 0
     for column in range(columns):
         for row in range(rows):
             if chosen[column, row] < 0:
@@ -55,10 +57,12 @@ def _invert(
             if abs(argument) < TABLE_REACH:
                 position = (argument + TABLE_REACH) * (TABLE_STEPS / (2 * TABLE_REACH))
                 knot = int(position + 0.5)
-                step, k = position - knot, np.uint64(knot)
+                step = position - knot
+                k = np.uint64(knot)
                 inverse = table[k, 0] + step * (table[k, 1] + step * table[k, 2])
                 drawn[column, row] = centres[term] - width[term] * inverse
             else:
-                drawn[column, row], tails[found] = argument, column * rows + row
+                drawn[column, row] = argument
+                tails[found] = column * rows + row
                 found += 1
     return drawn, tails[:found]

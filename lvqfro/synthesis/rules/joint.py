@@ -31,8 +31,10 @@ def default_redraw(table_rows: float) -> float:
 
 def fit_class(plan: Plan, options: Options, label: int) -> ClassModel:
     learner = RuleLearner(plan, label, options.seed, options.n_jobs)
-    partitions, members = learner.lvq_partitions(options.terms), plan.rows[learner.members]
-    inside, outside = plan.rows.fuzzy[learner.inside], plan.rows.fuzzy[learner.outside]
+    partitions = learner.lvq_partitions(options.terms)
+    members = plan.rows[learner.members]
+    inside = plan.rows.fuzzy[learner.inside]
+    outside = plan.rows.fuzzy[learner.outside]
     standardize = Standardizer(np.vstack([inside, outside]))
     push = push_away(standardize(inside), standardize(outside)) * standardize.deviation
     neighbours = find_neighbours(

@@ -26,7 +26,8 @@ def draw_jointly(
     Mixing the neighbours' deviations keeps their correlations without a covariance matrix. The
     share `redraw` of the cells moves, and at least one per row; the others keep the parent's value.
     """
-    rows, columns = len(parents), values.shape[1]
+    rows = len(parents)
+    columns = values.shape[1]
     picks = _random_bits(rng, rows * _ROWS, np.uint16).reshape(rows, _ROWS)
     tickets = _random_bits(rng, rows * columns, np.uint8).reshape(rows, columns)
     return _mix(
@@ -52,9 +53,14 @@ def _mix(
     redrawn_up_to: int,
 ) -> Floats:
     """`parents` is sorted, so each neighbourhood is prepared once."""
-    columns, count = values.shape[1], neighbours.shape[1]
-    drawn, deviations = np.empty((columns, len(parents))), np.zeros((_ROWS, columns))
-    own, centre, point, z = np.empty(columns), np.empty(columns), np.empty(columns), np.empty(_ROWS)
+    columns = values.shape[1]
+    count = neighbours.shape[1]
+    drawn = np.empty((columns, len(parents)))
+    deviations = np.zeros((_ROWS, columns))
+    own = np.empty(columns)
+    centre = np.empty(columns)
+    point = np.empty(columns)
+    z = np.empty(_ROWS)
     is_null = np.empty(columns, np.uint8)  # every row moves one cell, which cannot be a null
     reach = spread / np.sqrt(max(count - 1, 1))
     for row, parent in enumerate(parents):

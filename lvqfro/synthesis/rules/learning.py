@@ -46,11 +46,13 @@ class ClassRules:
 
     def intervals(self, plan: Plan, parents: Ints) -> tuple[Floats, Floats]:
         """These parents' safety intervals in ticks, up to any gap, as (drawn columns, parents)."""
-        rules, offsets = self.antecedents.of_row[parents], self.terms.offsets
+        rules = self.antecedents.of_row[parents]
+        offsets = self.terms.offsets
         lows = self.tick_bounds[0].take((self.antecedents.first[rules] + offsets).T)
         highs = self.tick_bounds[1].take((self.antecedents.last[rules] + offsets).T)
         for place, low, high in plan.room(self.label, self.parents[parents]):
-            lows[place], highs[place] = np.maximum(lows[place], low), np.minimum(highs[place], high)
+            lows[place] = np.maximum(lows[place], low)
+            highs[place] = np.minimum(highs[place], high)
         return lows, highs
 
     @cached_property
@@ -73,8 +75,10 @@ class Spans:
     def of_column(self, place: int, rows: Ints) -> tuple[Floats, Floats]:
         """The safety intervals in ticks."""
         # An array, as NumPy 1 would keep the sum of a scalar and the terms in one byte.
-        (lows, highs), offset = self.tick_bounds, self.offsets[[place]]
-        first, last = self.first[:, place].take(rows), self.last[:, place].take(rows)
+        lows, highs = self.tick_bounds
+        offset = self.offsets[[place]]
+        first = self.first[:, place].take(rows)
+        last = self.last[:, place].take(rows)
         return lows[offset + first], highs[offset + last]
 
 
@@ -83,7 +87,9 @@ class RuleLearner:
 
     def __init__(self, plan: Plan, label: int, seed: int, n_jobs: int) -> None:
         survey = plan.survey
-        self.plan, self.label, self.n_jobs = plan, label, n_jobs
+        self.plan = plan
+        self.label = label
+        self.n_jobs = n_jobs
         self.rng = np.random.default_rng([seed, label])
         self.members = np.flatnonzero(survey.labels == label)
         self.others = np.flatnonzero((survey.labels != label) & (survey.labels < len(plan.missing)))
@@ -137,7 +143,8 @@ class RuleLearner:
         `sources` are the rows that its copied columns come from. Like the parents, they are
         positions in `spans.rows`.
         """
-        first, last = spans.first[parents], spans.last[parents]
+        first = spans.first[parents]
+        last = spans.last[parents]
         real = self.plan.rows.crisp[spans.rows]
         crisp = real[parents]
         for place, name in enumerate(self.plan.drawn):
@@ -149,7 +156,8 @@ class RuleLearner:
             crisp[:, place] = real[sources.get(name, parents), place]
         antecedents = form_rules(first, last, crisp)
         means = np.bincount(antecedents.of_row, probabilities) / np.bincount(antecedents.of_row)
-        rows, bounds = spans.rows[parents], spans.tick_bounds
+        rows = spans.rows[parents]
+        bounds = spans.tick_bounds
         return ClassRules(
             self.label, rows, partitions, bounds, antecedents, means.copy, self.shortcuts
         )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lvqfro.synthesis.bisection import count_below
 from lvqfro.table.arrays import Floats, Ints, kernel
 
 KMEANS_ROUNDS = 50
@@ -24,7 +25,8 @@ class Partition:
     @property
     def edges(self) -> Floats:
         """Term t's safety interval is [edges[t], edges[t + 1]]: where neighbours meet (Eq. 6)."""
-        mu, sigma = self.centres, self.sigmas
+        mu = self.centres
+        sigma = self.sigmas
         crossings = (mu[1:] * sigma[:-1] + mu[:-1] * sigma[1:]) / (sigma[:-1] + sigma[1:])
         return np.concatenate([[0.0], crossings, [1.0]])
 
@@ -68,7 +70,8 @@ def learn_partition(
     `inside` and `outside` are the normalized values of the two sides, NaN for nulls.
     A column with few distinct values gets fewer terms.
     """
-    inside, outside = inside[~np.isnan(inside)], outside[~np.isnan(outside)]
+    inside = inside[~np.isnan(inside)]
+    outside = outside[~np.isnan(outside)]
     values = np.sort(np.concatenate([inside, outside]))
     if not len(values):
         return Partition(np.array([0.5]), np.array([0.5]))
@@ -80,7 +83,6 @@ def learn_partition(
     return Partition(centres, _widths(values, centres))
 
 
-@kernel
 def assign_terms(values: Floats, edges: Floats) -> Ints:
     """The term whose safety interval holds each value, or -1 for a null.
 
@@ -88,33 +90,39 @@ def assign_terms(values: Floats, edges: Floats) -> Ints:
     """
     terms = np.zeros(len(values), np.int8)
     for edge in edges[1:-1]:
-        for row in range(len(values)):
-            terms[row] += values[row] >= edge
-    for row in range(len(values)):
-        if np.isnan(values[row]):
-            terms[row] = -1
+        terms += values >= edge
+    terms[np.isnan(values)] = -1
     return terms
 
 
-@kernel
 def _kmeans(ordered: Floats, centres: Floats) -> Floats:
     """Lloyd's algorithm. In one dimension, each cluster is a run of the sorted values."""
-    sums = np.concatenate((np.zeros(1), np.cumsum(ordered)))
+    return _lloyd(ordered, np.append(0.0, np.cumsum(ordered)), centres)
+
+
+@kernel
+def _lloyd(ordered: Floats, sums: Floats, centres: Floats) -> Floats:
     for _ in range(KMEANS_ROUNDS):
-        start, before = 0, centres.copy()
-        borders = np.append((centres[1:] + centres[:-1]) / 2, np.inf)
-        for term, end in enumerate(np.searchsorted(ordered, borders)):
+        has_moved = False
+        start = 0
+        for term in range(len(centres)):
+            end = len(ordered)
+            if term + 1 < len(centres):
+                end = count_below(ordered, (centres[term + 1] + centres[term]) / 2)
             if end > start:
-                centres[term] = (sums[end] - sums[start]) / (end - start)
+                mean = (sums[end] - sums[start]) / (end - start)
+                has_moved |= mean != centres[term]
+                centres[term] = mean
             start = end
-        if (centres == before).all():
+        if not has_moved:
             break
     return centres
 
 
 @kernel
 def _nearest(centres: Floats, value: float) -> int:
-    best, least = 0, np.inf
+    best = 0
+    least = np.inf
     for term in range(len(centres)):
         distance = abs(centres[term] - value)
         best = term if distance < least else best

@@ -15,7 +15,8 @@ RIDGE = 0.1
 def push_away(inside: Floats, outside: Floats) -> Floats:
     """The step along Fisher's direction, for standardized rows of the class and the rest."""
     mean = outside.mean(axis=0, dtype=np.float64)
-    gap, centred = inside.mean(axis=0, dtype=np.float64) - mean, outside - mean
+    gap = inside.mean(axis=0, dtype=np.float64) - mean
+    centred = outside - mean
     if not gap.any():
         return np.zeros(len(gap))
 

@@ -83,7 +83,8 @@ def _conditions(
     for name in names:
         examples = fitted.source_of(name)[learned.antecedents.example[rules]]
         if name in places:
-            place, column = places[name], plan.drawn[name]
+            place = places[name]
+            column = plan.drawn[name]
             first = learned.antecedents.first[rules, place]
             last = learned.antecedents.last[rules, place]
             lows, highs = term_bounds(learned, place, column)

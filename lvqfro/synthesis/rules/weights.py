@@ -52,7 +52,8 @@ def form_rules(first: Ints, last: Ints, crisp: Ints) -> Antecedents:
 
 def span_terms(terms: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
     """The lowest and highest term in each row's neighbourhood. Nulls stay null."""
-    first, last = terms.view(np.uint8).copy(), terms.copy()  # unsigned, a null's -1 is never lowest
+    first = terms.view(np.uint8).copy()
+    last = terms.copy()  # unsigned, a null's -1 is never lowest
     for others in neighbours.T:
         theirs = terms.take(others, axis=0)
         np.minimum(first, theirs.view(np.uint8), out=first)
@@ -142,22 +143,29 @@ def _weights(
 ) -> Floats:
     left, rise, right, fall = shape
     rows = len(in_class)
-    weights, match = np.empty(len(numbers)), np.empty(rows)
+    weights = np.empty(len(numbers))
+    match = np.empty(rows)
     for r, number in enumerate(numbers):
         for row in range(rows):
             match[row] = -np.inf if rule_of[row] == number else 0.0
         for c in range(len(fuzzy)):
-            a, b, d, e, values = left[r, c], rise[r, c], right[r, c], fall[r, c], fuzzy[c]
+            a = left[r, c]
+            b = rise[r, c]
+            d = right[r, c]
+            e = fall[r, c]
+            values = fuzzy[c]
             for row in range(rows):
                 match[row] += _log_membership(values[row], a, b, d, e)
         for c in range(len(crisp)):
-            code, others = codes[r, c], crisp[c]
+            code = codes[r, c]
+            others = crisp[c]
             for row in range(rows if code >= 0 else 0):
                 match[row] += -np.inf if (others[row] != code) & (others[row] >= 0) else 0.0
         best = own[r]
         for row in range(rows):
             best = max(best, match[row])
-        inside, outside = np.exp(own[r] - best), 0.0
+        inside = np.exp(own[r] - best)
+        outside = 0.0
         for row in range(rows):
             if match[row] > best - NEGLIGIBLE:
                 share = counts[row] * np.exp(match[row] - best)

@@ -88,7 +88,9 @@ class DrawnColumn(Column):
 
 def plan_column(survey: Survey, column: Column) -> Column:
     """The column with its grid and scale, if its role is to be drawn."""
-    name, role, reason = column.name, column.role, column.reason
+    name = column.name
+    role = column.role
+    reason = column.reason
     sample = as_array(survey.sample[name])
     ends: tuple[Any, ...] | None = survey.ranges.get(name)
     if column.feature and ends and np.isinf(np.array(ends, float)).any():
@@ -131,7 +133,8 @@ def plan_column(survey: Survey, column: Column) -> Column:
 def _knee(ticks: Floats, counts: Ints, low: float) -> float:
     """Where a long-tailed column's scale turns logarithmic; 0 for other columns."""
     start = np.searchsorted(ticks, low, "right")
-    above, running = ticks[start:], np.cumsum(counts[start:])
+    above = ticks[start:]
+    running = np.cumsum(counts[start:])
     if not len(above) or (rows := running[-1]) < 20 or max(-low, above[-1]) > 1e100:
         return 0.0
     median, top = (

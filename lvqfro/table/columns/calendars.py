@@ -43,7 +43,9 @@ def _spells_times(numbers: Floats) -> bool:
     """Whether sorted, distinct numbers are all like 20210317, 202103 or the clock time 1459."""
     if not len(numbers):
         return False
-    low, high, last_two = numbers[0], numbers[-1], numbers % 100
+    low = numbers[0]
+    high = numbers[-1]
+    last_two = numbers % 100
     if low >= 1900_01_01 and high <= 2100_12_31:
         return bool(np.isin(numbers // 100 % 100, range(1, 13)).all() and last_two.max() <= 31)
     if low >= 1900_01 and high <= 2100_12:

@@ -30,7 +30,8 @@ class Draft:
     def cells(self, name: str, rows: Ints | slice = slice(None)) -> Values:
         if name not in self.ticks:
             return take(self.sample[name], self.source_of(name)[rows])
-        axis, ticks = self.columns[name].axis, self.ticks[name][rows]
+        axis = self.columns[name].axis
+        ticks = self.ticks[name][rows]
         inherited = np.isnan(ticks)
         if not inherited.any():
             return axis.to_arrow(ticks)
@@ -52,7 +53,8 @@ class Draft:
 
     def move(self, name: str, rows: Ints, ticks: Floats) -> None:
         """Set drawn cells, as nearly as their grids and safety intervals allow."""
-        now, (low, high) = self.ticks[name][rows], self.bounds[name]
+        now = self.ticks[name][rows]
+        low, high = self.bounds[name]
         axis = self.columns[name].axis
         wanted = axis.avoid_placeholders(np.clip(axis.snap(ticks), low[rows], high[rows]), now)
         self.ticks[name][rows] = np.where(np.isnan(ticks) | np.isnan(now), now, wanted)
@@ -73,7 +75,9 @@ class DraftReading(Reading):
 
     def __init__(self, draft: Draft, rows: Ints, parents: Reading) -> None:
         super().__init__(draft.sample)  # for its types
-        self.draft, self.rows, self.parents = draft, rows, parents
+        self.draft = draft
+        self.rows = rows
+        self.parents = parents
 
     def cells(self, name: str) -> Values:
         return self.draft.cells(name, self.rows)
@@ -82,7 +86,8 @@ class DraftReading(Reading):
         """As for any rows, but far quicker where nulls and placeholders mix with drawn cells."""
         if name not in self.draft.ticks:
             return super().convert(name)
-        axis, ticks = self.draft.columns[name].axis, self.draft.ticks[name][self.rows]
+        axis = self.draft.columns[name].axis
+        ticks = self.draft.ticks[name][self.rows]
         numbers = as_numbers(axis.to_arrow(np.fmax(ticks, axis.grid.low)))
         return np.where(np.isnan(ticks), self.parents.numbers(name), numbers)
 

@@ -47,6 +47,7 @@ class Features:
             column = column.cast(pa.int8())
         if name not in self.levels:
             return as_numbers(column)
-        cells, levels = plain(column), self.levels[name]
+        cells = plain(column)
+        levels = self.levels[name]
         codes = pc.index_in(cells, levels).fill_null(len(levels))
         return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, codes.to_numpy())

@@ -81,8 +81,10 @@ class Lattice:
 
     def bounds(self, lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
         """Intervals of ticks in the source's units, true of the values as they are written."""
-        low, high = as_numbers(self.to_arrow(lows)), as_numbers(self.to_arrow(highs))
-        low, high = low - self.noise, high + self.noise + self.slack / 10.0**self.decimals
+        low = as_numbers(self.to_arrow(lows))
+        high = as_numbers(self.to_arrow(highs))
+        low = low - self.noise
+        high = high + self.noise + self.slack / 10.0**self.decimals
         # Past 2^53 floats skip whole numbers, so round outwards.
         low = np.where(abs(low) >= 2**53, np.nextafter(low, -np.inf), low)
         return low, np.where(abs(high) >= 2**53, np.nextafter(high, np.inf), high)
@@ -96,14 +98,18 @@ def infer_grid(sample: pa.Array, low: Any, high: Any) -> Grid | None:
 
     A sample is enough: a grid that fits it lies on the whole column's grid.
     """
-    kind, noise, extremes = sample.type, 0.0, (low, high)
+    kind = sample.type
+    noise = 0.0
+    extremes = (low, high)
     if pa.types.is_floating(kind):
         decimals, noise = _count_decimals(sample, max(abs(low), abs(high)))
         if decimals is None:
             return Continuous(kind, low, high)
-        first, last = round(low * 10**decimals), round(high * 10**decimals)
+        first = round(low * 10**decimals)
+        last = round(high * 10**decimals)
         ends = _as_floats(np.array([first, last], float), decimals, kind).tolist()
-        low, high = first + (ends[0] < low - noise), last - (ends[1] > high + noise)
+        low = first + (ends[0] < low - noise)
+        high = last - (ends[1] > high + noise)
     elif pa.types.is_decimal(kind):
         decimals = kind.scale
         low, high = (int(Decimal(end).scaleb(decimals, Context(prec=80))) for end in (low, high))
@@ -139,7 +145,8 @@ def _counts(array: pa.Array, decimals: int) -> tuple[Ints, Flags]:
 
 def _count_decimals(sample: pa.Array, largest: float) -> tuple[int | None, float]:
     """The decimals that the values were rounded to, and the noise that they have gathered since."""
-    numbers, double = as_numbers(sample), sample.type == pa.float64()
+    numbers = as_numbers(sample)
+    double = sample.type == pa.float64()
     numbers = numbers[~np.isnan(numbers)]
     scales = 10.0 ** np.arange(MOST_DECIMALS + 1)
     # Past a type's own precision, every value would pass for a rounded one.

@@ -209,7 +209,8 @@ def _are_codes(cells: Floats) -> bool:
 
 def _looks_like_id(numbers: Floats, counts: Ints, table_rows: int) -> bool:
     """Whole numbers that count the rows, or that are too long to measure anything."""
-    low, high = float(numbers.min()), float(numbers.max())
+    low = float(numbers.min())
+    high = float(numbers.max())
     if len(counts) < ENOUGH_ROWS or not np.isfinite(high - low):
         return False
     unique = len(counts) == len(numbers)

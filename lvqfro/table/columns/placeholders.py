@@ -22,7 +22,9 @@ REPEATED = 3  # rows
 
 def find_placeholders(values: Floats, counts: Ints, ends: Floats, is_amount: bool) -> Floats:
     """Sorted. `values` are a sample's distinct ones, and `ends` the whole column's extremes."""
-    rows, below, above = counts.sum(), ends[ends < values[0]], ends[ends > values[-1]]
+    rows = counts.sum()
+    below = ends[ends < values[0]]
+    above = ends[ends > values[-1]]
     if unseen := len(below) + len(above):
         values = np.concatenate([below, values, above])
         counts = np.pad(counts, (len(below), len(above)), constant_values=1)
@@ -52,7 +54,8 @@ def _spikes(counts: Ints) -> Flags:
 
 def _far_at_end(values: Floats, counts: Ints) -> int:
     """How many of the last values a wide gap parts from the rest. They may rise or fall."""
-    outer, middle = min(AT_AN_END, len(values) // 4), len(values) // 2
+    outer = min(AT_AN_END, len(values) // 4)
+    middle = len(values) // 2
 
     def apart(one: int, other: int) -> float:
         return float(abs(values[one] / 2 - values[other] / 2))  # a whole span can overflow

@@ -1,4 +1,4 @@
-"""Feature columns as the coordinates that `core.distances` takes."""
+"""Feature columns as the coordinates that `synthesis.distances` takes."""
 
 import numpy as np
 
@@ -15,14 +15,16 @@ class Ranks:
         self._knots, self._shares = np.zeros((2, real.shape[1], KNOTS))
         for place in np.flatnonzero(~categorical):
             values, counts = np.unique(real[~np.isnan(real[:, place]), place], return_counts=True)
-            shares, chosen = (np.cumsum(counts) - counts) / counts.sum(), np.arange(len(values))
+            shares = (np.cumsum(counts) - counts) / counts.sum()
+            chosen = np.arange(len(values))
             if len(values) > KNOTS:
                 # A common value and the next one are both knots, so that its jump in rank stays.
                 marks = np.searchsorted(shares, np.linspace(0, shares[-1], KNOTS // 2))
                 chosen = np.union1d(marks, np.maximum(marks - 1, 0))
             if len(chosen):
                 chosen = chosen.take(np.arange(KNOTS), mode="clip")
-                self._knots[place], self._shares[place] = values[chosen], shares[chosen]
+                self._knots[place] = values[chosen]
+                self._shares[place] = shares[chosen]
 
     def __call__(self, matrix: Floats) -> Floats:
         columns = np.ascontiguousarray(matrix.T)
@@ -33,13 +35,15 @@ class Ranks:
 def _rank(columns: Floats, categorical: Flags, knots: Floats, shares: Floats) -> Floats:
     points = np.empty(columns.shape, np.float32)
     for c in range(len(columns)):
-        own, ranks = knots[c], shares[c]
+        own = knots[c]
+        ranks = shares[c]
         for row in range(columns.shape[1]):
             value = columns[c, row]
             if np.isnan(value) or categorical[c]:
                 points[c, row] = -1 if np.isnan(value) else value
                 continue
-            at, step = 0, KNOTS // 2
+            at = 0
+            step = KNOTS // 2
             while step:  # a binary search with no branch to mispredict
                 at += step * (own[at + step] <= value)
                 step //= 2

@@ -40,7 +40,8 @@ def parse_roles(entries: Sequence[str], schema: pa.Schema, target: str) -> list[
             raise InputError(f"Write {entry!r} as NAME=ROLE. The roles are {', '.join(Role)}.")
         if word not in set(Role):
             raise InputError(f"There is no role {word!r}. The roles are {', '.join(Role)}.")
-        found, role = schema.field(find_column(name, schema.names)), Role(word)
+        found = schema.field(find_column(name, schema.names))
+        role = Role(word)
         if (role is Role.DRAWN and not is_ordered(found.type)) or (
             role is Role.CATEGORY and not is_scalar(found.type)
         ):

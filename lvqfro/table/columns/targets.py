@@ -48,7 +48,8 @@ def read_target(
     With such bounds, the target is tried as classes only if it `may_be_classes`. `earlier_share` of
     the rows were rare by them.
     """
-    kind, side = table.schema.field(column).type, rare or "auto"
+    kind = table.schema.field(column).type
+    side = rare or "auto"
     kept = earlier if earlier and earlier.side == side else None
     sample = cache(partial(_sample, table, column, mapper))
 
@@ -152,9 +153,11 @@ def _sample(table: BlockTable, column: str, mapper: Mapper) -> pa.Array:
 
 
 def _sample_block(column: str, share: float, placed: tuple[Block, int]) -> list[pa.Array]:
-    (block, start), chunks = placed, []
+    block, start = placed
+    chunks = []
     for batch in block.batches([column]):
-        cells, rows = plain(batch[column]), np.arange(start, start + len(batch))
+        cells = plain(batch[column])
+        rows = np.arange(start, start + len(batch))
         if np.isinf(as_numbers(cells)).any():
             raise InfiniteValue.in_target(column)
         chunks.append(cells.filter(scramble(rows, 0) / 2.0**64 < share).drop_null())
@@ -164,10 +167,12 @@ def _sample_block(column: str, share: float, placed: tuple[Block, int]) -> list[
 
 def _fences(column: str, values: Floats, side: str, as_classes: str) -> RareValues:
     first, third = np.quantile(values, [0.25, 0.75]).tolist()
-    low, high = first - WHISKER * (third - first), third + WHISKER * (third - first)
+    low = first - WHISKER * (third - first)
+    high = third + WHISKER * (third - first)
     if third > first:
         decimals = FENCE_DIGITS - int(np.ceil(np.log10(third - first)))
-        low, high = round(low, decimals), round(high, decimals)
+        low = round(low, decimals)
+        high = round(high, decimals)
     beyond = {HIGH: int((values > high).sum()), LOW: int((values < low).sum())}
     asked = {"auto": [max(beyond, key=beyond.__getitem__)], "both": [LOW, HIGH]}.get(side, [side])
     if not (found := [name for name in asked if beyond[name]]):
@@ -181,7 +186,8 @@ def _fences(column: str, values: Floats, side: str, as_classes: str) -> RareValu
 
 
 def _refuse_unless_rare(target: NumericTarget, values: Floats) -> None:
-    counts, rare = target.counts, target.rare
+    counts = target.counts
+    rare = target.rare
     for name in rare.bounds:
         rows = counts[target.names.index(name)]
         if not 0 < rows < counts[target.largest]:

@@ -65,7 +65,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _weighted(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any, dict[str, Any]]:
         """The rows to fit, and the options of `fit`."""
-        y, options = np.asarray(y), {}
+        y = np.asarray(y)
+        options = {}
         if sample_weight is not None and (np.asarray(sample_weight) != 1).any():
             weights = np.asarray(sample_weight, float)
             if parameter := weight_parameter(self.estimator):
@@ -73,7 +74,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             else:  # rows are kept with probabilities that follow their weights
                 draws = np.random.default_rng(self.seed).random(len(y))
                 kept = np.flatnonzero(draws < weights / weights.max())
-                X, y = _safe_indexing(X, kept), y[kept]
+                X = _safe_indexing(X, kept)
+                y = y[kept]
         return X, y, options
 
     def _fit(self, X: Any, y: Any, options: dict[str, Any]) -> Self:
@@ -103,7 +105,8 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 
     def _encoded(self, X: pd.DataFrame, fitting: bool = False) -> Any:
         """Each boosting library has its own way to take categories. Others get plain numbers."""
-        model, name = self.estimator_, family(self.estimator_)
+        model = self.estimator_
+        name = family(self.estimator_)
         if name in (LIGHTGBM, XGBOOST):
             if fitting and name == XGBOOST:
                 model.set_params(enable_categorical=True)

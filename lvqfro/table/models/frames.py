@@ -106,7 +106,8 @@ class FrameShape:
     @cached_property
     def frame_names(self) -> list[str]:
         """The columns' names, with an underscore for each character that a library refuses."""
-        names, taken = [], set()
+        names = []
+        taken = set()
         for name in self.schema.names:
             name = _REFUSED_IN_NAMES.sub("_", name) or "_"
             while name.replace(" ", "_") in taken:  # as LightGBM compares them
@@ -168,9 +169,11 @@ class FrameShape:
         """In the source's own types."""
         columns = {}
         for field, numbers in zip(self.schema, matrix.T, strict=True):
-            cells, kind = pa.array(numbers, from_pandas=True), field.type
+            cells = pa.array(numbers, from_pandas=True)
+            kind = field.type
             if known := self.categories.get(field.name):
-                codes, values = cells.cast(pa.int32()), pa.array(known).cast(kind)
+                codes = cells.cast(pa.int32())
+                values = pa.array(known).cast(kind)
                 is_dictionary = pa.types.is_dictionary(source.field(field.name).type)
                 cells = (
                     pa.DictionaryArray.from_arrays(codes, values)

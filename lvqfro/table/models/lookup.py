@@ -54,7 +54,8 @@ def _as_classifier(name: str) -> str:
 
 def with_parameters(estimator: Any, parameters: Parameters) -> Any:
     """An unfitted copy with these parameters, which are a mapping or NAME=VALUE texts."""
-    model, name = unfitted_copy(estimator), type(estimator).__name__
+    model = unfitted_copy(estimator)
+    name = type(estimator).__name__
     known = {*inspect.signature(type(model)).parameters, *model.get_params()} - {"kwargs"}
     known.update(LIGHTGBM_EXTRAS.split() if family(estimator) == LIGHTGBM else ())
     values = parameters if isinstance(parameters, Mapping) else dict(map(_split, parameters))
