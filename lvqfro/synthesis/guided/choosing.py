@@ -1,7 +1,9 @@
-"""Choosing one candidate for each new row.
+"""Choosing one candidate for each synthetic row.
 
-Each should be about as likely to be rare as its parent. Together they should be distributed as the
-parents are: a model would take any drift, such as towards rare categories, for a sign of the class.
+The screen favours odd candidates, such as those with rare categories, because they lie far from all
+real rows. A model would take that for a sign of the class. So among each parent's candidates, we
+choose the one that keeps the synthetic rows distributed most like their parents. The `judge`
+says what distributed means: it sorts rows into bins. `herding` then balances those bins.
 """
 
 import math
@@ -20,14 +22,12 @@ from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.columns.draft import Draft
 from lvqfro.table.mappers import thread_map
 
-CANDIDATES = 8  # per new row and try
+CANDIDATES = 8  # per synthetic row and try
 TRIES = 3  # per parent
 OWN_CLASS_FACTOR = 0.8  # a parent of the class is no one else's row, so fewer of its cells move
-TAUGHT_CANDIDATES = 5_000  # that the judge learns from, beside their parents
-SLOTS_AT_ONCE = 3_000
+JUDGE_CANDIDATES = 5_000  # that the judge learns from, beside their parents
+PARENTS_AT_ONCE = 3_000
 CELLS_AT_ONCE = 2_000_000  # of a batch of candidates, which bounds the memory
-# The costs of a choice, beside the chi-squared distance between new rows' bins and their parents'.
-LOGIT_COST = 0.2
 COPY_COST = 1e6  # a parent of the class is repeated only if nothing else fits
 PRIOR_ROWS = 10  # added to each bin, so that nearly empty ones do not decide
 
@@ -35,13 +35,14 @@ PRIOR_ROWS = 10  # added to each bin, so that nearly empty ones do not decide
 @dataclass(frozen=True)
 class ChosenRows:
     recipes: Recipes
-    ticks: dict[str, Floats]
+    ticks: dict[str, Floats]  # by column, for those that are drawn
 
     def __len__(self) -> int:
         return len(self.recipes.parents)
 
     def __getitem__(self, rows: Ints | Flags) -> "ChosenRows":
-        return ChosenRows(self.recipes[rows], {n: own[rows] for n, own in self.ticks.items()})
+        ticks = {name: column[rows] for name, column in self.ticks.items()}
+        return ChosenRows(self.recipes[rows], ticks)
 
     @classmethod
     def join(cls, parts: "list[ChosenRows]") -> "ChosenRows":
@@ -49,124 +50,144 @@ class ChosenRows:
         return cls(Recipes.join([part.recipes for part in parts]), ticks)
 
 
-class _Offer(NamedTuple):
-    """The fit candidates of some parents, in their order."""
+class _Passed(NamedTuple):
+    """The candidates of some parents that passed the screen, in the parents' order."""
 
     rows: ChosenRows
     counts: Ints  # per parent
-    costs: Floats
-    bins: Ints
+    costs: Floats  # per candidate
+    bins: Ints  # (candidates, histograms)
 
 
 class Chooser:
     def __init__(self, recombiner: Recombiner, screen: Screen, options: Options) -> None:
         self.recombiner = recombiner
         self.screen = screen
-        self.around = recombiner.neighbourhoods
         self.options = options
+        self.neighbourhoods = recombiner.neighbourhoods
         self.threads = thread_map(options.n_jobs)
 
-    def choose(self, wanted: Ints, rng: np.random.Generator) -> ChosenRows:
-        """A row for each wanted parent, in the order of the parents that they end up with."""
-        around = self.around
-        wanted = rng.permutation(wanted)
-        judge = self._train_judge(wanted[:TAUGHT_CANDIDATES], rng)
-        found = list[ChosenRows]()
-        distinct, of_slot = np.unique(wanted, return_inverse=True)
-        logits, bins = judge(around.X[distinct], around.points[distinct])
-        logits = logits[of_slot]
-        bins = bins[of_slot]
-        weights = judge.bin_weights
-        weights = weights / (np.bincount(bins.ravel(), minlength=len(weights)) + PRIOR_ROWS)
-        excess = np.zeros(len(weights))
-        slots = np.arange(len(wanted))
-        size = np.clip(CELLS_AT_ONCE // CANDIDATES // around.X.shape[1], 1, SLOTS_AT_ONCE)
+    def choose(self, planned_parents: Ints, rng: np.random.Generator) -> ChosenRows:
+        """A row for each planned parent, in the order of the parents that they end up with."""
+        planned_parents = rng.permutation(planned_parents)
+        judge = self._train_judge(planned_parents[:JUDGE_CANDIDATES], rng)
+        features = self.neighbourhoods.X.shape[1]
+        batch_size = np.clip(CELLS_AT_ONCE // CANDIDATES // features, 1, PARENTS_AT_ONCE)
+
+        # With these weights, `herd` lowers the chi-squared distance from the parents' histograms.
+        distinct, places = np.unique(planned_parents, return_inverse=True)
+        real = self.neighbourhoods
+        parent_bins = judge.bins(real.X[distinct], real.points[distinct])[places]
+        parent_counts = np.bincount(parent_bins.ravel(), minlength=len(judge.bin_weights))
+        bin_weights = judge.bin_weights / (parent_counts + PRIOR_ROWS)
+        excess = np.zeros(len(bin_weights))
+
+        found = []
+        waiting = np.arange(len(planned_parents))  # places in `planned_parents` with no row yet
         for attempt in range(2 * TRIES):
             # A parent that gives no fit row makes way for its donor, which can be repeated.
-            parents = wanted if attempt < TRIES else self.recombiner.donors_of(wanted, rng)
-            batches = np.array_split(slots, math.ceil(len(slots) / size))
-            jobs = [(parents[b], logits[b], rng.spawn(1)[0]) for b in batches]
-            offers = self.threads(partial(self._offer, judge, attempt % TRIES), jobs)
-            left = []
-            for batch, (rows, counts, costs, own) in zip(batches, offers, strict=True):
-                starts = np.append(0, np.cumsum(counts[counts > 0]))
-                found.append(
-                    rows[herd(own, costs, starts, bins[batch[counts > 0]], excess, weights)]
-                )
-                left.append(batch[counts == 0])
-            slots = np.concatenate(left)
-            if not len(slots):
+            parents = planned_parents
+            if attempt >= TRIES:
+                parents = self.recombiner.donors_of(planned_parents, rng)
+
+            # Batches are screened side by side, each with its own random stream.
+            batches = np.array_split(waiting, math.ceil(len(waiting) / batch_size))
+            jobs = [(parents[batch], rng.spawn(1)[0]) for batch in batches]
+            results = self.threads(partial(self._screened_candidates, judge, attempt % TRIES), jobs)
+            unserved = []
+            for batch, passed in zip(batches, results, strict=True):
+                is_served = passed.counts > 0
+                starts = np.append(0, np.cumsum(passed.counts[is_served]))
+                owed = parent_bins[batch[is_served]]
+                best = herd(passed.bins, passed.costs, starts, owed, excess, bin_weights)
+                found.append(passed.rows[best])
+                unserved.append(batch[~is_served])
+            waiting = np.concatenate(unserved)
+            if not len(waiting):
                 break
+
         chosen = ChosenRows.join(found)
         return chosen[np.argsort(chosen.recipes.parents, kind="stable")]
 
     def _train_judge(self, parents: Ints, rng: np.random.Generator) -> Judge:
-        around = self.around
-        made = self.recombiner.matrix(self._candidates(parents, 0, rng)[1])
+        """On what the teacher says of some candidates, their parents and those parents' nearest."""
+        neighbourhoods = self.neighbourhoods
+        _, draft, _ = self._candidates(parents, 0, rng)
+        made = self.recombiner.matrix(draft)
         pieces = [made[start : start + 1_000] for start in range(0, len(made), 1_000)]
-        real = np.union1d(parents, around.nearest[parents, 1])  # with each one's nearest row
-        logits = [around.logits[real], *self.threads(around.teacher, pieces)]
-        X = np.vstack([around.X[real], made])
-        return Judge(around, X, np.concatenate(logits), self.options.seed)
+        real = np.union1d(parents, neighbourhoods.nearest[parents, 1])
+        X = np.vstack([neighbourhoods.X[real], made])
+        logits = [neighbourhoods.logits[real], *self.threads(neighbourhoods.teacher, pieces)]
+        return Judge(neighbourhoods, X, np.concatenate(logits), self.options.seed)
 
     def _candidates(
         self, parents: Ints, attempt: int, rng: np.random.Generator
     ) -> tuple[Recipes, Draft, Flags]:
+        """One for each parent. The flags are false where it keeps something that it may not."""
         # A later try moves further from a parent of another class, and less from one of its own.
-        own = self.around.in_class[parents]
         redraw = self.options.redraw
-        shares = np.where(
-            own, redraw * OWN_CLASS_FACTOR / 2**attempt, 1 - (1 - redraw) ** 2**attempt
-        )
-        recipes, complete = self.recombiner.recipes(parents, shares, rng)
-        return recipes, self.recombiner.draw(recipes, rng, widening=4**attempt), complete
+        gentler = redraw * OWN_CLASS_FACTOR / 2**attempt
+        bolder = 1 - (1 - redraw) ** 2**attempt
+        shares = np.where(self.neighbourhoods.in_class[parents], gentler, bolder)
+        recipes, is_complete = self.recombiner.recipes(parents, shares, rng)
+        draft = self.recombiner.draw(recipes, rng, widening=4**attempt)
+        return recipes, draft, is_complete
 
-    def _offer(
-        self, judge: Judge, attempt: int, job: tuple[Ints, Floats, np.random.Generator]
-    ) -> _Offer:
-        asked, wanted_logits, rng = job
-        parents = np.repeat(asked, CANDIDATES)
-        recipes, draft, complete = self._candidates(parents, attempt, rng)
-        copies = self.around.in_class[parents] & (np.arange(len(parents)) % CANDIDATES == 0)
-        copies &= attempt == TRIES - 1
-        recipes.sources[copies] = parents[copies, np.newaxis]
+    def _screened_candidates(
+        self, judge: Judge, attempt: int, job: tuple[Ints, np.random.Generator]
+    ) -> _Passed:
+        batch, rng = job
+        parents = np.repeat(batch, CANDIDATES)
+        recipes, draft, is_complete = self._candidates(parents, attempt, rng)
+
+        # In the last try, the first candidate of a parent of the class is that parent itself.
+        is_first = np.arange(len(parents)) % CANDIDATES == 0
+        is_copy = self.neighbourhoods.in_class[parents] & is_first & (attempt == TRIES - 1)
+        recipes.sources[is_copy] = parents[is_copy, np.newaxis]
         for name, ticks in draft.ticks.items():
-            ticks[copies] = draft.columns[name].ticks[parents[copies]]
+            ticks[is_copy] = draft.columns[name].ticks[parents[is_copy]]
+
         matrix = self.recombiner.matrix(draft)
-        points = self.around.ranks(matrix)
-        fit = np.flatnonzero(complete & self.screen.passes(draft, matrix, points) | copies)
-        logits, bins = judge(matrix[fit], points[fit])
-        costs = (
-            LOGIT_COST * np.abs(logits - wanted_logits[fit // CANDIDATES]) + COPY_COST * copies[fit]
+        points = self.neighbourhoods.ranks(matrix)
+        passes = is_complete & self.screen.passes(draft, matrix, points)
+        kept = np.flatnonzero(passes | is_copy)
+        return _Passed(
+            rows=ChosenRows(recipes, draft.ticks)[kept],
+            counts=np.bincount(kept // CANDIDATES, minlength=len(batch)),
+            costs=COPY_COST * is_copy[kept],
+            bins=judge.bins(matrix[kept], points[kept]),
         )
-        counts = np.bincount(fit // CANDIDATES, minlength=len(asked))
-        return _Offer(ChosenRows(recipes, draft.ticks)[fit], counts, costs, bins)
 
 
 @dataclass(frozen=True, repr=False)
 class ChosenDraw:
-    """Hands out the chosen rows. Where each stands for several, their numbers are drawn afresh."""
+    """Hands out the chosen rows, block by block, when the table is written."""
 
     recombiner: Recombiner
     screen: Screen
     chosen: ChosenRows
-    repeated: bool
+    repeated: bool  # whether each chosen row stands for several synthetic ones
 
     def __call__(self, places: Ints, rng: np.random.Generator) -> Draft:
+        """`places` index the chosen rows. The draft is in sample rows again."""
         rows = self.chosen[places]
         plan = self.recombiner.plan
-        ticks = rows.ticks
         parents = rows.recipes.parents
+        ticks = rows.ticks
+
+        # So that repeats differ, their numbers are drawn afresh, where that passes the screen too.
         if self.repeated and ticks:
             fresh = self.recombiner.draw(rows.recipes, rng)
             matrix = self.recombiner.matrix(fresh)
-            fit = self.screen.passes(fresh, matrix, self.recombiner.neighbourhoods.ranks(matrix))
-            ticks = {name: np.where(fit, fresh.ticks[name], own) for name, own in ticks.items()}
-        # An unmoved cell is copied, so that it is the parent's to the last digit.
-        ticks = {
-            name: np.where(own == plan.drawn[name].ticks[parents], np.nan, own)
-            for name, own in ticks.items()
-        }
-        plan, sampled = plan.part_of or (plan, np.arange(len(plan.survey.rows)))
-        sources = {n: sampled[own] for n, own in self.recombiner.source_rows(rows.recipes).items()}
-        return Draft(plan.survey.sample, plan.drawn, sampled[parents], ticks, {}, sources)
+            passes = self.screen.passes(fresh, matrix, self.recombiner.neighbourhoods.ranks(matrix))
+            ticks = {name: np.where(passes, fresh.ticks[name], ticks[name]) for name in ticks}
+
+        # NaN means "copy the parent's cell", which keeps an unmoved one exact to the last digit.
+        for_draft = {}
+        for name, column in ticks.items():
+            for_draft[name] = np.where(column == plan.drawn[name].ticks[parents], np.nan, column)
+
+        whole, sample_rows = plan.part_of or (plan, np.arange(len(plan.survey.rows)))
+        sources = self.recombiner.source_rows(rows.recipes)
+        sources = {name: sample_rows[teacher_rows] for name, teacher_rows in sources.items()}
+        return Draft(whole.survey.sample, whole.drawn, sample_rows[parents], for_draft, {}, sources)

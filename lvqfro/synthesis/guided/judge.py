@@ -1,6 +1,8 @@
-"""A small model that stands in for the teacher, which is too slow to ask about every candidate."""
+"""The judge sorts rows into the bins in which synthetic rows should be as common as their parents.
 
-import re
+Histograms of single columns would miss the combinations that make a row look rare. So a small model
+learns to imitate the teacher, and each leaf of its trees is a bin too.
+"""
 
 import numpy as np
 
@@ -17,50 +19,48 @@ LEAF_WEIGHT = 0.15  # beside a column's bin, as the trees say much the same as e
 
 
 class Judge:
-    """It gives each row a logit, and bins: its leaf in each tree, and its place in each column."""
+    """Its histograms are the trees and then the columns. Bins are numbered through all of them."""
 
     def __init__(
         self, neighbourhoods: Neighbourhoods, X: Floats, logits: Floats, seed: int
     ) -> None:
-        self.neighbourhoods = neighbourhoods
-        categorical = neighbourhoods.features.categorical
-        X = X[:, neighbourhoods.important_columns]
-        codes = np.flatnonzero(categorical[neighbourhoods.important_columns])
-        parameters = LIGHTGBM | JUDGE | {"max_bin": bins_for(2 * X.shape[1]), "seed": seed % 2**31}
-        rows = lightgbm.Dataset(X, logits, categorical_feature=codes.tolist(), params=parameters)
-        self._trees = lightgbm.train(parameters, rows, ROUNDS)
-        values = re.findall("^leaf_value=(.*)", self._trees.model_to_string(), re.MULTILINE)
-        self._outputs = np.zeros((len(values), LEAVES))
-        for outputs, own in zip(self._outputs, map(str.split, values), strict=True):
-            outputs[: len(own)] = own
-
-        # Per column and resolution: what its coordinate is multiplied by, and its number of bins.
-        self._scales = [
-            (place, 1, int(neighbourhoods.points[:, place].max()) + 2)
-            if categorical[place]
-            else (place, n, n + 2)
-            for place in neighbourhoods.important_columns
-            for n in QUANTILES[: 1 if categorical[place] else None]
-        ]
-        sizes = [LEAVES] * len(self._outputs) + [size for *_, size in self._scales]
-        *self._starts, count = np.cumsum([0, *sizes])
-        self.bin_weights = np.where(np.arange(count) < self._outputs.size, LEAF_WEIGHT, 1)
-
-    def _leaves(self, matrix: Floats) -> Ints:
-        if not len(matrix):
-            return np.empty((0, len(self._outputs)), np.int32)
-        leaves = self._trees.predict(
-            matrix[:, self.neighbourhoods.important_columns], pred_leaf=True, num_threads=1
+        """`logits` are the teacher's, for the rows of `X`."""
+        self._columns = neighbourhoods.important_columns
+        is_category = neighbourhoods.features.categorical
+        categories = np.flatnonzero(is_category[self._columns]).tolist()
+        most_bins = bins_for(2 * len(self._columns))
+        parameters = LIGHTGBM | JUDGE | {"max_bin": most_bins, "seed": seed % 2**31}
+        rows = lightgbm.Dataset(
+            X[:, self._columns], logits, categorical_feature=categories, params=parameters
         )
-        return np.reshape(leaves, (len(matrix), -1))
+        self._trees = lightgbm.train(parameters, rows, ROUNDS)
+        trees = self._trees.num_trees()
 
-    def __call__(self, matrix: Floats, points: Floats) -> tuple[Floats, Ints]:
-        """The logits and the bins of rows that are given both as features and as coordinates."""
-        leaves = self._leaves(matrix)
-        trees = leaves.shape[1]
-        bins = np.empty((len(matrix), len(self._starts)), np.int32)
-        bins[:, :trees] = leaves
-        for n, (place, scale, _) in enumerate(self._scales, trees):
-            bins[:, n] = np.maximum(points[:, place] * scale + 1, 0)  # a null is at -1
-        bins += np.array(self._starts, np.int32)
-        return self._outputs.take(bins[:, :trees]).sum(axis=1), bins
+        # A column's bin is its coordinate times a scale. One more bin takes the nulls.
+        self._binned_columns = []
+        scales: list[int] = []
+        sizes = [LEAVES] * trees
+        for column in self._columns:
+            if is_category[column]:
+                self._binned_columns.append(column)
+                scales.append(1)
+                sizes.append(int(neighbourhoods.points[:, column].max()) + 2)
+            else:
+                self._binned_columns += [column] * len(QUANTILES)
+                scales += QUANTILES
+                sizes += [quantiles + 2 for quantiles in QUANTILES]
+        self._scales = np.array(scales, np.float32)
+        self._first_bins = (np.cumsum(sizes) - sizes).astype(np.int32)
+        self.bin_weights = np.where(np.arange(sum(sizes)) < LEAVES * trees, LEAF_WEIGHT, 1)
+
+    def bins(self, matrix: Floats, points: Floats) -> Ints:
+        """(rows, histograms), for rows that are given both as features and as coordinates."""
+        if not len(matrix):
+            return np.empty((0, len(self._first_bins)), np.int32)
+        leaves = self._trees.predict(matrix[:, self._columns], pred_leaf=True, num_threads=1)
+        leaves = np.reshape(leaves, (len(matrix), -1))
+        # A null lies at -1, and so falls into bin 0.
+        of_columns = np.maximum(points.take(self._binned_columns, axis=1) * self._scales + 1, 0)
+        bins = np.hstack([leaves, of_columns], dtype=np.int32, casting="unsafe")
+        bins += self._first_bins
+        return bins

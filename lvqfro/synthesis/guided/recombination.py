@@ -65,8 +65,10 @@ def recombine(
     of_row = levels.of_row
     for n in range(count):
         parent = lenders[n, 0]
-        sources[n] = parent
-        row[:] = of_row[parent]
+        for bundle in range(borrows.shape[1]):
+            sources[n, bundle] = parent
+        for column in range(len(row)):
+            row[column] = of_row[parent, column]
         for bundle in range(borrows.shape[1]):
             donated = bundles.donated[bundle]
             needed = donated or bundles.must_move[parent, bundle]
