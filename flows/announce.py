@@ -68,6 +68,9 @@ def announce_stop(error: Exception, request: Request | None, progress: Progress)
             _emit_owed_events(store)
             pages = _pages(output, request) if store.history.is_file() else ""
             standing = store.latest()
+    elif output and "://" not in output:  # a bucket's keys are named by the refused settings
+        with suppress(Exception):
+            standing = Store(output).latest()
     with _optional("its tags", progress):
         _tag(STOPPED)
     with _optional("its event", progress):
@@ -98,7 +101,9 @@ def _emit_owed_events(store: Store) -> None:
 
 def _pages(output: str, request: Request) -> str:
     # A trial inherits the setting from its deployment, where it names the real table's pages.
-    pages_url = "" if table_name().is_trial else request.settings.pages_url
+    pages_url = request.settings.pages_url
+    if pages_url == table_name().real_pages_url:
+        pages_url = ""
     return share_pages(output, pages_url, request.settings.secret_block)
 
 

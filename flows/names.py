@@ -33,16 +33,19 @@ class TableName(NamedTuple):
     shown: str
     key: str  # of its artifact
     is_trial: bool = False  # whether a deployment's run was sent to another output
+    real_pages_url: str = ""  # for a trial, that of its deployment
 
 
 def table_name() -> TableName:
     """The deployment's name or, for a run that has none or leaves its output, `churn to out`."""
     run = _flow_run()
+    real_pages_url = ""
     if run and run.deployment_id:
         with get_client(sync_client=True) as client:
             deployment = client.read_deployment(run.deployment_id)
         if _output_of(deployment.parameters) == _output_of(run.parameters):
             return TableName(deployment.name, artifact_key(deployment.name))
+        real_pages_url = (deployment.parameters.get("settings") or {}).get("pages_url", "")
     parameters = runtime.flow_run.parameters
     source = source_name(parameters)
     output = redact(parameters)["output"]
@@ -50,7 +53,7 @@ def table_name() -> TableName:
     folder = f"{path.parent.name}/{path.name}" if path.name == source else path.name
     key = artifact_key(source, output=str(path))
     shown = f"{source} to {folder}"
-    return TableName(shown, key, bool(run and run.deployment_id))
+    return TableName(shown, key, bool(run and run.deployment_id), real_pages_url)
 
 
 def _output_of(parameters: Mapping[str, Any]) -> str:

@@ -19,7 +19,6 @@ MOVED = {
     "lvqfro.models": "lvqfro.table.models",
     "lvqfro.models.adapter": "lvqfro.table.models.adapter",
     "lvqfro.models.frames": "lvqfro.table.models.frames",
-    "lvqfro.versions.profile": "lvqfro.outputs.profile",
 }
 
 

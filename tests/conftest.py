@@ -34,7 +34,7 @@ def _small_teacher(request):
     from lvqfro.synthesis.guided import judge, teacher
 
     with pytest.MonkeyPatch.context() as patch:
-        if not getattr(request.module, "FULL_TEACHER", False):
+        if not getattr(request.module, "FULL_TEACHER", os.environ.get("LVQFRO_FULL_TEACHER")):
             patch.setattr(teacher, "MEMBERS", {"shallow": {"num_leaves": 8, "min_data_in_leaf": 3}})
             patch.setattr(teacher, "GENTLE_MEMBERS", {})
             patch.setattr(teacher, "LINEAR_CELLS", 0)

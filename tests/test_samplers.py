@@ -16,7 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
-from lvqfro import FRO, LVQFRO, InputError, JointLVQFRO
+from lvqfro import FRO, LVQFRO, InputError, JointLVQFRO, RegressionLVQFRO
 from lvqfro.estimators.samplers import GuidedLVQFRO
 from lvqfro.table.mappers import thread_map
 
@@ -27,6 +27,11 @@ every_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
 
 @parametrize_with_checks([sampler(random_state=0) for sampler in SAMPLERS])
 def test_imbalanced_learn_checks(estimator, check):
+    check(estimator)
+
+
+@parametrize_with_checks([RegressionLVQFRO(rare="< 1", random_state=0)])
+def test_imbalanced_learn_checks_for_a_numeric_target(estimator, check):
     check(estimator)
 
 

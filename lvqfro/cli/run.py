@@ -75,6 +75,11 @@ def _request(source: str, name: str, target: str, output: str, settings: Setting
 
         job = read_job(Path(source).expanduser(), name)
         stored, given = (each.model_dump(exclude_unset=True) for each in (job.settings, settings))
+        # A role that a warning told the user to add must not undo those of the jobs file.
+        if "roles" in given:
+            named = {role.rpartition("=")[0] for role in given["roles"]}
+            kept = [role for role in job.settings.roles if role.rpartition("=")[0] not in named]
+            given["roles"] = [*kept, *given["roles"]]
         chosen = parse(Settings, stored | given)
         return Request(job.source, target or job.target, output or job.output, chosen)
     if name:

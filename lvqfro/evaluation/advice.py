@@ -103,7 +103,7 @@ def _how_many_to_flag(flagged: dict[str, Flagged], largest: str) -> str:
     share, low, high = (
         sum(getattr(each, field) for each in flagged.values()) for field in ("share", "low", "high")
     )
-    text = f"Flag the likeliest {percent(share)} of the rows {label}."
+    text = f"When you predict, flag the likeliest {percent(share)} of the rows {label}."
     if high > WIDE_RANGE * low:
         text += " That share is uncertain, so also consider what a false alarm costs you."
     return text
@@ -117,7 +117,10 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
         return best, f"If you tune your models, use {phrase(best)} on the real rows."
     lead = f"{judge.difference(best, EARLY_STOPPED)} beside {phrase(EARLY_STOPPED)}"
     if best == TEACHER:
-        return best, f"If you tune your models, prefer the teacher model ({lead})."
+        return (
+            best,
+            f"If you tune your models, the real rows and our teacher model do better ({lead}).",
+        )
     return best, f"If you tune your models, this still does best ({lead})."
 
 

@@ -123,7 +123,7 @@ def weigh_evidence(
         judge = validation.judge
         outcome, finding = judge.verdict(chosen.name, picked_from)
         gain = judge.full_size_gain(chosen.name, judge.baseline)
-        caveats = []
+        caveats = judge.doubts(chosen.name, picked_from)
 
         # Nobody said that the rows to come are of new groups, so the others must not lose either.
         if plan.group and not settings.group_column and outcome != "worse":

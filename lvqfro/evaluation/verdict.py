@@ -169,6 +169,16 @@ class Judge:
             )
         return "no gain", f"Rebalancing does not help {model} beyond the noise: {change}."
 
+    def doubts(self, chosen: str, picked_from: int) -> list[str]:
+        """Why even a gain that is more than luck may count for nothing."""
+        if self.learns(chosen, picked_from) or self.learns(self.baseline):
+            return []
+        auc = estimate(self.draws[chosen]["auc"])
+        return [
+            f"The model cannot be told from guessing: its ROC AUC is {auc.mean:.1f} ± "
+            f"{auc.error:.1f}, where guessing gives 50."
+        ]
+
     def loss_in_known_groups(self, chosen: str, group: str) -> Loss | None:
         """For folds that mix the groups. None unless the balanced table clearly loses there.
 
@@ -200,12 +210,17 @@ class Judge:
 
     def _at_full_size(self, name: str) -> str:
         gain = self.full_size_gain(name, self.baseline).mean
-        return f". With all rows to train on, expect a gain of about {gain:.{self._digits}f}"
+        return (
+            ". Each fold trained on only a part of the rows, and a gain shrinks as rows grow, so "
+            f"expect a gain of about {gain:.{self._digits}f}"
+        )
 
     def _change(self, name: str, over: str) -> str:
+        # A threshold does not change how rows are ranked.
+        is_unchanged = over == THRESHOLD and self.metric in ("ranking", "auc", "ap")
         return (
             f"{METRIC_NAMES.get(self.metric, self.metric)} goes from {self._shown(over)} with "
-            f"{phrase(over)} to {self._shown(name)} ({self.difference(name, over)})"
+            f"{phrase(UNTOUCHED if is_unchanged else over)} to {self._shown(name)} ({self.difference(name, over)})"
         )
 
     def _shown(self, name: str) -> str:

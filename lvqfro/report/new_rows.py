@@ -55,7 +55,8 @@ def _foreign_values(found: NewRowsRecord) -> list[str]:
     return [
         "Some hold a category that no real row of their class has: "
         f"{', '.join(shares[:MOST_FOREIGN])}{more}. If such a column names people, someone "
-        f"would be shown in a class that they were never in. To prevent that, add --roles {option}"
+        f"would be shown in a class that they were never in. To copy it from a row of the same "
+        f"class instead, add --roles {option}"
     ]
 
 

@@ -127,9 +127,10 @@ def _gain_and_bar(evidence: Evidence, shown: dict[str, str]) -> str:
         return ""
     gain = float(shown[evidence.chosen]) - float(shown[evidence.baseline])
     gain *= -1 if evidence.metric in LOWER_IS_BETTER else 1
+    digits = len(shown[evidence.chosen].partition(".")[2])
     if gain <= 0:
-        return f"a loss of {-gain:.1f}" if gain else "no gain"
-    return f"a gain of {gain:.1f} (up to {evidence.needed_gain:.1f} could be luck)"
+        return f"a loss of {-gain:.{digits}f}" if gain else "no gain"
+    return f"a gain of {gain:.{digits}f} (up to {evidence.needed_gain:.{digits}f} could be luck)"
 
 
 def _figure(score: float) -> str:

@@ -91,7 +91,7 @@ def _drift_summary(manifest: Manifest) -> list[str]:
         return []
     drifted = some(comparison.drifted_columns) or "none"
     drift = f"Columns that drifted since version {comparison.previous}: {drifted}."
-    return [drift, *(f"Accepted: {text}" for text in comparison.breaks)]
+    return [drift, *_other_changes(comparison), *(f"Accepted: {b}" for b in comparison.breaks)]
 
 
 def verdict(manifest: Manifest) -> str:
@@ -129,16 +129,24 @@ def first_steps(manifest: Manifest) -> list[str]:
             "Never test on the balanced table. To set real rows aside for that, add "
             "--holdout 0.2, or holdout: 0.2 in the jobs file."
         )
-    if manifest.split and manifest.split.leaking_columns:
+    if manifest.split and manifest.split.leak_warning:
         steps.append("First drop the leaking column, and run again. Only if it is no leak, train:")
     elif manifest.features != {}:
-        steps.append("To train the best model that we found:")
+        steps.append(f"To train {_what_train_gives(manifest)}:")
     return steps
+
+
+def _what_train_gives(manifest: Manifest) -> str:
+    if manifest.rare:
+        return "a model that follows the report's advice"
+    if manifest.evidence and manifest.evidence.model not in LIGHTGBM:
+        return "the best model that we found"
+    return "our best model, usually one like the teacher on the real rows"
 
 
 def own_model_steps(manifest: Manifest) -> list[str]:
     """For those who train by hand."""
-    if manifest.split and manifest.split.leaking_columns:
+    if manifest.split and manifest.split.leak_warning:
         return []  # the advice rests on the leak
     steps = []
     if manifest.advice:
@@ -225,22 +233,27 @@ def drift_lines(comparison: Comparison) -> list[str]:
     """What changed since the earlier version."""
     earlier, later = comparison.rows
     drifts = comparison.drift_sentences
-    changes = {
-        "New columns": comparison.added_columns,
-        "Lost columns": comparison.lost_columns,
-        "Of another type": list(comparison.changed_types),
-    }
     rows = f"The source has {later:,} rows, against {earlier:,} in version {comparison.previous}."
     total = f"In all, {len(comparison.drifted_columns):,} columns drifted."
-    settings = setting_changes(comparison.settings)
     return [
         rows if drifts else f"{rows} No column drifted.",
         *(f"Drift in {sentence}" for sentence in drifts[:MOST_DRIFTS]),
         *([total] if drifts[MOST_DRIFTS:] else []),
-        *(f"{change}: {some(names)}." for change, names in changes.items() if names),
-        *([f"Changed settings: {'; '.join(settings)}."] if settings else []),
+        *_other_changes(comparison),
         *comparison.breaks,
     ]
+
+
+def _other_changes(comparison: Comparison) -> list[str]:
+    columns = {
+        "New columns": comparison.added_columns,
+        "Lost columns": comparison.lost_columns,
+        "Of another type": list(comparison.changed_types),
+    }
+    lines = [f"{change}: {some(names)}." for change, names in columns.items() if names]
+    if settings := setting_changes(comparison.settings):
+        lines.append(f"Changed settings: {'; '.join(settings)}.")
+    return lines
 
 
 def advice_changes(earlier: Manifest, later: Manifest) -> list[str]:

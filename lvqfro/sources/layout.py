@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.errors import InputError
-from lvqfro.settings import Limits, Settings
+from lvqfro.settings import Settings
 from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, too_large
 from lvqfro.table.text import NULL_MARKERS, trim, trim_cells
 
@@ -132,7 +132,7 @@ def _extent(cells: Sequence[str]) -> int:
     return max((position for position, cell in enumerate(cells, start=1) if cell), default=0)
 
 
-def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatch:
+def fit_header(batch: RawBatch, names: Sequence[str], settings: Settings) -> RawBatch:
     """Trimmed cells under the header's names, without blank rows. Absent cells are null."""
     columns = list(map(trim_cells, batch.table.columns))
     sizes = np.array([pc.binary_length(column).to_numpy() for column in columns])
@@ -147,12 +147,17 @@ def fit_header(batch: RawBatch, names: Sequence[str], limits: Limits) -> RawBatc
             f"{first(beyond)} goes on after the last column, {names[-1]!r}. Give each column a "
             "name in the header, and put quotes around cells that contain the separator."
         )
-    if (huge := sizes > limits.max_cell_bytes).any():
+    if (huge := sizes > settings.max_cell_bytes).any():
         column = int(huge.any(axis=1).argmax())
-        raise too_large(f"{first(huge[column])}, column {names[column]!r}", limits)
+        raise too_large(f"{first(huge[column])}, column {names[column]!r}", settings)
     header = [batch.origin.reading.get("renamed", {}).get(name, name) for name in names]
     last = len(header) - 1
-    if 0 < last < len(columns) and pc.index(columns[last], header[last]).as_py() >= 0:
+    # A first row that recurs may be data, where the user has insisted that it is a header.
+    if (
+        0 < last < len(columns)
+        and settings.header == "auto"
+        and pc.index(columns[last], header[last]).as_py() >= 0
+    ):
         is_header = np.all([pc.equal(*pair) for pair in zip(columns, header, strict=False)], axis=0)
         if is_header.any():
             raise InputError(

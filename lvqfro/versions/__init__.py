@@ -11,6 +11,7 @@ from lvqfro.outputs.frames import read
 from lvqfro.outputs.integrity import describe_files, verify
 from lvqfro.outputs.store import Run, Store
 from lvqfro.records.manifest import Manifest
+from lvqfro.versions import profile
 from lvqfro.versions.upkeep import prune, rollback
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ __all__ = [
     "Version",
     "compare",
     "describe_files",
+    "profile",
     "prune",
     "read",
     "rollback",

@@ -111,6 +111,8 @@ class Recombiner:
         class_rows_by_code = np.bincount(codes, in_class)
         is_rare = (rows_by_code <= IDENTIFYING_ROWS) & (class_rows_by_code == 0)
 
+        # A rare time points at the parent that it stands beside, but not at a neighbour. Rows of
+        # the class need no protection, since being shown in it tells nothing false about them.
         is_rare_or_exact_time = is_rare.copy()
         if is_time(self.plan.survey.sample[name].type):
             is_rare_or_exact_time |= rows_by_code * IDENTIFYING_TIMES < len(codes)

@@ -9,6 +9,7 @@ says what distributed means: it sorts rows into bins. `herding` then balances th
 import math
 from dataclasses import dataclass
 from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -70,7 +71,9 @@ class Chooser:
     def choose(self, planned_parents: Ints, rng: np.random.Generator) -> ChosenRows:
         """A row for each planned parent, in the order of the parents that they end up with."""
         planned_parents = rng.permutation(planned_parents)
-        judge = self._train_judge(planned_parents[:JUDGE_CANDIDATES], rng)
+        # Each of these two keeps one core busy, so they run side by side.
+        train_judge = partial(self._train_judge, planned_parents[:JUDGE_CANDIDATES], rng)
+        judge, _ = self.threads(call, [train_judge, lambda: self.screen.regions])
         features = self.neighbourhoods.X.shape[1]
         batch_size = np.clip(CELLS_AT_ONCE // CANDIDATES // features, 1, PARENTS_AT_ONCE)
 

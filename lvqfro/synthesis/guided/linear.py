@@ -60,6 +60,7 @@ def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
     numbers, flags = terms
     typical = weights.mean(axis=0)
     share = np.clip(np.average(in_class, weights=typical), 1e-9, 1 - 1e-9)
+    # How sharply each row's loss bends at the start, where every row has the class's share.
     curvature = share * (1 - share) * typical
     # The search needs far fewer steps where the terms are uncorrelated and equally well known.
     centred = numbers - np.average(numbers, axis=0, weights=typical)
@@ -69,6 +70,8 @@ def fit_logits(terms: Terms, in_class: Flags, weights: Floats) -> Floats:
     spreads, axes = np.linalg.eigh((centred.T * curvature) @ centred)
     dense = np.vstack([np.ones(len(centred)), (centred @ axes).T])
     penalties = np.append(0, np.full(len(axes) + flags.shape[1], PENALTY))  # not the intercept
+    # Each slope is searched in units of its standard error. The first `cut` are of dense terms.
+    # Only logits are returned, so the slopes are never turned back to the original terms.
     known = np.concatenate([[curvature.sum()], spreads, curvature @ flags])
     units = 1 / np.sqrt(known + penalties)
     cut = len(dense)

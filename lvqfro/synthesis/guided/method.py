@@ -14,6 +14,10 @@ Rows are numbered in two ways. A *sample row* is a place in `plan.survey.sample`
 a place among the sample rows that one class's teacher learned from. Steps 3 to 7 use teacher rows,
 and `_Teaching.sample_rows` turns those back into sample rows.
 
+A parent's *donor* is a near row that truly is of the class. It supplies what is no feature, such as
+an ID. A parent's *rule* says which fuzzy terms, such as "low" to "medium", its neighbourhood covers
+in each column. Their range is the *safety interval*, which no drawn number may leave.
+
 A *tick* is a number on its column's grid, such as a count of cents.
 """
 
@@ -234,9 +238,12 @@ def _pick_parents(
 
 def _children_per_row(probabilities: Floats, plan: Plan) -> Floats:
     """In proportion. They make the balanced table's odds of the class a power of the teacher's."""
+    # Rows that look alike hold majority rows in proportion to 1 - p. Giving each row p^k / (1 - p)
+    # children therefore makes their odds of the class rise at least as steeply as p^k.
     floored = np.maximum(probabilities, 1e-12)
-    if plan.value:
+    if plan.value:  # the target is a number
         return np.asarray(floored)  # sharper odds help a ranking, but would bias a predicted number
-    # A large table's teacher is surer, and its few new rows do most good at the very top.
+    # A table that is so large that we thin it has a surer teacher,
+    # and its few new rows do most good at the very top.
     power = 3 if plan.stores_all_rows else 2
     return np.asarray(floored**power / (1 + CERTAINTY_MARGIN - probabilities))

@@ -88,21 +88,22 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     raised = plan.missing > 0
     least = min(LEAST_ROWS, survey.affordable_rows / len(counts))
     # Raised classes share up to half of the pool, and the others fill it.
-    share = max(size / 2, size - counts[~raised].sum()) / raised.sum()
-    sizes = np.where(raised, np.minimum(counts, max(share, least)), 0)
-    room = max(size - sizes.sum(), least) / max(counts[~raised].sum(), 1)
-    base = np.append(np.where(raised, sizes / counts, min(room, 1)), 0)
-    if room >= PILOT_SHARE or raised.all():
+    rows_per_class = max(size / 2, size - counts[~raised].sum()) / raised.sum()
+    sizes = np.where(raised, np.minimum(counts, max(rows_per_class, least)), 0)
+    other_rate = max(size - sizes.sum(), least) / max(counts[~raised].sum(), 1)
+    # The last entry is for rows without a label, of which none are kept.
+    base = np.append(np.where(raised, sizes / counts, min(other_rate, 1)), 0)
+    if other_rate >= PILOT_SHARE or raised.all():
         return _Selection(survey.target, features, None, base, base * 0, seed)
 
     X = features.matrix(survey.sample)
     rare = np.isin(survey.labels, plan.raised)
     training = TrainingRows(X, features.categorical, rare, survey.weights)
     pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
-    # Half of the room goes to all rows alike, and half by the pilot's probability.
+    # Half of the others' rate goes to all rows alike, and half by the pilot's probability.
     mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
     others = np.append(~raised, False)
-    slope = np.where(others, room / 2 / mean, 0)
+    slope = np.where(others, other_rate / 2 / mean, 0)
     return _Selection(survey.target, features, pilot, np.where(others, base / 2, base), slope, seed)
 
 

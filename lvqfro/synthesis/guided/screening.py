@@ -1,5 +1,7 @@
 """Which candidates could be real rows of the class, and are really new."""
 
+from functools import cached_property
+
 import numpy as np
 
 from lvqfro.synthesis.constraints.gaps import never_in_class
@@ -35,7 +37,7 @@ class Screen:
         time_columns = [as_numbers(sample[name]) for name in self.times]
         self.real_columns = np.vstack([neighbourhoods.X.T, *time_columns])
         is_category = [name not in plan.drawn for name in names] + [False] * len(self.times)
-        self.regions = Regions.learn(self.real_columns, np.array(is_category))
+        self._is_category = np.array(is_category)
 
         # For each categorical column: the rows whose category the class clearly never has.
         # The first of the plan's keys is the class itself.
@@ -50,6 +52,10 @@ class Screen:
         nearest = neighbourhoods.nearest
         self.outsiders = np.where(neighbourhoods.in_class[nearest], -1, nearest)
         self.least_distances = self._least_distances()
+
+    @cached_property
+    def regions(self) -> Regions:
+        return Regions.learn(self.real_columns, self._is_category)
 
     def _least_distances(self) -> Floats:
         """For each parent, how far its candidates must stay from the outsiders around it."""
@@ -66,7 +72,7 @@ class Screen:
         # Where real rows crowd, it is enough to come no closer to another class than the parent.
         of_parents = nearest_of_some(points, points, self.outsiders[:, 1:].copy())
         of_parents = np.where(in_class, of_parents, np.maximum(of_parents, crowded))
-        # The margin puts a tie with `usual` on the wrong side.
+        # The margin rejects a candidate at exactly the usual distance.
         return np.asarray(np.minimum(of_parents, usual * 1.001 + 1e-6))
 
     def passes(self, draft: Draft, matrix: Floats, points: Floats) -> Flags:

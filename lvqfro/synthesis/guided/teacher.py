@@ -179,7 +179,10 @@ def teach(
 ) -> Estimates:
     usable = usable_folds(folds, training.in_class, training.weights)
     members, prior = _fit_members(training, {n: folds != n for n in usable}, effort, seed, threads)
-    by_fold = np.array([member.logits for member in members])
+
+    # The blend is fitted on each row's logits from the fold that did not learn it. They are
+    # centred, so that the pull on the weights does not move the intercept.
+    by_fold = np.array([member.logits for member in members])  # (members, folds, rows)
     tested = np.flatnonzero(np.isin(folds, usable))
     unseen = by_fold[:, np.searchsorted(usable, folds[tested]), tested].T
     centre = unseen.mean(axis=0)
@@ -189,6 +192,8 @@ def teach(
     )
     unseen_blend = np.full(len(folds), np.nan)
     unseen_blend[tested] = (unseen - centre) @ blend + intercept
+
+    # A column's importance is its share of each member's gain, weighted as in the blend.
     gains = np.array([sum(b.feature_importance("gain") for b in m.boosters) for m in members])
     importance = np.dot(blend, gains / np.maximum(gains.sum(axis=1, keepdims=True), 1e-12))
     boosters = []
@@ -197,6 +202,8 @@ def teach(
         if weight:
             boosters += member.boosters
             weights += [float(weight / len(member.boosters))] * len(member.boosters)
+
+    # Parents go by the mean over all folds, which is what the stored teacher would say of them.
     return Estimates(
         (by_fold.mean(axis=1).T - centre) @ blend + intercept,
         importance / max(sum(blend), 1e-12),

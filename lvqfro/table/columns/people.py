@@ -1,12 +1,13 @@
 """Whether a column names people, however few they are and however many rows each has."""
 
+import re
+
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from lvqfro.table.columns.names import ColumnName
 from lvqfro.table.values import is_text
 
-_EMAIL = r"^[^@\s]+@[^@\s]+\.\pL{2,}$"
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[^\W\d_]{2,}")
 _GIVEN_NAMES = (
     "adam|ahmed|alex|ali|alice|amir|amy|ana|andrea|andreas|andrew|ann|anna|anne|antonio|barbara|ben"
     "|bob|brian|carla|carlos|carmen|carol|chen|chris|clara|dan|daniel|david|elena|elizabeth|emily"
@@ -16,7 +17,7 @@ _GIVEN_NAMES = (
     "|olivia|omar|patricia|paul|pedro|peter|pierre|priya|raj|richard|robert|rosa|sam|sara|sarah"
     "|sofia|sophie|stefan|steven|susan|thomas|tom|wei|william|yuki"
 )
-_FULL_NAME = rf"(?i)^({_GIVEN_NAMES}) \pL[\pL.' -]*$|^\pL[\pL' -]*, ({_GIVEN_NAMES})\b"
+_FULL_NAME = re.compile(rf"(?i)({_GIVEN_NAMES}) \D+|\D+, ({_GIVEN_NAMES})\b\D*")
 COMMON_NAME_SHARE = 0.25  # of a column's names. The list above holds only the commonest
 LEAST_NAMES = 3
 TESTED_VALUES = 1_000
@@ -33,11 +34,11 @@ def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
         return False
     if name.is_someone and len(distinct) > few:
         return True
-    values = distinct[:TESTED_VALUES]
-    is_email = pc.match_substring_regex(values, _EMAIL)
-    if 2 * is_email.true_count > len(values):
+    values = distinct[:TESTED_VALUES].to_pylist()
+    emails = list(filter(_EMAIL.fullmatch, values))
+    if 2 * len(emails) > len(values):
         return True
-    full_names = values.filter(pc.match_substring_regex(values, _FULL_NAME)).to_pylist()
+    full_names = list(filter(_FULL_NAME.fullmatch, values))
     # Mark I and Mark II are no people, so the names must start differently.
     first_words = {text.split()[0] for text in full_names}
     return len(full_names) >= COMMON_NAME_SHARE * len(values) and len(first_words) >= LEAST_NAMES
