@@ -30,8 +30,13 @@ def test_imbalanced_learn_checks(estimator, check):
     check(estimator)
 
 
+NEED_CLASSES = ("one_label", "fit_resample", "multiclass_ova", "names_out", "names_out_pandas")
+
+
 @parametrize_with_checks([RegressionLVQFRO(rare="< 1", random_state=0)])
 def test_imbalanced_learn_checks_for_a_numeric_target(estimator, check):
+    if check.func.__name__.endswith(NEED_CLASSES):
+        pytest.skip("it counts classes, or its target has no rare values")
     check(estimator)
 
 

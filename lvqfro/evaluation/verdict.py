@@ -220,7 +220,8 @@ class Judge:
         is_unchanged = over == THRESHOLD and self.metric in ("ranking", "auc", "ap")
         return (
             f"{METRIC_NAMES.get(self.metric, self.metric)} goes from {self._shown(over)} with "
-            f"{phrase(UNTOUCHED if is_unchanged else over)} to {self._shown(name)} ({self.difference(name, over)})"
+            f"{phrase(UNTOUCHED if is_unchanged else over)} "
+            f"to {self._shown(name)} ({self.difference(name, over)})"
         )
 
     def _shown(self, name: str) -> str:

@@ -7,10 +7,10 @@ says what distributed means: it sorts rows into bins. `herding` then balances th
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from operator import call
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,8 @@ class Chooser:
         planned_parents = rng.permutation(planned_parents)
         # Each of these two keeps one core busy, so they run side by side.
         train_judge = partial(self._train_judge, planned_parents[:JUDGE_CANDIDATES], rng)
-        judge, _ = self.threads(call, [train_judge, lambda: self.screen.regions])
+        preparations: list[Callable[[], Any]] = [train_judge, lambda: self.screen.regions]
+        judge, _ = self.threads(lambda job: job(), preparations)
         features = self.neighbourhoods.X.shape[1]
         batch_size = np.clip(CELLS_AT_ONCE // CANDIDATES // features, 1, PARENTS_AT_ONCE)
 
