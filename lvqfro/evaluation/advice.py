@@ -119,7 +119,7 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
     if best == TEACHER:
         return (
             best,
-            f"If you tune your models, the real rows and our teacher model do better ({lead}).",
+            f"If you tune your models, skip the balanced table: our teacher does better ({lead}).",
         )
     return best, f"If you tune your models, this still does best ({lead})."
 

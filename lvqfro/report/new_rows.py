@@ -54,8 +54,8 @@ def _foreign_values(found: NewRowsRecord) -> list[str]:
     option = shlex.quote(f"{short(first, 200)}=parent")
     return [
         "Some hold a category that no real row of their class has: "
-        f"{', '.join(shares[:MOST_FOREIGN])}{more}. If such a column names people, someone "
-        f"would be shown in a class that they were never in. To copy it from a row of the same "
+        f"{', '.join(shares[:MOST_FOREIGN])}{more}. If such a column names people, a synthetic "
+        f"row could give someone a label that they never had. To copy it from a row of the same "
         f"class instead, add --roles {option}"
     ]
 

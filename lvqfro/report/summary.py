@@ -141,7 +141,7 @@ def _what_train_gives(manifest: Manifest) -> str:
         return "a model that follows the report's advice"
     if manifest.evidence and manifest.evidence.model not in LIGHTGBM:
         return "the best model that we found"
-    return "our best model, usually one like the teacher on the real rows"
+    return "our best model, which usually needs only the real rows"
 
 
 def own_model_steps(manifest: Manifest) -> list[str]:
