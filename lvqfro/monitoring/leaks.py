@@ -85,7 +85,6 @@ def with_findings(split: Split, aucs: dict[str, float]) -> Split:
     names = _leaking_columns(aucs)
     found = {
         "best_column_auc": best,
-        "leaking_columns": names,
         "leak_warning": _warning(names, aucs),
     }
     return split.model_copy(update=found)

@@ -157,4 +157,3 @@ class Split(Record):
     has_ledger: bool = False  # whether the run recorded the sides in the output's .work/sides/
     best_column_auc: float | None = None  # the highest ROC AUC that one column gives alone
     leak_warning: str = ""  # names the columns that seem to give the label away
-    leaking_columns: list[str] = []
