@@ -177,11 +177,14 @@ def chain():
         run_chain(small)
         # pyarrow's default, a dictionary for every column, is far slower and would flatter us.
         copy = partial(copy_with_pyarrow, large, Path(name, "copy.parquet"), use_dictionary=["y"])
-        (baseline,) = best_times({"copy": copy}, 1).values()
+        # On a virtual machine, a first copy pays for memory that later ones reuse, so both count.
+        (first,) = best_times({"copy": copy}, 1).values()
+        (best,) = best_times({"copy": copy}, 3).values()
         for more in (["--no-evaluate"], [], ["--no-evaluate", "--method", "joint"]):
             seconds, peak = run_chain(large, *more)
             work = " ".join(["The chain, 10M × 30", *more])
-            of_the_time(work, seconds, "pyarrow", baseline, f", {peak:.2f} GB")
+            of_the_time(work, seconds, "pyarrow's first copy", first, f", {peak:.2f} GB")
+            of_the_time(work, seconds, "pyarrow's best copy", best)
 
 
 def narrow():

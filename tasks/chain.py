@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from functools import wraps
 from pkgutil import resolve_name
 
+from lvqfro.collector import release_freed_memory
 from lvqfro.errors import InfiniteValue, LvqfroError, Overtaken, TransientError
 from lvqfro.outputs.errors import writing_to
 from lvqfro.outputs.store import Store
@@ -114,6 +115,7 @@ def run_stages(state: RunState, stages: Iterable[Stage], wrap: Callable[[Stage],
             wrap(_with_progress(stage))(state)
             if state.version:  # ingest sets it if nothing has changed
                 return
+            release_freed_memory()
 
 
 def _with_progress(stage: Stage) -> Stage:

@@ -26,7 +26,6 @@ from lvqfro.estimators.preparing import prepare
 from lvqfro.evaluation.evidence import NO_METRIC_FOR_NUMBERS, weigh_evidence
 from lvqfro.evaluation.scoring.metrics import CustomMetric
 from lvqfro.evaluation.scoring.models import Classifier, Predictor, Regressor, Training
-from lvqfro.evaluation.scoring.sample import subsample
 from lvqfro.monitoring import leaks
 from lvqfro.records.evidence import METRIC_NAMES, Evidence, not_covered
 from lvqfro.settings import ReadSettings, RunSettings, Settings, parse
@@ -43,6 +42,7 @@ from lvqfro.table.models.lookup import (
     with_parameters,
 )
 from lvqfro.table.numeric import rare_values
+from lvqfro.table.picking import subsample
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
 from lvqfro.table.values import plain, take_rows

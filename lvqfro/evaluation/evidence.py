@@ -108,7 +108,7 @@ def weigh_evidence(
         return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {few}.")
 
     effort = LEAST_EFFORT if model.classes > MANY_CLASSES else FOLD_EFFORT
-    options = replace(method_options(settings), n_jobs=1, effort=effort)
+    options = replace(method_options(settings), effort=effort)
     experiment = Experiment(survey, plan, features, options, model, rows, splitter)
     threads = watched(thread_map(settings.n_jobs), progress)
     goal = _goal(target, settings, custom)
@@ -229,8 +229,8 @@ def _choose(validation: Validation, candidates: Candidates) -> tuple[Candidate, 
     chosen, picked_from = best_with(candidates.first, validation.remedies())
     if validation.judge.helps(chosen.name, picked_from):
         return chosen, picked_from
-    # Guided's only fallback acts like class weights, so it cannot win where those lose.
-    if chosen.method != "guided" or not validation.judge.outdoes_weights(chosen.name):
+    # Guided's only fallback acts like class weights, so it can win only where those do.
+    if chosen.method != "guided" or validation.judge.trails_weights(chosen.name):
         chosen, picked_from = best_with(candidates.other_methods, [])
     if validation.judge.leads(validation.judge.plain, chosen.name):
         chosen, picked_from = best_with(candidates.other_sizes, [])

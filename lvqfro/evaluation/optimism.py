@@ -9,10 +9,11 @@ import numpy as np
 from lvqfro.evaluation.folds import Fold, Splitter
 from lvqfro.evaluation.scoring.metrics import Goal, Scorer, Tested
 from lvqfro.evaluation.scoring.models import Classifier, Training
-from lvqfro.evaluation.scoring.sample import share_rows, strongest_columns, subsample
+from lvqfro.evaluation.scoring.sample import share_rows, strongest_columns
 from lvqfro.table.arrays import Floats
 from lvqfro.table.columns.roles import Column
 from lvqfro.table.models.lookup import LIGHTGBM, find_model
+from lvqfro.table.picking import subsample
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from lvqfro.evaluation.folds import Fold, Splitter
 from lvqfro.evaluation.scoring.early_stopping import class_probabilities, fit_early_stopped
 from lvqfro.evaluation.scoring.models import Predictor, Training
-from lvqfro.evaluation.scoring.sample import share_rows, strongest_columns, subsample
+from lvqfro.evaluation.scoring.sample import share_rows, strongest_columns
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
@@ -27,9 +27,9 @@ from lvqfro.synthesis.plan import Plan
 from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.columns.roles import Column
-from lvqfro.table.hashing import rows_among
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.models.adapter import weight_parameter
+from lvqfro.table.picking import subsample
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import take_rows
 
@@ -106,8 +106,6 @@ def chosen_candidate(evidence: Evidence | None) -> Candidate | None:
 
 class Predictions(NamedTuple):
     values: Floats  # per test row: each class's probability, or the one number
-    new_rows: int = 0
-    copied_rows: int = 0
     by_teacher: Floats | None = None  # the probabilities of the teacher that guided the new rows
 
 
@@ -132,7 +130,6 @@ class Experiment:
 
 class _NewRows(NamedTuple):
     training: Training  # with the weights that they inherit
-    copied_rows: int
     by_teacher: Floats | None
 
 
@@ -173,6 +170,15 @@ class FoldTrials:
         weights = kept.weights * class_weights(self.experiment.plan)[kept.labels]
         return Predictions(self._fit(kept._replace(weights=weights)))
 
+    def make_new_rows(self, candidate: Candidate, n_jobs: int = 1) -> _NewRows | None:
+        """None if the candidate needs none. They are made once, and kept."""
+        if not candidate.plan_from(self.experiment.plan).missing.any():
+            return None
+        planned = candidate._replace(majority="planned")
+        if planned not in self._generated:
+            self._generated[planned] = self._generate(planned, n_jobs)
+        return self._generated[planned]
+
     def _early_stopped(self) -> Floats:
         """The rows that stop it are split off as the folds are, by any group or time."""
         experiment = self.experiment
@@ -201,12 +207,10 @@ class FoldTrials:
     def _with_new_rows(self, candidate: Candidate) -> Predictions:
         table_plan = candidate.plan_from(self.experiment.plan)
         real = self._kept(table_plan.kept)
-        if not table_plan.missing.any():
+        generated = self.make_new_rows(candidate)
+        if not generated:
             return Predictions(self._fit(real))
-        planned = candidate._replace(majority="planned")
-        if planned not in self._generated:
-            self._generated[planned] = self._generate(planned)
-        new, copied_rows, by_teacher = self._generated[planned]
+        new = generated.training
 
         made = np.bincount(new.labels, minlength=len(self.counts))
         stands_for = self._missing(table_plan) / made.clip(1)
@@ -215,23 +219,19 @@ class FoldTrials:
             np.concatenate([real.labels, new.labels]),
             np.concatenate([real.weights, stands_for[new.labels] * new.weights]),
         )
-        return Predictions(self._fit(training), len(new.labels), copied_rows, by_teacher)
+        return Predictions(self._fit(training), generated.by_teacher)
 
-    def _generate(self, candidate: Candidate) -> _NewRows:
+    def _generate(self, candidate: Candidate, n_jobs: int) -> _NewRows:
         plan = self._plan
-        # With all of a large table's rows at hand, the teacher picks its own, as it does in a run.
-        all_rows = None
-        if self.real.weights.max() == 1:
-            all_rows = AllRows(BlockTable.from_arrow(plan.survey.sample), thread_map(1))
-        options = candidate.adjust(self.experiment.options)
+        # From many rows, the teacher picks its own, as it does in a run.
+        all_rows = AllRows(BlockTable.from_arrow(plan.survey.sample), thread_map(n_jobs))
+        options = replace(candidate.adjust(self.experiment.options), n_jobs=n_jobs)
         generated = GeneratedRows(find_method(candidate.method)(plan, options, all_rows))
         rows = generated.table()
         inherited = self.user_weights[generated.copied_from(plan.weight)]
-        copied = rows_among(rows, self.real.rows, [column.name for column in self.features])
         teacher = generated.model.teacher
         return _NewRows(
             Training(rows, plan.survey.target.of_rows(rows), inherited),
-            int(copied.sum()),
             teacher.predict_proba(self.test) if teacher else None,
         )
 

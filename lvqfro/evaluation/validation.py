@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from lvqfro.collector import release_freed_memory
 from lvqfro.evaluation.folds import Fold
 from lvqfro.evaluation.scoring.metrics import Draws, Tested, estimate
 from lvqfro.evaluation.scoring.sample import MOST_COLUMNS, draw_sample
@@ -135,20 +136,25 @@ class Validation(ABC):
             with openmp.limit(limits=1):
                 return job[1].run(job[0])
 
+        # Several folds fill the cores side by side. A single one's new rows need them all.
+        if len(folds) == 1:
+            for candidate in (each for each in treatments if isinstance(each, Candidate)):
+                folds[0].make_new_rows(candidate, self.experiment.options.n_jobs)
+            release_freed_memory()
+
         results = iter(list(self.threads(run, product(treatments, folds))))
         pooled = {}
         for treatment in treatments:
-            values, new, copied, taught = zip(*(next(results) for _ in folds), strict=True)
+            values, taught = zip(*(next(results) for _ in folds), strict=True)
             name = treatment.name if isinstance(treatment, Candidate) else treatment
             if isinstance(treatment, Candidate):
                 self.candidates[name] = treatment
-            pooled[name] = Predictions(np.vstack(values), sum(new), sum(copied))
+            pooled[name] = Predictions(np.vstack(values))
             if all(each is not None for each in taught):
                 pooled[TEACHER] = Predictions(np.vstack(taught))
         return pooled
 
     def _trial(self, name: str) -> Trial:
-        _, new_rows, copied_rows, _ = self.predictions[name]
         options = self.candidates[name]._asdict() if name in self.candidates else {}
         if name == THINNED:
             options["method"] = ""
@@ -157,5 +163,4 @@ class Validation(ABC):
             **options,
             metrics={metric: estimate(values) for metric, values in self.draws[name].items()},
             gain=self.judge.gain(name, UNTOUCHED),
-            copied_share=copied_rows / new_rows if new_rows else None,
         )

@@ -116,12 +116,12 @@ class Judge:
         return self.scorer.exceeds(gain, significance, LEAST_GAIN * self._point)
 
     def choose(self, candidates: list[str], incumbent: str) -> str:
-        """The incumbent stays unless another is clearly better, or does less harm."""
+        """The incumbent stays unless another is clearly better, or only another is bearable."""
         best = self.best(candidates)
         if self.learns(best, len(candidates)) and self.leads(best, incumbent, SWITCH_LEVEL):
             return best
         bearable = [name for name in candidates if not self.is_worse(name)]
-        return incumbent if incumbent in bearable else self.best(bearable or candidates)
+        return self.best(bearable) if bearable and incumbent not in bearable else incumbent
 
     def helps(self, name: str, picked_from: int = 1) -> bool:
         """On average. The best of several looks better than it is, hence Bonferroni's division."""
@@ -132,11 +132,11 @@ class Judge:
             and self.full_size_gain(name, self.baseline).mean > LEAST_GAIN * self._point
         )
 
-    def outdoes_weights(self, name: str) -> bool:
-        """Whether it is bearable, and scores above class weights."""
+    def trails_weights(self, name: str) -> bool:
+        """Whether a table that acts like class weights could take its place."""
         if WEIGHTS not in self.draws or self.is_worse(name):
-            return False
-        return self.best([WEIGHTS, name]) == name
+            return True
+        return self.leads(WEIGHTS, name, SWITCH_LEVEL)
 
     def learns(self, name: str, picked_from: int = 1) -> bool:
         """G-mean and F1 rise on pure noise when more rows are called rare. ROC AUC does not."""

@@ -7,7 +7,6 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.errors import CheckFailed, find_column, quoted
-from lvqfro.evaluation.scoring.sample import subsample
 from lvqfro.evaluation.split_columns import choose_columns
 from lvqfro.monitoring.exemptions import is_ignored
 from lvqfro.monitoring.judging import HOW_TO_ACCEPT
@@ -18,7 +17,7 @@ from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.numeric import rare_values
-from lvqfro.table.picking import scramble
+from lvqfro.table.picking import scramble, subsample
 from lvqfro.table.roc import roc_auc
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target

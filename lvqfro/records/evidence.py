@@ -82,7 +82,7 @@ class Trial(Record):
     metrics: dict[str, Estimate]  # by the keys of METRIC_NAMES; not all are always there
     gain: Estimate  # in the chosen metric, over the untouched table; above zero is better
     threshold: float | None = None  # as in Advice; none for the untouched table, which is untuned
-    copied_share: float | None = None  # of new rows that equal a real row
+    copied_share: float | None = None  # of new rows that equal a real row; stored up to 0.4
     precisions: list[float] = []  # in percent, at evenly spaced recalls from 0 to 1
     # For a numeric target, in its units:
     mean_prediction: float | None = None

@@ -45,3 +45,10 @@ def positions(keys: Ints | Floats, weights: Ints | Floats) -> Floats:
     of_row = np.unique(keys, return_inverse=True)[1]
     sizes = np.bincount(of_row, weights)
     return np.asarray(((np.cumsum(sizes) - sizes / 2) / sizes.sum())[of_row])
+
+
+def subsample(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
+    """The places of `sizes` rows per class, in order, and how many rows each then stands for."""
+    places = pick_per_class(labels, sizes, seed)
+    counts = np.bincount(labels, minlength=len(sizes))
+    return places, np.maximum(counts[: len(sizes)] / sizes.clip(1), 1)[labels[places]]

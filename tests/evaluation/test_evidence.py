@@ -68,14 +68,13 @@ def test_a_moved_threshold_is_no_gain(metric):
     assert evidence.outcome == "no gain"
     assert evidence.advice.train_on == "real"
     assert evidence.verdict.endswith(evidence.advice.text)
-    shares = {found.name: found.copied_share for found in evidence.trials}
-    assert shares == {
-        "untouched table": None,
-        "tuned threshold": None,
-        "class weights": None,
-        "joint": pytest.approx(0, abs=0.001),
-        "early-stopped LightGBM": None,
-    }
+    assert [found.name for found in evidence.trials] == [
+        "untouched table",
+        "tuned threshold",
+        "class weights",
+        "joint",
+        "early-stopped LightGBM",
+    ]
     assert auc(evidence, "tuned threshold") == auc(evidence, "untouched table")
     if metric != "ranking":
         assert trial(evidence, "tuned threshold").gain.mean > 5
@@ -242,7 +241,6 @@ def test_rows_that_are_equal_by_chance_are_still_learned_from():
         pa.table({"a": a, "b": b, "y": y}), model="DecisionTreeClassifier", method="joint"
     )
     assert auc(evidence) > 85
-    assert trial(evidence).copied_share == 1
 
 
 def test_a_sample_is_weighted_back_and_synthesis_sees_only_training_rows(monkeypatch, fold_rows):

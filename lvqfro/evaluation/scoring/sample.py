@@ -4,12 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.settings import Settings
-from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.columns.features import Features
 from lvqfro.table.columns.roles import Column
 from lvqfro.table.mappers import Mapper
-from lvqfro.table.picking import pick_per_class
 from lvqfro.table.survey import Survey, survey_table
 from lvqfro.table.target import Target
 
@@ -43,10 +42,3 @@ def share_rows(counts: Ints, most: int) -> Ints:
     ordered = np.sort(counts)
     room = (most - (np.cumsum(ordered) - ordered)) // np.arange(len(counts), 0, -1)
     return np.asarray(np.minimum(counts, max(room.max(), LEAST_ROWS_PER_CLASS)))
-
-
-def subsample(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
-    """The places of `sizes` rows per class, in order, and how many rows each then stands for."""
-    places = pick_per_class(labels, sizes, seed)
-    counts = np.bincount(labels, minlength=len(sizes))
-    return places, np.maximum(counts[: len(sizes)] / sizes.clip(1), 1)[labels[places]]

@@ -18,7 +18,7 @@ from lvqfro.table.blocks import Block
 from lvqfro.table.columns.features import Features
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.models.boosting import lightgbm
-from lvqfro.table.picking import scramble
+from lvqfro.table.picking import scramble, subsample
 from lvqfro.table.survey import LEAST_ROWS
 from lvqfro.table.target import Target
 from lvqfro.table.values import join_rows, take_rows
@@ -28,6 +28,7 @@ POOL_CELLS = 2_400_000  # bounds the teacher's time
 WIDE_ROWS = 20_000
 WIDE_CELLS = 12_000_000  # a wide table gets more cells, as a teacher needs rows
 PILOT_SHARE = 0.75  # where more of the rows stay, a pilot would change little
+PILOT_ROWS = 20_000  # of the minority classes, and of the others
 PILOT_ROUNDS = 20
 PILOT = {
     "num_leaves": 15,
@@ -54,12 +55,21 @@ class _Selection:
     slope: Floats
     seed: int
 
-    def rates(self, rows: pa.Table) -> Floats:
+    def pick(self, rows: pa.Table, row_numbers: Ints) -> tuple[Ints, Floats]:
+        """The places of the rows that stay, and the rates at which such rows do."""
         labels = self.target.of_rows(rows)
-        if self.pilot is None:
-            return self.base[labels]
-        rare = self.pilot.predict(self.features.matrix(rows), num_threads=1)
-        return np.asarray(np.minimum(self.base[labels] + self.slope[labels] * rare, 1))
+        draws = scramble(row_numbers, self.seed) / 2.0**64
+        rates = self.base[labels]
+        slopes = self.slope[labels]
+
+        # The pilot is slow, so it skips the rows that no probability could make stay.
+        scored = np.flatnonzero((slopes > 0) & (draws < rates + slopes))
+        if self.pilot and len(scored):
+            X = self.features.matrix(take_rows(rows, scored))
+            rates[scored] += slopes[scored] * self.pilot.predict(X, num_threads=1)
+
+        kept = np.flatnonzero(draws < rates)
+        return kept, np.minimum(rates[kept], 1)
 
 
 def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllRows) -> Plan:
@@ -71,12 +81,17 @@ def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllR
     scan = partial(_scan, _choose_selection(plan, features, options.seed))
     samples, rows, rates = zip(*all_rows.mapper(scan, placed), strict=True)
     sample = join_rows(samples)
+    labels = survey.target.of_rows(sample)
+
+    # In a fold of the cross-validation, each row that was scanned may already stand for several.
+    scanned = survey.target.counts
+    stands_for = np.bincount(survey.labels, survey.weights, len(scanned))[labels] / scanned[labels]
     pool = replace(
         survey,
         sample=sample,
         rows=np.concatenate(rows),
-        labels=survey.target.of_rows(sample),
-        weights=1 / np.concatenate(rates),
+        labels=labels,
+        weights=stands_for / np.concatenate(rates),
     )
     return plan.on(pool, plan.missing, thread_map(options.n_jobs))
 
@@ -96,12 +111,16 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     if other_rate >= PILOT_SHARE or raised.all():
         return _Selection(survey.target, features, None, base, base * 0, seed)
 
-    X = features.matrix(survey.sample)
-    rare = np.isin(survey.labels, plan.raised)
-    training = TrainingRows(X, features.categorical, rare, survey.weights)
+    # The pilot only has to tell roughly which rows look rare, so a few rows of each kind will do.
+    rare = np.isin(survey.labels, plan.raised).astype(np.int64)
+    places, factors = subsample(rare, np.minimum(np.bincount(rare), PILOT_ROWS), seed)
+    X = features.matrix(take_rows(survey.sample, places))
+    is_rare = rare[places] == 1
+    weights = survey.weights[places] * factors
+    training = TrainingRows(X, features.categorical, is_rare, weights)
     pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
     # Half of the others' rate goes to all rows alike, and half by the pilot's probability.
-    mean = np.average(pilot.predict(X[~rare], num_threads=1), weights=survey.weights[~rare])
+    mean = np.average(pilot.predict(X[~is_rare], num_threads=1), weights=weights[~is_rare])
     others = np.append(~raised, False)
     slope = np.where(others, other_rate / 2 / mean, 0)
     return _Selection(survey.target, features, pilot, np.where(others, base / 2, base), slope, seed)
@@ -114,10 +133,9 @@ def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, I
     rates = []
     for batch in block.batches():
         numbers = np.arange(start, start + len(batch))
-        own = selection.rates(batch)
-        kept = np.flatnonzero(scramble(numbers, selection.seed) / 2.0**64 < own)
+        kept, kept_rates = selection.pick(batch, numbers)
         samples.append(take_rows(batch, kept))
         rows.append(numbers[kept])
-        rates.append(own[kept])
+        rates.append(kept_rates)
         start += len(batch)
     return pa.concat_tables(samples), np.concatenate(rows), np.concatenate(rates)
