@@ -39,7 +39,7 @@ def compare_whole(earlier: Observed, later: Observed) -> Comparison:
     shares = (old.class_shares, new.class_shares)
     nights = [night.whole_distances for night in old.nights]
     drift = []
-    for column in find_drift(later.target, old, new):
+    for column in find_drift(later.target, old, new, new):
         usual = [night[column.column] for night in nights if column.column in night]
         drift.append(column if is_unusual(column.distance, usual) else _ordinary(column))
     return Comparison(
@@ -62,14 +62,17 @@ def compare_whole(earlier: Observed, later: Observed) -> Comparison:
     )
 
 
-def find_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> list[ColumnDrift]:
-    """The furthest first. Dates and counters that go on have not drifted."""
+def find_drift(
+    target: str, old: SourceStatistics, new: SourceStatistics, source: SourceStatistics
+) -> list[ColumnDrift]:
+    """The furthest first. `new` describes tonight's whole `source`, or some of its rows."""
+    # Dates and counters that go on have not drifted.
     expected = {
         b.name
         for a, b in shared_columns(old, new)
         if advances(a, b, new.rows / old.rows) and b.null_share <= a.null_share + PRACTICAL_DISTANCE
     }
-    found = [*column_drifts(old, new), class_drift(target, old, new)]
+    found = [*column_drifts(old, new, source), class_drift(target, old, new)]
     found = [_ordinary(column) if column.column in expected else column for column in found]
     # A numeric target is measured both as a column and by its strata. The stronger finding stays.
     strongest = {c.column: c for c in sorted(found, key=lambda c: (c.drifted, c.distance))}

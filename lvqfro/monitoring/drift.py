@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,20 +27,24 @@ class Shift(NamedTuple):
     change: str
 
 
-def column_drifts(old: SourceStatistics, new: SourceStatistics) -> list[ColumnDrift]:
+def column_drifts(
+    old: SourceStatistics, new: SourceStatistics, source: SourceStatistics
+) -> list[ColumnDrift]:
+    """No text names a category that tonight's `source` lacks, as it may have been erased."""
+    present = {column.name: column.categories.keys() for column in source.columns}
     pairs = shared_columns(old, new)
     # Each column has up to three tests, and the target has one.
     rate = FALSE_ALARM_RATE / (3 * len(pairs) + 1)
     found = []
     for a, b in pairs:
-        shifts = list(_shifts(a, b, (old.sampled_rows, new.sampled_rows), rate))
+        shifts = list(_shifts(a, b, (old.sampled_rows, new.sampled_rows), rate, present[b.name]))
         changes = [s.change for s in shifts if s.distance > max(PRACTICAL_DISTANCE, s.noise)]
         found.append(_drift(b.name, max(shift.distance for shift in shifts), changes))
     return found
 
 
 def column_distance(old: ColumnStatistics, new: ColumnStatistics) -> float:
-    return max(shift.distance for shift in _shifts(old, new, (1, 1), FALSE_ALARM_RATE))
+    return max(shift.distance for shift in _shifts(old, new, (1, 1), FALSE_ALARM_RATE, ()))
 
 
 def class_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> ColumnDrift:
@@ -67,13 +71,17 @@ def _drift(name: str, distance: float, changes: list[str]) -> ColumnDrift:
 
 
 def _shifts(
-    old: ColumnStatistics, new: ColumnStatistics, sizes: Sizes, rate: float
+    old: ColumnStatistics,
+    new: ColumnStatistics,
+    sizes: Sizes,
+    rate: float,
+    nameable: Collection[str],
 ) -> Iterator[Shift]:
     nulls = old.null_share, new.null_share
     yield Shift(abs(nulls[0] - nulls[1]), _noise(sizes, rate), _moved("nulls", *nulls))
     sizes = sizes[0] * (1 - nulls[0]), sizes[1] * (1 - nulls[1])
     if old.categories and new.categories:
-        yield _category_shift(old.categories, new.categories, sizes, rate)
+        yield _category_shift(old.categories, new.categories, sizes, rate, nameable)
     elif earlier := comparable_quantiles(old, new):
         yield _quantile_shift(earlier, new.quantiles, not new.is_amount, _noise(sizes, rate))
 
@@ -133,7 +141,9 @@ def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -
     return Shift(distance, noise + 1 / (min(len(a), len(b)) - 1), change)
 
 
-def _category_shift(a: dict[str, float], b: dict[str, float], sizes: Sizes, rate: float) -> Shift:
+def _category_shift(
+    a: dict[str, float], b: dict[str, float], sizes: Sizes, rate: float, nameable: Collection[str]
+) -> Shift:
     """The total variation distance."""
     moves = {name: b.get(name, 0.0) - a.get(name, 0.0) for name in a | b}
     distance = max(_excess(a, b), _excess(b, a))
@@ -150,7 +160,7 @@ def _category_shift(a: dict[str, float], b: dict[str, float], sizes: Sizes, rate
     for name in (ranked[-1], ranked[0]):
         shares = a.get(name, 0.0), b.get(name, 0.0)
         if max(shares[0] * sizes[0], shares[1] * sizes[1]) >= NAMED_CATEGORY_ROWS:
-            changes.append(_moved(repr(name), *shares))
+            changes.append(_moved(repr(name) if name in nameable else "a category", *shares))
     return Shift(distance, noise, ", ".join(changes) or "rare categories changed")
 
 

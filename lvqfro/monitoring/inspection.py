@@ -14,6 +14,7 @@ from lvqfro.monitoring.label_breaks import LabelCheck, repeated_rows
 from lvqfro.monitoring.measuring import measure_rows, shared_columns
 from lvqfro.monitoring.sample import RowSample
 from lvqfro.monitoring.signal import Signal, SignalModel
+from lvqfro.monitoring.spells import Timeline, lasting_breaks
 from lvqfro.monitoring.stored import Observed
 from lvqfro.monitoring.table_breaks import table_breaks
 from lvqfro.monitoring.usual import (
@@ -71,7 +72,7 @@ class Inspection:
             return None
         drift = []
         if self.changes.fair and not self.snapshot:
-            for column in find_drift(self.target, self.old, self.added):
+            for column in find_drift(self.target, self.old, self.added, self.new):
                 if column.drifted and is_unusual(column.distance, self._usual(column.column)):
                     drift.append(column)
         return AddedRows(rows=self.changes.added_count, drift=drift)
@@ -211,16 +212,26 @@ class Inspection:
         for old, new in shared_columns(self.old, part) if rows >= ENOUGH_ROWS else ():
             is_moving = moves_on(old, new, rows / self.old.sampled_rows)
             is_moving |= scope == "added" and self._may_be_a_quiet_day(old, new)
-            check = partial(find_breaks, new, rows, levels_of(new, rows), moves_on=is_moving)
-            past = [levels_of(old, self.old.sampled_rows)]
-            past += self.usual.of_whole_source(old.name)
+            check = partial(find_breaks, new, rows, moves_on=is_moving)
+            tonight = levels_of(new, rows)
+            whole = [levels_of(old, self.old.sampled_rows)]
+            past = whole + self.usual.of_whole_source(old.name)
+            timeline = Timeline([], 1)
             if scope == "added":
                 past += self.usual.of_added_rows(old.name)
                 # More of the past can only widen the bounds.
-                if any(check(past)):
-                    past += self.usual.of_stretches(old)
+                if any(check(tonight, whole)):
+                    timeline = self.usual.of_stretches(old, len(self._batches) + 1)
+                    past += timeline.steps
+            if self.snapshot:
+                timeline = Timeline(self.usual.of_whole_source(old.name), 1)
+
+            found = list(check(tonight, past))
+            # Only the whole night counts for a spell, so the stops end by themselves when it does.
+            if not found and (part is self.added or part is self.new):
+                found = list(lasting_breaks(check, tonight, timeline))
             # Rows without a target are judged as labels, which may come late.
-            yield from (f for f in check(past) if (f.check, f.column) != ("nulls", self.target))
+            yield from (f for f in found if (f.check, f.column) != ("nulls", self.target))
 
     def _may_be_a_quiet_day(self, old: ColumnStatistics, new: ColumnStatistics) -> bool:
         """Until a few nights show otherwise, one shop alone may be open, or no rain may fall."""

@@ -8,6 +8,7 @@ import numpy as np
 from lvqfro.monitoring.drift import column_distance
 from lvqfro.monitoring.measuring import measure_rows
 from lvqfro.monitoring.sample import RowSample
+from lvqfro.monitoring.spells import Timeline
 from lvqfro.records.statistics import ColumnNight, ColumnStatistics, Levels, Night, SourceStatistics
 from lvqfro.table.arrays import Ints
 from lvqfro.table.clocks import Clock, as_times
@@ -73,16 +74,21 @@ class Usual:
     def of_added_rows(self, name: str) -> list[Levels]:
         return [night.columns[name] for night in self.nights if name in night.columns]
 
-    def of_stretches(self, old: ColumnStatistics) -> list[Levels]:
-        """The whole earlier table in short stretches. That takes a while, so ask only in doubt."""
+    def of_stretches(self, old: ColumnStatistics, nights: int) -> Timeline:
+        """The whole earlier table in short stretches. That takes a while, so ask only in doubt.
+
+        Tonight's rows have come in so many nights, of which all but the last were stopped.
+        """
         sample = self._sample
         rows = self._rows_in_order
         if not sample or not len(rows):
-            return []
-        size = self._night_rows * sample.layout.share / STRETCHES_PER_NIGHT
-        count = min(len(rows) // max(round(size), LEAST_STRETCH_ROWS), MOST_STRETCHES)
-        parts = (measure_rows(sample, part, [old]) for part in np.array_split(rows, max(count, 1)))
-        return [levels_of(column, part.sampled_rows) for part in parts for column in part.columns]
+            return Timeline([], 1)
+        night_rows = self._night_rows * sample.layout.share
+        size = max(round(night_rows / nights / STRETCHES_PER_NIGHT), LEAST_STRETCH_ROWS)
+        count = int(np.clip(len(rows) // size, 1, MOST_STRETCHES))
+        parts = (measure_rows(sample, part, [old]) for part in np.array_split(rows, count))
+        steps = [levels_of(column, part.sampled_rows) for part in parts for column in part.columns]
+        return Timeline(steps, max(night_rows * count / len(rows), 1))
 
     @cached_property
     def labels(self) -> list[Night]:

@@ -35,12 +35,15 @@ class Nights:
     def __init__(self, *parts, **settings):
         self.settings, self.latest = Settings(n_jobs=1, **settings), None
         self.latest = self._see(parts, "orders.csv")
+        self.stopped_rows = []
 
-    def __call__(self, *parts, accept=False, name="orders.csv"):
+    def __call__(self, *parts, accept=False, remember=False, name="orders.csv"):
         """Tonight's comparison. Unless it stops, tonight becomes the latest version."""
-        found = judge(self._see(parts, name), self.latest)
+        found = judge(self._see(parts, name), self.latest, self.stopped_rows)
         if accept or not found.comparison.breaks:
-            self.latest = found.tonight
+            self.latest, self.stopped_rows = found.tonight, []
+        elif remember and found.suspects:
+            self.stopped_rows.append(found.suspects)
         return found.comparison
 
     def breaks(self, *parts):

@@ -46,7 +46,8 @@ def added_row_breaks(old, new, stretches=()):
 
 
 def drift(old, new):
-    (found,) = column_drifts(statistics(x=old), statistics(x=new))
+    tonight = statistics(x=new)
+    (found,) = column_drifts(statistics(x=old), tonight, tonight)
     return found
 
 
@@ -76,6 +77,15 @@ def test_drift_is_both_large_and_beyond_noise(rows, shift, drifted):
     assert drift(values, values + shift).drifted == drifted
 
 
+def test_drift_names_a_category_only_while_the_source_has_it():
+    tonight = statistics(x=["Berlin", "Paris"] * 400)
+    before = statistics(x=["Berlin", "Paris"] * 400 + ["Secretville"] * 300)
+    (found,) = column_drifts(before, tonight, tonight)
+    assert "a category fell from 27.3% to 0.0%" in found.change
+    (in_added_rows,) = column_drifts(before, tonight, before)
+    assert "'Secretville' fell" in in_added_rows.change
+
+
 def test_drift_says_what_moved_and_which_way():
     values, days = np.arange(-500, 501), np.arange(1000).astype("datetime64[D]")
     assert drift(values, values - 300).change == "the median fell from 0 to -300"
@@ -86,7 +96,7 @@ def test_drift_says_what_moved_and_which_way():
         == "nulls rose from 0.0% to 50.0%"
     )
     assert drift(["a", "b"] * 500, ["a", "c"] * 500).change == (
-        "'c' rose from 0.0% to 50.0%, 'b' fell from 50.0% to 0.0%"
+        "'c' rose from 0.0% to 50.0%, a category fell from 50.0% to 0.0%"
     )
 
 
@@ -108,7 +118,7 @@ def test_an_unchanged_population_raises_no_alarm_on_a_wide_table(rows):
         return statistics(rng.random(rows) < 0.2, **columns)
 
     old, new = table(), table()
-    assert not any(c.drifted for c in [*column_drifts(old, new), class_drift("y", old, new)])
+    assert not any(c.drifted for c in [*column_drifts(old, new, new), class_drift("y", old, new)])
     assert added_row_breaks(old, new, [table() for _ in range(200 // rows)]) == []
 
 
@@ -125,7 +135,7 @@ def test_equally_rare_categories_that_trade_places_in_a_cut_list_are_no_drift():
         column = ColumnStatistics(name="x", type="string", categories=shares)
         return SourceStatistics(rows=9999, sampled_rows=9999, classes={}, columns=[column])
 
-    (found,) = column_drifts(listing("a"), listing("b"))
+    (found,) = column_drifts(listing("a"), listing("b"), listing("b"))
     assert (found.distance, found.drifted) == (0.0, False)
 
 
@@ -184,7 +194,7 @@ def test_counters_dates_and_values_of_the_day_are_no_break(added):
 
     old, new = rows(0, 3000), rows(3000, added)
     assert added_row_breaks(old, new, [rows(first, 1000) for first in (0, 1000, 2000)]) == []
-    assert {c.column for c in find_drift("y", old, new) if c.drifted} <= {"rain"}
+    assert {c.column for c in find_drift("y", old, new, new) if c.drifted} <= {"rain"}
 
 
 @pytest.mark.parametrize(

@@ -264,6 +264,26 @@ def test_calm_days_that_arrive_together_pass_where_the_past_has_such_days():
     assert "'wind_gust' is 100% null" in Nights(never_calm).breaks(never_calm, table[12_000:])
 
 
+@pytest.mark.parametrize("snapshots", [False, True])
+def test_one_past_outage_does_not_excuse_a_lasting_one(snapshots):
+    table = dated("2025-01-01", 45, 100)
+    day = table.date.dt.day_of_year
+    table["wind_gust"] = table.km.where((day != 20) & ~day.between(31, 42))
+
+    def source(first, last):
+        return table[day.between(first if snapshots else 1, last)]
+
+    night = Nights(source(19, 19))
+    for number in range(20, 31):
+        night(source(number, number), accept=True)
+    # Only the table's past may excuse the outage, not the acceptance of the first one.
+    night.latest.statistics.acceptances.clear()
+    stops = [
+        number for number in range(31, 44) if night(source(number, number), remember=True).breaks
+    ]
+    assert stops == list(range(stops[0], 43)) and 35 <= stops[0] <= 40
+
+
 @pytest.mark.parametrize("name", ["spend_mtd", "spend"])
 def test_a_total_that_starts_over_each_month_stops_once_at_most(name, monkeypatch):
     monkeypatch.setattr("lvqfro.monitoring.judging.REMEMBERED_NIGHTS", 2)

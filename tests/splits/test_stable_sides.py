@@ -354,6 +354,19 @@ def test_other_edits_without_an_id_keep_trained_rows_out_too(night, kind):
     assert len(held) > 500 and not held & trained
 
 
+def test_a_cell_that_is_equal_by_chance_does_not_carry_a_trained_row_into_the_holdout(night):
+    rng = np.random.default_rng(0)
+    table = event(3000, columns=3).to_pandas()
+    table = table.assign(age=rng.integers(0, 60, 3000), region=rng.integers(0, 8, 3000))
+    parts = night(table, validation_share=0)
+    trained, held = rows_in(parts, "data"), rows_in(parts, "holdout")
+    pair = [min(trained), min(held)]
+    shared_cell = table.x0[pair[1]]
+    table.loc[pair, ["x0", "x1", "x2"]] = rng.normal(size=(2, 3))
+    table.loc[pair[0], "x0"] = shared_cell
+    assert not trained & rows_in(night(table, validation_share=0), "holdout")
+
+
 def test_a_rolling_window_in_another_order_keeps_its_holdout(night):
     rng = np.random.default_rng(0)
     table = event(5000, columns=3).to_pandas()

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lvqfro.monitoring.splits.identity import SPARE_COLUMNS, Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.matching import Match
+from lvqfro.monitoring.splits.matching import Match, count_differences
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
@@ -24,7 +24,9 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     That is a row which has just gone, and which had its place or all but three of its cells.
     """
     limits = np.full(len(rows), Side.UNUSED, np.int8)
-    is_sure = match.found & ~match.doubtful
+    names = [name for name in rows.cells if name in earlier.identities.cells]
+    is_in_place = _rows_keep_their_place(match)
+    is_sure = _sure_matches(earlier.identities, rows, names, match, is_in_place)
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
     is_gone = np.arange(len(earlier.sides)) < earlier.source_rows
     is_gone[match.earlier[is_sure]] = False
@@ -32,12 +34,11 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     if not len(unknown) or not len(gone):
         return limits
 
-    if _rows_keep_their_place(match, is_sure):
+    if is_in_place:
         replaced = np.intersect1d(unknown, gone)
         limits[replaced] = earlier.sides[replaced]
 
-    names = [name for name in rows.cells if name in earlier.identities.cells]
-    for edited in combinations(names[:TELLING_COLUMNS], np.clip(len(names) - 1, 0, SPARE_COLUMNS)):
+    for edited in combinations(names[:TELLING_COLUMNS], _most_edited(names)):
         kept = [name for name in names if name not in edited]
         keys = pd.Series(rows.keys(kept, unknown))
         gone_keys = earlier.identities.keys(kept, gone)
@@ -51,8 +52,26 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     return limits
 
 
-def _rows_keep_their_place(match: Match, is_sure: Flags) -> bool:
-    rows = np.flatnonzero(is_sure)
+def _sure_matches(
+    earlier: Identities, rows: Identities, names: list[str], match: Match, is_in_place: bool
+) -> Flags:
+    """Without an ID, a row that differs from its match may share a cell with it by chance."""
+    found = np.flatnonzero(match.found)
+    differences = count_differences(earlier, rows, names, match.earlier[found], found)
+    has_moved = is_in_place & (match.earlier[found] != found)
+    is_loose = (differences > _most_edited(names)) | (has_moved & (differences > 0))
+
+    is_sure = match.found & ~match.doubtful
+    is_sure[found] &= ~is_loose | (rows.ids[found] != NULL)
+    return is_sure
+
+
+def _most_edited(names: list[str]) -> int:
+    return int(np.clip(len(names) - 1, 0, SPARE_COLUMNS))
+
+
+def _rows_keep_their_place(match: Match) -> bool:
+    rows = np.flatnonzero(match.found & ~match.doubtful)
     return bool(len(rows) and np.mean(match.earlier[rows] == rows) >= IN_PLACE_SHARE)
 
 
