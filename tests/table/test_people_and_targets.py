@@ -30,6 +30,8 @@ def run(source, output, **settings):
         ("contact", [f"box{n}@example.com" for n in range(38)]),
         ("cashier", [f"Qu{letter}n" for letter in "abcdefghijklmnopqrstuvwxyz"]),
         ("driver_id", range(5)),
+        ("cashier", range(1, 37)),
+        ("shift", GIVEN_NAMES),
         ("served_by", [f"{given} {family}" for given in GIVEN_NAMES for family in ("Alt", "Neu")]),
     ],
 )
@@ -47,6 +49,9 @@ def test_new_rare_rows_name_only_people_who_were_rare(tmp_path, name, values):
         ("customer", ["new", "returning"]),
         ("customer_type", list("abcdefghij")),
         ("store_id", range(30)),
+        ("driver", range(18, 80)),
+        ("staff", range(1, 40)),
+        ("statistic", ["min", "max", "mean", "jan"]),
         ("user_agent", list("abcdefghij")),
         ("race_of_driver", list("abcdefghij")),
         ("has_driver_id", ["Y", "N"]),
@@ -74,6 +79,14 @@ def test_a_missing_value_code_in_a_numeric_target_is_named(tmp_path, code):
     with pytest.raises(InputError, match=f"is {code} in .* code for a missing value"):
         run(source, tmp_path)
     assert run(source, tmp_path, rare="> 5").rare
+
+
+@pytest.mark.parametrize("codes", [(-9, -8), (-999, -998, -997), (9998, 9999)])
+def test_several_codes_side_by_side_are_named(tmp_path, codes):
+    source = table(code=codes)
+    source["y"] = np.exp(source.a).round(1).where(source.b < 1.3, source.pop("code"))
+    with pytest.raises(InputError, match=f"is {codes[0]} or {codes[1]}.* code for a missing"):
+        run(source, tmp_path)
 
 
 def test_a_count_with_a_thin_tail_is_a_number(tmp_path):

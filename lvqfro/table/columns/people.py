@@ -5,7 +5,7 @@ import re
 import pyarrow as pa
 
 from lvqfro.table.columns.names import ColumnName
-from lvqfro.table.values import is_text
+from lvqfro.table.values import as_numbers, is_number, is_text
 
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+\.[^\W\d_]{2,}")
 _GIVEN_NAMES = (
@@ -17,10 +17,12 @@ _GIVEN_NAMES = (
     "|olivia|omar|patricia|paul|pedro|peter|pierre|priya|raj|richard|robert|rosa|sam|sara|sarah"
     "|sofia|sophie|stefan|steven|susan|thomas|tom|wei|william|yuki"
 )
-_FULL_NAME = re.compile(rf"(?i)({_GIVEN_NAMES}) \D+|\D+, ({_GIVEN_NAMES})\b\D*")
+_PERSONS_NAME = re.compile(rf"(?i)({_GIVEN_NAMES})( \D+)?|\D+, ({_GIVEN_NAMES})\b\D*")
 COMMON_NAME_SHARE = 0.25  # of a column's names. The list above holds only the commonest
 LEAST_NAMES = 3
 TESTED_VALUES = 1_000
+YOUNGEST_ADULT = 15
+OLDEST_ADULT = 110
 
 
 def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
@@ -29,16 +31,24 @@ def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
         return False  # a flag, such as has_user_id
     if name.identifies_someone:
         return True
-    # A number that is called driver may be an age.
+    if name.is_someone and len(distinct) > few and not _may_measure(name, distinct):
+        return True
     if not is_text(distinct.type):
         return False
-    if name.is_someone and len(distinct) > few:
-        return True
     values = distinct[:TESTED_VALUES].to_pylist()
     emails = list(filter(_EMAIL.fullmatch, values))
     if 2 * len(emails) > len(values):
         return True
-    full_names = list(filter(_FULL_NAME.fullmatch, values))
+    persons = list(filter(_PERSONS_NAME.fullmatch, values))
     # Mark I and Mark II are no people, so the names must start differently.
-    first_words = {text.split()[0] for text in full_names}
-    return len(full_names) >= COMMON_NAME_SHARE * len(values) and len(first_words) >= LEAST_NAMES
+    first_words = {text.split()[0] for text in persons}
+    return len(persons) >= COMMON_NAME_SHARE * len(values) and len(first_words) >= LEAST_NAMES
+
+
+def _may_measure(name: ColumnName, distinct: pa.Array) -> bool:
+    """A number that is called driver may be an age, and one that is called staff is a count."""
+    if not is_number(distinct.type):
+        return not is_text(distinct.type)
+    numbers = as_numbers(distinct)
+    are_ages = numbers.min() >= YOUNGEST_ADULT and numbers.max() <= OLDEST_ADULT
+    return bool(are_ages or (numbers % 1).any() or name.phrase == "staff")

@@ -13,7 +13,7 @@ from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.classes import NotClasses, count_classes
 from lvqfro.table.columns.inference import infer_role
 from lvqfro.table.columns.names import ColumnName
-from lvqfro.table.columns.placeholders import REPEATED
+from lvqfro.table.columns.placeholders import AT_AN_END, REPEATED
 from lvqfro.table.columns.roles import Role
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.numeric import NumericTarget
@@ -120,21 +120,31 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
     if len(distinct) <= FEW_VALUES:
         return
     usual_step = np.median(np.diff(distinct))
-    for end, others in ((0, distinct[1:]), (-1, distinct[:-1])):
-        code = distinct[end]
-        gap = np.abs(others - code).min()
-        is_only_negative = code < 0 <= others[0] and gap > CODE_STEPS * usual_step
-        is_nines = re.fullmatch(r"-99[\d.]*|999[\d.]*", f"{code:.15g}") is not None
-        # A price of 999 may be a real one, so a high code must lie much further out.
-        is_far = gap > (others[-1] - others[0]) * (0.5 if code < 0 else 5)
-        if counts[end] >= REPEATED and (is_only_negative or (is_nines and is_far)):
-            share = counts[end] / counts.sum()
-            raise InputError(
-                f"The target {column!r} is {code:g} in {share:.1%} of the rows, and otherwise runs "
-                f"from {others[0]:g} to {others[-1]:g}. That looks like a code for a missing "
-                "value. Empty those cells. If it is a real value, give rare a bound of your own "
-                "or, for classes, set max_classes to their number."
-            )
+    # Surveys have several codes side by side, such as -9 and -8.
+    for size in range(1, min(AT_AN_END, len(distinct) - FEW_VALUES) + 1):
+        for end in (slice(None, size), slice(-size, None)):
+            codes = distinct[end]
+            others = np.delete(distinct, end)
+            rows = counts[end].sum()
+            if rows >= REPEATED * size and _look_like_codes(codes, others, usual_step):
+                listed = " or ".join(f"{code:g}" for code in codes)
+                raise InputError(
+                    f"The target {column!r} is {listed} in {rows / counts.sum():.1%} of the rows, "
+                    f"and otherwise runs from {others[0]:g} to {others[-1]:g}. That looks like a "
+                    "code for a missing value. Empty those cells. If it is a real value, give "
+                    "rare a bound of your own or, for classes, set max_classes to their number."
+                )
+
+
+def _look_like_codes(codes: Floats, others: Floats, usual_step: float) -> bool:
+    """Both are sorted, and the codes lie at one end."""
+    gap = max(others[0] - codes[-1], codes[0] - others[-1])
+    if codes[-1] < 0 <= others[0] and gap > CODE_STEPS * usual_step:
+        return True
+    has_nines = any(re.fullmatch(r"-99[\d.]*|999[\d.]*", f"{code:.15g}") for code in codes)
+    # A price of 999 may be a real one, so a high code must lie much further out.
+    is_far = gap > (others[-1] - others[0]) * (0.5 if codes[0] < 0 else 5)
+    return bool(has_nines and is_far)
 
 
 def _has_lost_its_meaning(rare: RareValues, earlier_share: float, values: Floats) -> bool:
