@@ -102,7 +102,7 @@ def _classes(version: Version) -> str:
     rows = [(names[c.label], f"{c.before:,}", f"{c.after:,}") for c in manifest.classes]
     method = words.method_name(manifest)
     return paragraphs(
-        text(f"Version {version.number} of {short(manifest.target)}, by {method}."),
+        text(f"The target is {short(manifest.target)}, and the method was {method}."),
         picture("Real and new rows per class", plots.class_balance(manifest)),
         table(["Class", "Before", "After"], rows, [False, True, True]),
     )

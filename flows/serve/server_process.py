@@ -45,6 +45,7 @@ def main(listening: int, ready: int, embedded: bool) -> None:
     from lvqfro.flows.serve.bus import settle
     from lvqfro.flows.serve.login import private_home
     from lvqfro.flows.serve.pages import add_pages
+    from lvqfro.flows.serve.retrying import RetrySubmissions
     from lvqfro.flows.serve.server import SETTLED
 
     class Server(uvicorn.Server):
@@ -69,6 +70,7 @@ def main(listening: int, ready: int, embedded: bool) -> None:
         app.get(f"/api{SETTLED}")(settle)
         app.router.routes.insert(0, app.router.routes.pop())  # before Prefect's own API
     add_pages(app)
+    app.add_middleware(RetrySubmissions)
     config = uvicorn.Config(app, log_level="error", lifespan="on", timeout_graceful_shutdown=3)
     Server(config).run([socket.socket(fileno=listening)])
 

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from lvqfro.evaluation.scoring.metrics import Goal
 from lvqfro.evaluation.scoring.thresholds import Threshold
 from lvqfro.evaluation.trials import Experiment, class_weights
 from lvqfro.evaluation.verdict import Judge, phrase
@@ -23,6 +24,7 @@ from lvqfro.table.arrays import Floats
 from lvqfro.wording import percent
 
 MOST_WEIGHTS_SHOWN = 4
+TUNED_FOR_F1 = ("ranking", "auc", "ap", "f1")  # the first three do not depend on a threshold
 WIDE_RANGE = 10  # between the least and the greatest share of flagged rows that do about as well
 
 
@@ -71,7 +73,7 @@ def advise(
             "threshold": threshold,
             "threshold_range": (low, high),
             "flagged": flagged,
-            "text": f"{text}. {_how_many_to_flag(flagged, largest)} {tuning}",
+            "text": f"{text}. {_how_many_to_flag(flagged, largest, judge.scorer.goal)} {tuning}",
         }
     )
 
@@ -97,7 +99,7 @@ def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
     return chosen if is_second_best else real
 
 
-def _how_many_to_flag(flagged: dict[str, Flagged], largest: str) -> str:
+def _how_many_to_flag(flagged: dict[str, Flagged], largest: str, goal: Goal) -> str:
     """A share of the rows holds for any model, where a probability holds only for one."""
     label = f"as {next(iter(flagged))!r}" if len(flagged) == 1 else f"as not {largest!r}"
     share, low, high = (
@@ -106,6 +108,8 @@ def _how_many_to_flag(flagged: dict[str, Flagged], largest: str) -> str:
     text = f"When you predict, flag the likeliest {percent(share)} of the rows {label}."
     if high > WIDE_RANGE * low:
         text += " That share is uncertain, so also consider what a false alarm costs you."
+    elif goal.metric in TUNED_FOR_F1 and not goal.custom:
+        text += " That share gave the best F1, so it need not be the class's own."
     return text
 
 
@@ -115,7 +119,7 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
     best = advised if judge.leads(advised, best) else best
     if best == EARLY_STOPPED:
         return best, f"If you tune your models, use {phrase(best)} on the real rows."
-    lead = f"{judge.difference(best, EARLY_STOPPED)} beside {phrase(EARLY_STOPPED)}"
+    lead = f"{judge.difference(best, EARLY_STOPPED)} over {phrase(EARLY_STOPPED)}"
     if best == TEACHER:
         return (
             best,

@@ -206,7 +206,8 @@ class Judge:
     def needed_gain(self, name: str, picked_from: int) -> float:
         """The gain over the baseline from which the outcome can be `helps`."""
         error = self.gain(name, self.baseline).error
-        return self.scorer.bar(error, GAIN_LEVEL / picked_from, LEAST_GAIN * self._point)
+        least = LEAST_GAIN * self._point * self.size_share**GAIN_BY_ROWS
+        return self.scorer.bar(error, GAIN_LEVEL / picked_from, least)
 
     def _at_full_size(self, name: str) -> str:
         gain = self.full_size_gain(name, self.baseline).mean

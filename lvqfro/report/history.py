@@ -71,5 +71,8 @@ def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
             (find_trial(found, name) or chosen).metrics[found.metric].mean
             for name in (found.chosen, found.baseline)
         )
-        score = f"{metric_name(found.metric)} {ours:.1f}, against {theirs:.1f} ({found.baseline})"
+        score = (
+            f"Its {metric_name(found.metric)} is {ours:.1f}, "
+            f"against {theirs:.1f} without synthetic rows."
+        )
     return HistoryEntry(version, method, score, setting_changes(changes))

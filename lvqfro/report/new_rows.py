@@ -19,28 +19,31 @@ def new_row_lines(manifest: Manifest) -> list[str]:
         return []
     lines = [
         "Each synthetic row starts from a real row, its parent. "
-        f"For {percent(found.other_class_share)} of them, the parent is of another class."
+        f"For {percent(found.other_class_share)} of them, the parent is of another class"
+        f"{', but looks much like a rare row' if found.other_class_share else ''}."
     ]
     if found.changed_cells is not None:
         lines.append(
             f"On average, {found.changed_cells:.1f} of a row's {found.features:,} features differ "
             "from its parent's."
         )
-    lines.append(f"Exact copies of a real row make up {percent(found.copied_share)} of them.")
+    copies = f"Of the synthetic rows, {percent(found.copied_share)} equal a real row"
     if found.repeated_share:
-        lines[-1] += f" Repeats of another synthetic row make up {percent(found.repeated_share)}."
+        copies += f", and {percent(found.repeated_share)} repeat another synthetic row"
+    lines.append(f"{copies}.")
     if closeness := found.beside_other_class:
         is_closer = closeness.new > closeness.real + NOTABLE_CLOSENESS
         lines.append(
-            "They lie closer to other classes than real rows do."
-            if is_closer
-            else "They stay as far from other classes as real rows do."
+            "A synthetic row is nearly a copy of a row of another class "
+            f"{'more' if is_closer else 'no more'} often than a real row is."
         )
     for stratum, ranges in found.value_ranges.items():
         new, real = (
             " to ".join(f"{end:,.6g}" for end in ends) for ends in (ranges.new, ranges.real)
         )
-        lines.append(f"Their {stratum} values run from {new}, and the real ones from {real}.")
+        lines.append(
+            f"The synthetic {stratum} values run from {new}, and the real ones from {real}."
+        )
     return [*lines, *_foreign_values(found), *_mean_shifts(found)]
 
 
@@ -53,7 +56,7 @@ def _foreign_values(found: NewRowsRecord) -> list[str]:
     first = next(iter(found.foreign_values))
     option = shlex.quote(f"{short(first, 200)}=parent")
     return [
-        "Some hold a category that no real row of their class has: "
+        "Some synthetic rows hold a category that no real row of their class has: "
         f"{', '.join(shares[:MOST_FOREIGN])}{more}. If such a column names people, a synthetic "
         f"row could give someone a label that they never had. To copy it from a row of the same "
         f"class instead, add --roles {option}"
@@ -69,6 +72,6 @@ def _mean_shifts(found: NewRowsRecord) -> list[str]:
     if not shifts:
         return []
     return [
-        "They shift their class's mean in these columns, in standard deviations: "
+        "With the synthetic rows, their class's mean moves by so many standard deviations: "
         f"{', '.join(shifts)}."
     ]

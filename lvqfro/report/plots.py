@@ -119,7 +119,7 @@ def score_history(versions: Sequence[VersionSummary], metric: str) -> str:
     most = max(scores) + 1
     last = len(versions) - 1
     canvas = Canvas(WIDTH, 218, f"{metric_name(metric)} by version")
-    canvas.key(canvas.key(MARGIN, 14, NEW, "with new rows"), 14, REAL, "the one to beat")
+    canvas.key(canvas.key(MARGIN, 14, NEW, "balanced table"), 14, REAL, "real rows only")
 
     def point(place: int, score: float) -> tuple[float, float]:
         across = place / last if last else 0.5

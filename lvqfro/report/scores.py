@@ -130,6 +130,9 @@ def _gain_and_bar(evidence: Evidence, shown: dict[str, str]) -> str:
     digits = len(shown[evidence.chosen].partition(".")[2])
     if gain <= 0:
         return f"a loss of {-gain:.{digits}f}" if gain else "no gain"
+    # A gain above the bar may not count for another reason, which the lines around it give.
+    if (gain > round(evidence.needed_gain, digits)) != (evidence.outcome == "helps"):
+        return f"a gain of {gain:.{digits}f}"
     return f"a gain of {gain:.{digits}f} (up to {evidence.needed_gain:.{digits}f} could be luck)"
 
 

@@ -29,7 +29,7 @@ class MethodSettings(Section):
     rare: str = Field(
         "",
         description="For a target that is a number, the values that matter: high, low, both, or a "
-        "bound such as '> 10000'. By default, a measurement's values past the boxplot's fence.",
+        "bound such as '> 10000'. By default, the values that a boxplot shows as outliers.",
     )
     ratio: float = Field(
         1.0,
@@ -50,20 +50,25 @@ class MethodSettings(Section):
         description="Any whole number, such as 7. The same seed and data give the same table.",
     )
     granularity: int = Field(
-        0, ge=0, le=64, description="Fuzzy terms per column, such as 8. 0 means 6, or 7 for fro."
+        0,
+        ge=0,
+        le=64,
+        description="Into how many fuzzy terms, such as low and high, each number column is cut. "
+        "0 gives the default: 6, or 7 for the method fro.",
     )
     spread: float = Field(
         1.0,
         gt=0,
         le=1,
-        description="How far guided and joint rows move from their parent: 0.5 is half as far.",
+        description="How far a synthetic row moves from its parent, the real row that it starts "
+        "from. 0.5 is half as far as usual.",
     )
     redraw: float = Field(
         0.0,
         ge=0,
         le=1,
-        description="Share of a guided row's cells or a joint row's numbers to move, as in 0.25. "
-        "0 leaves it to the method.",
+        description="The share of a synthetic row's cells that differ from its parent's, such as "
+        "0.25. 0 lets the method choose.",
     )
 
     @field_validator("method")
@@ -101,14 +106,14 @@ class MethodSettings(Section):
 class ColumnSettings(Section):
     roles: list[str] = Field(
         [],
-        description="Override what new rows hold in a column, as NAME=ROLE, such as zip=category. "
-        "drawn: a new number. category: a seen value, which is part of the rules. parent: copied "
-        "from a real row. empty: null. drop: the column is left out of the table.",
+        description="How to treat a column, as NAME=ROLE, such as zip=category. In synthetic rows, "
+        "a drawn column gets new numbers, a category gets existing values, a parent column is "
+        "copied and is no feature, and an empty one is null. drop leaves a column out.",
     )
     weight_column: str = Field(
         "",
         description="A column of sample weights, such as exposure. New rows inherit them, and the "
-        "teacher and the evidence use them.",
+        "teacher and the cross-validation use them.",
     )
     relations: list[str] = Field(
         [],

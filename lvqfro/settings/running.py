@@ -17,9 +17,8 @@ class RunSettings(Section):
     )
     accept_source_change: bool = Field(
         False,
-        description="Publish even if the source looks broken beside the last version's, is "
-        "another table or has another target, or a column newly gives the label away. "
-        "Use it for one run.",
+        description="Publish although a check of the source stopped the run, because the change "
+        "is intended. Use it for one run, never in a schedule.",
     )
     ignore_checks: list[str] = Field(
         [],

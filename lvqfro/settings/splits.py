@@ -23,29 +23,29 @@ class SplitSettings(Section):
     )
     id_column: str = Field(
         "",
-        description="Identifies a row, such as order_id, so later versions recognize it.",
+        description="A column that identifies each row, such as order_id. Later runs then keep a "
+        "row in its split, even if it is edited.",
     )
     group_column: str = Field(
         "",
-        description="Rows that share a value here, such as customer_id, stay in one split.",
+        description="A column such as customer_id. The rows of one customer are then never in both "
+        "training and testing.",
     )
     time_column: str = Field(
-        "", description="Tests are on later rows than training, by this column, such as created_at."
+        "",
+        description="The column that dates each row, such as created_at. Models are then tested "
+        "on later rows than they train on.",
     )
-    find_group: bool = Field(
-        True, description="Without group_column, look for one that random folds would leak."
-    )
-    find_time: bool = Field(
-        True, description="Without time_column, look for one that random folds would leak."
-    )
+    find_group: bool = Field(True, description="If group_column is empty, look for such a column.")
+    find_time: bool = Field(True, description="If time_column is empty, look for such a column.")
     cutoff: str = Field(
         "", description="Rows from this time on are the holdout, such as 2024-10-01."
     )
     gap: float = Field(
         0.0,
         ge=0,
-        description="For late labels: no model trains on the last days before the rows that test "
-        "it. If the time column holds numbers, this is in its units.",
+        description="For labels that arrive late: how many days to leave out between training and "
+        "test rows. If the time column holds numbers, this is in its units.",
     )
 
     @field_validator("cutoff", mode="before")

@@ -2,11 +2,14 @@
 
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
+import httpx
 from playwright.sync_api import TimeoutError as BrowserTimeout
 from playwright.sync_api import expect
+from prefect.client.schemas.filters import DeploymentFilter
 
 import lvqfro
 from lvqfro.flows import rebalance
@@ -38,17 +41,30 @@ TEXT_AND_MARKUP = """node => node.isConnected && [
 
 
 def submit(page):
-    """The server's answer, or None to click again, since the form itself never tries twice.
-
-    A click may send no run while the form is validating, and SQLite may be busy.
-    """
+    """The server's answer, or None if the click sent no run, as while the form is validating."""
     try:
         with page.expect_request("**/create_flow_run", timeout=20_000) as sent:
             page.get_by_role("button", name="Submit").click()
     except BrowserTimeout:
         return None
-    answer = sent.value.response()
-    return answer if answer.status != 503 else None
+    return sent.value.response()
+
+
+def test_runs_that_are_submitted_at_the_same_moment_are_all_created(prefect_api, tmp_path):
+    table = {"source": write_table(tmp_path / "t.csv").name, "target": "y", "output": "out"}
+    start(write_jobs(tmp_path, clicks=table))
+    deployment = prefect_api.read_deployment_by_name("rebalance/clicks")
+    address = f"{ui_of(prefect_api)}/api/deployments/{deployment.id}/create_flow_run"
+    login = tuple(os.environ["PREFECT_API_AUTH_STRING"].split(":"))
+
+    # Not Prefect's client, which would try again by itself.
+    def click(_):
+        return httpx.post(address, json={}, auth=login, trust_env=False, timeout=60).status_code
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(click, range(10))) == [201] * 10
+    wanted = DeploymentFilter(id={"any_": [deployment.id]})
+    assert len(prefect_api.read_flow_runs(deployment_filter=wanted)) == 10
 
 
 def test_the_form_starts_a_run_with_names_as_text_and_links_that_work(prefect_api, page, tmp_path):

@@ -208,7 +208,7 @@ def test_one_huge_value_leaves_the_new_ones_their_spread(tmp_path):
     new = lvqfro.read(tmp_path, rows="new").amount
     assert new.quantile(0.95) > 1.3 * new.quantile(0.05) and new.median() < 1000
     assert manifest.new_rows.value_ranges["high"].real[1] == 5e6
-    assert "Their high values run from" in "".join(new_row_lines(manifest))
+    assert "The synthetic high values run from" in "".join(new_row_lines(manifest))
     assert "all but equal" not in "".join(manifest.notes)
 
 

@@ -77,8 +77,8 @@ def test_new_rows_are_described_plainly(mixed):
     for expected in (
         "4.2 of a row's 9 features differ",
         "For 62% of them, the parent is of another class",
-        "They stay as far from other classes as real rows do",
-        "real row make up 0% of them. Repeats of another synthetic row make up 1%",
+        "a row of another class no more often than a real row is",
+        "0% equal a real row, and 1% repeat another synthetic row",
         "deviations: net -0.6.",
     ):
         assert expected in page
