@@ -119,7 +119,7 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
     """A code such as -999 would be taken for the rare extreme, and every new row would get it."""
     if len(distinct) <= FEW_VALUES:
         return
-    usual_step = np.median(np.diff(distinct))
+    usual_step = float(np.median(np.diff(distinct)))
     # Surveys have several codes side by side, such as -9 and -8.
     for size in range(1, min(AT_AN_END, len(distinct) - FEW_VALUES) + 1):
         for end in (slice(None, size), slice(-size, None)):
