@@ -45,13 +45,13 @@ class Location(ABC):
 
     @abstractmethod
     def info(self) -> FileInfo:
-        """Of this file, with an empty path. Raises FileNotFoundError."""
+        """This file's size and stamp, with an empty path. Raises FileNotFoundError."""
 
     @abstractmethod
     def is_file(self) -> bool: ...
 
     def real_address(self) -> str:
-        """The same by whichever link a file is reached."""
+        """An address that is the same by whichever link the file is reached."""
         return str(self)
 
     @abstractmethod

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 from typing import Any, BinaryIO, Self, TypeVar, cast
 
 from lvqfro.errors import InputError, TransientError, import_extra
@@ -18,7 +19,9 @@ Result = TypeVar("Result")
 
 READ_AHEAD_BYTES = 1 << 20
 UPLOAD_MEMORY_BYTES = 16 << 20  # a larger file waits on disk, and is uploaded in parts
+UPLOAD_THREADS = 4
 
+FOLDER_MARKERS = ("/", "_$folder$")  # a console and Hadoop end the key of a folder with these
 TRANSIENT = ("RequestTimeout", "ConditionalRequestConflict")
 EXPIRED = ("ExpiredToken", "InvalidToken", "TokenRefreshRequired")
 CHECK_SETTINGS = "Check the address, AWS_REGION and AWS_ENDPOINT_URL."
@@ -26,7 +29,10 @@ CHECK_SETTINGS = "Check the address, AWS_REGION and AWS_ENDPOINT_URL."
 
 @dataclass(frozen=True)
 class BucketLocation(Location):
-    """A pickled one carries its secrets, but reads the environment of the process that uses it."""
+    """A file or folder in a bucket.
+
+    A pickled one carries its secrets, but reads the environment of the process that uses it.
+    """
 
     bucket: str
     key: str
@@ -38,7 +44,8 @@ class BucketLocation(Location):
         if not re.fullmatch(r"[\w.-]+", bucket):
             # The address is not repeated: it may be s3://key:secret@bucket.
             raise InputError(f"Write an S3 address as s3://bucket/key, with no keys. {SET_KEYS}")
-        return cls(bucket, "/".join(filter(None, key.split("/"))), dict(aws_variables(secrets)))
+        key = "/".join(part for part in key.split("/") if part)
+        return cls(bucket, key, dict(aws_variables(secrets)))
 
     def __str__(self) -> str:
         return f"s3://{self.bucket}/{self.key}".rstrip("/")
@@ -51,7 +58,7 @@ class BucketLocation(Location):
         return f"{self.key}/" if self.key else ""
 
     @property
-    def _names(self) -> dict[str, str]:
+    def _bucket_and_key(self) -> dict[str, str]:
         return {"Bucket": self.bucket, "Key": self.key}
 
     def open(self) -> BinaryIO:
@@ -65,17 +72,22 @@ class BucketLocation(Location):
         # Nothing is sent until the block ends well, so a failure leaves no unfinished upload.
         with tempfile.SpooledTemporaryFile(UPLOAD_MEMORY_BYTES) as file:
             yield cast(BinaryIO, file)
-            large = file.seek(0, io.SEEK_END) > UPLOAD_MEMORY_BYTES
+            size = file.seek(0, io.SEEK_END)
             file.seek(0)
-            if large:  # boto3 enlarges the parts where S3's 10,000 would not do
-                config = transfer.TransferConfig(max_concurrency=4)
-                self._request(lambda s3: s3.upload_fileobj(file, **self._names, Config=config))
+            if size > UPLOAD_MEMORY_BYTES:
+                # boto3 enlarges the parts where S3's 10,000 would not do.
+                config = transfer.TransferConfig(max_concurrency=UPLOAD_THREADS)
+                self._request(
+                    lambda s3: s3.upload_fileobj(file, **self._bucket_and_key, Config=config)
+                )
             else:
-                self._request(lambda s3: s3.put_object(**self._names, Body=file.read()))
+                self._request(lambda s3: s3.put_object(**self._bucket_and_key, Body=file.read()))
 
     def write_if_absent(self, content: bytes) -> bool:
         try:
-            self._request(lambda s3: s3.put_object(**self._names, Body=content, IfNoneMatch="*"))
+            self._request(
+                lambda s3: s3.put_object(**self._bucket_and_key, Body=content, IfNoneMatch="*")
+            )
         except FileExistsError:
             return False
         return True
@@ -84,11 +96,11 @@ class BucketLocation(Location):
         if not self.key:
             raise FileNotFoundError(f"{self} is a bucket, not a file.")
         try:
-            found = self._request(lambda s3: s3.head_object(**self._names))
+            head = self._request(lambda s3: s3.head_object(**self._bucket_and_key))
         except InputError:
             self._confirm_presence()
             raise
-        return _info("", found["ContentLength"], found)
+        return _info("", head["ContentLength"], head)
 
     def is_file(self) -> bool:
         try:
@@ -98,18 +110,19 @@ class BucketLocation(Location):
         return True
 
     def files(self, follows: Callable[[str], bool] = lambda link: False) -> list[FileInfo]:
-        return sorted(
-            _info(item["Key"].removeprefix(self._prefix), item["Size"], item)
-            for item in self._list(self._prefix)
-            if not item["Key"].endswith(("/", "_$folder$"))  # a console's or Hadoop's folder marker
-        )
+        files = []
+        for item in self._list(self._prefix):
+            if not item["Key"].endswith(FOLDER_MARKERS):
+                path = item["Key"].removeprefix(self._prefix)
+                files.append(_info(path, item["Size"], item))
+        return sorted(files)
 
     def delete(self) -> None:
         with suppress(FileNotFoundError):
-            self._request(lambda s3: s3.delete_object(**self._names))
+            self._request(lambda s3: s3.delete_object(**self._bucket_and_key))
 
     def delete_tree(self) -> None:
-        # One by one, as servers disagree on the checksum that a request for many must carry.
+        # Files go one by one, as servers disagree on the checksum that a request for many needs.
         for item in self._list(self._prefix):
             replace(self, key=item["Key"]).delete()
 
@@ -117,10 +130,12 @@ class BucketLocation(Location):
         return self._request(lambda _: connect(self.secrets).for_other_clients())
 
     def _get(self, **options: str) -> bytes:
+        def download(s3: Any) -> bytes:
+            response = s3.get_object(**self._bucket_and_key, **options)
+            return bytes(response["Body"].read())
+
         try:
-            return bytes(
-                self._request(lambda s3: s3.get_object(**self._names, **options)["Body"].read())
-            )
+            return self._request(download)
         except InputError:
             self._confirm_presence()
             raise
@@ -154,12 +169,14 @@ class BucketLocation(Location):
         raise refusal from None
 
     def _request(self, action: Callable[[Any], Result]) -> Result:
+        """Calls `action` with the client, and turns boto3's errors into ours."""
         errors = botocore.exceptions
         try:
             return action(connect(self.secrets).client)
         except errors.ClientError as error:
             code = error.response.get("Error", {}).get("Code", "")
-            explained = self._explain(code, error.response["ResponseMetadata"]["HTTPStatusCode"])
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            explained = self._explain(code, status)
         except (errors.ConnectionError, errors.HTTPClientError, errors.IncompleteReadError):
             explained = TransientError(f"S3 failed on {self} (no answer). Try again.")
         except (errors.NoCredentialsError, errors.PartialCredentialsError):
@@ -167,34 +184,39 @@ class BucketLocation(Location):
         except errors.ProfileNotFound as error:
             explained = InputError(f"Cannot use {self}. {error}. Correct AWS_PROFILE.")
         except RecursionError:  # how boto3 ends a redirect that names no region
-            explained = self._explain("", 301)
+            explained = self._explain("", HTTPStatus.MOVED_PERMANENTLY)
         except errors.BotoCoreError as error:
             explained = InputError(f"Cannot use {self} ({type(error).__name__}). {CHECK_SETTINGS}")
-        # Raised out here, to chain nothing: S3's answers repeat the key's id and session token.
+        # Raising out here chains no error, as S3's answers repeat the key's id and session token.
         raise explained
 
     def _explain(self, code: str, status: int) -> Exception:
         if code == "NoSuchBucket":
             return InputError(f"There is no bucket {self.bucket!r}. {CHECK_SETTINGS}")
-        if status == 404:
+        if status == HTTPStatus.NOT_FOUND:
             return FileNotFoundError(f"There is no file {self}.")
-        if status == 412:
+        if status == HTTPStatus.PRECONDITION_FAILED:
             return FileExistsError(f"{self} exists already.")
         if code in EXPIRED:
             return InputError(
                 f"The session token for {self} has expired or is not valid ({code}). "
                 "Renew the keys and AWS_SESSION_TOKEN."
             )
-        if status in (401, 403):
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             return InputError(f"S3 denied access to {self} ({code}). {SET_KEYS}")
-        if status in (301, 307):
+        if status in (HTTPStatus.MOVED_PERMANENTLY, HTTPStatus.TEMPORARY_REDIRECT):
             return InputError(f"{self} is in another region. Set AWS_REGION to the bucket's.")
-        if code in TRANSIENT or status in (408, 429) or (status >= 500 and status != 501):
+        is_busy = status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+        is_server_error = status >= HTTPStatus.INTERNAL_SERVER_ERROR
+        is_failing = is_server_error and status != HTTPStatus.NOT_IMPLEMENTED
+        if code in TRANSIENT or is_busy or is_failing:
             return TransientError(f"S3 failed on {self} ({code}). Try again.")
         return InputError(f"Cannot use {self} ({code}). {CHECK_SETTINGS}")
 
 
 class _RangeReader(io.RawIOBase):
+    """A seekable file that asks S3 for each range of bytes as it is read."""
+
     def __init__(self, get: Callable[..., bytes], size: int) -> None:
         self.get = get
         self.size = size

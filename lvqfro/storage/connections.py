@@ -17,6 +17,9 @@ botocore = import_extra("botocore", "s3")
 Variables = tuple[tuple[str, str], ...]
 
 ATTEMPTS = 5  # few, because the flow retries whole stages as well
+CONNECT_SECONDS = 10
+READ_SECONDS = 300
+HASHED_BYTES = 1 << 20  # at once
 KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
 # Of two variables for one option, the later one wins.
 OPTIONS = {
@@ -40,11 +43,12 @@ class Connection(NamedTuple):
 
     def for_other_clients(self) -> dict[str, str]:
         """The same keys, region and endpoint, in the words of Rust's object_store."""
-        options = {"aws_region": self.client.meta.region_name.replace("aws-global", "us-east-1")}
-        if not re.fullmatch(
-            r"https://s3(\.[\w-]+)?\.amazonaws\.com", self.client.meta.endpoint_url
-        ):
-            options |= {"aws_endpoint_url": self.client.meta.endpoint_url, "aws_allow_http": "true"}
+        region = self.client.meta.region_name.replace("aws-global", "us-east-1")
+        endpoint = self.client.meta.endpoint_url
+        options = {"aws_region": region}
+        is_amazon = re.fullmatch(r"https://s3(\.[\w-]+)?\.amazonaws\.com", endpoint)
+        if not is_amazon:
+            options |= {"aws_endpoint_url": endpoint, "aws_allow_http": "true"}
         if self.credentials is None:
             return options | {"aws_skip_signature": "true"}
         keys = self.credentials.get_frozen_credentials()
@@ -71,14 +75,16 @@ def connect(secrets: Secrets) -> Connection:
 
 
 @lru_cache(maxsize=16)
-def _connect(held: Variables, environment: Variables, files: object, process: int) -> Connection:
-    options = _options(dict(held), dict(environment))
+def _connect(secrets: Variables, environment: Variables, files: object, process: int) -> Connection:
+    """`files` and `process` are only keys of the cache."""
+    options = _options(dict(secrets), dict(environment))
+    _check_options(options)
     anonymous = options.get("skip_signature", "").lower() in TRUE
     config = botocore.config.Config(
         signature_version=botocore.UNSIGNED if anonymous else None,
         retries={"mode": "standard", "total_max_attempts": ATTEMPTS},
-        connect_timeout=10,
-        read_timeout=300,
+        connect_timeout=CONNECT_SECONDS,
+        read_timeout=READ_SECONDS,
         # Not every server that speaks S3 knows the newer checksums.
         request_checksum_calculation="when_required",
         response_checksum_validation="when_required",
@@ -99,17 +105,24 @@ def _connect(held: Variables, environment: Variables, files: object, process: in
     return Connection(client, credentials)
 
 
-def _options(held: dict[str, str], environment: dict[str, str]) -> dict[str, str]:
-    """A secret outranks the environment."""
+def _options(secrets: dict[str, str], environment: dict[str, str]) -> dict[str, str]:
+    """The connection's keys, profile and other options. A secret outranks the environment."""
     # Keys come as a set: the environment's do not go with a block's key or profile.
-    keys = held if held.keys() & {"AWS_ACCESS_KEY_ID", "AWS_PROFILE"} else environment | held
+    if "AWS_ACCESS_KEY_ID" in secrets or "AWS_PROFILE" in secrets:
+        keys = secrets
+    else:
+        keys = environment | secrets
     options = {name.lower(): keys[name] for name in KEYS if name in keys}
     if "aws_access_key_id" not in options:
         options.pop("aws_session_token", None)
-    if "AWS_PROFILE" in held:
-        options["profile"] = held["AWS_PROFILE"]
-    for values in (environment, held):
+    if "AWS_PROFILE" in secrets:
+        options["profile"] = secrets["AWS_PROFILE"]
+    for values in (environment, secrets):
         options |= {option: values[name] for name, option in OPTIONS.items() if name in values}
+    return options
+
+
+def _check_options(options: dict[str, str]) -> None:
     if ("aws_access_key_id" in options) != ("aws_secret_access_key" in options):
         raise InputError(
             f"There are no credentials for S3, as one of two keys is missing. {SET_KEYS}"
@@ -119,7 +132,6 @@ def _options(held: dict[str, str], environment: dict[str, str]) -> dict[str, str
         raise InputError("Write AWS_ENDPOINT_URL as https://host or https://host:port.")
     if endpoint.startswith("http:") and options.get("allow_http", "").lower() not in TRUE:
         raise InputError("The S3 endpoint is not https. To allow it, set AWS_ALLOW_HTTP=true.")
-    return options
 
 
 def _add_md5(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
@@ -130,7 +142,7 @@ def _add_md5(params: dict[str, Any], context: dict[str, Any], **_: object) -> No
     file = io.BytesIO(body) if isinstance(body, bytes) else body
     start = file.tell()
     digest = hashlib.md5(usedforsecurity=False)
-    while block := file.read(1 << 20):
+    while block := file.read(HASHED_BYTES):
         digest.update(block)
     file.seek(start)
     params["headers"]["Content-MD5"] = base64.b64encode(digest.digest()).decode()

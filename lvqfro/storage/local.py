@@ -38,6 +38,7 @@ class LocalLocation(Location):
             with _write_durably(draft) as file:
                 file.write(content)
             try:
+                # Unlike a rename, a link fails if the name is taken.
                 os.link(draft, self.path)
             except FileExistsError:
                 return False
@@ -71,11 +72,13 @@ class LocalLocation(Location):
             is_loop = any(os.path.realpath(above) == target for above in folder.absolute().parents)
             return not is_loop and follows(folder.relative_to(self.path).as_posix())
 
-        found = []
+        files = []
         walk = os.walk(self.path, onerror=_raise_unless_missing, followlinks=True)
-        for folder, inner, names in walk:
-            inner[:] = [name for name in inner if is_entered(Path(folder, name))]
-            for path in (Path(folder, name) for name in names):
+        for folder, subfolders, names in walk:
+            # The walk enters only the subfolders that stay in this list.
+            subfolders[:] = [name for name in subfolders if is_entered(Path(folder, name))]
+            for name in names:
+                path = Path(folder, name)
                 try:
                     status = path.stat()
                 except OSError as error:
@@ -83,8 +86,8 @@ class LocalLocation(Location):
                     if error.errno in (errno.ENOENT, errno.ELOOP):
                         continue
                     raise
-                found.append(_info(path.relative_to(self.path).as_posix(), status))
-        return sorted(found)
+                files.append(_info(path.relative_to(self.path).as_posix(), status))
+        return sorted(files)
 
     def names(self) -> list[str]:
         try:
