@@ -1,4 +1,4 @@
-"""What an address names, and how to show it without its password. Quick to import."""
+"""What an address names, and how to show it without its password. This is quick to import."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _POSTGRES = re.compile(r"\s*postgres(ql)?(\+\w+)?:", re.IGNORECASE)
 _SQLITE = re.compile(r"^\s*sqlite(\+\w+)?:", re.IGNORECASE)
 _PASSWORD_SETTING = re.compile(r"(^|[?&;\s])(\w*password|pwd)\s*=.*", re.IGNORECASE | re.DOTALL)
 _SCHEME_AND_USER = r"((?:[\w+.-]*:?//|[\w+.-]+:/)?+(?:[^:/\[]|\[.*?\])*+):"
-# Up to the last @, because a password that was not percent-encoded may hold @, / or ?.
+# A login runs to the last @, because a password that was not percent-encoded may hold @, / or ?.
 _LOGIN = re.compile(_SCHEME_AND_USER + ".*@", re.DOTALL)
 # What stands in the place of a port and is no number is a password whose host was forgotten.
 _LOGIN_WITHOUT_HOST = re.compile(_SCHEME_AND_USER + r"(?!\d{1,5}([/?,]|$)).*", re.DOTALL)
@@ -29,10 +29,11 @@ _LOGIN_WITHOUT_HOST = re.compile(_SCHEME_AND_USER + r"(?!\d{1,5}([/?,]|$)).*", r
 
 def _frame_name(source: object) -> str | None:
     # Whoever holds a frame has imported its library already.
-    classes = {
-        getattr(sys.modules.get(module), kind, ()): n for (module, kind), n in FRAMES.items()
-    }
-    return next((name for kind, name in classes.items() if isinstance(source, kind)), None)
+    for (module, class_name), shown in FRAMES.items():
+        frame_class = getattr(sys.modules.get(module), class_name, None)
+        if frame_class is not None and isinstance(source, frame_class):
+            return shown
+    return None
 
 
 def is_frame(source: object) -> bool:
@@ -71,7 +72,7 @@ def is_database(address: str) -> bool:
 
 
 def without_password(address: str) -> str:
-    """The address, safe to log or store. Of a malformed one it would rather drop too much."""
+    """The address, safe to log or store. A malformed one may lose more than its password."""
     address = _PASSWORD_SETTING.sub("", address.strip())
     if login := _LOGIN.match(address):
         return f"{login[1]}@{address[login.end() :]}"
@@ -85,6 +86,6 @@ def resolve(address: str, secrets: Mapping[str, str]) -> str:
     if not address.startswith("env:"):
         return address
     name = address.removeprefix("env:")
-    if held := secrets.get(name) or os.environ.get(name):
-        return held.strip()
+    if value := secrets.get(name) or os.environ.get(name):
+        return value.strip()
     raise InputError(f"The environment variable {without_password(name)!r} is not set.")

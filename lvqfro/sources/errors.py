@@ -26,7 +26,7 @@ PERMANENT = (errno.EACCES, errno.EPERM, errno.ENOENT, errno.ENOTDIR, errno.ENAME
 
 
 def explained(error: Exception, file: object) -> LvqfroError | None:
-    """None if the error is not one of reading."""
+    """The error to show in its place, or None if it does not come from reading the file."""
     if isinstance(error, pa.ArrowNotImplementedError):
         return InputError(
             f"{file} has a column of a type that Arrow cannot read, such as Polars' Int128. "

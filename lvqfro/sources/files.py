@@ -16,6 +16,8 @@ from lvqfro.errors import InputError, LvqfroError
 from lvqfro.storage import FileChanged, Location
 
 BLOCK_BYTES = 1 << 22
+MAGIC_BYTES = 16  # so many of a file's first bytes show its format
+ZIP_ENCRYPTED = 1  # a bit in the flags of an archive's member
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 BYTE_ORDER_MARKS = {
     "utf-32": (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE),
@@ -38,7 +40,7 @@ DECOMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
 
 
 def is_hidden(path: str) -> bool:
-    """Such as _SUCCESS, .DS_Store, or the ~$ file that Excel keeps beside an open workbook."""
+    """True for _SUCCESS, .DS_Store, or the ~$ file that Excel keeps beside an open workbook."""
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in path.split("/"))
 
 
@@ -54,9 +56,11 @@ class SourceFile:
 
     @property
     def suffix(self) -> str:
-        """The one that names the format: .csv for both a.csv and a.csv.gz."""
+        """The suffix that names the format: .csv for both a.csv and a.csv.gz."""
         path = PurePosixPath(str(self).lower())
-        return (path.with_suffix("") if path.suffix in (*DECOMPRESSORS, ".zip") else path).suffix
+        if path.suffix in DECOMPRESSORS or path.suffix == ".zip":
+            path = path.with_suffix("")
+        return path.suffix
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -68,14 +72,15 @@ class SourceFile:
 
     def _unzip(self, file: IO[bytes]) -> IO[bytes]:
         archive = zipfile.ZipFile(file)
-        members = [m for m in archive.infolist() if not m.is_dir() and not is_hidden(m.filename)]
-        if len(members) != 1 or members[0].flag_bits & 1:
+        files = [member for member in archive.infolist() if not member.is_dir()]
+        members = [member for member in files if not is_hidden(member.filename)]
+        if len(members) != 1 or members[0].flag_bits & ZIP_ENCRYPTED:
             raise InputError(f"{self} must hold one table, without a password. Unpack it first.")
         return archive.open(members[0])
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """What is read within is of the file as it was listed, or this raises FileChanged."""
+        """Wraps a read, and raises FileChanged if the file is no longer as it was listed."""
         with reading_errors(self):
             try:
                 yield
@@ -94,10 +99,10 @@ class SourceFile:
 
     def first_bytes(self) -> bytes:
         with self.open() as content:
-            return content.read(16)
+            return content.read(MAGIC_BYTES)
 
     def encoding(self, given: str) -> str:
-        """The one given, or the one that a byte order mark declares, or UTF-8."""
+        """The given encoding, or the one that a byte order mark declares, or UTF-8."""
         try:
             "".encode(given or "utf-8")
         except LookupError:
@@ -108,12 +113,14 @@ class SourceFile:
 
     def text(self, encoding: str) -> Iterator[str]:
         """The text in blocks, with every kind of line end as a newline."""
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), True)
+        byte_decoder = codecs.getincrementaldecoder(encoding)()
+        decoder = io.IncrementalNewlineDecoder(byte_decoder, translate=True)
         row = 1
         with self.open() as content:
             try:
                 while data := content.read(BLOCK_BYTES):
-                    yield (block := decoder.decode(data))
+                    block = decoder.decode(data)
+                    yield block
                     row += block.count("\n")
                 yield decoder.decode(b"", final=True)
             except UnicodeError as error:

@@ -18,8 +18,9 @@ RANGE_BYTES = 1 << 26  # one thread hashes this much
 
 
 class FoundSource:
-    """`source` is an address, or a table in memory. `mapper` hashes Parquet files.
+    """A source whose reader and files are known, but whose rows have not been read.
 
+    `source` is an address, or a table in memory. `mapper` hashes Parquet files.
     `target` is the column's name as the user typed it, or "" for none. It finds the header row and
     the sheet.
     """
@@ -42,22 +43,25 @@ class FoundSource:
     @cached_property
     def files_fingerprint(self) -> str:
         # A cluster's workers must reach Parquet files, but any other may be on this machine alone.
-        here = thread_map(self.request.settings.n_jobs)
-        return fingerprint(self.request.files, self.mapper if self.reader == "parquet" else here)
+        if self.reader == "parquet":
+            return fingerprint(self.request.files, self.mapper)
+        return fingerprint(self.request.files, thread_map(self.request.settings.n_jobs))
 
 
 def fingerprint(files: Sequence[SourceFile], mapper: Mapper) -> str:
-    """Of the files' bytes, in order, and of the values that their folders' names hold."""
+    """A hash of the files' bytes, in order, and of the values that their folders' names hold."""
     ranges = [(file, start) for file in files for start in range(0, file.size, RANGE_BYTES)]
     sizes_and_keys = json.dumps([(file.size, file.keys) for file in files]).encode()
-    return hashlib.sha256(sizes_and_keys + b"".join(mapper(_hash_range, ranges))).hexdigest()
+    digests = b"".join(mapper(_hash_range, ranges))
+    return hashlib.sha256(sizes_and_keys + digests).hexdigest()
 
 
 def _hash_range(part: tuple[SourceFile, int]) -> bytes:
     file, start = part
+    end = min(start + RANGE_BYTES, file.size)
     digest = hashlib.sha256()
     with file.reading(), file.location.open() as content:
         content.seek(start)
-        for _ in range(start, min(start + RANGE_BYTES, file.size), BLOCK_BYTES):
+        for _ in range(start, end, BLOCK_BYTES):
             digest.update(content.read(BLOCK_BYTES))
     return digest.digest()

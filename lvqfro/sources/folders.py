@@ -4,20 +4,29 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from lvqfro.errors import InputError
 from lvqfro.storage import LocalLocation, Location, Secrets, locate
 
-# By the folder that marks it: the format, a pattern of a name in that folder, and the remedy.
-LAKE_TABLES = {
-    "_delta_log": ("Delta", r".", "Give that folder itself as the source."),
-    ".hoodie": ("Hudi", r".", "Export its rows as Parquet."),
-    "metadata": (
+
+class LakeFormat(NamedTuple):
+    name: str
+    marker: str  # the folder that marks a table in this format
+    entry: str  # a pattern that a name in that folder must match
+    remedy: str
+
+
+LAKE_FORMATS = (
+    LakeFormat("Delta", "_delta_log", r".", "Give that folder itself as the source."),
+    LakeFormat("Hudi", ".hoodie", r".", "Export its rows as Parquet."),
+    LakeFormat(
         "Iceberg",
+        "metadata",
         r"(v\d+|\d+-[\w-]+)(\.gz)?\.metadata\.json",
         "Export its rows as Parquet.",
     ),
-}
+)
 OUTPUT_ENTRIES = ("README.md", "index.html", "runs/", "stopped/", "versions/")
 
 _RUN = r"\d{8}T\d{6}Z-[0-9a-f]{12}"
@@ -25,8 +34,9 @@ _OUTPUT_FILE = re.compile(rf"(.*/)?(\.work/|versions/\d{{6,}}\.json|(runs|stoppe
 
 
 def output_paths(paths: Sequence[str]) -> tuple[str, ...]:
-    """How the paths start that belong to an output of ours, which may lie in its own source."""
-    folders = {found[1] or "" for found in map(_OUTPUT_FILE.match, paths) if found}
+    """The prefixes of the paths that belong to our outputs, which may lie in their own source."""
+    # An output's folder holds both a README and a file that a run has written.
+    folders = _matching_folders(_OUTPUT_FILE, paths)
     folders &= {path.removesuffix("README.md") for path in paths}
     return tuple(folder + entry for folder in folders for entry in OUTPUT_ENTRIES)
 
@@ -34,24 +44,41 @@ def output_paths(paths: Sequence[str]) -> tuple[str, ...]:
 def refuse_lake_tables(
     root: Location, paths: Sequence[str], chosen: Sequence[str], secrets: Secrets
 ) -> None:
-    """Their files include rows that were deleted or updated. `paths` are all that lie in `root`."""
-    for marker, (kind, name, remedy) in LAKE_TABLES.items():
-        marks = re.compile(rf"(.*/)?{re.escape(marker)}/{name}").match
-        below = {found[1] or "" for found in map(marks, paths) if found}
-        tables = [root / f for f in below if any(path.startswith(f) for path in chosen)]
-        for folder in _parents(root, secrets):
+    """Refuses to read a lake table's files, which include rows that were deleted or updated.
+
+    `paths` are all the files in `root`, and `chosen` are those that would be read.
+    """
+    for lake in LAKE_FORMATS:
+        # The table's own folder may be `root`, or lie below it.
+        marker_path = re.compile(rf"(.*/)?{re.escape(lake.marker)}/{lake.entry}")
+        tables = []
+        for folder in _matching_folders(marker_path, paths):
+            if any(path.startswith(folder) for path in chosen):
+                tables.append(root / folder)
+
+        # It may also lie above, as when the source is one partition.
+        for parent in _parents(root, secrets):
             with suppress(InputError, PermissionError):  # not every folder above may be listed
-                if any(re.match(name, entry) for entry in (folder / marker).names()):
-                    tables.append(folder)
+                entries = (parent / lake.marker).names()
+                if any(re.match(lake.entry, entry) for entry in entries):
+                    tables.append(parent)
         if tables:
             raise InputError(
-                f"{tables[0]} is a table in {kind}'s format, so its files include rows that were "
-                f"deleted or replaced. {remedy}"
+                f"{tables[0]} is a table in {lake.name}'s format, so its files include rows that "
+                f"were deleted or replaced. {lake.remedy}"
             )
 
 
+def _matching_folders(pattern: re.Pattern[str], paths: Sequence[str]) -> set[str]:
+    """The folders that the pattern's first group captures. The root is the empty string."""
+    return {match[1] or "" for match in map(pattern.match, paths) if match}
+
+
 def _parents(folder: Location, secrets: Secrets) -> list[Location]:
-    local = isinstance(folder, LocalLocation)
-    parts = (os.path.realpath(str(folder)) if local else str(folder)).split("/")
-    shortest = 2 if local else 3  # /data, or s3://bucket
-    return [locate("/".join(parts[:end]), secrets) for end in range(shortest, len(parts))]
+    if isinstance(folder, LocalLocation):
+        parts = os.path.realpath(str(folder)).split("/")
+        fewest_parts = 2  # as in /data
+    else:
+        parts = str(folder).split("/")
+        fewest_parts = 3  # as in s3://bucket
+    return [locate("/".join(parts[:end]), secrets) for end in range(fewest_parts, len(parts))]

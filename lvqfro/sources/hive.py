@@ -30,8 +30,10 @@ def each_file(read: ReadFile) -> Callable[[ReadRequest], Iterator[RawBatch]]:
         for position, file in enumerate(request.files):
             with file.reading():
                 for origin, table, numbers in read(file, target, request.settings):
-                    for key in (key for key in keys if key not in table.column_names):
-                        table = table.append_column(key, pa.repeat(keys[key][position], len(table)))
+                    for key, values in keys.items():
+                        if key not in table.column_names:
+                            column = pa.repeat(values[position], len(table))
+                            table = table.append_column(key, column)
                     yield RawBatch(origin, table, numbers)
 
     return read_all
