@@ -24,7 +24,7 @@ from lvqfro.table.parquet import parquet_table
 
 
 class Source:
-    """A plain class, which Prefect passes on without walking it."""
+    """A table that is ready to be read. It is a plain class, so that Prefect does not walk it."""
 
     def __init__(
         self,
@@ -42,19 +42,21 @@ class Source:
         self._infinite = infinite  # noted while staging, which loses the rows' numbers
 
     def with_row(self, error: InfiniteValue) -> InputError:
+        """The same error, with the file and row of the column's first infinite value."""
         cell = self._infinite.get(error.column) or self._find_infinite(error.column)
         return InputError(f"{error} The first is in {cell.file}, row {cell.row}.")
 
     def _find_infinite(self, name: str) -> Cell:
         schema = pa.schema([self.table.schema.field(name)])
         batches = Origin(self.address, {}).batches(schema, self.table.batches([name]))
-        return next(filter(None, map(infinite_cells, batches)))[name]
+        first_cells = next(cells for cells in map(infinite_cells, batches) if cells)
+        return first_cells[name]
 
 
 def open_source(
     source: Any, target: str, settings: Settings, staging: Location, secrets: Secrets
 ) -> Source:
-    """Find and read it in one call."""
+    """Find and read a source in one call."""
     found = FoundSource(source, target, settings, secrets, thread_map(settings.n_jobs))
     return read_source(found, staging)
 
@@ -66,25 +68,28 @@ def read_source(found: FoundSource, staging: Location) -> Source:
     """
     request = found.request
     if found.frame is None:
-        rows = resolve_name(f"lvqfro.sources.readers.{READERS[found.reader].path}")(request)
+        read = resolve_name(f"lvqfro.sources.readers.{READERS[found.reader].path}")
+        rows = read(request)
     else:
         rows = read_frame(found.frame, found.shown)
-    counted = {"files": len(request.files)} if request.files else {}
+    file_count = {"files": len(request.files)} if request.files else {}
     if isinstance(rows, BlockTable):
-        reading = {"format": found.reader, **counted}
+        reading = {"format": found.reader, **file_count}
         return Source(rows, found.shown, found.files_fingerprint, reading, {})
-    staged, reading, infinite = stage(rows, request.target, request.settings, staging)
-    table = parquet_table([staged])
+
+    staged = stage(rows, request.target, request.settings, staging)
+    table = parquet_table([staged.file])
     is_flat = not any(pa.types.is_nested(field.type) for field in table.schema)
     if found.frame is not None and not keeps_row_order(found.frame) and is_flat:
         digest = _fingerprint_in_any_order(table)
     else:
         # The staged file is the same however the source was encoded, cut or compressed.
-        digest = fingerprint([single_file(staged)], found.mapper)
-    return Source(table, found.shown, digest, reading | counted, infinite)
+        digest = fingerprint([single_file(staged.file)], found.mapper)
+    return Source(table, found.shown, digest, staged.reading | file_count, staged.infinite)
 
 
 def _fingerprint_in_any_order(table: BlockTable) -> str:
+    """Adds up the rows' hashes, since a sum does not depend on their order."""
     total = 0
     for batch in table.batches(table.schema.names):
         total += int(hash_rows(batch, table.schema.names).sum())

@@ -10,9 +10,13 @@ import pyarrow as pa
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Limits, Settings
+from lvqfro.sources.files import BLOCK_BYTES
 from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import batch_rows
 from lvqfro.table.columns.roles import Role, parse_roles
+
+SHOWN_CHARACTERS = 40  # of a cell, in a message
+SHOWN_COLUMNS = 10
 
 
 class Holds(Enum):
@@ -54,7 +58,9 @@ class Cell(NamedTuple):
     value: str
 
     def __str__(self) -> str:
-        shown = self.value if len(self.value) <= 40 else self.value[:40] + "…"
+        shown = self.value
+        if len(shown) > SHOWN_CHARACTERS:
+            shown = shown[:SHOWN_CHARACTERS] + "…"
         return f"{self.file}, row {self.row}, column {self.column!r} holds {shown!r}"
 
 
@@ -72,9 +78,14 @@ def refuse_repeated_names(source: str, names: Sequence[str]) -> None:
 
 
 def dropped_columns(schema: pa.Schema, settings: Settings) -> set[str]:
-    """Those that the user leaves out of the output."""
+    """The columns that the user leaves out of the output."""
     roles = parse_roles(settings.roles, schema, "")
     return {column.name for column in roles if column.role is Role.DROP}
+
+
+def longest_row(limits: Limits) -> int:
+    """How many characters of an unfinished row a reader holds before it gives up."""
+    return 4 * limits.max_cell_bytes + BLOCK_BYTES
 
 
 def too_large(place: str, limits: Limits) -> InputError:
@@ -86,12 +97,14 @@ def too_large(place: str, limits: Limits) -> InputError:
 
 def common_schema(schemas: Mapping[str, pa.Schema], promotion: str = "default") -> pa.Schema:
     """The schema of files that form one table. A column of nulls takes the others' type."""
-    (first, common), *others = schemas.items()
-    for name, schema in others:
+    first, *others = schemas
+    common = schemas[first]
+    for name in others:
+        schema = schemas[name]
         if unshared := sorted(set(common.names) ^ set(schema.names)):
             raise InputError(
-                f"{name} and {first} have different columns: only one has {quoted(unshared[:10])}. "
-                "Read files of one table at a time."
+                f"{name} and {first} have different columns: only one has "
+                f"{quoted(unshared[:SHOWN_COLUMNS])}. Read files of one table at a time."
             )
         common = unify(f"{name} and {first}", [common, schema], promotion)
     return common

@@ -16,7 +16,7 @@ from lvqfro.sources.raw import Cell
 from lvqfro.table.text import NULL_MARKERS
 
 MOST_SHAPES = 5_000  # a column with more is text
-SHAPE_BYTES = 100
+SHAPE_BYTES = 100  # a longer shape is cut off
 FEW_VALUES = 20
 
 _NINES = bytes.maketrans(b"012345678", b"999999999")
@@ -40,6 +40,7 @@ class ColumnShapes:
         return next((cell for shape, cell in self.examples.items() if shape not in shapes), None)
 
     def add(self, cells: pa.Array, file: str, rows: np.ndarray) -> None:
+        """Counts a batch's shapes. `rows` has the number of each cell's row in the file."""
         if self.is_varied or not len(cells):
             return
         cells = cells.fill_null("")
@@ -49,32 +50,43 @@ class ColumnShapes:
         if len(shapes.dictionary) + len(self.counts) > 2 * MOST_SHAPES:
             self.is_varied = True
             return
+
         codes = shapes.indices.to_numpy()
         counts = np.bincount(codes).tolist()
         # Codes are given out in order, so each first appears where their maximum rises.
-        firsts = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(counts)))
+        first_positions = np.searchsorted(np.maximum.accumulate(codes), np.arange(len(counts)))
         texts = (shape.decode(errors="replace") for shape in shapes.dictionary.to_pylist())
-        for shape, count, first in zip(texts, counts, firsts, strict=True):
-            if shape.lower() not in NULL_MARKERS:
-                self.counts[shape] += count
-                if shape not in self.examples:
-                    value = cells[first].as_py()[:SHAPE_BYTES]
-                    self.examples[shape] = Cell(file, int(rows[first]), self.column, value)
-            elif shape not in self.null_markers:
-                self.null_markers.append(shape)
+        for shape, count, first in zip(texts, counts, first_positions, strict=True):
+            if shape.lower() in NULL_MARKERS:
+                if shape not in self.null_markers:
+                    self.null_markers.append(shape)
+                continue
+            self.counts[shape] += count
+            if shape not in self.examples:
+                value = cells[first].as_py()[:SHAPE_BYTES]
+                self.examples[shape] = Cell(file, int(rows[first]), self.column, value)
         self.is_varied = len(self.counts) > MOST_SHAPES
 
 
 def _shapes(cells: pa.Array) -> pa.Array:
+    """The shape of each cell, as bytes."""
+    # Arrow keeps all cells in one buffer, in which cell i runs from offsets[i] to offsets[i + 1].
     _, offset_buffer, data = cells.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32)[cells.offset : cells.offset + len(cells) + 1]
+    offsets = np.frombuffer(offset_buffer, np.int32)
+    offsets = offsets[cells.offset : cells.offset + len(cells) + 1]
+    # Two spaces are added, so that looking past an empty last cell stays within the buffer.
     text = bytes(data[offsets[0] : offsets[-1]]) + b"  "
     offsets = offsets - offsets[0]
     original = np.frombuffer(text, np.uint8)
     shaped = np.frombuffer(bytearray(text.translate(_NINES)), np.uint8)
+
+    # A leading zero is put back. It may follow a sign, and signs come before the digits in ASCII.
     starts = offsets[:-1]
-    lead = starts + (original[starts] < ord("0"))  # after a sign
-    shaped[lead[original[lead] == ord("0")]] = ord("0")
+    has_sign = original[starts] < ord("0")
+    first_digits = starts + has_sign
+    is_zero = original[first_digits] == ord("0")
+    shaped[first_digits[is_zero]] = ord("0")
+
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(shaped)]
     shapes = pa.Array.from_buffers(pa.binary(), len(cells), buffers)
     if np.diff(offsets).max() > SHAPE_BYTES:

@@ -13,10 +13,9 @@ import pyarrow.csv
 
 from lvqfro.errors import InputError
 from lvqfro.settings import Limits, Settings
-from lvqfro.sources.files import BLOCK_BYTES
 from lvqfro.sources.last_rows import check_last_rows
 from lvqfro.sources.layout import fit_header
-from lvqfro.sources.raw import Origin, RawBatch, check_width, too_large
+from lvqfro.sources.raw import Origin, RawBatch, check_width, longest_row, too_large
 
 
 class Chunk(NamedTuple):
@@ -25,15 +24,27 @@ class Chunk(NamedTuple):
     lacks_newline: bool = False  # whether the file ends here, and the last newline is ours
 
 
+class NumberedRows(NamedTuple):
+    table: pa.Table  # of strings
+    numbers: np.ndarray  # of the line on which each row starts
+
+
 @dataclass(frozen=True)
 class Dialect:
+    """How a file writes its cells, with the regular expressions that follow from that."""
+
     separator: str
     quote: str = '"'
     escape: str = ""
     comment: str = ""  # starts a line that is not a row
 
+    @property
+    def _edge(self) -> str:
+        """The characters between which a cell stands, for use in a character class."""
+        return re.escape(self.separator) + "\n"
+
     def _quoted(self, never: str = "") -> str:
-        """The pattern of a quoted cell, up to its closing quote."""
+        """The pattern of a quoted cell, up to its closing quote. It holds none of `never`."""
         quote = self.quote
         escape = re.escape(self.escape)
         escaped = rf"|{escape}[\s\S]" if escape else ""
@@ -42,13 +53,19 @@ class Dialect:
     def _cells(self, stop: str = "") -> str:
         """The pattern of cells. A stray quote does not match, where Arrow would swallow rows."""
         quote = self.quote
-        edge = re.escape(self.separator) + "\n"
-        on_one_line = self._quoted(never="\n")
-        closed = f"{self._quoted()}{quote}(?= *[{edge}])|{on_one_line}{quote}"
-        return f"(?:[^{quote}{stop}]++|(?<![^{edge}])(?:{closed})|(?<=[^{edge}]){quote})*+"
+        edge = self._edge
+        # A quoted cell may span lines only if its closing quote ends the cell.
+        ending_cell = f"{self._quoted()}{quote}(?= *[{edge}])"
+        on_one_line = self._quoted(never="\n") + quote
+
+        unquoted_text = f"[^{quote}{stop}]++"
+        quoted_cell = f"(?<![^{edge}])(?:{ending_cell}|{on_one_line})"
+        quote_inside_cell = f"(?<=[^{edge}]){quote}"
+        return f"(?:{unquoted_text}|{quoted_cell}|{quote_inside_cell})*+"
 
     @property
     def row(self) -> str:
+        """The pattern of one row, with its newline."""
         return self._cells(stop="\n") + "\n"
 
     def end_of_rows(self, text: str) -> int:
@@ -60,31 +77,36 @@ class Dialect:
         return rows.end() if rows else 0
 
     def clean(self, text: str) -> str:
-        """Without comments, and without the spaces before a cell that would hide its quote."""
+        """Removes comments, and the spaces before a cell that would hide its quote."""
         if self.comment:
             text = re.sub(rf"(?m)^[ \t]*{self.comment}.*$(?=\n)", "", text)
-        edge = re.escape(self.separator) + "\n"
-        padded = f" {self.quote}" in text and re.search(f"(?<![^{edge}]) +{self.quote}", text)
-        if padded or self.separator == " ":
-            return re.sub(f"(?<![^{edge}]) *({self._quoted()}{self.quote}?)?", r"\1", text)
+        cell_start = f"(?<![^{self._edge}])"
+        is_padded = f" {self.quote}" in text and re.search(f"{cell_start} +{self.quote}", text)
+        if is_padded or self.separator == " ":
+            # A quoted cell is matched whole and put back, so that the spaces within it stay.
+            return re.sub(f"{cell_start} *({self._quoted()}{self.quote}?)?", r"\1", text)
         return text
 
 
 def whole_rows(
     name: str, blocks: Iterable[str], dialect: Dialect, limits: Limits, line: int = 1
 ) -> Iterator[Chunk]:
-    """Blocks of text, cut again so that none ends inside a row."""
-    first = line
-    rest = ""
+    """Blocks of text, cut again so that none ends inside a row. They start on this `line`."""
+    first_line = line
+    rest = ""  # the start of a row that the next block goes on with
     for block in chain(blocks, [None]):
+        # After the last block we add a newline, which ends a last row that lacks one.
+        is_file_end = block is None
         text = dialect.clean(rest + ("\n" if block is None else block))
         end = dialect.end_of_rows(text)
         # Even a file with no rows gives one chunk, which holds a blank line.
-        if end and (block is not None or rest or line == first):
-            yield Chunk(line, text[:end], block is None and bool(rest.strip()))
-        line = line + text.count("\n", 0, end)
+        is_spare_newline = is_file_end and not rest and line != first_line
+        if end and not is_spare_newline:
+            lacks_newline = is_file_end and bool(rest.strip())
+            yield Chunk(line, text[:end], lacks_newline)
+        line += text.count("\n", 0, end)
         rest = text[end:]
-        if len(rest) > 4 * limits.max_cell_bytes + BLOCK_BYTES:
+        if len(rest) > longest_row(limits):
             raise too_large(f"A cell, or an open quote, in {name}, row {line}", limits)
     if rest:
         raise InputError(
@@ -95,33 +117,47 @@ def whole_rows(
 
 def split_rows(
     name: str, chunk: Chunk, width: int, dialect: Dialect, limits: Limits
-) -> list[tuple[pa.Table, np.ndarray]]:
+) -> list[NumberedRows]:
     """A table of strings for each length of row, the usual `width` first, with line numbers.
 
     With a `width` of 1, the header is not known yet.
     """
-    others: dict[int, dict[int, str]] = defaultdict(dict)
+    # Arrow parses one width at a time. The text of any other row is set aside here, by its width
+    # and then by its position among the chunk's rows.
+    odd_rows: dict[int, dict[int, str]] = defaultdict(dict)
     widest = width if width > 1 else limits.max_columns + 1
 
     def set_aside(row: Any) -> str:
         # A spreadsheet may pad each row with thousands of separators, and each column costs time.
-        padding = len(row.text) - len(row.text.rstrip(dialect.separator))
-        spare = min(padding, max(row.actual_columns - widest, 0))
-        others[row.actual_columns - spare][row.number - 1] = row.text[: -spare or None] + "\n"
+        text = row.text
+        padding = len(text) - len(text.rstrip(dialect.separator))
+        excess = max(row.actual_columns - widest, 0)
+        spare = min(padding, excess)
+        odd_rows[row.actual_columns - spare][row.number - 1] = text[: len(text) - spare] + "\n"
         return "skip"
 
     usual = _parse(chunk.text, width, dialect, set_aside)
-    odd = [position for rows in others.values() for position in rows]
-    lines = np.ones(len(usual) + len(odd), np.int64)
-    if len(lines) != chunk.text.count("\n"):
-        lines = np.array([row.count("\n") for row in re.findall(dialect.row, chunk.text)])
-    numbers = chunk.first_line + np.cumsum(lines) - lines
-    if (cells := max(others, default=0)) > limits.max_columns + 1:
-        check_width(f"{name}, row {numbers[min(others[cells])]}", cells, limits)
-    return [(usual, np.delete(numbers, odd))] + [
-        (_parse("".join(rows.values()), cells, dialect), numbers[list(rows)])
-        for cells, rows in others.items()
-    ]
+    odd_positions = [position for rows in odd_rows.values() for position in rows]
+    numbers = _line_numbers(chunk, len(usual) + len(odd_positions), dialect)
+
+    most_cells = max(odd_rows, default=0)
+    if most_cells > limits.max_columns + 1:
+        first_position = min(odd_rows[most_cells])
+        check_width(f"{name}, row {numbers[first_position]}", most_cells, limits)
+
+    parts = [NumberedRows(usual, np.delete(numbers, odd_positions))]
+    for odd_width, rows in odd_rows.items():
+        table = _parse("".join(rows.values()), odd_width, dialect)
+        parts.append(NumberedRows(table, numbers[list(rows)]))
+    return parts
+
+
+def _line_numbers(chunk: Chunk, rows: int, dialect: Dialect) -> np.ndarray:
+    """The line on which each of the chunk's rows starts."""
+    lines_per_row = np.ones(rows, np.int64)
+    if rows != chunk.text.count("\n"):  # some quoted cell spans lines
+        lines_per_row = np.array([row.count("\n") for row in re.findall(dialect.row, chunk.text)])
+    return chunk.first_line + np.cumsum(lines_per_row) - lines_per_row
 
 
 def read_rows(
@@ -131,19 +167,21 @@ def read_rows(
     names = list(origin.undecided)
     lacks_newline = False
 
-    def batch(chunk: Chunk) -> RawBatch:
+    def as_batch(chunk: Chunk) -> RawBatch:
         nonlocal lacks_newline
         lacks_newline = chunk.lacks_newline
         parts = split_rows(origin.name, chunk, len(names), dialect, settings)
-        fitted = [fit_header(RawBatch(origin, *part), names, settings) for part in parts]
+        batches = [RawBatch(origin, part.table, part.numbers) for part in parts]
+        fitted = [fit_header(batch, names, settings) for batch in batches]
         table = pa.concat_tables(part.table for part in fitted)
         numbers = np.concatenate([part.numbers for part in fitted])
+        # Rows of another width were set aside, and go back to their places.
         if len(table) > len(fitted[0].table):
             table = table.take(np.argsort(numbers))
             numbers = np.sort(numbers)
         return RawBatch(origin, table, numbers)
 
-    return check_last_rows(map(batch, chunks), settings, lambda: lacks_newline)
+    return check_last_rows(map(as_batch, chunks), settings, lambda: lacks_newline)
 
 
 def _parse(

@@ -5,7 +5,7 @@ Types are then decided over all rows, and the spool is converted. Memory holds a
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial, reduce
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,109 +56,169 @@ class Staged(NamedTuple):
     infinite: dict[str, Cell]  # by column, its first infinite value
 
 
+class _Columns:
+    """The source's columns: what each pass over its batches learns of them."""
+
+    def __init__(self, target: str, settings: Settings) -> None:
+        self.target = target
+        self.settings = settings
+        self.schemas: dict[str, pa.Schema] = {}  # by the origin's name
+        self.strings: dict[str, StringColumn] = {}  # those whose type is to be inferred
+
+    def survey(self, batch: RawBatch) -> RawBatch:
+        """Notes the batch's schema, counts the shapes of its strings, and passes it on."""
+        origin = batch.origin
+        self._note_schema(origin, batch.table.schema)
+        for name, holds in origin.undecided.items():
+            if name not in self.strings:
+                self.strings[name] = StringColumn(name, holds)
+
+        def count_shapes(name: str) -> None:
+            self.strings[name].add(as_array(batch.table[name]), origin.name, batch.numbers)
+
+        self._each_column(count_shapes, origin.undecided, len(batch.table))
+        return batch
+
+    def keep_as_text(self, name: str) -> None:
+        column = self.strings.get(name)
+        if column is None:
+            return
+        if column.holds is Holds.ANYTHING:
+            column.holds = Holds.TEXT
+        elif column.holds is Holds.TEXT_OR_DATES:
+            del self.strings[name]  # it is text already, and its empty cells must not become null
+
+    def choose_parsers(self, spool: Spool) -> str:
+        """Decides the type of each column of strings, and returns the table's decimal mark."""
+        # Semicolons stand where commas may mark decimals, so there 1.234 can be a thousand.
+        expects_point = all(origin.reading.get("separator") != ";" for origin in spool.origins)
+        mark = propose_parsers(self.strings.values(), self.settings, expects_point)
+
+        # The spool is read an extra time only if the shapes leave some column in doubt.
+        doubtful = {name for name, column in self.strings.items() if column.candidates}
+        if doubtful:
+            for batch in spool:
+                self._try_candidates(batch, doubtful & batch.origin.undecided.keys())
+        for column in self.strings.values():
+            column.choose(self.settings.date_format)
+        return mark
+
+    def typed_schema(self, schema: pa.Schema, unused: set[str]) -> pa.Schema:
+        """The schema with the chosen types, and without the unused columns."""
+        fields = []
+        for field in schema:
+            if field.name in unused:
+                continue
+            if column := self.strings.get(field.name):
+                field = field.with_type(column.parser.type)
+            fields.append(field)
+        return pa.schema(fields, with_true_footer(schema).metadata)
+
+    def convert(self, table: pa.Table, typed: pa.Schema) -> pa.Table:
+        def convert_column(name: str) -> pa.Array:
+            if name in self.strings:
+                return self.strings[name].convert(as_array(table[name]))
+            return table[name]
+
+        return pa.table(self._each_column(convert_column, typed.names, len(table)), schema=typed)
+
+    def decisions(self, mark: str) -> dict[str, Any]:
+        """How the strings were read, for the manifest."""
+        decisions: dict[str, Any] = {}
+        if any(column.holds is Holds.ANYTHING for column in self.strings.values()):
+            decisions["decimal"] = mark
+        notes = {name: _notes(column) for name, column in self.strings.items()}
+        decisions["columns"] = {name: notes[name] for name in notes if notes[name]}
+        return decisions
+
+    def _note_schema(self, origin: Origin, schema: pa.Schema) -> None:
+        # A JSON key, or a fraction in a nested value, may first appear in the last row.
+        known = self.schemas.get(origin.name, schema)
+        if known != schema:
+            known = unify(f"The rows of {origin.name}", [known, schema], "permissive")
+        check_width(origin.name, len(known), self.settings)
+
+        # A wrong target is refused before the rest of a large source is read.
+        is_first_batch = not self.schemas
+        if self.target and is_first_batch and origin.reading["format"] != "jsonl":
+            find_column(self.target, schema.names)
+        self.schemas[origin.name] = known
+
+    def _try_candidates(self, batch: RawBatch, names: Iterable[str]) -> None:
+        def try_column(name: str) -> None:
+            cells = as_array(batch.table[name])
+            self.strings[name].try_candidates(cells, batch.origin.name, batch.numbers)
+
+        self._each_column(try_column, names, len(batch.table))
+
+    def _each_column(
+        self, action: Callable[[str], Any], names: Iterable[str], rows: int
+    ) -> list[Any]:
+        n_jobs = self.settings.n_jobs if rows >= THREADED_ROWS else 1
+        return list(thread_map(n_jobs)(action, names))
+
+
 def stage(
     batches: Iterable[RawBatch], target: str, settings: Settings, staging: Location
 ) -> Staged:
-    columns: dict[str, StringColumn] = {}
-    schemas: dict[str, pa.Schema] = {}  # by origin
-
-    def each_column(action: Callable[[str], Any], names: Iterable[str], rows: int) -> list[Any]:
-        return list(thread_map(settings.n_jobs if rows >= THREADED_ROWS else 1)(action, names))
-
-    def count_shapes(batch: RawBatch, name: str) -> None:
-        columns[name].add(as_array(batch.table[name]), batch.origin.name, batch.numbers)
-
-    def try_candidates(batch: RawBatch, name: str) -> None:
-        columns[name].try_candidates(as_array(batch.table[name]), batch.origin.name, batch.numbers)
-
-    def convert(table: pa.Table, name: str) -> pa.Array:
-        return columns[name].convert(as_array(table[name])) if name in columns else table[name]
-
-    def survey(batch: RawBatch) -> RawBatch:
-        origin = batch.origin
-        schema = batch.table.schema
-        # A JSON key, or a fraction in a nested value, may first appear in the last row.
-        if (known := schemas.get(origin.name, schema)) != schema:
-            known = unify(f"The rows of {origin.name}", [known, schema], "permissive")
-        check_width(origin.name, len(known), settings)
-        if target and not schemas and origin.reading["format"] != "jsonl":
-            find_column(target, schema.names)  # before the rest of a large source is read
-        schemas[origin.name] = known
-        columns.update(
-            {n: StringColumn(n, h) for n, h in origin.undecided.items() if n not in columns}
-        )
-        each_column(partial(count_shapes, batch), origin.undecided, len(batch.table))
-        return batch
-
-    spool = Spool(staging / "spool.arrows", map(survey, batches))
+    columns = _Columns(target, settings)
+    spool = Spool(staging / "spool.arrows", map(columns.survey, batches))
     reading = dict(spool.origins[0].reading)
-    schema = common_schema(schemas, "permissive" if reading["format"] == "jsonl" else "default")
-    for name in (find_column(name, schema.names) for name in settings.text_columns):
-        if name in columns and columns[name].holds is Holds.ANYTHING:
-            columns[name].holds = Holds.TEXT
-        elif name in columns and columns[name].holds is Holds.TEXT_OR_DATES:
-            del columns[name]
+    promotion = "permissive" if reading["format"] == "jsonl" else "default"
+    schema = common_schema(columns.schemas, promotion)
 
-    # Semicolons stand where commas may mark decimals, so there 1.234 can be a thousand.
-    expects_point = all(origin.reading.get("separator") != ";" for origin in spool.origins)
-    mark = propose_parsers(columns.values(), settings, expects_point)
-    doubtful = {name for name, column in columns.items() if column.candidates}
-    for batch in spool if doubtful else ():
-        present = doubtful & batch.origin.undecided.keys()
-        each_column(partial(try_candidates, batch), present, len(batch.table))
-    for column in columns.values():
-        column.choose(settings.date_format)
+    for name in settings.text_columns:
+        columns.keep_as_text(find_column(name, schema.names))
+    mark = columns.choose_parsers(spool)
 
     # Spreadsheets leave columns that have neither a name nor a value.
     renamed = reading.pop("renamed", {})
-    unused = {name for name, old in renamed.items() if not old and not columns[name].shapes.counts}
-    kept = (field for field in schema if field.name not in unused)
-    typed = pa.schema(
-        (f.with_type(columns[f.name].parser.type) if f.name in columns else f for f in kept),
-        with_true_footer(schema).metadata,
-    )
+    unnamed = [new for new, old in renamed.items() if not old]
+    unused = {name for name in unnamed if not columns.strings[name].shapes.counts}
+    typed = columns.typed_schema(schema, unused)
+
+    is_sheet_or_csv = "header_row" in reading
     infinite: dict[str, Cell] = {}
 
     def with_types(batch: RawBatch) -> RawBatch:
-        values = each_column(
-            partial(convert, conform(batch.table, schema)), typed.names, len(batch.table)
-        )
-        batch = batch._replace(table=pa.table(values, schema=typed))
-        infinite.update(infinite_cells(batch) | infinite)
-        return _without_null_rows(batch) if "header_row" in reading else batch
+        batch = batch._replace(table=columns.convert(conform(batch.table, schema), typed))
+        for name, cell in infinite_cells(batch).items():
+            infinite.setdefault(name, cell)
+        return _without_null_rows(batch) if is_sheet_or_csv else batch
 
     converted: Iterator[RawBatch] = map(with_types, spool)
-    if "header_row" in reading and not settings.keep_last_rows:
+    if is_sheet_or_csv and not settings.keep_last_rows:
         converted = check_sums(converted, settings)
-    rows = (batch.table for batch in converted)
     staged = staging / "source.parquet"
-    try:
-        # In batches of one size, the file's bytes do not depend on how the source was cut.
-        write_parquet(staged, typed, rebatch(rows, batch_rows(len(typed))))
-    except pa.ArrowNotImplementedError as error:
-        raise InputError(
-            f"Parquet cannot store a column of {next(iter(schemas))}: {error}"
-        ) from None
+    _write(staged, typed, converted, source=spool.origins[0].name)
     spool.location.delete()
 
     reading["renamed"] = {new: old for new, old in renamed.items() if new not in unused}
-    if any(column.holds is Holds.ANYTHING for column in columns.values()):
-        reading["decimal"] = mark
-    reading["columns"] = {name: notes for name in columns if (notes := _notes(columns[name]))}
-    return Staged(staged, {key: value for key, value in reading.items() if value != {}}, infinite)
+    reading |= columns.decisions(mark)
+    reading = {key: value for key, value in reading.items() if value != {}}
+    return Staged(staged, reading, infinite)
+
+
+def _write(file: Location, schema: pa.Schema, batches: Iterable[RawBatch], source: str) -> None:
+    tables = (batch.table for batch in batches)
+    try:
+        # In batches of one size, the file's bytes do not depend on how the source was cut.
+        write_parquet(file, schema, rebatch(tables, batch_rows(len(schema))))
+    except pa.ArrowNotImplementedError as error:
+        raise InputError(f"Parquet cannot store a column of {source}: {error}") from None
 
 
 def infinite_cells(batch: RawBatch) -> dict[str, Cell]:
-    """The first of each column that has any."""
-    found = {}
+    """The first infinite cell of each column that has any."""
+    cells = {}
     for name, column in zip(batch.table.column_names, batch.table.columns, strict=True):
-        if (
-            pa.types.is_floating(column.type)
-            and (is_infinite := np.isinf(as_numbers(column))).any()
-        ):
+        if not pa.types.is_floating(column.type):
+            continue
+        is_infinite = np.isinf(as_numbers(column))
+        if is_infinite.any():
             row = int(is_infinite.argmax())
-            found[name] = Cell(batch.origin.name, batch.numbers[row], name, str(column[row]))
-    return found
+            cells[name] = Cell(batch.origin.name, batch.numbers[row], name, str(column[row]))
+    return cells
 
 
 def _without_null_rows(batch: RawBatch) -> RawBatch:
@@ -166,10 +226,13 @@ def _without_null_rows(batch: RawBatch) -> RawBatch:
     origin, table, numbers = batch
     if not all(column.null_count for column in table.columns):
         return batch
-    filled = reduce(pc.or_, (column.is_valid() for column in table.columns)).to_numpy()
-    return RawBatch(origin, table.filter(filled), numbers[filled])
+    is_filled = reduce(pc.or_, (column.is_valid() for column in table.columns)).to_numpy()
+    return RawBatch(origin, table.filter(is_filled), numbers[is_filled])
 
 
 def _notes(column: StringColumn) -> Mapping[str, Any]:
-    markers = sorted(filter(None, column.null_markers))
-    return {**column.parser.notes, **({"missing": markers} if markers else {})}
+    notes: dict[str, Any] = dict(column.parser.notes)
+    markers = sorted(marker for marker in column.null_markers if marker)
+    if markers:
+        notes["missing"] = markers
+    return notes
