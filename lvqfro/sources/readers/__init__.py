@@ -14,7 +14,7 @@ from typing import NamedTuple
 from lvqfro.errors import InputError, quoted
 from lvqfro.settings import Settings
 from lvqfro.sources.address import is_postgres, is_sqlite, without_password
-from lvqfro.sources.files import SourceFile
+from lvqfro.sources.files import MAGIC_BYTES, SourceFile
 from lvqfro.sources.listing import find_files
 from lvqfro.storage import Secrets, locate
 
@@ -35,9 +35,13 @@ class Reader(NamedTuple):
     claims: Callable[[ReadRequest], bool] | None = None  # takes an address before files are listed
 
 
+def _is_postgres(request: ReadRequest) -> bool:
+    return is_postgres(request.address)
+
+
 def _is_duckdb(request: ReadRequest) -> bool:
-    named = request.address.lower().endswith((".duckdb", ".ddb"))
-    return named or _first_bytes(request.address)[8:12] == b"DUCK"
+    has_suffix = request.address.lower().endswith((".duckdb", ".ddb"))
+    return has_suffix or _first_bytes(request.address)[8:12] == b"DUCK"
 
 
 def _is_sqlite(request: ReadRequest) -> bool:
@@ -46,22 +50,23 @@ def _is_sqlite(request: ReadRequest) -> bool:
 
 def _is_delta(request: ReadRequest) -> bool:
     with suppress(InputError):  # a policy may allow a file, and no listing
-        return bool((locate(request.address, request.secrets) / "_delta_log").names())
+        log = locate(request.address, request.secrets) / "_delta_log"
+        return bool(log.names())
     return False
 
 
 def _first_bytes(address: str) -> bytes:
-    """Of a local file. Empty for any other address."""
+    """The start of a local file. Any other address gives no bytes."""
     path = os.path.expanduser(address)
     if not os.path.isfile(path):
         return b""
     with open(path, "rb") as file:
-        return file.read(16)
+        return file.read(MAGIC_BYTES)
 
 
-# The first that fits is taken.
+# The first reader that fits is taken. The empty pattern of the last one fits any file.
 READERS = {
-    "postgresql": Reader("postgres:read_postgres", claims=lambda r: is_postgres(r.address)),
+    "postgresql": Reader("postgres:read_postgres", claims=_is_postgres),
     "duckdb": Reader("duckdb:read_duckdb", claims=_is_duckdb),
     "sqlite": Reader("sqlite:read_sqlite", claims=_is_sqlite),
     "delta": Reader("delta:read_delta", claims=_is_delta),
@@ -85,11 +90,15 @@ def find_reader(request: ReadRequest) -> tuple[str, ReadRequest]:
     for name, reader in READERS.items():
         if reader.claims and reader.claims(request):
             return name, request
-    if "//" in address and not address.startswith("s3://") and shown != address.strip():
+
+    # An unknown address with a password goes no further, where it would be taken for a path.
+    has_password = shown != address.strip()
+    if "//" in address and not address.startswith("s3://") and has_password:
         raise InputError(
             f"Cannot read {shown}. Give a path, or an s3://, postgresql:// or sqlite:// address."
         )
-    by_suffix = {s: name for name, reader in READERS.items() for s in reader.suffixes.split()}
+
+    by_suffix = {suffix: name for name in READERS for suffix in READERS[name].suffixes.split()}
     files = find_files(address, request.secrets, by_suffix)
     formats = sorted({by_suffix.get(file.suffix) or _by_magic(file) for file in files})
     if len(formats) > 1:

@@ -27,7 +27,8 @@ class Selected(NamedTuple):
 
 
 def local_file(name: str, address: str) -> Path:
-    if not (path := Path(address).expanduser().absolute()).is_file():
+    path = Path(address).expanduser().absolute()
+    if not path.is_file():
         raise InputError(
             f"There is no database file at {name}. Give its local path; in a URL, an absolute "
             "path follows four slashes: sqlite:////data/shop.db."
@@ -61,12 +62,13 @@ def subquery(settings: ReadSettings, quote_table: Callable[[str], str]) -> str:
         raise InputError("For a database, set either table or query.")
     if settings.table:
         return f"(SELECT * FROM {quote_table(settings.table)})"
+    # A final semicolon cannot stand in a subquery, so it goes, with any comments after it.
     query = re.sub(r";[;\s]*(--[^\n']*\s*)*$", "", settings.query)
     return f"(\n{query}\n)"  # on lines of its own, in case it ends in a comment
 
 
 def query_record(settings: ReadSettings) -> dict[str, str]:
-    """For the manifest."""
+    """The table or query that was read, for the manifest."""
     return {"table": settings.table} if settings.table else {"query": settings.query}
 
 
@@ -77,17 +79,22 @@ def fetch(cursor: Any, query: str) -> pa.Table:
 
 def select_list(columns: Sequence[Selected]) -> str:
     """The columns as c0, c1, ..., and last the position of a row's first unreadable value."""
-    values = (
-        f"CASE WHEN {c.unreadable} THEN NULL ELSE {c.sql} END" if c.unreadable else c.sql
-        for c in columns
-    )
-    tests = "".join(f" WHEN {c.unreadable} THEN {n}" for n, c in enumerate(columns) if c.unreadable)
-    named = "".join(f"{value} AS c{position}, " for position, value in enumerate(values))
-    return f"{named}CASE WHEN false THEN 0{tests} END AS unreadable"
+    values = ""
+    tests = ""
+    for position, column in enumerate(columns):
+        value = column.sql
+        if column.unreadable:
+            value = f"CASE WHEN {column.unreadable} THEN NULL ELSE {column.sql} END"
+            tests += f" WHEN {column.unreadable} THEN {position}"
+        values += f"{value} AS c{position}, "
+    # The first WHEN keeps the CASE valid when no column has a test.
+    return f"{values}CASE WHEN false THEN 0{tests} END AS unreadable"
 
 
 def result_schema(names: Sequence[str], columns: Sequence[Selected], given: pa.Schema) -> pa.Schema:
-    kinds = (column.type or kind for column, kind in zip(columns, given.types[:-1], strict=True))
+    """The table's schema. `given` is the driver's for `select_list(columns)`."""
+    driver_types = given.types[:-1]  # without the column `unreadable`
+    kinds = (column.type or kind for column, kind in zip(columns, driver_types, strict=True))
     return pa.schema(zip(names, kinds, strict=True))
 
 
@@ -97,7 +104,7 @@ def checked_batches(
     columns: Sequence[Selected],
     batches: Iterable[pa.RecordBatch],
 ) -> Iterator[RawBatch]:
-    """The result of a query for `select_list(columns)`."""
+    """The rows that a query for `select_list(columns)` gave. Refuses an unreadable value."""
 
     def checked(batch: pa.RecordBatch) -> pa.Table:
         *values, unreadable = batch.columns
@@ -123,9 +130,16 @@ def driver_errors(
     except LvqfroError:
         raise
     except (driver.Error, pa.ArrowException, OSError) as error:
-        # The driver repeats the query, which we have wrapped.
-        cause = re.split(r"\n\s*(?:LINE \d|Query was|query:)", str(error))[0]
-        cause = " ".join(re.sub(r"^[A-Z_]+: |\[(libpq|SQLite)\] ", "", cause).split()).rstrip(".")
-        if transient.search(f"{cause} SQLSTATE: {getattr(error, 'sqlstate', '')}"):
+        cause = _cause(error)
+        sql_state = getattr(error, "sqlstate", "")
+        if transient.search(f"{cause} SQLSTATE: {sql_state}"):
             raise TransientError(f"Reading {name} failed, perhaps briefly: {cause}.") from None
         raise InputError(f"Cannot read {name}: {cause}. Check {suspects}.") from None
+
+
+def _cause(error: Exception) -> str:
+    """The driver's message on one line, without its prefixes."""
+    # The driver repeats the query, which we have wrapped.
+    message = re.split(r"\n\s*(?:LINE \d|Query was|query:)", str(error))[0]
+    message = re.sub(r"^[A-Z_]+: |\[(libpq|SQLite)\] ", "", message)
+    return " ".join(message.split()).rstrip(".")

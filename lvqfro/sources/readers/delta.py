@@ -21,14 +21,12 @@ def read_delta(request: ReadRequest) -> Iterator[RawBatch]:
     deltalake = import_extra("deltalake", "delta")
     location = locate(request.address, request.secrets)
     try:
-        table = deltalake.DeltaTable(
-            str(location), storage_options=location.client_options() or None
-        )
+        options = location.client_options() or None
+        table = deltalake.DeltaTable(str(location), storage_options=options)
         schema = pa.schema(pa.schema(table.schema().to_arrow()))
         _refuse_other_case(table, schema, location)
-        result = (
-            deltalake.QueryBuilder(ENGINE).register("source", table).execute("SELECT * FROM source")
-        )
+        engine = deltalake.QueryBuilder(ENGINE).register("source", table)
+        result = engine.execute("SELECT * FROM source")
         batches = pa.RecordBatchReader.from_stream(result)
         origin = Origin(str(location), {"format": "delta", "version": table.version()})
         yield from origin.batches(schema, (pa.table(batch).cast(schema) for batch in batches))
@@ -36,8 +34,9 @@ def read_delta(request: ReadRequest) -> Iterator[RawBatch]:
     except LvqfroError:
         raise
     except (deltalake.exceptions.DeltaError, pa.ArrowException, OSError) as error:
-        # Without S3's answer, which repeats the key's id and the session token.
+        # S3's answer is cut off, because it repeats the key's id and the session token.
         cause = " ".join(str(error).partition("<")[0].split())
+    # These are raised outside the handler, so that the original error is not chained to them.
     if re.search(r"status code: (408|429|5\d\d)|error sending request", cause):
         raise TransientError(f"Reading the Delta table {location} failed, perhaps briefly: {cause}")
     raise InputError(f"Cannot read the Delta table {location}: {cause}")
@@ -49,12 +48,13 @@ def _refuse_other_case(table: Any, schema: pa.Schema, root: Location) -> None:
         return  # the log then holds each column's name in the files
     declared = {path.casefold(): path for path in _paths(schema)}
     # file_uris() would encode a space in the table's own path, but only in a bucket.
-    for logged in pa.table(table.get_add_actions())["path"].to_pylist():
-        address = root / unquote(logged)
+    for logged_path in pa.table(table.get_add_actions())["path"].to_pylist():
+        address = root / unquote(logged_path)
         with open_parquet(address) as file:
             stored = file.schema_arrow
         for path in _paths(stored):
-            if (name := declared.get(path.casefold(), path)) != path:
+            name = declared.get(path.casefold(), path)
+            if name != path:
                 raise InputError(
                     f"The Delta table calls a column {name!r}, but its file {address} calls it "
                     f"{path!r}, so the values would be lost. Rewrite the table with Spark, or "
@@ -63,7 +63,7 @@ def _refuse_other_case(table: Any, schema: pa.Schema, root: Location) -> None:
 
 
 def _paths(fields: Iterable[pa.Field], parent: str = "") -> Iterator[str]:
-    """Of the columns and of the fields within them, such as address.city."""
+    """The names of the columns and of the fields within them, such as address.city."""
     for field in fields:
         yield parent + field.name
         inner = [field.type.field(position) for position in range(field.type.num_fields)]

@@ -18,6 +18,7 @@ CONFIG = {"enable_external_access": False, "autoinstall_known_extensions": False
 _READ_AS_IT_IS = re.compile(
     r"boolean|u?(tiny|small|big)int|u?integer|float|double|decimal|varchar|blob|list|array|struct|map"
 )
+_TABLES = "SELECT table_schema || '.' || table_name FROM information_schema.tables"
 _TRANSIENT = re.compile("Could not set lock")
 
 
@@ -25,20 +26,20 @@ def read_duckdb(request: ReadRequest) -> Iterator[RawBatch]:
     driver = import_extra("duckdb", "duckdb")
     name = request.address
     path = database.local_file(name, name)
-    # With several threads, a join or a grouping gives its rows in another order each time.
-    config = CONFIG | ({"threads": 1} if request.settings.query else {})
+    config: dict[str, Any] = dict(CONFIG)
+    if request.settings.query:
+        # With several threads, a join or a grouping gives its rows in another order each time.
+        config["threads"] = 1
     with (
         database.driver_errors(name, driver, _TRANSIENT),
         _connect(driver, str(path), config) as connection,
     ):
-        listing = "SELECT table_schema || '.' || table_name FROM information_schema.tables"
-        tables = [
-            table.removeprefix("main.") for (table,) in connection.execute(listing).fetchall()
-        ]
+        listed = connection.execute(_TABLES).fetchall()
+        tables = [table.removeprefix("main.") for (table,) in listed]
         settings = database.with_only_table(name, request.settings, tables)
-        rows = database.subquery(settings, database.qualified_name)
+        subquery = database.subquery(settings, database.qualified_name)
         origin = Origin(name, {"format": "duckdb", **database.query_record(settings)})
-        yield from _batches(connection.sql(f"SELECT * FROM {rows}"), origin, request.target)
+        yield from _batches(connection.sql(f"SELECT * FROM {subquery}"), origin, request.target)
 
 
 def read_relation(relation: Any, name: str) -> Iterator[RawBatch]:
@@ -57,11 +58,14 @@ def _connect(driver: Any, path: str, config: dict[str, Any]) -> Any:
 
 
 def _batches(relation: Any, origin: Origin, target: str) -> Iterator[RawBatch]:
-    # By position, since the names in a join may repeat.
-    columns = [_selected(f"#{n}", kind.id) for n, kind in enumerate(relation.types, start=1)]
+    # Columns are selected by position, since the names in a join may repeat.
+    columns = [
+        _selected(f"#{position}", kind.id) for position, kind in enumerate(relation.types, start=1)
+    ]
     selected = relation.project(database.select_list(columns))
     batches = selected.to_arrow_reader(database.FETCHED_ROWS)
-    schema = database.result_schema(unique_names(relation.columns, target), columns, batches.schema)
+    names = unique_names(relation.columns, target)
+    schema = database.result_schema(names, columns, batches.schema)
     return database.checked_batches(origin, schema, columns, batches)
 
 

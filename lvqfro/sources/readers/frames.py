@@ -29,15 +29,15 @@ def read_frame(frame: Any, name: str) -> Iterator[RawBatch]:
 
 
 def keeps_row_order(frame: Any) -> bool:
-    """A grouping or a join in Polars or DuckDB gives its rows in another order each time."""
+    """False for Polars and DuckDB, where a grouping or a join gives a new order each time."""
     return isinstance(frame, pd.DataFrame | pa.Table | pa.RecordBatch)
 
 
 def _as_arrow(frame: Any, name: str) -> tuple[pa.Schema, Iterable[pa.Table]]:
     if isinstance(frame, pd.DataFrame):
         # An index without a name only numbers the rows, and is no column of the table.
-        named = set(frame.index.names) - {None, *frame.columns}
-        table = pa.Table.from_pandas(frame, preserve_index=bool(named))
+        index_columns = set(frame.index.names) - {None, *frame.columns}
+        table = pa.Table.from_pandas(frame, preserve_index=bool(index_columns))
     elif isinstance(frame, pa.Table | pa.RecordBatch):
         table = pa.table(frame)
     else:
@@ -58,7 +58,8 @@ def _from_polars(frame: Any, name: str) -> Iterator[pa.Table]:
             # Polars would hand over their addresses in memory.
             raise TypeError(f"Column {objects[0]!r} holds Python objects.")
         yield pl.DataFrame(schema=schema).to_arrow()
-        for part in frame.collect_batches() if isinstance(frame, pl.LazyFrame) else [frame]:
+        parts = frame.collect_batches() if isinstance(frame, pl.LazyFrame) else [frame]
+        for part in parts:
             yield part.to_arrow()
     except (pl.exceptions.PolarsError, OSError) as error:
         # Further lines hold the query's plan.

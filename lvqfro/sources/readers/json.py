@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -12,9 +13,9 @@ import pyarrow as pa
 
 from lvqfro.errors import InputError
 from lvqfro.settings import Settings
-from lvqfro.sources.files import BLOCK_BYTES, SourceFile
+from lvqfro.sources.files import SourceFile
 from lvqfro.sources.hive import each_file
-from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width
+from lvqfro.sources.raw import Holds, Origin, RawBatch, check_width, longest_row
 from lvqfro.table.text import trim_cells
 
 # Arrow and Parquet readers refuse deep nesting, so the levels below this stay JSON text.
@@ -23,72 +24,94 @@ DEEPEST = 16
 _GAP = re.compile(r"[\s,\[\]\ufeff]*")  # what may stand between records
 
 
+@dataclass
+class _Block:
+    """The whole records in one block of a file's text."""
+
+    records: list[dict[str, Any]]  # their numbers are strings, so that no digit is lost
+    texts: list[str]  # the JSON of each record
+
+    @cached_property
+    def typed_records(self) -> list[dict[str, Any]]:
+        """The records with their numbers as numbers, which only nested values need."""
+        return [json.loads(text) for text in self.texts]
+
+
 @each_file
 def read_json(file: SourceFile, target: str, settings: Settings) -> Iterator[RawBatch]:
     encoding = file.encoding(settings.encoding)
-    first = 1
+    rows = 0
     has_plain_value = False
-    for records, texts in _records(file, encoding, settings):
-        names = dict.fromkeys(chain.from_iterable(records))
+    for block in _blocks(file, encoding, settings):
+        names = dict.fromkeys(chain.from_iterable(block.records))
         check_width(str(file), len(names), settings)
-        typed = cache(lambda texts=texts: list(map(json.loads, texts)))
-        columns = {}
-        for name in names:
-            values = [record.get(name) for record in records]
-            kinds = set(map(type, values)) - {type(None)}
-            if kinds & {dict, list}:
-                columns[name] = _nested(file, name, [record.get(name) for record in typed()])
-                continue
-            if bool in kinds:
-                values = [json.dumps(v) if isinstance(v, bool) else v for v in values]
-            cells = pa.array(values, pa.string())
-            columns[name] = trim_cells(cells) if kinds else pa.nulls(len(values))
-        undecided = {n: Holds.ANYTHING for n, cells in columns.items() if cells.type == pa.string()}
+        if not names:
+            continue
+        columns = {name: _column(file, block, name) for name in names}
+        undecided = {name: Holds.ANYTHING for name in names if columns[name].type == pa.string()}
         origin = Origin(str(file), {"format": "jsonl", "encoding": encoding}, undecided)
-        if columns:
-            yield RawBatch(origin, pa.table(columns), np.arange(first, first + len(records)))
-            first += len(records)
-            has_plain_value |= bool(undecided)
-    if first == 2 and not has_plain_value:
+        numbers = np.arange(rows + 1, rows + 1 + len(block.records))
+        yield RawBatch(origin, pa.table(columns), numbers)
+        rows += len(block.records)
+        has_plain_value |= bool(undecided)
+    if rows == 1 and not has_plain_value:
         raise _malformed(file, 0, "It wraps the whole table. In pandas, use orient='records'")
-    if first == 1:
+    if rows == 0:
         raise InputError(f"{file} is empty. Check that it was saved or exported whole.")
 
 
-def _records(
-    file: SourceFile, encoding: str, settings: Settings
-) -> Iterator[tuple[list[dict[str, Any]], list[str]]]:
-    """Each block's records, and their text. Numbers stay strings, so that no digit is lost."""
-    fraction = (lambda text: text.replace(".", ",")) if settings.decimal == "," else str
-    decode = json.JSONDecoder(parse_int=str, parse_float=fraction, parse_constant=str).raw_decode
-    rest = ""
-    count = 0
+def _column(file: SourceFile, block: _Block, name: str) -> pa.Array:
+    """One key's values. Plain ones become strings, whose type is inferred later."""
+    values = [record.get(name) for record in block.records]
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pa.nulls(len(values))
+    if kinds & {dict, list}:
+        return _nested(file, name, [record.get(name) for record in block.typed_records])
+    if bool in kinds:
+        values = [json.dumps(value) if isinstance(value, bool) else value for value in values]
+    return trim_cells(pa.array(values, pa.string()))
+
+
+def _blocks(file: SourceFile, encoding: str, settings: Settings) -> Iterator[_Block]:
+    parse_float = _with_decimal_comma if settings.decimal == "," else str
+    decoder = json.JSONDecoder(parse_int=str, parse_float=parse_float, parse_constant=str)
+    rest = ""  # the start of a record that the next block goes on with
+    records_before = 0
     open_arrays = 0
-    cause = ""
-    for block in file.text(encoding):
-        text = rest + block
+    cause = ""  # why `rest` is not a record so far
+    for new_text in file.text(encoding):
+        text = rest + new_text
         end = 0
         records = list[dict[str, Any]]()
         texts = []
         while gap := _GAP.match(text, end):
-            end = gap.end()
-            open_arrays = open_arrays + gap[0].count("[") - gap[0].count("]")
+            start = end = gap.end()
+            open_arrays += gap[0].count("[") - gap[0].count("]")
             try:
-                record, end = decode(text, end)
+                record, end = decoder.raw_decode(text, start)
             except (json.JSONDecodeError, RecursionError) as error:  # or the block ends inside it
                 cause = getattr(error, "msg", "It is nested too deeply")
                 break
             if not isinstance(record, dict):
-                raise _malformed(file, count + len(records), "It is a bare value")
+                raise _malformed(file, records_before + len(records), "It is a bare value")
             records.append(record)
-            texts.append(text[gap.end() : end])
-        yield records, texts
+            texts.append(text[start:end])
+        yield _Block(records, texts)
+
         rest = text[end:]
-        count = count + len(records)
-        if len(rest) > 4 * settings.max_cell_bytes + BLOCK_BYTES:
-            raise _malformed(file, count, f"{cause}, or it is larger than max_cell_bytes allows")
-    if rest or open_arrays:
-        raise _malformed(file, count, cause if rest else "The array does not close")
+        records_before += len(records)
+        if len(rest) > longest_row(settings):
+            cause = f"{cause}, or it is larger than max_cell_bytes allows"
+            raise _malformed(file, records_before, cause)
+    if rest:
+        raise _malformed(file, records_before, cause)
+    if open_arrays:
+        raise _malformed(file, records_before, "The array does not close")
+
+
+def _with_decimal_comma(number: str) -> str:
+    return number.replace(".", ",")
 
 
 def _malformed(file: SourceFile, records_before: int, cause: str) -> InputError:
@@ -106,6 +129,7 @@ def _nested(file: SourceFile, name: str, values: list[Any]) -> pa.Array:
 
 
 def _clipped(value: Any, levels: int) -> Any:
+    """The value, with whatever lies deeper than so many levels as JSON text."""
     if not isinstance(value, dict | list):
         return value
     if not levels:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lvqfro.errors import InputError, find_column
+from lvqfro.settings import Settings
 from lvqfro.sources.files import SourceFile
 from lvqfro.sources.hive import hive_columns
 from lvqfro.sources.raw import (
@@ -21,6 +22,7 @@ from lvqfro.table.batches import rebatch
 from lvqfro.table.blocks import BlockTable, batch_rows
 from lvqfro.table.parquet import ParquetBlock, open_parquet, parquet_blocks, written_schema
 
+# The output would lose these types. Each has the pattern that shows it in a schema's text.
 LOST_TYPES = {
     "INTERVAL": r" \(Interval\);",
     "VARIANT": r" \(Variant\(\d+\)\) \{",
@@ -36,10 +38,15 @@ class FilesBlock:
         self.rows = 0
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        pieces = (batch for part in self.parts for batch in _unchanged_batches(*part, columns))
-        return (
-            rebatch(pieces, batch_rows(len(self.parts[0][1].schema))) if self.parts[1:] else pieces
+        batches = (
+            batch
+            for file, block in self.parts
+            for batch in _unchanged_batches(file, block, columns)
         )
+        if len(self.parts) <= 1:
+            return batches
+        _, first_block = self.parts[0]
+        return rebatch(batches, batch_rows(len(first_block.schema)))
 
 
 def _unchanged_batches(
@@ -59,74 +66,95 @@ def _unchanged_batches(
 def read_parquet(request: ReadRequest) -> BlockTable:
     files = request.files
     schemas = dict[str, pa.Schema]()
-    lost = dict[str, str]()
+    lost_types = dict[str, str]()
     for file in files:
         with file.reading(), open_parquet(file.location) as parquet:
             schemas[str(file)] = _schema(str(file), parquet)
-            lost |= _lost_types(parquet)
+            lost_types |= _lost_types(parquet)
     schema = common_schema(schemas)
     schema = pa.schema((_with_room(field, files) for field in schema), schema.metadata)
+
+    # Folders such as year=2024 add their columns, unless the files hold those themselves.
     keys = {
         name: column for name, column in hive_columns(files).items() if name not in schema.names
     }
     for name, column in keys.items():
         schema = schema.append(pa.field(name, column.type))
+
     check_width(str(files[0]), len(schema), request.settings)
     if request.target:
         find_column(request.target, schema.names)
-    if name := min(lost.keys() - dropped_columns(schema, request.settings), default=""):
-        raise InputError(
-            f"{files[0]}, column {name!r} has the type {lost[name]}, which the output would lose. "
-            "Cast it to a number or to text, or give it the role drop."
-        )
+    _refuse_lost_types(files[0], lost_types, schema, request.settings)
     schema = with_true_footer(schema)
+    return BlockTable(schema, _blocks(files, schema, keys))
+
+
+def _refuse_lost_types(
+    file: SourceFile, lost_types: dict[str, str], schema: pa.Schema, settings: Settings
+) -> None:
+    kept = lost_types.keys() - dropped_columns(schema, settings)
+    if name := min(kept, default=""):
+        raise InputError(
+            f"{file}, column {name!r} has the type {lost_types[name]}, which the output would "
+            "lose. Cast it to a number or to text, or give it the role drop."
+        )
+
+
+def _blocks(
+    files: Sequence[SourceFile], schema: pa.Schema, keys: dict[str, pa.Array]
+) -> list[FilesBlock]:
+    """The files' rows as blocks. `keys` has each folder column's value in each file."""
     blocks = [FilesBlock()]
     for position, file in enumerate(files):
         constants = {name: column[position] for name, column in keys.items()}
         with file.reading():
-            found = parquet_blocks(file.location, schema, constants)
-        for block in found:
+            file_blocks = parquet_blocks(file.location, schema, constants)
+        for block in file_blocks:
             # Each block becomes an output file, so small ones are joined.
             if blocks[-1].rows >= batch_rows(len(schema)):
                 blocks.append(FilesBlock())
             blocks[-1].parts.append((file, block))
             blocks[-1].rows += block.rows
-    return BlockTable(schema, blocks)
+    return blocks
 
 
 def _with_room(field: pa.Field, files: Sequence[SourceFile]) -> pa.Field:
-    """Each part of a categorical has its own codes, which may be too narrow for them all."""
+    """Widens a categorical's codes if they suit each part of it, but not all parts together."""
     kind = field.type
     if not pa.types.is_dictionary(kind) or kind.index_type.bit_width >= 32:
         return field
     wide = field.with_type(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
     values = set[object]()
-    room = 2 ** (kind.index_type.bit_width - 1) - 1
+    most_values = 2 ** (kind.index_type.bit_width - 1) - 1
     for file in files:
         with file.reading():
             blocks = parquet_blocks(file.location, pa.schema([wide]))
             for batch in (batch for block in blocks for batch in block.batches()):
-                values.update(*(chunk.dictionary.to_pylist() for chunk in batch.column(0).chunks))
-                if len(values) > room:
+                for chunk in batch.column(0).chunks:
+                    values.update(chunk.dictionary.to_pylist())
+                if len(values) > most_values:
                     return wide
     return field
 
 
 def _lost_types(parquet: pq.ParquetFile) -> dict[str, str]:
     """By column, the types that Arrow reads as plain bytes, structs or local times."""
-    # Other writers mark every time of day as one in UTC, and mean nothing by it.
-    lost = dict(LOST_TYPES)
-    if not (parquet.metadata.created_by or "").startswith("DuckDB"):
-        del lost["TIMETZ"]
-    found = {}
-    columns = iter(parquet.schema_arrow.names)
+    # Writers other than DuckDB mark every time of day as one in UTC, and mean nothing by it.
+    patterns = dict(LOST_TYPES)
+    writer = parquet.metadata.created_by or ""
+    if not writer.startswith("DuckDB"):
+        del patterns["TIMETZ"]
+
     # Only the schema's text shows the type of a group. A column starts at the first indent.
-    for text in re.split(r"\n  (?=required |optional |repeated )", str(parquet.schema))[1:]:
-        name = next(columns, "")
-        for kind, pattern in lost.items():
+    column_texts = re.split(r"\n  (?=required |optional |repeated )", str(parquet.schema))[1:]
+    names = iter(parquet.schema_arrow.names)
+    lost_types = {}
+    for text in column_texts:
+        name = next(names, "")
+        for kind, pattern in patterns.items():
             if re.search(pattern, text):
-                found[name] = kind
-    return found
+                lost_types[name] = kind
+    return lost_types
 
 
 def _schema(file: str, parquet: pq.ParquetFile) -> pa.Schema:
@@ -145,4 +173,5 @@ def _field(stored: pa.Field, written: pa.Field) -> pa.Field:
         return written
     file = pa.BufferOutputStream()
     pq.write_metadata(pa.schema([written]), file)
-    return written if pq.read_schema(file.getvalue()).types == [stored.type] else stored
+    types_read_back = pq.read_schema(file.getvalue()).types
+    return written if types_read_back == [stored.type] else stored

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import pyarrow as pa
@@ -32,6 +33,7 @@ VARIABLES = {
     "PGSSLROOTCERT": "sslrootcert",
 }
 CONNECT_SECONDS = "30"
+EXACT_TYPES = ("numeric", "money")  # these are read as text, so that no digit is lost
 
 _NATIVE = r"boolean|smallint|integer|bigint|real|double precision|text|character|character varying"
 _READ_AS_IT_IS = re.compile(rf"({_NATIVE})(\[\])?|bytea|date|time without .*|timestamp .*zone")
@@ -49,7 +51,7 @@ _TRANSIENT = re.compile(
 def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
     driver = import_extra("adbc_driver_postgresql.dbapi", "postgres")
     name = without_password(request.address)
-    rows = database.subquery(request.settings, database.qualified_name)
+    subquery = database.subquery(request.settings, database.qualified_name)
     login = _connection_string(request.address, request.secrets)
     with (
         database.driver_errors(
@@ -59,28 +61,43 @@ def read_postgres(request: ReadRequest) -> Iterator[RawBatch]:
         connection.cursor() as cursor,
     ):
         cursor.execute("BEGIN READ ONLY")
-        names = unique_names(
-            fetch(cursor, f"SELECT * FROM {rows} AS source LIMIT 0").column_names, request.target
-        )
-        rows += f" AS source ({', '.join(map(identifier, names))})"
-        # An outer join gives one row to ask about, and COALESCE sees through a domain.
-        asked = ", ".join(f"pg_typeof(COALESCE({identifier(n)}, NULL))::text" for n in names)
-        nothing = f"(SELECT * FROM {rows} LIMIT 0) AS nothing"
-        found = fetch(cursor, f"SELECT {asked} FROM (SELECT) AS one LEFT JOIN {nothing} ON true")
-        kinds = [column[0].as_py() for column in found]
+        # The columns get our own names, since those in a query may repeat.
+        stored_names = fetch(cursor, f"SELECT * FROM {subquery} AS source LIMIT 0").column_names
+        names = unique_names(stored_names, request.target)
+        source = f"{subquery} AS source ({', '.join(map(identifier, names))})"
+
+        kinds = _column_types(cursor, source, names)
         columns = list(map(_selected, names, kinds))
         select = f"SELECT {database.select_list(columns)} FROM"
-        given = fetch(cursor, f"{select} {rows} LIMIT 0").schema
-        schema = database.result_schema(names, columns, given)
-        # The server returns rows in any order, and the order decides which rows are sampled.
-        # By position, as each expression in ORDER BY would count towards the limit on columns.
-        sortable = ", ".join(map(_sortable, names, kinds))
-        order = ", ".join(str(position + 1) for position in range(len(names)))
-        cursor.execute(f"{select} (SELECT {sortable} FROM {rows} ORDER BY {order}) AS sorted")
-        exact = [n for n, kind in zip(names, kinds, strict=True) if kind in ("numeric", "money")]
+        driver_schema = fetch(cursor, f"{select} {source} LIMIT 0").schema
+        schema = database.result_schema(names, columns, driver_schema)
+
+        cursor.execute(f"{select} {_sorted_rows(source, names, kinds)}")
+        decimals = {
+            column: Holds.DECIMALS
+            for column, kind in zip(names, kinds, strict=True)
+            if kind in EXACT_TYPES
+        }
         reading = {"format": "postgresql", **database.query_record(request.settings)}
-        origin = Origin(name, reading, dict.fromkeys(exact, Holds.DECIMALS))
+        origin = Origin(name, reading, decimals)
         yield from database.checked_batches(origin, schema, columns, cursor.fetch_record_batch())
+
+
+def _column_types(cursor: Any, source: str, names: list[str]) -> list[str]:
+    """PostgreSQL's name for the type of each column."""
+    # An outer join gives one row to ask about, and COALESCE sees through a domain.
+    types = ", ".join(f"pg_typeof(COALESCE({identifier(name)}, NULL))::text" for name in names)
+    nothing = f"(SELECT * FROM {source} LIMIT 0) AS nothing"
+    answer = fetch(cursor, f"SELECT {types} FROM (SELECT) AS one LEFT JOIN {nothing} ON true")
+    return [column[0].as_py() for column in answer]
+
+
+def _sorted_rows(source: str, names: list[str], kinds: list[str]) -> str:
+    """The server returns rows in any order, and the order decides which rows are sampled."""
+    sortable = ", ".join(map(_sortable, names, kinds))
+    # We sort by position, as each expression in ORDER BY would count towards the limit on columns.
+    order = ", ".join(str(position + 1) for position in range(len(names)))
+    return f"(SELECT {sortable} FROM {source} ORDER BY {order}) AS sorted"
 
 
 def _sortable(name: str, kind: str) -> str:
@@ -88,7 +105,7 @@ def _sortable(name: str, kind: str) -> str:
     column = identifier(name)
     if kind.startswith(("text", "character")):
         return f'{column} COLLATE "C" AS {column}'
-    if kind in ("numeric", "money", "interval") or _READ_AS_IT_IS.fullmatch(kind):
+    if kind in EXACT_TYPES or kind == "interval" or _READ_AS_IT_IS.fullmatch(kind):
         return column
     return f'{column}::text COLLATE "C" AS {column}'
 
@@ -98,8 +115,10 @@ def _selected(name: str, kind: str) -> Selected:
     if kind == "interval":
         microseconds = f"(extract(epoch FROM {column}) * 1000000)::bigint"
         return Selected(microseconds, pa.duration("us"), f"NOT isfinite({column})", INFINITE)
+    if kind == "money":
+        return Selected(f"{column}::numeric::text")
     if not _READ_AS_IT_IS.fullmatch(kind):
-        return Selected(f"{column}{'::numeric' if kind == 'money' else ''}::text")
+        return Selected(f"{column}::text")
     if kind.endswith("[]"):
         return Selected(column, None, f"array_ndims({column}) > 1", "an array of arrays")
     if kind == "date" or kind.startswith("timestamp"):
@@ -110,29 +129,33 @@ def _selected(name: str, kind: str) -> Selected:
 
 
 def _connection_string(address: str, secrets: Secrets) -> str:
-    """libpq's key=value form. Given a URL that it cannot parse, it repeats the password."""
-    given = _parse_url(address.strip())
-    if given is None:
+    """The login as key=value pairs, because libpq's error about a bad URL repeats the password."""
+    from_url = _parse_url(address.strip())
+    if from_url is None:
         raise InputError(
             "Write a PostgreSQL address as postgresql://user:password@host:port/database. "
             "In the password, write @ as %40, / as %2F, ? as %3F and # as %23, "
             "or leave it out and set PGPASSWORD."
         )
-    held = {key: secrets[variable] for variable, key in VARIABLES.items() if variable in secrets}
+    values = {"connect_timeout": CONNECT_SECONDS}
+    values |= {key: secrets[variable] for variable, key in VARIABLES.items() if variable in secrets}
+    values |= from_url
     # The driver labels the server's bytes as UTF-8, whatever the database's encoding.
-    values = {"connect_timeout": CONNECT_SECONDS} | held | given | {"client_encoding": "UTF8"}
+    values["client_encoding"] = "UTF8"
     escaped = {key: re.sub(r"(['\\])", r"\\\1", value) for key, value in values.items()}
     return " ".join(f"{key}='{value}'" for key, value in escaped.items())
 
 
 def _parse_url(address: str) -> dict[str, str] | None:
+    """libpq's options by their keys, or None if the address is malformed."""
     # Python's parser knows one host, and libpq takes a list, as in db1:5432,db2:5433.
-    if not (split := _AROUND_HOSTS.fullmatch(address)):
+    match = _AROUND_HOSTS.fullmatch(address)
+    if not match:
         return None
-    before, listed, after = split.groups()
+    before_hosts, host_list, after_hosts = match.groups()
     with suppress(ValueError):
-        url = urlsplit(before + after)
-        hosts = [urlsplit(f"//{h}") for h in listed.split(",")]
+        url = urlsplit(before_hosts + after_hosts)
+        hosts = [urlsplit(f"//{host}") for host in host_list.split(",")]
         pairs = [pair.split("=", 1) for pair in url.query.split("&") if pair]
         parts = {
             "user": url.username,
@@ -140,9 +163,10 @@ def _parse_url(address: str) -> dict[str, str] | None:
             "host": ",".join(host.hostname or "" for host in hosts),
             "port": ",".join(str(host.port or "") for host in hosts),
             "dbname": url.path[1:],
-        } | dict(pairs)
+        }
+        parts |= dict(pairs)
         # After an unescaped / ? or # in a password, its parts would pass for a host and a path.
-        whole = "@" not in url.path + url.query and "#" not in address
-        if whole and all(re.fullmatch(r"[a-z_]+", key) for key in parts):
+        is_escaped = "@" not in url.path + url.query and "#" not in address
+        if is_escaped and all(re.fullmatch(r"[a-z_]+", key) for key in parts):
             return {key: unquote(value) for key, value in parts.items() if value}
     return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -12,12 +13,18 @@ from lvqfro.sources.raw import Holds, Origin, RawBatch
 from lvqfro.sources.readers import ReadRequest, database
 from lvqfro.sources.readers.database import fetch, identifier
 
-# By SQLite's storage class: the Arrow type, and a value of it.
-TYPES = {
-    "integer": (pa.int64(), "0"),
-    "real": (pa.float64(), "0.5"),
-    "text": (pa.string(), "''"),
-    "blob": (pa.binary(), "x'00'"),
+
+class StorageClass(NamedTuple):
+    type: pa.DataType
+    example: str  # a value of it, in SQL
+
+
+# A column that holds several of these is read as the one that is listed last.
+STORAGE_CLASSES = {
+    "integer": StorageClass(pa.int64(), "0"),
+    "real": StorageClass(pa.float64(), "0.5"),
+    "text": StorageClass(pa.string(), "''"),
+    "blob": StorageClass(pa.binary(), "x'00'"),
 }
 
 _TABLES = (
@@ -35,37 +42,51 @@ def read_sqlite(request: ReadRequest) -> Iterator[RawBatch]:
         driver.connect(f"{path.as_uri()}?mode=ro") as connection,
         connection.cursor() as cursor,
     ):
-        settings = database.with_only_table(
-            name, request.settings, fetch(cursor, _TABLES)[0].to_pylist()
-        )
-        rows = database.subquery(settings, identifier)
-        stored = fetch(cursor, f"SELECT * FROM {rows} LIMIT 0").column_names
-        # Any column can hold any type, so ask what each one does hold.
-        asked = ", ".join(f"group_concat(DISTINCT typeof({identifier(n)}))" for n in stored)
-        cursor.execute(f"SELECT {asked} FROM {rows}")
-        found = [set((held or "").split(",")) & TYPES.keys() for held in cursor.fetchone()]
-        kinds = [max(held or {"text"}, key=list(TYPES).index) for held in found]
-        names = unique_names(stored, request.target)
-        schema = pa.schema(zip(names, (TYPES[kind][0] for kind in kinds), strict=True))
+        table_names = fetch(cursor, _TABLES)[0].to_pylist()
+        settings = database.with_only_table(name, request.settings, table_names)
+        subquery = database.subquery(settings, identifier)
+        stored_names = fetch(cursor, f"SELECT * FROM {subquery} LIMIT 0").column_names
+        classes_by_column = _storage_classes(cursor, subquery, stored_names)
+        kinds = [classes[-1] if classes else "text" for classes in classes_by_column]
+        names = unique_names(stored_names, request.target)
+        types = [STORAGE_CLASSES[kind].type for kind in kinds]
+        schema = pa.schema(zip(names, types, strict=True))
+
         # Text among numbers is mostly the '' or 'NA' of an imported CSV file.
-        undecided = {
-            column: Holds.ANYTHING if len(held) > 1 else Holds.TEXT_OR_DATES
-            for column, kind, held in zip(names, kinds, found, strict=True)
-            if kind == "text"
-        }
-        # The driver takes the types from the first rows, so it is shown a row of examples first.
-        examples = ", ".join(TYPES[kind][1] for kind in kinds)
-        query = f"SELECT {examples} UNION ALL SELECT {', '.join(map(_selected, stored, kinds))}"
-        cursor.adbc_statement.set_options(
-            **{"adbc.sqlite.query.batch_rows": str(database.FETCHED_ROWS)}
-        )
-        cursor.execute(f"{query} FROM {rows}")
-        tables = (
-            pa.table(batch.slice(0 if position else 1).columns, names).cast(schema)
-            for position, batch in enumerate(cursor.fetch_record_batch())
-        )
+        undecided = {}
+        for column, kind, classes in zip(names, kinds, classes_by_column, strict=True):
+            if kind == "text":
+                undecided[column] = Holds.ANYTHING if len(classes) > 1 else Holds.TEXT_OR_DATES
         origin = Origin(name, {"format": "sqlite", **database.query_record(settings)}, undecided)
+
+        batches = _fetch_as(cursor, subquery, stored_names, kinds)
+        tables = (pa.table(batch.columns, names).cast(schema) for batch in batches)
         yield from origin.batches(schema, tables)
+
+
+def _storage_classes(cursor: Any, subquery: str, names: list[str]) -> list[list[str]]:
+    """Any column can hold any class, so this asks which ones each does hold, in our order."""
+    questions = ", ".join(f"group_concat(DISTINCT typeof({identifier(name)}))" for name in names)
+    cursor.execute(f"SELECT {questions} FROM {subquery}")
+    classes_by_column = []
+    for answer in cursor.fetchone():
+        present = (answer or "").split(",")
+        classes_by_column.append([kind for kind in STORAGE_CLASSES if kind in present])
+    return classes_by_column
+
+
+def _fetch_as(
+    cursor: Any, subquery: str, names: list[str], kinds: list[str]
+) -> Iterator[pa.RecordBatch]:
+    """The rows, with each column cast to its storage class in `kinds`."""
+    # The driver takes the types from the first rows, so it is shown a row of examples first.
+    examples = ", ".join(STORAGE_CLASSES[kind].example for kind in kinds)
+    columns = ", ".join(map(_selected, names, kinds))
+    options = {"adbc.sqlite.query.batch_rows": str(database.FETCHED_ROWS)}
+    cursor.adbc_statement.set_options(**options)
+    cursor.execute(f"SELECT {examples} UNION ALL SELECT {columns} FROM {subquery}")
+    for position, batch in enumerate(cursor.fetch_record_batch()):
+        yield batch.slice(1) if position == 0 else batch  # the examples are left out
 
 
 def _selected(name: str, kind: str) -> str:

@@ -2,9 +2,10 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
+from typing import Any
 
 import pyarrow as pa
 
@@ -35,7 +36,7 @@ def read_sas(file: SourceFile, target: str, settings: Settings) -> Iterator[RawB
     return _read("read_xport" if is_transport else "read_sas7bdat", "sas", file, settings)
 
 
-def _read(function: str, kind: str, file: SourceFile, settings: Settings) -> Iterator[RawBatch]:
+def _read(function: str, program: str, file: SourceFile, settings: Settings) -> Iterator[RawBatch]:
     library = import_extra("pyreadstat", "readstat")
     # The library seeks to and fro, which is slow in a bucket or a compressed file.
     with file.open() as content, tempfile.NamedTemporaryFile(prefix="lvqfro-") as copy:
@@ -44,29 +45,34 @@ def _read(function: str, kind: str, file: SourceFile, settings: Settings) -> Ite
         options = {"output_format": "dict", "encoding": settings.encoding or None}
         read = partial(getattr(library, function), copy.name, **options)
         try:
-            _, about = read(metadataonly=True)
-            check_width(str(file), len(about.column_names), settings)
-            stored = about.readstat_variable_types
-            # These programs write an empty text for a missing one.
-            texts = {name: Holds.TEXT for name in stored if stored[name] == "string"}
-            origin = Origin(str(file), {"format": kind}, texts)
-            rows = max(CHUNK_CELLS // max(len(stored), 1), 1)
-            for start in count(0, rows):
-                columns, _ = read(
-                    row_offset=start, row_limit=rows, disable_datetime_conversion=True
-                )
-                for name, values in columns.items():
-                    cells = pa.array(
-                        values, pa.string() if name in texts else None, from_pandas=True
-                    )
-                    columns[name] = with_time_type(cells, kind, about.original_variable_types[name])
-                table = pa.table(columns)
-                for batch in origin.batches(table.schema, [table]):
-                    yield batch._replace(numbers=batch.numbers + start)
-                if len(table) < rows:
-                    return
+            yield from _batches(read, program, str(file), settings)
         except (library.ReadstatError, library.PyreadstatError, OverflowError) as error:
             raise InputError(
                 f"Cannot read {file}: {error}. Export it again or, if its text is the cause, "
                 "set encoding."
             ) from None
+
+
+def _batches(
+    read: Callable[..., Any], program: str, file: str, settings: Settings
+) -> Iterator[RawBatch]:
+    """The rows, a chunk at a time. `read` is the library's function, with the file filled in."""
+    _, metadata = read(metadataonly=True)
+    check_width(file, len(metadata.column_names), settings)
+    types = metadata.readstat_variable_types
+    # These programs write an empty text for a missing one.
+    texts = {name: Holds.TEXT for name in types if types[name] == "string"}
+    origin = Origin(file, {"format": program}, texts)
+
+    chunk_rows = max(CHUNK_CELLS // max(len(types), 1), 1)
+    for start in count(0, chunk_rows):
+        columns, _ = read(row_offset=start, row_limit=chunk_rows, disable_datetime_conversion=True)
+        for name, values in columns.items():
+            kind = pa.string() if name in texts else None
+            cells = pa.array(values, kind, from_pandas=True)
+            columns[name] = with_time_type(cells, program, metadata.original_variable_types[name])
+        table = pa.table(columns)
+        for batch in origin.batches(table.schema, [table]):
+            yield batch._replace(numbers=batch.numbers + start)
+        if len(table) < chunk_rows:
+            return

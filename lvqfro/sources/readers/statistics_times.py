@@ -54,20 +54,32 @@ FORMATS = {
 
 
 def with_time_type(cells: pa.Array, program: str, stored_format: str | None) -> pa.Array:
-    """Other columns come back as they are."""
-    name = (stored_format or "").rstrip("0123456789.")
-    found = next((f for f in FORMATS[program] if re.fullmatch(f.pattern, name, re.I)), None)
-    if found is None or pa.types.is_string(cells.type):
+    """The cells as dates, moments or durations if their format says so, and else as they are."""
+    time_format = _time_format(program, stored_format or "")
+    if time_format is None or pa.types.is_string(cells.type):
         return cells
     numbers = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
     is_null = np.isnan(numbers)
-    fractions, wholes = np.modf(np.nan_to_num(numbers))
+
     # A float cannot hold the microseconds since 1582, so the whole part is scaled as an integer.
-    ticks = wholes.astype(np.int64) * found.unit + np.rint(fractions * found.unit).astype(np.int64)
-    if found.type == DURATION:
-        return pa.array(ticks, DURATION, mask=is_null)
-    if found.counts_months:
-        moments = (START.astype("datetime64[M]") + ticks).astype("datetime64[us]")
+    fractions, wholes = np.modf(np.nan_to_num(numbers))
+    elapsed = wholes.astype(np.int64) * time_format.unit  # in microseconds or months
+    elapsed += np.rint(fractions * time_format.unit).astype(np.int64)
+    if time_format.type == DURATION:
+        return pa.array(elapsed, DURATION, mask=is_null)
+
+    if time_format.counts_months:
+        months = START.astype("datetime64[M]") + elapsed
+        moments = months.astype("datetime64[us]")
     else:
-        moments = (SPSS_START if program == "spss" else START) + ticks
-    return pa.array(moments, mask=is_null).cast(found.type, safe=False)
+        start = SPSS_START if program == "spss" else START
+        moments = start + elapsed
+    return pa.array(moments, mask=is_null).cast(time_format.type, safe=False)
+
+
+def _time_format(program: str, stored_format: str) -> TimeFormat | None:
+    without_width = stored_format.rstrip("0123456789.")
+    for time_format in FORMATS[program]:
+        if re.fullmatch(time_format.pattern, without_width, re.IGNORECASE):
+            return time_format
+    return None
