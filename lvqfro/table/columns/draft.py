@@ -15,6 +15,8 @@ from lvqfro.table.values import Values, as_numbers, take, take_rows
 
 @dataclass(frozen=True)
 class Draft:
+    """In its methods, `rows` are places among the new rows."""
+
     sample: pa.Table
     columns: Mapping[str, DrawnColumn]
     parents: Ints  # each new row's parent, as a row of the sample
@@ -35,11 +37,12 @@ class Draft:
         inherited = np.isnan(ticks)
         if not inherited.any():
             return axis.to_arrow(ticks)
+        # A NaN cannot be converted, so the lowest tick stands in until the parent's cell comes.
         drawn = axis.to_arrow(np.fmax(ticks, axis.grid.low))
         return pc.if_else(inherited, self.sample[name].take(self.parents[rows]), drawn)
 
     def all_ticks(self, name: str) -> Floats:
-        """Of a drawn column, with the copied cells too."""
+        """A drawn column's ticks, with those of its copied cells filled in."""
         copied = self.columns[name].ticks[self.source_of(name)]
         ticks = self.ticks.get(name, copied)
         return np.where(np.isnan(ticks), copied, ticks)
@@ -48,16 +51,20 @@ class Draft:
         return pa.table({name: self.cells(name) for name in names})
 
     def read_parents(self, names: Collection[str]) -> Reading:
-        distinct, of_row = np.unique(self.parents, return_inverse=True)
-        return Reading(take_rows(self.sample.select(list(names)), distinct)).take(of_row)
+        """These columns of each new row's parent. A parent of many rows is read only once."""
+        distinct, parent_of_row = np.unique(self.parents, return_inverse=True)
+        parents = take_rows(self.sample.select(list(names)), distinct)
+        return Reading(parents).take(parent_of_row)
 
     def move(self, name: str, rows: Ints, ticks: Floats) -> None:
         """Set drawn cells, as nearly as their grids and safety intervals allow."""
-        now = self.ticks[name][rows]
+        current = self.ticks[name][rows]
         low, high = self.bounds[name]
         axis = self.columns[name].axis
-        wanted = axis.avoid_placeholders(np.clip(axis.snap(ticks), low[rows], high[rows]), now)
-        self.ticks[name][rows] = np.where(np.isnan(ticks) | np.isnan(now), now, wanted)
+        allowed = np.clip(axis.snap(ticks), low[rows], high[rows])
+        allowed = axis.avoid_placeholders(allowed, current)
+        stays = np.isnan(ticks) | np.isnan(current)
+        self.ticks[name][rows] = np.where(stays, current, allowed)
 
     def halve_way_to_parent(self, name: str, rows: Ints) -> None:
         if name in self.ticks:
@@ -92,5 +99,6 @@ class DraftReading(Reading):
         return np.where(np.isnan(ticks), self.parents.numbers(name), numbers)
 
     def move(self, name: str, numbers: Floats) -> None:
-        self.draft.move(name, self.rows, self.draft.columns[name].axis.grid.ticks_of(numbers))
+        grid = self.draft.columns[name].axis.grid
+        self.draft.move(name, self.rows, grid.ticks_of(numbers))
         self.forget(name)

@@ -19,20 +19,25 @@ class Features:
         self, sample: pa.Table, columns: list[Column], most_levels: int | None = MOST_LEVELS
     ) -> None:
         self.names = [column.name for column in columns]
+        # By column, the values that have a code, commonest first. Flags and scales need none.
         self.levels: dict[str, pa.Array] = {}
-        for name in (column.name for column in columns if column.role is not Role.DRAWN):
-            codes, values = as_codes(sample[name])
-            scale = is_ordered(values.type) and len(values) <= FEW_NUMBERS
-            if not scale and values.type != pa.bool_():
-                commonest = np.argsort(-np.bincount(codes[codes >= 0]), kind="stable")
-                self.levels[name] = values.take(commonest[:most_levels])
+        for column in columns:
+            if column.role is Role.DRAWN:
+                continue
+            codes, values = as_codes(sample[column.name])
+            is_scale = is_ordered(values.type) and len(values) <= FEW_NUMBERS
+            if not is_scale and values.type != pa.bool_():
+                counts = np.bincount(codes[codes >= 0])
+                commonest = np.argsort(-counts, kind="stable")
+                self.levels[column.name] = values.take(commonest[:most_levels])
 
     @property
     def categorical(self) -> Flags:
-        """Two categories need no special care."""
+        """Which features a model must treat as categories. Two categories do as well as 0 and 1."""
         return np.array([len(self.levels.get(name, ())) > 2 for name in self.names])
 
     def matrix(self, table: pa.Table) -> Floats:
+        """The table as (rows, features)."""
         return np.array([self._encode(name, table[name]) for name in self.names]).T
 
     def indicators(self, table: pa.Table, name: str, most: int) -> list[Floats | Flags]:
@@ -40,7 +45,8 @@ class Features:
         values = self._encode(name, table[name])
         if not self.categorical[self.names.index(name)]:
             return [values, np.isnan(values)]
-        return [*(values == code for code in range(most)), np.isnan(values)]
+        flags = [values == code for code in range(most)]
+        return [*flags, np.isnan(values)]
 
     def _encode(self, name: str, column: pa.ChunkedArray) -> Floats:
         if column.type == pa.bool_():
@@ -50,4 +56,5 @@ class Features:
         cells = plain(column)
         levels = self.levels[name]
         codes = pc.index_in(cells, levels).fill_null(len(levels))
-        return np.where(cells.is_null().to_numpy(zero_copy_only=False), np.nan, codes.to_numpy())
+        is_null = cells.is_null().to_numpy(zero_copy_only=False)
+        return np.where(is_null, np.nan, codes.to_numpy())

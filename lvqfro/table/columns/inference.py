@@ -34,36 +34,52 @@ ROWS_PER_CODE = 20
 ROWS_PER_ENTITY = 8  # a typical row shares a person's key with fewer rows than this
 FILLER_SHARE = 0.1  # a value this common, such as "" or "unknown", is no one's own
 NEARLY_ALL = 0.98  # one mistyped cell does not make an ID a measurement
+HEAD_ROWS = 256  # the first of a column, for a quick look at it
+SHAPED_VALUES = 1_000  # that are compared with the shape of a name
+MOSTLY_NAMES = 0.8  # of those values
+LEAST_LONG_CODE = 1000  # postcodes and serial numbers have at least four digits
+LEAST_ID_DIGITS = 8
+# Long numbers in these ranges are times: Unix times in seconds and in milliseconds, and then dates
+# spelled as 20210317, alone, with minutes and with seconds.
+TIME_RANGES = ((9e8, 22e8), (9e11, 22e11), (19e6, 21e6), (19e10, 21e10), (19e12, 21e12))
 
-_NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
+_NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"  # two to four words, or an email address
 
 
 def decide_roles(
     survey: Survey, given: Sequence[Column], terms: int, threads: Mapper
 ) -> list[Column]:
     """Every column but the target, with the given role or else an inferred one."""
-    known = {column.name: column for column in given}
+    given_by_name = {column.name: column for column in given}
 
     def decide(name: str) -> Column:
-        cells = as_array(survey.sample[name])
-        return known.get(name) or Column(name, *infer_role(name, cells, survey.table_rows, terms))
+        if name in given_by_name:
+            return given_by_name[name]
+        role, reason = infer_role(name, as_array(survey.sample[name]), survey.table_rows, terms)
+        return Column(name, role, reason)
 
     names = [name for name in survey.sample.column_names if name != survey.target.column]
-    return _with_entities(list(survey.by_column(threads)(decide, names)), survey.sample)
+    mapper = survey.by_column(threads)
+    columns = list(mapper(decide, names))
+    return _with_entities(columns, survey.sample)
 
 
 def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tuple[Role, str]:
-    """A column's role and the reason for it."""
+    """A column's role and the reason for it. Up to `terms` distinct values count as few."""
     kind = sample.type
     if not is_scalar(kind):
         return Role.PARENT, "no values" if kind == pa.null() else "nested or binary values"
     named = ColumnName(name)
-    if named.is_bookkeeping and not (is_text(kind) and len(pc.unique(plain(sample))) <= terms):
-        return Role.PARENT, "named like an index, a group or a sample weight"
+    if named.is_bookkeeping:
+        has_few_words = is_text(kind) and len(pc.unique(plain(sample))) <= terms
+        if not has_few_words:
+            return Role.PARENT, "named like an index, a group or a sample weight"
+
     # Most measurements show in their first cells, which spares hashing all the rest.
-    head = plain(sample[:256]).drop_null()
+    head = plain(sample[:HEAD_ROWS]).drop_null()
     if pa.types.is_floating(kind) and len(pc.unique(head)) > terms and _whole_share(head) < 0.5:
         return Role.DRAWN, "a number"
+
     values = plain(sample).drop_null()
     distinct, counts = _tally(values)
     if not len(counts):
@@ -72,51 +88,83 @@ def infer_role(name: str, sample: pa.Array, table_rows: int, terms: int) -> tupl
         return Role.PARENT, "an ID or free text"
     if names_people(named, distinct, terms):
         return Role.PARENT, "names people"
-    if len(counts) <= terms and (is_ordered(kind) or len(counts) < max(len(values), 3)):
-        return Role.CATEGORY, "one value" if len(counts) == 1 else f"{len(counts)} values"
-    integers = is_number(kind) and _whole_share(values) >= NEARLY_ALL
-    if is_ordered(kind) and not integers:
-        return Role.DRAWN, "a number" if is_number(kind) else "a date or time"
-    if _named_like_id(named, counts, integers):
-        return Role.PARENT, "named like an ID"
-    if integers and _looks_like_id(as_numbers(values), counts, table_rows):
-        return Role.PARENT, "looks like an ID"
-    if integers and not (named.is_id or named.ends_in_code or _are_codes(as_numbers(values))):
-        return Role.DRAWN, "a number"
 
-    own = counts < FILLER_SHARE * len(values)
-    if _is_long(values) or (own.sum() > ENOUGH_ROWS and _is_long(distinct.filter(own))):
-        return Role.PARENT, "an ID or free text"
-    if _mostly_distinct(counts, 0.5) or _mostly_distinct(counts[own], 0.8):
-        return Role.PARENT, "an ID or free text"
-    if _looks_like_names(named, distinct, counts[own]):
-        return Role.PARENT, "names"
-    if _few_rows_each(counts[own]):
-        return Role.PARENT, "a key with a few rows each"
-    return Role.CATEGORY, f"{len(counts)} {'codes' if integers else 'values'}"
+    # Few values are categories, unless they are three or more texts of which none repeats.
+    may_be_categories = is_ordered(kind) or len(counts) < max(len(values), 3)
+    if len(counts) <= terms and may_be_categories:
+        return Role.CATEGORY, "one value" if len(counts) == 1 else f"{len(counts)} values"
+
+    # Times and fractions are measurements. Whole numbers are too, unless they are IDs or codes.
+    is_whole = is_number(kind) and _whole_share(values) >= NEARLY_ALL
+    if is_ordered(kind) and not is_whole:
+        return Role.DRAWN, "a number" if is_number(kind) else "a date or time"
+    if _named_like_id(named, counts, is_whole):
+        return Role.PARENT, "named like an ID"
+    if is_whole:
+        if _looks_like_id(as_numbers(values), counts, table_rows):
+            return Role.PARENT, "looks like an ID"
+        if not (named.is_id or named.ends_in_code or _are_codes(as_numbers(values))):
+            return Role.DRAWN, "a number"
+
+    if reason := _why_no_category(named, values, distinct, counts):
+        return Role.PARENT, reason
+    return Role.CATEGORY, f"{len(counts)} {'codes' if is_whole else 'values'}"
+
+
+def _why_no_category(
+    named: ColumnName, values: pa.Array, distinct: pa.Array, counts: Ints
+) -> str | None:
+    """Why many texts or codes are no categories, or None if they are."""
+    # A filler such as "unknown" would hide what the other values are like.
+    is_specific = counts < FILLER_SHARE * len(values)
+    specific_counts = counts[is_specific]
+    if _is_long(values):
+        return "an ID or free text"
+    if len(specific_counts) > ENOUGH_ROWS and _is_long(distinct.filter(is_specific)):
+        return "an ID or free text"
+    if _mostly_distinct(counts, share=0.5) or _mostly_distinct(specific_counts, share=0.8):
+        return "an ID or free text"
+    if _looks_like_names(named, distinct, specific_counts):
+        return "names"
+    if _few_rows_each(specific_counts):
+        return "a key with a few rows each"
+    return None
 
 
 def _with_entities(columns: list[Column], sample: pa.Table) -> list[Column]:
     """Two many-valued columns that map one to one, as a card and its address do, name someone."""
-    labels = [c for c in columns if c.role is not Role.DRAWN and is_scalar(sample[c.name].type)]
-    patterns = {c.name: _pattern(sample[c.name]) for c in labels}
-    if not any(patterns.values()):
+    label_patterns = {
+        column.name: _pattern(sample[column.name])
+        for column in columns
+        if column.role is not Role.DRAWN and is_scalar(sample[column.name].type)
+    }
+    if not any(label_patterns.values()):
         return columns
-    # Two measurements may map one to one too, so a drawn column counts only beside a label.
-    drawn = (c.name for c in columns if c.role is Role.DRAWN and is_number(sample[c.name].type))
-    numbers = {n: _pattern(sample[n]) for n in drawn if _whole_share(sample[n][:256]) == 1}
-    twins = defaultdict(list)
-    for name, pattern in (patterns | numbers).items():
-        twins[pattern].append(name)
+
+    # Drawn whole numbers may be keys too.
+    patterns = dict(label_patterns)
+    for column in columns:
+        cells = sample[column.name]
+        is_drawn_number = column.role is Role.DRAWN and is_number(cells.type)
+        if is_drawn_number and _whole_share(cells[:HEAD_ROWS]) == 1:
+            patterns[column.name] = _pattern(cells)
+    names_by_pattern = defaultdict(list)
+    for name, pattern in patterns.items():
+        names_by_pattern[pattern].append(name)
 
     def decide(column: Column) -> Column:
-        pattern = patterns.get(column.name) or numbers.get(column.name, b"")
-        others = [name for name in twins[pattern] if name != column.name] if pattern else []
-        if not others or not column.feature or column.chosen or twins[pattern][0] not in patterns:
+        pattern = patterns.get(column.name)
+        if not pattern or not column.feature or column.chosen:
+            return column
+        twins = names_by_pattern[pattern]
+        others = [name for name in twins if name != column.name]
+        # Two measurements may map one to one too, so a drawn column counts only beside a label.
+        has_label = any(name in label_patterns for name in twins)
+        if not others or not has_label:
             return column
         return replace(column, role=Role.PARENT, reason=f"an entity, with {others[0]!r}")
 
-    return list(map(decide, columns))
+    return [decide(column) for column in columns]
 
 
 def _pattern(column: pa.ChunkedArray) -> bytes:
@@ -145,34 +193,39 @@ def _mostly_distinct(counts: Ints, share: float) -> bool:
 
 
 def _few_rows_each(counts: Ints) -> bool:
-    """As accounts have. Codes such as a city's have some very common values."""
-    if (effective := _effective_values(counts)) <= MOST_CODES:
+    """Whether values have few rows each, as accounts do. Some city codes are very common."""
+    effective_values = _effective_values(counts)
+    if effective_values <= MOST_CODES:
         return False
-    even = effective > 0.7 * len(counts)
-    return bool(counts.sum() / effective < (ROWS_PER_CODE if even else ROWS_PER_ENTITY))
+    rows_each = counts.sum() / effective_values
+    is_even = effective_values > 0.7 * len(counts)
+    return bool(rows_each < (ROWS_PER_CODE if is_even else ROWS_PER_ENTITY))
 
 
-def _named_like_id(named: ColumnName, counts: Ints, integers: bool) -> bool:
+def _named_like_id(named: ColumnName, counts: Ints, is_whole: bool) -> bool:
     rows_each = counts.sum() / len(counts)
     if named.is_id:
-        shared = len(counts) <= MOST_CODES and rows_each >= ROWS_PER_CODE
-        shared |= named.mentions_place_or_kind and rows_each > 2
-        return not shared or named.mentions_person
+        # An ID that many rows share, such as a store's, is a category, unless it is a person's.
+        is_code = len(counts) <= MOST_CODES and rows_each >= ROWS_PER_CODE
+        is_place_or_kind = named.mentions_place_or_kind and rows_each > 2
+        return named.mentions_person or not (is_code or is_place_or_kind)
     if named.ends_in_number and rows_each < 2:
         return True
     # A number that is called just "user" is one's key. A count of users would be in the plural.
-    return named.is_personal and len(counts) > (MOST_CODES if integers else ENOUGH_ROWS)
+    return named.is_personal and len(counts) > (MOST_CODES if is_whole else ENOUGH_ROWS)
 
 
 def _looks_like_names(named: ColumnName, distinct: pa.Array, counts: Ints) -> bool:
     """Text with many values, which its name or its shape shows to be names or addresses."""
     if not is_text(distinct.type) or len(counts) <= ENOUGH_ROWS:
         return False
-    if counts.sum() / _effective_values(counts) >= ROWS_PER_CODE:
+    rows_each = counts.sum() / _effective_values(counts)
+    if rows_each >= ROWS_PER_CODE:
         return False
     if named.ends_in_name:
         return True
-    return bool(pc.mean(pc.match_substring_regex(distinct[:1000], _NAME_SHAPE)).as_py() > 0.8)
+    has_name_shape = pc.match_substring_regex(distinct[:SHAPED_VALUES], _NAME_SHAPE)
+    return bool(pc.mean(has_name_shape).as_py() > MOSTLY_NAMES)
 
 
 def _is_long(values: pa.Array, longest: int = LONGEST_CATEGORY) -> bool:
@@ -183,28 +236,37 @@ def _whole_share(values: pa.Array | pa.ChunkedArray) -> float:
     if pa.types.is_integer(values.type):
         return 1.0
     numbers = as_numbers(values)
-    return 1 - np.count_nonzero(np.floor(numbers) < numbers) / max(len(numbers), 1)
+    fractions = np.count_nonzero(np.floor(numbers) < numbers)
+    return 1 - fractions / max(len(numbers), 1)
 
 
 def _ends_in_any_digit(numbers: Floats) -> bool:
-    """Unlike round amounts."""
-    return bool(np.bincount((numbers % 10).astype(np.int64)).max() < len(numbers) / 4)
+    """Whether no last digit prevails, as 0 does among round amounts."""
+    rows_by_last_digit = np.bincount((numbers % 10).astype(np.int64))
+    return bool(rows_by_last_digit.max() < len(numbers) / 4)
 
 
-def _are_codes(cells: Floats) -> bool:
-    """Whether whole numbers name things, as postcodes do, by their repeats."""
-    numbers, counts = np.unique(cells, return_counts=True)
-    same_length = numbers[0] >= 1000 and len(f"{numbers[0]:.0f}") == len(f"{numbers[-1]:.0f}")
-    if not same_length or len(numbers) < ENOUGH_ROWS or numbers[-1] > 2**53:
+def _are_codes(numbers: Floats) -> bool:
+    """Whether whole numbers repeat as those that name things do, such as postcodes."""
+    distinct, counts = np.unique(numbers, return_counts=True)
+    low = distinct[0]
+    high = distinct[-1]
+    if low < LEAST_LONG_CODE or high > 2**53 or len(distinct) < ENOUGH_ROWS:
         return False
+    if len(f"{low:.0f}") != len(f"{high:.0f}"):
+        return False
+    typical_count = np.median(np.repeat(counts, counts))  # of the value that a row has
+    if typical_count == 1:
+        return False
+
     # An amount repeats about as often as it is one step from another. Codes repeat far more often.
-    if np.median(np.repeat(counts, counts)) == 1:
-        return False
-    equal = (counts * (counts - 1)).sum()
-    steps = np.diff(np.rint(numbers)).astype(np.int64)
-    adjacent = (counts[1:] * counts[:-1])[steps == np.gcd.reduce(steps)].sum()
-    repeated = (counts > 1).mean() > 0.25 and equal > 4 * adjacent + ENOUGH_ROWS
-    return bool(repeated and _ends_in_any_digit(cells))
+    equal_pairs = (counts * (counts - 1)).sum()
+    steps = np.diff(np.rint(distinct)).astype(np.int64)
+    is_one_step = steps == np.gcd.reduce(steps)
+    adjacent_pairs = (counts[1:] * counts[:-1])[is_one_step].sum()
+    many_repeat = (counts > 1).mean() > 0.25
+    repeats_far_more = equal_pairs > 4 * adjacent_pairs + ENOUGH_ROWS
+    return bool(many_repeat and repeats_far_more and _ends_in_any_digit(numbers))
 
 
 def _looks_like_id(numbers: Floats, counts: Ints, table_rows: int) -> bool:
@@ -213,14 +275,20 @@ def _looks_like_id(numbers: Floats, counts: Ints, table_rows: int) -> bool:
     high = float(numbers.max())
     if len(counts) < ENOUGH_ROWS or not np.isfinite(high - low):
         return False
-    unique = len(counts) == len(numbers)
+    is_unique = len(counts) == len(numbers)
+
     # So many digits, and nearly always as many, are a card's or a phone's, unless they tell time.
-    digits = np.bincount(np.log10(np.maximum(numbers, 1)).astype(np.int64) + 1)
-    long = digits.argmax() >= 8 and digits.max() >= NEARLY_ALL * len(numbers)
-    # Unix times in seconds or milliseconds, and then dates spelled as 20210317, with any hours.
-    times = any(9 * 10**n <= low and high <= 22 * 10**n for n in (8, 11))
-    times |= any(19 * 10**n <= low and high <= 21 * 10**n for n in (6, 10, 12))
-    if long and not times and (unique or high > 2**53 or _ends_in_any_digit(numbers)):
+    rows_by_digits = np.bincount(np.log10(np.maximum(numbers, 1)).astype(np.int64) + 1)
+    usual_digits = rows_by_digits.argmax()
+    is_one_length = rows_by_digits.max() >= NEARLY_ALL * len(numbers)
+    tells_time = any(first <= low and high <= last for first, last in TIME_RANGES)
+    is_long = usual_digits >= LEAST_ID_DIGITS and is_one_length and not tells_time
+    if is_long and (is_unique or high > 2**53 or _ends_in_any_digit(numbers)):
         return True
-    rising = low >= 1000 and bool(np.all(numbers[1:] > numbers[:-1]))
-    return unique and bool(high - low < 1.2 * table_rows or max(-low, high) >= 10**15 or rising)
+
+    if not is_unique:
+        return False
+    counts_the_rows = high - low < 1.2 * table_rows
+    is_huge = max(-low, high) >= 10**15
+    is_serial = low >= LEAST_LONG_CODE and bool(np.all(numbers[1:] > numbers[:-1]))
+    return counts_the_rows or is_huge or is_serial

@@ -79,8 +79,10 @@ class ColumnName:
     @property
     def is_personal(self) -> bool:
         """As in customer_email, but not product_name."""
-        last = len(self.words) - (len(self.words) > 1 and self.ends_in_number)
-        return all(_PERSON.fullmatch(w) or _NAME.fullmatch(w) for w in self.words[:last])
+        words = self.words
+        if len(words) > 1 and self.ends_in_number:
+            words = words[:-1]  # customer_no counts as customer
+        return all(_PERSON.fullmatch(word) or _NAME.fullmatch(word) for word in words)
 
     @property
     def mentions_person(self) -> bool:

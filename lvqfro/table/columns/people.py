@@ -26,7 +26,10 @@ OLDEST_ADULT = 110
 
 
 def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
-    """Up to `few` values under a name such as customer are rather kinds: new and returning."""
+    """Whether the column's name or its `distinct` values show that it names people.
+
+    Under a name such as customer, up to `few` values are more likely kinds, such as "returning".
+    """
     if len(distinct) <= 2:
         return False  # a flag, such as has_user_id
     if name.identifies_someone:

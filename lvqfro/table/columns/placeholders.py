@@ -21,58 +21,84 @@ REPEATED = 3  # rows
 
 
 def find_placeholders(values: Floats, counts: Ints, ends: Floats, is_amount: bool) -> Floats:
-    """Sorted. `values` are a sample's distinct ones, and `ends` the whole column's extremes."""
-    rows = counts.sum()
+    """A column's placeholders, in rising order.
+
+    `values` are a sample's distinct ones, and `ends` the whole column's extremes.
+    """
+    sampled_rows = counts.sum()
+
+    # An extreme that the sample lacks counts as one more row.
     below = ends[ends < values[0]]
     above = ends[ends > values[-1]]
-    if unseen := len(below) + len(above):
+    unseen_rows = len(below) + len(above)
+    if unseen_rows:
         values = np.concatenate([below, values, above])
         counts = np.pad(counts, (len(below), len(above)), constant_values=1)
-    found = np.zeros(len(values), bool)
+
+    is_placeholder = np.zeros(len(values), bool)
     if len(values) > NEIGHBOURS:
-        found = _spikes(counts)
-        found[: _far_at_end(values[::-1], counts[::-1])] = True
-        found[len(values) - _far_at_end(values, counts) :] = True
-        found |= is_amount & _negative_codes(values, counts)
-    found |= is_amount & (values == 0) & (counts >= ZERO_HEAVY * rows)
-    return values[found] if counts.sum() - counts[found].sum() > unseen else values[:0]
+        is_placeholder = _spikes(counts)
+        far_below = _far_at_end(values[::-1], counts[::-1])
+        far_above = _far_at_end(values, counts)
+        is_placeholder[:far_below] = True
+        is_placeholder[len(values) - far_above :] = True
+        if is_amount:
+            is_placeholder |= _negative_codes(values, counts)
+    if is_amount:
+        is_placeholder |= (values == 0) & (counts >= ZERO_HEAVY * sampled_rows)
+
+    # Some sampled row must be left with an ordinary value.
+    ordinary_rows = counts[~is_placeholder].sum()
+    return values[is_placeholder] if ordinary_rows > unseen_rows else values[:0]
 
 
 def _spikes(counts: Ints) -> Flags:
-    """Values far more frequent than those around them, two of which may be placeholders too."""
+    """Which values are far more frequent than those around them."""
+    is_spike = np.zeros(len(counts), bool)
     if len(counts) <= 3 * NEIGHBOURS or counts.max() < SPIKE:
-        return np.zeros(len(counts), bool)
-    least = np.full(len(counts), LEAST_SHARE_INSIDE)
-    least[:AT_AN_END] = least[-AT_AN_END:] = LEAST_SHARE_AT_AN_END
-    frequent = np.flatnonzero(counts >= np.maximum(least * counts.sum(), SPIKE))
-    windows = sliding_window_view(np.pad(counts, NEIGHBOURS), 2 * NEIGHBOURS + 1)[frequent]
-    around = np.sort(np.delete(windows, NEIGHBOURS, axis=1), axis=1)[:, -3]
-    spikes = np.zeros(len(counts), bool)
-    spikes[frequent] = counts[frequent] >= SPIKE * around
-    return spikes
+        return is_spike
+    least_shares = np.full(len(counts), LEAST_SHARE_INSIDE)
+    least_shares[:AT_AN_END] = LEAST_SHARE_AT_AN_END
+    least_shares[-AT_AN_END:] = LEAST_SHARE_AT_AN_END
+    least_counts = np.maximum(least_shares * counts.sum(), SPIKE)
+    frequent = np.flatnonzero(counts >= least_counts)
+
+    # Two of a value's neighbours may be placeholders too, so it is compared with the third.
+    padded = np.pad(counts, NEIGHBOURS)
+    windows = sliding_window_view(padded, 2 * NEIGHBOURS + 1)[frequent]
+    neighbour_counts = np.delete(windows, NEIGHBOURS, axis=1)  # (frequent values, neighbours)
+    third_highest = np.sort(neighbour_counts, axis=1)[:, -3]
+    is_spike[frequent] = counts[frequent] >= SPIKE * third_highest
+    return is_spike
 
 
 def _far_at_end(values: Floats, counts: Ints) -> int:
     """How many of the last values a wide gap parts from the rest. They may rise or fall."""
-    outer = min(AT_AN_END, len(values) // 4)
+    suspects = min(AT_AN_END, len(values) // 4)  # at each end
     middle = len(values) // 2
 
-    def apart(one: int, other: int) -> float:
+    def half_distance(one: int, other: int) -> float:
         return float(abs(values[one] / 2 - values[other] / 2))  # a whole span can overflow
 
     # Twice the usual step is added, so that a short scale's own steps are no gaps.
-    step = 2 * apart(middle, middle - 1)
-    for first in range(len(values) - outer, len(values)):
-        least = GAP_IF_REPEATED if counts[first] >= REPEATED else GAP_IF_SINGLE
-        if apart(first, first - 1) / least > apart(first - 1, outer) + step:
+    margin = 2 * half_distance(middle, middle - 1)
+    for first in range(len(values) - suspects, len(values)):
+        gap = half_distance(first, first - 1)
+        span = half_distance(first - 1, suspects)  # without the suspects at the other end
+        least_spans = GAP_IF_REPEATED if counts[first] >= REPEATED else GAP_IF_SINGLE
+        if gap / least_spans > span + margin:
             return len(values) - first
     return 0
 
 
 def _negative_codes(values: Floats, counts: Ints) -> Flags:
     """A few repeated, whole, negative values among many others, as surveys code refusals."""
-    negative = values < 0
-    few = negative.sum() <= AT_AN_END and len(values) >= 5 * negative.sum() + 5
-    return negative & bool(
-        few and (counts[negative] >= REPEATED).all() and not (values[negative] % 1).any()
-    )
+    is_negative = values < 0
+    negatives = is_negative.sum()
+    are_few = negatives <= AT_AN_END and len(values) >= 5 * negatives + 5
+    if are_few:
+        are_repeated = (counts[is_negative] >= REPEATED).all()
+        are_whole = not (values[is_negative] % 1).any()
+        if are_repeated and are_whole:
+            return is_negative
+    return np.zeros(len(values), bool)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lvqfro.table.arrays import Flags, Floats, kernel
+from lvqfro.table.arrays import Flags, Floats, Ints, kernel
 
 KNOTS = 512  # per column, between which ranks are interpolated; a power of two
 
@@ -12,43 +12,55 @@ class Ranks:
 
     def __init__(self, real: Floats, categorical: Flags) -> None:
         self.categorical = categorical
-        self._knots, self._shares = np.zeros((2, real.shape[1], KNOTS))
+        # Both are (features, KNOTS): rising values, and the share of real values below each.
+        self._knots = np.zeros((real.shape[1], KNOTS))
+        self._shares = np.zeros((real.shape[1], KNOTS))
         for place in np.flatnonzero(~categorical):
-            values, counts = np.unique(real[~np.isnan(real[:, place]), place], return_counts=True)
-            shares = (np.cumsum(counts) - counts) / counts.sum()
-            chosen = np.arange(len(values))
-            if len(values) > KNOTS:
-                # A common value and the next one are both knots, so that its jump in rank stays.
-                marks = np.searchsorted(shares, np.linspace(0, shares[-1], KNOTS // 2))
-                chosen = np.union1d(marks, np.maximum(marks - 1, 0))
-            if len(chosen):
-                chosen = chosen.take(np.arange(KNOTS), mode="clip")
+            column = real[:, place]
+            values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            if len(values):
+                shares = (np.cumsum(counts) - counts) / counts.sum()
+                chosen = _choose_knots(shares)
                 self._knots[place] = values[chosen]
                 self._shares[place] = shares[chosen]
 
     def __call__(self, matrix: Floats) -> Floats:
         columns = np.ascontiguousarray(matrix.T)
-        return np.ascontiguousarray(_rank(columns, self.categorical, self._knots, self._shares).T)
+        points = _rank(columns, self.categorical, self._knots, self._shares)
+        return np.ascontiguousarray(points.T)
+
+
+def _choose_knots(shares: Floats) -> Ints:
+    """Exactly KNOTS places among a column's distinct values. The last repeats to fill them."""
+    chosen = np.arange(len(shares))
+    if len(shares) > KNOTS:
+        # A common value and the next one are both knots, so that its jump in rank stays.
+        marks = np.searchsorted(shares, np.linspace(0, shares[-1], KNOTS // 2))
+        chosen = np.union1d(marks, np.maximum(marks - 1, 0))
+    return chosen.take(np.arange(KNOTS), mode="clip")
 
 
 @kernel
-def _rank(columns: Floats, categorical: Flags, knots: Floats, shares: Floats) -> Floats:
+def _rank(columns: Floats, categorical: Flags, all_knots: Floats, all_shares: Floats) -> Floats:
+    """`columns` and the result are (features, rows). A category keeps its code; a null is -1."""
     points = np.empty(columns.shape, np.float32)
-    for c in range(len(columns)):
-        own = knots[c]
-        ranks = shares[c]
+    for feature in range(len(columns)):
+        knots = all_knots[feature]
+        shares = all_shares[feature]
         for row in range(columns.shape[1]):
-            value = columns[c, row]
-            if np.isnan(value) or categorical[c]:
-                points[c, row] = -1 if np.isnan(value) else value
+            value = columns[feature, row]
+            if np.isnan(value) or categorical[feature]:
+                points[feature, row] = -1 if np.isnan(value) else value
                 continue
-            at = 0
+            below = 0
             step = KNOTS // 2
             while step:  # a binary search with no branch to mispredict
-                at += step * (own[at + step] <= value)
+                below += step * (knots[below + step] <= value)
                 step //= 2
-            after = min(at + 1, KNOTS - 1)
-            span = own[after] / 2 - own[at] / 2
-            part = max(value / 2 - own[at] / 2, 0) / span if span else 0.0
-            points[c, row] = ranks[at] + part * (ranks[after] - ranks[at])
+            above = min(below + 1, KNOTS - 1)
+
+            # The values are halved, because a whole span can overflow.
+            span = knots[above] / 2 - knots[below] / 2
+            fraction = max(value / 2 - knots[below] / 2, 0) / span if span else 0.0
+            points[feature, row] = shares[below] + fraction * (shares[above] - shares[below])
     return points

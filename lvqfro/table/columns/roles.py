@@ -35,23 +35,31 @@ def parse_roles(entries: Sequence[str], schema: pa.Schema, target: str) -> list[
     """The roles that a user wrote as NAME=ROLE."""
     columns = {}
     for entry in entries:
-        name, _, word = (part.strip() for part in entry.rpartition("="))
+        name, _, word = entry.rpartition("=")
+        name = name.strip()
+        word = word.strip()
         if not name:
             raise InputError(f"Write {entry!r} as NAME=ROLE. The roles are {', '.join(Role)}.")
         if word not in set(Role):
             raise InputError(f"There is no role {word!r}. The roles are {', '.join(Role)}.")
-        found = schema.field(find_column(name, schema.names))
+        column = schema.field(find_column(name, schema.names))
         role = Role(word)
-        if (role is Role.DRAWN and not is_ordered(found.type)) or (
-            role is Role.CATEGORY and not is_scalar(found.type)
-        ):
-            raise InputError(f"Column {name!r} holds {found.type}, so its role cannot be {role}.")
-        if role is Role.EMPTY and not found.nullable:
+        if not _suits(role, column.type):
+            raise InputError(f"Column {name!r} holds {column.type}, so its role cannot be {role}.")
+        if role is Role.EMPTY and not column.nullable:
             raise InputError(f"Column {name!r} allows no nulls, so it cannot be emptied.")
-        columns[found.name] = Column(found.name, role, "set by you", chosen=True)
+        columns[column.name] = Column(column.name, role, "set by you", chosen=True)
     if target in columns:
         raise InputError(f"{target!r} is the target, so it cannot have another role.")
     return list(columns.values())
+
+
+def _suits(role: Role, kind: pa.DataType) -> bool:
+    if role is Role.DRAWN:
+        return is_ordered(kind)
+    if role is Role.CATEGORY:
+        return is_scalar(kind)
+    return True
 
 
 def feature_columns(columns: Sequence[Column], apart: Collection[str | None] = ()) -> list[Column]:

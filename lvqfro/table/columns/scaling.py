@@ -23,16 +23,18 @@ class Scale:
     def _half_width(self) -> float:
         return self.high / 2 - self.low / 2  # the whole width can overflow
 
+    @property
+    def _log_width(self) -> np.float64:
+        return np.float64(np.log1p((self.high - self.low) / self.knee))
+
     def normalize(self, values: Floats) -> Floats:
         if self.knee:
-            top = np.log1p((self.high - self.low) / self.knee)
-            return np.asarray(np.log1p((values - self.low) / self.knee) / top)
+            return np.asarray(np.log1p((values - self.low) / self.knee) / self._log_width)
         return (values / 2 - self.low / 2) / (self._half_width or 1.0)
 
     def denormalize(self, units: Floats) -> Floats:
         if self.knee:
-            top = np.log1p((self.high - self.low) / self.knee)
-            return np.asarray(self.low + self.knee * np.expm1(units * top))
+            return np.asarray(self.low + self.knee * np.expm1(units * self._log_width))
         return _stretch(units, self.low / 2, self._half_width)
 
 

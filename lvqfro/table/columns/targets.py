@@ -30,6 +30,8 @@ CODE_STEPS = 10  # usual steps between values, that part a missing-value code fr
 SHARE_FACTOR = 5  # by which the rare share must change before we choose another bound
 SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
 
+_NINES = re.compile(r"-99[\d.]*|999[\d.]*")  # such as -99, -999.9 and 9999
+
 
 def read_target(
     table: BlockTable,
@@ -43,23 +45,30 @@ def read_target(
     may_be_classes: bool = False,
     expect_classes: bool = False,
 ) -> Target:
-    """`rare` is the setting. Bounds that we chose `earlier` hold for as long as it is the same.
+    """The target as classes, or as a number with bounds beyond which its values are rare.
 
-    With such bounds, the target is tried as classes only if it `may_be_classes`. `earlier_share` of
-    the rows were rare by them.
+    `rare` is the setting. While it stays the same, so do the bounds that we chose `earlier`, by
+    which `earlier_share` of the rows were rare. A target with such bounds is tried as classes only
+    if it `may_be_classes`.
     """
     kind = table.schema.field(column).type
+    if rare and not is_number(kind):
+        raise InputError(
+            f"Rare values need a target of numbers, but {column!r} holds {kind}. "
+            "Make its values numbers, or rebalance it as classes."
+        )
     side = rare or "auto"
-    kept = earlier if earlier and earlier.side == side else None
-    sample = cache(partial(_sample, table, column, mapper))
+    bounds = earlier if earlier and earlier.side == side else None
+    sample = cache(partial(_sample, table, column, mapper))  # classes usually need none
 
     def role() -> Role:
         # A column called weight is no feature, but it is a common thing to predict.
         name = "y" if ColumnName(column).is_bookkeeping else column
         return infer_role(name, sample(), table.rows, FEW_VALUES)[0]
 
-    as_classes = ""  # why they are no classes, and how to say that they are
-    if not rare and (not kept or may_be_classes or not is_number(kind)):
+    why_not_classes = ""  # for a message, which also says how to make them classes
+    stays_a_number = bounds and is_number(kind) and not may_be_classes
+    if not rare and not stays_a_number:
         try:
             classes = count_classes(table, column, max_classes, mapper)
             if expect_classes or not is_number(kind) or len(classes.labels) == max_classes:
@@ -74,27 +83,27 @@ def read_target(
                 raise NotClasses(
                     f"{error} To rebalance it as a number, set rare, or use RegressionLVQFRO."
                 ) from None
-            as_classes = f" {error}"
-    elif not is_number(kind):
-        raise InputError(
-            f"Rare values need a target of numbers, but {column!r} holds {kind}. "
-            "Make its values numbers, or rebalance it as classes."
-        )
+            why_not_classes = f" {error}"
+
+    # The target is a number. The setting has either its bounds, or the side to look for them on.
     values = as_numbers(sample())
     if not len(values):
         raise InputError(f"The target {column!r} has no values.")
-    if side not in SIDES:
-        kept = RareValues.parse(rare)
-    elif rare and not kept and role() is Role.PARENT:
-        raise InputError(
-            f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
-            "amount, give rare a bound, such as '> 10000'."
-        )
     if side in SIDES:
+        if rare and not bounds and role() is Role.PARENT:
+            raise InputError(
+                f"The target {column!r} looks like an ID. Name the column to predict. If it is an "
+                "amount, give rare a bound, such as '> 10000'."
+            )
         _refuse_missing_value_code(column, *np.unique(values, return_counts=True))
-    if kept and kept.side and _has_lost_its_meaning(kept, earlier_share, values):
-        kept = None  # the comparison with the last version then says what has changed
-    target = NumericTarget.of(column, kept or _fences(column, values, side, as_classes))
+    else:
+        bounds = RareValues.parse(rare)
+    if bounds and bounds.side and _has_lost_its_meaning(bounds, earlier_share, values):
+        bounds = None  # the comparison with the last version then says what has changed
+    if not bounds:
+        bounds = _fences(column, values, side, why_not_classes)
+
+    target = NumericTarget.of(column, bounds)
     target = target.counted_in(table, mapper)
     _refuse_unless_rare(target, values)
     return target
@@ -109,10 +118,12 @@ def _is_a_count(classes: Target) -> bool:
     # Class numbers run without gaps, and codes such as 404 start far from zero.
     if not 0 <= numbers[0] <= 1 or numbers[-1] < 2 * len(numbers):
         return False
-    rows_up_to = np.cumsum(classes.counts) / classes.counts.sum()
-    first, third = numbers[np.searchsorted(rows_up_to, [0.25, 0.75])]
-    is_in_tail = numbers > third + WHISKER * (third - first)
-    return bool(third > first and np.count_nonzero(is_in_tail & (classes.counts <= 2)) > 1)
+    share_up_to = np.cumsum(classes.counts) / classes.counts.sum()
+    lower_quartile, upper_quartile = numbers[np.searchsorted(share_up_to, [0.25, 0.75])]
+    spread = upper_quartile - lower_quartile
+    is_in_tail = numbers > upper_quartile + WHISKER * spread
+    rare_values_in_tail = np.count_nonzero(is_in_tail & (classes.counts <= 2))
+    return bool(spread > 0 and rare_values_in_tail > 1)
 
 
 def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> None:
@@ -121,7 +132,8 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
         return
     usual_step = float(np.median(np.diff(distinct)))
     # Surveys have several codes side by side, such as -9 and -8.
-    for size in range(1, min(AT_AN_END, len(distinct) - FEW_VALUES) + 1):
+    most_codes = min(AT_AN_END, len(distinct) - FEW_VALUES)
+    for size in range(1, most_codes + 1):
         for end in (slice(None, size), slice(-size, None)):
             codes = distinct[end]
             others = np.delete(distinct, end)
@@ -137,22 +149,26 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
 
 
 def _look_like_codes(codes: Floats, others: Floats, usual_step: float) -> bool:
-    """Both are sorted, and the codes lie at one end."""
+    """Whether the values at one end are missing-value codes. Both arrays are sorted."""
     gap = max(others[0] - codes[-1], codes[0] - others[-1])
-    if codes[-1] < 0 <= others[0] and gap > CODE_STEPS * usual_step:
+    only_codes_are_negative = codes[-1] < 0 <= others[0]
+    if only_codes_are_negative and gap > CODE_STEPS * usual_step:
         return True
-    has_nines = any(re.fullmatch(r"-99[\d.]*|999[\d.]*", f"{code:.15g}") for code in codes)
+    has_nines = any(_NINES.fullmatch(f"{code:.15g}") for code in codes)
     # A price of 999 may be a real one, so a high code must lie much further out.
-    is_far = gap > (others[-1] - others[0]) * (0.5 if codes[0] < 0 else 5)
+    least_spans = 0.5 if codes[0] < 0 else 5
+    is_far = gap > (others[-1] - others[0]) * least_spans
     return bool(has_nines and is_far)
 
 
 def _has_lost_its_meaning(rare: RareValues, earlier_share: float, values: Floats) -> bool:
     """Whether far more or far fewer values lie beyond the bounds now, as after a change of unit."""
+    if not earlier_share:
+        return False
     target = NumericTarget.of("", rare)
     share = np.mean(target.codes(pa.array(values)) != target.largest)
     is_far = not earlier_share / SHARE_FACTOR < share < earlier_share * SHARE_FACTOR
-    return bool(earlier_share and (is_far or share >= 0.5))
+    return bool(is_far or share >= 0.5)
 
 
 def _sample(table: BlockTable, column: str, mapper: Mapper) -> pa.Array:
@@ -170,29 +186,40 @@ def _sample_block(column: str, share: float, placed: tuple[Block, int]) -> list[
         rows = np.arange(start, start + len(batch))
         if np.isinf(as_numbers(cells)).any():
             raise InfiniteValue.in_target(column)
-        chunks.append(cells.filter(scramble(rows, 0) / 2.0**64 < share).drop_null())
+        is_picked = scramble(rows, 0) / 2.0**64 < share
+        chunks.append(cells.filter(is_picked).drop_null())
         start += len(batch)
     return chunks
 
 
-def _fences(column: str, values: Floats, side: str, as_classes: str) -> RareValues:
-    first, third = np.quantile(values, [0.25, 0.75]).tolist()
-    low = first - WHISKER * (third - first)
-    high = third + WHISKER * (third - first)
-    if third > first:
-        decimals = FENCE_DIGITS - int(np.ceil(np.log10(third - first)))
+def _fences(column: str, values: Floats, side: str, why_not_classes: str) -> RareValues:
+    """The boxplot's fences on the sides asked for, where values lie beyond them."""
+    lower_quartile, upper_quartile = np.quantile(values, [0.25, 0.75]).tolist()
+    spread = upper_quartile - lower_quartile
+    low = lower_quartile - WHISKER * spread
+    high = upper_quartile + WHISKER * spread
+    if spread > 0:
+        decimals = FENCE_DIGITS - int(np.ceil(np.log10(spread)))
         low = round(low, decimals)
         high = round(high, decimals)
-    beyond = {HIGH: int((values > high).sum()), LOW: int((values < low).sum())}
-    asked = {"auto": [max(beyond, key=beyond.__getitem__)], "both": [LOW, HIGH]}.get(side, [side])
-    if not (found := [name for name in asked if beyond[name]]):
+
+    rows_beyond = {HIGH: int((values > high).sum()), LOW: int((values < low).sum())}
+    if side == "auto":
+        asked = [HIGH if rows_beyond[HIGH] >= rows_beyond[LOW] else LOW]
+    elif side == "both":
+        asked = [LOW, HIGH]
+    else:
+        asked = [side]
+    rare_sides = [name for name in asked if rows_beyond[name]]
+    if not rare_sides:
+        extremes = f"{side} extremes" if side in (LOW, HIGH) else "extremes"
         raise InputError(
-            f"The target {column!r} is a measurement with no {side + ' ' if side in beyond else ''}"
-            f"extremes: the boxplot's fences are {low:g} and {high:g}. "
-            f"{_suggestion(values, asked[0])}{as_classes}"
+            f"The target {column!r} is a measurement with no {extremes}: "
+            f"the boxplot's fences are {low:g} and {high:g}. "
+            f"{_suggestion(values, asked[0])}{why_not_classes}"
         )
     fences = {LOW: Bound(value=low), HIGH: Bound(value=high)}
-    return RareValues(side=side, **{name: fences[name] for name in found})
+    return RareValues(side=side, **{name: fences[name] for name in rare_sides})
 
 
 def _refuse_unless_rare(target: NumericTarget, values: Floats) -> None:
@@ -200,19 +227,23 @@ def _refuse_unless_rare(target: NumericTarget, values: Floats) -> None:
     rare = target.rare
     for name in rare.bounds:
         rows = counts[target.names.index(name)]
-        if not 0 < rows < counts[target.largest]:
-            which = f"{rows:,} of the {counts.sum():,} values" if rows else "No values"
-            raise InputError(
-                f"{which} of {target.column!r} are {rare.condition(name)}"
-                f"{', the bound that an earlier version chose' * bool(rare.side)}, so "
-                f"{'they are not rare' if rows else 'there is nothing to raise'}. "
-                f"{_suggestion(values, name)}"
-            )
+        if 0 < rows < counts[target.largest]:
+            continue
+        which = f"{rows:,} of the {counts.sum():,} values" if rows else "No values"
+        origin = ", the bound that an earlier version chose" if rare.side else ""
+        consequence = "they are not rare" if rows else "there is nothing to raise"
+        raise InputError(
+            f"{which} of {target.column!r} are {rare.condition(name)}{origin}, so {consequence}. "
+            f"{_suggestion(values, name)}"
+        )
 
 
 def _suggestion(values: Floats, stratum: str) -> str:
-    sign, share = (">=", 1 - SUGGESTED_SHARE) if stratum == HIGH else ("<=", SUGGESTED_SHARE)
+    if stratum == HIGH:
+        bound = f">= {np.quantile(values, 1 - SUGGESTED_SHARE):g}"
+    else:
+        bound = f"<= {np.quantile(values, SUGGESTED_SHARE):g}"
     return (
         f"Its values run from {values.min():g} to {values.max():g}. Set rare to a bound such as "
-        f"'{sign} {np.quantile(values, share):g}'."
+        f"'{bound}'."
     )
