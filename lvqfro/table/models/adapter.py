@@ -17,7 +17,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from lvqfro.errors import InputError
-from lvqfro.table.arrays import Floats
+from lvqfro.table.arrays import Flags, Floats
 from lvqfro.table.models.lookup import (
     CATBOOST,
     LIGHTGBM,
@@ -89,17 +89,18 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _new_estimator(self) -> Any:
+        """An unfitted copy that is seeded, quiet and on one thread."""
         model = unfitted_copy(self.estimator)
-        boosting = family(last_step(model)) in PACKAGES
+        is_boosting = family(last_step(model)) in PACKAGES
         for key, value in model.get_params().items():
-            if key.endswith("n_jobs") and (value is not None or boosting):
+            if key.endswith("n_jobs") and (value is not None or is_boosting):
                 model.set_params(**{key: 1})
             elif key.endswith("random_state") and value is None:
                 model.set_params(**{key: self.seed % 2**31})
         last = last_step(model)
         if fixed := FIXED.get(family(last)):
             last.set_params(**fixed)
-        if family(last) == CATBOOST and not CATBOOST_VERBOSITY & last.get_params().keys():
+        if family(last) == CATBOOST and CATBOOST_VERBOSITY.isdisjoint(last.get_params()):
             last.set_params(verbose=False)
         return model
 
@@ -111,23 +112,34 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
             if fitting and name == XGBOOST:
                 model.set_params(enable_categorical=True)
             return X
+
         categorical = (X.dtypes == "category").to_numpy()
         places = np.flatnonzero(categorical).tolist()
-        codes = X.assign(**{column: X[column].cat.codes for column in X.columns[categorical]})
+        coded = X.assign(**{column: X[column].cat.codes for column in X.columns[categorical]})
         if name == CATBOOST:
             if fitting:
                 model.set_params(cat_features=places)
-            return codes
-        if fitting and name == HISTOGRAM:
-            model.set_params(categorical_features=places or None)
-            self.common_ = {at: codes.iloc[:, at].value_counts().index for at in places}
-            self.empty_ = X.isna().all().to_numpy()
-        matrix = codes.to_numpy(float, copy=True)
+            return coded
         if name == HISTOGRAM:
-            for at, common in self.common_.items():
-                matrix[~np.isin(matrix[:, at], common[:HISTOGRAM_LEVELS]), at] = np.nan
-            matrix[:, self.empty_] = 0  # it cannot bin a column of nulls
-            return matrix
+            if fitting:
+                model.set_params(categorical_features=places or None)
+                self.common_ = {
+                    place: coded.iloc[:, place].value_counts().index for place in places
+                }
+                self.empty_ = X.isna().all().to_numpy()
+            return self._for_histograms(coded.to_numpy(float, copy=True))
+        return self._as_plain_numbers(coded.to_numpy(float, copy=True), categorical, fitting)
+
+    def _for_histograms(self, matrix: Floats) -> Floats:
+        """Change the matrix in place to what scikit-learn's histogram boosting can bin."""
+        for place, commonest_first in self.common_.items():
+            is_rare = ~np.isin(matrix[:, place], commonest_first[:HISTOGRAM_LEVELS])
+            matrix[is_rare, place] = np.nan
+        matrix[:, self.empty_] = 0  # it cannot bin a column of nulls
+        return matrix
+
+    def _as_plain_numbers(self, matrix: Floats, categorical: Flags, fitting: bool) -> Any:
+        """Numbers are imputed and scaled, and categories are one-hot encoded."""
         if fitting:
             filled = SimpleImputer(add_indicator=True, keep_empty_features=True)
             one_hot = OneHotEncoder(handle_unknown="ignore", max_categories=ONE_HOT_LEVELS)
@@ -154,11 +166,12 @@ class _Adapter(BaseEstimator):  # type: ignore[misc]
 class Adapted(ClassifierMixin, _Adapter):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, y, options = self._weighted(X, y, sample_weight)
-        self.classes_, places = np.unique(y, return_inverse=True)
+        self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) == 1:
             return self
         # XGBoost refuses labels that do not count from 0, so it has none in its parameters.
-        return self._fit(X, places if family(last_step(self.estimator)) == XGBOOST else y, options)
+        is_xgboost = family(last_step(self.estimator)) == XGBOOST
+        return self._fit(X, codes if is_xgboost else y, options)
 
     def predict_proba(self, X: Any) -> Floats:
         if len(self.classes_) == 1:
@@ -178,7 +191,8 @@ class Adapted(ClassifierMixin, _Adapter):  # type: ignore[misc]
 
 class AdaptedRegressor(RegressorMixin, _Adapter):  # type: ignore[misc]
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(*self._weighted(X, y, sample_weight))
+        X, y, options = self._weighted(X, y, sample_weight)
+        return self._fit(X, y, options)
 
     def predict(self, X: Any) -> Floats:
         with self._errors_explained():
@@ -194,7 +208,8 @@ def weight_parameter(estimator: Any) -> str | None:
     """The name by which `fit` takes weights, if it does."""
     if hasattr(estimator, "steps"):
         step, last = estimator.steps[-1]
-        return f"{step}__{inner}" if (inner := weight_parameter(last)) else None
+        inner = weight_parameter(last)
+        return f"{step}__{inner}" if inner else None
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 

@@ -68,7 +68,8 @@ class Categories:
     def codes(self, cells: pa.Array) -> Floats:
         """NaN for a null, and UNKNOWN for a value that is no category."""
         value_of_cell, values = as_codes(cells)
-        return np.array([*self._codes_of_values(values), np.nan])[value_of_cell]
+        code_of_value = np.array([*self._codes_of_values(values), np.nan])  # a null's place is -1
+        return code_of_value[value_of_cell]
 
     @cached_property
     def lost_by_pandas(self) -> list[int]:
@@ -78,11 +79,14 @@ class Categories:
     def _codes_of_values(self, values: pa.Array) -> list[float]:
         if not is_text(self.kind):
             try:
-                values = plain(_converted(values, self.kind, self.spelling).cast(self.kind))
-            except (pa.ArrowInvalid, ValueError):  # a value that the type cannot hold is a new one
+                converted = _converted(values, self.kind, self.spelling)
+                values = plain(converted.cast(self.kind))
+            except (pa.ArrowInvalid, ValueError):
+                # A value that the type cannot hold is a new one. Each is tried alone to find it.
                 if len(values) == 1:
                     return [UNKNOWN]
-                return [self._codes_of_values(values[n : n + 1])[0] for n in range(len(values))]
+                singles = (values.slice(place, 1) for place in range(len(values)))
+                return [self._codes_of_values(single)[0] for single in singles]
         elif is_number(values.type):  # pandas reads the code "007" as 7
             return [self._by_number.get(number, UNKNOWN) for number in as_numbers(values)]
         elif values.type == pa.bool_():  # and "True" as a flag, where no row says "Unknown"
@@ -126,7 +130,7 @@ def _as_float(text: str) -> float | None:
 
 
 def _converted(cells: pa.Array, kind: pa.DataType, spelling: Spelling) -> pa.Array:
-    """In the type of the training rows, but for numbers from text, which keep their own type."""
+    """The cells in the training rows' type. Numbers parsed from text keep the parser's type."""
     if cells.type == kind:
         return cells
     if cells.null_count == len(cells):
@@ -143,9 +147,10 @@ def _converted(cells: pa.Array, kind: pa.DataType, spelling: Spelling) -> pa.Arr
 
 
 def _parsed(texts: list[str], kind: pa.DataType, spelling: Spelling) -> pa.Array:
-    """By the readers' own parsers, so that a cell means what it meant in the source."""
+    """Parse with the readers' own parsers, so that a cell means what it meant in the source."""
     trimmed = [trim(text) for text in texts]
-    cells = pa.array([None if t.lower() in NULL_MARKERS else t for t in trimmed], pa.string())
+    with_nulls = [None if text.lower() in NULL_MARKERS else text for text in trimmed]
+    cells = pa.array(with_nulls, pa.string())
     if cells.null_count == len(cells):
         return pa.nulls(len(cells), kind)
     if is_number(kind):
@@ -176,12 +181,12 @@ def _parsed_numbers(cells: pa.Array, spelling: Spelling) -> pa.Array:
             readable.append(None)
     if not shapes:
         return pa.nulls(len(cells), pa.float64())
-    parser = number_parsers(shapes, spelling.decimal_mark)[-1]
-    return parser.parse(pa.array(readable, pa.string()))
+    widest_parser = number_parsers(shapes, spelling.decimal_mark)[-1]
+    return widest_parser.parse(pa.array(readable, pa.string()))
 
 
 def _parsed_times(cells: pa.Array, kind: pa.DataType, spelling: Spelling) -> pa.Array:
-    """In the source's format, or else in ISO's."""
+    """Parse each cell in the source's format, or else in ISO's."""
     if pa.types.is_time(kind):
         formats = [*spelling.date_formats, *ISO_CLOCKS]
         finest = pa.time64("us")

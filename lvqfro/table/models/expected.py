@@ -22,9 +22,10 @@ class ExpectedValues:
 
     @classmethod
     def fit(cls, predictions: Floats, values: Floats, weights: Floats) -> "ExpectedValues":
-        """To rows that the model has not seen, all with a weight above 0."""
-        count = int(np.clip(len(values) // ROWS_PER_KNOT, 2, MOST_KNOTS))
-        cuts = np.quantile(predictions, np.arange(1, count) / count)
+        """Fit it to rows that the model has not seen, all with a weight above 0."""
+        # Each knot stands for one quantile bin of the predictions. Empty bins get none.
+        bins = int(np.clip(len(values) // ROWS_PER_KNOT, 2, MOST_KNOTS))
+        cuts = np.quantile(predictions, np.arange(1, bins) / bins)
         knot_of_row = np.unique(np.searchsorted(cuts, predictions), return_inverse=True)[1]
         sizes = np.bincount(knot_of_row, weights)
         knots = np.bincount(knot_of_row, weights * predictions) / sizes
@@ -39,7 +40,8 @@ class ExpectedValues:
 
     def __call__(self, predictions: Floats) -> Floats:
         # Past its outer knots, the curve goes on at its mean slope.
-        slope = (self.means[-1] - self.means[0]) / (np.ptp(self.knots) or 1)
+        rise = self.means[-1] - self.means[0]
+        slope = rise / (np.ptp(self.knots) or 1)
         beyond = predictions - np.clip(predictions, self.knots[0], self.knots[-1])
         line = np.interp(predictions, self.knots, self.means) + slope * beyond + self.shift
         return np.asarray(np.clip(line, self.low, self.high))

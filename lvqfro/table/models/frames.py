@@ -3,7 +3,6 @@
 import re
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -34,26 +33,33 @@ NEAR_EPOCH_SECONDS = 30 * 86_400
 
 
 def feature_kinds(sample: pa.Table, columns: Sequence[Column]) -> dict[str, "FeatureKind"]:
-    is_coded = Features(sample, list(columns)).categorical
-    as_numbers = set(numeric_codes(sample, columns))
+    """Whether a model takes each column as a number or as a category."""
+    categorical = Features(sample, list(columns)).categorical
+    codes_as_numbers = set(numeric_codes(sample, columns))
     kinds: dict[str, FeatureKind] = {}
-    for column, coded in zip(columns, is_coded, strict=True):
+    for column, is_categorical in zip(columns, categorical, strict=True):
         kind = _value_type(sample[column.name].type)
-        is_measured = (is_ordered(kind) or kind == pa.bool_()) and not coded
-        kinds[column.name] = "number" if is_measured or column.name in as_numbers else "category"
+        is_measured = (is_ordered(kind) or kind == pa.bool_()) and not is_categorical
+        stays_a_number = is_measured or column.name in codes_as_numbers
+        kinds[column.name] = "number" if stays_a_number else "category"
     return kinds
 
 
 def numeric_codes(sample: pa.Table, columns: Sequence[Column]) -> list[str]:
-    """Such as postcodes. An untuned model overfits them as categories, so they stay numbers."""
-    return [
-        column.name
-        for column in columns
-        if column.role is Role.CATEGORY
-        and not column.chosen
-        and is_number(sample[column.name].type)
-        and len(as_codes(sample[column.name])[1]) > MOST_NUMERIC_CATEGORIES
-    ]
+    """The inferred categories that are many numbers, such as postcodes.
+
+    An untuned model overfits them as categories, so they stay numbers.
+    """
+    names = []
+    for column in columns:
+        if column.role is not Role.CATEGORY or column.chosen:
+            continue
+        cells = sample[column.name]
+        if is_number(cells.type):
+            distinct = as_codes(cells)[1]
+            if len(distinct) > MOST_NUMERIC_CATEGORIES:
+                names.append(column.name)
+    return names
 
 
 @dataclass(frozen=True)
@@ -73,31 +79,36 @@ class FrameShape:
     ) -> "FrameShape":
         """`batches` are the training rows, of which only the categorical columns are read."""
         seen = {name: set[str]() for name, kind in kinds.items() if kind == "category"}
-        for batch in batches if seen else []:
-            for name, values in seen.items():
-                values.update(as_codes(batch[name])[1].cast(pa.string()).to_pylist())
+        if seen:
+            for batch in batches:
+                for name, values in seen.items():
+                    distinct = as_codes(batch[name])[1]
+                    values.update(distinct.cast(pa.string()).to_pylist())
         # XGBoost refuses a categorical column without categories.
         categories = {name: sorted(values) for name, values in seen.items() if values}
-        return cls(pa.schema((n, _value_type(schema.field(n).type)) for n in kinds), categories)
+        return cls(_value_schema(schema, kinds), categories)
 
     @classmethod
     def coded_as(cls, features: Features, schema: pa.Schema) -> "FrameShape":
-        """With the same columns and codes, so that both give the same matrix."""
-        levels = {
-            name: found.cast(pa.string()).to_pylist() for name, found in features.levels.items()
+        """The shape with the columns and codes of `features`, which gives the same matrix."""
+        categories = {
+            name: levels.cast(pa.string()).to_pylist()
+            for name, levels in features.levels.items()
+            if len(levels)
         }
-        fields = ((name, _value_type(schema.field(name).type)) for name in features.names)
-        return cls(pa.schema(fields), {name: found for name, found in levels.items() if found})
+        return cls(_value_schema(schema, features.names), categories)
 
     def checking(self, usual: Usual) -> "FrameShape":
         """The same shape, which warns of rows that are unlike the usual ones."""
         # Years and counters move on. A number that shrinks to under half has not just moved on.
-        above = (usual.high - usual.low) / 2
-        below = np.where(usual.low > 0, np.fmin(above, usual.low / 2), above)
+        slack_above = (usual.high - usual.low) / 2
+        slack_below = np.where(usual.low > 0, np.fmin(slack_above, usual.low / 2), slack_above)
         for place, kind in enumerate(self.schema.types):
             if _is_date(kind):
-                above[place] = below[place] = DATE_SLACK_SECONDS / seconds_per_unit(kind)
-        return replace(self, usual=usual._replace(low=usual.low - below, high=usual.high + above))
+                slack_above[place] = DATE_SLACK_SECONDS / seconds_per_unit(kind)
+                slack_below[place] = slack_above[place]
+        widened = usual._replace(low=usual.low - slack_below, high=usual.high + slack_above)
+        return replace(self, usual=widened)
 
     @cached_property
     def categorical(self) -> Flags:
@@ -122,10 +133,11 @@ class FrameShape:
         return frame.set_axis(rows.index) if isinstance(rows, pd.DataFrame) else frame
 
     def matrix(self, rows: Any) -> Floats:
-        """As (rows, features), with each category as its place in `categories`."""
+        """The rows as (rows, features), with each category as its place in `categories`."""
         table = as_named_table(rows)
         names = self.schema.names
         columns = [table[label] for label in find_labels(table, names, self.frame_names)]
+        # An *own frame* is one that `frame` has made, or one with the same types.
         is_own_frame = isinstance(rows, pd.DataFrame) and self._is_own_frame(columns)
 
         matrix = np.empty((len(table), len(names)), order="F")
@@ -166,34 +178,26 @@ class FrameShape:
         return pd.DataFrame(columns, index=pd.RangeIndex(len(matrix)), copy=False)
 
     def rows_of_matrix(self, matrix: Floats, source: pa.Schema) -> pa.Table:
-        """In the source's own types."""
+        """The inverse of `matrix`: a table in the source's own types."""
         columns = {}
         for field, numbers in zip(self.schema, matrix.T, strict=True):
             cells = pa.array(numbers, from_pandas=True)
-            kind = field.type
-            if known := self.categories.get(field.name):
+            if categories := self.categories.get(field.name):
                 codes = cells.cast(pa.int32())
-                values = pa.array(known).cast(kind)
-                is_dictionary = pa.types.is_dictionary(source.field(field.name).type)
-                cells = (
-                    pa.DictionaryArray.from_arrays(codes, values)
-                    if is_dictionary
-                    else values.take(codes)
-                )
-            elif is_time(kind):
-                cells = cells.cast(f"int{kind.bit_width}", safe=False).view(kind)
-            elif pa.types.is_integer(kind):
-                with suppress(pa.ArrowInvalid):  # a fresh value that the type cannot hold
-                    cells = cells.cast(kind)
-            elif not pa.types.is_decimal(kind):  # models take no decimals
-                cells = cells.cast(kind, safe=False)
-            columns[field.name] = cells
+                values = pa.array(categories).cast(field.type)
+                if pa.types.is_dictionary(source.field(field.name).type):
+                    columns[field.name] = pa.DictionaryArray.from_arrays(codes, values)
+                else:
+                    columns[field.name] = values.take(codes)
+            else:
+                columns[field.name] = _floats_as_type(cells, field.type)
         return pa.table(columns)
 
     def _read(self, place: int, name: str, column: Any) -> Floats:
         kind = self._types[place]
         if _holds_plain_numbers(column) and name in self._plain_numbers:
-            return np.asarray(column.to_numpy())  # a single row's time goes into converting columns
+            # This skips Arrow, since converting columns is most of what a single row costs.
+            return np.asarray(column.to_numpy())
         cells = as_arrow(column)
         try:
             if name in self.categories:
@@ -220,7 +224,7 @@ class FrameShape:
         return times
 
     def _is_own_frame(self, columns: list[pd.Series]) -> bool:
-        """Whether they are typed as `frame` gives them, where a number stands for a time."""
+        """Whether the columns have the types that `frame` gives, in which times are numbers."""
         return all(
             column.dtype == "category" or (column.dtype == "float64" and not is_text(kind))
             for column, kind in zip(columns, self._types, strict=True)
@@ -229,19 +233,19 @@ class FrameShape:
     def _restore_null_words(self, matrix: Floats, usual: Usual) -> None:
         """pandas reads a category such as None as a null. Undo that where it is clear."""
         for place, name in enumerate(self.schema.names):
-            lost = self._categories[name].lost_by_pandas if name in self.categories else []
-            if not lost:
+            lost_codes = self._categories[name].lost_by_pandas if name in self.categories else []
+            if not lost_codes:
                 continue
             codes = matrix[:, place]
             is_blank = np.isnan(codes)
-            if not is_blank.any() or np.isin(codes, lost).any():
+            if not is_blank.any() or np.isin(codes, lost_codes).any():
                 continue
-            if len(lost) == 1 and usual.blank_share[place] == 0:
-                # Far more blanks than that are a broken feed, which gets its own warning.
-                if usual.could_be_category(place, lost[0], is_blank.sum(), len(codes)):
-                    codes[is_blank] = lost[0]
+            if len(lost_codes) == 1 and usual.blank_share[place] == 0:
+                # Far more blanks than that category had are a broken feed, which gets a warning.
+                if usual.could_be_category(place, lost_codes[0], is_blank.sum(), len(codes)):
+                    codes[is_blank] = lost_codes[0]
                 continue
-            words = quoted(self.categories[name][code] for code in lost)
+            words = quoted(self.categories[name][code] for code in lost_codes)
             warnings.warn(
                 f"Column {name!r} has blanks, and none of its categories {words}, which pandas "
                 "reads as blanks. Read the file with keep_default_na=False.",
@@ -259,8 +263,13 @@ class FrameShape:
     @cached_property
     def _plain_numbers(self) -> set[str]:
         """The features that take any number as it is."""
-        names = (f.name for f in self.schema if is_number(f.type) and f.type != pa.float32())
-        return set(names) - self.categories.keys()
+        return {
+            field.name
+            for field in self.schema
+            if is_number(field.type)
+            and field.type != pa.float32()
+            and field.name not in self.categories
+        }
 
     @cached_property
     def _categories(self) -> dict[str, Categories]:
@@ -297,8 +306,8 @@ class _MeasuredInBytes(str):
 def _category_dtype(names: list[str]) -> pd.CategoricalDtype:
     """Names stay as they are, since saved models go by them, but XGBoost must tell them apart."""
     joined = "".join(names).encode()
-    ends = accumulate(map(len, names), initial=0)
-    as_xgboost_cuts = {joined[start:end] for start, end in pairwise(ends)}
+    offsets = accumulate(map(len, names), initial=0)  # in characters, which it takes for bytes
+    as_xgboost_cuts = {joined[start:end] for start, end in pairwise(offsets)}
     if len(as_xgboost_cuts) == len(names):
         return pd.CategoricalDtype(names)
     return pd.CategoricalDtype(pd.Index(map(_MeasuredInBytes, names), dtype=object))
@@ -311,10 +320,31 @@ def class_codes(names: Sequence[str], counts: Sequence[int] | Ints) -> Ints:
     is what libraries take for positive.
     """
     codes = np.arange(len(names))
-    if list(names) in (list(map(str, codes)), ["False", "True"]):
+    counts_from_zero = list(names) == [str(code) for code in codes]
+    if counts_from_zero or list(names) == ["False", "True"]:
         return codes
     largest = np.argmax(counts)
-    return np.where(codes == largest, 0, codes + (codes < largest))
+    codes[:largest] += 1
+    codes[largest] = 0
+    return codes
+
+
+def _floats_as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    if is_time(kind):
+        return cells.cast(f"int{kind.bit_width}", safe=False).view(kind)
+    if pa.types.is_decimal(kind):  # models take no decimals
+        return cells
+    if pa.types.is_integer(kind):
+        try:
+            return cells.cast(kind)
+        except pa.ArrowInvalid:  # a fresh value that the type cannot hold
+            return cells
+    return cells.cast(kind, safe=False)
+
+
+def _value_schema(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    """These columns, with each dictionary type replaced by the type of its values."""
+    return pa.schema((name, _value_type(schema.field(name).type)) for name in names)
 
 
 def _value_type(kind: pa.DataType) -> pa.DataType:

@@ -13,7 +13,8 @@ from lvqfro.table.values import plain
 
 
 def has_column_names(rows: Any) -> bool:
-    is_dict = isinstance(rows, Mapping) and not hasattr(rows, "shape")  # as a sparse matrix has
+    # A sparse matrix may be a mapping too, but it has a shape.
+    is_dict = isinstance(rows, Mapping) and not hasattr(rows, "shape")
     return hasattr(rows, "columns") or is_dict or _is_list_of_dicts(rows)
 
 
@@ -35,7 +36,10 @@ def as_named_table(rows: Any) -> pd.DataFrame | pa.Table:
 
 
 def find_labels(table: pd.DataFrame | pa.Table, *namings: Sequence[str]) -> list[Any]:
-    """The table's own labels for the columns of the first naming that it has in full."""
+    """The table's own labels for the wanted columns.
+
+    Each naming lists the same columns under other names. The first that the table has in full wins.
+    """
     labels = table.column_names if isinstance(table, pa.Table) else table.columns.tolist()
     # The readers trim a file's header, and pandas does not. An exact name comes first.
     by_name = {trim(str(label)): label for label in labels}
@@ -44,12 +48,12 @@ def find_labels(table: pd.DataFrame | pa.Table, *namings: Sequence[str]) -> list
     if not complete:
         missing = [name for name in namings[0] if name not in by_name]
         raise InputError(f"The rows lack the columns {quoted(missing)}.")
-    found = [by_name[name] for name in complete[0]]
+    wanted = [by_name[name] for name in complete[0]]
     if len(set(labels)) < len(labels):
-        repeated = [label for label in found if labels.count(label) > 1]
+        repeated = [label for label in wanted if labels.count(label) > 1]
         if repeated:
             raise InputError(f"Several columns are named {quoted(repeated)}. Keep one of each.")
-    return found
+    return wanted
 
 
 def as_arrow(column: Any) -> pa.Array:

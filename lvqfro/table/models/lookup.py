@@ -56,12 +56,12 @@ def with_parameters(estimator: Any, parameters: Parameters) -> Any:
     """An unfitted copy with these parameters, which are a mapping or NAME=VALUE texts."""
     model = unfitted_copy(estimator)
     name = type(estimator).__name__
-    known = {*inspect.signature(type(model)).parameters, *model.get_params()} - {"kwargs"}
-    known.update(LIGHTGBM_EXTRAS.split() if family(estimator) == LIGHTGBM else ())
     values = parameters if isinstance(parameters, Mapping) else dict(map(_split, parameters))
+    known = _parameter_names(model)
     for key in values:
         # A Pipeline's step checks its own parameters.
-        if key not in known and not (hasattr(model, "steps") and "__" in key):
+        is_for_a_step = hasattr(model, "steps") and "__" in key
+        if key not in known and not is_for_a_step:
             nearest = quoted(difflib.get_close_matches(key, known, n=3, cutoff=0))
             raise InputError(f"{name} has no parameter {key!r}. The nearest names are {nearest}.")
     if not isinstance(parameters, Mapping):
@@ -71,6 +71,15 @@ def with_parameters(estimator: Any, parameters: Parameters) -> Any:
     except ValueError as error:
         raise InputError(f"{name} refuses its parameters: {error}") from None
     return model
+
+
+def _parameter_names(model: Any) -> set[str]:
+    names = set(inspect.signature(type(model)).parameters)
+    names.update(model.get_params())
+    names.discard("kwargs")
+    if family(model) == LIGHTGBM:
+        names.update(LIGHTGBM_EXTRAS.split())
+    return names
 
 
 def unfitted_copy(estimator: Any) -> Any:
@@ -97,15 +106,18 @@ def refuse_unless_classifier(model: Any, use: str) -> None:
 
 
 def _split(entry: str) -> tuple[str, str]:
-    key, equals, text = (part.strip() for part in entry.partition("="))
+    key, equals, text = entry.partition("=")
     if not equals:
         raise InputError(f"Write the model parameter {entry!r} as NAME=VALUE.")
-    return key, text
+    return key.strip(), text.strip()
 
 
 @cache
 def _find_class(name: str, kind: str) -> Any:
-    packages = {key.replace("Classifier", kind.title()): value for key, value in PACKAGES.items()}
+    packages = {
+        classifier.replace("Classifier", kind.title()): package
+        for classifier, package in PACKAGES.items()
+    }
     if packages.get(name) == PACKAGES[LIGHTGBM]:
         from lvqfro.table.models.boosting import lightgbm
 
@@ -117,7 +129,7 @@ def _find_class(name: str, kind: str) -> Any:
             raise InputError(
                 f"{name} is not installed. Run: pip install {packages[name]}"
             ) from None
-    known = {key: found for key, found in all_estimators(kind) if _stands_alone(found)}
+    known = {key: model for key, model in all_estimators(kind) if _stands_alone(model)}
     if name not in known:
         nearest = difflib.get_close_matches(name, [*known, *packages], n=3, cutoff=0)
         raise InputError(
@@ -127,8 +139,9 @@ def _find_class(name: str, kind: str) -> Any:
     return known[name]
 
 
-def _stands_alone(kind: Any) -> bool:
-    parameters = inspect.signature(kind).parameters.values()
+def _stands_alone(model_class: Any) -> bool:
+    """Whether it can be made without arguments."""
+    parameters = inspect.signature(model_class).parameters.values()
     return all(parameter.default is not parameter.empty for parameter in parameters)
 
 
@@ -136,7 +149,8 @@ def _parse_value(key: str, text: str) -> Any:
     # Settings may come from a web form, and some parameters name files to read or write.
     if re.search(r"[/\\{]", text) or re.search("dir|file|path$|borders$", key):
         raise InputError(f"The model parameter {key!r} must be a number, a word or a list of them.")
+    as_json = {"True": "true", "False": "false", "None": "null"}.get(text, text)
     try:
-        return json.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        return json.loads(as_json)
     except ValueError:
         return text

@@ -33,7 +33,7 @@ class Blend:
         return scores
 
     def merged(self) -> "Blend":
-        """The same sum as one booster, since a single row's time goes into the calls.
+        """The same sum as one booster, since the calls are most of what a single row costs.
 
         A booster may read only the first columns of the matrix that the widest one reads.
         """
@@ -41,9 +41,11 @@ class Blend:
             return self
         trees = []
         for booster, weight in zip(self.boosters, self.weights, strict=True):
-            trees += [_scaled(tree, weight) for tree in _header_and_trees(booster)[1:]]
+            _, unweighted = _header_and_trees(booster)
+            trees += [_scaled(tree, weight) for tree in unweighted]
         widest = max(self.boosters, key=lambda booster: booster.num_feature())
-        header = _TREE_SIZES.sub("", _header_and_trees(widest)[0])
+        header, _ = _header_and_trees(widest)
+        header = _TREE_SIZES.sub("", header)  # the sizes are those of the old trees
         numbered = (f"Tree={number}\n{tree}" for number, tree in enumerate(trees))
         booster = load_booster("".join([header, *numbered, _END_OF_TREES]))
         return Blend([booster], [1.0], self.intercept)
@@ -70,15 +72,22 @@ def one_openmp_thread() -> AbstractContextManager[Any]:
 
 @cache
 def _openmp() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="openmp")  # which takes a while
+    """Finding the loaded libraries takes a while, so it is done once."""
+    return ThreadpoolController().select(user_api="openmp")
 
 
-def _header_and_trees(booster: lightgbm.Booster) -> list[str]:
-    return _TREE_START.split(booster.model_to_string().partition(_END_OF_TREES)[0])
+def _header_and_trees(booster: lightgbm.Booster) -> tuple[str, list[str]]:
+    """The parts of the booster's text, without the lines that number the trees."""
+    text = booster.model_to_string().partition(_END_OF_TREES)[0]
+    header, *trees = _TREE_START.split(text)
+    return header, trees
 
 
 def _scaled(tree: str, weight: float) -> str:
-    def scale(values: re.Match[str]) -> str:
-        return " ".join(repr(float(value) * weight) for value in values[0].split())
+    """The tree's text, with its leaves' values multiplied by the weight."""
+
+    def scale(line: re.Match[str]) -> str:
+        leaves = [float(value) * weight for value in line[0].split()]
+        return " ".join(map(repr, leaves))
 
     return _LEAF_VALUES.sub(scale, tree)

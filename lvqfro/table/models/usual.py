@@ -23,7 +23,7 @@ class Usual(NamedTuple):
     """Each array has one entry per feature."""
 
     blank_share: Floats
-    unknown_share: Floats  # of fresh rows, that are expected to bring a category of their own
+    unknown_share: Floats  # of fresh rows, that are expected to bring a new category
     low: Floats  # the range of a number; infinite for a category
     high: Floats
     median: Floats  # NaN for a category
@@ -37,7 +37,7 @@ class Usual(NamedTuple):
         blank_share = np.isnan(matrix).mean(axis=0)
         is_number = ~categorical & (blank_share < 1)
 
-        # Fresh rows bring new categories about as often as a training row's is its own alone.
+        # Fresh rows bring new categories about as often as a training row's category is unique.
         unknown_share = np.zeros(len(categorical))
         category_shares: dict[int, Floats] = {}
         for place in np.flatnonzero(categorical).tolist():
@@ -49,8 +49,8 @@ class Usual(NamedTuple):
         # A column with blanks needs no median, as a model has learned what to do with them.
         median = np.median(matrix[:: rows // MEDIAN_ROWS + 1], axis=0)
         return cls(
-            blank_share,
-            unknown_share,
+            blank_share=blank_share,
+            unknown_share=unknown_share,
             low=np.where(is_number, np.fmin.reduce(matrix), -np.inf),
             high=np.where(is_number, np.fmax.reduce(matrix), np.inf),
             median=np.where(is_number, median, np.nan),
@@ -65,7 +65,7 @@ class Usual(NamedTuple):
         return not _unusual(np.array([count]), rows, np.array([share]), BLANK_MARGIN)
 
     def filled(self, matrix: Floats) -> Floats:
-        """With the median for blanks where training had none, which LightGBM would read as 0."""
+        """Put the median in blanks where training had none, since LightGBM would read 0 there."""
         return np.where(np.isnan(matrix) & (self.blank_share == 0), self.median, matrix)
 
     def warn_of_breaks(self, matrix: Floats, unknown: Ints, names: Sequence[str]) -> None:
