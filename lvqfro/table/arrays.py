@@ -33,6 +33,7 @@ def number_distinct_rows(matrix: Ints) -> Ints:
     """Equal rows get the same number, counted in the order of their first appearance."""
     if not matrix.size:
         return np.zeros(len(matrix), np.int64)
+    # Arrow hashes each row's bytes as one value.
     width = matrix.shape[1] * matrix.itemsize
     cells = pa.py_buffer(np.ascontiguousarray(matrix))
     keys = pa.Array.from_buffers(pa.binary(width), len(matrix), [None, cells])
@@ -46,7 +47,8 @@ def sorting_order(values: Floats) -> Ints:
     values that this misplaces are then put right.
     """
     places = np.flatnonzero(~np.isnan(values))
-    mask = (1 << len(values).bit_length()) - 1
-    tagged = values[places].view(np.int64) & ~mask | places
-    order = np.sort(tagged.view(np.float64)).view(np.int64) & mask
-    return np.asarray(order[np.argsort(values[order], kind="stable")])
+    place_bits = (1 << len(values).bit_length()) - 1
+    tagged = (values[places].view(np.int64) & ~place_bits) | places
+    rough_order = np.sort(tagged.view(np.float64)).view(np.int64) & place_bits
+    corrections = np.argsort(values[rough_order], kind="stable")
+    return np.asarray(rough_order[corrections])

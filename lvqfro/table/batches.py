@@ -22,8 +22,9 @@ def cell_bytes(cells: pa.Array) -> Ints:
         sizes = pc.binary_length(cells)
     elif kind in (pa.string_view(), pa.binary_view()) and len(cells):
         # binary_length refuses views. Each is four integers, and the first is the length.
-        views = np.frombuffer(cells.buffers()[1], np.int32)[4 * cells.offset :: 4]
-        return np.where(cells.is_valid().to_numpy(zero_copy_only=False), views[: len(cells)], 0)
+        lengths = np.frombuffer(cells.buffers()[1], np.int32)[4 * cells.offset :: 4]
+        is_valid = cells.is_valid().to_numpy(zero_copy_only=False)
+        return np.where(is_valid, lengths[: len(cells)], 0)
     elif isinstance(kind, pa.BaseExtensionType):
         return cell_bytes(cells.storage)
     else:
@@ -47,13 +48,13 @@ def rebatch(tables: Iterable[pa.Table], rows: int) -> Iterator[pa.Table]:
     bytes_left = BATCH_BYTES
     for table in tables:
         start = 0
-        offsets = np.append(0, np.cumsum(row_bytes(table)))
+        bytes_before = np.append(0, np.cumsum(row_bytes(table)))  # by row, and then for the end
         while start < len(table):
-            full = int(np.searchsorted(offsets, offsets[start] + bytes_left))
-            end = min(full, start + rows_left, len(table))
+            end_by_bytes = int(np.searchsorted(bytes_before, bytes_before[start] + bytes_left))
+            end = min(end_by_bytes, start + rows_left, len(table))
             held.append(table.slice(start, end - start))
             rows_left -= end - start
-            bytes_left -= offsets[end] - offsets[start]
+            bytes_left -= bytes_before[end] - bytes_before[start]
             start = end
             if not rows_left or bytes_left <= 0:
                 yield _drain(held)
@@ -73,10 +74,13 @@ def _drain(pieces: list[pa.Table]) -> pa.Table:
 def side_by_side(*streams: Iterable[pa.Table]) -> Iterator[list[pa.Table]]:
     """Equally long slices of several streams of batches, until the shortest ends."""
     sources = [filter(len, stream) for stream in streams]
-    pending = [pa.table({})] * len(sources)
+    pending = [pa.table({})] * len(sources)  # what is left of each stream's current batch
     while True:
-        pending = [t if len(t) else next(s, t) for t, s in zip(pending, sources, strict=True)]
-        if not (rows := min(map(len, pending))):
+        for place, source in enumerate(sources):
+            if not len(pending[place]):
+                pending[place] = next(source, pending[place])
+        rows = min(map(len, pending))
+        if not rows:
             return
         yield [table.slice(0, rows) for table in pending]
         pending = [table.slice(rows) for table in pending]

@@ -10,11 +10,13 @@ import pyarrow as pa
 
 BATCH_CELLS = 4_000_000
 BATCH_ROWS = 65_536
+LEAST_BATCH_ROWS = 256
 
 
 def batch_rows(columns: int) -> int:
     """How many rows of a table this wide a stage handles at once."""
-    return max(256, min(BATCH_ROWS, BATCH_CELLS // max(columns, 1)))
+    affordable = BATCH_CELLS // max(columns, 1)
+    return max(LEAST_BATCH_ROWS, min(BATCH_ROWS, affordable))
 
 
 class Block(Protocol):
@@ -42,7 +44,9 @@ class BlockTable:
     def __init__(self, schema: pa.Schema, blocks: Iterable[Block]) -> None:
         self.schema = schema
         self.blocks = [block for block in blocks if block.rows]
-        *self.starts, self.rows = accumulate((block.rows for block in self.blocks), initial=0)
+        edges = list(accumulate((block.rows for block in self.blocks), initial=0))
+        self.starts = edges[:-1]  # the number of each block's first row
+        self.rows = edges[-1]
 
     @classmethod
     def from_arrow(cls, table: pa.Table) -> "BlockTable":

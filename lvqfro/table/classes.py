@@ -19,6 +19,9 @@ from lvqfro.table.target import Target
 from lvqfro.table.values import Values, is_number, is_scalar, plain
 
 NULL_WORDS = {"?", "na", "n/a", "#n/a", "<na>", "nan", "null"}
+MOST_FRACTIONAL_CLASSES = 5  # more numbers than this, some with fractions, are a measurement
+ALWAYS_FEW_CLASSES = 4  # so many classes are not too many, however few rows there are
+MANY_NUMERIC_CLASSES = 30  # more numbers than this, with several rare ones, are a measurement
 
 
 class NotClasses(InputError):
@@ -30,22 +33,24 @@ class Classes(Target):
     """Each class is a stratum."""
 
     def codes(self, cells: Values) -> Ints:
-        found = pc.index_in(plain(cells), self.labels)
-        return np.asarray(found.fill_null(self.no_label).to_numpy())
+        codes = pc.index_in(plain(cells), self.labels)
+        return np.asarray(codes.fill_null(self.no_label).to_numpy())
 
 
 def no_target(table: BlockTable) -> Classes:
-    """For a look at a table in which no row has a label."""
+    """A target with no classes, for looking at a table in which no row has a label."""
     rows = np.array([[block.rows] for block in table.blocks])
     return Classes("", rows, pa.array([], pa.string()))
 
 
 def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> Classes:
+    """Count each class in each block. A target with more than `most` labels is refused."""
     kind = table.schema.field(target).type
     if not table.rows:
         raise InputError("The table has no rows.")
     if not is_scalar(kind) and kind != pa.null():
         raise InputError(f"The target {target!r} holds {kind}. Make its values text or numbers.")
+
     tallies = []
     labels = set[Any]()
     for tally in mapper(partial(_tally, target, most), table.blocks):
@@ -57,23 +62,23 @@ def count_classes(table: BlockTable, target: str, most: int, mapper: Mapper) -> 
                 "a measurement or an ID. Name the column that holds the classes, or raise "
                 "max_classes."
             )
+
     ordered = sorted(_without_null_words(labels))
+    label_type = plain(pa.array([], kind)).type
+    # The counts are (blocks, classes).
     counts = np.array([[tally[label] for label in ordered] for tally in tallies], np.int64)
     unlabelled = np.array([block.rows for block in table.blocks]) - counts.sum(axis=1)
-    classes = Classes(
-        target,
-        np.column_stack([counts, unlabelled]),
-        pa.array(ordered, plain(pa.array([], kind)).type),
-    )
+    classes = Classes(target, np.column_stack([counts, unlabelled]), pa.array(ordered, label_type))
     _refuse_unless_classes(classes, most)
+    _refuse_spelling_variants(classes)
     return classes
 
 
 def _without_null_words(labels: set[Any]) -> set[Any]:
     """Leave out words for "no label", unless they are needed to make two classes."""
     real = {label for label in labels if str(label).strip().lower() not in NULL_WORDS}
-    codes = all(re.fullmatch("(?!YES|NO$|TRUE)[A-Z]{2,4}", str(label)) for label in real)
-    if codes and "NA" in labels:  # North America, or Namibia
+    are_codes = all(re.fullmatch("(?!YES|NO$|TRUE)[A-Z]{2,4}", str(label)) for label in real)
+    if are_codes and "NA" in labels:  # North America, or Namibia
         real.add("NA")
     return real if len(real) > 1 else labels
 
@@ -95,21 +100,34 @@ def _refuse_unless_classes(classes: Classes, most: int) -> None:
     if len(labels) < 2:
         found = f"only the class {classes.names[0]!r}" if labels else "no labels"
         raise InputError(f"The target {target!r} has {found}. Rebalancing needs two classes.")
-    numeric = is_number(classes.labels.type)
-    fractions = numeric and len(labels) > 5 and any(label != round(label, 0) for label in labels)
-    if fractions or len(labels) > max(4, counts.sum() / 2):
+
+    is_numeric = is_number(classes.labels.type)
+    has_fractions = (
+        is_numeric
+        and len(labels) > MOST_FRACTIONAL_CLASSES
+        and any(label != round(label, 0) for label in labels)
+    )
+    is_mostly_distinct = len(labels) > max(ALWAYS_FEW_CLASSES, counts.sum() / 2)
+    if has_fractions or is_mostly_distinct:
         raise NotClasses(
             f"Unknown label type: the target {target!r} has {len(labels)} different values in "
             f"{counts.sum():,} rows, so it looks like a continuous measurement or an ID. "
             "Name the column that holds the classes, or make these values text if they are."
         )
+
     # A count or an age has a tail of rare values. Stating the number of classes vouches for them.
-    if numeric and 30 < len(labels) != most and (rare := (counts <= 2).sum()) > 1:
+    rare = (counts <= 2).sum()
+    is_vouched_for = len(labels) == most
+    if is_numeric and len(labels) > MANY_NUMERIC_CLASSES and rare > 1 and not is_vouched_for:
         raise NotClasses(
             f"Unknown label type: the target {target!r} has {len(labels)} different numbers, and "
             f"{rare} of them have under 3 rows, so it looks like a measurement. Name the column "
             f"that holds the classes, or set max_classes to {len(labels)} if these are classes."
         )
+
+
+def _refuse_spelling_variants(classes: Classes) -> None:
+    target = classes.column
     variants = defaultdict(list)
     for name in classes.names:
         variants[_spelling_aside(name)].append(name)
@@ -124,5 +142,7 @@ def _refuse_unless_classes(classes: Classes, most: int) -> None:
 def _spelling_aside(label: str) -> str:
     """The same for `Not paid`, `not_paid.` and `"not paid "`, but not for `A`, `A+` and `A-`."""
     text = " ".join(unicodedata.normalize("NFKC", label).split()).casefold()
-    bare = re.sub(r"""^(['"])(.*)\1$""", r"\2", text).rstrip(" .,;:!。").strip()
+    unquoted = re.sub(r"""^(['"])(.*)\1$""", r"\2", text)
+    bare = unquoted.rstrip(" .,;:!。").strip()
+    # A hyphen or an underscore counts as a space only between letters.
     return re.sub(r"(?<=[^\W\d])[-_ ]+(?=[^\W\d])", " ", bare) or text

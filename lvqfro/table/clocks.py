@@ -48,40 +48,37 @@ class Clock:
 
     @classmethod
     def _of_text(cls, cells: pa.Array, date_format: str) -> "Clock":
-        """By the formats that the readers know, so a frame is read as its CSV file would be."""
+        """It tries the readers' formats, so that a frame is read as its CSV file would be."""
         if not is_text(cells.type) or not len(cells):
             return cls()
-        head = [text.strip() for text in cells[:: len(cells) // SHAPED_VALUES + 1].to_pylist()]
-        families = Counter(dates.family(shape_of(text)) for text in head)
-        family, count = families.most_common(1)[0]
-        options: list[tuple[str, ...]] = [(date_format,)] if date_format else []
-        if family and family != ("time",) and 2 * count > len(head):
-            shapes = {shape for shape in map(shape_of, head) if dates.family(shape) == family}
-            parsers = dates.date_parsers(shapes, date_format)
-            options += [tuple(parser.notes["date_format"].split(" or ")) for parser in parsers]
-        clocks = [cls(1.0, formats) for formats in dict.fromkeys(options)]
+        clocks = [cls(1.0, formats) for formats in _possible_formats(cells, date_format)]
         shares = [_parsed_share(cells, clock) for clock in clocks]
-        if max(shares, default=0) < LEAST_PARSED:
+        best_share = max(shares, default=0)
+        if best_share < LEAST_PARSED:
             return cls()
-        best = clocks[int(np.argmax(shares))]
+
+        fitting = [
+            clock for clock, share in zip(clocks, shares, strict=True) if share == best_share
+        ]
+        best = fitting[0]
         if best.formats == (date_format,):
             return best
-        fitting = [c for c, share in zip(clocks, shares, strict=True) if share == max(shares)]
         return cls(1.0, best.formats, tuple(clock.formats[0] for clock in fitting[1:]))
 
     @classmethod
     def _of_numbers(cls, sample: Values) -> "Clock":
         numbers = as_numbers(sample)
         numbers = numbers[numbers > 0]  # 0 and -1 stand for a missing time
-        if not len(numbers) or 2 * len(numbers) < len(sample) - sample.null_count:
+        filled_cells = len(sample) - sample.null_count
+        if not len(numbers) or 2 * len(numbers) < filled_cells:
             return cls()
         low, high = np.quantile(numbers, [1 - LEAST_PARSED, LEAST_PARSED])
         if PACKED_DAYS[0] <= low and high <= PACKED_DAYS[1]:
             packed = cls(1.0, (PACKED_FORMAT,))
             return packed if _parsed_share(pa.array(numbers), packed) >= LEAST_PARSED else cls()
-        for ticks in (1, 1e3, 1e6, 1e9):
-            if UNIX_SECONDS[0] < low / ticks and high / ticks < UNIX_SECONDS[1]:
-                return cls(1 / ticks)
+        for per_second in (1, 1e3, 1e6, 1e9):
+            if UNIX_SECONDS[0] < low / per_second and high / per_second < UNIX_SECONDS[1]:
+                return cls(1 / per_second)
         return cls()
 
     def read(self, cells: Values) -> Floats:
@@ -92,8 +89,9 @@ class Clock:
         if is_number(values.type):
             values = pa.array([f"{number:.0f}" for number in as_numbers(values)], pa.string())
         parser = dates.format_parser(list(self.formats), pa.timestamp("us", "UTC"))
-        seconds = as_numbers(parser.parse(trim_cells(values.cast(pa.string())))) / 1e6
-        return np.asarray(np.append(seconds, np.nan)[codes])
+        texts = trim_cells(values.cast(pa.string()))
+        seconds = as_numbers(parser.parse(texts)) / 1e6
+        return np.asarray(np.append(seconds, np.nan)[codes])  # a null's code is -1
 
     def show(self, time: float, kind: pa.DataType) -> str:
         """A number from `read`, for people. `kind` is the column's type."""
@@ -108,14 +106,34 @@ class Clock:
 
 
 def as_times(sample: Values, date_format: str = "") -> Floats:
-    """For a whole sample. Blocks must share one `Clock`, as 01/02/2024 alone is ambiguous."""
+    """Read a whole sample. Blocks must share one `Clock`, as 01/02/2024 alone is ambiguous."""
     return Clock.of(sample, date_format).read(sample)
 
 
 def holds_dates(sample: Values) -> bool:
-    """As a type or as text. Numbers that could be dates are as likely to be something else."""
-    typed = pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type)
-    return bool(typed or (not is_number(sample.type) and Clock.of(sample).formats))
+    """Whether it has a date type, or dates as text.
+
+    Numbers that could be dates do not count, since they are as likely to be something else.
+    """
+    if pa.types.is_timestamp(sample.type) or pa.types.is_date(sample.type):
+        return True
+    return not is_number(sample.type) and bool(Clock.of(sample).formats)
+
+
+def _possible_formats(cells: pa.Array, date_format: str) -> list[tuple[str, ...]]:
+    """The formats of each way to read the cells: the user's, then those that most shapes allow."""
+    examples = cells[:: len(cells) // SHAPED_VALUES + 1].to_pylist()
+    shapes = [shape_of(text.strip()) for text in examples]
+    family, count = Counter(map(dates.family, shapes)).most_common(1)[0]
+
+    readings: list[tuple[str, ...]] = [(date_format,)] if date_format else []
+    if family and family != ("time",) and 2 * count > len(shapes):
+        family_shapes = {shape for shape in shapes if dates.family(shape) == family}
+        for parser in dates.date_parsers(family_shapes, date_format):
+            formats = tuple(parser.notes["date_format"].split(" or "))
+            if formats not in readings:
+                readings.append(formats)
+    return readings
 
 
 def _parsed_share(cells: pa.Array, clock: Clock) -> float:

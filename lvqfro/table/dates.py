@@ -1,4 +1,8 @@
-"""Dates and times: the formats that a column's shapes allow. Its values choose among them."""
+"""Dates and times: the formats that a column's shapes allow. Its values choose among them.
+
+A *shape* is a cell's text with its digits as 9. An *order*, such as "dmY", lists a date's parts by
+their strptime codes. A *family* is a set of shapes that allow the same orders.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -54,52 +58,74 @@ def date_formats(shape: str) -> dict[str, str]:
         return {"Ymd": ISO}
     if clock := _TIME.fullmatch(shape):
         return {"time": _clock_format(clock)}
-    whole = _DATE_AND_TIME.fullmatch(shape)
-    if whole is None:
+    parts = _DATE_AND_TIME.fullmatch(shape)
+    if parts is None:
         return {}
-    time = whole["gap"] + _clock_format(whole) if whole["gap"] else ""
-    if whole["zone"]:
-        time += " %z" if whole["zone"][0] == " " and "UTC" not in whole["zone"] else "%z"
+    time_format = _format_after_date(parts)
     for pattern, orders in _DATES:
-        if gaps := re.fullmatch(pattern, whole["date"]):
-            month = "B" if re.search("[A-Za-z]{4}", whole["date"]) else "b"
-            parts = (order.replace("b", month) for order in orders)
-            formats = [
-                "".join(f"%{p}{gap}" for p, gap in zip(each, (*gaps.groups(), time), strict=True))
-                for each in parts
-            ]
-            return dict(zip(orders, formats, strict=True))
+        if gaps := re.fullmatch(pattern, parts["date"]):
+            month_code = "B" if re.search("[A-Za-z]{4}", parts["date"]) else "b"
+            endings = [*gaps.groups(), time_format]
+            return {order: _format(order.replace("b", month_code), endings) for order in orders}
     return {}
 
 
+def _format(order: str, endings: list[str]) -> str:
+    """Each part's code, and then what follows that part."""
+    return "".join(f"%{code}{ending}" for code, ending in zip(order, endings, strict=True))
+
+
+def _format_after_date(parts: re.Match[str]) -> str:
+    """The format of the time and the zone, or nothing for a bare date."""
+    if not parts["gap"]:
+        return ""
+    time_format = parts["gap"] + _clock_format(parts)
+    zone = parts["zone"]
+    if not zone:
+        return time_format
+    # The parser replaces "UTC", and the space before it, with "Z".
+    has_space = zone.startswith(" ") and "UTC" not in zone
+    return time_format + (" %z" if has_space else "%z")
+
+
 def _clock_format(clock: re.Match[str]) -> str:
-    rest = ":%M" + ":%S" * bool(clock["seconds"]) + ".%f" * bool(clock["fraction"])
-    return f"%I{rest}{clock['half'][:-2]}%p" if clock["half"] else f"%H{rest}"
+    after_hour = ":%M"
+    if clock["seconds"]:
+        after_hour += ":%S"
+    if clock["fraction"]:
+        after_hour += ".%f"
+    if not clock["half"]:
+        return f"%H{after_hour}"
+    space = clock["half"][:-2]  # what comes before AM or PM
+    return f"%I{after_hour}{space}%p"
 
 
 def family(shape: str) -> tuple[str, ...]:
     """Equal for shapes that can share a column; empty for those that are no date or time."""
-    formats = date_formats(shape)
-    zoned = "time" not in formats and re.search(rf":99[.9]*({_ZONE})$", shape)
-    return (*formats, "zoned") if formats and zoned else tuple(formats)
+    orders = tuple(date_formats(shape))
+    has_date = bool(orders) and "time" not in orders
+    if has_date and re.search(rf":99[.9]*({_ZONE})$", shape):
+        return (*orders, "zoned")
+    return orders
 
 
 def date_parsers(shapes: Collection[str], date_format: str) -> list[Parser]:
     """A parser for each order of day, month and year that one family of shapes allows."""
-    some = next(iter(shapes))
-    orders = list(date_formats(some))
+    example = next(iter(shapes))
+    orders = list(date_formats(example))
     # The setting also tells the order in columns that add a time, or leave it out.
-    given = "".join(re.findall("%([dmy])", date_format.lower()))
-    orders = [order for order in orders if order.lower() == given] or orders
-    zoned = "zoned" in family(some)
-    nanoseconds = any(".9999999" in shape for shape in shapes)
+    given_order = "".join(re.findall("%([dmy])", date_format.lower()))
+    orders = [order for order in orders if order.lower() == given_order] or orders
+
+    zone = "UTC" if "zoned" in family(example) else None
+    unit = "ns" if any(".9999999" in shape for shape in shapes) else "us"
     parsers = []
     for order in orders:
         formats = sorted({date_formats(shape)[order] for shape in shapes})
         if order == "time":
             kind = pa.time64("us")
         elif any(":" in shape for shape in shapes):
-            kind = pa.timestamp("ns" if nanoseconds else "us", "UTC" if zoned else None)
+            kind = pa.timestamp(unit, zone)
         else:
             kind = pa.date32()
         parsers.append(format_parser(formats, kind))
@@ -107,9 +133,10 @@ def date_parsers(shapes: Collection[str], date_format: str) -> list[Parser]:
 
 
 def full_years(cells: pa.Array) -> set[int]:
-    """Of the cells like 25.03.2024."""
-    found = pc.extract_regex(pc.unique(cells), _FULL_YEAR).drop_null().field("year")
-    return set(map(int, pc.unique(found).to_pylist()))
+    """The four-digit years of the cells like 25.03.2024."""
+    matches = pc.extract_regex(pc.unique(cells), _FULL_YEAR).drop_null()
+    years = pc.unique(matches.field("year"))
+    return {int(year) for year in years.to_pylist()}
 
 
 def with_full_year(shape: str) -> str:
@@ -117,11 +144,17 @@ def with_full_year(shape: str) -> str:
 
 
 def with_centuries(parser: Parser, years: Collection[int]) -> Parser:
-    """Also for two-digit years beside these full ones. It fails where they leave a doubt."""
+    """The parser, extended to the two-digit years of a column that also has these full `years`.
+
+    It fails on a cell whose century they leave in doubt.
+    """
 
     def century(short: int) -> str:
-        early, late = (min(abs(start + short - year) for year in years) for start in (1900, 2000))
-        return "?" if abs(early - late) < CLEARLY_NEARER_YEARS else "19" if early < late else "20"
+        distance_if_19 = min(abs(1900 + short - year) for year in years)
+        distance_if_20 = min(abs(2000 + short - year) for year in years)
+        if abs(distance_if_19 - distance_if_20) < CLEARLY_NEARER_YEARS:
+            return "?"
+        return "19" if distance_if_19 < distance_if_20 else "20"
 
     centuries = pa.array(map(century, range(100)))
 
@@ -135,14 +168,14 @@ def with_centuries(parser: Parser, years: Collection[int]) -> Parser:
 
 
 def are_school_years(values: Iterable[str]) -> bool:
-    """Whether those like 2011-12 all name a year and the next."""
+    """Whether the values like 2011-12 all name a year and the next."""
     matches = (re.fullmatch(r"\d\d(\d\d)[-/](\d\d)", value) for value in values)
     steps = {(int(years[2]) - int(years[1])) % 100 for years in matches if years}
     return steps == {1}
 
 
 def of_our_time(parser: Parser) -> Parser:
-    """Fails on a year outside 1900 to 2099, which is rather a code."""
+    """The parser, made to fail on a year outside 1900 to 2099, which is more likely a code."""
 
     def parse(cells: pa.Array) -> pa.Array:
         is_recent = pc.match_substring_regex(cells, r"(19|20)\d\d")
@@ -160,7 +193,8 @@ def given_parser(date_format: str, examples: Iterable[str]) -> Parser | None:
         return None
     if not re.search("%[HIXc]", date_format):
         return format_parser([date_format], pa.date32())
-    return format_parser([date_format], pa.timestamp("us", "UTC" if "%z" in date_format else None))
+    zone = "UTC" if "%z" in date_format else None
+    return format_parser([date_format], pa.timestamp("us", zone))
 
 
 def check_format(date_format: str) -> None:
@@ -174,8 +208,9 @@ def check_format(date_format: str) -> None:
 def _moments(values: pa.Array, date_format: str, kind: pa.DataType) -> pa.Array:
     """Null where a value does not fit the format."""
     # Arrow's own parser has no fractions of a second, and reads the year 24 as 24 AD.
-    found = pd.to_datetime(values.to_pandas(), format=date_format, errors="coerce", utc=True)
-    moments = pa.array(found).cast(kind, safe=False)
+    parsed = pd.to_datetime(values.to_pandas(), format=date_format, errors="coerce", utc=True)
+    moments = pa.array(parsed).cast(kind, safe=False)
+
     # Nanoseconds, which pandas may choose, cannot hold a placeholder such as 9999-12-31.
     far = pc.and_(moments.is_null(), pc.match_substring_regex(values, _FAR_YEAR))
     if kind.unit == "ns" or not far.true_count:
@@ -195,13 +230,16 @@ def _moment(text: str, date_format: str) -> datetime | None:
 
 def format_parser(formats: list[str], kind: pa.DataType) -> Parser:
     """Reads each cell in the first of these formats that fits it."""
-    moment = pa.timestamp(kind.unit if pa.types.is_timestamp(kind) else "us", "UTC")
+    unit = kind.unit if pa.types.is_timestamp(kind) else "us"
+    utc_type = pa.timestamp(unit, "UTC")
 
     def parse(cells: pa.Array) -> pa.Array:
+        # Each distinct value is parsed only once.
         encoded = cells.dictionary_encode()
         values = pc.replace_substring_regex(encoded.dictionary, " ?UTC$", "Z")
-        parsed = pc.coalesce(*(_moments(values, each, moment) for each in formats))
-        return parsed.cast(pa.timestamp(moment.unit)).cast(kind).take(encoded.indices)
+        by_format = [_moments(values, date_format, utc_type) for date_format in formats]
+        without_zone = pc.coalesce(*by_format).cast(pa.timestamp(unit))
+        return without_zone.cast(kind).take(encoded.indices)
 
     return Parser(kind, parse, {"date_format": " or ".join(formats)})
 

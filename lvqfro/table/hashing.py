@@ -35,6 +35,10 @@ def _hash_cells(column: Values) -> Ints:
     if pa.types.is_integer(cells.type):
         bits = cells.fill_null(0).to_numpy().astype(np.uint64)
         return np.where(cells.is_null().to_numpy(zero_copy_only=False), NULL_HASH, bits)
+
+    # Any other value is hashed by its text. An extension type keeps its values in `storage`.
     codes, values = as_codes(getattr(cells, "storage", cells))
-    texts = np.array(list(map(repr, values.to_pylist())), object)
-    return np.asarray(np.append(pd.util.hash_array(texts, categorize=False), NULL_HASH)[codes])
+    texts = np.array([repr(value) for value in values.to_pylist()], object)
+    hash_of_code = pd.util.hash_array(texts, categorize=False)
+    hash_of_code = np.append(hash_of_code, NULL_HASH)  # a null's code is -1
+    return np.asarray(hash_of_code[codes])

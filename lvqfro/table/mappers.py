@@ -32,15 +32,17 @@ def thread_map(n_jobs: int | None) -> Mapper:
     def threads() -> int:
         import joblib  # which loads NumPy
 
-        # Not joblib's effective_n_jobs, which gives 1 inside a multiprocessing.Pool.
-        return joblib.cpu_count() + 1 + n_jobs if n_jobs and n_jobs < 0 else n_jobs or 1
+        if n_jobs and n_jobs < 0:
+            # joblib's own effective_n_jobs would give 1 inside a multiprocessing.Pool.
+            return int(joblib.cpu_count() + 1 + n_jobs)
+        return n_jobs or 1
 
     def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         items = list(items)
-        outer = getattr(_worker, "stops", ())
+        outer_stops = getattr(_worker, "stops", ())
 
         def run(item: Item) -> Result:
-            if any(stop.is_set() for stop in outer):
+            if any(stop.is_set() for stop in outer_stops):
                 raise CancelledError
             return function(item)
 
@@ -48,8 +50,11 @@ def thread_map(n_jobs: int | None) -> Mapper:
             yield from map(run, items)
             return
         stop = threading.Event()
-        stops = (_worker, "stops", (*outer, stop))
-        with ThreadPoolExecutor(threads(), initializer=setattr, initargs=stops) as pool:
+
+        def start_worker() -> None:
+            _worker.stops = (*outer_stops, stop)
+
+        with ThreadPoolExecutor(threads(), initializer=start_worker) as pool:
             try:
                 yield from pool.map(run, items)
             finally:
@@ -59,6 +64,8 @@ def thread_map(n_jobs: int | None) -> Mapper:
 
 
 def watched(mapper: Mapper, watcher: Watcher | None) -> Mapper:
+    """The same map, which tells the watcher of each result."""
+
     def counting(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         items = list(items)
         for done, result in enumerate(mapper(function, items), start=1):

@@ -1,4 +1,8 @@
-"""Numbers as people write them: 1,234.5 and 1.234,5, $12 and 12 %, (7.25) and −7.25."""
+"""Numbers as people write them: 1,234.5 and 1.234,5, $12 and 12 %, (7.25) and −7.25.
+
+A *shape* is a cell's text with its digits as 9. The readers' shapes may also hold zeros, as that of
+007 does. A *mark* is the decimal mark.
+"""
 
 import re
 from collections.abc import Collection
@@ -24,6 +28,7 @@ _SPACERS = " \u00a0\u202f\u2009'\u2019"
 _CODE = re.compile(r"0[0-9]+|\+[0-9]{8,}")
 _IP_ADDRESS = re.compile(r"[09]{1,3}(\.[09]{1,3}){3}")
 _GROUPED = re.compile(r"\+?9{1,3}(([ \u00a0]99)*([ \u00a0]999)+|(\.999){2,})|\+?9{7,}")
+_SIGNED = re.compile(r"\((.+)\)|(.*[09])-|[-+−]?(.+)")  # (9), 9- or -9; a group has the rest
 _INFINITY = re.compile(r"[+-]?inf(inity)?", re.IGNORECASE)
 
 
@@ -47,15 +52,17 @@ def doubtful_negatives(shapes: Collection[str]) -> set[str]:
     2- may be a school grade, 20- an age band and 2019- an open period.
     """
     negatives = {shape for shape in shapes if re.fullmatch("[09]+-", shape)}
+
+    # Amounts vary in length, and stand among nothing but numbers.
     lengths = {len(shape.rstrip("-")) for shape in shapes}
     has_codes = any(_CODE.fullmatch(shape.rstrip("-")) for shape in negatives)
     are_amounts = len(lengths) > 1 and max(lengths) > 2 and not has_codes
     is_all_numbers = all(any(number_shape(shape, mark) for mark in MARKS) for shape in shapes)
-    return set() if negatives and are_amounts and is_all_numbers else negatives
+    return set() if are_amounts and is_all_numbers else negatives
 
 
 def digit_groups(shapes: Collection[str]) -> int:
-    """How many groups they have at least, if all are like 600 100 200 or 1.234.567. Else 0."""
+    """The fewest digit groups in a shape, if all are like 600 100 200 or 1.234.567, or else 0."""
     if not all(map(_GROUPED.fullmatch, shapes)):
         return 0
     groups = [len(re.findall("9+", shape)) for shape in shapes]
@@ -67,21 +74,33 @@ def number_shape(shape: str, mark: str) -> NumberShape | None:
     """The kind of number that a shape is with this decimal mark, if any."""
     if _INFINITY.fullmatch(shape):
         return NumberShape(0, needs_float=True)
+
+    # Take off the unit, and then the sign.
     unit = ""
-    if with_unit := _UNIT_BEFORE.fullmatch(shape) or _UNIT_AFTER.fullmatch(shape):
-        unit = with_unit[2]
-        shape = with_unit[1] + with_unit[3]
-    signed = re.fullmatch(r"\((.+)\)|(.*[09])-|[-+−]?(.+)", shape)
-    parts = signed and _unsigned(mark).fullmatch(signed[1] or signed[2] or signed[3])
+    with_unit = _UNIT_BEFORE.fullmatch(shape) or _UNIT_AFTER.fullmatch(shape)
+    if with_unit:
+        before, unit, after = with_unit.groups()
+        shape = before + after
+    signed = _SIGNED.fullmatch(shape)
+    if not signed:
+        return None
+    parts = _unsigned(mark).fullmatch(signed[1] or signed[2] or signed[3])
     if not parts or not (parts["whole"] or parts["fraction"]):
         return None
-    fraction = None if parts["fraction"] is None else len(parts["fraction"])
-    return NumberShape(sum(map(str.isdigit, parts["whole"])), fraction, bool(parts["power"]), unit)
+
+    whole_digits = sum(map(str.isdigit, parts["whole"]))
+    fraction_digits = None if parts["fraction"] is None else len(parts["fraction"])
+    return NumberShape(whole_digits, fraction_digits, needs_float=bool(parts["power"]), unit=unit)
+
+
+def _group_separators(mark: str) -> str:
+    """The characters that may stand between the thousands, beside this decimal mark."""
+    return _SPACERS + ".,".replace(mark, "")
 
 
 @lru_cache
 def _unsigned(mark: str) -> re.Pattern[str]:
-    gap = f"[{_SPACERS}{'.,'.replace(mark, '')}]"
+    gap = f"[{_group_separators(mark)}]"
     thousands = rf"9{{1,3}}(?:{gap}999)+|99?(?:{gap}99)+{gap}999"  # the second is India's way
     return re.compile(
         rf"(?P<whole>{thousands}|[09]*)(?:[{mark}](?P<fraction>[09]*))?(?P<power>[eE][+-]?9+)?"
@@ -92,23 +111,11 @@ def number_parsers(shapes: Collection[str], mark: str) -> list[Parser]:
     """The types that may hold numbers of these shapes without loss, best first."""
     numbers = [number for shape in shapes if (number := number_shape(shape, mark))]
     unit = max(number.unit for number in numbers)
-    characters = set("".join(shapes))
-    gaps = characters & set(_SPACERS + ".,".replace(mark, ""))
-    steps = [(re.escape(unit), "")] if unit else []
-    if gaps:
-        steps.append((f"[{''.join(sorted(gaps))}]", ""))
-    if mark == "," and mark in characters:
-        steps.append((",", "."))
-    if "−" in characters:
-        steps.append(("−", "-"))
-    if "(" in characters or any(shape.replace(unit, "").strip().endswith("-") for shape in shapes):
-        steps.append((r"^\((.+)\)$|^(.+)-$", r"-\1\2"))
-    if any(shape.startswith("+") or "+9" in shape[: len(unit) + 2] for shape in shapes):
-        steps.append((r"^\+", ""))
+    replacements = _replacements(shapes, mark, unit)
 
     def parser(kind: pa.DataType) -> Parser:
         def parse(cells: pa.Array) -> pa.Array:
-            for pattern, replacement in steps:
+            for pattern, replacement in replacements:
                 cells = pc.replace_substring_regex(cells, pattern, replacement)
             try:
                 return cells.cast(kind)
@@ -117,13 +124,37 @@ def number_parsers(shapes: Collection[str], mark: str) -> list[Parser]:
 
         return Parser(kind, parse, {"unit": unit} if unit else {})
 
-    return list(map(parser, _types(numbers)))
+    return [parser(kind) for kind in _types(numbers)]
+
+
+def _replacements(shapes: Collection[str], mark: str, unit: str) -> list[tuple[str, str]]:
+    """The patterns and replacements, in order, that turn such cells into numbers Arrow can cast."""
+    characters = set("".join(shapes))
+    separators = characters & set(_group_separators(mark))
+    has_trailing_minus = any(shape.replace(unit, "").strip().endswith("-") for shape in shapes)
+    has_plus = any(shape.startswith("+") or "+9" in shape[: len(unit) + 2] for shape in shapes)
+
+    replacements = []
+    if unit:
+        replacements.append((re.escape(unit), ""))
+    if separators:
+        replacements.append((f"[{''.join(sorted(separators))}]", ""))
+    if mark == "," and mark in characters:
+        replacements.append((",", "."))
+    if "−" in characters:
+        replacements.append(("−", "-"))
+    if "(" in characters or has_trailing_minus:
+        replacements.append((r"^\((.+)\)$|^(.+)-$", r"-\1\2"))
+    if has_plus:
+        replacements.append((r"^\+", ""))
+    return replacements
 
 
 def _types(numbers: Collection[NumberShape]) -> list[pa.DataType]:
     whole = max(number.whole_digits for number in numbers)
     fractions = [n.fraction_digits for n in numbers if n.fraction_digits is not None]
-    if any(number.needs_float for number in numbers) or (fractions and whole <= FLOAT_DIGITS):
+    needs_float = any(number.needs_float for number in numbers)
+    if needs_float or (fractions and whole <= FLOAT_DIGITS):
         return [pa.float64()]
     if fractions:
         return [exact_type(whole, max(fractions))]

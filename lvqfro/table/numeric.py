@@ -19,13 +19,14 @@ class NumericTarget(Target):
 
     @classmethod
     def of(cls, column: str, rare: RareValues) -> "NumericTarget":
-        """With no rows counted yet."""
-        names = [name for name in (LOW, ORDINARY, HIGH) if name in (ORDINARY, *rare.bounds)]
-        return cls(column, np.zeros((0, len(names) + 1), np.int64), pa.array(names), rare)
+        """A target whose rows are not counted yet. `counted_in` counts them."""
+        names = [name for name in (LOW, ORDINARY, HIGH) if name == ORDINARY or name in rare.bounds]
+        per_block = np.zeros((0, len(names) + 1), np.int64)
+        return cls(column, per_block, pa.array(names), rare)
 
     @property
     def largest(self) -> int:
-        """Even in a sample that holds more rare rows than ordinary ones."""
+        """The ordinary stratum, even in a sample that holds more rare rows than ordinary ones."""
         return self.names.index(ORDINARY)
 
     def codes(self, cells: Values) -> Ints:
@@ -35,7 +36,9 @@ class NumericTarget(Target):
             # As a 32-bit float, 0.1 is a little more than the 0.1 of a bound.
             limit = float(np.float32(bound.value)) if cells.type == pa.float32() else bound.value
             beyond = numbers > limit if name == HIGH else numbers < limit
-            codes[beyond | (bound.inclusive & (numbers == limit))] = self.names.index(name)
+            if bound.inclusive:
+                beyond |= numbers == limit
+            codes[beyond] = self.names.index(name)
         return codes
 
 

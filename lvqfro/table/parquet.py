@@ -21,6 +21,7 @@ BATCHES_PER_BLOCK = 4
 ROW_GROUP_ROWS = 1 << 20
 # Less than a batch, because a row group's long strings may all lie close together.
 READ_BYTES = BATCH_BYTES // 4
+PROBED_ROWS = 4096  # the first of a column, which tell whether its values repeat
 
 
 @contextmanager
@@ -100,14 +101,15 @@ def parquet_blocks(
     widths = _row_widths(location, metadata)
     most_rows = batch_rows(len(schema))
     blocks = []
-    first = 0
+    first = 0  # a block has the row groups from `first` up to `end`
     rows = 0
     for end in range(1, metadata.num_row_groups + 1):
         rows += metadata.row_group(end - 1).num_rows
         if rows >= BATCHES_PER_BLOCK * most_rows or end == metadata.num_row_groups:
-            at_once = min(most_rows, READ_BYTES // max(1, *widths[first:end]) + 1)
+            widest = max(1, *widths[first:end])
+            read_rows = min(most_rows, READ_BYTES // widest + 1)
             groups = list(range(first, end))
-            blocks.append(ParquetBlock(location, groups, rows, schema, constants or {}, at_once))
+            blocks.append(ParquetBlock(location, groups, rows, schema, constants or {}, read_rows))
             first = end
             rows = 0
     return blocks
@@ -122,12 +124,15 @@ def _row_widths(location: Location, metadata: pq.FileMetaData) -> list[int]:
     for number in range(metadata.num_row_groups):
         group = metadata.row_group(number)
         chunks = {place: group.column(place) for place in strings + lists}
-        stored = sum(max(c.total_uncompressed_size, 8 * c.num_values) for c in chunks.values())
-        width = stored // max(group.num_rows, 1)
+        stored_bytes = sum(
+            max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks.values()
+        )
+        width = stored_bytes // max(group.num_rows, 1)
+
         # The footer counts a value once, however many rows repeat it. Reading a single row
         # brings the whole dictionary, whose longest value every row may hold.
-        if strings and stored * group.num_rows > BATCH_BYTES:
-            encoded = [p for p in strings if "DICTIONARY" in " ".join(chunks[p].encodings)]
+        if strings and stored_bytes * group.num_rows > BATCH_BYTES:
+            encoded = [place for place in strings if _has_dictionary(chunks[place])]
             with open_parquet(location, metadata=metadata, read_dictionary=encoded) as file:
                 row = next(file.reader.iter_batches(1, [number], strings, use_threads=False))
             width += sum(map(_longest, row.columns))
@@ -135,12 +140,18 @@ def _row_widths(location: Location, metadata: pq.FileMetaData) -> list[int]:
     return widths
 
 
+def _has_dictionary(chunk: pq.ColumnChunkMetaData) -> bool:
+    return any("DICTIONARY" in encoding for encoding in chunk.encodings)
+
+
 def _longest(cells: pa.Array) -> int:
+    """The bytes of the longest value, which may be one that only the dictionary holds."""
     if pa.types.is_struct(cells.type):
         return sum(map(_longest, cells.flatten()))
     if hasattr(cells, "values"):  # a list or a map
         return _longest(cells.values)
-    return int(cell_bytes(getattr(cells, "dictionary", cells)).max(initial=0))
+    values = getattr(cells, "dictionary", cells)
+    return int(cell_bytes(values).max(initial=0))
 
 
 def parquet_table(files: Sequence[Location]) -> BlockTable:
@@ -155,15 +166,12 @@ def write_parquet(location: Location, schema: pa.Schema, batches: Iterable[pa.Ta
     batches = iter(batches)
     first = next(batches, schema.empty_table())
     repetitive = [name for name in schema.names if _repeats(first[name])]
-    # Continuous floats gain nothing from a dictionary or a compressor, and both are slow on them.
-    noisy = {f.name for f in schema if pa.types.is_floating(f.type) and f.name not in repetitive}
-    flat = not any(pa.types.is_nested(f.type) or hasattr(f.type, "storage_type") for f in schema)
-    codecs = {name: "none" if name in noisy else "snappy" for name in schema.names}
+    compression = _compression(schema, repetitive)
     rows = 0
     with (
         location.create() as file,
         pq.ParquetWriter(
-            file, schema, use_dictionary=repetitive, compression=codecs if flat else "snappy"
+            file, schema, use_dictionary=repetitive, compression=compression
         ) as writer,
     ):
         for batch in chain([first], batches):
@@ -174,10 +182,24 @@ def write_parquet(location: Location, schema: pa.Schema, batches: Iterable[pa.Ta
     return rows
 
 
+def _compression(schema: pa.Schema, repetitive: list[str]) -> str | dict[str, str]:
+    """A codec for each column, or one for all if a column is nested or of an extension type."""
+    if any(pa.types.is_nested(kind) or hasattr(kind, "storage_type") for kind in schema.types):
+        return "snappy"
+    # Continuous floats gain nothing from a dictionary or a compressor, and both are slow on them.
+    codecs = {}
+    for field in schema:
+        is_continuous = pa.types.is_floating(field.type) and field.name not in repetitive
+        codecs[field.name] = "none" if is_continuous else "snappy"
+    return codecs
+
+
 def _repeats(column: pa.ChunkedArray) -> bool:
     """Whether a dictionary would pay. Categoricals need one to keep their order."""
     kind = column.type
     if not (pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_temporal(kind)):
         return True
-    head = column.slice(0, 4096)
-    return kind != pa.float16() and 2 * len(pc.unique(head)) <= len(head)
+    if kind == pa.float16():
+        return False
+    head = column.slice(0, PROBED_ROWS)
+    return 2 * len(pc.unique(head)) <= len(head)

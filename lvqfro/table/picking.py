@@ -15,26 +15,34 @@ def pick_ranks(total: int, wanted: int, seed: int, start: int, stop: int) -> Int
         return np.arange(stop - start)
     if not wanted or start == stop:
         return np.arange(0)
-    runs = np.arange(start * wanted // total, (stop - 1) * wanted // total + 1)
-    first = -(-runs * total // wanted)
-    end = -(-(runs + 1) * total // wanted)
-    picked = first + (scramble(runs, seed) % (end - first).astype(np.uint64)).astype(np.int64)
-    return np.asarray(picked[(picked >= start) & (picked < stop)] - start)
+
+    # These runs overlap [start, stop). Their bounds are ranks, and -(-a // b) rounds a / b up.
+    first_run = start * wanted // total
+    last_run = (stop - 1) * wanted // total
+    runs = np.arange(first_run, last_run + 1)
+    run_starts = -(-runs * total // wanted)
+    run_stops = -(-(runs + 1) * total // wanted)
+
+    offsets = scramble(runs, seed) % (run_stops - run_starts).astype(np.uint64)
+    picked = run_starts + offsets.astype(np.int64)
+    is_inside = (picked >= start) & (picked < stop)
+    return np.asarray(picked[is_inside] - start)
 
 
 def pick_per_class(labels: Ints, sizes: Ints, seed: int) -> Ints:
     """The places of `sizes` rows per class, in order: those that `pick_ranks` picks in blocks."""
-    members = [np.flatnonzero(labels == label) for label in range(len(sizes))]
-    picked = [
-        rows[pick_ranks(len(rows), size, seed, 0, len(rows))]
-        for rows, size in zip(members, sizes.tolist(), strict=True)
-    ]
+    picked = []
+    for label, size in enumerate(sizes.tolist()):
+        members = np.flatnonzero(labels == label)
+        ranks = pick_ranks(len(members), size, seed, 0, len(members))
+        picked.append(members[ranks])
     return np.sort(np.concatenate(picked))
 
 
 def scramble(numbers: Ints, seed: int) -> Ints:
     """A well-mixed 64-bit hash of each number: the SplitMix64 finalizer."""
-    mixed = numbers.astype(np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    mixed = numbers.astype(np.uint64) + salt
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
     return np.asarray(mixed ^ (mixed >> np.uint64(31)))
@@ -42,13 +50,15 @@ def scramble(numbers: Ints, seed: int) -> Ints:
 
 def positions(keys: Ints | Floats, weights: Ints | Floats) -> Floats:
     """Each row's place from 0 to 1 when rows are ordered by key. Equal keys share their middle."""
-    of_row = np.unique(keys, return_inverse=True)[1]
-    sizes = np.bincount(of_row, weights)
-    return np.asarray(((np.cumsum(sizes) - sizes / 2) / sizes.sum())[of_row])
+    key_of_row = np.unique(keys, return_inverse=True)[1]
+    sizes = np.bincount(key_of_row, weights)
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    return np.asarray(middles[key_of_row])
 
 
 def subsample(labels: Ints, sizes: Ints, seed: int) -> tuple[Ints, Floats]:
     """The places of `sizes` rows per class, in order, and how many rows each then stands for."""
     places = pick_per_class(labels, sizes, seed)
-    counts = np.bincount(labels, minlength=len(sizes))
-    return places, np.maximum(counts[: len(sizes)] / sizes.clip(1), 1)[labels[places]]
+    counts = np.bincount(labels, minlength=len(sizes))[: len(sizes)]
+    weight_by_class = np.maximum(counts / sizes.clip(1), 1)
+    return places, weight_by_class[labels[places]]

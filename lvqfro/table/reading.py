@@ -11,6 +11,8 @@ from lvqfro.table.values import Values, as_numbers, take
 
 
 class Reading:
+    """A table's rows, with a cache of the arrays that have been worked out from them."""
+
     def __init__(self, table: pa.Table) -> None:
         self.table = table
         self._known: dict[tuple[Any, ...], Floats] = {}
@@ -35,16 +37,20 @@ class Reading:
         return self.once(_logarithms, name)
 
     def once(self, per_row: Callable[..., Floats], *arguments: Any) -> Floats:
-        """`per_row(self, *arguments)`, which later calls share, so it must not be changed."""
+        """The result of `per_row(self, *arguments)`. Later calls share it, so do not change it."""
         key = per_row, *arguments
         if key not in self._known:
             self._known[key] = self._work_out(per_row, *arguments)
         return self._known[key]
 
     def forget(self, name: str) -> None:
-        """After a column has changed. Only what was worked out from another one alone stays."""
+        """Drop what may depend on a column that has changed.
+
+        A result without arguments may have read any column, so it goes too.
+        """
+        stale_arguments = [(), (name,)]
         self._known = {
-            key: known for key, known in self._known.items() if key[1:] not in [(), (name,)]
+            key: known for key, known in self._known.items() if key[1:] not in stale_arguments
         }
 
     def _work_out(self, per_row: Callable[..., Floats], *arguments: Any) -> Floats:

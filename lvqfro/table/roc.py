@@ -6,11 +6,12 @@ from lvqfro.table.arrays import Floats, Ints
 
 
 def area_under_roc(hits: Floats | Ints, alarms: Floats | Ints) -> Floats:
-    """From the rare and the other rows that are flagged at each threshold, along the first axis.
+    """`hits` counts the rare rows that each threshold flags, and `alarms` the other rows.
 
-    Both rise from 0. The area is 0 where there are no rows of one kind.
+    Both rise from 0 along the first axis. The area is 0 where there are no rows of one kind.
     """
-    pairs_in_order = (np.diff(alarms, axis=0) * (hits[1:] + hits[:-1]) / 2).sum(axis=0)
+    trapezoids = np.diff(alarms, axis=0) * (hits[1:] + hits[:-1]) / 2
+    pairs_in_order = trapezoids.sum(axis=0)
     pairs = hits[-1] * alarms[-1]
     return np.asarray(pairs_in_order / np.where(pairs > 0, pairs, np.inf))
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -28,9 +27,19 @@ LEAST_ROWS = 500  # per class, however many columns there are
 LEAST_LONG_ROWS = 10  # per class, however long the cells are
 THREADED_ROWS = 25_000  # on shorter columns, threads only wait for the interpreter lock
 
-Ranges = dict[str, tuple[Any, Any]]
-# A block, its first row's number, and the rows of each class that come before it.
-Placed = tuple[Block, int, Ints]
+Ranges = dict[str, tuple[Any, Any]]  # by column, its least and greatest value
+
+
+class _PlacedBlock(NamedTuple):
+    block: Block
+    start: int  # the number of its first row in the table
+    earlier_rows: Ints  # by class, how many rows come before the block
+
+
+class _BlockSurvey(NamedTuple):
+    sample: pa.Table
+    rows: Ints  # each sampled row's number in the table
+    ranges: Ranges
 
 
 @dataclass(frozen=True)
@@ -46,7 +55,7 @@ class Survey:
     def of_random_rows(
         cls, target: Target, sample: pa.Table, rows: Ints, ranges: Ranges
     ) -> "Survey":
-        """For a sample in which all rows of a class were equally likely."""
+        """The survey of a sample in which all rows of a class were equally likely."""
         labels = target.of_rows(sample)
         totals = target.per_block.sum(axis=0)
         weights = totals[labels] / np.bincount(labels)[labels]
@@ -87,89 +96,107 @@ class Survey:
 
 
 def find_ranges(rows: pa.Table) -> Ranges:
-    ordered = (field.name for field in rows.schema if is_ordered(field.type))
-    return {name: ends for name in ordered if (ends := extremes(rows[name]))}
+    ranges: Ranges = {}
+    for field in rows.schema:
+        ends = extremes(rows[field.name]) if is_ordered(field.type) else None
+        if ends:
+            ranges[field.name] = ends
+    return ranges
 
 
 def merge_ranges(parts: Iterable[Ranges]) -> Ranges:
     merged: Ranges = {}
-    for name, (low, high) in chain.from_iterable(part.items() for part in parts):
-        known = merged.get(name, (low, high))
-        merged[name] = min(known[0], low), max(known[1], high)
+    for part in parts:
+        for name, (low, high) in part.items():
+            known_low, known_high = merged.get(name, (low, high))
+            merged[name] = min(known_low, low), max(known_high, high)
     return merged
 
 
 def affordable_rows(rows: pa.Table) -> int:
     """How many rows like these a sample may hold, which limits tables of long texts."""
-    return max(SAMPLE_BYTES * len(rows) // max(int(row_bytes(rows).sum()), 1), 1)
+    total_bytes = max(int(row_bytes(rows).sum()), 1)
+    return max(SAMPLE_BYTES * len(rows) // total_bytes, 1)
 
 
 def sample_sizes(table: BlockTable, target: Target, raised: Flags) -> Ints:
     """How many rows to sample per class, and last from the unlabelled rows."""
     totals = target.per_block.sum(axis=0)
-    raised = np.append(raised, False)
+    is_raised = np.append(raised, False)
+    is_other = ~is_raised & (totals > 0)
+
+    # The raised classes share one budget equally, and the other classes another.
     columns = len(table.schema)
-    parents = min(PARENT_ROWS, PARENT_CELLS // columns) // max(raised.sum(), 1)
-    others = min(OTHER_ROWS, OTHER_CELLS // columns) // max((~raised & (totals > 0)).sum(), 1)
-    sizes = np.minimum(totals, np.maximum(np.where(raised, parents, others), LEAST_ROWS))
+    parent_budget = min(PARENT_ROWS, PARENT_CELLS // columns)
+    other_budget = min(OTHER_ROWS, OTHER_CELLS // columns)
+    per_raised_class = parent_budget // max(is_raised.sum(), 1)
+    per_other_class = other_budget // max(is_other.sum(), 1)
+    allowed = np.where(is_raised, per_raised_class, per_other_class)
+    sizes = np.minimum(totals, np.maximum(allowed, LEAST_ROWS))
     if all(is_ordered(field.type) for field in table.schema):
         return np.asarray(sizes)
+
     # Long cells may begin anywhere, so look at the start of a few blocks.
     blocks = table.blocks[:: len(table.blocks) // 3 + 1]
-    most = min(affordable_rows(next(block.batches())) for block in blocks)
-    if sizes.sum() > most:
-        sizes = np.minimum(sizes, max(most // int(np.count_nonzero(sizes)), LEAST_LONG_ROWS))
+    affordable = min(affordable_rows(next(block.batches())) for block in blocks)
+    if sizes.sum() > affordable:
+        per_class = affordable // int(np.count_nonzero(sizes))
+        sizes = np.minimum(sizes, max(per_class, LEAST_LONG_ROWS))
     return np.asarray(sizes)
-
-
-def place_blocks(table: BlockTable, target: Target) -> list[Placed]:
-    earlier = np.cumsum(target.per_block, axis=0) - target.per_block
-    return list(zip(table.blocks, table.starts, earlier, strict=True))
-
-
-def pick_rows(
-    target: Target, sizes: Ints, seed: int, placed: Placed
-) -> Iterator[tuple[pa.Table, Ints]]:
-    """Each batch of a block, with its share of `sizes` random rows per class."""
-    block, _, seen = placed
-    totals = target.per_block.sum(axis=0).tolist()
-    for batch in block.batches():
-        codes = target.of_rows(batch)
-        found = np.bincount(codes, minlength=len(totals))
-        picked = [
-            np.flatnonzero(codes == c)[
-                pick_ranks(totals[c], int(sizes[c]), seed, int(seen[c]), int(seen[c] + found[c]))
-            ]
-            for c in np.flatnonzero(found)
-        ]
-        seen = seen + found
-        yield batch, np.sort(np.concatenate([np.arange(0), *picked]))
 
 
 def survey_table(
     table: BlockTable, target: Target, sizes: Ints, seed: int, largest_cell: int, mapper: Mapper
 ) -> Survey:
     scan = partial(_scan, target, sizes, seed, largest_cell)
-    samples, rows, ranges = zip(*mapper(scan, place_blocks(table, target)), strict=True)
-    sample = join_rows(samples)
-    return Survey.of_random_rows(target, sample, np.concatenate(rows), merge_ranges(ranges))
+    parts = list(mapper(scan, _place_blocks(table, target)))
+    sample = join_rows([part.sample for part in parts])
+    rows = np.concatenate([part.rows for part in parts])
+    ranges = merge_ranges(part.ranges for part in parts)
+    return Survey.of_random_rows(target, sample, rows, ranges)
+
+
+def _place_blocks(table: BlockTable, target: Target) -> list[_PlacedBlock]:
+    earlier_rows = np.cumsum(target.per_block, axis=0) - target.per_block
+    places = zip(table.blocks, table.starts, earlier_rows, strict=True)
+    return [_PlacedBlock(block, start, earlier) for block, start, earlier in places]
 
 
 def _scan(
-    target: Target, sizes: Ints, seed: int, largest_cell: int, placed: Placed
-) -> tuple[pa.Table, Ints, Ranges]:
+    target: Target, sizes: Ints, seed: int, largest_cell: int, placed: _PlacedBlock
+) -> _BlockSurvey:
     samples = []
     rows = []
     ranges = []
-    start = placed[1]
-    for batch, picked in pick_rows(target, sizes, seed, placed):
+    start = placed.start
+    for batch, picked in _pick_rows(target, sizes, seed, placed):
         for name, column in zip(batch.column_names, batch.columns, strict=True):
             _refuse_huge_cells(name, column, largest_cell)
         samples.append(batch if len(picked) == len(batch) else take_rows(batch, picked))
         rows.append(start + picked)
         ranges.append(find_ranges(batch))
         start += batch.num_rows
-    return pa.concat_tables(samples), np.concatenate(rows), merge_ranges(ranges)
+    return _BlockSurvey(pa.concat_tables(samples), np.concatenate(rows), merge_ranges(ranges))
+
+
+def _pick_rows(
+    target: Target, sizes: Ints, seed: int, placed: _PlacedBlock
+) -> Iterator[tuple[pa.Table, Ints]]:
+    """Each batch of a block, and the places in it of its share of `sizes` random rows per class."""
+    totals = target.per_block.sum(axis=0).tolist()
+    earlier_rows = placed.earlier_rows
+    for batch in placed.block.batches():
+        labels = target.of_rows(batch)
+        counts = np.bincount(labels, minlength=len(totals))
+        picked: list[Ints] = [np.arange(0)]  # an empty batch must have something to concatenate
+        for label in np.flatnonzero(counts):
+            # A row's rank is its place among all the table's rows of its class.
+            start = int(earlier_rows[label])
+            stop = start + int(counts[label])
+            chosen = pick_ranks(totals[label], int(sizes[label]), seed, start, stop)
+            picked.append(np.flatnonzero(labels == label)[chosen])
+        earlier_rows = earlier_rows + counts
+        yield batch, np.sort(np.concatenate(picked))
 
 
 def _refuse_huge_cells(name: str, column: pa.ChunkedArray, most: int) -> None:
@@ -178,7 +205,8 @@ def _refuse_huge_cells(name: str, column: pa.ChunkedArray, most: int) -> None:
         return
     if column.get_total_buffer_size() <= most:
         return
-    if (largest := max(cell_bytes(chunk).max(initial=0) for chunk in column.chunks)) > most:
+    largest = max(cell_bytes(chunk).max(initial=0) for chunk in column.chunks)
+    if largest > most:
         raise InputError(
             f"Column {name!r} has a cell of {largest:,} bytes, and the limit is {most:,}. "
             "Remove the column, or raise max_cell_bytes."

@@ -54,7 +54,7 @@ class Target(ABC):
         return int(self.per_block[:, self.no_label].sum())
 
     def of_rows(self, rows: pa.Table) -> Ints:
-        """As `codes`. Where there are no strata, the rows need no such column."""
+        """Each row's stratum. Where there are no strata, the rows need no target column."""
         return self.codes(rows[self.column]) if self.strata else np.zeros(len(rows), np.int32)
 
     def labelled(self, codes: Ints) -> Flags:
@@ -66,7 +66,8 @@ class Target(ABC):
 
     def counted_in(self, table: BlockTable, mapper: Mapper) -> Self:
         """The same strata, with the counts of another table."""
-        return replace(self, per_block=np.array(list(mapper(self._tally_block, table.blocks))))
+        tallies = list(mapper(self._tally_block, table.blocks))
+        return replace(self, per_block=np.array(tallies))
 
     def _tally_block(self, block: Block) -> Ints:
         tallies = [self.tally(self.of_rows(batch)) for batch in block.batches([self.column])]

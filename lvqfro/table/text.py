@@ -29,18 +29,19 @@ class Parser(NamedTuple):
 
 
 def shape_of(text: str) -> str:
-    """With each digit as 9, so that 72.5 and 13.0 are alike."""
+    """A cell's *shape* is its text with each digit as 9, so that 72.5 and 13.0 are alike."""
     return text.translate(_NINES)
 
 
 def trim(text: str) -> str:
-    """Without padding, and with accents stored in one way, so that no category splits in two."""
+    """Strip the padding and store accents in one way, so that no category splits in two."""
     return unicodedata.normalize("NFC", text.strip(PADDING))
 
 
 def trim_cells(cells: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     if pc.all(pc.string_is_ascii(cells)).as_py() is not False:
         return pc.ascii_trim(cells, ASCII_PADDING)
-    # Not Arrow's utf8_normalize, which decomposes accents in some versions.
+    # Python does this, because Arrow's utf8_normalize decomposes accents in some versions.
     values = pc.unique(cells).drop_null()
-    return pa.array(map(trim, values.to_pylist()), pa.string()).take(pc.index_in(cells, values))
+    trimmed = pa.array(map(trim, values.to_pylist()), pa.string())
+    return trimmed.take(pc.index_in(cells, values))

@@ -21,6 +21,7 @@ from lvqfro.table.values import take_rows
 
 GOLDEN_STEP = np.uint32(0x9E3779B9)  # its multiples spread evenly over all 32-bit numbers
 ROWS_AT_ONCE = 2_000_000  # that are sorted together, which bounds the memory
+ROW_BITS = np.uint64(32)  # a sort key has a row's number in so many low bits
 
 
 @dataclass(frozen=True)
@@ -45,49 +46,60 @@ class _ThinnedBlock:
 def thin(
     table: BlockTable, target: Target, rows: int, key: Sequence[str], seed: int, mapper: Mapper
 ) -> BlockTable:
-    """So many rows of the largest class, and all others, in their order. `key` names columns."""
+    """Keep `rows` rows of the largest class, and all other rows, in their order.
+
+    The cells in the columns `key` decide which rows stay.
+    """
     if rows >= target.counts[target.largest]:
         return table
-    ends = np.cumsum(target.per_block[:, target.largest])
-    priorities = np.empty(ends[-1], np.uint32)
+
+    # The arrays here have an entry for each row of the largest class.
+    block_ends = np.cumsum(target.per_block[:, target.largest])
+    hashes = np.empty(block_ends[-1], np.uint32)
     hash_block = partial(_hash_block, target, key, seed)
-    for end, hashes in zip(ends, mapper(hash_block, table.blocks), strict=True):
-        priorities[end - len(hashes) : end] = hashes
-    stays = _lowest(priorities, rows)
+    for end, block_hashes in zip(block_ends, mapper(hash_block, table.blocks), strict=True):
+        hashes[end - len(block_hashes) : end] = block_hashes
+    stays = _lowest(hashes, rows)
 
     blocks = []
-    for block, flags in zip(table.blocks, np.split(stays, ends[:-1]), strict=True):
+    for block, flags in zip(table.blocks, np.split(stays, block_ends[:-1]), strict=True):
         kept = block.rows - int(np.count_nonzero(~flags))
         blocks.append(_ThinnedBlock(block, target, np.packbits(flags), kept))
     return BlockTable(table.schema, blocks)
 
 
 def _hash_block(target: Target, key: Sequence[str], seed: int, block: Block) -> Ints:
-    """Of its rows of the largest class."""
-    found = []
+    """A 32-bit hash for each of the block's rows of the largest class."""
+    by_batch = []
     for batch in block.batches([*key, target.column]):
         hashes = scramble(hash_rows(batch, key), seed).astype(np.uint32)
-        found.append(hashes[target.of_rows(batch) == target.largest])
-    return np.concatenate(found)
+        by_batch.append(hashes[target.of_rows(batch) == target.largest])
+    return np.concatenate(by_batch)
 
 
 def _lowest(hashes: Ints, count: int) -> Flags:
     """Which rows have the lowest priorities. Equal rows get evenly spread ones, not the same."""
-    row_bits = np.uint64(32)
+    # Equal hashes fall into the same part, so each part can be sorted alone.
     parts = len(hashes) // ROWS_AT_ONCE + 1
     part_of_row = (hashes % np.uint32(parts)).astype(np.min_scalar_type(parts))
     best = np.empty(0, np.uint64)  # a priority in the upper half of each, and its row in the lower
     for part in range(parts):
         rows = np.flatnonzero(part_of_row == part).astype(np.uint64)
-        ordered = np.sort(hashes[rows].astype(np.uint64) << row_bits | rows)
-        own = (ordered >> row_bits).astype(np.uint32)
-        places = np.arange(len(own), dtype=np.uint32)
-        is_first = np.append(True, own[1:] != own[:-1])[: len(own)]
-        earlier_twins = places - np.maximum.accumulate(places * is_first)
-        priorities = (own + earlier_twins * GOLDEN_STEP).astype(np.uint64)
-        best = np.append(best, priorities << row_bits | ordered.astype(np.uint32))
+        sort_keys = np.sort(hashes[rows].astype(np.uint64) << ROW_BITS | rows)
+        sorted_hashes = (sort_keys >> ROW_BITS).astype(np.uint32)
+        priorities = (sorted_hashes + _earlier_twins(sorted_hashes) * GOLDEN_STEP).astype(np.uint64)
+        best = np.append(best, priorities << ROW_BITS | sort_keys.astype(np.uint32))
         if len(best) > count:
             best = np.partition(best, count)[:count]
     stays = np.zeros(len(hashes), bool)
     stays[best.astype(np.uint32)] = True
     return stays
+
+
+def _earlier_twins(sorted_hashes: Ints) -> Ints:
+    """For each hash, how many equal ones come before it."""
+    places = np.arange(len(sorted_hashes), dtype=np.uint32)
+    is_first = np.ones(len(sorted_hashes), bool)
+    is_first[1:] = sorted_hashes[1:] != sorted_hashes[:-1]
+    place_of_first = np.maximum.accumulate(places * is_first)
+    return places - place_of_first

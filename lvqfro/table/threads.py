@@ -15,7 +15,8 @@ _limits: list[Any] = []  # the one limit, once for each caller that needs it
 
 @cache
 def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")  # which takes a while
+    """Finding the loaded libraries takes a while, so it is done once."""
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextmanager

@@ -121,8 +121,8 @@ def extremes(column: Values) -> tuple[Any, Any] | None:
         low = float(np.fmin.reduce(numbers))
         high = float(np.fmax.reduce(numbers))
         return None if np.isnan(low) else (low, high)
-    found = pc.min_max(plain(array))
-    return found["min"].as_py(), found["max"].as_py()
+    ends = pc.min_max(plain(array))
+    return ends["min"].as_py(), ends["max"].as_py()
 
 
 def take(column: Values, rows: Ints) -> Values:
@@ -135,7 +135,8 @@ def take(column: Values, rows: Ints) -> Values:
 def take_rows(table: pa.Table, rows: Ints) -> pa.Table:
     if not any(kind in _VIEWS for kind in table.schema.types):
         return table.take(rows)
-    return type(table).from_arrays([take(c, rows) for c in table.columns], schema=table.schema)
+    columns = [take(column, rows) for column in table.columns]
+    return type(table).from_arrays(columns, schema=table.schema)
 
 
 def join_rows(tables: Iterable[pa.Table]) -> pa.Table:
