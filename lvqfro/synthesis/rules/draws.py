@@ -9,9 +9,10 @@ from lvqfro.table.arrays import Floats, Ints, kernel
 # erfinv costs ten times a look-up, so its smooth middle is tabulated, to within 1e-7.
 TABLE_REACH = 0.99
 TABLE_STEPS = 1 << 13
+_STEP_WIDTH = 2 * TABLE_REACH / TABLE_STEPS
 _KNOTS = erfinv(np.linspace(-TABLE_REACH, TABLE_REACH, TABLE_STEPS + 1))
-_SLOPES = np.sqrt(np.pi) / 2 * np.exp(_KNOTS**2) * (2 * TABLE_REACH / TABLE_STEPS)
-# Per knot: value, slope and half the curvature, in steps.
+_SLOPES = np.sqrt(np.pi) / 2 * np.exp(_KNOTS**2) * _STEP_WIDTH
+# Each row is a knot's Taylor series, in steps: its value, its slope and half its curvature.
 _TABLE = np.column_stack([_KNOTS, _SLOPES, _KNOTS * _SLOPES**2])
 
 
@@ -24,10 +25,13 @@ def draw_independently(terms: Terms, chosen: Ints, gamma: Floats) -> Floats:
     start = erf((terms.centres - terms.lows) / width)
     end = erf((terms.centres - terms.highs) / width)
     drawn, tails = _invert(terms.offsets, terms.centres, width, start, end, chosen, gamma, _TABLE)
+
+    # The few cells past the table's reach are finished with the exact function.
     cells = drawn.reshape(-1)
-    term = terms.offsets[tails // max(chosen.shape[1], 1)] + chosen.reshape(-1)[tails]
-    exact = terms.centres[term] - width[term] * erfinv(cells[tails])
-    cells[tails] = np.clip(exact, terms.lows[term], terms.highs[term])
+    tail_columns = tails // max(chosen.shape[1], 1)
+    tail_terms = terms.offsets[tail_columns] + chosen.reshape(-1)[tails]
+    exact = terms.centres[tail_terms] - width[tail_terms] * erfinv(cells[tails])
+    cells[tails] = np.clip(exact, terms.lows[tail_terms], terms.highs[tail_terms])
     return drawn
 
 
@@ -42,11 +46,11 @@ def _invert(
     gamma: Floats,
     table: Floats,
 ) -> tuple[Floats, Ints]:
-    """Cells past the table's reach keep erfinv's argument, and their positions are returned."""
+    """Cells past the table's reach keep erfinv's argument. Their flat positions are returned."""
     columns, rows = chosen.shape
     drawn = np.empty((columns, rows))
     tails = np.empty(columns * rows, np.int64)
-    found = 0
+    tail_count = 0
     for column in range(columns):
         for row in range(rows):
             if chosen[column, row] < 0:
@@ -56,13 +60,16 @@ def _invert(
             argument = start[term] + gamma[column, row] * (end[term] - start[term])
             if abs(argument) < TABLE_REACH:
                 position = (argument + TABLE_REACH) * (TABLE_STEPS / (2 * TABLE_REACH))
-                knot = int(position + 0.5)
-                step = position - knot
-                k = np.uint64(knot)
-                inverse = table[k, 0] + step * (table[k, 1] + step * table[k, 2])
+                nearest = int(position + 0.5)
+                step = position - nearest
+                knot = np.uint64(nearest)
+                value = table[knot, 0]
+                slope = table[knot, 1]
+                half_curvature = table[knot, 2]
+                inverse = value + step * (slope + step * half_curvature)
                 drawn[column, row] = centres[term] - width[term] * inverse
             else:
                 drawn[column, row] = argument
-                tails[found] = column * rows + row
-                found += 1
-    return drawn, tails[:found]
+                tails[tail_count] = column * rows + row
+                tail_count += 1
+    return drawn, tails[:tail_count]

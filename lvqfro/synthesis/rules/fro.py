@@ -10,5 +10,8 @@ from lvqfro.synthesis.rules.partitions import even_partition
 def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
     plan = plan.as_published()
     partitions = [even_partition(options.terms)] * len(plan.drawn)
-    learners = (RuleLearner(plan, label, options.seed, options.n_jobs) for label in plan.raised)
-    return from_rules(plan, options, [learner.rules(partitions) for learner in learners])
+    per_class = []
+    for label in plan.raised:
+        learner = RuleLearner(plan, label, options.seed, options.n_jobs)
+        per_class.append(learner.rules(partitions))
+    return from_rules(plan, options, per_class)

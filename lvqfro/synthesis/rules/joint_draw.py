@@ -9,7 +9,10 @@ NEIGHBOURS = 10
 _ROWS = NEIGHBOURS + 1  # with the parent; a constant, so that the compiler unrolls the mixing
 _FLOATS_PER_CACHE_LINE = 8
 # Sixteen random bits pick a standard normal value, five times faster than drawing one.
-_NORMALS = ndtri((np.arange(1 << 16) + 0.5) / (1 << 16)).astype(np.float32)
+_PICKS = 1 << 16
+_NORMALS = ndtri((np.arange(_PICKS) + 0.5) / _PICKS).astype(np.float32)
+# Each cell rolls a random byte, and moves if the roll is low enough.
+_HIGHEST_ROLL = 255
 
 
 def draw_jointly(
@@ -21,21 +24,23 @@ def draw_jointly(
     parents: Ints,
     rng: np.random.Generator,
 ) -> Floats:
-    """A Gaussian with each parent's neighbourhood's covariance, around its pushed mean.
+    """Draw from a Gaussian with each parent's neighbourhood's covariance, around its pushed mean.
 
     Mixing the neighbours' deviations keeps their correlations without a covariance matrix. The
     share `redraw` of the cells moves, and at least one per row; the others keep the parent's value.
+
+    `values` is (the class's rows, columns). `neighbours` and `parents` hold positions in it.
     """
     rows = len(parents)
     columns = values.shape[1]
     picks = _random_bits(rng, rows * _ROWS, np.uint16).reshape(rows, _ROWS)
-    tickets = _random_bits(rng, rows * columns, np.uint8).reshape(rows, columns)
-    return _mix(
-        values, neighbours, push, parents, _NORMALS, picks, tickets, spread, int(redraw * 255)
-    )
+    rolls = _random_bits(rng, rows * columns, np.uint8).reshape(rows, columns)
+    redrawn_up_to = int(redraw * _HIGHEST_ROLL)
+    return _mix(values, neighbours, push, parents, _NORMALS, picks, rolls, spread, redrawn_up_to)
 
 
 def _random_bits(rng: np.random.Generator, count: int, kind: type[np.uint8 | np.uint16]) -> Ints:
+    """Random integers, cut from the generator's raw words of eight bytes."""
     words = count * np.dtype(kind).itemsize // 8 + 1
     return np.asarray(rng.bit_generator.random_raw(words).view(kind)[:count])
 
@@ -48,58 +53,74 @@ def _mix(
     parents: Ints,
     normals: Floats,
     picks: Ints,
-    tickets: Ints,
+    rolls: Ints,
     spread: float,
     redrawn_up_to: int,
 ) -> Floats:
     """`parents` is sorted, so each neighbourhood is prepared once."""
     columns = values.shape[1]
     count = neighbours.shape[1]
-    drawn = np.empty((columns, len(parents)))
-    deviations = np.zeros((_ROWS, columns))
-    own = np.empty(columns)
-    centre = np.empty(columns)
-    point = np.empty(columns)
-    z = np.empty(_ROWS)
-    is_null = np.empty(columns, np.uint8)  # every row moves one cell, which cannot be a null
     reach = spread / np.sqrt(max(count - 1, 1))
+    drawn = np.empty((columns, len(parents)))
+
+    # These describe the current parent's neighbourhood.
+    parent_values = np.empty(columns)
+    centre = np.empty(columns)  # as an offset from the parent
+    deviations = np.zeros((_ROWS, columns))
+    null_mask = np.empty(columns, np.uint8)  # turns a null's roll into the highest
+    # These describe the current new row.
+    factors = np.empty(_ROWS)
+    point = np.empty(columns)
+
     for row, parent in enumerate(parents):
         if row == 0 or parent != parents[row - 1]:
-            for c in range(columns):
-                own[c] = values[parent, c]
-                centre[c] = 0
-                is_null[c] = 255 * np.isnan(values[parent, c])
+            for column in range(columns):
+                parent_values[column] = values[parent, column]
+                centre[column] = 0
+                null_mask[column] = _HIGHEST_ROLL if np.isnan(values[parent, column]) else 0
+
             # Touching all the neighbours first lets the memory fetch them side by side.
-            for c in range(0, columns, _FLOATS_PER_CACHE_LINE):
-                for n in range(count):
-                    deviations[n, c] = values[neighbours[parent, n], c]
-            for n in range(count):
-                other = neighbours[parent, n]
-                for c in range(columns):
-                    offset = values[other, c] - own[c]
-                    deviations[n, c] = 0.0 if np.isnan(offset) else offset
-                    centre[c] += deviations[n, c] * (1 / count)
-            for n in range(count):
-                for c in range(columns):
-                    deviations[n, c] = (deviations[n, c] - centre[c]) * reach
-            for c in range(columns):
+            for column in range(0, columns, _FLOATS_PER_CACHE_LINE):
+                for place in range(count):
+                    deviations[place, column] = values[neighbours[parent, place], column]
+
+            # The deviations are first taken from the parent, and then from their own mean.
+            for place in range(count):
+                neighbour = neighbours[parent, place]
+                for column in range(columns):
+                    offset = values[neighbour, column] - parent_values[column]
+                    deviations[place, column] = 0.0 if np.isnan(offset) else offset
+                    centre[column] += deviations[place, column] * (1 / count)
+            for place in range(count):
+                for column in range(columns):
+                    deviations[place, column] = (deviations[place, column] - centre[column]) * reach
+
+            # The push is at most one standard deviation. A longer one would take new rows outside
+            # the spread of the real ones.
+            for column in range(columns):
                 variance = 0.0
-                for n in range(_ROWS):
-                    variance += deviations[n, c] ** 2
-                # A longer push would take new rows outside the spread of the real ones.
+                for place in range(_ROWS):
+                    variance += deviations[place, column] ** 2
                 bound = np.sqrt(variance)
-                centre[c] = spread * centre[c] + min(max(spread * push[c], -bound), bound)
-        for n in range(_ROWS):
-            z[n] = normals[picks[row, n]]
-        lowest = 255
-        for c in range(columns):
-            lowest = min(lowest, tickets[row, c] | is_null[c])
-        limit = max(redrawn_up_to, lowest)
-        for c in range(columns):
-            step = centre[c]
-            for n in range(_ROWS):
-                step += z[n] * deviations[n, c]
-            point[c] = own[c] + step * (tickets[row, c] <= limit)
-        for c in range(columns):
-            drawn[c, row] = point[c]
+                bounded_push = min(max(spread * push[column], -bound), bound)
+                centre[column] = spread * centre[column] + bounded_push
+
+        for place in range(_ROWS):
+            factors[place] = normals[picks[row, place]]
+
+        # Every row moves at least one cell: that with the lowest roll, which cannot be a null.
+        lowest_roll = _HIGHEST_ROLL
+        for column in range(columns):
+            lowest_roll = min(lowest_roll, rolls[row, column] | null_mask[column])
+        limit = max(redrawn_up_to, lowest_roll)
+
+        # A cell's step is the centre, plus a random mix of the neighbours' deviations.
+        for column in range(columns):
+            step = centre[column]
+            for place in range(_ROWS):
+                step += factors[place] * deviations[place, column]
+            moves = rolls[row, column] <= limit
+            point[column] = parent_values[column] + step * moves
+        for column in range(columns):
+            drawn[column, row] = point[column]
     return drawn

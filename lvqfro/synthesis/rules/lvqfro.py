@@ -15,13 +15,16 @@ from lvqfro.table.arrays import Floats, Ints
 
 def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
     plan = plan.as_published()
-    learners = (RuleLearner(plan, label, options.seed, options.n_jobs) for label in plan.raised)
-    return from_rules(
-        plan, options, [each.rules(each.lvq_partitions(options.terms)) for each in learners]
-    )
+    per_class = []
+    for label in plan.raised:
+        learner = RuleLearner(plan, label, options.seed, options.n_jobs)
+        partitions = learner.lvq_partitions(options.terms)
+        per_class.append(learner.rules(partitions))
+    return from_rules(plan, options, per_class)
 
 
 def from_rules(plan: Plan, options: Options, per_class: list[ClassRules]) -> Model:
+    """Share each class's new rows among its rules by Eq. 4, to be drawn by Eq. 9."""
     classes = []
     for rules in per_class:
         rng = allocation_rng(options, rules.label)
@@ -33,5 +36,7 @@ def from_rules(plan: Plan, options: Options, per_class: list[ClassRules]) -> Mod
 
 
 def _draw(rules: ClassRules, parents: Ints, rng: np.random.Generator) -> Floats:
-    chosen = np.ascontiguousarray(rules.antecedents.first[rules.antecedents.of_row[parents]].T)
+    # These rules have one term in each column, so the first is also the last.
+    rule_of_row = rules.antecedents.of_row[parents]
+    chosen = np.ascontiguousarray(rules.antecedents.first[rule_of_row].T)
     return draw_independently(rules.terms, chosen, rng.random(chosen.shape))

@@ -12,7 +12,8 @@ KMEANS_ROUNDS = 50
 LVQ_STEPS = 2_000
 LVQ_RATE = 0.05
 NARROWEST = 0.1  # a term's least σ, as a share of the gap to its nearest neighbour
-FRO_WIDTH = 0.35
+LEAST_SIGMA = 1e-100  # keeps 1 / σ² finite
+FRO_WIDTH = 0.35  # σ as a share of the gap between two centres
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,11 @@ class Partition:
     @property
     def edges(self) -> Floats:
         """Term t's safety interval is [edges[t], edges[t + 1]]: where neighbours meet (Eq. 6)."""
-        mu = self.centres
-        sigma = self.sigmas
-        crossings = (mu[1:] * sigma[:-1] + mu[:-1] * sigma[1:]) / (sigma[:-1] + sigma[1:])
+        left_mu = self.centres[:-1]
+        right_mu = self.centres[1:]
+        left_sigma = self.sigmas[:-1]
+        right_sigma = self.sigmas[1:]
+        crossings = (right_mu * left_sigma + left_mu * right_sigma) / (left_sigma + right_sigma)
         return np.concatenate([[0.0], crossings, [1.0]])
 
 
@@ -46,14 +49,20 @@ class Terms:
 
     @classmethod
     def of(cls, partitions: Sequence[Partition]) -> "Terms":
+        sizes = [len(partition.centres) for partition in partitions]
         edges = [partition.edges for partition in partitions]
         return cls(
-            np.cumsum([0, *(len(partition.centres) for partition in partitions)])[:-1],
-            np.concatenate([[], *(partition.centres for partition in partitions)]),
-            np.concatenate([[], *(partition.sigmas for partition in partitions)]),
-            np.concatenate([[], *(edge[:-1] for edge in edges)]),
-            np.concatenate([[], *(edge[1:] for edge in edges)]),
+            offsets=np.cumsum([0, *sizes])[:-1],
+            centres=_join([partition.centres for partition in partitions]),
+            sigmas=_join([partition.sigmas for partition in partitions]),
+            lows=_join([of_column[:-1] for of_column in edges]),
+            highs=_join([of_column[1:] for of_column in edges]),
         )
+
+
+def _join(arrays: list[Floats]) -> Floats:
+    """Concatenate the arrays, of which a table without drawn columns has none."""
+    return np.concatenate([np.empty(0), *arrays])
 
 
 def even_partition(granularity: int) -> Partition:
@@ -75,8 +84,11 @@ def learn_partition(
     values = np.sort(np.concatenate([inside, outside]))
     if not len(values):
         return Partition(np.array([0.5]), np.array([0.5]))
+
+    # The centres start at evenly spaced quantiles of the distinct values.
     distinct = values[np.append(True, np.diff(values) > 0)]
-    starts = ((np.arange(granularity) + 0.5) / granularity * len(distinct)).astype(np.int64)
+    quantiles = (np.arange(granularity) + 0.5) / granularity
+    starts = (quantiles * len(distinct)).astype(np.int64)
     centres = _kmeans(values, np.unique(distinct[starts]))
     if len(inside) and len(outside):
         centres = np.unique(_lvq(centres, inside, outside, rng.random(LVQ_STEPS)))
@@ -102,6 +114,7 @@ def _kmeans(ordered: Floats, centres: Floats) -> Floats:
 
 @kernel
 def _lloyd(ordered: Floats, sums: Floats, centres: Floats) -> Floats:
+    """Move the centres in place. `sums[n]` is the sum of the first n values."""
     for _ in range(KMEANS_ROUNDS):
         has_moved = False
         start = 0
@@ -132,28 +145,40 @@ def _nearest(centres: Floats, value: float) -> int:
 
 @kernel
 def _lvq(centres: Floats, inside: Floats, outside: Floats, picks: Floats) -> Floats:
-    """LVQ1 with a decaying rate. The sides take turns, so they weigh the same."""
+    """LVQ1 with a decaying rate. The sides take turns, so they weigh the same.
+
+    `picks` has a random number from 0 to 1 for each step, which picks a value of its side.
+    """
+    # A term belongs to the class if it holds a larger share of the class than of the other rows.
     votes = np.zeros(len(centres))
     for value in inside:
         votes[_nearest(centres, value)] += 1 / len(inside)
     for value in outside:
         votes[_nearest(centres, value)] -= 1 / len(outside)
+
+    # A value attracts its nearest term if that is of its own side, and repels it otherwise.
     for step, pick in enumerate(picks):
         from_inside = step % 2 == 0
         side = inside if from_inside else outside
         value = side[int(pick * len(side))]
         term = _nearest(centres, value)
-        pull = 1.0 if (votes[term] > 0) == from_inside else -1.0
-        moved = centres[term] + pull * LVQ_RATE * (1 - step / len(picks)) * (value - centres[term])
+        term_is_inside = votes[term] > 0
+        direction = 1.0 if term_is_inside == from_inside else -1.0
+        decay = 1 - step / len(picks)
+        moved = centres[term] + direction * LVQ_RATE * decay * (value - centres[term])
         centres[term] = min(max(moved, 0.0), 1.0)
     return centres
 
 
 def _widths(values: Floats, centres: Floats) -> Floats:
     """Each term's σ: the spread of its own rows, kept from collapsing."""
-    nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, values)
+    midpoints = (centres[1:] + centres[:-1]) / 2
+    nearest = np.searchsorted(midpoints, values)
     rows = np.maximum(np.bincount(nearest, minlength=len(centres)), 1)
     squares = np.bincount(nearest, (values - centres[nearest]) ** 2, minlength=len(centres))
+    spreads = np.sqrt(squares / rows)
+
     gaps = np.concatenate([[1.0], np.diff(centres), [1.0]])
-    least = np.maximum(NARROWEST * np.minimum(gaps[:-1], gaps[1:]), 1e-100)
-    return np.asarray(np.maximum(np.sqrt(squares / rows), least))
+    nearest_gaps = np.minimum(gaps[:-1], gaps[1:])
+    least = np.maximum(NARROWEST * nearest_gaps, LEAST_SIGMA)
+    return np.asarray(np.maximum(spreads, least))

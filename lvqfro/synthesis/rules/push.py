@@ -9,7 +9,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 from lvqfro.table.arrays import Floats
 
 PUSH = 0.25  # as a share of the gap between the two sides
-RIDGE = 0.1
+RIDGE = 0.1  # is added to each column's variance
 
 
 def push_away(inside: Floats, outside: Floats) -> Floats:
@@ -23,8 +23,10 @@ def push_away(inside: Floats, outside: Floats) -> Floats:
     def covariance_times(vector: Floats) -> Floats:
         # With no covariance matrix, wide tables cost no more per column than narrow ones.
         projected = np.einsum("rc,c->r", centred, vector)
-        return np.asarray(np.einsum("rc,r->c", centred, projected) / len(centred) + RIDGE * vector)
+        product = np.einsum("rc,r->c", centred, projected) / len(centred)
+        return np.asarray(product + RIDGE * vector)
 
+    # Fisher's direction solves covariance × direction = gap. The gap is then projected onto it.
     covariance = LinearOperator((len(gap), len(gap)), covariance_times, dtype=np.float64)
-    direction = cg(covariance, gap, rtol=1e-3, maxiter=50)[0]
+    direction, _ = cg(covariance, gap, rtol=1e-3, maxiter=50)
     return np.asarray(PUSH * direction * (direction @ gap) / (direction @ direction))

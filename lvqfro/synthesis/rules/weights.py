@@ -1,6 +1,7 @@
 """Rules (Eq. 2) and their weights (Eq. 3)."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -43,22 +44,29 @@ class Antecedents:
 
 def form_rules(first: Ints, last: Ints, crisp: Ints) -> Antecedents:
     """Merge the rows that have one antecedent, and number the rules by their first row."""
-    of_row = number_distinct_rows(
-        np.hstack([first, last, np.ascontiguousarray(crisp).view(np.int8)])
-    )
-    example = np.flatnonzero(np.diff(np.maximum.accumulate(of_row), prepend=-1))
+    # The codes are read as bytes, so that they fit in one matrix with the terms, of a byte each.
+    crisp_bytes = np.ascontiguousarray(crisp).view(np.int8)
+    of_row = number_distinct_rows(np.hstack([first, last, crisp_bytes]))
+
+    # A rule's first row is where the highest number so far goes up.
+    highest_so_far = np.maximum.accumulate(of_row)
+    example = np.flatnonzero(np.diff(highest_so_far, prepend=-1))
     return Antecedents(first[example], last[example], example, of_row)
 
 
 def span_terms(terms: Ints, neighbours: Ints) -> tuple[Ints, Ints]:
-    """The lowest and highest term in each row's neighbourhood. Nulls stay null."""
-    first = terms.view(np.uint8).copy()
-    last = terms.copy()  # unsigned, a null's -1 is never lowest
+    """The lowest and highest term in each row's neighbourhood. Nulls stay null.
+
+    `terms` is (rows, drawn columns), and `neighbours` has positions among those rows.
+    """
+    first = terms.view(np.uint8).copy()  # unsigned, a null's -1 is never lowest
+    last = terms.copy()
     for others in neighbours.T:
         theirs = terms.take(others, axis=0)
         np.minimum(first, theirs.view(np.uint8), out=first)
         np.maximum(last, theirs, out=last)
-    return np.where(terms < 0, terms, first.view(np.int8)), np.where(terms < 0, terms, last)
+    is_null = terms < 0
+    return np.where(is_null, terms, first.view(np.int8)), np.where(is_null, terms, last)
 
 
 @dataclass(frozen=True)
@@ -71,6 +79,15 @@ class Reference:
     rule: Ints  # the rule that each row belongs to, or -1
 
 
+class Shape(NamedTuple):
+    """The rules' membership functions. Each array is (rules, drawn columns)."""
+
+    left: Floats  # the centre of the first term
+    rise: Floats  # its 1 / 2σ², or 0 for a null, which matches everything
+    right: Floats  # the same two, of the last term
+    fall: Floats
+
+
 def weigh_rules(
     rules: Antecedents, members: EncodedRows, terms: Terms, reference: Reference, chosen: slice
 ) -> Floats:
@@ -79,23 +96,19 @@ def weigh_rules(
     A rule's own rows match it best by far, so they count exactly even when `reference` is a sample.
     A span of terms has membership 1 between its outer centres, and their tails beyond.
     """
-    numbers = np.arange(len(rules))[chosen]
-    null = rules.first[chosen] < 0
-    first = np.where(null, 0, rules.first[chosen]) + terms.offsets
-    last = np.where(null, 0, rules.last[chosen]) + terms.offsets
-    steepness = 0.5 / terms.sigmas**2
-    shape = (
-        terms.centres[first],
-        np.where(null, 0.0, steepness[first]),
-        terms.centres[last],
-        np.where(null, 0.0, steepness[last]),
-    )
-    own = np.flatnonzero((rules.of_row >= numbers[0]) & (rules.of_row <= numbers[-1]))
+    rule_numbers = np.arange(len(rules))[chosen]
+    shape = _shape(rules.first[chosen], rules.last[chosen], terms)
+    codes = members.crisp[rules.example[chosen]]
+
+    lowest_rule = rule_numbers[0]
+    highest_rule = rule_numbers[-1]
+    own_rows = np.flatnonzero((rules.of_row >= lowest_rule) & (rules.of_row <= highest_rule))
+    own_matches = _own_matches(shape, members.fuzzy[own_rows], rules.of_row[own_rows] - lowest_rule)
     return _weights(
-        numbers,
+        rule_numbers,
         shape,
-        members.crisp[rules.example[chosen]],
-        _own_matches(shape, members.fuzzy[own], rules.of_row[own] - numbers[0]),
+        codes,
+        own_matches,
         np.ascontiguousarray(reference.rows.fuzzy.T),
         np.ascontiguousarray(reference.rows.crisp.T),
         reference.in_class,
@@ -104,7 +117,17 @@ def weigh_rules(
     )
 
 
-Shape = tuple[Floats, Floats, Floats, Floats]
+def _shape(first: Ints, last: Ints, terms: Terms) -> Shape:
+    is_null = first < 0
+    first_terms = np.where(is_null, 0, first) + terms.offsets
+    last_terms = np.where(is_null, 0, last) + terms.offsets
+    steepness = 0.5 / terms.sigmas**2
+    return Shape(
+        left=terms.centres[first_terms],
+        rise=np.where(is_null, 0.0, steepness[first_terms]),
+        right=terms.centres[last_terms],
+        fall=np.where(is_null, 0.0, steepness[last_terms]),
+    )
 
 
 @kernel
@@ -117,59 +140,72 @@ def _log_membership(value: float, left: float, rise: float, right: float, fall: 
 
 @kernel
 def _own_matches(shape: Shape, values: Floats, rule_of: Ints) -> Floats:
-    left, rise, right, fall = shape
-    totals = np.full(len(left), -np.inf)
-    for row, r in enumerate(rule_of):
+    """The logarithm of each rule's total match with its own rows. `rule_of` indexes `shape`."""
+    totals = np.full(len(shape.left), -np.inf)
+    for row, rule in enumerate(rule_of):
         match = 0.0
-        for c in range(values.shape[1]):
-            match += _log_membership(
-                values[row, c], left[r, c], rise[r, c], right[r, c], fall[r, c]
-            )
-        totals[r] = np.logaddexp(totals[r], match)
+        for column in range(values.shape[1]):
+            left = shape.left[rule, column]
+            rise = shape.rise[rule, column]
+            right = shape.right[rule, column]
+            fall = shape.fall[rule, column]
+            match += _log_membership(values[row, column], left, rise, right, fall)
+        totals[rule] = np.logaddexp(totals[rule], match)
     return totals
 
 
 @kernel
 def _weights(
-    numbers: Ints,
+    rule_numbers: Ints,
     shape: Shape,
     codes: Ints,
-    own: Floats,
+    own_matches: Floats,
     fuzzy: Floats,
     crisp: Ints,
     in_class: Flags,
     counts: Floats,
     rule_of: Ints,
 ) -> Floats:
-    left, rise, right, fall = shape
+    """The first four arguments describe the rules, and the others the reference's rows.
+
+    `fuzzy` and `crisp` are (columns, rows). All matches are logarithms.
+    """
     rows = len(in_class)
-    weights = np.empty(len(numbers))
+    weights = np.empty(len(rule_numbers))
     match = np.empty(rows)
-    for r, number in enumerate(numbers):
+    for rule, number in enumerate(rule_numbers):
+        # The rule's own rows are left out, since `own_matches` counts them.
         for row in range(rows):
             match[row] = -np.inf if rule_of[row] == number else 0.0
-        for c in range(len(fuzzy)):
-            a = left[r, c]
-            b = rise[r, c]
-            d = right[r, c]
-            e = fall[r, c]
-            values = fuzzy[c]
+        for column in range(len(fuzzy)):
+            left = shape.left[rule, column]
+            rise = shape.rise[rule, column]
+            right = shape.right[rule, column]
+            fall = shape.fall[rule, column]
+            values = fuzzy[column]
             for row in range(rows):
-                match[row] += _log_membership(values[row], a, b, d, e)
-        for c in range(len(crisp)):
-            code = codes[r, c]
-            others = crisp[c]
-            for row in range(rows if code >= 0 else 0):
-                match[row] += -np.inf if (others[row] != code) & (others[row] >= 0) else 0.0
-        best = own[r]
+                match[row] += _log_membership(values[row], left, rise, right, fall)
+
+        # A row with another crisp term does not match at all. A null on either side is left out.
+        for column in range(len(crisp)):
+            code = codes[rule, column]
+            if code < 0:
+                continue
+            row_codes = crisp[column]
+            for row in range(rows):
+                differs = (row_codes[row] != code) & (row_codes[row] >= 0)
+                match[row] += -np.inf if differs else 0.0
+
+        # Matches are added up relative to the best one, so that they do not all underflow.
+        best = own_matches[rule]
         for row in range(rows):
             best = max(best, match[row])
-        inside = np.exp(own[r] - best)
+        inside = np.exp(own_matches[rule] - best)
         outside = 0.0
         for row in range(rows):
             if match[row] > best - NEGLIGIBLE:
                 share = counts[row] * np.exp(match[row] - best)
                 inside += share * in_class[row]
                 outside += share * (not in_class[row])
-        weights[r] = max(inside / (inside + outside), LEAST_WEIGHT)
+        weights[rule] = max(inside / (inside + outside), LEAST_WEIGHT)
     return weights
