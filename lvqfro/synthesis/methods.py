@@ -48,7 +48,8 @@ def default_terms(name: str) -> int:
 
 
 def suits_a_teacher(counts: "Ints", label: int, survey: "Survey") -> bool:
-    """Where rows hold very long texts, only a few of them fit in a teacher's sample."""
+    """Whether the table and the class have enough rows for a teacher to learn from."""
+    # Where rows hold very long texts, only a few of them fit in a teacher's sample.
     rows = min(counts.sum(), survey.affordable_rows)
     return bool(rows >= TEACHER_TABLE_ROWS and counts[label] >= TEACHER_CLASS_ROWS)
 
@@ -58,5 +59,7 @@ def first_choice(name: str, survey: "Survey") -> str:
     if name not in ("auto", "guided"):
         return name
     counts = survey.target.counts
-    rarer = [label for label, count in enumerate(counts) if count < counts.max()]
-    return "guided" if any(suits_a_teacher(counts, n, survey) for n in rarer) else "joint"
+    minorities = [label for label, count in enumerate(counts) if count < counts.max()]
+    if any(suits_a_teacher(counts, label, survey) for label in minorities):
+        return "guided"
+    return "joint"

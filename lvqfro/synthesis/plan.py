@@ -25,8 +25,18 @@ from lvqfro.table.values import Values, as_codes, as_numbers
 
 
 class Key(NamedTuple):
+    """One way to sort the sampled rows into kinds, each of which may have gaps of its own."""
+
     column: str
     codes: Ints  # per sampled row
+
+
+class Room(NamedTuple):
+    """For each of some parents, the ticks that its new rows may span in one column."""
+
+    place: int  # among the drawn columns
+    lows: Floats
+    highs: Floats
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,33 +62,38 @@ class Plan:
     stores_all_rows: bool = False
 
     def keeping(self, rows: int) -> "Plan":
-        """With so many rows of the largest class, and as many new rows as balance them."""
+        """This plan with `rows` of the largest class, and as many new rows as balance them."""
         target = self.survey.target
         kept = target.counts
         kept[target.largest] = min(rows, kept[target.largest])
         return replace(self, kept=kept, missing=raised_to(kept, self.ratio) - kept)
 
     def as_published(self) -> "Plan":
-        """With only the exact relations: the paper's methods fill their intervals as they are."""
-        exact = (r for r in self.relations if not isinstance(r, Tie) or not r.looseness)
-        return replace(self, relations=list(exact), keeps_gaps=False)
+        """This plan without loose relations and gaps, as the paper's methods fill an interval."""
+        exact = [
+            relation
+            for relation in self.relations
+            if not (isinstance(relation, Tie) and relation.looseness)
+        ]
+        return replace(self, relations=exact, keeps_gaps=False)
 
     def on(self, survey: Survey, missing: Ints, threads: Mapper) -> "Plan":
         """The same roles and relations, with grids and scales from other rows of the table."""
         names = set(survey.sample.column_names)
-        columns = plan_columns(survey, [c for c in self.columns if c.name in names], threads)
-        relations = on_other_rows(
-            [r for r in self.all_relations if names.issuperset(r.columns)], survey.sample
-        )
+        roles = [column for column in self.columns if column.name in names]
+        columns = plan_columns(survey, roles, threads)
+        usable = [relation for relation in self.all_relations if names.issuperset(relation.columns)]
+        relations = on_other_rows(usable, survey.sample)
         target = survey.target.column
-        kept = np.rint(survey.target.counts * (self.kept / self.survey.target.counts))
+        kept_shares = self.kept / self.survey.target.counts
+        kept = np.rint(survey.target.counts * kept_shares)
         return replace(
             self,
             survey=survey,
             kept=kept.astype(np.int64),
             missing=missing,
             columns=columns,
-            relations=[r for r in relations if target not in r.columns],
+            relations=[relation for relation in relations if target not in relation.columns],
             value_relations=exact_relations_of(target, relations),
         )
 
@@ -87,8 +102,8 @@ class Plan:
         if len(rows) == len(self.survey.rows):
             return self
         columns = [
-            replace(c, ticks=c.ticks[rows]) if isinstance(c, DrawnColumn) else c
-            for c in self.columns
+            replace(column, ticks=column.ticks[rows]) if isinstance(column, DrawnColumn) else column
+            for column in self.columns
         ]
         return replace(self, survey=self.survey.take(rows), columns=columns, part_of=(self, rows))
 
@@ -98,6 +113,7 @@ class Plan:
 
     @cached_property
     def value(self) -> DrawnColumn | None:
+        """The target with its grid, if it is numeric."""
         return plan_value(self.survey)
 
     @property
@@ -121,9 +137,8 @@ class Plan:
 
     @cached_property
     def repair(self) -> Repair:
-        return plan_repair(
-            self.relations, self.drawn, self.named(Role.PARENT) if self.has_donors else []
-        )
+        donated = self.named(Role.PARENT) if self.has_donors else []
+        return plan_repair(self.relations, self.drawn, donated)
 
     @cached_property
     def rows(self) -> EncodedRows:
@@ -137,7 +152,7 @@ class Plan:
 
     @property
     def crisp_columns(self) -> list[str]:
-        """Those of `rows.crisp`: the categories, and the numbers that have placeholders."""
+        """The columns of `rows.crisp`: the categories, and the numbers that have placeholders."""
         return [
             column.name
             for column in self.features
@@ -150,40 +165,54 @@ class Plan:
         if self.part_of:
             larger, rows = self.part_of
             return [Key(column, codes[rows]) for column, codes in larger.keys]
+
+        # Unlabelled rows, and those of a class too small to show where it ends, get the code -1.
+        target = self.survey.target
         labels = self.survey.labels
-        clear = self.survey.target.tally(labels) >= LEAST_CLASS_ROWS
-        clear[self.survey.target.no_label] = False
-        crisp = np.ascontiguousarray(self.rows.crisp.T + 1)
-        return [
-            Key(self.survey.target.column, np.where(clear[labels], labels, -1).astype(np.int32)),
-            *map(Key, self.crisp_columns, crisp),
-            *(
-                Key(name, np.isnan(column.ticks).astype(np.int32))
-                for name, column in self.drawn.items()
-                if not len(column.axis.placeholders) and np.isnan(column.ticks).any()
-            ),
-        ]
+        is_large = target.tally(labels) >= LEAST_CLASS_ROWS
+        is_large[target.no_label] = False
+        class_codes = np.where(is_large[labels], labels, -1).astype(np.int32)
+        keys = [Key(target.column, class_codes)]
+
+        # Crisp codes move up by one, so that a null is a kind too.
+        crisp_codes = np.ascontiguousarray(self.rows.crisp.T + 1)
+        keys.extend(map(Key, self.crisp_columns, crisp_codes))
+
+        # A column with placeholders is among the crisp ones, and so are its nulls.
+        for name, column in self.drawn.items():
+            if not len(column.axis.placeholders):
+                is_null = np.isnan(column.ticks)
+                if is_null.any():
+                    keys.append(Key(name, is_null.astype(np.int32)))
+        return keys
 
     @cached_property
     def gaps(self) -> list[Gaps]:
         if self.part_of:
-            return self.part_of[0].gaps
+            larger, _ = self.part_of
+            return larger.gaps
         if not self.keeps_gaps:
             return []
         columns = [column.ticks for column in self.drawn.values()]
         keys = [key.codes for key in self.keys]
         return find_gaps(columns, keys, self.survey.by_column(thread_map(self.n_jobs)))
 
-    def room(self, label: int, rows: Ints) -> Iterator[tuple[int, Floats, Floats]]:
-        """For new rows of a class from these parents: a drawn column, and the ticks it may span."""
+    def room(self, label: int, rows: Ints) -> Iterator[Room]:
+        """How far the gaps let a class's new rows move from these parents, rows of the sample."""
         columns = list(self.drawn.values())
         for gaps in self.gaps:
-            if gaps.key or label in gaps.codes:
-                codes = self.keys[gaps.key].codes[rows] if gaps.key else np.full(len(rows), label)
-                yield gaps.place, *gaps.room(codes, columns[gaps.place].ticks[rows])
+            # The first key is the class, which new rows do not take from their parents.
+            if gaps.key != 0:
+                codes = self.keys[gaps.key].codes[rows]
+            elif label in gaps.codes:
+                codes = np.full(len(rows), label)
+            else:
+                continue
+            lows, highs = gaps.room(codes, columns[gaps.place].ticks[rows])
+            yield Room(gaps.place, lows, highs)
 
     def groups_and_times(self) -> tuple[Values | None, Values | None]:
-        """Of the sampled rows, for folds. The times are numbers."""
+        """The sampled rows' groups and times, which folds must respect. The times are numbers."""
         sample = self.survey.sample
         groups = sample[self.group] if self.group else None
         times = pa.array(as_times(sample[self.time], self.date_format)) if self.time else None
@@ -205,16 +234,21 @@ class Plan:
 
 
 def raised_to(counts: Ints, ratio: float) -> Ints:
-    return np.maximum(counts, int(ratio * counts.max(initial=0) + 1e-9))
+    """The rows per class, once each has at least `ratio` times those of the largest."""
+    # The margin keeps a product such as 0.29 × 100 from being rounded down to 28.
+    least = int(ratio * counts.max(initial=0) + 1e-9)
+    return np.maximum(counts, least)
 
 
 def plan_columns(survey: Survey, roles: Sequence[Column], threads: Mapper) -> list[Column]:
-    return list(survey.by_column(threads)(partial(plan_column, survey), roles))
+    mapper = survey.by_column(threads)
+    return list(mapper(partial(plan_column, survey), roles))
 
 
 def plan_value(survey: Survey) -> DrawnColumn | None:
     """The target with its grid, if new rows get new values in it, and not their donor's class."""
-    if not isinstance(target := survey.target, NumericTarget):
+    target = survey.target
+    if not isinstance(target, NumericTarget):
         return None
     column = plan_column(survey, Column(target.column, Role.DRAWN, "the target"))
     if not isinstance(column, DrawnColumn):
@@ -223,13 +257,19 @@ def plan_value(survey: Survey) -> DrawnColumn | None:
 
 
 def exact_relations_of(name: str, relations: Sequence[Relation]) -> list[Formula | KnownPairs]:
-    return [r for r in relations if name in r.columns and not isinstance(r, Tie)]
+    return [
+        relation
+        for relation in relations
+        if name in relation.columns and not isinstance(relation, Tie)
+    ]
 
 
 def without_dropped(schema: pa.Schema, columns: Sequence[Column]) -> pa.Schema:
     dropped = {column.name for column in columns if column.role is Role.DROP}
-    # A new schema, because pandas' metadata would name the dropped columns.
-    return pa.schema(field for field in schema if field.name not in dropped) if dropped else schema
+    if not dropped:
+        return schema
+    # The schema is built anew, because pandas' metadata would name the dropped columns.
+    return pa.schema(field for field in schema if field.name not in dropped)
 
 
 def _encode(sample: pa.Table, columns: list[Column]) -> EncodedRows:
@@ -240,10 +280,20 @@ def _encode(sample: pa.Table, columns: list[Column]) -> EncodedRows:
             crisp.append(as_codes(sample[column.name])[0])
         elif isinstance(column, DrawnColumn):
             fuzzy.append(column.axis.scale.normalize(column.ticks))
-            states = column.axis.placeholders
-            if len(states):  # each is a crisp term beside the fuzzy ones
-                numbers = as_numbers(sample[column.name])
-                codes = np.isin(numbers, states) * (np.searchsorted(states, numbers) + 1)
-                crisp.append(np.where(np.isnan(numbers), -1, codes))
-    shape = (-1, sample.num_rows)
-    return EncodedRows(np.array(fuzzy).reshape(shape).T, np.array(crisp, np.int32).reshape(shape).T)
+            placeholders = column.axis.placeholders
+            if len(placeholders):  # each is a crisp term beside the fuzzy ones
+                crisp.append(_placeholder_codes(as_numbers(sample[column.name]), placeholders))
+
+    # The reshaping gives the right number of rows even to a list with no columns.
+    by_column = (-1, sample.num_rows)
+    return EncodedRows(
+        fuzzy=np.array(fuzzy).reshape(by_column).T,
+        crisp=np.array(crisp, np.int32).reshape(by_column).T,
+    )
+
+
+def _placeholder_codes(numbers: Floats, placeholders: Floats) -> Ints:
+    """Number the placeholders from 1. Any other number gets 0, and a null -1."""
+    is_placeholder = np.isin(numbers, placeholders)
+    codes = np.where(is_placeholder, np.searchsorted(placeholders, numbers) + 1, 0)
+    return np.where(np.isnan(numbers), -1, codes)

@@ -51,18 +51,21 @@ def count_target(
     previous: Manifest | None = None,
     expect_classes: bool = False,
 ) -> Target:
-    """`column` may be empty, for none. The `previous` version's kind of target stays."""
+    """Read the target, and count the rows of its strata. An empty `column` means no target.
+
+    If the `previous` version has the same target column, its kind of target stays.
+    """
     if not table.rows:
         raise InputError("The table has no rows.")
     if not column:
         return no_target(table)
     earlier = None
     earlier_share = 0.0
-    new_limit = False
+    limit_has_changed = False
     if previous and previous.target == column:
         earlier = previous.rare
         expect_classes = not previous.rare
-        new_limit = previous.settings.get("max_classes") != settings.max_classes
+        limit_has_changed = previous.settings.get("max_classes") != settings.max_classes
         counts = [count.before for count in previous.classes]
         earlier_share = 1 - max(counts) / sum(counts)
     return read_target(
@@ -73,7 +76,7 @@ def count_target(
         mapper,
         earlier=earlier,
         earlier_share=earlier_share,
-        may_be_classes=new_limit,
+        may_be_classes=limit_has_changed,
         expect_classes=expect_classes,
     )
 
@@ -89,7 +92,9 @@ def survey_source(
     kept = kept_counts(target, settings)
     wanted = quotas(target, kept) if quotas else wanted_counts(target, settings)
     _refuse_huge_output(target, wanted, settings)
-    return Surveyed(*take_survey(table, target, wanted > target.counts, settings, mapper), wanted)
+    raised = wanted > target.counts
+    survey, roles = take_survey(table, target, raised, settings, mapper)
+    return Surveyed(survey, roles, wanted)
 
 
 def take_survey(
@@ -99,17 +104,24 @@ def take_survey(
     chosen = parse_roles(settings.roles, table.schema, target.column)
     sizes = sample_sizes(table, target, raised)
     survey = survey_table(table, target, sizes, settings.seed, settings.max_cell_bytes, mapper)
-    for name, use in (
-        (settings.group_column, "group"),
-        (settings.time_column, "time"),
-        (settings.weight_column, "weight"),
-        (settings.id_column, "ID"),
-    ):
-        if name and (name := find_column(name, table.schema.names)) == target.column:
+
+    # A column with one of these uses is no feature, unless the user has given it a role.
+    uses = {
+        "group": settings.group_column,
+        "time": settings.time_column,
+        "weight": settings.weight_column,
+        "ID": settings.id_column,
+    }
+    for use, given_name in uses.items():
+        if not given_name:
+            continue
+        name = find_column(given_name, table.schema.names)
+        if name == target.column:
             raise InputError(f"{name!r} is the target, so it cannot be the {use} column.")
         if name and all(name != column.name for column in chosen):
             chosen.append(Column(name, Role.PARENT, f"the {use} column"))
-    return survey, decide_roles(survey, chosen, _terms(settings), thread_map(settings.n_jobs))
+    roles = decide_roles(survey, chosen, _terms(settings), thread_map(settings.n_jobs))
+    return survey, roles
 
 
 def normalize_columns(survey: Survey, roles: list[Column], settings: Settings) -> list[Column]:
@@ -127,9 +139,11 @@ def make_plan(
     wanted: Ints | None = None,
 ) -> Plan:
     """Confirm the relations on every row, and count the rows to add. `columns` are normalized."""
-    wanted = wanted_counts(survey.target, settings) if wanted is None else wanted
+    if wanted is None:
+        wanted = wanted_counts(survey.target, settings)
     relations, value_relations = _relations(table, survey, columns, settings, mapper)
     kept = kept_counts(survey.target, settings)
+    is_thinned = any(kept < survey.target.counts)
     return Plan(
         survey,
         table_counts=survey.target.counts,
@@ -144,24 +158,27 @@ def make_plan(
         n_jobs=settings.n_jobs,
         date_format=settings.date_format,
         ratio=settings.ratio,
-        stores_all_rows=settings.majority_share == "auto" and any(kept < survey.target.counts),
+        stores_all_rows=settings.majority_share == "auto" and is_thinned,
     )
 
 
 def _relations(
     table: BlockTable, survey: Survey, columns: list[Column], settings: Settings, mapper: Mapper
 ) -> tuple[list[Relation], list[Formula | KnownPairs]]:
-    """Those among the columns, and the exact ones that a numeric target takes part in."""
+    """The relations among the columns, and the exact ones that a numeric target takes part in."""
 
     def confirm(columns: list[Column], declared: list[str]) -> list[Relation]:
         ignored = settings.ignore_relations
         return confirm_relations(table, survey.sample, columns, declared, ignored, mapper)
 
-    if not (value := plan_value(survey)):
+    value = plan_value(survey)
+    if not value:
         return confirm(columns, settings.relations), []
+
     parsed = {text: parse_relation(text, table.schema.names) for text in settings.relations}
     of_target = [text for text, relation in parsed.items() if value.name in relation.columns]
-    if loose := [text for text in of_target if isinstance(parsed[text], Tie)]:
+    loose = [text for text in of_target if isinstance(parsed[text], Tie)]
+    if loose:
         raise InputError(f"A relation of the target must be exact, unlike {quoted(loose)}.")
     with_target = confirm([*columns, value], of_target)
     among_columns = confirm(columns, [text for text in parsed if text not in of_target])
@@ -178,7 +195,8 @@ def kept_counts(target: Target, settings: MethodSettings) -> Ints:
         # A low ratio must leave room for synthetic rows.
         per_rare_row = max(MAJORITY_PER_RARE_ROW, 2 / settings.ratio)
         rows = max(per_rare_row * others.mean(), LEAST_MAJORITY_ROWS)
-        rows = rows if rows < WORTH_THINNING * counts.max() else counts.max()
+        if rows >= WORTH_THINNING * counts.max():
+            rows = counts.max()
     else:
         rows = counts.max() * settings.majority_share
     # Below the next class it would be raised again, with new rows in place of real ones.
@@ -197,23 +215,32 @@ def _weight_column(
     if not settings.weight_column:
         return None
     name = find_column(settings.weight_column, table.schema.names)
-    if not is_number(kind := table.schema.field(name).type):
+    kind = table.schema.field(name).type
+    if not is_number(kind):
         raise InputError(f"The weight column {name!r} holds {kind}. Name a column of numbers.")
-    if bad := sum(mapper(partial(_count_bad_weights, name), table.blocks)):
+
+    bad = sum(mapper(partial(_count_bad_weights, name), table.blocks))
+    if bad:
         raise InputError(
             f"The weight column {name!r} is null, negative or infinite in {bad:,} of the rows. "
             "Give every row a weight of 0 or more."
         )
+
     totals = np.bincount(survey.labels, as_numbers(survey.sample[name]))
     per_class = zip(survey.target.names, totals, strict=False)
-    if weightless := [label for label, total in per_class if not total]:
+    weightless = [label for label, total in per_class if not total]
+    if weightless:
         raise InputError(f"The weights in {name!r} are all 0 for the class {quoted(weightless)}.")
     return name
 
 
 def _count_bad_weights(name: str, block: Block) -> int:
-    weights = (as_numbers(batch[name]) for batch in block.batches([name]))
-    return sum(int(np.count_nonzero(~(np.isfinite(w) & (w >= 0)))) for w in weights)
+    bad = 0
+    for batch in block.batches([name]):
+        weights = as_numbers(batch[name])
+        is_valid = np.isfinite(weights) & (weights >= 0)
+        bad += int(np.count_nonzero(~is_valid))
+    return bad
 
 
 def method_options(settings: Settings) -> Options:
@@ -233,7 +260,7 @@ def _terms(settings: Settings) -> int:
 
 
 def refuse_odd_columns(schema: pa.Schema, limits: Limits) -> None:
-    """For a table in memory. A source's reader checks the same before it reads the rows."""
+    """Check a table in memory. A source's reader checks the same before it reads the rows."""
     if len(schema) > limits.max_columns:
         raise InputError(
             f"The table has {len(schema):,} columns, and the limit is {limits.max_columns:,}. "
@@ -256,8 +283,10 @@ def _refuse_huge_output(target: Target, wanted: Ints, limits: Limits) -> None:
 
 def key_column(wanted: str, use: str, schema: pa.Schema) -> str | None:
     name = find_column(wanted, schema.names) if wanted else None
-    if name and not holds_keys(kind := schema.field(name).type):
-        raise InputError(f"The {use} column {name!r} holds {kind}. Name a column of IDs.")
+    if name:
+        kind = schema.field(name).type
+        if not holds_keys(kind):
+            raise InputError(f"The {use} column {name!r} holds {kind}. Name a column of IDs.")
     return name
 
 

@@ -26,9 +26,9 @@ class RareRange:
         assert plan.value
         self.column = plan.value
         self.relations = plan.value_relations
-        self.cells = as_array(plan.survey.sample[self.column.name])
+        self.cells = as_array(plan.survey.sample[self.column.name])  # of all sampled rows
         members = np.flatnonzero(plan.survey.labels == label)
-        self.real = self.cells.take(members).sort()
+        self.real = self.cells.take(members).sort()  # of the stratum's rows
         self.numbers = as_numbers(self.real)
         ticks = self.column.ticks[members]
         # A grid with holes, or a spike such as a cap, leaves only the real values.
@@ -37,11 +37,12 @@ class RareRange:
 
     def nearest(self, numbers: Floats, step: int = 0) -> pa.Array:
         """The closest allowed values, or their neighbours `step` further up."""
-        numbers = np.clip(np.nan_to_num(numbers), *self.numbers[[0, -1]])
+        numbers = np.clip(np.nan_to_num(numbers), self.numbers[0], self.numbers[-1])
         axis = self.column.axis
         if self.seen_only:
             return self._nearest_real(numbers, step)
-        ticks = axis.grid.ticks_of(numbers) + step * axis.grid.discrete
+        shift = step if axis.grid.discrete else 0
+        ticks = axis.grid.ticks_of(numbers) + shift
         return axis.to_arrow(np.clip(ticks, *self.tick_range))
 
     def settle(self, draft: Draft, wanted: list[pa.Array]) -> tuple[pa.Array, Flags]:
@@ -49,14 +50,15 @@ class RareRange:
 
         The `wanted` values come first, and then those that the relations point to.
         """
-        names = {name for r in self.relations for name in r.columns} - {self.column.name}
-        others = {name: draft.cells(name) for name in names}
+        related = {name for relation in self.relations for name in relation.columns}
+        others = {name: draft.cells(name) for name in related - {self.column.name}}
         values = self.cells.take(draft.parents)
         settled = np.zeros(len(draft.parents), bool)
         for option in self._options(draft, others, wanted):
-            takes = ~settled & self._allowed(pa.table({**others, self.column.name: option}))
-            values = pc.if_else(takes, option, values)
-            settled = settled | takes
+            rows = pa.table({**others, self.column.name: option})
+            takes_option = ~settled & self._allowed(rows)
+            values = pc.if_else(takes_option, option, values)
+            settled = settled | takes_option
             if settled.all():
                 break
         return values, settled
@@ -64,23 +66,30 @@ class RareRange:
     def _options(
         self, draft: Draft, others: dict[str, Values], wanted: list[pa.Array]
     ) -> Iterator[pa.Array]:
+        """The values to try, best first. Each array has one for every row of the draft."""
         yield from wanted
-        yield from (self._nearest_real(as_numbers(values)) for values in wanted)
+        for values in wanted:
+            yield self._nearest_real(as_numbers(values))
+
         name = self.column.name
-        some = self.real.take(np.zeros(len(draft.parents), np.int64))
+        stand_in = self.real.take(np.zeros(len(draft.parents), np.int64))
         for relation in self.relations:
             if isinstance(relation, Formula):
-                rows = pa.table({**others, name: some})
-                border = solve_for(replace(relation, sign="=="), name, rows)
-                yield from (self.nearest(border, step) for step in (0, -1, 1))
+                # An equation holds at its solution, and an inequality there or just beside it.
+                rows = pa.table({**others, name: stand_in})
+                solution = solve_for(replace(relation, sign="=="), name, rows)
+                for step in (0, -1, 1):
+                    yield self.nearest(solution, step)
             else:
+                # The row that supplied the other column's cell has a value that pairs with it.
                 (other,) = set(relation.columns) - {name}
                 yield self.cells.take(draft.source_of(other))
         yield self.cells.take(draft.parents)
 
     def _nearest_real(self, numbers: Floats, step: int = 0) -> pa.Array:
         distinct, firsts = np.unique(self.numbers, return_index=True)
-        places = np.searchsorted(distinct[1:] / 2 + distinct[:-1] / 2, numbers) + step
+        midpoints = distinct[1:] / 2 + distinct[:-1] / 2
+        places = np.searchsorted(midpoints, numbers) + step
         return self.real.take(firsts.take(places, mode="clip"))
 
     def _allowed(self, rows: pa.Table) -> Flags:
@@ -104,7 +113,8 @@ class PredictedValues:
         donated = self.allowed.cells.take(donors)
         wanted = self.allowed.nearest(self.model(draft)) if self.model else donated
         values, settled = self.allowed.settle(draft, [wanted])
-        # Guided rows were screened for this. Any other row has a rare parent to fall back on.
+        # A row with no allowed value goes back to its parent, which is rare. Only the guided method
+        # has other parents, and `ValueScreen` has discarded its rows of this kind.
         for name in draft.ticks:
             draft.copy_parent(name, np.flatnonzero(~settled))
         return values
@@ -118,17 +128,16 @@ class ValueScreen(Screen):
         self.allowed = RareRange(recombiner.plan, label)
 
     def passes(self, draft: Draft, matrix: Floats, points: Floats) -> Flags:
-        return super().passes(draft, matrix, points) & self.allowed.settle(draft, [])[1]
+        passes = super().passes(draft, matrix, points)
+        _, has_value = self.allowed.settle(draft, wanted=[])
+        return passes & has_value
 
 
 def with_values(model: Model) -> Model:
-    plan = model.plan
-    options = model.options
-    classes = [
-        replace(
-            c,
-            values=PredictedValues(RareRange(plan, c.label), learn_values(plan, c.label, options)),
-        )
-        for c in model.classes
-    ]
+    """The model, with each class able to give its new rows values in the numeric target."""
+    classes = []
+    for fitted in model.classes:
+        allowed = RareRange(model.plan, fitted.label)
+        value_model = learn_values(model.plan, fitted.label, model.options)
+        classes.append(replace(fitted, values=PredictedValues(allowed, value_model)))
     return replace(model, classes=classes)
