@@ -27,28 +27,39 @@ class Denormalized:
 
 
 def _denormalize(plan: Plan, rules: ClassRules, parents: Ints, draws: Floats) -> Draft:
-    """Eq. 10, and then each value onto its column's grid and inside its safety interval."""
-    draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], {}, {})
+    """Undo the normalization (Eq. 10), and put each value on its grid and in its safety interval.
+
+    `parents` are sorted positions in `rules.parents`. `draws` is (drawn columns, new rows).
+    """
+    draft = Draft(plan.survey.sample, plan.drawn, rules.parents[parents], ticks={}, bounds={})
     related = plan.repair.related
-    # Parents have many new rows each, so their intervals are looked up only once.
-    starts = np.flatnonzero(np.diff(parents, prepend=-1, append=-1))
-    distinct = parents[starts[:-1]]
-    counts = np.diff(starts)
-    rows = rules.parents[distinct]
-    lows, highs = rules.intervals(plan, distinct)
+
+    # Each parent has a run of new rows, so its intervals are looked up only once.
+    run_starts = np.flatnonzero(np.diff(parents, prepend=-1, append=-1))
+    run_lengths = np.diff(run_starts)
+    distinct_parents = parents[run_starts[:-1]]
+    sample_rows = rules.parents[distinct_parents]
+    lows, highs = rules.intervals(plan, distinct_parents)
+
     for place, column in enumerate(plan.drawn.values()):
-        if column.name not in plan.repair.inherited:
-            units = draws[place]
-            low = lows[place]
-            high = highs[place]
-            ticks = column.axis.snap(column.axis.scale.denormalize(units))
-            unmoved = column.ticks[rows]
-            _confine(ticks, units, starts, low, high, plan.rows.fuzzy[rows, place], unmoved)
-            if len(column.axis.placeholders):
-                ticks = column.axis.avoid_placeholders(ticks, np.repeat(unmoved, counts))
-            draft.ticks[column.name] = ticks
-            if column.name in related:
-                draft.bounds[column.name] = np.repeat(low, counts), np.repeat(high, counts)
+        if column.name in plan.repair.inherited:
+            continue
+        axis = column.axis
+        units = draws[place]
+        low = lows[place]
+        high = highs[place]
+        parent_units = plan.rows.fuzzy[sample_rows, place]
+        parent_ticks = column.ticks[sample_rows]
+
+        ticks = axis.snap(axis.scale.denormalize(units))
+        _confine(ticks, units, run_starts, low, high, parent_units, parent_ticks)
+        if len(axis.placeholders):
+            ticks = axis.avoid_placeholders(ticks, np.repeat(parent_ticks, run_lengths))
+        draft.ticks[column.name] = ticks
+
+        # A repair may move these cells again, and must keep them inside the same intervals.
+        if column.name in related:
+            draft.bounds[column.name] = np.repeat(low, run_lengths), np.repeat(high, run_lengths)
     return draft
 
 
@@ -64,14 +75,16 @@ def _confine(
 ) -> None:
     """Clip each tick to its parent's interval. An unmoved cell is exactly the parent's.
 
-    Parent n has the rows starts[n] to starts[n + 1].
+    `ticks` and `units` hold the new rows' values, on the grid and on the normalized scale. The
+    other arrays are by parent, and parent n has the new rows from starts[n] to starts[n + 1].
     """
-    for n in range(len(lows)):
-        low = lows[n]
-        high = highs[n]
-        unit = parent_units[n]
-        unmoved = parent_ticks[n]
+    for parent in range(len(lows)):
+        low = lows[parent]
+        high = highs[parent]
+        parent_unit = parent_units[parent]
+        parent_tick = parent_ticks[parent]
         # Unsigned places cannot count from the end, which lets the compiler vectorize.
-        for row in range(np.uint64(starts[n]), np.uint64(starts[n + 1])):
-            inside = min(max(ticks[row], low), high)
-            ticks[row] = inside if abs(units[row] - unit) > 0 else unmoved
+        for row in range(np.uint64(starts[parent]), np.uint64(starts[parent + 1])):
+            clipped = min(max(ticks[row], low), high)
+            has_moved = abs(units[row] - parent_unit) > 0  # false for a null too
+            ticks[row] = clipped if has_moved else parent_tick

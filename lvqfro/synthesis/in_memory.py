@@ -16,6 +16,8 @@ from lvqfro.table.values import as_array
 
 
 class GeneratedRows:
+    """A model's new rows, which are generated block by block when they are asked for."""
+
     def __init__(self, model: Model) -> None:
         plan = model.plan
         self.model = model
@@ -24,11 +26,14 @@ class GeneratedRows:
         self.dropped = plan.named(Role.DROP)
         self.mapper = thread_map(model.options.n_jobs)
         self.blocks = len(model.blocks)
-        # How many new rows come before each block, and last how many there are.
-        self.starts = list(accumulate((b.stop - b.start for b in model.blocks), initial=0))
-        self.parent_rows = self.donor_rows = self._per_new_row(
-            [c.rules.parents for c in model.classes]
-        )
+
+        # This says how many new rows come before each block, and last how many there are in all.
+        block_sizes = [block.stop - block.start for block in model.blocks]
+        self.starts = list(accumulate(block_sizes, initial=0))
+
+        # Both hold a row of the table for each new row.
+        self.parent_rows = self._per_new_row([fitted.rules.parents for fitted in model.classes])
+        self.donor_rows = self.parent_rows
         if any(fitted.other_donors is not None for fitted in model.classes):
             self.donor_rows = self._per_new_row([fitted.donors for fitted in model.classes])
         self._recombined = {name for fitted in model.classes for name in fitted.sources}
@@ -41,10 +46,12 @@ class GeneratedRows:
         return self._per_new_row([fitted.source_of(name) for fitted in self.model.classes])
 
     def _per_new_row(self, per_class: list[Ints]) -> Ints:
-        """A sampled row per parent, as its number in the table once for each new row."""
-        rows = [self.model.plan.survey.rows[sampled] for sampled in per_class]
-        counts = [fitted.per_parent for fitted in self.model.classes]
-        return np.concatenate([np.arange(0), *map(np.repeat, rows, counts)])
+        """Turn a row of the sample for each parent into a row of the table for each new row."""
+        survey = self.model.plan.survey
+        parts: list[Ints] = [np.arange(0)]  # a model may have no classes
+        for fitted, sample_rows in zip(self.model.classes, per_class, strict=True):
+            parts.append(np.repeat(survey.rows[sample_rows], fitted.per_parent))
+        return np.concatenate(parts)
 
     def make(self, block: int, names: Sequence[str] | None = None) -> pa.Table:
         """A block's rows, with at least these columns, or else with all."""
@@ -58,7 +65,8 @@ class GeneratedRows:
 
     def values(self) -> pa.ChunkedArray:
         """The new rows' numeric target. Blocks that have been made are not made again."""
-        list(self.mapper(self.make, [n for n in range(self.blocks) if n not in self._values]))
+        unmade = [block for block in range(self.blocks) if block not in self._values]
+        list(self.mapper(self.make, unmade))  # which stores their values
         survey = self.model.plan.survey
         kind = survey.sample[survey.target.column].type
         return pa.chunked_array([self._values[block] for block in range(self.blocks)], kind)
@@ -66,4 +74,6 @@ class GeneratedRows:
     def table(self, names: Sequence[str] | None = None) -> pa.Table:
         """All new rows, with the columns that `make` gives."""
         made = list(self.mapper(partial(self.make, names=names), range(self.blocks)))
-        return pa.concat_tables(made or [self.model.plan.output_schema.empty_table()])
+        if not made:
+            return self.model.plan.output_schema.empty_table()
+        return pa.concat_tables(made)

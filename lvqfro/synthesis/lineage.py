@@ -36,15 +36,17 @@ def real_lineage(weights: Floats) -> pa.Table:
 
 
 def new_lineage(origins: Origins, names: list[str], weight: float) -> pa.Table:
-    """`names` are the classes', and `weight` is that of the new rows' class."""
+    """`names` are the names of all classes, and `weight` is that of the new rows' class."""
     rows = len(origins.rules)
+    parent_classes = pa.array(names, pa.string()).take(origins.parent_labels)
+    parent_is_donor = origins.donor_rows == origins.parent_rows
     columns = [
         pa.repeat(True, rows),
         origins.rules,
         origins.parent_rows,
         np.full(rows, weight),
-        pa.array(names, pa.string()).take(origins.parent_labels),
-        pa.array(origins.donor_rows, mask=origins.donor_rows == origins.parent_rows),
+        parent_classes,
+        pa.array(origins.donor_rows, mask=parent_is_donor),
     ]
     return pa.Table.from_arrays(columns, schema=LINEAGE_SCHEMA)
 
@@ -56,7 +58,8 @@ class CompactLineage:
     real_labels: Ints
     weights: Floats
     names: list[str]
-    classes: list[tuple[int, Origins, Ints]]  # a label, its parents, and each one's new rows
+    # Each class has its label, its parents' origins, and each parent's number of new rows.
+    classes: list[tuple[int, Origins, Ints]]
 
     @classmethod
     def of(cls, model: Model, real_labels: Ints) -> "CompactLineage":
@@ -65,12 +68,12 @@ class CompactLineage:
             parents = origins(model, place, np.arange(len(fitted.per_parent)))
             classes.append((fitted.label, parents, fitted.per_parent))
         names = model.plan.survey.target.names
-        small = real_labels.astype(np.min_scalar_type(len(names)))
-        return cls(small, lineage_weights(model.plan), names, classes)
+        compact_labels = real_labels.astype(np.min_scalar_type(len(names)))
+        return cls(compact_labels, lineage_weights(model.plan), names, classes)
 
     def table(self) -> pa.Table:
         tables = [real_lineage(self.weights[self.real_labels])]
-        for label, parents, new_rows in self.classes:
-            per_row = Origins(*(np.repeat(field, new_rows) for field in parents))
+        for label, parents, per_parent in self.classes:
+            per_row = Origins._make(np.repeat(field, per_parent) for field in parents)
             tables.append(new_lineage(per_row, self.names, self.weights[label]))
         return pa.concat_tables(tables)

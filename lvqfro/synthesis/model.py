@@ -16,9 +16,13 @@ from lvqfro.table.columns.draft import Draft
 from lvqfro.table.mappers import Mapper, Watcher
 from lvqfro.table.values import Values
 
-# Part of what a seed means: each block has its own random stream.
+# Each block has its own random stream, so a change to these sizes changes the rows of a seed.
 BLOCK_ROWS = 30_000
 BLOCK_CELLS = 3_000_000
+LEAST_BLOCK_ROWS = 256  # however many columns are drawn
+AFFORDABLE_BLOCKS = 4  # so many blocks together hold at most the survey's affordable rows
+
+ALLOCATION_STREAM = 1  # sets the allocation's random numbers apart from others of the same seed
 
 # Makes a new row for each parent, given as sorted positions in `ClassRules.parents`. It must
 # pickle, to reach Dask's workers.
@@ -52,6 +56,8 @@ class AllRows(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class ClassModel:
+    """What a method has learned about one class. Its parents are those in `rules.parents`."""
+
     rules: ClassRules
     per_parent: Ints  # how many new rows each parent has
     draw: Draw
@@ -66,6 +72,7 @@ class ClassModel:
         return self.rules.parents if self.other_donors is None else self.other_donors
 
     def source_of(self, column: str | None) -> Ints:
+        """For each parent, the row of the sample that this column's cell is copied from."""
         return self.sources.get(column or "", self.rules.parents)
 
     @property
@@ -74,13 +81,15 @@ class ClassModel:
 
     @cached_property
     def _running(self) -> Ints:
+        """Where each parent's run of new rows ends."""
         return np.cumsum(self.per_parent)
 
     def parents_of(self, start: int, stop: int) -> Ints:
         """The parents of a run of the class's new rows, as positions in `rules.parents`."""
         first, last = np.searchsorted(self._running, [start, stop - 1], "right")
         ends = np.minimum(self._running[first : last + 1], stop)
-        return np.repeat(np.arange(first, last + 1), np.diff(ends, prepend=start))
+        new_rows = np.diff(ends, prepend=start)
+        return np.repeat(np.arange(first, last + 1), new_rows)
 
 
 class NewBlock(NamedTuple):
@@ -102,18 +111,23 @@ class Model:
     @cached_property
     def first_rules(self) -> list[int]:
         """Rules are numbered through all classes. This is where each class's begin."""
-        return list(accumulate((len(c.rules) for c in self.classes), initial=0))[:-1]
+        rule_counts = [len(fitted.rules) for fitted in self.classes]
+        return list(accumulate(rule_counts, initial=0))[:-1]
 
     @cached_property
     def blocks(self) -> list[NewBlock]:
-        size = max(min(BLOCK_ROWS, BLOCK_CELLS // max(len(self.plan.drawn), 1)), 256)
-        size = min(size, max(self.plan.survey.affordable_rows // 4, 1))
-        totals = [int(self.plan.missing[fitted.label]) for fitted in self.classes]
-        return [
-            NewBlock(place, start, min(start + size, total))
-            for place, total in enumerate(totals)
-            for start in range(0, total, size)
-        ]
+        drawn_columns = max(len(self.plan.drawn), 1)
+        size = min(BLOCK_ROWS, BLOCK_CELLS // drawn_columns)
+        size = max(size, LEAST_BLOCK_ROWS)
+        affordable = max(self.plan.survey.affordable_rows // AFFORDABLE_BLOCKS, 1)
+        size = min(size, affordable)
+
+        blocks = []
+        for place, fitted in enumerate(self.classes):
+            total = int(self.plan.missing[fitted.label])
+            for start in range(0, total, size):
+                blocks.append(NewBlock(place, start, min(start + size, total)))
+        return blocks
 
 
 class Method(Protocol):
@@ -123,4 +137,4 @@ class Method(Protocol):
 
 
 def allocation_rng(options: Options, label: int) -> np.random.Generator:
-    return np.random.default_rng([options.seed, label, 1])
+    return np.random.default_rng([options.seed, label, ALLOCATION_STREAM])

@@ -13,16 +13,19 @@ THIN_ROWS = 5
 BUNCHED_SHARE = 0.05  # of the real rare values' spread
 MANY_COPIES = 0.25
 MANY_NEAR_COPIES = 0.6  # more than among real rows
+SHOWN_RELATIONS = 3
 
 
 def run_notes(model: Model, copies: Copies) -> list[str]:
     target = model.plan.survey.target
-    notes = [
-        f"Class {target.names[learned.label]!r} has only {count} real "
-        f"{'row' if count == 1 else 'rows'}, so its new rows rest on thin evidence."
-        for learned in model.classes
-        if (count := target.counts[learned.label]) <= THIN_ROWS
-    ]
+    notes = []
+    for fitted in model.classes:
+        count = target.counts[fitted.label]
+        if count <= THIN_ROWS:
+            notes.append(
+                f"Class {target.names[fitted.label]!r} has only {count} real "
+                f"{'row' if count == 1 else 'rows'}, so its new rows rest on thin evidence."
+            )
     if not model.plan.value and is_number(target.labels.type) and len(target.labels) > FEW_VALUES:
         notes.append(
             f"The target's {len(target.labels)} numbers are taken as classes. If it is a count or "
@@ -37,9 +40,7 @@ def run_notes(model: Model, copies: Copies) -> list[str]:
     if copies.exact >= MANY_COPIES:
         why = _why_copies(model.plan)
         notes.append(f"New rows are copies of real rows in {copies.exact:.0%} of cases, {why}")
-    elif copies.near >= MANY_NEAR_COPIES and (
-        copies.near - real_near_copy_share(model.plan) >= MANY_NEAR_COPIES
-    ):
+    elif _has_many_near_copies(model.plan, copies):
         notes.append(
             f"New rows are copies of real rows but for one column in {copies.near:.0%} of cases, "
             f"{_why_copies(model.plan)}"
@@ -56,6 +57,12 @@ def value_notes(new_rows: NewRowsRecord) -> list[str]:
     ]
 
 
+def _has_many_near_copies(plan: Plan, copies: Copies) -> bool:
+    if copies.near < MANY_NEAR_COPIES:  # which spares hashing the real rows
+        return False
+    return copies.near - real_near_copy_share(plan) >= MANY_NEAR_COPIES
+
+
 def _why_copies(plan: Plan) -> str:
     inherited = plan.repair.inherited
     if not plan.drawn:
@@ -65,10 +72,13 @@ def _why_copies(plan: Plan) -> str:
             "because the drawn columns have few values to choose from, or are mostly null or zero."
         )
     causes = [
-        r for r in plan.relations if inherited & set(r.columns) and not isinstance(r, Formula)
+        relation
+        for relation in plan.relations
+        if inherited & set(relation.columns) and not isinstance(relation, Formula)
     ]
+    shown = (causes or plan.relations)[:SHOWN_RELATIONS]
     return (
-        f"because relations such as {quoted(map(str, (causes or plan.relations)[:3]))} leave "
+        f"because relations such as {quoted(map(str, shown))} leave "
         f"{len(inherited)} of the {len(plan.drawn)} number columns to be copied. To draw them, "
         "drop the keys that a join brought in, or name the relations in ignore_relations."
     )
@@ -77,5 +87,7 @@ def _why_copies(plan: Plan) -> str:
 def shortcuts(model: Model) -> list[str]:
     names = model.plan.survey.target.names
     return [
-        f"{names[c.label]}: {shortcut}" for c in model.classes for shortcut in c.rules.shortcuts
+        f"{names[fitted.label]}: {shortcut}"
+        for fitted in model.classes
+        for shortcut in fitted.rules.shortcuts
     ]

@@ -22,8 +22,11 @@ from lvqfro.table.values import Values, as_numbers, take_rows
 
 EXAMPLE_ROWS = 500
 MEASURED_ROWS = 1_000  # new rows, and as many real ones, whose distances are measured
+LEAST_MEASURED_ROWS = 50  # per class
 REFERENCE_CELLS = 1_200_000  # of the real rows that they are measured to
-CLOSEST_SHARE = 0.1  # right beside means as close as this share of real rows is
+CLOSEST_SHARE = 0.1  # a row is "beside" another if it is as close as this share of real rows are
+SPAN_QUANTILES = (0.05, 0.95)  # between which the spread of a numeric target is measured
+EXAMPLE_STREAM = 6  # sets the examples' random numbers apart from others of the same seed
 SHOWN_SHIFTS = 5
 SIEVE_COLUMNS = 4  # in each of the two sets that find the real rows that may have been copied
 
@@ -47,11 +50,12 @@ class Copies(NamedTuple):
 
 def make_examples(model: Model) -> Examples:
     """Rows like the model's, for a caller that has not kept any."""
-    rng = np.random.default_rng([model.options.seed, 6])
+    rng = np.random.default_rng([model.options.seed, EXAMPLE_STREAM])
     examples = {}
     for fitted in model.classes:
         running = np.cumsum(fitted.per_parent)
-        marks = np.linspace(0, running[-1] - 1, min(EXAMPLE_ROWS, running[-1]))
+        new_rows = running[-1]
+        marks = np.linspace(0, new_rows - 1, min(EXAMPLE_ROWS, new_rows))
         parents = np.searchsorted(running, marks, "right")
         rows = generate_from(model.plan, fitted, parents, rng)
         examples[fitted.label] = Example(rows, fitted.rules.parents[parents])
@@ -63,21 +67,17 @@ def measure_new_rows(model: Model, examples: Examples, copies: Copies) -> NewRow
     if not examples or not plan.features:
         return NewRowsRecord(copied_share=copies.exact)
     names = [column.name for column in plan.features]
-    shares = plan.missing[list(examples)]
-    labels = plan.survey.labels
-    borrowed = sum(c.per_parent[labels[c.rules.parents] != c.label].sum() for c in model.classes)
-    # A parent's rows lie side by side, so a run of rows shows repeats that the examples would miss.
-    firsts = (generate(model, block) for block in model.blocks if not block.start)
-    repeats = [pd.Series(hash_rows(rows, names)).duplicated().mean() for rows in firsts]
+    new_rows = plan.missing[list(examples)]  # per class
+    repeats = _repeated_shares(model, names)
     changed = [_changed_cells(plan, example, names) for example in examples.values()]
     beside_others, beside_any = _closeness(plan, examples)
     return NewRowsRecord(
-        other_class_share=borrowed / shares.sum(),
+        other_class_share=_count_from_other_classes(model) / new_rows.sum(),
         features=len(names),
-        changed_cells=np.average(changed, weights=shares),
+        changed_cells=np.average(changed, weights=new_rows),
         copied_share=copies.exact,
         near_copy_share=copies.near,
-        repeated_share=np.average(repeats, weights=shares),
+        repeated_share=np.average(repeats, weights=new_rows),
         beside_other_class=beside_others,
         beside_any_row=beside_any,
         mean_shifts=_mean_shifts(plan, examples),
@@ -86,125 +86,195 @@ def measure_new_rows(model: Model, examples: Examples, copies: Copies) -> NewRow
     )
 
 
+def _count_from_other_classes(model: Model) -> int:
+    """How many new rows have a parent of another class than their own."""
+    count = 0
+    for fitted in model.classes:
+        parent_labels = model.plan.survey.labels[fitted.rules.parents]
+        count += fitted.per_parent[parent_labels != fitted.label].sum()
+    return count
+
+
+def _repeated_shares(model: Model, names: Sequence[str]) -> list[float]:
+    """For each class, the share of the rows in its first block that repeat an earlier one."""
+    # A parent's rows lie side by side, so a run of rows shows repeats that the examples would miss.
+    shares = []
+    for block in model.blocks:
+        if block.start == 0:
+            hashes = hash_rows(generate(model, block), names)
+            shares.append(pd.Series(hashes).duplicated().mean())
+    return shares
+
+
 def _value_ranges(plan: Plan, examples: Examples) -> dict[str, ValueRanges]:
     if not plan.value:
         return {}
     survey = plan.survey
     name = plan.value.name
-    found = {}
+    ranges = {}
     for label, example in examples.items():
         new = as_numbers(example.rows[name])
         real = as_numbers(survey.sample[name])[survey.labels == label]
-        new_span, real_span = (np.ptp(np.quantile(own, [0.05, 0.95])) for own in (new, real))
-        found[survey.target.names[label]] = ValueRanges(
+        new_span = np.ptp(np.quantile(new, SPAN_QUANTILES))
+        real_span = np.ptp(np.quantile(real, SPAN_QUANTILES))
+        ranges[survey.target.names[label]] = ValueRanges(
             new=(new.min(), new.max()),
             real=(real.min(), real.max()),
             spread_share=new_span / real_span if real_span else 1.0,
         )
-    return found
+    return ranges
 
 
 def count_copies(plan: Plan, examples: Examples) -> Copies:
+    if not examples:
+        return Copies(exact=0.0, near=0.0)
     names = [column.name for column in plan.features]
-    if not examples or not names:
-        return Copies(float(bool(examples)), float(bool(examples)))
+    if not names:
+        return Copies(exact=1.0, near=1.0)
     sample = plan.survey.sample.select(names)
-    shares = []
+
     # A near copy equals its row in one of any two sets of columns. That rules out nearly all real
     # rows, which spares hashing the rest of their cells. Drawn columns rule out the most.
-    telling = sorted(names, key=lambda name: name not in plan.drawn)[: 2 * SIEVE_COLUMNS]
-    for rows, _ in examples.values():
-        alike = rows_among(sample, rows, telling[::2]) | rows_among(sample, rows, telling[1::2])
-        real = take_rows(sample, np.flatnonzero(alike))
-        if not len(real):  # which spares a wide table many calls
-            shares.append([0.0, 0.0])
-            continue
-        keys = zip(_keys(rows, names), _keys(real, names), strict=True)
-        found = [pc.is_in(new_keys, pa.array(real_keys)) for new_keys, real_keys in keys]
-        shares.append([np.mean(found[0]), np.any(found, axis=0).mean()])
-    return Copies(*np.average(shares, axis=0, weights=plan.missing[list(examples)]).tolist())
+    drawn_first = sorted(names, key=lambda name: name not in plan.drawn)
+    sieve = drawn_first[: 2 * SIEVE_COLUMNS]
+    per_class = []
+    for example in examples.values():
+        may_be_copied = rows_among(sample, example.rows, sieve[::2])
+        may_be_copied = may_be_copied | rows_among(sample, example.rows, sieve[1::2])
+        real = take_rows(sample, np.flatnonzero(may_be_copied))
+        per_class.append(_copies_among(example.rows, real, names))
+    exact, near = np.average(per_class, axis=0, weights=plan.missing[list(examples)]).tolist()
+    return Copies(exact, near)
+
+
+def _copies_among(new: pa.Table, real: pa.Table, names: Sequence[str]) -> Copies:
+    if not len(real):  # which spares a wide table many calls
+        return Copies(exact=0.0, near=0.0)
+    pairs = zip(_copy_hashes(new, names), _copy_hashes(real, names), strict=True)
+    matches = [pc.is_in(of_new, pa.array(of_real)) for of_new, of_real in pairs]
+    return Copies(exact=np.mean(matches[0]), near=np.any(matches, axis=0).mean())
 
 
 def real_near_copy_share(plan: Plan) -> float:
     """Of the raised classes' real rows, those that equal another row in all features but one."""
-    keys = _keys(plan.survey.sample, [column.name for column in plan.features])
-    repeated = np.any([pd.Series(key).duplicated(keep=False) for key in keys], axis=0)
-    return float(repeated[np.isin(plan.survey.labels, plan.raised)].mean())
+    names = [column.name for column in plan.features]
+    all_hashes = _copy_hashes(plan.survey.sample, names)
+    repeats = [pd.Series(hashes).duplicated(keep=False) for hashes in all_hashes]
+    is_near_copy = np.any(repeats, axis=0)
+    is_raised = np.isin(plan.survey.labels, plan.raised)
+    return float(is_near_copy[is_raised].mean())
 
 
-def _keys(rows: pa.Table, names: Sequence[str]) -> list[Ints]:
+def _copy_hashes(rows: pa.Table, names: Sequence[str]) -> list[Ints]:
     """A hash of each row, and then its hashes without each column in turn."""
-    cells = [pd.util.hash_array(hash_rows(rows, [name]) + n) for n, name in enumerate(names)]
-    total = sum(cells, np.zeros(len(rows), np.uint64))
-    return [total, *(total - own for own in cells)]
+    # A row's hash is the sum of its cells', so a subtraction leaves a column out. The column's
+    # place is mixed in, or two cells could swap unnoticed.
+    by_column = [
+        pd.util.hash_array(hash_rows(rows, [name]) + place) for place, name in enumerate(names)
+    ]
+    whole = sum(by_column, np.zeros(len(rows), np.uint64))
+    return [whole, *(whole - of_column for of_column in by_column)]
 
 
 def _changed_cells(plan: Plan, example: Example, names: Sequence[str]) -> float:
+    """In how many cells a new row differs from its parent, on average."""
     parents = take_rows(plan.survey.sample.select(names), example.parents)
-    return float(
-        sum((hash_rows(example.rows, [n]) != hash_rows(parents, [n])).mean() for n in names)
-    )
+    changed = 0.0
+    for name in names:
+        differs = hash_rows(example.rows, [name]) != hash_rows(parents, [name])
+        changed += differs.mean()
+    return float(changed)
 
 
 def _closeness(plan: Plan, examples: Examples) -> tuple[Closeness, Closeness]:
-    """Beside the real rows of other classes, and beside any real row."""
+    """How many rows lie beside a real row of another class, and how many beside any real row."""
     survey = plan.survey
-    size = max(MEASURED_ROWS // len(examples), 50)
+    per_class = max(MEASURED_ROWS // len(examples), LEAST_MEASURED_ROWS)
 
-    def spread(count: int, most: int) -> Ints:
-        return np.linspace(0, count - 1, min(most, count)).astype(np.int64)
+    # Some of each class's new and real rows are measured, to a reference of real rows. That must
+    # hold the parents, which new rows are most likely to lie beside.
+    measured_new = {}  # positions in the class's example
+    measured_real = {}  # rows of the sample
+    reference_parts = [_evenly_spaced(len(survey.rows), REFERENCE_CELLS // len(plan.features))]
+    for label, example in examples.items():
+        members = np.flatnonzero(survey.labels == label)
+        measured_new[label] = _evenly_spaced(len(example.rows), per_class)
+        measured_real[label] = members[_evenly_spaced(len(members), per_class)]
+        reference_parts += [example.parents[measured_new[label]], measured_real[label]]
+    reference = np.unique(np.concatenate(reference_parts))
 
-    shown = {label: spread(len(example.rows), size) for label, example in examples.items()}
-    members = {label: np.flatnonzero(survey.labels == label) for label in examples}
-    members = {label: rows[spread(len(rows), size)] for label, rows in members.items()}
-    # A sample of the real rows must hold the parents, which new rows are most likely to lie beside.
-    parents = [example.parents[shown[label]] for label, example in examples.items()]
-    others = spread(len(survey.rows), REFERENCE_CELLS // len(plan.features))
-    reference = np.unique(np.concatenate([others, *parents, *members.values()]))
-    real = take_rows(survey.sample.select([column.name for column in plan.features]), reference)
-    features = Features(real, plan.features, most_levels=None)
-    X = features.matrix(real)
+    names = [column.name for column in plan.features]
+    reference_table = take_rows(survey.sample.select(names), reference)
+    features = Features(reference_table, plan.features, most_levels=None)
+    X = features.matrix(reference_table)
     ranks = Ranks(X, features.categorical)
     points = ranks(X)
-    shares = []
+
+    shares = []  # (classes, beside another class or any row, new or real)
     for label, example in examples.items():
-        new = ranks(features.matrix(take_rows(example.rows, shown[label])))
-        own = np.searchsorted(reference, members[label])
-        nothing = np.full(max(len(new), len(own)), -1)
-        other = survey.labels[reference] != label
-        found = []
-        for rows, skipped in ((points[other], nothing), (points, own)):
-            columns = np.ascontiguousarray(rows.T)
-            # A real row is measured to all the others, so it stands for an unseen one.
-            unseen = nearest_of_all(points[own], columns, skipped)[0]
-            limit = np.quantile(unseen, CLOSEST_SHARE, method="lower")
-            made = nearest_of_all(new, columns, nothing)[0]
-            found.append([(made <= limit).mean(), (unseen <= limit).mean()])
-        shares.append(found)
-    first, second = np.average(shares, axis=0, weights=plan.missing[list(examples)])
-    return Closeness(new=first[0], real=first[1]), Closeness(new=second[0], real=second[1])
+        new_rows = take_rows(example.rows, measured_new[label])
+        new = ranks(features.matrix(new_rows))
+        real_places = np.searchsorted(reference, measured_real[label])
+        real = points[real_places]
+        is_other_class = survey.labels[reference] != label
+        beside_others = _shares_beside(points[is_other_class], new, real, np.full(len(real), -1))
+        beside_any = _shares_beside(points, new, real, real_places)
+        shares.append([beside_others, beside_any])
+    others, any_row = np.average(shares, axis=0, weights=plan.missing[list(examples)])
+    return Closeness(new=others[0], real=others[1]), Closeness(new=any_row[0], real=any_row[1])
+
+
+def _evenly_spaced(count: int, most: int) -> Ints:
+    """At most `most` of the positions below `count`."""
+    return np.linspace(0, count - 1, min(most, count)).astype(np.int64)
+
+
+def _shares_beside(
+    reference: Floats, new: Floats, real: Floats, real_places: Ints
+) -> tuple[float, float]:
+    """The shares of the new and of the real points that lie beside a point of the reference.
+
+    `real_places` has each real point's own position in the reference, or -1.
+    """
+    columns = np.ascontiguousarray(reference.T)
+    # A real row is measured to all the others, so it stands for an unseen one.
+    real_distances, _ = nearest_of_all(real, columns, real_places)
+    new_distances, _ = nearest_of_all(new, columns, np.full(len(new), -1))
+    limit = np.quantile(real_distances, CLOSEST_SHARE, method="lower")
+    return (new_distances <= limit).mean(), (real_distances <= limit).mean()
 
 
 def _mean_shifts(plan: Plan, examples: Examples) -> dict[str, float]:
     """The columns whose mean within a class moved furthest, in that class's standard deviations."""
     shifts = dict.fromkeys(plan.drawn, 0.0)
-    for label, (rows, _) in examples.items():
+    for label, example in examples.items():
         members = np.flatnonzero(plan.survey.labels == label)
         for name, column in plan.drawn.items():
             real = _amounts(plan.survey.sample[name].take(members), column)
-            shift = _mean_shift(real, _amounts(rows[name], column))
-            shifts[name] = max(shifts[name], shift, key=abs)
-    return dict(sorted(shifts.items(), key=lambda item: -abs(item[1]))[:SHOWN_SHIFTS])
+            new = _amounts(example.rows[name], column)
+            shifts[name] = max(shifts[name], _mean_shift(real, new), key=abs)
+    furthest_first = sorted(shifts, key=lambda name: -abs(shifts[name]))
+    return {name: shifts[name] for name in furthest_first[:SHOWN_SHIFTS]}
 
 
 def _amounts(cells: Values, column: DrawnColumn) -> Floats:
+    """The cells' numbers, without nulls and placeholders."""
     numbers = as_numbers(cells)
     return numbers[~np.isnan(numbers) & ~np.isin(numbers, column.axis.placeholders)]
 
 
 def _mean_shift(real: Floats, new: Floats) -> float:
-    if len(real) < 2 or not len(new) or not (size := np.abs(real).max()):
+    if len(real) < 2 or not len(new):
         return 0.0
-    real = real / size
-    new = new / size  # or their squares could overflow
-    return round(float((new.mean() - real.mean()) / real.std()), 3) if real.std() else 0.0
+    largest = np.abs(real).max()
+    if not largest:
+        return 0.0
+
+    # The values are scaled down, or their squares could overflow.
+    real = real / largest
+    new = new / largest
+    deviation = real.std()
+    if not deviation:
+        return 0.0
+    shift = (new.mean() - real.mean()) / deviation
+    return round(float(shift), 3)

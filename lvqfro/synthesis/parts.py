@@ -19,7 +19,10 @@ from lvqfro.table.target import Target
 from lvqfro.table.values import take_rows
 
 BLOCKS_PER_PART = 8
-PROFILED_CELLS = 1_000_000  # of new rows, kept to describe them
+LEAST_NAME_DIGITS = 5
+# At most so many new rows, and so many of their cells, are kept to describe them.
+PROFILED_ROWS = 20_000
+PROFILED_CELLS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -30,43 +33,50 @@ class Part:
 
 
 def plan_parts(real: Sequence[Block], new: Sequence[NewBlock]) -> list[Part]:
-    groups = [new[at : at + BLOCKS_PER_PART] for at in range(0, len(new), BLOCKS_PER_PART)]
-    digits = max(5, len(str(len(real) + len(groups))))
-    names = (f"part-{number:0{digits}}.parquet" for number in range(len(real) + len(groups)))
-    return [Part(next(names), real=block) for block in real] + [
-        Part(next(names), new=group) for group in groups
-    ]
+    starts = range(0, len(new), BLOCKS_PER_PART)
+    part_count = len(real) + len(starts)
+    digits = max(LEAST_NAME_DIGITS, len(str(part_count)))
+
+    def name(number: int) -> str:
+        return f"part-{number:0{digits}}.parquet"
+
+    parts = [Part(name(number), real=block) for number, block in enumerate(real)]
+    for number, start in enumerate(starts, len(real)):
+        parts.append(Part(name(number), new=new[start : start + BLOCKS_PER_PART]))
+    return parts
 
 
 def write_real_part(
     folder: Location, schema: pa.Schema, target: Target, weights: Floats, part: Part
 ) -> None:
     """Real rows are copied as Arrow data, so they never pass through floats."""
-    lineage = []
+    labels_per_batch = []
 
     def batches() -> Iterator[pa.Table]:
-        for batch in part.real.batches(schema.names) if part.real else ():
-            lineage.append(target.codes(batch[target.column]))
+        if not part.real:
+            return
+        for batch in part.real.batches(schema.names):
+            labels_per_batch.append(target.codes(batch[target.column]))
             yield batch
 
     write_parquet(folder / "data" / part.name, schema, batches())
-    tables = (real_lineage(weights[codes]) for codes in lineage)
-    write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, tables)
+    lineage = (real_lineage(weights[labels]) for labels in labels_per_batch)
+    write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, lineage)
 
 
 def write_all_real_part(folder: Location, schema: pa.Schema, part: Part) -> None:
-    """A block of the training rows, for a version whose balanced table has only some."""
+    """Write a block of the training rows, for a version whose balanced table has only some."""
     assert part.real
     write_parquet(folder / ALL_REAL_ROWS / part.name, schema, part.real.batches(schema.names))
 
 
 def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int, Example]]:
-    """Returns a few of the rows, with their class, for the profile."""
+    """Write a part's new rows. Return a few of each block's, with their class, for the profile."""
     plan = model.plan
     schema = plan.output_schema
     weights = lineage_weights(plan)
-    most = min(20_000, PROFILED_CELLS // len(schema), plan.survey.affordable_rows)
-    per_class = most / len(model.classes)
+    profiled_rows = min(PROFILED_ROWS, PROFILED_CELLS // len(schema), plan.survey.affordable_rows)
+    profiled_per_class = profiled_rows / len(model.classes)
     lineage = []
     examples = []
 
@@ -75,10 +85,13 @@ def write_new_part(folder: Location, model: Model, part: Part) -> list[tuple[int
             rows = generate(model, block)
             fitted = model.classes[block.place]
             parents = fitted.parents_of(block.start, block.stop)
-            found = origins(model, block.place, parents)
-            lineage.append(new_lineage(found, plan.survey.target.names, weights[fitted.label]))
-            stride = int(plan.missing[fitted.label] / per_class) + 1
-            chosen = np.arange(-block.start % stride, len(rows), stride)
+            of_block = origins(model, block.place, parents)
+            lineage.append(new_lineage(of_block, plan.survey.target.names, weights[fitted.label]))
+
+            # The examples are evenly spaced over the whole class, wherever its blocks begin.
+            stride = int(plan.missing[fitted.label] / profiled_per_class) + 1
+            first = -block.start % stride
+            chosen = np.arange(first, len(rows), stride)
             example = Example(take_rows(rows, chosen), fitted.rules.parents[parents[chosen]])
             examples.append((fitted.label, example))
             yield rows
