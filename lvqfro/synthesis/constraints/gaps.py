@@ -18,7 +18,10 @@ MOST_KEYS = 64
 
 @dataclass(frozen=True)
 class Gaps:
-    """Of one drawn column and one key. Rows with a code never lie between its low and high tick."""
+    """The gaps of one drawn column for one key. The arrays have an entry per gap.
+
+    No real row with a gap's code lies strictly between its low and its high tick.
+    """
 
     place: int  # among the drawn columns
     key: int  # among the keys, of which the first is the class
@@ -38,7 +41,8 @@ class Gaps:
 
     def hold(self, codes: Ints, ticks: Floats) -> Flags:
         """Whether each row lies inside a gap."""
-        return np.asarray(ticks < self.room(codes, ticks)[0])
+        lowest, _ = self.room(codes, ticks)
+        return np.asarray(ticks < lowest)
 
 
 @kernel
@@ -60,27 +64,30 @@ def find_gaps(columns: Sequence[Floats], keys: Sequence[Ints], threads: Mapper) 
     """`columns` hold ticks, and `keys` hold codes from 0, or -1 for rows that are not to count."""
     keys = keys[:MOST_KEYS]
     tests = len(columns) * sum(int(key.max()) + 1 for key in keys)
+    least_log_p = np.log(FALSE_ALARMS / max(tests, 1))
 
     def of_column(place: int) -> list[Gaps]:
         ticks = columns[place]
-        found = []
         order = sorting_order(ticks)
         ordered = ticks[order]
+        by_key = []
         for number, key in enumerate(keys):
-            if gaps := _scan(ordered, order, key, np.log(FALSE_ALARMS / max(tests, 1))):
-                codes, lows, highs = np.array(sorted(gaps)).T
-                found.append(Gaps(place, number, codes.astype(np.int64), lows, highs))
-        return found
+            if stretches := _scan(ordered, order, key, least_log_p):
+                codes, lows, highs = np.array(sorted(stretches)).T
+                by_key.append(Gaps(place, number, codes.astype(np.int64), lows, highs))
+        return by_key
 
-    return [gaps for found in threads(of_column, range(len(columns))) for gaps in found]
+    by_column = threads(of_column, range(len(columns)))
+    return [gaps for by_key in by_column for gaps in by_key]
 
 
 def never_in_class(codes: Ints, in_class: Flags, tests: int) -> Flags:
-    """The rows whose code is so common that chance would have given it to the class too."""
-    rows = np.bincount(codes)
-    members = np.bincount(codes, in_class)
-    log_p = rows * np.log1p(-in_class.mean())
-    return np.asarray(((members == 0) & (log_p < np.log(FALSE_ALARMS / tests)))[codes])
+    """The rows whose code the class lacks, though it is too common to be missed by chance."""
+    rows_by_code = np.bincount(codes)
+    class_rows_by_code = np.bincount(codes, in_class)
+    log_p = rows_by_code * np.log1p(-in_class.mean())
+    is_foreign = (class_rows_by_code == 0) & (log_p < np.log(FALSE_ALARMS / tests))
+    return np.asarray(is_foreign[codes])
 
 
 def _scan(
@@ -93,34 +100,43 @@ def _scan(
     rows = len(ticks)
     codes = key.take(order).astype(np.int64) + 1  # 0 takes the rows that are not to count
     sizes = np.bincount(codes, minlength=1)
-    # A code has a stretch beside each of its rows. These invert two upper bounds of the
-    # hypergeometric probability that so many rows in a run lack it.
+
+    # By code, `longest` is how many rows in a run may lack it by chance. Each of a code's
+    # sizes + 1 stretches is a test. The two lengths invert two upper bounds of the hypergeometric
+    # probability that a run lacks the code.
     log_p = least_log_p - np.log(sizes + 1)
     with np.errstate(all="ignore"):
-        longest = np.minimum(log_p / np.log1p(-sizes / rows), -rows * np.expm1(log_p / sizes))
+        by_share_of_code = log_p / np.log1p(-sizes / rows)
+        by_share_of_run = -rows * np.expm1(log_p / sizes)
+        longest = np.minimum(by_share_of_code, by_share_of_run)
     longest[sizes == 0] = np.inf
     longest[0] = np.inf
 
-    found = []
+    gaps = []
     for code, before, after in _long_stretches(codes, longest, np.full(len(sizes), -1)):
         low = ticks[before] if before >= 0 else -np.inf
         high = ticks[after] if after < rows else np.inf
         # Rows that tie with either end are not inside.
-        if ticks.searchsorted(high) - ticks.searchsorted(low, "right") > longest[code]:
-            found.append((float(code) - 1, low, high))
-    return found
+        rows_inside = ticks.searchsorted(high) - ticks.searchsorted(low, "right")
+        if rows_inside > longest[code]:
+            gaps.append((float(code) - 1, low, high))
+    return gaps
 
 
 @kernel
 def _long_stretches(codes: Ints, longest: Floats, latest: Ints) -> list[tuple[int, int, int]]:
-    """Each is a code, and the rows before and after it. `latest` tracks each code's last row."""
-    found = []
+    """(code, row before, row after) of each run that lacks a code for more than its `longest`.
+
+    `latest` starts at -1, and tracks each code's last row.
+    """
+    stretches = []
     for row in range(len(codes)):
         code = codes[row]
         if row - latest[code] - 1 > longest[code]:
-            found.append((code, latest[code], row))
+            stretches.append((code, latest[code], row))
         latest[code] = row
+    # Each code's last stretch runs to the end.
     for code in range(len(latest)):
         if len(codes) - latest[code] - 1 > longest[code]:
-            found.append((code, latest[code], len(codes)))
-    return found
+            stretches.append((code, latest[code], len(codes)))
+    return stretches

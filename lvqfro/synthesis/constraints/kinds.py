@@ -1,5 +1,9 @@
 """The kinds of relation, and how to tell which rows break one.
 
+- A `Formula` holds exactly, as `net + tax == gross` or `start <= end` do.
+- A `Dependency` says that one column determines another, as in `city -> country`.
+- A `Tie` holds nearly, as `bmi ~ weight, height` does.
+
 A row with a null in one of a relation's columns never breaks it.
 """
 
@@ -18,6 +22,7 @@ from lvqfro.table.values import as_codes, is_number, is_time, plain, seconds_per
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 FALSE_ALARMS = 0.01  # chance findings to expect per table, over all the candidates of a kind
 FAR = 3  # times a tie's reach, past which a real row is an exception to it
+PARENT_MARGIN = 1.02  # a new row may be this many times as far from a tie as its parent
 # By sign, the comparison that breaks it, as NumPy and Arrow both name it.
 BREAKING = {"==": "not_equal", "!=": "equal", "<": "greater_equal", "<=": "greater"}
 
@@ -43,13 +48,17 @@ def names_in(expression: Expression) -> Iterator[str]:
 def comparable_family(kind: pa.DataType) -> int:
     """Columns are comparable within a family. Dates and timestamps make up the last."""
     families = (is_number, pa.types.is_duration, pa.types.is_time)
-    return next((number for number, test in enumerate(families) if test(kind)), len(families))
+    for number, is_in_family in enumerate(families):
+        if is_in_family(kind):
+            return number
+    return len(families)
 
 
 def evaluate(expression: Expression, numbers: Mapping[str, Floats], size: bool = False) -> Floats:
     """The expression's value or, with `size`, the magnitude that its rounding error grows with."""
     if isinstance(expression, Operation):
-        left, right = (evaluate(e, numbers, size) for e in (expression.left, expression.right))
+        left = evaluate(expression.left, numbers, size)
+        right = evaluate(expression.right, numbers, size)
         sign = "+" if size and expression.sign == "-" else expression.sign
         with np.errstate(all="ignore"):
             return np.asarray(ARITHMETIC[sign](left, right))
@@ -59,10 +68,11 @@ def evaluate(expression: Expression, numbers: Mapping[str, Floats], size: bool =
 
 def show(expression: Expression, nested: bool = False) -> str:
     if isinstance(expression, Operation):
+        # A chain of one operation, such as a + b + c, needs no parentheses.
         chained = isinstance(expression.left, Operation) and expression.left.sign == expression.sign
-        text = (
-            f"{show(expression.left, not chained)} {expression.sign} {show(expression.right, True)}"
-        )
+        left = show(expression.left, nested=not chained)
+        right = show(expression.right, nested=True)
+        text = f"{left} {expression.sign} {right}"
         return f"({text})" if nested else text
     if isinstance(expression, str):
         return expression if expression.isidentifier() else f"`{expression}`"
@@ -75,7 +85,7 @@ def float_error(kind: pa.DataType) -> float:
 
 
 def time_factor(kind: pa.DataType, unit: float) -> float:
-    """What brings a column of times to a unit of so many seconds."""
+    """The factor that converts a column of times to units of `unit` seconds. 1 for others."""
     return seconds_per_unit(kind) / unit if is_time(kind) else 1
 
 
@@ -96,7 +106,10 @@ class Formula:
         return list(dict.fromkeys([*names_in(self.left), *names_in(self.right)]))
 
     def numbers(self, rows: Reading) -> dict[str, Floats]:
-        return {n: rows.numbers(n) * time_factor(rows.type(n), self.unit) for n in self.columns}
+        return {
+            name: rows.numbers(name) * time_factor(rows.type(name), self.unit)
+            for name in self.columns
+        }
 
     def broken(self, table: pa.Table | Reading) -> Flags:
         rows = Reading.of(table)
@@ -104,27 +117,36 @@ class Formula:
         right = self.right
         if isinstance(left, str) and isinstance(right, str) and rows.type(left) == rows.type(right):
             return _compare_exactly(rows, left, BREAKING[self.sign], right)
+
         numbers = self.numbers(rows)
-        gap = evaluate(Operation(left, "-", right), numbers) - self.offset
-        if self.sign in ("<", "!="):
-            return np.asarray(gap >= 0 if self.sign == "<" else gap == 0)
+        difference = evaluate(Operation(left, "-", right), numbers) - self.offset
+        if self.sign == "<":
+            return np.asarray(difference >= 0)
+        if self.sign == "!=":
+            return np.asarray(difference == 0)
+
+        # Sides that may be equal are allowed the error of float arithmetic, and of rounding.
         error = 0.0
         if isinstance(left, Operation) or isinstance(right, Operation):
             error = max(float_error(rows.type(name)) for name in numbers)
         slack = error * evaluate(Operation(left, "+", right), numbers, size=True)
         slack = np.where(np.isfinite(slack), slack, 0) + self.rounding
-        return np.asarray((abs(gap) if self.sign == "==" else gap) > slack)
+        if self.sign == "==":
+            return np.asarray(abs(difference) > slack)
+        return np.asarray(difference > slack)
 
 
 def _compare_exactly(rows: Reading, left: str, comparison: str, right: str) -> Flags:
+    """Compare two columns of one type. A row with a null gives False."""
     if pa.types.is_floating(rows.type(left)):
-        first = rows.numbers(left)
-        second = rows.numbers(right)
-        return np.asarray(
-            getattr(np, comparison)(first, second) & ~np.isnan(np.maximum(first, second))
-        )
+        left_numbers = rows.numbers(left)
+        right_numbers = rows.numbers(right)
+        compare = getattr(np, comparison)
+        has_null = np.isnan(np.maximum(left_numbers, right_numbers))
+        return np.asarray(compare(left_numbers, right_numbers) & ~has_null)
     # Floats would round whole numbers past 2^53.
-    return _is_true(pc.call_function(comparison, [plain(rows.cells(n)) for n in (left, right)]))
+    sides = [plain(rows.cells(left)), plain(rows.cells(right))]
+    return _is_true(pc.call_function(comparison, sides))
 
 
 @dataclass(frozen=True)
@@ -145,7 +167,9 @@ class Dependency:
     def with_pairs(self, sample: pa.Table) -> "KnownPairs":
         codes, keys = as_codes(sample[self.key])
         values = plain(sample[self.value])
-        rows = np.flatnonzero((codes >= 0) & values.is_valid().to_numpy(zero_copy_only=False))
+        has_value = values.is_valid().to_numpy(zero_copy_only=False)
+        rows = np.flatnonzero((codes >= 0) & has_value)
+        # A key that never has a value keeps -1, and so gets a null partner.
         row_of_key = np.full(len(keys), -1)
         row_of_key[codes[rows]] = rows
         partners = values.take(pa.array(row_of_key, mask=row_of_key < 0))
@@ -164,6 +188,7 @@ class KnownPairs(Dependency):
         return _is_true(pc.not_equal(plain(table[self.value]), expected))
 
     def unseen(self, table: pa.Table) -> Flags:
+        """Whether each row has a key that no sampled row has."""
         keys = plain(table[self.key])
         return _is_true(pc.and_not(keys.is_valid(), pc.is_in(keys, self.keys)))
 
@@ -195,7 +220,8 @@ class Tie:
     def residuals(self, rows: Reading) -> Floats:
         read = rows.logarithms if self.logarithmic else rows.numbers
         with np.errstate(all="ignore"):
-            fitted = sum(s * read(n) for s, n in zip(self.slopes, self.inputs, strict=True))
+            terms = zip(self.slopes, self.inputs, strict=True)
+            fitted = sum(slope * read(name) for slope, name in terms)
             return np.asarray(read(self.result) - fitted - self.intercept)
 
     def distances(self, rows: Reading) -> Floats:
@@ -208,33 +234,39 @@ class Tie:
 
     def exceptions(self, parents: Reading) -> Ints:
         """The real rows that follow another formula, or lie where rounding could go either way."""
-        far = np.flatnonzero(~(parents.once(self.distances) <= (1 if self.rounded else FAR)))
-        return far[~np.isnan(self._numbers(parents, far)).any(axis=0)]
+        allowed = 1 if self.rounded else FAR
+        far = np.flatnonzero(~(parents.once(self.distances) <= allowed))
+        has_null = np.isnan(self._numbers(parents, far)).any(axis=0)
+        return far[~has_null]
 
     def solve(self, name: str, rows: Reading, parents: Reading) -> Floats:
         """The values of one column that give the rows their parents' residuals."""
-        slope = (1.0, *np.negative(self.slopes))[self.columns.index(name)]
-        now = rows.numbers(name)
+        # The residual rises with the result, and falls with each input by its slope.
+        slope = 1.0 if name == self.result else -self.slopes[self.inputs.index(name)]
+        current = rows.numbers(name)
         with np.errstate(all="ignore"):
             wanted = 0 if self.rounded else parents.once(self.residuals)
             step = (self.residuals(rows) - wanted) / slope
-            solved = now * np.exp(-step) if self.logarithmic else now - step
+            solved = current * np.exp(-step) if self.logarithmic else current - step
         return np.where(np.isfinite(solved), solved, np.nan)
 
     def strays(self, table: pa.Table | Reading, parent_table: pa.Table | Reading) -> Flags:
         """The moved rows that are further out than most real rows, and than their parent."""
         rows = Reading.of(table)
         parents = Reading.of(parent_table)
-        allowed = 1 if self.rounded else np.fmax(parents.once(self.distances) * 1.02, 1)
+        allowed = 1 if self.rounded else np.fmax(parents.once(self.distances) * PARENT_MARGIN, 1)
         strays: Flags = ~(self.distances(rows) <= allowed)
+
+        # A far row is excused if it has its parent's values, or a null.
         far = np.flatnonzero(strays)
-        new = self._numbers(rows, far)
-        old = self._numbers(parents, far)
-        moved = ~np.isclose(new, old, rtol=1e-12, atol=0)
-        strays[far] = moved.any(axis=0) & ~np.isnan(new).any(axis=0)
+        numbers = self._numbers(rows, far)
+        parent_numbers = self._numbers(parents, far)
+        is_moved = ~np.isclose(numbers, parent_numbers, rtol=1e-12, atol=0)
+        strays[far] = is_moved.any(axis=0) & ~np.isnan(numbers).any(axis=0)
         return strays
 
     def _numbers(self, rows: Reading, chosen: Ints) -> Floats:
+        """The shape is (the tie's columns, chosen rows)."""
         return np.array([rows.numbers(name)[chosen] for name in self.columns])
 
 

@@ -1,7 +1,6 @@
 """Relations as users write them. The text goes through a grammar, and is never run."""
 
 from collections.abc import Sequence
-from functools import reduce
 
 import pyparsing as pp
 
@@ -15,7 +14,8 @@ _MIRRORED = {">": "<", ">=": "<="}
 
 def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency | Tie:
     """Read `a + b == c`, `a <= b`, `a -> b` or `a ~ b, c`. Backticks quote a name."""
-    if len(text) > LONGEST or sum(map(text.count, "+-*/")) > MOST_OPERATIONS:
+    operations = sum(text.count(sign) for sign in "+-*/")
+    if len(text) > LONGEST or operations > MOST_OPERATIONS:
         raise InputError(
             f"A relation may have {LONGEST:,} characters and {MOST_OPERATIONS} operations. "
             "Split it up."
@@ -28,7 +28,7 @@ def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency | Ti
             "with backticks around a name that has spaces or signs."
         ) from None
     if sign == "~":
-        return Tie(left, (right, *more), 0)
+        return Tie(left, (right, *more), looseness=0)
     if sign == "->":
         return Dependency(left, right, declared=True)
     if sign in _MIRRORED:
@@ -41,19 +41,27 @@ def parse_relation(text: str, names: Sequence[str]) -> Formula | Dependency | Ti
 
 def _grammar(names: Sequence[str]) -> pp.ParserElement:
     def chain(operand: pp.ParserElement, signs: str) -> pp.ParserElement:
-        return pp.And([operand, pp.ZeroOrMore(pp.one_of(signs) + operand)]).set_parse_action(_fold)
+        operands = pp.And([operand, pp.ZeroOrMore(pp.one_of(signs) + operand)])
+        return operands.set_parse_action(_fold)
 
     name = pp.QuotedString("`") | pp.Regex(r"[^\W\d][\w.]*")
-    name.set_parse_action(lambda found: find_column(found[0], names))
+    name.set_parse_action(lambda tokens: find_column(tokens[0], names))
     number = pp.common.fnumber.copy()
-    total = pp.Forward()
-    total <<= chain(
-        chain(name | number | pp.Suppress("(") + total + pp.Suppress(")"), "* /"), "+ -"
-    )
+
+    expression = pp.Forward()
+    in_parentheses = pp.Suppress("(") + expression + pp.Suppress(")")
+    term = chain(name | number | in_parentheses, "* /")
+    expression <<= chain(term, "+ -")
+
+    dependency = name + "->" + name
     tie = name + "~" + pp.DelimitedList(name)
-    return name + "->" + name | tie | total + pp.one_of("<= < >= > == != =") + total
+    comparison = expression + pp.one_of("<= < >= > == != =") + expression
+    return dependency | tie | comparison
 
 
-def _fold(found: pp.ParseResults) -> list[Expression]:
-    steps = zip(found[1::2], found[2::2], strict=True)
-    return [reduce(lambda left, step: Operation(left, *step), steps, found[0])]
+def _fold(tokens: pp.ParseResults) -> list[Expression]:
+    """Nest alternating operands and signs from the left, so that a - b - c is (a - b) - c."""
+    expression: Expression = tokens[0]
+    for sign, operand in zip(tokens[1::2], tokens[2::2], strict=True):
+        expression = Operation(expression, sign, operand)
+    return [expression]

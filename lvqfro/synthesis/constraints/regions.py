@@ -33,9 +33,16 @@ LEAST_CUT = 0.02  # the share of shuffled rows that an edge must cut off
 TYPO_SHARE = 0.004  # of the real rows, that may lie beyond an edge
 TYPO_ROWS = 25  # that independent columns would put in the area that one typo opens up
 MOST_EDGES = 40  # each discards a few good rows too
+TRACED_CORNERS = MOST_EDGES * 3 // 2  # some turn out to cut off too little
 
 
-Corner = tuple[int, int, int, int]  # two columns and their signs, as in Edge
+class Corner(NamedTuple):
+    """Two columns and their signs, as in `Edge`."""
+
+    first: int
+    second: int
+    x_sign: int
+    y_sign: int
 
 
 class Holes(NamedTuple):
@@ -78,18 +85,20 @@ class Regions:
     @classmethod
     def learn(cls, columns: Floats, is_category: Flags) -> "Regions":
         """Categories are numbered from the commonest."""
-        blocks = range(0, len(columns), COLUMNS_AT_ONCE)
-        blocks_of_columns = [range(len(columns))[start:][:COLUMNS_AT_ONCE] for start in blocks]
-        pairs = [pair for block in blocks_of_columns for pair in combinations(block, 2)]
+        pairs: list[tuple[int, int]] = []
+        for start in range(0, len(columns), COLUMNS_AT_ONCE):
+            stop = min(start + COLUMNS_AT_ONCE, len(columns))
+            pairs += combinations(range(start, stop), 2)
         # Recombining never makes an unseen pair of categories.
         pairs = [(a, b) for a, b in pairs if not (is_category[a] and is_category[b])]
+        number_pairs = [(a, b) for a, b in pairs if not (is_category[a] or is_category[b])]
 
         size = np.clip(ROW_PAIRS // max(len(pairs), 1), LEAST_ROWS, MOST_ROWS)
-        columns = columns[:, np.random.default_rng(0).permutation(columns.shape[1])[:size]]
-        columns = np.ascontiguousarray(columns)
+        rows = np.random.default_rng(0).permutation(columns.shape[1])[:size]
+        columns = np.ascontiguousarray(columns[:, rows])
+
         bin_edges = list(map(_bin_edges, columns, is_category))
-        holes = _find_holes(list(map(_bins, columns, bin_edges)), bin_edges, pairs)
-        number_pairs = [(a, b) for a, b in pairs if not (is_category[a] or is_category[b])]
+        holes = _find_holes(columns, bin_edges, pairs)
         return cls(bin_edges, holes, _find_edges(columns, number_pairs))
 
     def contain(self, columns: Floats, parents: Floats) -> Flags:
@@ -104,7 +113,8 @@ class Regions:
                 # A real row that the search did not see may lie in a hole itself.
                 first_bins = _bins(parents[first, rows], self.bin_edges[first])
                 second_bins = _bins(parents[second, rows], self.bin_edges[second])
-                is_inside[rows] &= places[rows] == first_bins * is_empty.shape[1] + second_bins
+                parent_places = first_bins * is_empty.shape[1] + second_bins
+                is_inside[rows] &= places[rows] == parent_places
         for edge in self.edges:
             is_inside &= ~edge.is_crossed(columns, parents)
         return is_inside
@@ -119,7 +129,8 @@ def _bin_edges(values: Floats, is_category: bool) -> Floats:
         return known
     quantiles = np.quantile(known, np.arange(BINS + 1) / BINS, method="lower")
     edges, repeats = np.unique(quantiles, return_counts=True)
-    return np.union1d(np.unique(quantiles[1:-1]), np.nextafter(edges[repeats > 1], -np.inf))
+    below_common_values = np.nextafter(edges[repeats > 1], -np.inf)
+    return np.union1d(np.unique(quantiles[1:-1]), below_common_values)
 
 
 def _bins(values: Floats, edges: Floats) -> Ints:
@@ -128,20 +139,25 @@ def _bins(values: Floats, edges: Floats) -> Ints:
 
 
 def _find_holes(
-    bins: list[Ints], bin_edges: list[Floats], pairs: list[tuple[int, int]]
+    columns: Floats, bin_edges: list[Floats], pairs: list[tuple[int, int]]
 ) -> list[Holes]:
-    sizes = [len(edges) + 2 for edges in bin_edges]
-    shares = [np.bincount(b, minlength=size) / len(b) for b, size in zip(bins, sizes, strict=True)]
-    found = []
+    rows = columns.shape[1]
+    bins = list(map(_bins, columns, bin_edges))
+    sizes = [len(edges) + 2 for edges in bin_edges]  # with bins for nulls and past the last edge
+    shares = [
+        np.bincount(column_bins, minlength=size) / rows
+        for column_bins, size in zip(bins, sizes, strict=True)
+    ]
+    all_holes = []
     for first, second in pairs:
         by_chance = np.outer(shares[first], shares[second])
         places = bins[first] * sizes[second] + bins[second]
         counts = np.bincount(places, minlength=by_chance.size).reshape(by_chance.shape)
-        is_empty = (counts == 0) & (by_chance * len(places) >= EXPECTED_ROWS)
+        is_empty = (counts == 0) & (by_chance * rows >= EXPECTED_ROWS)
         if is_empty.any():
-            found.append(Holes(first, second, is_empty, by_chance[is_empty].sum()))
-    found.sort(key=lambda holes: holes.share, reverse=True)
-    return found[:MOST_PAIRS_WITH_HOLES]
+            all_holes.append(Holes(first, second, is_empty, by_chance[is_empty].sum()))
+    all_holes.sort(key=lambda holes: holes.share, reverse=True)
+    return all_holes[:MOST_PAIRS_WITH_HOLES]
 
 
 def _find_edges(columns: Floats, pairs: list[tuple[int, int]]) -> list[Edge]:
@@ -150,38 +166,47 @@ def _find_edges(columns: Floats, pairs: list[tuple[int, int]]) -> list[Edge]:
         start = block * COLUMNS_AT_ONCE
         screened = columns[start : start + COLUMNS_AT_ONCE, :SCREENED_ROWS]
         corners += _sparse_corners(screened, list(in_block), start)
-    corners.sort()
-    found = [_edge(columns, *corner) for _, corner in corners[: MOST_EDGES * 3 // 2]]
-    found = [edge for edge in found if edge.share >= LEAST_CUT]
-    found.sort(key=lambda edge: edge.share, reverse=True)
-    return found[:MOST_EDGES]
+    corners.sort()  # the emptiest come first
+
+    edges = [_trace_edge(columns, corner) for _, corner in corners[:TRACED_CORNERS]]
+    edges = [edge for edge in edges if edge.share >= LEAST_CUT]
+    edges.sort(key=lambda edge: edge.share, reverse=True)
+    return edges[:MOST_EDGES]
 
 
 def _sparse_corners(
     columns: Floats, pairs: list[tuple[int, int]], start: int
 ) -> list[tuple[float, Corner]]:
     """The corners that hold few rows, and how full each is. `columns` begin at column `start`."""
-    ranks = pd.DataFrame(columns.T).rank(pct=True).to_numpy(np.float32)
+    ranks = pd.DataFrame(columns.T).rank(pct=True).to_numpy(np.float32)  # (rows, columns)
     is_known = (~np.isnan(ranks)).astype(np.float32)
-    first, second = np.array(pairs).T - start
-    rows = np.maximum(is_known.T @ is_known, 1)[first, second]
+    firsts, seconds = np.array(pairs).T - start
 
-    found = []
+    def count_rows(in_first: Floats, in_second: Floats) -> Floats:
+        """By pair, the rows that are flagged in both of its columns."""
+        return np.asarray((in_first.T @ in_second)[firsts, seconds])
+
+    rows = np.maximum(count_rows(is_known, is_known), 1)
+    corners = []
     for x_sign, y_sign in product((1, -1), repeat=2):
+        from_left = ranks if x_sign > 0 else 1 - ranks
+        from_top = 1 - ranks if y_sign > 0 else ranks
         fillings = []  # for each shape of corner: its rows, over those that chance would give it
         for width, height in CORNER_SHAPES:
-            is_left = ((ranks if x_sign > 0 else 1 - ranks) <= width).astype(np.float32)
-            is_top = ((1 - ranks if y_sign > 0 else ranks) <= height).astype(np.float32)
-            observed = (is_left.T @ is_top)[first, second]
-            expected = (is_left.T @ is_known * (is_known.T @ is_top))[first, second] / rows
+            is_left = (from_left <= width).astype(np.float32)
+            is_top = (from_top <= height).astype(np.float32)
+            observed = count_rows(is_left, is_top)
+            expected = count_rows(is_left, is_known) * count_rows(is_known, is_top) / rows
             fillings.append((observed + 1) / (expected + 1))
         for pair in np.flatnonzero(np.min(fillings, axis=0) < SPARSE_FILLING):
-            filling = sum(each[pair] for each in fillings)
-            found.append((filling, (*pairs[pair], x_sign, y_sign)))
-    return found
+            filling = sum(of_shape[pair] for of_shape in fillings)
+            first, second = pairs[pair]
+            corners.append((filling, Corner(first, second, x_sign, y_sign)))
+    return corners
 
 
-def _edge(columns: Floats, first: int, second: int, x_sign: int, y_sign: int) -> Edge:
+def _trace_edge(columns: Floats, corner: Corner) -> Edge:
+    first, second, x_sign, y_sign = corner
     is_known = ~np.isnan(columns[first]) & ~np.isnan(columns[second])
     x = x_sign * columns[first, is_known]
     y = y_sign * columns[second, is_known]
@@ -195,16 +220,20 @@ def _edge(columns: Floats, first: int, second: int, x_sign: int, y_sign: int) ->
     typos_left = int(TYPO_SHARE * rows)
     while True:
         # A step is a row that is higher than all rows to its left, and the highest at its own x.
-        steps = np.flatnonzero(y > np.maximum.accumulate(np.append(-np.inf, y[:-1])))
+        highest_before = np.maximum.accumulate(np.append(-np.inf, y[:-1]))
+        steps = np.flatnonzero(y > highest_before)
         steps = steps[np.diff(x[steps], append=np.inf) > 0]
+
+        # Measured in shares of the rows, an area is the share that independent columns put in it.
         left = np.searchsorted(all_x, x[steps]) / max(rows, 1)
         top = np.searchsorted(all_y, y[steps], "right") / max(rows, 1)
         widths = np.diff(left, append=1)
+        areas = widths * np.diff(top, prepend=0)
 
         # A step that alone opens up a large area is more likely a typo than a part of the edge.
-        areas = widths * np.diff(top, prepend=0)
-        typos = steps[np.argsort(-areas)[: np.count_nonzero(areas * rows >= TYPO_ROWS)]]
-        typos = typos[:typos_left]
+        large_areas = np.count_nonzero(areas * rows >= TYPO_ROWS)
+        largest_first = steps[np.argsort(-areas)]
+        typos = largest_first[: min(large_areas, typos_left)]
         if not len(typos):
             break
         typos_left -= len(typos)
