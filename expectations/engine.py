@@ -59,7 +59,10 @@ def run_expectations(
 
 
 def error_in(result: dict[str, Any]) -> str:
-    """An error inside a check shows only here, either directly or by metric."""
+    """The message of an error that a check raised, or "". It is given directly or by metric."""
     info = result.get("exception_info") or {}
-    reports = [info, *(value for value in info.values() if isinstance(value, dict))]
-    return next((str(r["exception_message"]) for r in reports if r.get("raised_exception")), "")
+    by_metric = [value for value in info.values() if isinstance(value, dict)]
+    for report in [info, *by_metric]:
+        if report.get("raised_exception"):
+            return str(report["exception_message"])
+    return ""

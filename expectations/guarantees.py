@@ -15,7 +15,7 @@ from great_expectations.expectations.metrics.metric_provider import metric_value
 from great_expectations.expectations.metrics.table_metric_provider import TableMetricProvider
 
 from lvqfro.expectations.engine import error_in, private_context, run_expectations
-from lvqfro.expectations.inspection import Check, Inspection, Violation
+from lvqfro.expectations.inspection import Check, Inspected, Inspection, Violation
 from lvqfro.expectations.result import SuiteResult
 from lvqfro.records.manifest import CheckRecord
 from lvqfro.synthesis.parts import Part
@@ -28,20 +28,22 @@ VIOLATIONS_SHOWN = 5
 class _WrittenRows:
     """The batch: a reference to the files, since they may not fit in memory."""
 
-    def __init__(self, read: Callable[[], tuple[int, list[Violation]]]) -> None:
+    def __init__(self, read: Callable[[], Inspected]) -> None:
         self.read = read
-        self.found: tuple[int, list[Violation]] | None = None
+        self.inspected: Inspected | None = None
         self.error: Exception | None = None
 
-    def inspect(self) -> tuple[int, list[Violation]]:
+    def inspect(self) -> Inspected:
+        """Every expectation asks for this, but the files are read only once."""
         if self.error:
             raise self.error
         try:
-            self.found = self.found or self.read()
+            if self.inspected is None:
+                self.inspected = self.read()
         except Exception as error:  # Great Expectations would swallow it, and its kind matters
             self.error = error
             raise
-        return self.found
+        return self.inspected
 
 
 class WrittenRowViolations(TableMetricProvider):
@@ -50,7 +52,7 @@ class WrittenRowViolations(TableMetricProvider):
     @metric_value(engine=PandasExecutionEngine)
     def _pandas(
         cls, execution_engine: PandasExecutionEngine, metric_domain_kwargs: dict[str, Any], **_: Any
-    ) -> tuple[int, list[Violation]]:
+    ) -> Inspected:
         frame, *_rest = execution_engine.get_compute_domain(
             metric_domain_kwargs, MetricDomainTypes.TABLE
         )
@@ -66,14 +68,14 @@ class ExpectWrittenRowsToKeepGuarantee(BatchExpectation):
     success_keys: ClassVar[tuple[str, ...]] = ("guarantee",)
 
     def _validate(self, metrics: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        rows, violations = metrics[METRIC]
-        own = [violation for violation in violations if violation.check == self.guarantee]
+        inspected: Inspected = metrics[METRIC]
+        violations = [v for v in inspected.violations if v.check == self.guarantee]
         result = {
-            "element_count": rows,
-            "unexpected_count": sum(violation.rows for violation in own),
-            "details": {"violations": [str(violation) for violation in own]},
+            "element_count": inspected.rows,
+            "unexpected_count": sum(violation.rows for violation in violations),
+            "details": {"violations": [str(violation) for violation in violations]},
         }
-        return {"success": not own, "result": result}
+        return {"success": not violations, "result": result}
 
 
 def check_guarantees(
@@ -84,21 +86,26 @@ def check_guarantees(
 ) -> SuiteResult:
     """`set_aside` checks the rows set aside, if there are any."""
 
-    def read() -> tuple[int, list[Violation]]:
-        count, violations = inspection.of_all(parts, mapper)
-        others = set_aside() if set_aside else []
-        return count, violations + [Violation(Check.SET_ASIDE, text) for text in others]
+    def read() -> Inspected:
+        inspected = inspection.of_all(parts, mapper)
+        if set_aside:
+            inspected.violations.extend(Violation(Check.SET_ASIDE, text) for text in set_aside())
+        return inspected
 
     rows = _WrittenRows(read)
-    due = [check for check in Check if set_aside or check is not Check.SET_ASIDE]
+    due = list(Check)
+    if not set_aside:
+        due.remove(Check.SET_ASIDE)
     with private_context() as context:
         expectations = [ExpectWrittenRowsToKeepGuarantee(guarantee=check.value) for check in due]
         results = run_expectations(context, pd.DataFrame({"rows": [rows]}), expectations)
     if rows.error:
         raise rows.error
+
     checks = []
     for check, result in zip(due, results, strict=True):
         violations = result["result"].get("details", {}).get("violations", [])
         detail = error_in(result) or " ".join(violations[:VIOLATIONS_SHOWN])
         checks.append(CheckRecord(name=check.value, passed=bool(result["success"]), detail=detail))
-    return SuiteResult(checks, results, [check for check in checks if not check.passed])
+    failed = [check for check in checks if not check.passed]
+    return SuiteResult(checks, results, blocking=failed)

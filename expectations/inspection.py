@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,11 @@ from lvqfro.synthesis.parts import Part
 from lvqfro.synthesis.plan import Plan
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.batches import side_by_side
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.hashing import hash_rows, rows_among
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.values import extremes, is_scalar, plain, take, take_rows
+from lvqfro.table.values import Values, extremes, is_scalar, plain, take, take_rows
 from lvqfro.wording import counted
 
 
@@ -69,7 +70,28 @@ class Violation:
         return f"{self.subject}{rows}{rule}."
 
 
+class Inspected(NamedTuple):
+    rows: int  # how many were read
+    violations: list[Violation]
+
+
+class _InspectedPart(NamedTuple):
+    counts: Ints  # of rows, by class
+    violations: list[Violation]
+    foreign: Counter[str]  # as in `Inspection`
+
+
+class _Finding(NamedTuple):
+    """The outcome of one test on one batch of rows."""
+
+    check: Check
+    subject: str
+    is_wrong: Flags
+
+
 class Inspection:
+    """`parents` and `donors` here are places in `survey.sample`, one for each new row."""
+
     def __init__(self, folder: Location, plan: Plan, all_real_parts: Sequence[Part] = ()) -> None:
         self.all_real_parts = all_real_parts
         self.folder = folder
@@ -86,186 +108,255 @@ class Inspection:
         self.emptied = plan.emptied
         rules = folder / "rules.parquet"
         self.intervals = Intervals.read(rules, list(self.axes), self.target.names)
-        crisp = [n for n in self.schema.names if n in self.intervals.columns and n not in self.axes]
-        self.categories = Categories(self.survey.sample, self.survey.labels, crisp, rules)
+        in_rules = [name for name in self.schema.names if name in self.intervals.columns]
+        categorical = [name for name in in_rules if name not in self.axes]
+        self.categories = Categories(self.survey.sample, self.survey.labels, categorical, rules)
         # By column, the new rows with a category that their class never has. `of_all` counts them.
         self.foreign = Counter[str]()
 
-    def of_all(self, parts: Sequence[Part], mapper: Mapper) -> tuple[int, list[Violation]]:
-        """How many rows were read, and the violations in them."""
+    def of_all(self, parts: Sequence[Part], mapper: Mapper) -> Inspected:
         counts = np.zeros_like(self.wanted)
-        merged = dict[tuple[Check, str], Violation]()
+        violations = []
         self.foreign.clear()
-        for found, violations, foreign in mapper(self.of_part, parts):
-            counts += found
-            self.foreign.update(foreign)
-            for violation in violations:
-                known = merged.get((violation.check, violation.subject), replace(violation, rows=0))
-                merged[violation.check, violation.subject] = replace(
-                    known, rows=known.rows + violation.rows
-                )
-        violations = list(merged.values())
-        names = [*(f"Class {name!r}" for name in self.target.names), "No known class"]
-        for name, found, wanted in zip(names, counts, self.wanted, strict=True):
-            if found != wanted:
-                violations.append(
-                    Violation(Check.COUNTS, f"{name}: {found:,} rows, not {wanted:,}")
-                )
+        for inspected in mapper(self.of_part, parts):
+            counts += inspected.counts
+            violations += inspected.violations
+            self.foreign.update(inspected.foreign)
+        violations = _merged(violations)
+        violations += self._wrong_counts(counts)
+
         compare = partial(_changes_in_all_real_rows, self.folder, self.schema)
         violations += chain.from_iterable(mapper(compare, self.all_real_parts))
+
         expected = {part.name for part in parts}
         for file in (self.folder / "data").files():
             if file.path not in expected:
                 violations.append(Violation(Check.COUNTS, f"data/{file.path} does not belong"))
-        return int(counts.sum()), violations
+        return Inspected(int(counts.sum()), violations)
 
-    def of_part(self, part: Part) -> tuple[Ints, list[Violation], Counter[str]]:
+    def _wrong_counts(self, counts: Ints) -> Iterator[Violation]:
+        subjects = [f"Class {name!r}" for name in self.target.names] + ["No known class"]
+        for subject, count, wanted in zip(subjects, counts, self.wanted, strict=True):
+            if count != wanted:
+                yield Violation(Check.COUNTS, f"{subject}: {count:,} rows, not {wanted:,}")
+
+    def of_part(self, part: Part) -> _InspectedPart:
         counts = np.zeros_like(self.wanted)
-        violations = []
         foreign = Counter[str]()
-        data, lineage = (
-            parquet_table([self.folder / kind / part.name]) for kind in ("data", "lineage")
-        )
-        if not data.schema.equals(self.schema):
-            odd = sorted({field.name for field in set(data.schema) ^ set(self.schema)})
-            subjects = [f"Column {name!r}" for name in odd] or ["The columns' order"]
-            return counts, [Violation(Check.SCHEMA, subject) for subject in subjects], foreign
-        if part.real and part.real.rows != data.rows:
-            missing = abs(part.real.rows - data.rows)
-            return counts, [Violation(Check.REAL_ROWS, part.name, missing)], foreign
-        if lineage.rows != data.rows:
+        data = parquet_table([self.folder / "data" / part.name])
+        lineage = parquet_table([self.folder / "lineage" / part.name])
+        violations = self._wrong_shape(part, data)
+        if violations:
+            return _InspectedPart(counts, violations, foreign)
+
+        # Rows are read beside their lineage, and real ones beside the source too. If the lineage
+        # has another length, they cannot be matched, and are only counted.
+        streams = [data.batches()]
+        if lineage.rows == data.rows:
+            streams.append(lineage.batches())
+            if part.real:
+                streams.append(part.real.batches(self.schema.names))
+        else:
             violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
-        origins = [lineage.batches()] if lineage.rows == data.rows else []
-        sources = [part.real.batches(self.schema.names)] if part.real and origins else []
-        for rows, *beside in side_by_side(data.batches(), *origins, *sources):
+
+        for rows, *beside in side_by_side(*streams):
             labels = self.target.codes(rows[self.target.column])
             counts += np.bincount(labels, minlength=len(counts))
             codes = {} if part.real else self.categories.of_rows(rows)
-            foreign.update(dict(self.categories.foreign(codes, labels)))
-            violations += self._violations(rows, labels, codes, *beside) if beside else []
-        return counts, violations, foreign
+            foreign.update(self.categories.foreign(codes, labels))
+            if beside:
+                violations += self._violations(rows, labels, codes, *beside)
+        return _InspectedPart(counts, violations, foreign)
+
+    def _wrong_shape(self, part: Part, data: BlockTable) -> list[Violation]:
+        """Other columns than expected, or another number of real rows."""
+        if not data.schema.equals(self.schema):
+            odd_names = sorted({field.name for field in set(data.schema) ^ set(self.schema)})
+            if not odd_names:
+                return [Violation(Check.SCHEMA, "The columns' order")]
+            return [Violation(Check.SCHEMA, f"Column {name!r}") for name in odd_names]
+        if part.real and part.real.rows != data.rows:
+            return [Violation(Check.REAL_ROWS, part.name, abs(part.real.rows - data.rows))]
+        return []
 
     def _violations(
         self,
         rows: pa.Table,
         labels: Ints,
         codes: dict[str, Ints],
-        origin: pa.Table,
+        lineage: pa.Table,
         source: pa.Table | None = None,
     ) -> Iterator[Violation]:
-        rules = origin["rule"].fill_null(-1).to_numpy()
+        """Of one batch. Real rows come with the `source` rows that they must equal."""
+        rules = lineage["rule"].fill_null(-1).to_numpy()
+        is_untrue = lineage["synthetic"].to_numpy() != (source is None)
+        is_untrue |= lineage["weight"].to_numpy() != self.weights[labels]
+        findings = [_Finding(Check.LINEAGE, "The flag or weight", is_untrue)]
         if source is None:
-            findings = self._of_new_rows(rows, labels, codes, rules, origin)
+            findings += self._of_new_rows(rows, labels, codes, rules, lineage)
         else:
-            findings = (
-                (Check.REAL_ROWS, f"Column {name!r}", differing(rows[name], source[name]))
-                for name in self.schema.names
-            )
-        untrue = origin["synthetic"].to_numpy() != (source is None)
-        untrue |= origin["weight"].to_numpy() != self.weights[labels]
-        for check, subject, wrong in [(Check.LINEAGE, "The flag or weight", untrue), *findings]:
-            if wrong.any():
-                rule = int(rules[wrong.argmax()])
-                yield Violation(check, subject, int(wrong.sum()), rule if rule >= 0 else None)
+            for name in self.schema.names:
+                is_changed = differing(rows[name], source[name])
+                findings.append(_Finding(Check.REAL_ROWS, f"Column {name!r}", is_changed))
+
+        for check, subject, is_wrong in findings:
+            if is_wrong.any():
+                rule = int(rules[is_wrong.argmax()])
+                yield Violation(check, subject, int(is_wrong.sum()), rule if rule >= 0 else None)
 
     def _of_new_rows(
-        self, rows: pa.Table, labels: Ints, codes: dict[str, Ints], rules: Ints, origin: pa.Table
-    ) -> Iterator[tuple[Check, str, Flags]]:
+        self, rows: pa.Table, labels: Ints, codes: dict[str, Ints], rules: Ints, lineage: pa.Table
+    ) -> Iterator[_Finding]:
         survey = self.survey
-        stated = origin["parent_row"].fill_null(-1).to_numpy()
-        given = pc.coalesce(origin["donor_row"], origin["parent_row"]).fill_null(-1).to_numpy()
-        parents = _find(survey.rows, stated)
-        donors = _find(survey.rows, given)
-        yield Check.LINEAGE, "The parent", survey.rows[parents] != stated
-        classes = pc.index_in(origin["parent_class"], pa.array(self.target.names)).fill_null(-1)
-        yield Check.LINEAGE, "The parent's class", classes.to_numpy() != survey.labels[parents]
-        strangers = (survey.rows[donors] != given) | (survey.labels[donors] != labels)
-        yield Check.IDENTITIES, "The donor", strangers
-        if self.intervals.columns:
-            yield Check.LINEAGE, "The rule's class", self.intervals.labels_of(rules) != labels
-        for name in self.schema.names:
-            cells = rows[name]
-            subject = f"Column {name!r}"
-            if name in self.axes:
-                yield Check.INTERVALS, subject, self.intervals.outside(name, cells, rules)
-                yield Check.RANGES, subject, out_of_range(cells, *survey.ranges[name])
-                yield Check.GRIDS, subject, off_grid(cells, self.axes[name])
-                if len(placeholders := self.axes[name].placeholders):
-                    old = take(survey.sample[name], parents)
-                    misplaced = misplaced_placeholders(cells, old, placeholders)
-                    yield Check.PLACEHOLDERS, subject, misplaced
-            elif name in self.emptied:
-                yield Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy()
-            elif name in codes:
-                yield Check.CATEGORIES, subject, codes[name] == UNSEEN
-                unlike = self.categories.unlike_rule(name, codes[name], rules)
-                yield Check.LINEAGE, f"{subject} is not the rule's", unlike
-            elif name != self.target.column:  # what the rules do not speak of is no feature
-                yield Check.IDENTITIES, subject, differing(cells, take(survey.sample[name], donors))
-        yield from self._of_values(rows, labels)
-        yield Check.CATEGORIES, "A pair", self.categories.unseen_pairs(codes, parents)
-        yield from self._leading_back(rows, parents, survey.labels[parents] != labels)
-        names = list(self.axes)
-        for gaps in self.gaps:
-            name = names[gaps.place]
-            column, known = self.keys[gaps.key]
-            keys = codes.get(column, known[parents]) if gaps.key else labels
-            yield Check.GAPS, f"Column {name!r}", in_gaps(rows[name], keys, gaps, self.axes[name])
-        for relation in self.relations:
-            yield Check.RELATIONS, f"'{relation}'", self._broken(relation, rows, parents)
+        # If the lineage states no donor, the parent is the donor.
+        stated_parents = lineage["parent_row"].fill_null(-1).to_numpy()
+        donor_or_parent = pc.coalesce(lineage["donor_row"], lineage["parent_row"])
+        stated_donors = donor_or_parent.fill_null(-1).to_numpy()
+        parents = _find(survey.rows, stated_parents)
+        donors = _find(survey.rows, stated_donors)
+        parent_labels = survey.labels[parents]
 
-    def _of_values(self, rows: pa.Table, labels: Ints) -> Iterator[tuple[Check, str, Flags]]:
+        yield _Finding(Check.LINEAGE, "The parent", survey.rows[parents] != stated_parents)
+        stated_labels = pc.index_in(lineage["parent_class"], pa.array(self.target.names))
+        is_other_class = stated_labels.fill_null(-1).to_numpy() != parent_labels
+        yield _Finding(Check.LINEAGE, "The parent's class", is_other_class)
+        is_stranger = (survey.rows[donors] != stated_donors) | (survey.labels[donors] != labels)
+        yield _Finding(Check.IDENTITIES, "The donor", is_stranger)
+        if self.intervals.columns:
+            rule_labels = self.intervals.labels_of(rules)
+            yield _Finding(Check.LINEAGE, "The rule's class", rule_labels != labels)
+
+        for name in self.schema.names:
+            if name in self.axes:
+                yield from self._of_drawn_column(name, rows[name], rules, parents)
+            else:
+                yield from self._of_other_column(name, rows[name], codes, rules, donors)
+        yield from self._of_numeric_target(rows, labels)
+        yield _Finding(Check.CATEGORIES, "A pair", self.categories.unseen_pairs(codes, parents))
+        yield from self._leading_back(rows, parents, parent_labels != labels)
+        yield from self._of_gaps(rows, labels, codes, parents)
+        for relation in self.relations:
+            yield _Finding(Check.RELATIONS, f"'{relation}'", self._broken(relation, rows, parents))
+
+    def _of_drawn_column(
+        self, name: str, cells: Values, rules: Ints, parents: Ints
+    ) -> Iterator[_Finding]:
+        subject = f"Column {name!r}"
+        axis = self.axes[name]
+        low, high = self.survey.ranges[name]
+        yield _Finding(Check.INTERVALS, subject, self.intervals.outside(name, cells, rules))
+        yield _Finding(Check.RANGES, subject, out_of_range(cells, low, high))
+        yield _Finding(Check.GRIDS, subject, off_grid(cells, axis))
+        if len(axis.placeholders):
+            parent_cells = take(self.survey.sample[name], parents)
+            is_misplaced = misplaced_placeholders(cells, parent_cells, axis.placeholders)
+            yield _Finding(Check.PLACEHOLDERS, subject, is_misplaced)
+
+    def _of_other_column(
+        self, name: str, cells: Values, codes: dict[str, Ints], rules: Ints, donors: Ints
+    ) -> Iterator[_Finding]:
+        subject = f"Column {name!r}"
+        if name in self.emptied:
+            yield _Finding(Check.LINEAGE, f"{subject} is not empty", cells.is_valid().to_numpy())
+        elif name in codes:
+            yield _Finding(Check.CATEGORIES, subject, codes[name] == UNSEEN)
+            is_unlike = self.categories.unlike_rule(name, codes[name], rules)
+            yield _Finding(Check.LINEAGE, f"{subject} is not the rule's", is_unlike)
+        elif name != self.target.column:
+            # A column that the rules do not speak of is no feature, so it comes from the donor.
+            donor_cells = take(self.survey.sample[name], donors)
+            yield _Finding(Check.IDENTITIES, subject, differing(cells, donor_cells))
+
+    def _of_gaps(
+        self, rows: pa.Table, labels: Ints, codes: dict[str, Ints], parents: Ints
+    ) -> Iterator[_Finding]:
+        drawn_names = list(self.axes)
+        for gaps in self.gaps:
+            if gaps.key == 0:  # the first key is the class
+                key_codes = labels
+            else:
+                key = self.keys[gaps.key]
+                key_codes = codes.get(key.column, key.codes[parents])
+            name = drawn_names[gaps.place]
+            is_in_gap = in_gaps(rows[name], key_codes, gaps, self.axes[name])
+            yield _Finding(Check.GAPS, f"Column {name!r}", is_in_gap)
+
+    def _of_numeric_target(self, rows: pa.Table, labels: Ints) -> Iterator[_Finding]:
         """A numeric target lies between the real values of the row's stratum, and on their grid."""
         if not self.value:
             return
         cells = rows[self.value.name]
         subject = f"The target {self.value.name!r}"
-        outside = ~np.isin(labels, list(self._rare_ranges))
-        for label, ends in self._rare_ranges.items():
-            outside |= (labels == label) & out_of_range(cells, *ends)
-        yield Check.RANGES, subject, outside
-        yield Check.GRIDS, subject, off_grid(cells, self.value.axis)
+        is_outside = ~np.isin(labels, list(self._rare_ranges))
+        for label, (low, high) in self._rare_ranges.items():
+            is_outside |= (labels == label) & out_of_range(cells, low, high)
+        yield _Finding(Check.RANGES, subject, is_outside)
+        yield _Finding(Check.GRIDS, subject, off_grid(cells, self.value.axis))
 
     @cached_property
     def _rare_ranges(self) -> dict[int, tuple[Any, Any]]:
+        """By rare stratum, the least and the greatest target among its sampled rows."""
         cells = self.survey.sample[self.target.column]
-        labels = self.survey.labels
-        rare = (label for label in range(self.target.strata) if label != self.target.largest)
-        return {label: ends for label in rare if (ends := extremes(cells.filter(labels == label)))}
+        ranges = {}
+        for label in range(self.target.strata):
+            if label == self.target.largest:
+                continue
+            if ends := extremes(cells.filter(self.survey.labels == label)):
+                ranges[label] = ends
+        return ranges
 
     def _leading_back(
         self, rows: pa.Table, parents: Ints, of_other_class: Flags
-    ) -> Iterator[tuple[Check, str, Flags]]:
+    ) -> Iterator[_Finding]:
         """Whatever its column's role, a value that one row alone holds says who that row is."""
-        for name, (hashes, alone) in self._single_values.items() if of_other_class.any() else ():
-            suspects = of_other_class & alone[parents]
-            if suspects.any():
-                kept = hash_rows(rows, [name]) == hashes[parents]
-                yield Check.IDENTITIES, f"Column {name!r} leads back to the parent", suspects & kept
+        if not of_other_class.any():
+            return
+        for name, (hashes, is_unique) in self._unique_values.items():
+            is_suspect = of_other_class & is_unique[parents]
+            if is_suspect.any():
+                is_kept = hash_rows(rows, [name]) == hashes[parents]
+                subject = f"Column {name!r} leads back to the parent"
+                yield _Finding(Check.IDENTITIES, subject, is_suspect & is_kept)
 
     @cached_property
-    def _single_values(self) -> dict[str, tuple[Ints, Flags]]:
-        real = self.survey.sample
-        found = {}
-        for name in (field.name for field in self.schema if is_scalar(field.type)):
-            hashes = hash_rows(real, [name])
-            filled = np.asarray(plain(real[name]).is_valid())
-            found[name] = hashes, filled & ~pd.Series(hashes).duplicated(keep=False).to_numpy()
-        return found
+    def _unique_values(self) -> dict[str, tuple[Ints, Flags]]:
+        """By column: the hash of each sampled row's value, and whether no other row has it."""
+        sample = self.survey.sample
+        by_column = {}
+        for field in self.schema:
+            if is_scalar(field.type):
+                hashes = hash_rows(sample, [field.name])
+                is_filled = np.asarray(plain(sample[field.name]).is_valid())
+                is_repeated = pd.Series(hashes).duplicated(keep=False).to_numpy()
+                by_column[field.name] = hashes, is_filled & ~is_repeated
+        return by_column
 
     def _broken(self, relation: Relation, rows: pa.Table, parents: Ints) -> Flags:
         if isinstance(relation, KnownPairs):
             return relation.broken(rows) | relation.unseen(rows)
         if not isinstance(relation, Tie):
             return relation.broken(rows)
-        old = take_rows(self.survey.sample.select(relation.columns), parents)
+        names = relation.columns
+        parent_rows = take_rows(self.survey.sample.select(names), parents)
         if relation.slopes:
-            suspect = relation.strays(rows, old)
+            is_suspect = relation.strays(rows, parent_rows)
         else:
-            suspect = hash_rows(rows, relation.columns) != hash_rows(old, relation.columns)
-        if suspect.any():  # the columns may also come whole from another real row
-            suspect &= ~rows_among(rows, self.survey.sample, relation.columns)
-        return np.asarray(suspect)
+            is_suspect = hash_rows(rows, names) != hash_rows(parent_rows, names)
+        if is_suspect.any():  # the columns may also come whole from another real row
+            is_suspect &= ~rows_among(rows, self.survey.sample, names)
+        return np.asarray(is_suspect)
+
+
+def _merged(violations: list[Violation]) -> list[Violation]:
+    """One violation per check and subject, with the rows of all and the rule of the first."""
+    merged: dict[tuple[Check, str], Violation] = {}
+    for violation in violations:
+        key = violation.check, violation.subject
+        if key in merged:
+            merged[key] = replace(merged[key], rows=merged[key].rows + violation.rows)
+        else:
+            merged[key] = violation
+    return list(merged.values())
 
 
 def _changes_in_all_real_rows(folder: Location, schema: pa.Schema, part: Part) -> list[Violation]:

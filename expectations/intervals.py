@@ -25,38 +25,47 @@ class Intervals:
     @classmethod
     def read(cls, file: Location, columns: Sequence[str], classes: Sequence[str]) -> "Intervals":
         table = parquet_table([file])
-        last = (pc.max(batch["rule"]).as_py() for batch in table.batches(["rule"]))
-        rules = max(last, default=-1) + 2
-        # The last row of each takes the conditions on other columns.
-        lows, highs = (np.full((len(columns) + 1, rules), end) for end in (np.inf, -np.inf))
-        labels = np.full(rules, -1)
+        last_rules = (pc.max(batch["rule"]).as_py() for batch in table.batches(["rule"]))
+        rule_count = max(last_rules, default=-1) + 1
+
+        # A spare last row takes the conditions on other columns, whose place is -1.
+        shape = len(columns) + 1, rule_count + 1
+        lows = np.full(shape, np.inf)
+        highs = np.full(shape, -np.inf)
+        labels = np.full(rule_count + 1, -1)
         named = set()
         for batch in table.batches(["rule", "class", "column", "low", "high"]):
-            rule = batch["rule"].to_numpy()
-            place = _places(batch["column"], columns)
-            lows[place, rule] = as_numbers(batch["low"])
-            highs[place, rule] = as_numbers(batch["high"])
-            labels[rule] = _places(batch["class"], classes)
+            rules = batch["rule"].to_numpy()
+            places = _places(batch["column"], columns)
+            lows[places, rules] = as_numbers(batch["low"])
+            highs[places, rules] = as_numbers(batch["high"])
+            labels[rules] = _places(batch["class"], classes)
             named.update(pc.unique(batch["column"]).to_pylist())
-        low_of, high_of = (dict(zip(columns, ends[:-1], strict=True)) for ends in (lows, highs))
-        return cls(low_of, high_of, labels, named)
+        lows_by_column = dict(zip(columns, lows[:-1], strict=True))
+        highs_by_column = dict(zip(columns, highs[:-1], strict=True))
+        return cls(lows_by_column, highs_by_column, labels, named)
 
     def labels_of(self, rules: Ints) -> Ints:
-        return self.labels[np.where((rules >= 0) & (rules < len(self.labels)), rules, -1)]
+        is_known = (rules >= 0) & (rules < len(self.labels))
+        return self.labels[np.where(is_known, rules, -1)]
 
     def outside(self, name: str, cells: Values, rules: Ints) -> Flags:
         return _outside(as_numbers(cells), self.lows[name], self.highs[name], rules)
 
 
 def _places(texts: Values, known: Sequence[str]) -> Ints:
-    return np.asarray(pc.index_in(texts, pa.array(known, pa.string())).fill_null(-1).to_numpy())
+    """Each text's place in `known`, or -1."""
+    places = pc.index_in(texts, pa.array(known, pa.string()))
+    return np.asarray(places.fill_null(-1).to_numpy())
 
 
 @kernel
 def _outside(numbers: Floats, lows: Floats, highs: Floats, rules: Ints) -> Flags:
     outside = np.empty(len(numbers), np.bool_)
+    unknown_rule = len(lows) - 1
     for row, number in enumerate(numbers):
-        rule = np.uint64(rules[row] if 0 <= rules[row] < len(lows) else len(lows) - 1)
+        rule = np.uint64(rules[row] if 0 <= rules[row] < len(lows) else unknown_rule)
         inside = (lows[rule] <= number) & (number <= highs[rule])
-        outside[row] = not (inside | (np.isnan(number) & np.isnan(lows[rule])))
+        rightly_empty = np.isnan(number) & np.isnan(lows[rule])
+        outside[row] = not (inside | rightly_empty)
     return outside

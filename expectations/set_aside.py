@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from lvqfro.expectations.cells import differing
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.records.evidence import Split
 from lvqfro.storage import Location
-from lvqfro.table.arrays import Ints
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.batches import side_by_side
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.clocks import as_times
@@ -30,23 +30,38 @@ class _Rows:
 
     schema: pa.Schema
     blocks: list[Block]
-    skip: int
+    skip: int  # the rows of the first block that come before the run
     count: int
 
     @classmethod
     def of(cls, table: BlockTable, start: int, count: int) -> "_Rows":
-        placed = zip(table.blocks, table.starts, strict=True)
-        own = [(b, at) for b, at in placed if at < start + count and start < at + b.rows]
-        return cls(table.schema, [b for b, _ in own], start - own[0][1] if own else 0, count)
+        blocks: list[Block] = []
+        skip = 0
+        for block, block_start in zip(table.blocks, table.starts, strict=True):
+            if block_start < start + count and start < block_start + block.rows:
+                if not blocks:
+                    skip = start - block_start
+                blocks.append(block)
+        return cls(table.schema, blocks, skip, count)
 
     def batches(self) -> Iterator[pa.Table]:
         skip = self.skip
-        left = self.count
-        for batch in (batch for block in self.blocks for batch in block.batches()):
-            rows = batch.slice(min(skip, len(batch)), left)
-            skip = max(skip - len(batch), 0)
-            left = left - len(rows)
-            yield rows
+        remaining = self.count
+        for block in self.blocks:
+            for batch in block.batches():
+                rows = batch.slice(min(skip, len(batch)), remaining)
+                skip = max(skip - len(batch), 0)
+                remaining -= len(rows)
+                yield rows
+
+
+class _Comparison(NamedTuple):
+    """The rows of one source block that went to one side, and what was written for them."""
+
+    side: Side
+    block: Block
+    is_on_side: Flags  # per row of the block
+    written: _Rows
 
 
 def set_aside_violations(
@@ -64,51 +79,67 @@ def set_aside_violations(
     `training` is what the real rows of data/ are checked against. `schema` is the output's.
     """
     tables = {Side.TRAINING: training}
-    wrong = []
-    stated = {Side.VALIDATION: split.validation_rows, Side.HOLDOUT: split.holdout_rows}
-    for side in stated:
+    violations = []
+    for side in (Side.VALIDATION, Side.HOLDOUT):
         part = folder / NAMES[side]
         files = [part / name for name in part.names() if not name.endswith(".draft")]
         tables[side] = parquet_table(files) if files else BlockTable(schema, [])
         if any(not parquet_table([file]).schema.equals(schema) for file in files):
-            wrong.append(f"The {NAMES[side]} rows do not have the table's columns and types")
-    stated[Side.TRAINING] = source.rows - sum(stated.values()) - split.gap_rows
+            violations.append(f"The {NAMES[side]} rows do not have the table's columns and types")
+
+    stated = {
+        Side.TRAINING: source.rows - split.validation_rows - split.holdout_rows - split.gap_rows,
+        Side.VALIDATION: split.validation_rows,
+        Side.HOLDOUT: split.holdout_rows,
+    }
     for side, table in tables.items():
         if not table.rows == stated[side] == (sides == side).sum():
-            wrong.append(f"There are {table.rows:,} {NAMES[side]} rows, not {stated[side]:,}")
-    if wrong:
-        return wrong
+            violations.append(f"There are {table.rows:,} {NAMES[side]} rows, not {stated[side]:,}")
+    if violations:
+        return violations
 
-    jobs = []
-    done = dict.fromkeys(tables, 0)
+    changes: set[str] = set()
+    for of_block in mapper(_compare, _comparisons(source, sides, tables)):
+        changes |= of_block
+    if changes:
+        return sorted(changes)
+    return list(_overlaps(tables, split, date_format))
+
+
+def _comparisons(
+    source: BlockTable, sides: Ints, tables: dict[Side, BlockTable]
+) -> list[_Comparison]:
+    """Each side keeps the source's order, so a block's rows follow those of the blocks before."""
+    comparisons = []
+    rows_before = dict.fromkeys(tables, 0)
     for block, start in zip(source.blocks, source.starts, strict=True):
-        own = sides[start : start + block.rows]
+        block_sides = sides[start : start + block.rows]
         for side, table in tables.items():
-            if count := int((own == side).sum()):
-                rows = _Rows.of(table, done[side], count)
-                jobs.append((NAMES[side], block, own == side, rows))
-                done[side] += count
-    wrong = sorted({found for own in mapper(_compare, jobs) for found in own})
-    return wrong or list(_overlaps(tables, split, date_format))
+            is_on_side = block_sides == side
+            if count := int(is_on_side.sum()):
+                written = _Rows.of(table, rows_before[side], count)
+                comparisons.append(_Comparison(side, block, is_on_side, written))
+                rows_before[side] += count
+    return comparisons
 
 
-def _compare(job: tuple[str, Block, Any, _Rows]) -> set[str]:
-    part, block, chosen, written = job
+def _compare(comparison: _Comparison) -> set[str]:
+    side, block, is_on_side, written = comparison
     names = written.schema.names
 
-    def expected() -> Iterator[pa.Table]:
+    def source_batches() -> Iterator[pa.Table]:
         start = 0
         for batch in block.batches(names):
-            mask = chosen[start : start + len(batch)]
-            start = start + len(batch)
+            mask = is_on_side[start : start + len(batch)]
+            start += len(batch)
             yield _comparable(batch).filter(mask)
 
-    return {
-        f"Column {name!r} of the {part} rows is not the source's"
-        for left, right in side_by_side(expected(), map(_comparable, written.batches()))
-        for name in names
-        if differing(left[name], right[name]).any()
-    }
+    changes = set()
+    for expected, actual in side_by_side(source_batches(), map(_comparable, written.batches())):
+        for name in names:
+            if differing(expected[name], actual[name]).any():
+                changes.add(f"Column {name!r} of the {NAMES[side]} rows is not the source's")
+    return changes
 
 
 def _comparable(rows: pa.Table) -> pa.Table:
@@ -120,31 +151,40 @@ def _comparable(rows: pa.Table) -> pa.Table:
 
 def _overlaps(tables: dict[Side, BlockTable], split: Split, date_format: str) -> Iterator[str]:
     """No group is in two parts, and each part is later than the one before, if that is promised."""
-    by = split.set_aside
-    if by and by.group_column:
-        groups = _values_by_side(tables, by.group_column)
-        for (first, earlier), (second, later) in combinations(groups.items(), 2):
-            if pc.any(pc.is_in(later, earlier)).as_py():
-                both = f"the {NAMES[first]} and the {NAMES[second]} rows"
-                yield f"A {by.group_column!r} is among both {both}"
-    if by and by.time_column and split.is_later:
-        times = _values_by_side(tables, by.time_column)
-        if times and not is_ordered(next(iter(times.values())).type):
-            # Dates as text are read together, as their format may show only in some of them.
-            seconds = as_times(pa.chunked_array(times.values()), date_format)
-            ends = np.cumsum([len(own) for own in times.values()])[:-1]
-            parts = (pa.array(own, from_pandas=True) for own in np.split(seconds, ends))
-            times = dict(zip(times, parts, strict=True))
-        for (first, earlier), (second, later) in combinations(times.items(), 2):
-            if pc.less_equal(pc.min(later), pc.max(earlier)).as_py():
-                yield (
-                    f"Some {NAMES[second]} rows are no later in {by.time_column!r} than "
-                    f"{NAMES[first]} rows"
-                )
+    set_aside = split.set_aside
+    if not set_aside:
+        return
+    if set_aside.group_column:
+        yield from _shared_groups(tables, set_aside.group_column)
+    if set_aside.time_column and split.is_later:
+        yield from _overlapping_times(tables, set_aside.time_column, date_format)
+
+
+def _shared_groups(tables: dict[Side, BlockTable], name: str) -> Iterator[str]:
+    groups = _values_by_side(tables, name)
+    for first, second in combinations(groups, 2):
+        if pc.any(pc.is_in(groups[second], groups[first])).as_py():
+            yield f"A {name!r} is among both the {NAMES[first]} and the {NAMES[second]} rows"
+
+
+def _overlapping_times(
+    tables: dict[Side, BlockTable], name: str, date_format: str
+) -> Iterator[str]:
+    times = _values_by_side(tables, name)
+    columns = list(times.values())
+    if columns and not is_ordered(columns[0].type):
+        # Dates as text are read together, as their format may show only in some of them.
+        seconds = as_times(pa.chunked_array(columns), date_format)
+        ends = np.cumsum([len(column) for column in columns])
+        columns = [pa.array(part, from_pandas=True) for part in np.split(seconds, ends[:-1])]
+        times = dict(zip(times, columns, strict=True))
+    for earlier, later in combinations(times, 2):
+        if pc.less_equal(pc.min(times[later]), pc.max(times[earlier])).as_py():
+            yield f"Some {NAMES[later]} rows are no later in {name!r} than {NAMES[earlier]} rows"
 
 
 def _values_by_side(tables: dict[Side, BlockTable], name: str) -> dict[Side, pa.Array]:
-    """A column that the user dropped is not in the files, so they cannot show it."""
+    """The column's distinct values on each side whose files have it: a dropped one is in none."""
     return {
         side: _distinct(table, name)
         for side, table in sorted(tables.items())
@@ -153,6 +193,9 @@ def _values_by_side(tables: dict[Side, BlockTable], name: str) -> dict[Side, pa.
 
 
 def _distinct(table: BlockTable, name: str) -> pa.Array:
-    columns = (plain(batch[name]) for batch in table.batches([name]))
-    found = [pc.unique(as_integers(getattr(c, "storage", c))) for c in columns]
-    return pc.unique(pa.chunked_array(found)).drop_null()
+    by_batch = []
+    for batch in table.batches([name]):
+        column = plain(batch[name])
+        stored = getattr(column, "storage", column)  # of an extension type, such as a UUID
+        by_batch.append(pc.unique(as_integers(stored)))
+    return pc.unique(pa.chunked_array(by_batch)).drop_null()

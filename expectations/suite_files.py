@@ -24,8 +24,8 @@ def read_suite(address: str, secrets: Secrets) -> str:
     if not expectations or not isinstance(expectations, list):
         raise InputError(f"The suite {address} lists no expectations, so it could never fail.")
     parameters = suite.get("suite_parameters") or suite.get("evaluation_parameters") or {}
-    found = {"expectations": list(map(_upgraded, expectations)), "parameters": parameters}
-    return json.dumps(found, sort_keys=True, ensure_ascii=False)
+    upgraded = {"expectations": list(map(_upgraded, expectations)), "parameters": parameters}
+    return json.dumps(upgraded, sort_keys=True, ensure_ascii=False)
 
 
 def _upgraded(entry: Any) -> Any:
@@ -35,4 +35,5 @@ def _upgraded(entry: Any) -> Any:
     kwargs = {key: value for key, value in entry["kwargs"].items() if key not in IGNORED_ARGUMENTS}
     if kwargs.get("condition_parser") == "great_expectations__experimental__":
         kwargs["condition_parser"] = "great_expectations"
-    return entry | {"type": entry.get("type", entry.get("expectation_type")), "kwargs": kwargs}
+    kind = entry.get("type", entry.get("expectation_type"))
+    return entry | {"type": kind, "kwargs": kwargs}

@@ -27,21 +27,22 @@ def run_suite(suite: str, side: str, table: BlockTable) -> SuiteResult:
             _expectation(entry, parsed["parameters"], side) for entry in parsed["expectations"]
         ]
         exact, numeric = _frames(table, suite)
-        results = [
-            run_expectations(context, exact if "unique" in e.expectation_type else numeric, [e])[0]
-            for e in expectations
-        ]
+        results = []
+        for expectation in expectations:
+            frame = exact if "unique" in expectation.expectation_type else numeric
+            results += run_expectations(context, frame, [expectation])
+
     checks = []
     blocking = []
     for expectation, result in zip(expectations, results, strict=True):
-        column = getattr(expectation, "column", None)
         name = f"{side} suite: {expectation.expectation_type}"
-        name += f" on {column!r}" if column else ""
-        checks.append(
-            CheckRecord(name=name, passed=bool(result["success"]), detail=_detail(result))
-        )
-        if error_in(result) or (not result["success"] and expectation.severity.value == "critical"):
-            blocking.append(checks[-1])
+        if column := getattr(expectation, "column", None):
+            name += f" on {column!r}"
+        check = CheckRecord(name=name, passed=bool(result["success"]), detail=_detail(result))
+        checks.append(check)
+        # A check that could not be run blocks, whatever its severity.
+        if error_in(result) or (not check.passed and expectation.severity.value == "critical"):
+            blocking.append(check)
     return SuiteResult(checks, results, blocking)
 
 
@@ -63,12 +64,14 @@ def _expectation(entry: Any, parameters: dict[str, Any], side: str) -> Any:
 
 
 def _frames(table: BlockTable, suite: str) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The table with exact decimals, for uniqueness, and with them as numbers like a suite's own.
+    """The table twice: with exact decimals, for uniqueness, and with decimals as plain numbers.
 
     Means and uniqueness need whole columns, so only those that the suite names are loaded.
     """
     names = table.schema.names
+    # The suite is JSON, so a name is looked for as JSON escapes it, without the quotes.
     named = [name for name in names if json.dumps(name, ensure_ascii=False)[1:-1] in suite]
+    # The other columns are there by name only, and take no memory.
     exact = dict.fromkeys(names, np.broadcast_to(np.nan, table.rows))
     numeric = {}
     if named:
