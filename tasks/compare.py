@@ -7,6 +7,7 @@ from lvqfro.monitoring.exemptions import Exemption
 from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
 from lvqfro.monitoring.stored import Observed, observe, read_observed, with_bounds_of
+from lvqfro.outputs.catalog import Version
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
@@ -15,53 +16,74 @@ from lvqfro.tasks.state import RunState
 def compare(state: RunState) -> None:
     settings = state.settings
     source = state.source
-    store = state.store
     survey = state.source_survey
     roles = state.source_roles
     # A rollback may have come since the run began.
-    previous, latest = store.with_latest(lambda v: (v, read_observed(v) if v else None))
+    previous, earlier = state.store.with_latest(_with_observed)
     state.previous = previous
-    stopped_rows = StoppedRows(store)
-    tonight = Observed(
-        *observe(source.table, survey, roles, settings, latest, state.map),
-        survey.target.column,
-        source.address,
-        source.fingerprint,
-        settings.model_dump(mode="json", exclude=INCIDENTAL_SETTINGS),
-    )
-    if previous and latest:
-        if (
-            isinstance(survey.target, NumericTarget)
-            and survey.target.rare != previous.manifest.rare
-        ):
-            latest = with_bounds_of(survey.target, latest)
-        earlier = partial(versions_before_faults, store, previous, source.fingerprint)
-        judgement = judge(tonight, latest, stopped_rows.read(), earlier, settings.ignore_checks)
-        if judgement.comparison.breaks and not settings.accept_source_change:
-            if judgement.suspects and not state.is_dry:
-                stopped_rows.add(judgement.suspects, state.run.id)
-            raise judgement.stop()
-        tonight = judgement.tonight
-        state.comparison = judgement.comparison
-        if (restored := state.comparison.previous) != previous.number:
-            state.notes["compare"] = [
-                f"The source is again as in version {restored}, and was compared with that one."
-            ]
-    tonight.write(state.run.folder)
-    state.exempt_checks = _exempt_checks(state, tonight)
 
-    manifest = previous.manifest if previous else None
+    statistics, sample = observe(source.table, survey, roles, settings, earlier, state.map)
+    current = Observed(
+        statistics=statistics,
+        sample=sample,
+        target=survey.target.column,
+        address=source.address,
+        fingerprint=source.fingerprint,
+        settings=settings.model_dump(mode="json", exclude=INCIDENTAL_SETTINGS),
+    )
+    if previous and earlier:
+        current = _judge_source(state, current, previous, earlier)
+    current.write(state.run.folder)
+    state.exempt_checks = _exempt_checks(state, current)
+
+    manifest = state.previous_manifest
     state.column_aucs = leaks.column_aucs(survey, roles, settings, manifest)
     if manifest and not settings.accept_source_change:
         leaks.refuse_column_leak(state.column_aucs, manifest, survey.target, settings.ignore_checks)
 
 
-def _exempt_checks(state: RunState, tonight: Observed) -> list[str]:
-    """For the summary. An entry that names no column may be a typo, or its column may have gone."""
+def _with_observed(version: Version | None) -> tuple[Version | None, Observed | None]:
+    return version, read_observed(version) if version else None
+
+
+def _judge_source(
+    state: RunState, current: Observed, previous: Version, earlier: Observed
+) -> Observed:
+    """Stop if the source is broken, or else give what to store of it.
+
+    `earlier` is what was observed of the source of the `previous` version.
+    """
+    settings = state.settings
+    target = state.source_survey.target
+    if isinstance(target, NumericTarget) and target.rare != previous.manifest.rare:
+        earlier = with_bounds_of(target, earlier)
+
+    stopped_rows = StoppedRows(state.store)
+    before_faults = partial(versions_before_faults, state.store, previous, state.source.fingerprint)
+    judgement = judge(current, earlier, stopped_rows.read(), before_faults, settings.ignore_checks)
+    if judgement.comparison.breaks and not settings.accept_source_change:
+        if judgement.suspects and not state.is_dry:
+            stopped_rows.add(judgement.suspects, state.run.id)
+        raise judgement.stop()
+
+    state.comparison = judgement.comparison
+    compared_with = judgement.comparison.previous
+    if compared_with != previous.number:
+        state.notes["compare"] = [
+            f"The source is again as in version {compared_with}, and was compared with that one."
+        ]
+    return judgement.tonight
+
+
+def _exempt_checks(state: RunState, current: Observed) -> list[str]:
+    """The checks that were ignored or accepted, as the summary lists them."""
     names = state.source.table.schema.names
     exempt = []
     for ignored in map(Exemption.parse, state.settings.ignore_checks):
-        is_known = ignored.check == "lost" or any(map(ignored.names, names))
+        # An entry that names no column may be a typo, or its column may have gone.
+        is_known = ignored.check == "lost" or any(ignored.names(name) for name in names)
         exempt.append(str(ignored) if is_known else f"{ignored} (matches no column or check)")
-    accepted = (Exemption(each.column, each.check) for each in tonight.statistics.acceptances)
-    return [*exempt, *(f"{each} (accepted)" for each in accepted)]
+    for acceptance in current.statistics.acceptances:
+        accepted = Exemption(acceptance.column, acceptance.check)
+        exempt.append(f"{accepted} (accepted)")
+    return exempt

@@ -18,9 +18,10 @@ class DryRunResult(BaseModel):
 
 
 def run_dry(request: Request, progress: Progress) -> DryRunResult:
-    """Every stage but the last, beside the output's latest version, in a temporary folder."""
+    """Run all stages but publishing in a temporary folder, against the output's latest version."""
     # Dask's workers could not reach that folder.
-    request = replace(request, settings=request.settings.model_copy(update={"dask_scheduler": ""}))
+    settings = request.settings.model_copy(update={"dask_scheduler": ""})
+    request = replace(request, settings=settings)
     with TemporaryDirectory(prefix="lvqfro-") as folder, Store(folder).start_run() as run:
         state = RunState(request, Store(request.output, request.secrets), run, progress)
         state.is_dry = True

@@ -12,9 +12,8 @@ from lvqfro.storage import Location
 
 # These decide whether and how fast a run publishes, but not what. The limit on classes is not among
 # them, since it also decides whether a target is a number.
-INCIDENTAL_SETTINGS = {*RunSettings.model_fields, *Limits.model_fields, "allow_worse"} - {
-    "max_classes"
-}
+INCIDENTAL_SETTINGS = {*RunSettings.model_fields, *Limits.model_fields, "allow_worse"}
+INCIDENTAL_SETTINGS.discard("max_classes")
 
 
 def run_key(fingerprint: str, target: str, settings: Settings, suites: list[str]) -> str:
@@ -22,7 +21,7 @@ def run_key(fingerprint: str, target: str, settings: Settings, suites: list[str]
 
 
 def files_key(found: FoundSource, suites: list[str]) -> str:
-    """Of all that decides the run's key, so an equal one spares parsing the files.
+    """A digest of all that decides the run's key, so an equal one spares parsing the files.
 
     It is empty for a database or a frame, whose rows must be read to be known.
     """
@@ -35,7 +34,8 @@ def files_key(found: FoundSource, suites: list[str]) -> str:
 
 
 def _digest(*parts: object) -> str:
-    return hashlib.sha256(json.dumps([*parts, __version__], sort_keys=True).encode()).hexdigest()
+    text = json.dumps([*parts, __version__], sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def remember_run_key(store: Store, files_key: str, run_key: str) -> None:
@@ -45,10 +45,10 @@ def remember_run_key(store: Store, files_key: str, run_key: str) -> None:
 
 
 def remembered_run_key(store: Store, files_key: str) -> str:
-    """That of the last good run if it had these files and settings, else an empty text."""
+    """The key of the last good run if it had these files and settings, else an empty text."""
     with suppress(OSError, ValueError):  # without the record, the files are parsed
-        known, run_key = _last_keys(store).read_bytes().decode().split()
-        if known == files_key:
+        last_files_key, run_key = _last_keys(store).read_bytes().decode().split()
+        if last_files_key == files_key:
             return run_key
     return ""
 

@@ -14,9 +14,11 @@ from lvqfro.tasks.state import RunState
 def ingest(state: RunState) -> None:
     request = state.request
     settings = state.settings
-    suites = [
-        read_suite(path, request.secrets) for path in (settings.source_suite, settings.output_suite)
-    ]
+    source_suite = read_suite(settings.source_suite, request.secrets)
+    output_suite = read_suite(settings.output_suite, request.secrets)
+    suites = [source_suite, output_suite]
+
+    # If the files and the settings are those of the last good run, nothing needs to be parsed.
     found = FoundSource(request.source, request.target, settings, request.secrets, state.map)
     state.files_key = files_key(found, suites)
     state.run_key = remembered_run_key(state.store, state.files_key)
@@ -36,13 +38,14 @@ def ingest(state: RunState) -> None:
 
     from lvqfro.tasks.survey import survey
 
-    survey(state, target, source_suite=suites[0])
+    survey(state, target, source_suite)
 
 
 def _is_unchanged(state: RunState) -> bool:
     if not state.previous or state.settings.force:
         return False
     manifest = state.previous.manifest
-    return state.run_key in manifest.settled_keys and not differences(
-        state.previous.folder, manifest.files, hashes=False
-    )
+    if state.run_key not in manifest.settled_keys:
+        return False
+    # A version whose files are damaged is made again.
+    return not differences(state.previous.folder, manifest.files, hashes=False)

@@ -11,7 +11,8 @@ from lvqfro.tasks.state import RunState
 
 def learn_rules(state: RunState) -> None:
     all_rows = AllRows(state.table, state.map, state.progress.blocks)
-    state.model = find_method(state.method)(state.plan, state.options, all_rows)
+    fit = find_method(state.method)
+    state.model = fit(state.plan, state.options, all_rows)
     _store_teacher(state, all_rows)
     asked = state.settings.method
     state.method = state.model.stand_in or state.method
@@ -26,11 +27,15 @@ def _store_teacher(state: RunState, all_rows: AllRows) -> None:
     """A verdict that names the teacher comes with one, even if another method made the rows."""
     teacher = state.model.teacher
     is_named = find_trial(state.evidence, TEACHER)
-    if state.options.teacher is not None or not (teacher or is_named):
+    if state.options.teacher is not None:  # a user's own teacher is not stored
+        return
+    if not teacher and not is_named:
         return
     # These load scikit-learn, which other methods need not wait for.
     from lvqfro.outputs.teacher import write_teacher
     from lvqfro.synthesis.guided.method import fit_teacher
 
-    if teacher := teacher or fit_teacher(state.plan, state.options, all_rows):
+    if not teacher:
+        teacher = fit_teacher(state.plan, state.options, all_rows)
+    if teacher:
         write_teacher(state.run.folder, teacher)

@@ -35,11 +35,18 @@ def _holds_times(kind: pa.DataType) -> bool:
 def _convert_extremes(names: list[str], block: Block) -> None:
     for batch in block.batches(names):
         for name, column in zip(names, batch.columns, strict=True):
-            for times in (times for chunk in column.chunks for times in _times(chunk)):
-                ticks = as_integers(times)
-                ends = pa.array(pc.min_max(ticks).as_py().values(), ticks.type)
-                is_stamp = pa.types.is_timestamp(times.type)  # no zone, which could cross a year
-                _convert(name, ends.view(pa.timestamp(times.type.unit) if is_stamp else times.type))
+            for chunk in column.chunks:
+                for times in _times(chunk):
+                    _convert(name, _extremes(times))
+
+
+def _extremes(times: pa.Array) -> pa.Array:
+    """The earliest and the latest value. A timestamp loses its zone, which could cross a year."""
+    ticks = as_integers(times)
+    ends = pa.array(pc.min_max(ticks).as_py().values(), ticks.type)
+    if pa.types.is_timestamp(times.type):
+        return ends.view(pa.timestamp(times.type.unit))
+    return ends.view(times.type)
 
 
 def _times(values: pa.Array) -> Iterator[pa.Array]:
@@ -47,7 +54,8 @@ def _times(values: pa.Array) -> Iterator[pa.Array]:
     if is_time(values.type):
         yield values
     elif pa.types.is_struct(values.type):
-        yield from (times for field in values.flatten() for times in _times(field))
+        for field in values.flatten():
+            yield from _times(field)
     elif values.type.num_fields:
         yield from _times(values.values)
 

@@ -21,6 +21,7 @@ from lvqfro.sources.raw import dropped_columns
 from lvqfro.storage import LocalLocation
 from lvqfro.synthesis.methods import first_choice
 from lvqfro.synthesis.planning import count_target, make_plan, normalize_columns, survey_source
+from lvqfro.table.arrays import Ints
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.openable import refuse_unopenable
@@ -56,29 +57,38 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
         try:
             counted = count_target(table, column, settings, threads, previous)
             survey, roles, _ = survey_source(table, counted, settings, threads)
-            found = SplitSource(table, survey, roles, Split())
+            training = SplitSource(table, survey, roles, Split())
             aucs = {}
             if target:
-                folders = scratch / "rest", scratch / "parts"
-                found = split_source(table, survey, roles, settings, catalog, *folders, threads)
+                rest = scratch / "rest"
+                parts = scratch / "parts"
+                training = split_source(
+                    table, survey, roles, settings, catalog, rest, parts, threads
+                )
                 aucs = column_aucs(survey, roles, settings, previous)
-            columns = normalize_columns(found.survey, found.roles, settings)
-            plan = make_plan(found.table, found.survey, columns, found.record, settings, threads)
+            columns = normalize_columns(training.survey, training.roles, settings)
+            plan = make_plan(
+                training.table, training.survey, columns, training.record, settings, threads
+            )
         except InfiniteValue as error:
             raise source.with_row(error) from None
     # Guided rows take what is no feature from a donor, and with it all that is related to that.
     is_guided = bool(target) and first_choice(settings.method, plan.survey) == "guided"
     inherited = replace(plan, has_donors=is_guided).repair.inherited
+
+    def by_class(counts: Ints) -> dict[str, int]:
+        return dict(zip(counted.names, counts.tolist(), strict=True))
+
     return Preview(
         rows=source.table.rows,
         reading=source.reading,
-        classes=dict(zip(counted.names, counted.counts.tolist(), strict=True)),
-        kept_rows=dict(zip(counted.names, plan.kept.tolist(), strict=True)),
-        new_rows=dict(zip(counted.names, plan.missing.tolist(), strict=True)),
+        classes=by_class(counted.counts),
+        kept_rows=by_class(plan.kept),
+        new_rows=by_class(plan.missing),
         inherited_columns=[name for name in plan.drawn if name in inherited],
         rare=rare_values(counted),
         columns=profile_source(plan, settings.n_jobs),
         relations=[str(relation) for relation in plan.all_relations],
-        split=with_findings(found.record, aucs),
-        notes=found.notes,
+        split=with_findings(training.record, aucs),
+        notes=training.notes,
     )

@@ -63,14 +63,15 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
         if isinstance(state.run.folder, LocalLocation):
             flush(state.run.folder.path)
         state.reported = manifest.version
-    return manifest.model_copy(
-        update={"files": manifest.files | {"report.html": describe_file(report)}}
-    )
+    files = manifest.files | {"report.html": describe_file(report)}
+    return manifest.model_copy(update={"files": files})
 
 
 def _refuse_if_overtaken(state: RunState) -> None:
     """A version that came since the split may have trained on rows that this one holds out."""
-    latest = state.store.latest_summary() if state.sides is not None else None
+    if state.sides is None:
+        return
+    latest = state.store.latest_summary()
     if not latest or latest.version == state.split_after or latest.rollback_of:
         return
     if latest.folder.endswith(state.run.id):  # our own commit, which seemed to fail
@@ -112,10 +113,11 @@ def describe_version(state: RunState) -> Manifest:
         comparison=state.comparison,
         files=describe_files(state.run.folder, state.map),
     )
-    return with_layout_of(state.previous.manifest if state.previous else None, manifest)
+    return with_layout_of(state.previous_manifest, manifest)
 
 
 def _oldest_format(state: RunState) -> int:
+    """The oldest format that can describe the version, so that older releases can read it."""
     if state.plan.stores_all_rows or (state.evidence and state.evidence.outcome == "uncertain"):
         return THINNED_FORMAT
     return NUMERIC_FORMAT if state.plan.value else CLASSES_FORMAT

@@ -6,16 +6,23 @@ from lvqfro.tasks.state import RunState
 
 
 def split(state: RunState) -> None:
-    source = state.source.table, state.source_survey, state.source_roles
-    folders = state.run.scratch / "rest", state.run.folder
     state.split_after = state.store.highest()
-    found = split_source(*source, state.settings, state.store, *folders, state.map)
-    state.table = found.table
-    state.survey = found.survey
-    state.roles = found.roles
-    state.sides = found.sides
-    state.ledgers = found.ledgers
-    state.notes["split"] = found.notes
-    state.split = with_findings(found.record, state.column_aucs)
+    training = split_source(
+        state.source.table,
+        state.source_survey,
+        state.source_roles,
+        state.settings,
+        state.store,
+        state.run.scratch / "rest",
+        state.run.folder,
+        state.map,
+    )
+    state.table = training.table
+    state.survey = training.survey
+    state.roles = training.roles
+    state.sides = training.sides
+    state.ledgers = training.ledgers
+    state.notes["split"] = training.notes
+    state.split = with_findings(training.record, state.column_aucs)
     if state.split.leak_warning:
         state.progress.warning(state.split.leak_warning)

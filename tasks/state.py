@@ -122,6 +122,10 @@ class RunState:
         self.previous = store.latest()
         self.notes: dict[str, list[str]] = {}  # for the user, by stage
 
+    @property
+    def previous_manifest(self) -> Manifest | None:
+        return self.previous.manifest if self.previous else None
+
     def map(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         return watched(self.mapper, self.progress.blocks)(function, items)
 

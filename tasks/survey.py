@@ -11,7 +11,7 @@ from lvqfro.tasks.state import RunState
 def survey(state: RunState, target: str, source_suite: str) -> None:
     settings = state.settings
     table = state.source.table
-    previous = state.previous.manifest if state.previous else None
+    previous = state.previous_manifest
     if previous and not settings.accept_source_change:
         refuse_other_target(previous, target)
     refuse_unopenable(table, state.map, dropped_columns(table.schema, settings))

@@ -19,41 +19,54 @@ from lvqfro.tasks.state import RunState
 
 
 def synthesize_and_denormalize(state: RunState) -> None:
+    _write_real_rows(state)
+    examples = _write_new_rows(state)
+
     model = state.model
+    copies = count_copies(model.plan, examples)
+    state.examples = {label: example.rows for label, example in examples.items()}
+    state.new_rows = measure_new_rows(model, examples, copies)
+    state.notes["synthesize"] = run_notes(model, copies) + value_notes(state.new_rows)
+
+
+def _write_real_rows(state: RunState) -> None:
+    """Plan all parts of the balanced table, and write those that hold real rows."""
     plan = state.model.plan
     folder = state.run.folder
     target = plan.survey.target
     key = row_key(state.survey, state.roles, state.settings)
     real = thin(state.table, target, plan.kept[target.largest], key, state.settings.seed, state.map)
-    state.parts = plan_parts(real.blocks, model.blocks)
+    state.parts = plan_parts(real.blocks, state.model.blocks)
+
     state.progress.message("copying real rows")
-    copy = partial(
-        write_real_part, folder, plan.output_schema, plan.survey.target, lineage_weights(plan)
-    )
-    list(state.map(copy, [part for part in state.parts if part.real]))
+    copy = partial(write_real_part, folder, plan.output_schema, target, lineage_weights(plan))
+    real_parts = [part for part in state.parts if part.real]
+    list(state.map(copy, real_parts))
 
     if state.plan.stores_all_rows:
         state.all_real_parts = plan_parts(state.table.blocks, [])
         store = partial(write_all_real_part, folder, plan.output_schema)
         list(state.map(store, state.all_real_parts))
 
+
+def _write_new_rows(state: RunState) -> dict[int, Example]:
+    """Returns some of the rows, by class."""
+    folder = state.run.folder
     state.progress.message("writing new rows")
-    examples = defaultdict(list)
-    for found in state.map(
-        partial(write_new_part, folder, model), [p for p in state.parts if p.new]
-    ):
-        for label, rows in found:
-            examples[label].append(rows)
+    write = partial(write_new_part, folder, state.model)
+    new_parts = [part for part in state.parts if part.new]
+    by_class = defaultdict(list)
+    for examples in state.map(write, new_parts):
+        for label, example in examples:
+            by_class[label].append(example)
+
     for file in folder.files():
         if file.path.endswith(".draft"):  # left by a Dask worker that died
             (folder / file.path).delete()
-    joined = {
-        label: Example(
-            pa.concat_tables(e.rows for e in own), np.concatenate([e.parents for e in own])
-        )
-        for label, own in examples.items()
-    }
-    copies = count_copies(plan, joined)
-    state.examples = {label: example.rows for label, example in joined.items()}
-    state.new_rows = measure_new_rows(model, joined, copies)
-    state.notes["synthesize"] = run_notes(model, copies) + value_notes(state.new_rows)
+    return {label: _join(examples) for label, examples in by_class.items()}
+
+
+def _join(examples: list[Example]) -> Example:
+    rows = pa.concat_tables(example.rows for example in examples)
+    parents = np.concatenate([example.parents for example in examples])
+    return Example(rows, parents)
