@@ -30,20 +30,20 @@ _SIDES = {"data": Side.TRAINING, "validation": Side.VALIDATION, "holdout": Side.
 
 
 def fresh_draw(survey: Survey, roles: list[Column], split: Split, settings: Settings) -> Draw:
-    """As if the output were empty."""
+    """What the sides would be drawn by if the output were empty."""
     time = split.time_column
     names = survey.sample.column_names
     # One who names a time column expects the latest rows, which a found group would change.
     by_time_alone = (settings.time_column or settings.cutoff) and not settings.group_column
     group = None if by_time_alone else split.group_column
     weight = find_column(settings.weight_column, names) if settings.weight_column else None
+    possible_ids = [column for column in roles if column.name not in (group, time)]
+    features = feature_columns(roles, {group, time, weight})
     by = SetAside(
         group_column=group,
         time_column=time,
-        id_column=choose_id_column(
-            survey, [c for c in roles if c.name not in (group, time)], settings, None
-        ),
-        key_columns=[c.name for c in feature_columns(roles, {group, time, weight})],
+        id_column=choose_id_column(survey, possible_ids, settings, None),
+        key_columns=[column.name for column in features],
     )
     recorded = {name: getattr(settings, name) for name in _RECORDED}
     return Draw(target=survey.target.column, settings=recorded, by=by)
@@ -60,15 +60,17 @@ def draw_of(version: Version) -> Draw | None:
 
 
 def still_holds(earlier: Draw, fresh: Draw, names: list[str]) -> bool:
+    """Whether rows can keep the sides of the earlier draw. `names` are tonight's columns."""
+
     def same(settings: tuple[str, ...]) -> bool:
         return all(earlier.settings.get(name) == fresh.settings[name] for name in settings)
 
-    return (
-        earlier.target == fresh.target
-        and same(_DRAWING)
-        and (same(_CHOOSING) or split_columns(earlier.by) == split_columns(fresh.by))
-        and all(name in names for name in split_columns(earlier.by) if name)
-    )
+    if earlier.target != fresh.target or not same(_DRAWING):
+        return False
+    columns = split_columns(earlier.by)
+    if not same(_CHOOSING) and columns != split_columns(fresh.by):
+        return False
+    return all(name in names for name in columns if name)
 
 
 def columns_still_serve(by: SetAside, sample: pa.Table, settings: Settings) -> bool:
@@ -92,16 +94,14 @@ def carry_on(
     before = earlier.by
     flat = {field.name for field in survey.sample.schema if not field.type.num_fields}
     kept = [name for name in before.key_columns if name in flat]
-    by = before.model_copy(
-        update={
-            "key_columns": kept or fresh.by.key_columns,
-            "id_column": choose_id_column(
-                survey, roles, settings, before.id_column or fresh.by.id_column
-            ),
-        }
-    )
+    key_columns = kept or fresh.by.key_columns
+    id_column = choose_id_column(survey, roles, settings, before.id_column or fresh.by.id_column)
+    by = before.model_copy(update={"key_columns": key_columns, "id_column": id_column})
+
     notes = []
-    if ignored := [n for n in split_columns(fresh.by) if n and n not in split_columns(before)]:
+    used = split_columns(before)
+    ignored = [name for name in split_columns(fresh.by) if name and name not in used]
+    if ignored:
         notes.append(
             f"Rows keep their side from earlier versions, which did not split by "
             f"{quoted(ignored)}, so scores on them are too good. To split by it, name it as "
@@ -115,16 +115,16 @@ def split_columns(by: SetAside) -> tuple[str | None, str | None]:
 
 
 def merge_ledgers(ledgers: list[Ledger], id_column: str | None, last_version: int) -> Ledger:
-    merged, *others = (ledger.with_id_column(id_column) for ledger in ledgers)
-    for other in others:
-        merged = merged.merged_with(other, last_version)
+    merged = ledgers[0].with_id_column(id_column)
+    for other in ledgers[1:]:
+        merged = merged.merged_with(other.with_id_column(id_column), last_version)
     return merged
 
 
 def rebuild_ledger(
     version: Version, draw: Draw, reader: KeyReader, mapper: Mapper
 ) -> Ledger | None:
-    """From a version's files, which is all that earlier releases kept. None if they are damaged."""
+    """Make a ledger from a version's files, as earlier releases kept none. None on damage."""
     # Times are not wanted, and their column may have had another type.
     reader = replace(reader, by=reader.by.model_copy(update={"time_column": None}))
     parts = {}
@@ -134,12 +134,15 @@ def rebuild_ledger(
         return None
     identities = Identities.join([keys.identities for keys in parts.values()])
     groups = np.concatenate([keys.groups for keys in parts.values()])
-    sides = np.concatenate([np.full(len(k.labels), _SIDES[p], np.int8) for p, k in parts.items()])
+    part_sides = np.array([_SIDES[part] for part in parts], np.int8)
+    part_sizes = [len(keys.labels) for keys in parts.values()]
+    sides = np.repeat(part_sides, part_sizes)
     # Where all rows had a label, an unknown one is a class that has been renamed since.
     if version.manifest.source.unlabelled_rows:
         labels = np.concatenate([keys.labels for keys in parts.values()])
         sides[labels == reader.target.no_label] = Side.UNUSED
-    groups = groups if len(groups) else np.full(len(sides), NULL)
+    if not len(groups):
+        groups = np.full(len(sides), NULL)
     return Ledger(draw, identities, groups, sides, len(sides))
 
 
@@ -148,10 +151,12 @@ def _went_by(manifest: Manifest) -> SetAside:
         return manifest.split.set_aside
     # The first release went by the named columns, or else by those that a model uses.
     profile = manifest.source.profile
-    group, time = (manifest.settings.get(f"{use}_column") for use in ("group", "time"))
+    group = manifest.settings.get("group_column")
+    time = manifest.settings.get("time_column")
     names = [column.name for column in profile]
+    features = [column.name for column in profile if column.role in (Role.DRAWN, Role.CATEGORY)]
     return SetAside(
         group_column=find_column(group, names) if group else None,
         time_column=find_column(time, names) if time else None,
-        key_columns=[c.name for c in profile if c.role in (Role.DRAWN, Role.CATEGORY)],
+        key_columns=features,
     )

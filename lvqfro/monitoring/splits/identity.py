@@ -42,7 +42,7 @@ class Identities:
 
     @classmethod
     def of(cls, ids: Ints | None, labels: Ints, cells: dict[str, Ints]) -> "Identities":
-        """From `hash_cells`. Half of each hash is enough, as a row has several."""
+        """Take hashes from `hash_cells`. Half of each is enough, as a row has several."""
         return cls(
             np.full(len(labels), NULL) if ids is None else ids,
             labels.astype(np.uint32),
@@ -51,10 +51,11 @@ class Identities:
 
     @classmethod
     def join(cls, parts: Sequence["Identities"]) -> "Identities":
-        """With the first part's columns. One that another part lacks is 0 there."""
+        """The rows of all parts, in the first part's columns. One that a part lacks is 0 there."""
 
         def column(name: str) -> Ints:
-            return np.concatenate([p.cells.get(name, np.zeros(len(p), np.uint32)) for p in parts])
+            pieces = [part.cells.get(name, np.zeros(len(part), np.uint32)) for part in parts]
+            return np.concatenate(pieces)
 
         return cls(
             np.concatenate([part.ids for part in parts]),
@@ -71,7 +72,8 @@ class Identities:
 
     def keys(self, names: Sequence[str], rows: Ints | None = None) -> Ints:
         """A number per row, equal for rows that are equal in these columns."""
-        keys = np.zeros(len(self if rows is None else rows), np.uint64)
+        count = len(self) if rows is None else len(rows)
+        keys = np.zeros(count, np.uint64)
         for name in names:
             keys += self.cells[name] if rows is None else self.cells[name][rows]
             keys *= NULL_HASH  # any large odd number mixes
@@ -83,7 +85,8 @@ def hash_cells(cells: Values) -> Ints:
     """A hash of each value that outlasts a change of type, as of integers to floats."""
     values = cells if pa.types.is_floating(cells.type) else plain(cells)
     if is_time(values.type):
-        return _hash_numbers(np.round(as_numbers(values) * seconds_per_unit(values.type) * 1000))
+        milliseconds = np.round(as_numbers(values) * seconds_per_unit(values.type) * 1000)
+        return _hash_numbers(milliseconds)
     if is_number(values.type) and not pa.types.is_integer(values.type):
         numbers = as_numbers(values)
         hashes = _hash_numbers(numbers)
@@ -93,14 +96,14 @@ def hash_cells(cells: Values) -> Ints:
             hashes[long] = pd.util.hash_array(np.array(bits, np.uint64))
         return hashes
     if not holds_keys(values.type):
-        values = pc.if_else(values.is_null(), None, 1)
+        values = pc.if_else(values.is_null(), None, 1)  # only whether a cell is null counts
     if values.type == pa.bool_():
         values = values.cast(pa.int8())
     return hash_rows(pa.table({"cells": values}), ["cells"])
 
 
 def _hash_numbers(numbers: Floats) -> Ints:
-    """A whole number as `hash_rows` hashes an integer."""
+    """A whole number gets the hash that `hash_rows` gives that integer."""
     with np.errstate(invalid="ignore", over="ignore"):
         integers = numbers.astype(np.int64)
         whole = (numbers == integers) & (np.abs(numbers) < 2.0**63)
@@ -123,15 +126,20 @@ def rank_columns(survey: Survey, roles: Sequence[Column], apart: str | None) -> 
     for column in roles:
         if column.role is not Role.DROP and column.name != apart and not _counts_rows(column.name):
             hashes = hash_cells(take(survey.sample[column.name], rows))
-            counts = np.unique(hashes, return_counts=True)[1]
-            bits[column.name] = -float(np.log2(counts @ counts / len(rows) ** 2))
+            _, counts = np.unique(hashes, return_counts=True)
+            chance_of_equal_cells = counts @ counts / len(rows) ** 2
+            bits[column.name] = -float(np.log2(chance_of_equal_cells))
     return dict(sorted(bits.items(), key=lambda item: -item[1]))
 
 
 def telling_columns(bits: dict[str, float], rows: int, spare: int = SPARE_COLUMNS) -> list[str]:
     """The fewest of these that tell so many rows apart, even without the first `spare`."""
-    enough = np.searchsorted(np.cumsum([*bits.values()][spare:]), 2 * np.log2(max(rows, 2)))
-    return [*bits][: min(spare + int(enough) + 1, MOST_COLUMNS)]
+    names = list(bits)
+    # There are about rows**2 pairs of rows, and hardly any of them may be equal by chance.
+    needed_bits = 2 * np.log2(max(rows, 2))
+    running_bits = np.cumsum([bits[name] for name in names[spare:]])
+    enough = int(np.searchsorted(running_bits, needed_bits)) + 1
+    return names[: min(spare + enough, MOST_COLUMNS)]
 
 
 def choose_id_column(
@@ -151,27 +159,28 @@ def row_key(survey: Survey, roles: Sequence[Column], settings: Settings) -> list
     """Columns that a row is known by without a ledger: its ID, or else its first few by name."""
     if id_column := choose_id_column(survey, roles, settings, None):
         return [id_column]
-    names = (column.name for column in roles if not _counts_rows(column.name))
-    return sorted(name for name in names if holds_keys(survey.sample[name].type))[:KEY_COLUMNS]
+    names = [column.name for column in roles if not _counts_rows(column.name)]
+    usable = [name for name in names if holds_keys(survey.sample[name].type)]
+    return sorted(usable)[:KEY_COLUMNS]
 
 
 def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[str]) -> str | None:
     def identifies(name: str) -> bool:
+        if name.strip().casefold() in taken or _counts_rows(name):
+            return False
         cells = survey.sample[name]
-        return (
-            name.strip().casefold() not in taken
-            and not _counts_rows(name)
-            and holds_keys(cells.type)
-            and not (is_time(cells.type) or cells.null_count)
-            and len(pd.unique(hash_rows(survey.sample, [name]))) == len(cells)
-        )
+        if not holds_keys(cells.type) or is_time(cells.type) or cells.null_count:
+            return False
+        hashes = hash_rows(survey.sample, [name])
+        return len(pd.unique(hashes)) == len(cells)
 
+    # Columns with "id" in their name are tried first.
     names = [column.name for column in roles if column.role is Role.PARENT]
     names.sort(key=lambda name: "id" not in ColumnName(name).words)
     return next(filter(identifies, names), None)
 
 
 def _counts_rows(name: str) -> bool:
-    """A stored index changes with the rows' order."""
+    """Whether the column is a stored index, which changes with the rows' order."""
     words = ColumnName(name).words
     return is_pandas_index(name) or words == ["index"] or words[0] == "unnamed"

@@ -43,6 +43,8 @@ class Draw(Record):
 
 @dataclass(frozen=True)
 class Ledger:
+    """`identities`, `groups` and `sides` cover the last source's rows, and then departed rows."""
+
     draw: Draw
     identities: Identities
     groups: Ints  # hashes; NULL where a row has none
@@ -58,10 +60,12 @@ class Ledger:
         """
         departed = np.flatnonzero(match.unclaimed(len(earlier.sides)))
         departed = departed[: max(DEPARTED_ROWS, DEPARTED_FACTOR * self.source_rows)]
+        # For each of the earlier ledger's rows: the last version that had it.
         versions = np.append(np.full(earlier.source_rows, last_version), earlier.last_versions)
+        last_versions = np.append(self.last_versions, versions[departed]).astype(np.int32)
         return replace(
             self,
-            last_versions=np.append(self.last_versions, versions[departed]).astype(np.int32),
+            last_versions=last_versions,
             identities=Identities.join([self.identities, earlier.identities.take(departed)]),
             groups=np.append(self.groups, earlier.groups[departed]),
             sides=np.append(self.sides, earlier.sides[departed]),
@@ -70,7 +74,8 @@ class Ledger:
     def without_rows_before(self, version: int) -> "Ledger":
         """Without the departed rows that no version from that one on has had."""
         kept = self.last_versions >= version
-        rows = np.append(np.arange(self.source_rows), self.source_rows + np.flatnonzero(kept))
+        departed = self.source_rows + np.flatnonzero(kept)
+        rows = np.append(np.arange(self.source_rows), departed)
         return replace(
             self,
             identities=self.identities.take(rows),
@@ -88,12 +93,11 @@ class Ledger:
         return replace(self, sides=sides).followed_by(other, match, last_version)
 
     def with_id_column(self, name: str | None) -> "Ledger":
-        """The IDs of another column say nothing."""
+        """The ledger for a run with that ID column. IDs from another column are blanked."""
         if name == self.draw.by.id_column:
             return self
-        return replace(
-            self, identities=replace(self.identities, ids=np.full(len(self.sides), NULL))
-        )
+        without_ids = replace(self.identities, ids=np.full(len(self.sides), NULL))
+        return replace(self, identities=without_ids)
 
 
 @dataclass(frozen=True)
@@ -141,13 +145,12 @@ def forget_pruned_rows(output: Catalog) -> None:
     oldest = min(version.rollback_of or version.version for version in versions)
     published = {version.folder.removeprefix("runs/") for version in versions}
     running = {lease.id for lease in leases(output)}
-    files = {
-        str(file).rsplit("/", 1)[1].removesuffix(".parquet"): file for file in ledger_files(output)
-    }
+    files = {_run_id(file): file for file in ledger_files(output)}
+    has_published_ledger = not published.isdisjoint(files)
     for run_id, file in files.items():
-        if run_id in running - published:
-            continue
-        if run_id not in published and (published & files.keys() or not running):
+        if run_id in running and run_id not in published:
+            continue  # its run may yet commit
+        if run_id not in published and (has_published_ledger or not running):
             # Its run died before the commit, or its version is gone, as after a rollback.
             file.delete()
             continue
@@ -157,13 +160,21 @@ def forget_pruned_rows(output: Catalog) -> None:
                 _write(ledger.without_rows_before(oldest), file)
 
 
+def _run_id(ledger_file: Location) -> str:
+    name = str(ledger_file).rpartition("/")[2]
+    return name.removesuffix(".parquet")
+
+
 def _write(ledger: Ledger, location: Location) -> None:
-    rows = ledger.identities
-    columns = {"id": rows.ids, "label": rows.labels, "group": ledger.groups, "side": ledger.sides}
-    columns["last_version"] = np.append(
-        np.zeros(ledger.source_rows, np.int32), ledger.last_versions
-    )
-    columns |= {_CELL + name: cells for name, cells in rows.cells.items()}
+    columns = {
+        "id": ledger.identities.ids,
+        "label": ledger.identities.labels,
+        "group": ledger.groups,
+        "side": ledger.sides,
+        "last_version": np.append(np.zeros(ledger.source_rows, np.int32), ledger.last_versions),
+    }
+    for name, hashes in ledger.identities.cells.items():
+        columns[_CELL + name] = hashes
     metadata = {"draw": ledger.draw.model_dump_json(), "source_rows": str(ledger.source_rows)}
     with location.create() as file:
         table = pa.table(columns, metadata=metadata)
@@ -177,16 +188,16 @@ def _read(location: Location) -> Ledger:
     with open_parquet(location, page_checksum_verification=True) as file:
         metadata = file.schema_arrow.metadata or {}
         columns = {name: file.read([name])[0].to_numpy() for name in file.schema_arrow.names}
-    cells = {name.removeprefix(_CELL): c for name, c in columns.items() if name.startswith(_CELL)}
+    cells = {name.removeprefix(_CELL): columns[name] for name in columns if name.startswith(_CELL)}
     source_rows = int(metadata[b"source_rows"])
     last_versions = columns.get("last_version", np.zeros(len(columns["side"]), np.int32))
     return Ledger(
-        Draw.model_validate_json(metadata[b"draw"]),
-        Identities(columns["id"], columns["label"], cells),
-        columns["group"],
-        columns["side"],
-        source_rows,
-        last_versions[source_rows:],
+        draw=Draw.model_validate_json(metadata[b"draw"]),
+        identities=Identities(columns["id"], columns["label"], cells),
+        groups=columns["group"],
+        sides=columns["side"],
+        source_rows=source_rows,
+        last_versions=last_versions[source_rows:],
     )
 
 

@@ -27,6 +27,7 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     names = [name for name in rows.cells if name in earlier.identities.cells]
     is_in_place = _rows_keep_their_place(match)
     is_sure = _sure_matches(earlier.identities, rows, names, match, is_in_place)
+    # `unknown` numbers tonight's rows, and `gone` those of the ledger.
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
     is_gone = np.arange(len(earlier.sides)) < earlier.source_rows
     is_gone[match.earlier[is_sure]] = False
@@ -38,6 +39,7 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
         replaced = np.intersect1d(unknown, gone)
         limits[replaced] = earlier.sides[replaced]
 
+    # For each set of columns that may have been edited, rows are compared in all the others.
     for edited in combinations(names[:TELLING_COLUMNS], _most_edited(names)):
         kept = [name for name in names if name not in edited]
         keys = pd.Series(rows.keys(kept, unknown))
@@ -81,10 +83,11 @@ def _look_like_the_gone_rows(keys: Ints, source_keys: Ints, gone: Ints) -> bool:
     In a few coarse columns, a fresh row equals some gone row too. But edited rows do so one to one.
     """
     codes, distinct = pd.factorize(np.append(source_keys, keys))
-    counts = np.bincount(codes[len(source_keys) :], minlength=len(distinct))
+    new_counts = np.bincount(codes[len(source_keys) :], minlength=len(distinct))
 
-    def pairs_with(rows: Ints) -> int:
-        return int(np.minimum(counts, np.bincount(codes[rows], minlength=len(distinct))).sum())
+    def pairs_with(earlier_rows: Ints) -> int:
+        old_counts = np.bincount(codes[earlier_rows], minlength=len(distinct))
+        return int(np.minimum(new_counts, old_counts).sum())
 
     rng = np.random.default_rng(0)
     draws = (rng.choice(len(source_keys), len(gone), replace=False) for _ in range(RANDOM_DRAWS))

@@ -59,6 +59,12 @@ class Assignment(NamedTuple):
     notes: list[str]
 
 
+class _Decision(NamedTuple):
+    sides: Ints
+    ledger: Ledger
+    notes: list[str]
+
+
 def assign_sides(
     table: BlockTable,
     survey: Survey,
@@ -72,12 +78,17 @@ def assign_sides(
     """Decide each row's side. `ledgers` and `previous` tell which sides rows had before."""
     if settings.cutoff and settings.holdout:
         raise InputError("holdout and cutoff both say which rows to test on. Set only one.")
+
+    # Rows keep their sides only from the earlier draws that still hold.
     draw = fresh_draw(survey, roles, split, settings)
-    notes = list[str]()
-    draws = [ledger.draw for ledger in ledgers] + ([draw_of(previous)] if previous else [])
-    holding = [d for d in draws if d and still_holds(d, draw, table.schema.names)]
+    previous_draw = draw_of(previous) if previous else None
+    draws: list[Draw | None] = [ledger.draw for ledger in ledgers]
+    if previous:
+        draws.append(previous_draw)
+    holding = [old for old in draws if old and still_holds(old, draw, table.schema.names)]
     if holding and not columns_still_serve(holding[0].by, survey.sample, settings):
         holding = []
+    notes: list[str] = []
     if holding:
         draw, notes = carry_on(holding[0], draw, survey, roles, settings)
     if len(holding) < len(draws):
@@ -85,32 +96,67 @@ def assign_sides(
     by = draw.by
     ledgers = [ledger for ledger in ledgers if ledger.draw in holding]
 
-    columns = telling_columns(rank_columns(survey, roles, by.id_column), table.rows)
-    stored = [n for ledger in ledgers for n in ledger.identities.cells if n in table.schema.names]
-    clock = Clock()
-    if by.time_column:
-        clock = Clock.of(survey.sample[by.time_column], settings.date_format)
-    reader = KeyReader(by, [*dict.fromkeys(stored + columns)][:MOST_COLUMNS], survey.target, clock)
+    reader = _key_reader(table, survey, roles, by, settings, ledgers)
     keys = reader.read(table, mapper)
 
-    left_out: list[str] = []
-    has_ledger = bool(previous and previous.manifest.split and previous.manifest.split.has_ledger)
     # Without its ledger, the latest version's own files show which rows it has seen.
-    if previous and (last := draws[-1]) and last in holding and not (ledgers and has_ledger):
-        last = last.model_copy(update={"by": by})
-        if rebuilt := rebuild_ledger(previous, last, reader, mapper):
-            ledgers.insert(0, rebuilt)
-            if not previous.manifest.stores_all_rows:
-                left_out = [count.label for count in previous.manifest.classes if count.kept]
-        if has_ledger or not rebuilt:
-            notes.append(ANEW.format("the record of their sides is incomplete or damaged"))
+    left_out: list[str] = []
+    if previous and previous_draw and previous_draw in holding:
+        manifest = previous.manifest
+        wrote_ledger = bool(manifest.split and manifest.split.has_ledger)
+        if not (ledgers and wrote_ledger):
+            previous_draw = previous_draw.model_copy(update={"by": by})
+            rebuilt = rebuild_ledger(previous, previous_draw, reader, mapper)
+            if rebuilt:
+                ledgers.insert(0, rebuilt)
+            if rebuilt and not manifest.stores_all_rows:
+                left_out = [count.label for count in manifest.classes if count.kept]
+            if wrote_ledger or not rebuilt:
+                notes.append(ANEW.format("the record of their sides is incomplete or damaged"))
 
     last_version = previous.number if previous else 0
     earlier = merge_ledgers(ledgers, by.id_column, last_version) if ledgers else None
-    night = _Night(keys, survey, draw, settings, clock)
-    sides, ledger, found = night.decide(earlier, left_out, last_version)
-    counts = night.count(sides)
-    notes += found + _check(counts, survey.target, by, settings)
+    splitter = _Splitter(keys, survey, draw, settings, reader.clock)
+    decision = splitter.decide(earlier, left_out, last_version)
+    counts = splitter.count(decision.sides)
+    notes += decision.notes
+    notes += _check(counts, survey.target, by, settings)
+
+    split = _record(split, splitter, decision.sides, counts)
+    if by.time_column and by.group_column and splitter.is_strict and split.gap_rows:
+        notes.append(
+            f"{split.gap_rows:,} rows are in no part, so that the rows set aside are both "
+            f"later and of other {by.group_column!r} than the training rows. To use them, name "
+            "only one of the two columns."
+        )
+    return Assignment(decision.sides, split, decision.ledger, notes)
+
+
+def _key_reader(
+    table: BlockTable,
+    survey: Survey,
+    roles: list[Column],
+    by: SetAside,
+    settings: Settings,
+    ledgers: list[Ledger],
+) -> KeyReader:
+    """It recognizes rows by the ledgers' columns, and then by those that best tell rows apart."""
+    columns = []
+    for ledger in ledgers:
+        columns += [name for name in ledger.identities.cells if name in table.schema.names]
+    bits = rank_columns(survey, roles, by.id_column)
+    columns += telling_columns(bits, table.rows)
+    distinct = list(dict.fromkeys(columns))
+
+    clock = Clock()
+    if by.time_column:
+        clock = Clock.of(survey.sample[by.time_column], settings.date_format)
+    return KeyReader(by, distinct[:MOST_COLUMNS], survey.target, clock)
+
+
+def _record(split: Split, splitter: "_Splitter", sides: Ints, counts: Ints) -> Split:
+    """The split with the size of each part, and with its period if it goes by time."""
+    by = splitter.draw.by
     rows = counts.sum(axis=1).tolist()
     update: dict[str, Any] = {
         "holdout_rows": rows[Side.HOLDOUT],
@@ -120,23 +166,20 @@ def assign_sides(
         "has_ledger": True,
     }
     if by.time_column:
-        periods = night.periods(sides)
+        periods = splitter.periods(sides)
+        description = _describe_periods(periods, splitter.is_strict)
         update |= {
-            "is_later": night.is_strict,
+            "is_later": splitter.is_strict,
             "periods": periods,
-            "description": f"{split.description} {_describe_periods(periods, night.is_strict)}",
+            "description": f"{split.description} {description}",
         }
-        if by.group_column and night.is_strict and rows[Side.UNUSED]:
-            notes.append(
-                f"{rows[Side.UNUSED]:,} rows are in no part, so that the rows set aside are both "
-                f"later and of other {by.group_column!r} than the training rows. To use them, name "
-                "only one of the two columns."
-            )
-    return Assignment(sides, split.model_copy(update=update), ledger, notes)
+    return split.model_copy(update=update)
 
 
 @dataclass(frozen=True)
-class _Night:
+class _Splitter:
+    """Splits tonight's source. `sides` and `limits` have an entry for each of its rows."""
+
     keys: RowKeys
     survey: Survey
     draw: Draw
@@ -148,7 +191,9 @@ class _Night:
         return self.survey.target.labelled(self.keys.labels)
 
     def count(self, sides: Ints) -> Ints:
-        return np.array([self.survey.target.tally(self.keys.labels[sides == s]) for s in Side])
+        """Row counts as (sides, classes + 1). The last column is for rows with no label."""
+        tally = self.survey.target.tally
+        return np.array([tally(self.keys.labels[sides == side]) for side in Side])
 
     @property
     def is_strict(self) -> bool:
@@ -157,60 +202,65 @@ class _Night:
         return not self.draw.by.group_column or bool(settings.time_column or settings.cutoff)
 
     def periods(self, sides: Ints) -> dict[str, tuple[str, str]]:
+        """The first and the last time of each part, as text."""
         kind = self.survey.sample[self.draw.by.time_column].type
-        found = {}
+        periods = {}
         for side in (Side.TRAINING, Side.VALIDATION, Side.HOLDOUT):
             times = self.keys.times[(sides == side) & ~np.isnan(self.keys.times)]
             if len(times):
-                first, last = (self.clock.show(time, kind) for time in (times.min(), times.max()))
-                found[side.name.lower()] = (first, last)
-        return found
+                first = self.clock.show(times.min(), kind)
+                last = self.clock.show(times.max(), kind)
+                periods[side.name.lower()] = (first, last)
+        return periods
 
-    def decide(
-        self, earlier: Ledger | None, left_out: list[str], last_version: int
-    ) -> tuple[Ints, Ledger, list[str]]:
+    def decide(self, earlier: Ledger | None, left_out: list[str], last_version: int) -> _Decision:
         """`left_out` names the classes of which `earlier` lacks some training rows."""
         keys = self.keys
-        rows = len(self.keys.labels)
+        rows = len(keys.labels)
         limits = np.full(rows, Side.UNUSED, np.int8)
         notes = []
         match = match_rows(earlier.identities, keys.identities) if earlier else Match.none(rows)
         if earlier:
             limits[match.found] = earlier.sides[match.earlier[match.found]]
             notes += self._unrecognized(earlier, match)
-        split = self._in_time if self.draw.by.time_column else self._at_random
         if not self.draw.by.time_column:
-            thinned = np.append(np.isin(self.survey.target.names, left_out), False)[keys.labels]
-            limits[thinned & ~match.found] = Side.TRAINING
-        sides, found = split(limits, earlier)
+            # An unmatched row of such a class may be one of the training rows that were left out.
+            # The last entry is for rows with no label.
+            is_left_out = np.append(np.isin(self.survey.target.names, left_out), False)
+            limits[is_left_out[keys.labels] & ~match.found] = Side.TRAINING
+        split = self._in_time if self.draw.by.time_column else self._at_random
+        sides, split_notes = split(limits, earlier)
+
+        # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
-            unsure = limits_of_lookalikes(earlier, keys.identities, match)
-            if (unsure < sides).any():
-                limits = np.minimum(limits, unsure)
-                drawn = sides
-                sides, found = split(limits, earlier)
-                if self._is_starved(sides, drawn):
-                    sides, fresh, _ = self.decide(None, [], last_version)
-                    return sides, fresh, [ANEW.format(STARVED)]
+            cautious_limits = limits_of_lookalikes(earlier, keys.identities, match)
+            if (cautious_limits < sides).any():
+                limits = np.minimum(limits, cautious_limits)
+                first_sides = sides
+                sides, split_notes = split(limits, earlier)
+                if self._is_starved(sides, first_sides):
+                    fresh = self.decide(None, [], last_version)
+                    return fresh._replace(notes=[ANEW.format(STARVED)])
+
         # A row with no label, or in the gap, has been neither learned from nor tested on.
-        seen = np.where(self.labelled & (sides != Side.UNUSED), sides, limits).astype(np.int8)
+        is_seen = self.labelled & (sides != Side.UNUSED)
+        remembered = np.where(is_seen, sides, limits).astype(np.int8)
         groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
-        ledger = Ledger(self.draw, keys.identities, groups, seen, rows)
+        ledger = Ledger(self.draw, keys.identities, groups, remembered, rows)
         if earlier:
             ledger = ledger.followed_by(earlier, match, last_version)
-        return sides, ledger, notes + found
+        return _Decision(sides, ledger, notes + split_notes)
 
-    def _is_starved(self, sides: Ints, drawn: Ints) -> bool:
-        """Whether a part has under half of its share, and caution has just cost it rows."""
+    def _is_starved(self, sides: Ints, first_sides: Ints) -> bool:
+        """Whether a part has under half of its share, and fewer rows than in the first split."""
         shares = {
             Side.HOLDOUT: self.settings.holdout,
             Side.VALIDATION: self.settings.validation_share,
         }
         for side, share in shares.items():
             rows = np.count_nonzero(sides == side)
-            if rows < min(
-                LEAST_FILLED * share * self.labelled.sum(), np.count_nonzero(drawn == side)
-            ):
+            least_rows = LEAST_FILLED * share * self.labelled.sum()
+            if rows < least_rows and rows < np.count_nonzero(first_sides == side):
                 return True
         return False
 
@@ -224,9 +274,12 @@ class _Night:
         sides = at_random(keys, self.labelled, units, shares, exact=not earlier)
         if earlier:
             # Equal rows that only chance made equal each keep their own side.
-            alone = coarse & ((keys.groups == NULL) if len(keys.groups) else True)
+            alone = coarse
+            if len(keys.groups):
+                alone = coarse & (keys.groups == NULL)
             limits = np.where(alone, limits, self._shared(limits, units, earlier))
             if not self._same_validation(earlier):
+                # The holdout stays, and the other known rows are divided anew.
                 drawn = np.where(sides == Side.VALIDATION, sides, Side.TRAINING)
                 limits = np.where(limits < Side.HOLDOUT, drawn, limits)
                 notes += self._validation_anew()
@@ -248,18 +301,20 @@ class _Night:
             timing = Timing(cutoff, self.clock.span(settings.gap), self.is_strict)
             return in_time(keys, self.labelled, units, shares, timing, limits)
 
-        free = split(np.full(len(limits), Side.UNUSED))
+        unlimited = split(np.full(len(limits), Side.UNUSED))
         if not earlier:
-            return free, []
+            return unlimited, []
         if len(keys.groups):
             limits = self._shared(limits, units, earlier)
         if not self._same_validation(earlier):
             limits = np.maximum(limits, Side.VALIDATION)
             notes += self._validation_anew()
         sides = split(limits)
-        if self._parts(free) - self._parts(sides):
-            return free, [ANEW.format("the latest rows had all been used before")]
-        if barred := int(((free > limits) & (free != Side.UNUSED)).sum()):
+        emptied_parts = self._parts(unlimited) - self._parts(sides)
+        if emptied_parts:
+            return unlimited, [ANEW.format("the latest rows had all been used before")]
+        barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
+        if barred:
             notes.append(
                 f"{barred:,} of the latest rows are not set aside, as earlier versions used them. "
                 "Those of them that are later than the first row set aside are in no part."
@@ -273,8 +328,8 @@ class _Night:
     def _shared(self, limits: Ints, units: Ints, earlier: Ledger) -> Ints:
         """Each row's limit holds for its duplicates or its group, also after it has left."""
         if len(self.keys.groups):
-            named = earlier.groups != NULL
-            lowest = pd.Series(earlier.sides[named]).groupby(earlier.groups[named]).min()
+            has_group = earlier.groups != NULL
+            lowest = pd.Series(earlier.sides[has_group]).groupby(earlier.groups[has_group]).min()
             of_group = lowest.reindex(self.keys.groups, fill_value=Side.UNUSED.value)
             limits = np.minimum(limits, of_group.to_numpy())
         return lowest_of_unit(limits, units)
@@ -288,38 +343,43 @@ class _Night:
 
     def _unrecognized(self, earlier: Ledger, match: Match) -> list[str]:
         """Rows that went and rows that came may be the same ones, changed beyond recognition."""
-        found = int(match.found.sum())
-        expected = min(earlier.source_rows, len(match.earlier))
-        coarse = 2 * match.certain.sum() < found  # then many were found by chance
-        gone = int(match.unclaimed(len(earlier.sides))[: earlier.source_rows].sum())
-        may_be_changed = coarse and gone and found < len(match.earlier)
-        if found >= LEAST_RECOGNIZED * expected and not may_be_changed:
+        rows = len(match.earlier)
+        recognized = int(match.found.sum())
+        expected = min(earlier.source_rows, rows)
+        is_coarse = 2 * match.certain.sum() < recognized  # then many were matched by chance
+        is_gone = match.unclaimed(len(earlier.sides))[: earlier.source_rows]
+        may_be_changed = is_coarse and is_gone.any() and recognized < rows
+        if recognized >= LEAST_RECOGNIZED * expected and not may_be_changed:
             return []
         return [
-            f"Only {found:,} rows were recognized from earlier versions, so the others were set "
-            "aside anew. If values change between runs, set id_column."
+            f"Only {recognized:,} rows were recognized from earlier versions, so the others were "
+            "set aside anew. If values change between runs, set id_column."
         ]
 
 
 def _describe_periods(periods: dict[str, tuple[str, str]], is_strict: bool) -> str:
     spans = "; ".join(f"{part}, {first} to {last}" for part, (first, last) in periods.items())
     by_groups = "The rows set aside are the groups that began last, so they are not all later. "
-    return f"{'' if is_strict else by_groups}The parts: {spans}."
+    caveat = "" if is_strict else by_groups
+    return f"{caveat}The parts: {spans}."
 
 
 def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:
     """In the clock's units. A time with no zone is in the column's zone."""
     if is_number(kind):
         with suppress(ValueError):
-            if not np.isnan(moment := clock.read(pa.array([float(text)]))[0]):
+            moment = clock.read(pa.array([float(text)]))[0]
+            if not np.isnan(moment):
                 return float(moment)
     if clock.seconds:
         with suppress(ValueError, pa.ArrowException):
             moment = pd.to_datetime(text, format="ISO8601")
             zone = getattr(kind, "tz", None)
-            moment = moment.tz_localize(zone) if zone and not moment.tz else moment
+            if zone and not moment.tz:
+                moment = moment.tz_localize(zone)
             if is_time(kind):
-                return float(as_numbers(pa.array([moment]).cast(kind, safe=False))[0])
+                as_column = pa.array([moment]).cast(kind, safe=False)
+                return float(as_numbers(as_column)[0])
             return float(moment.timestamp() / clock.seconds)
     example = "2024-10-01 or 2024-10-01T12:00" if clock.seconds else "a number"
     raise InputError(f"The time column holds {kind}, so write the cutoff {text!r} as {example}.")
@@ -333,26 +393,35 @@ def _check(counts: Ints, target: Target, by: SetAside, settings: Settings) -> li
     columns = [name for name in (by.group_column, by.time_column) if name]
     how = f" by {quoted(columns)}" if columns else ""
     otherwise = ", or split by another column." if columns else "."
+
+    # For each part that the user asked for: the setting's name and its value.
     sides = {"cutoff": Side.HOLDOUT, "holdout": Side.HOLDOUT, "validation_share": Side.VALIDATION}
-    asked = {
-        side: (name, value) for name, side in sides.items() if (value := getattr(settings, name))
-    }
+    asked = {}
+    for name, side in sides.items():
+        if value := getattr(settings, name):
+            asked[side] = (name, value)
+
+    def missing_classes(side: Side) -> list[str]:
+        return [target.names[label] for label in np.flatnonzero(counts[side, :-1] == 0)]
+
     notes = []
     for side, (name, value) in asked.items():
-        if not counts[side, :-1].any():
+        labelled = counts[side, :-1].sum()
+        unlabelled = counts[side, -1]
+        if not labelled:
             change = "Choose an earlier" if name == "cutoff" else "Raise"
             raise InputError(
                 f"A {name} of {value}{how} would hold no labelled rows. {change} {name}{otherwise}"
             )
         part = "holdout" if side is Side.HOLDOUT else "validation part"
-        if unlabelled := counts[side, -1]:
+        if unlabelled:
             notes.append(
-                f"The {part} has {counts[side, :-1].sum():,} labelled rows, and {unlabelled:,} "
+                f"The {part} has {labelled:,} labelled rows, and {unlabelled:,} "
                 "with no label yet. Leave those out when you score."
             )
-        if untested := [target.names[label] for label in np.flatnonzero(counts[side, :-1] == 0)]:
+        if untested := missing_classes(side):
             notes.append(f"The {part} has no rows of {quoted(untested)}, so it cannot test them.")
-    if lost := [target.names[label] for label in np.flatnonzero(counts[Side.TRAINING, :-1] == 0)]:
+    if lost := missing_classes(Side.TRAINING):
         what = " and ".join(f"{name} of {value}" for name, value in asked.values())
         raise InputError(
             f"A {what}{how} would leave no training rows of {quoted(lost)}. "

@@ -47,9 +47,17 @@ def split_source(
 
     def assign(previous: Version | None) -> tuple[Assignment, list[Location]]:
         ledgers, files = read_ledgers(output) if output else ([], [])
-        found = assign_sides(table, survey, roles, record, settings, previous, ledgers, mapper)
-        return found, files
+        assignment = assign_sides(table, survey, roles, record, settings, previous, ledgers, mapper)
+        return assignment, files
 
-    (sides, record, ledger, notes), files = output.with_latest(assign) if output else assign(None)
-    table, survey = write_sides(table, survey, roles, sides, staging, folder, mapper)
-    return SplitSource(table, survey, roles, record, sides, notes, LedgerUpdate(ledger, files))
+    assignment, replaced_files = output.with_latest(assign) if output else assign(None)
+    table, survey = write_sides(table, survey, roles, assignment.sides, staging, folder, mapper)
+    return SplitSource(
+        table=table,
+        survey=survey,
+        roles=roles,
+        record=assignment.split,
+        sides=assignment.sides,
+        notes=assignment.notes,
+        ledgers=LedgerUpdate(assignment.ledger, replaced_files),
+    )

@@ -32,22 +32,27 @@ def write_sides(
     folder: Location,
     mapper: Mapper,
 ) -> tuple[BlockTable, Survey]:
-    """Write the parts under `folder`. Gives the training rows, in `staging`, and their survey."""
+    """Write the rows that are set aside under `folder`, and the training rows under `staging`.
+
+    Returns the training rows and their survey. `sides` has an entry for each row of `table`.
+    """
     parts = {side: folder / name for side, name in PARTS.items() if (sides == side).any()}
     digits = max(5, len(str(len(table.blocks))))
-    jobs = [
-        _Job(block, sides[start : start + block.rows], f"part-{number:0{digits}}.parquet")
-        for number, (block, start) in enumerate(zip(table.blocks, table.starts, strict=True))
-    ]
-    write = partial(
-        _write_block, table.schema, without_dropped(table.schema, roles), staging, parts
-    )
+    jobs = []
+    for number, (block, start) in enumerate(zip(table.blocks, table.starts, strict=True)):
+        block_sides = sides[start : start + block.rows]
+        jobs.append(_Job(block, block_sides, f"part-{number:0{digits}}.parquet"))
+    published = without_dropped(table.schema, roles)
+    write = partial(_write_block, table.schema, published, staging, parts)
     ranges = merge_ranges(list(mapper(write, jobs)))
-    rest = parquet_table([staging / job.name for job in jobs])
-    target = survey.target.counted_in(rest, mapper)
-    sampled = np.flatnonzero(sides[survey.rows] == Side.TRAINING)
-    rows = np.searchsorted(np.flatnonzero(sides == Side.TRAINING), survey.rows[sampled])
-    return rest, Survey.of_random_rows(target, take_rows(survey.sample, sampled), rows, ranges)
+    training = parquet_table([staging / job.name for job in jobs])
+    target = survey.target.counted_in(training, mapper)
+
+    # The survey keeps its training rows, and numbers them by their place in the training table.
+    kept = np.flatnonzero(sides[survey.rows] == Side.TRAINING)
+    rows = np.searchsorted(np.flatnonzero(sides == Side.TRAINING), survey.rows[kept])
+    sample = take_rows(survey.sample, kept)
+    return training, Survey.of_random_rows(target, sample, rows, ranges)
 
 
 @dataclass(frozen=True)
@@ -67,12 +72,15 @@ def _write_block(
     """Write a block's file of each side, and give the ranges of its training rows."""
     ranges = []
     with ExitStack() as stack:
-        files = {
-            side: stack.enter_context((part / job.name).create()) for side, part in parts.items()
-        }
-        writers = {s: stack.enter_context(pq.ParquetWriter(f, published)) for s, f in files.items()}
+        files = {}
+        for side, part in parts.items():
+            files[side] = stack.enter_context((part / job.name).create())
+        writers = {}
+        for side, file in files.items():
+            writers[side] = stack.enter_context(pq.ParquetWriter(file, published))
 
         def training() -> Iterator[pa.Table]:
+            """Give each batch's training rows, and write its other rows on the way."""
             pending = job.sides
             for batch in job.block.batches():
                 sides = pending[: len(batch)]
