@@ -22,6 +22,9 @@ CALENDAR_WORDS = {
     *("week", "month", "quarter", "season", "year"),
 }
 TO_DATE_WORDS = {"wtd", "mtd", "qtd", "ytd"}  # totals that start over
+DAYS_IN_YEAR = 366
+LATE_DECEMBER = 360  # as a day of the year
+EARLY_MARCH = 62
 
 
 class Finding(NamedTuple):
@@ -33,7 +36,8 @@ class Finding(NamedTuple):
 class Check(NamedTuple):
     name: str
     statistic: str  # a field of Levels
-    is_far: Callable[[float, list[float], float], bool]  # of tonight's, the past ones, and the rows
+    # It takes tonight's statistic, the past ones, and the number of rows behind tonight's.
+    is_far: Callable[[float, list[float], float], bool]
     message: str  # with tonight's as `now`, and the ends of the past ones as `least` and `most`
     against: str = ""  # the past's statistic, if that is another one
 
@@ -92,12 +96,13 @@ VALUE_CHECKS = [
 def find_breaks(
     column: ColumnStatistics, rows: int, tonight: Levels, past: Sequence[Levels], moves_on: bool
 ) -> Iterator[Finding]:
-    """`column` and `tonight` describe so many rows. Of one that `moves_on`, only nulls count."""
+    """`column` and `tonight` describe so many `rows`. If it `moves_on`, only its nulls count."""
     values = rows * (1 - column.null_share)
     checks = [NULLS] if moves_on or values < ENOUGH_ROWS else [NULLS, *VALUE_CHECKS]
     for check in checks:
         now = getattr(tonight, check.statistic)
-        earlier = [getattr(levels, check.against or check.statistic) for levels in past]
+        past_statistic = check.against or check.statistic
+        earlier = [getattr(levels, past_statistic) for levels in past]
         earlier = [value for value in earlier if value is not None]
         counted = rows if check is NULLS else values
         if now is not None and earlier and check.is_far(now, earlier, counted):
@@ -118,8 +123,12 @@ def moves_on(old: ColumnStatistics, new: ColumnStatistics, growth: float) -> boo
     is_named = words[-1] in CALENDAR_WORDS or {"day", "of"} <= set(words)
     numbers = old.quantiles + new.quantiles
     is_whole = not any(number % 1 for number in numbers)
-    fits_calendar = all(0 <= number <= 366 or 1900 <= number <= 2100 for number in numbers)
+    fits_calendar = all(_is_day_or_year(number) for number in numbers)
     # Whatever its name, a day of the year shows itself when a new year begins.
-    ended_year = 360 <= max(old.quantiles, default=0) <= 366
-    is_january = ended_year and 1 <= max(new.quantiles, default=0) <= 62
-    return (is_named or is_january) and is_whole and fits_calendar
+    ended_year = LATE_DECEMBER <= max(old.quantiles, default=0) <= DAYS_IN_YEAR
+    begins_year = ended_year and 1 <= max(new.quantiles, default=0) <= EARLY_MARCH
+    return (is_named or begins_year) and is_whole and fits_calendar
+
+
+def _is_day_or_year(number: float) -> bool:
+    return 0 <= number <= DAYS_IN_YEAR or 1900 <= number <= 2100

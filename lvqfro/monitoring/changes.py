@@ -27,9 +27,9 @@ class Changes:
     old: RowSample
     new: RowSample
     earlier: Ints  # for each row of `new`: its row in `old`, if that is certain, or NEW
-    added: Flags
+    added: Flags  # for each row of `new`
     added_count: int  # in the whole table
-    snapshot: bool
+    snapshot: bool  # whether nearly all rows are new
     # Whether the added rows are a fair sample. One that equals a deleted row cannot be seen.
     fair: bool
 
@@ -40,28 +40,38 @@ class Changes:
         if _are_other_rows(old, new, match):
             match = Match.none(len(new))
         # A row outside the common sample is unmatched whether it is new or not.
+        table_rows = new.layout.table_rows
         picked = new.places <= share
         added = picked & ~match.found
-        count = round(added.sum() / max(picked.sum(), 1) * new.layout.table_rows)
+        count = round(added.sum() / max(picked.sum(), 1) * table_rows)
+
+        # If rows were only appended, their number is exact, and the sample's last rows count too.
         appended = new.numbers >= old.layout.table_rows
         if share < 1 and appended.any() and (added == (appended & picked)).all():
             added = appended & ~match.found
-            count = new.layout.table_rows - old.layout.table_rows
-        gone = (match.unclaimed(len(old)) & (old.places <= share)).sum()
-        lookalikes = (match.found & ~match.certain).sum() > LOOKALIKE_SHARE * picked.sum()
-        fair = not (lookalikes and 2 * gone > added.sum())
-        snapshot = count >= SNAPSHOT_SHARE * new.layout.table_rows
+            count = table_rows - old.layout.table_rows
+
+        gone = match.unclaimed(len(old)) & (old.places <= share)
+        lookalikes = match.found & ~match.certain
+        has_many_lookalikes = lookalikes.sum() > LOOKALIKE_SHARE * picked.sum()
+        may_hide_added_rows = has_many_lookalikes and 2 * gone.sum() > added.sum()
         return cls(
-            old, new, np.where(match.certain, match.earlier, NEW), added, count, snapshot, fair
+            old=old,
+            new=new,
+            earlier=np.where(match.certain, match.earlier, NEW),
+            added=added,
+            added_count=count,
+            snapshot=count >= SNAPSHOT_SHARE * table_rows,
+            fair=not may_hide_added_rows,
         )
 
     @cached_property
     def columns(self) -> set[str]:
-        """Those that both samples hold."""
-        return {*self.old.layout.columns} & {*self.new.layout.columns}
+        """The columns that both samples hold."""
+        return set(self.old.layout.columns) & set(self.new.layout.columns)
 
     def changed(self, name: str) -> Flags:
-        """The earlier rows that now have another value in this column."""
+        """For each row of `new`: whether it was there before, with another value in this column."""
         return self._differ(self.old.identities.cells[name], self.new.identities.cells[name])
 
     def relabelled(self) -> Flags:
@@ -69,10 +79,10 @@ class Changes:
 
     def touched(self) -> Flags:
         """The rows that are added or changed in any way."""
-        found = self.added | self.relabelled()
+        is_touched = self.added | self.relabelled()
         for name in self.columns:
-            found |= self.changed(name)
-        return found
+            is_touched |= self.changed(name)
+        return is_touched
 
     def _differ(self, old: Ints, new: Ints) -> Flags:
         return np.asarray((self.earlier != NEW) & (old[self.earlier] != new))
@@ -94,12 +104,16 @@ def _are_other_rows(old: RowSample, new: RowSample, match: Match) -> bool:
     now = new.identities
     earlier = match.earlier[rows]
     names = [name for name in now.cells if name in before.cells]
-    changed = np.median(count_differences(before, now, names, earlier, rows))
-    if not changed:
+    changed_columns = np.median(count_differences(before, now, names, earlier, rows))
+    if not changed_columns:
         return False
-    labels_differ = (before.labels[earlier] != now.labels[rows]).sum()
-    by_chance = (
-        before.labels[earlier] != np.random.default_rng(0).permutation(now.labels[rows])
-    ).sum()
-    turnover = 2 * labels_differ > by_chance
-    return (changed >= REWRITTEN_COLUMNS and turnover) or not resemble(before, now, earlier, rows)
+
+    # Labels were drawn afresh if they differ over half as often as shuffled ones would.
+    old_labels = before.labels[earlier]
+    new_labels = now.labels[rows]
+    shuffled_labels = np.random.default_rng(0).permutation(new_labels)
+    differing = (old_labels != new_labels).sum()
+    by_chance = (old_labels != shuffled_labels).sum()
+    if changed_columns >= REWRITTEN_COLUMNS and 2 * differing > by_chance:
+        return True
+    return not resemble(before, now, earlier, rows)

@@ -29,34 +29,44 @@ def compare(earlier: Version, later: Version) -> Comparison:
     stored = later.manifest.comparison
     if stored and stored.previous == earlier.number:
         return stored
-    return compare_whole(*(read_observed(each, with_sample=False) for each in (earlier, later)))
+    old = read_observed(earlier, with_sample=False)
+    new = read_observed(later, with_sample=False)
+    return compare_whole(old, new)
 
 
 def compare_whole(earlier: Observed, later: Observed) -> Comparison:
     old = earlier.statistics
     new = later.statistics
-    old_names = {c.name for c in old.columns}
-    shares = (old.class_shares, new.class_shares)
+
+    # A distance is drift only if it is well beyond those that earlier nights had.
     nights = [night.whole_distances for night in old.nights]
     drift = []
     for column in find_drift(later.target, old, new, new):
         usual = [night[column.column] for night in nights if column.column in night]
         drift.append(column if is_unusual(column.distance, usual) else _ordinary(column))
+    drift.sort(key=lambda column: (not column.drifted, -column.distance))
+
+    old_shares = old.class_shares
+    new_shares = new.class_shares
+    class_shares = {
+        label: (old_shares.get(label, 0.0), new_shares.get(label, 0.0))
+        for label in old_shares | new_shares
+    }
+    old_names = {column.name for column in old.columns}
+    added_columns = [column.name for column in new.columns if column.name not in old_names]
+    changed_types = {
+        before.name: (before.type, now.type)
+        for before, now in shared_columns(old, new)
+        if _logical_type(before.type) != _logical_type(now.type)
+    }
     return Comparison(
         previous=earlier.version,
         rows=(old.rows, new.rows),
-        class_shares={
-            label: (shares[0].get(label, 0.0), shares[1].get(label, 0.0))
-            for label in shares[0] | shares[1]
-        },
-        added_columns=[column.name for column in new.columns if column.name not in old_names],
+        class_shares=class_shares,
+        added_columns=added_columns,
         lost_columns=lost_columns(old, new),
-        changed_types={
-            a.name: (a.type, b.type)
-            for a, b in shared_columns(old, new)
-            if _logical_type(a.type) != _logical_type(b.type)
-        },
-        drift=sorted(drift, key=lambda column: (not column.drifted, -column.distance)),
+        changed_types=changed_types,
+        drift=drift,
         settings=changed_settings(earlier.settings, later.settings),
         breaks=[finding.text for finding in table_breaks(old, new, later.target)],
     )
@@ -65,18 +75,21 @@ def compare_whole(earlier: Observed, later: Observed) -> Comparison:
 def find_drift(
     target: str, old: SourceStatistics, new: SourceStatistics, source: SourceStatistics
 ) -> list[ColumnDrift]:
-    """The furthest first. `new` describes tonight's whole `source`, or some of its rows."""
-    # Dates and counters that go on have not drifted.
-    expected = {
-        b.name
-        for a, b in shared_columns(old, new)
-        if advances(a, b, new.rows / old.rows) and b.null_share <= a.null_share + PRACTICAL_DISTANCE
-    }
-    found = [*column_drifts(old, new, source), class_drift(target, old, new)]
-    found = [_ordinary(column) if column.column in expected else column for column in found]
+    """Each column's drift, the furthest first. `new` describes all or some rows of `source`."""
+    # Dates and counters that go on have not drifted, unless they gained nulls.
+    advancing = set()
+    for before, now in shared_columns(old, new):
+        keeps_nulls = now.null_share <= before.null_share + PRACTICAL_DISTANCE
+        if advances(before, now, new.rows / old.rows) and keeps_nulls:
+            advancing.add(now.name)
+    drifts = [*column_drifts(old, new, source), class_drift(target, old, new)]
+    drifts = [_ordinary(drift) if drift.column in advancing else drift for drift in drifts]
+
     # A numeric target is measured both as a column and by its strata. The stronger finding stays.
-    strongest = {c.column: c for c in sorted(found, key=lambda c: (c.drifted, c.distance))}
-    return sorted((c for c in found if strongest[c.column] is c), key=lambda c: -c.distance)
+    weakest_first = sorted(drifts, key=lambda drift: (drift.drifted, drift.distance))
+    strongest = {drift.column: drift for drift in weakest_first}
+    drifts = [drift for drift in drifts if strongest[drift.column] is drift]
+    return sorted(drifts, key=lambda drift: -drift.distance)
 
 
 def _ordinary(column: ColumnDrift) -> ColumnDrift:

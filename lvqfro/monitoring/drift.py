@@ -10,13 +10,21 @@ import numpy as np
 from lvqfro.monitoring.measuring import shared_columns
 from lvqfro.records.manifest import ColumnDrift
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
+from lvqfro.table.arrays import Floats
 
 PRACTICAL_DISTANCE = 0.1  # a smaller one is not worth a look, however certain it is
 PRACTICAL_CLASS_FACTOR = 2.0  # a rare class matters when it doubles or halves
 FALSE_ALARM_RATE = 0.01  # for a whole table whose rows come from an unchanged population
 NAMED_CATEGORY_ROWS = 5  # a rarer category could point to a person, so no text names it
+MOST_NAMED_CLASSES = 3
+TESTS_PER_COLUMN = 3  # at most
 
-Sizes = tuple[float, float]  # of the earlier and the later sample
+
+class Sizes(NamedTuple):
+    """The rows of the earlier and of the later sample."""
+
+    old: float
+    new: float
 
 
 class Shift(NamedTuple):
@@ -33,35 +41,55 @@ def column_drifts(
     """No text names a category that tonight's `source` lacks, as it may have been erased."""
     present = {column.name: column.categories.keys() for column in source.columns}
     pairs = shared_columns(old, new)
-    # Each column has up to three tests, and the target has one.
-    rate = FALSE_ALARM_RATE / (3 * len(pairs) + 1)
-    found = []
-    for a, b in pairs:
-        shifts = list(_shifts(a, b, (old.sampled_rows, new.sampled_rows), rate, present[b.name]))
-        changes = [s.change for s in shifts if s.distance > max(PRACTICAL_DISTANCE, s.noise)]
-        found.append(_drift(b.name, max(shift.distance for shift in shifts), changes))
-    return found
+    rate = _rate_per_test(len(pairs))
+    sizes = Sizes(old.sampled_rows, new.sampled_rows)
+    drifts = []
+    for before, now in pairs:
+        shifts = list(_shifts(before, now, sizes, rate, present[now.name]))
+        distance = max(shift.distance for shift in shifts)
+        changes = [
+            shift.change
+            for shift in shifts
+            if shift.distance > max(PRACTICAL_DISTANCE, shift.noise)
+        ]
+        drifts.append(_drift(now.name, distance, changes))
+    return drifts
 
 
 def column_distance(old: ColumnStatistics, new: ColumnStatistics) -> float:
-    return max(shift.distance for shift in _shifts(old, new, (1, 1), FALSE_ALARM_RATE, ()))
+    # The sizes and the rate bear only on a shift's noise and its text, which are not wanted here.
+    shifts = _shifts(old, new, Sizes(1, 1), FALSE_ALARM_RATE, nameable=())
+    return max(shift.distance for shift in shifts)
 
 
 def class_drift(target: str, old: SourceStatistics, new: SourceStatistics) -> ColumnDrift:
-    a = old.class_shares
-    b = new.class_shares
-    sizes = sum(old.classes.values()), sum(new.classes.values())
-    rate = FALSE_ALARM_RATE / (3 * len(new.columns) + 1) / len(a | b)
+    """The total variation distance of the class shares, and the classes that moved most."""
+    old_shares = old.class_shares
+    new_shares = new.class_shares
+    labels = list(old_shares | new_shares)
+    rate = _rate_per_test(len(new.columns)) / len(labels)
+    if not old_shares or not new_shares:
+        return _drift(target, 0.0, [])
+
+    sizes = Sizes(sum(old.classes.values()), sum(new.classes.values()))
     moves = []
     distance = 0.0
-    for label in a | b if a and b else ():
-        shares = a.get(label, 0.0), b.get(label, 0.0)
-        low, high = sorted(shares)
+    for label in labels:
+        before = old_shares.get(label, 0.0)
+        now = new_shares.get(label, 0.0)
+        low = min(before, now)
+        high = max(before, now)
         distance += (high - low) / 2
         matters = high - low > PRACTICAL_DISTANCE or high >= PRACTICAL_CLASS_FACTOR * low
-        if matters and _log_likelihood_ratio(shares, sizes) > math.log(2 / rate):
-            moves.append((low / high, _moved(f"class {label!r}", *shares)))
-    return _drift(target, distance, [text for _, text in sorted(moves)[:3]])
+        if matters and _log_likelihood_ratio(before, now, sizes) > math.log(2 / rate):
+            moves.append((low / high, _moved(f"class {label!r}", before, now)))
+    moves.sort()  # the class that changed by the largest factor comes first
+    return _drift(target, distance, [text for _, text in moves[:MOST_NAMED_CLASSES]])
+
+
+def _rate_per_test(columns: int) -> float:
+    """The table's false alarm rate, shared among its columns' tests and the one of its target."""
+    return FALSE_ALARM_RATE / (TESTS_PER_COLUMN * columns + 1)
 
 
 def _drift(name: str, distance: float, changes: list[str]) -> ColumnDrift:
@@ -77,9 +105,13 @@ def _shifts(
     rate: float,
     nameable: Collection[str],
 ) -> Iterator[Shift]:
-    nulls = old.null_share, new.null_share
-    yield Shift(abs(nulls[0] - nulls[1]), _noise(sizes, rate), _moved("nulls", *nulls))
-    sizes = sizes[0] * (1 - nulls[0]), sizes[1] * (1 - nulls[1])
+    """The shift of the nulls, and that of the other values if they can be compared."""
+    yield Shift(
+        distance=abs(old.null_share - new.null_share),
+        noise=_noise(sizes, rate),
+        change=_moved("nulls", old.null_share, new.null_share),
+    )
+    sizes = Sizes(sizes.old * (1 - old.null_share), sizes.new * (1 - new.null_share))
     if old.categories and new.categories:
         yield _category_shift(old.categories, new.categories, sizes, rate, nameable)
     elif earlier := comparable_quantiles(old, new):
@@ -88,7 +120,7 @@ def _shifts(
 
 def comparable_quantiles(old: ColumnStatistics, new: ColumnStatistics) -> list[float]:
     """The earlier quantiles in the later column's unit, or none if the two cannot be compared."""
-    if not old.quantiles[1:] or not new.quantiles[1:]:
+    if len(old.quantiles) < 2 or len(new.quantiles) < 2:
         return []
     if old.kind == new.kind == "number":
         return old.quantiles
@@ -107,74 +139,99 @@ def advances(old: ColumnStatistics, added: ColumnStatistics, growth: float) -> b
         return False
     if added.is_date:
         return all(now >= before for before, now in zip(earlier, added.quantiles, strict=True))
-    if added.quantiles[0] < earlier[-2] or added.quantiles[-1] <= earlier[-1]:
-        return False
+
     # A counter starts where it stopped, and grows about as fast as the table.
+    starts_at_top = added.quantiles[0] >= earlier[-2]
+    rise = added.quantiles[-1] - earlier[-1]
     reach = (earlier[-1] - earlier[0]) * (0.2 + 2 * growth)
-    return added.quantiles[-1] - earlier[-1] <= max(reach, 1)
+    return starts_at_top and 0 < rise <= max(reach, 1)
 
 
 def share_up_to(value: float, quantiles: list[float]) -> float:
     return max(bisect_right(quantiles, value) - 1, 0) / (len(quantiles) - 1)
 
 
-def _quantile_shift(a: list[float], b: list[float], times: bool, noise: float) -> Shift:
-    """The Kolmogorov-Smirnov distance."""
-    old = np.array(a)
-    new = np.array(b)
-    values = np.concatenate([old, new])
-    below = [(q.searchsorted(values, "right") - 1).clip(0) / (len(q) - 1) for q in (old, new)]
-    widest = float(values[np.abs(below[0] - below[1]).argmax()])
+def _shares_up_to(values: Floats, quantiles: list[float]) -> Floats:
+    """`share_up_to` for many values at once."""
+    steps = np.searchsorted(quantiles, values, "right") - 1
+    return np.asarray(steps.clip(0) / (len(quantiles) - 1))
+
+
+def _quantile_shift(old: list[float], new: list[float], are_times: bool, noise: float) -> Shift:
+    """The Kolmogorov-Smirnov distance between two lists of quantiles."""
 
     def gap(value: float) -> float:
-        return share_up_to(value, a) - share_up_to(value, b)
+        return share_up_to(value, old) - share_up_to(value, new)
 
-    distance = abs(gap(widest))
-    medians = (a[len(a) // 2], b[len(b) // 2])
-    if times:
-        change = f"values moved {'later' if gap(widest) > 0 else 'earlier'}"
-    elif medians[0] != medians[1] and abs(gap(min(medians))) >= distance / 2:
-        change = _moved("the median", *medians, style=",.6g")
+    values = np.concatenate([old, new])
+    gaps = _shares_up_to(values, old) - _shares_up_to(values, new)
+    widest_at = float(values[np.abs(gaps).argmax()])
+    distance = abs(gap(widest_at))
+
+    old_median = old[len(old) // 2]
+    new_median = new[len(new) // 2]
+    if are_times:
+        change = f"values moved {'later' if gap(widest_at) > 0 else 'earlier'}"
+    elif old_median != new_median and abs(gap(min(old_median, new_median))) >= distance / 2:
+        change = _moved("the median", old_median, new_median, style=",.6g")
     else:  # the spread changed, or one tail
-        above = 1 - share_up_to(widest, a), 1 - share_up_to(widest, b)
-        change = _moved(f"the share above {widest:,.6g}", *above, style=".0%")
-    return Shift(distance, noise + 1 / (min(len(a), len(b)) - 1), change)
+        old_above = 1 - share_up_to(widest_at, old)
+        new_above = 1 - share_up_to(widest_at, new)
+        change = _moved(f"the share above {widest_at:,.6g}", old_above, new_above, style=".0%")
+
+    # Quantiles give a share only to within one of their steps.
+    step = 1 / (min(len(old), len(new)) - 1)
+    return Shift(distance, noise + step, change)
 
 
 def _category_shift(
-    a: dict[str, float], b: dict[str, float], sizes: Sizes, rate: float, nameable: Collection[str]
+    old: dict[str, float],
+    new: dict[str, float],
+    sizes: Sizes,
+    rate: float,
+    nameable: Collection[str],
 ) -> Shift:
-    """The total variation distance."""
-    moves = {name: b.get(name, 0.0) - a.get(name, 0.0) for name in a | b}
-    distance = max(_excess(a, b), _excess(b, a))
+    """The total variation distance between two sets of category shares."""
+    moves = {name: new.get(name, 0.0) - old.get(name, 0.0) for name in old | new}
+    distance = max(_excess(old, new), _excess(new, old))
     # Among many categories chance finds a large total, but no large move of a single one.
-    one_moved = max(map(abs, moves.values())) > _noise(sizes, rate / len(moves))
+    largest_move = max(abs(move) for move in moves.values())
+    one_moved = largest_move > _noise(sizes, rate / len(moves))
     noise = 0.0 if one_moved else _noise(sizes, rate, len(moves))
 
+    # The text tells of categories that came or went, if they make up most of the distance.
     changes = []
-    for ours, theirs, text in ((b, a, "new categories hold"), (a, b, "lost categories held")):
-        only = [share for name, share in ours.items() if name not in theirs]
-        if only[1:] and sum(only) > distance / 2 and math.isclose(sum(theirs.values()), 1):
-            changes.append(f"{len(only):,} {text} {sum(only):.1%} of the rows")
+    directions = ((new, old, "new categories hold"), (old, new, "lost categories held"))
+    for shares, others, text in directions:
+        unmatched = [share for name, share in shares.items() if name not in others]
+        others_list_all = math.isclose(sum(others.values()), 1)
+        if len(unmatched) > 1 and sum(unmatched) > distance / 2 and others_list_all:
+            changes.append(f"{len(unmatched):,} {text} {sum(unmatched):.1%} of the rows")
+
+    # It also tells of the category that rose most, and of the one that fell most.
     ranked = sorted(moves, key=moves.__getitem__)
     for name in (ranked[-1], ranked[0]):
-        shares = a.get(name, 0.0), b.get(name, 0.0)
-        if max(shares[0] * sizes[0], shares[1] * sizes[1]) >= NAMED_CATEGORY_ROWS:
-            changes.append(_moved(repr(name) if name in nameable else "a category", *shares))
+        before = old.get(name, 0.0)
+        now = new.get(name, 0.0)
+        if max(before * sizes.old, now * sizes.new) >= NAMED_CATEGORY_ROWS:
+            subject = repr(name) if name in nameable else "a category"
+            changes.append(_moved(subject, before, now))
     return Shift(distance, noise, ", ".join(changes) or "rare categories changed")
 
 
-def _excess(a: dict[str, float], b: dict[str, float]) -> float:
-    """The share of `a` that `b` cannot match: the total variation, if both list all categories.
+def _excess(shares: dict[str, float], others: dict[str, float]) -> float:
+    """How much of `shares` the `others` cannot match: the total variation, if both list all.
 
-    A category that `b` does not list may be among its rarer ones, so only the certain part counts.
+    A category that `others` does not list may be among its rarer ones, so only the certain part
+    counts.
     """
-    rest = max(0.0, 1 - sum(b.values()))
-    rarest = min(b.values())
-    unlisted = [share for name, share in a.items() if name not in b]
-    hidden = min(rest, sum(min(share, rarest) for share in unlisted))
-    common = sum(max(0.0, share - b[name]) for name, share in a.items() if name in b)
-    return common + sum(unlisted) - hidden
+    remainder = max(0.0, 1 - sum(others.values()))
+    rarest = min(others.values())
+    unlisted = [share for name, share in shares.items() if name not in others]
+    hidden = min(remainder, sum(min(share, rarest) for share in unlisted))
+    differences = [share - others[name] for name, share in shares.items() if name in others]
+    listed_excess = sum(max(0.0, difference) for difference in differences)
+    return listed_excess + sum(unlisted) - hidden
 
 
 def _noise(sizes: Sizes, rate: float, categories: int = 1) -> float:
@@ -183,15 +240,15 @@ def _noise(sizes: Sizes, rate: float, categories: int = 1) -> float:
     return math.sqrt(exponent / 2 * sum(1 / max(size, 1) for size in sizes))
 
 
-def _log_likelihood_ratio(shares: tuple[float, float], sizes: Sizes) -> float:
-    """Of two rates against a common one. Unlike Hoeffding's bound, it is sharp for rare classes."""
-    common = (shares[0] * sizes[0] + shares[1] * sizes[1]) / sum(sizes)
-    return sum(
-        size * seen * math.log(seen / expected)
-        for share, size in zip(shares, sizes, strict=True)
-        for seen, expected in ((share, common), (1 - share, 1 - common))
-        if seen
-    )
+def _log_likelihood_ratio(old_share: float, new_share: float, sizes: Sizes) -> float:
+    """Test two shares against a pooled one. Unlike Hoeffding's bound, it is sharp for rare ones."""
+    pooled = (old_share * sizes.old + new_share * sizes.new) / sum(sizes)
+    terms = []
+    for share, size in ((old_share, sizes.old), (new_share, sizes.new)):
+        for seen, expected in ((share, pooled), (1 - share, 1 - pooled)):
+            if seen:
+                terms.append(size * seen * math.log(seen / expected))
+    return sum(terms)
 
 
 def _moved(what: str, old: float, new: float, style: str = ".1%") -> str:

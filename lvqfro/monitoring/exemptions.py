@@ -32,11 +32,9 @@ class Exemption(NamedTuple):
         return cls(entry.strip(), "")
 
     def __str__(self) -> str:
-        return (
-            f"{self.column}:{self.check}"
-            if self.check and self.column
-            else self.column or self.check
-        )
+        if self.column and self.check:
+            return f"{self.column}:{self.check}"
+        return self.column or self.check
 
     def names(self, column: str) -> bool:
         return self.column.casefold() == column.strip().casefold()
@@ -50,26 +48,38 @@ def is_ignored(entries: Iterable[str], column: str, check: str) -> bool:
 
 
 def apply_acceptances(
-    found: Sequence[Finding], old: SourceStatistics, target: str
+    findings: Sequence[Finding], old: SourceStatistics, target: str
 ) -> tuple[list[Finding], list[Acceptance]]:
-    """The breaks that no acceptance covers, and the acceptances if these are accepted too."""
-    kinds = {(finding.column, finding.check) for finding in found}
-    earlier = {(each.column, each.check): each for each in _stored_acceptances(old, target)}
-    idle_nights = {kind: each.idle_nights + 1 for kind, each in earlier.items()}
-    idle_nights |= dict.fromkeys(sorted(kinds), 0)
+    """The findings that no acceptance covers, and the acceptances to store if the run publishes."""
+    # An acceptance is for one (column, check). It ages by a night, unless tonight needs it again.
+    idle_nights = {}
+    for stored in _stored_acceptances(old, target):
+        idle_nights[stored.column, stored.check] = stored.idle_nights + 1
+    uncovered = [
+        finding for finding in findings if (finding.column, finding.check) not in idle_nights
+    ]
+    needed = {(finding.column, finding.check) for finding in findings}
+    for kind in sorted(needed):
+        idle_nights[kind] = 0
+
     acceptances = [
         Acceptance(column=column, check=check, idle_nights=idle)
         for (column, check), idle in idle_nights.items()
         if idle <= IDLE_NIGHTS and check not in ONE_OFF_CHECKS
     ]
-    return [each for each in found if (each.column, each.check) not in earlier], acceptances
+    return uncovered, acceptances
 
 
 def _stored_acceptances(old: SourceStatistics, target: str) -> Iterator[Acceptance]:
-    as_text = (key.partition(": ") for key in old.accepted_breaks)  # by release 0.2
-    released = [Acceptance(check=check, column=name) for check, _, name in as_text]
-    for each in (*old.acceptances, *released):
-        check = "no class" if each.check.startswith("class ") else each.check
+    """The acceptances of any release, under the checks' present names."""
+    acceptances = list(old.acceptances)
+    for text in old.accepted_breaks:  # release 0.2 stored "check: column"
+        check, _, column = text.partition(": ")
+        acceptances.append(Acceptance(check=check, column=column))
+
+    for acceptance in acceptances:
+        check = "no class" if acceptance.check.startswith("class ") else acceptance.check
         if check in RELEASED_NAMES:
-            each = each.model_copy(update={"check": RELEASED_NAMES[check], "column": target})
-        yield each
+            yield acceptance.model_copy(update={"check": RELEASED_NAMES[check], "column": target})
+        else:
+            yield acceptance

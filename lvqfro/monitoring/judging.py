@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lvqfro.errors import CheckFailed
+from lvqfro.monitoring.breaks import Finding
 from lvqfro.monitoring.comparison import compare_whole
 from lvqfro.monitoring.exemptions import Exemption, apply_acceptances, is_ignored
 from lvqfro.monitoring.inspection import Inspection
@@ -35,8 +36,8 @@ class Judgement:
         if self.other_table:
             cause = f"this output holds another table. {self.other_table}"
             return _stopped(f"{cause} Give each table its own output.")
-        found = self.comparison
-        cause = f"the source looks broken beside version {found.previous}. {' '.join(found.breaks)}"
+        breaks = " ".join(self.comparison.breaks)
+        cause = f"the source looks broken beside version {self.comparison.previous}. {breaks}"
         return _stopped(cause, how_to_ignore(self.exemptions))
 
 
@@ -77,12 +78,17 @@ def judge(
     `before_faults` gives the versions that a repaired source would resemble.
     """
     judgement = _judge(tonight, latest, stopped_rows, ignored)
-    if judgement.comparison.breaks:
-        # The latest version's rows are a batch, or they would dilute tonight's.
-        batches = [*stopped_rows, *filter(None, [latest.sample])]
-        for earlier in before_faults():
-            if not (repaired := _judge(tonight, earlier, batches, ignored)).comparison.breaks:
-                return repaired
+    if not judgement.comparison.breaks:
+        return judgement
+
+    # The latest version's rows are a batch, or they would dilute tonight's.
+    batches = list(stopped_rows)
+    if latest.sample:
+        batches.append(latest.sample)
+    for earlier in before_faults():
+        as_repair = _judge(tonight, earlier, batches, ignored)
+        if not as_repair.comparison.breaks:
+            return as_repair
     return judgement
 
 
@@ -92,43 +98,66 @@ def _judge(
     old = earlier.statistics
     inspection = Inspection(earlier, tonight, batches)
     comparison = compare_whole(earlier, tonight)
-    found = [f for f in inspection.breaks() if not is_ignored(ignored, f.column, f.check)]
-    found, acceptances = apply_acceptances(found, old, tonight.target)
-    # One fault often shows in the added rows and in the whole source. The first tells it best.
-    texts: dict[Exemption, str] = {}
-    for finding in found:
-        kind = Exemption(finding.column, finding.check)
-        if finding.check == "classes" and kind in texts:
-            texts[kind] += f" {finding.text}"
-        texts.setdefault(kind, finding.text)
-    other = _other_table(earlier, tonight, comparison, inspection)
-    breaks = [*filter(None, [other]), *texts.values()]
-    if hidden := len(breaks[MOST_BREAKS_SHOWN:]):
-        breaks[MOST_BREAKS_SHOWN:] = [f"There are {hidden:,} more breaks."]
+    findings = [
+        finding
+        for finding in inspection.breaks()
+        if not is_ignored(ignored, finding.column, finding.check)
+    ]
+    findings, acceptances = apply_acceptances(findings, old, tonight.target)
+    texts = _text_per_check(findings)
+    exemptions = [str(exemption) for exemption in texts if exemption.column]
+
+    breaks = list(texts.values())
+    other_table = _other_table(earlier, tonight, comparison, inspection)
+    if other_table:
+        breaks.insert(0, other_table)
+    hidden = len(breaks) - MOST_BREAKS_SHOWN
+    if hidden > 0:
+        breaks = [*breaks[:MOST_BREAKS_SHOWN], f"There are {hidden:,} more breaks."]
 
     night = inspection.night({column.column: column.distance for column in comparison.drift})
-    memory = {"nights": [*old.nights, night][-REMEMBERED_NIGHTS:], "acceptances": acceptances}
-    if not other:  # another table starts with no memory
+    if not other_table:  # another table starts with no memory
+        nights = [*old.nights, night]
+        memory = {"nights": nights[-REMEMBERED_NIGHTS:], "acceptances": acceptances}
         tonight = replace(tonight, statistics=tonight.statistics.model_copy(update=memory))
-    suspects = inspection.unbatched_rows()
+
+    suspect_rows = inspection.unbatched_rows()
+    suspects = None
+    if tonight.sample and len(suspect_rows):
+        suspects = tonight.sample.take(suspect_rows)
+    update = {"added_rows": inspection.added_rows(), "breaks": breaks}
     return Judgement(
-        comparison.model_copy(update={"added_rows": inspection.added_rows(), "breaks": breaks}),
-        tonight,
-        other,
-        tonight.sample.take(suspects) if tonight.sample and len(suspects) else None,
-        [str(kind) for kind in texts if kind.column][:MOST_BREAKS_SHOWN],
+        comparison=comparison.model_copy(update=update),
+        tonight=tonight,
+        other_table=other_table,
+        suspects=suspects,
+        exemptions=exemptions[:MOST_BREAKS_SHOWN],
     )
+
+
+def _text_per_check(findings: list[Finding]) -> dict[Exemption, str]:
+    """One fault often shows in the added rows and in the whole source. The first tells it best."""
+    texts: dict[Exemption, str] = {}
+    for finding in findings:
+        kind = Exemption(finding.column, finding.check)
+        if kind not in texts:
+            texts[kind] = finding.text
+        elif finding.check == "classes":  # each of these is about another class
+            texts[kind] += f" {finding.text}"
+    return texts
 
 
 def _other_table(
     earlier: Observed, tonight: Observed, comparison: Comparison, inspection: Inspection
 ) -> str:
+    """Why tonight's source seems to be another table than the earlier one. Empty if it does not."""
     old_rows, rows = comparison.rows
     changes = inspection.changes
     shares_rows = changes and 2 * (rows - changes.added_count) >= min(old_rows, rows)
     if shares_rows or tonight.fingerprint == earlier.fingerprint:
         return ""
-    old, new = (table_name(each.address, each.settings) for each in (earlier, tonight))
+    old = table_name(earlier.address, earlier.settings)
+    new = table_name(tonight.address, tonight.settings)
     if undated(old) != undated(new):
         return f"Version {earlier.version} was made from {old}, and this source is {new}."
     far = sum(column.drifted and column.distance > FAR_DISTANCE for column in comparison.drift)

@@ -51,14 +51,17 @@ class LabelCheck(NamedTuple):
         """The rare rows among these, as a multiple of the earlier table's."""
         old = self.old
         new = self.new
-        rare = new.rows * (1 - self.unlabelled) * (1 - new.class_shares.get(self.old.largest, 0))
-        return rare / max(sum(old.classes.values()) - old.classes[self.old.largest], 1)
+        rare_share = 1 - new.class_shares.get(old.largest, 0)
+        rare_rows = new.rows * (1 - self.unlabelled) * rare_share
+        old_rare_rows = sum(old.classes.values()) - old.classes[old.largest]
+        return rare_rows / max(old_rare_rows, 1)
 
     def _unlabelled(self) -> list[Finding]:
         before = 1 - sum(self.old.classes.values()) / self.old.rows
-        most = max([before, *(night.unlabelled_share for night in self.usual.labels)])
-        waiting = self.scope == "added" and self.late and before > 0
-        if self.unlabelled - most < SHARE_RISE or waiting:
+        nights = [night.unlabelled_share for night in self.usual.labels]
+        most = max([before, *nights])
+        awaits_labels = self.scope == "added" and self.late and before > 0
+        if self.unlabelled - most < SHARE_RISE or awaits_labels:
             return []
         text = f"{self.unlabelled:.0%} have no label, against {before:.0%} before"
         return [Finding("nulls", self.target, text)]
@@ -72,25 +75,31 @@ class LabelCheck(NamedTuple):
             return  # the class's rows, or their labels, may be yet to come
         labelled = sum(self.new.classes.values())
         for label, share in self.old.class_shares.items():
+            if label == self.old.largest:
+                continue
             earlier = [night.get(label, 0.0) for night in nights] or [share]
             typical = float(np.mean(earlier))
-            found = self.new.classes.get(label, 0)
-            expected = labelled * min(typical, share if self.scope == "added" else 1)
-            if label == self.old.largest or CLASS_FACTOR * found >= min(expected, labelled * share):
+            expected_share = min(typical, share) if self.scope == "added" else typical
+            expected = labelled * expected_share
+            count = self.new.classes.get(label, 0)
+            if CLASS_FACTOR * count >= min(expected, labelled * share):
                 continue
+
             # A class may swing from night to night by more than chance, as with the weather.
             swing = np.var(earlier) / typical**2 - 1 / expected
             uncertainty = 1 / (self.old.classes[label] * len(earlier))
-            if _surprise(found, expected, max(swing, 0) + uncertainty) > SURPRISE:
-                amount = f"only {found / labelled:.2%} are" if found else "none is"
+            dispersion = max(swing, 0) + uncertainty
+            if _surprise(count, expected, dispersion) > SURPRISE:
+                amount = f"only {count / labelled:.2%} are" if count else "none is"
                 text = f"{amount} of class {label!r}, which had {share:.1%} of the earlier rows"
                 yield Finding("scarce", self.target, text)
 
     def _swapped(self) -> list[Finding]:
-        before, now = (
-            rows.class_shares.get(self.old.largest, 0.0) for rows in (self.old, self.new)
-        )
-        swapped = now <= min(1 - before + SWAP_MARGIN, SWAPPED_SHARE) and before - now > SHARE_RISE
+        largest = self.old.largest
+        before = self.old.class_shares.get(largest, 0.0)
+        now = self.new.class_shares.get(largest, 0.0)
+        most_if_swapped = min(1 - before + SWAP_MARGIN, SWAPPED_SHARE)
+        swapped = now <= most_if_swapped and before - now > SHARE_RISE
         if not swapped or sum(self.new.classes.values()) < ENOUGH_ROWS:
             return []
         # A storm, or a late batch of rare rows, has labels that go with the columns.
@@ -98,9 +107,7 @@ class LabelCheck(NamedTuple):
             return []
         if not now and self._rare_growth < 1:  # such as a batch of chargebacks
             return []
-        text = (
-            f"class {self.old.largest!r} has {now:.1%} of the labels, against {before:.1%} before"
-        )
+        text = f"class {largest!r} has {now:.1%} of the labels, against {before:.1%} before"
         return [Finding("swapped", self.target, text)]
 
     def _shuffled(self) -> list[Finding]:
@@ -112,9 +119,12 @@ class LabelCheck(NamedTuple):
         expected = min([before, *nights])
         if len(nights) >= ENOUGH_NIGHTS:
             expected = min(median(nights), (median(nights) + before) / 2)
+
+        # Both AUCs have a sampling error, and the nights may vary by more than that.
         spread = float(np.std(nights)) if self.usual.established and nights else 0.0
-        uncertainty = _error(expected, earlier_rows * max(len(nights), 1))
-        error = max(math.hypot(_error(expected, rows), uncertainty), spread)
+        earlier_error = _error(expected, earlier_rows * max(len(nights), 1))
+        sampling_error = math.hypot(_error(expected, rows), earlier_error)
+        error = max(sampling_error, spread)
         lost = expected - auc > STANDARD_ERRORS * error
         near_chance = auc - 0.5 <= KEPT_SIGNAL * (expected - 0.5)
         if expected < USEFUL_AUC or not (lost and near_chance):
@@ -128,7 +138,7 @@ class LabelCheck(NamedTuple):
 
 def repeated_rows(old_keys: Ints, copies: Flags) -> list[Finding]:
     """`copies` marks which of tonight's rows repeat another. Coarse columns do so by chance."""
-    counts = np.unique(old_keys, return_counts=True)[1]
+    _, counts = np.unique(old_keys, return_counts=True)
     by_chance = 1 - (counts == 1).sum() / len(old_keys)  # the Good-Turing estimate
     unique = (1 - by_chance) * len(copies)
     excess = copies.sum() - by_chance * len(copies)
@@ -139,11 +149,12 @@ def repeated_rows(old_keys: Ints, copies: Flags) -> list[Finding]:
     return [Finding("repeated rows", "", text)]
 
 
-def _surprise(found: int, expected: float, dispersion: float) -> float:
+def _surprise(count: int, expected: float, dispersion: float) -> float:
     """The log-likelihood ratio of a count under a negative binomial distribution."""
     shape = 1 / dispersion
-    own = found * math.log(found / expected) if found else 0.0
-    return own - (found + shape) * math.log((found + shape) / (expected + shape))
+    count_term = count * math.log(count / expected) if count else 0.0
+    shape_term = (count + shape) * math.log((count + shape) / (expected + shape))
+    return count_term - shape_term
 
 
 def _error(auc: float, rows: int) -> float:

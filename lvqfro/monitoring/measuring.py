@@ -34,14 +34,15 @@ QUANTILES = np.linspace(0, 1, 101)
 def described_columns(
     survey: Survey, roles: Sequence[Column], earlier: SourceStatistics | None
 ) -> set[str]:
-    """Those whose values are measured. Of IDs, free text and dropped columns, only nulls are."""
+    """The columns whose values are measured. In IDs, free text and dropped ones, only nulls are."""
     # A broken column of numbers can come to look like an ID, and must still be judged.
-    numbers = {column.name for column in earlier.columns if column.quantiles} if earlier else set()
+    earlier_columns = earlier.columns if earlier else []
+    held_numbers = {column.name for column in earlier_columns if column.quantiles}
 
     def is_described(column: Column) -> bool:
         cells = survey.sample[column.name]
         if column.role in (Role.PARENT, Role.EMPTY):
-            return holds_dates(cells) or (column.name in numbers and is_ordered(cells.type))
+            return holds_dates(cells) or (column.name in held_numbers and is_ordered(cells.type))
         return column.role is not Role.DROP
 
     return {column.name for column in roles if is_described(column)}
@@ -55,7 +56,8 @@ def measure_source(
 
     def measure(column: Column) -> ColumnStatistics:
         values = survey.sample[column.name]
-        cells = take(plain(values) if column.name in described else _only_nulls(values), rows)
+        shown = plain(values) if column.name in described else _only_nulls(values)
+        cells = take(shown, rows)
         return _measure(column.name, values.type, cells, column.role is Role.CATEGORY)
 
     return SourceStatistics(
@@ -69,17 +71,21 @@ def measure_source(
 def measure_rows(
     sample: RowSample, rows: Ints, like: Sequence[ColumnStatistics], count: int | None = None
 ) -> SourceStatistics:
-    """Of these sampled rows, which stand for `count`, in the columns and the manner of `like`."""
+    """Measure these rows of the sample, which stand for `count` rows of the table.
+
+    `like` gives the columns to measure, and tells which of them are categorical.
+    """
     count = count or len(rows)
     rows = bounded(rows)
 
     def measure(column: ColumnStatistics) -> ColumnStatistics:
         cells = sample.cells(column.name).take(rows)
         shown = cells if sample.has_values(column.name) else _only_nulls(cells)
-        found = _measure(column.name, shown.type, shown, bool(column.categories))
-        return found.model_copy(update={"type": column.type})
+        measured = _measure(column.name, shown.type, shown, bool(column.categories))
+        return measured.model_copy(update={"type": column.type})
 
-    names, counts = pc.value_counts(sample.labels.take(rows).drop_null()).flatten()
+    labels = sample.labels.take(rows).drop_null()
+    names, counts = pc.value_counts(labels).flatten()
     present = set(sample.layout.columns)
     return SourceStatistics(
         rows=count,
@@ -106,42 +112,54 @@ def _unweighted_rows(survey: Survey) -> Ints:
     """Rows of a survey in the table's own class shares. Of a small table, all rows once each."""
     order = np.random.default_rng(0).permutation(len(survey.weights))
     weights = survey.weights[order]
-    size = min(SAMPLE_ROWS, round(weights.sum() ** 2 / (weights**2).sum()))  # the effective size
+    effective_size = round(weights.sum() ** 2 / (weights**2).sum())
+    size = min(SAMPLE_ROWS, effective_size)
+    # This is systematic sampling: even steps along the running total of the weights pick the rows.
     steps = (np.arange(size) + 0.5) * weights.sum() / size
-    return np.sort(order[np.searchsorted(np.cumsum(weights), steps)])
+    picked = np.searchsorted(np.cumsum(weights), steps)
+    return np.sort(order[picked])
 
 
 def _only_nulls(values: Values) -> Values:
     return pc.if_else(pc.is_null(values, nan_is_null=True), None, True)
 
 
-def _measure(name: str, dtype: pa.DataType, cells: Values, category: bool) -> ColumnStatistics:
+def _measure(name: str, dtype: pa.DataType, cells: Values, is_category: bool) -> ColumnStatistics:
     values = cells.drop_null()
-    stored = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
-    if is_text(stored) and holds_dates(values):
+    value_type = dtype.value_type if pa.types.is_dictionary(dtype) else dtype
+    # Dates that are written as text are measured as times.
+    if is_text(value_type) and holds_dates(values):
         seconds = as_times(values)
-        stored = pa.timestamp("s")
-        category = False
         values = pa.array(seconds[~np.isnan(seconds)])
-    kinds = {"number": is_number, "time": is_time, "text": is_text}
+        value_type = pa.timestamp("s")
+        is_category = False
+
     fields = {
         "name": name,
         "type": str(dtype),
-        "kind": next((kind for kind, holds in kinds.items() if holds(stored)), "other"),
-        "seconds_per_unit": seconds_per_unit(stored),
+        "kind": _kind(value_type),
+        "seconds_per_unit": seconds_per_unit(value_type),
         "null_share": cells.null_count / len(cells),
     }
     if len(values) and is_ordered(values.type):
         numbers = np.sort(as_numbers(values))
         fields["distinct"] = 1 + np.count_nonzero(numbers[1:] != numbers[:-1])
-        ranks = np.ceil(QUANTILES * len(numbers) - 1e-9).astype(int).clip(1) - 1
-        fields["quantiles"] = numbers[ranks].tolist()
-    if category:
-        names, counts = pc.value_counts(values).flatten()
+        # Ranks count from 1. The margin keeps a rounding error from raising one.
+        ranks = np.ceil(QUANTILES * len(numbers) - 1e-9).astype(int).clip(1)
+        fields["quantiles"] = numbers[ranks - 1].tolist()
+    if is_category:
+        categories, counts = pc.value_counts(values).flatten()
         commonest = pc.array_sort_indices(counts, "descending")[:MOST_CATEGORIES]
+        texts = [as_text(category) for category in categories.take(commonest).to_pylist()]
         shares = counts.take(commonest).to_numpy() / max(len(values), 1)
-        fields["distinct"] = len(names)
-        fields["categories"] = dict(
-            zip(map(as_text, names.take(commonest).to_pylist()), shares.tolist(), strict=True)
-        )
+        fields["distinct"] = len(categories)
+        fields["categories"] = dict(zip(texts, shares.tolist(), strict=True))
     return ColumnStatistics.model_validate(fields)
+
+
+def _kind(dtype: pa.DataType) -> str:
+    if is_number(dtype):
+        return "number"
+    if is_time(dtype):
+        return "time"
+    return "text" if is_text(dtype) else "other"

@@ -14,14 +14,15 @@ VERSIONS_BACK = 7  # a week to notice a bad version
 
 
 class StoppedRows:
-    """The rows that each night brought which was stopped since the last publication."""
+    """The new rows of the nights that were stopped since the last publication, a batch each."""
 
     def __init__(self, output: Catalog) -> None:
         self.folder = output.stopped_rows
 
     def read(self) -> list[RowSample]:
-        """The oldest first."""
-        return [sample for file in self._files() if (sample := RowSample.read(file))]
+        """The readable batches, the oldest first."""
+        samples = [RowSample.read(file) for file in self._files()]
+        return [sample for sample in samples if sample]
 
     def add(self, rows: RowSample, run_id: str) -> None:
         if len(self._files()) < MOST_BATCHES:
@@ -35,15 +36,16 @@ def versions_before_faults(
     output: Catalog, latest: Version, fingerprint: str
 ) -> Iterator[Observed]:
     """Recent versions that had tonight's very data, or after which something changed grossly."""
-    found = latest.manifest.comparison
-    suspect = bool(found and (found.breaks or found.drifted_columns))
+    # We walk backwards. Whether a fault followed a version shows in the next one's comparison.
+    comparison = latest.manifest.comparison
+    precedes_fault = bool(comparison and (comparison.breaks or comparison.drifted_columns))
     earlier = [number for number in output.numbers() if number < latest.number]
     for number in reversed(earlier[-VERSIONS_BACK:]):
         with suppress(LvqfroError):  # it is damaged, or was pruned just now
             version = output.get(number)
-            if suspect or version.manifest.source.fingerprint == fingerprint:
+            if precedes_fault or version.manifest.source.fingerprint == fingerprint:
                 observed = read_observed(version)
                 if observed.sample and observed.target == latest.manifest.target:
                     yield observed
-            found = version.manifest.comparison
-            suspect = bool(found and found.breaks)
+            comparison = version.manifest.comparison
+            precedes_fault = bool(comparison and comparison.breaks)

@@ -1,6 +1,7 @@
 """A bounded sample of a source's rows, in which two nights pick the same rows.
 
-A row is picked by a hash of its ID or of a few cells. Most tables are small enough to be whole.
+A row's *place* is a number from 0 to 1, hashed from its ID or from a few of its cells. The sample
+holds the rows with the lowest places, and the table's last rows. Most tables fit into it whole.
 """
 
 from collections.abc import Collection, Sequence
@@ -29,6 +30,7 @@ MOST_ROWS = 500_000
 MOST_CELLS = 8_000_000  # 64 MB
 LAST_SHARE = 0.02  # of those go to the table's last rows, so a small append is not missed
 _CELL = "cell:"
+_FIXED_COLUMNS = 4  # "row", "place", "id" and "label"
 
 
 class Layout(Record):
@@ -38,7 +40,7 @@ class Layout(Record):
     share: float  # a row is picked if its place is below this
     picked_by: list[str]
     id_column: str | None
-    columns: list[str]  # the most telling first
+    columns: list[str]  # those that best tell rows apart come first
     hashed: list[str]  # IDs and free text, of which only a hash is kept
 
 
@@ -61,7 +63,7 @@ class RowSample:
 
     @cached_property
     def labels(self) -> pa.Array:
-        """As text, and null where a row has none."""
+        """Each row's class as text, or null if it has none."""
         return plain(self.table["label"])
 
     @cached_property
@@ -85,14 +87,23 @@ class RowSample:
 
     def repeat_keys(self) -> list[Ints]:
         """Two keys per row that a copy would share: one of its cells, and one of its ID."""
-        rows = self.identities
-        own = np.arange(len(self), dtype=np.uint64)
-        return [rows.keys(self.layout.columns), np.where(rows.ids == NULL, own, rows.ids)]
+        ids = self.identities.ids
+        cell_keys = self.identities.keys(self.layout.columns)
+        # A row without an ID gets its own number as its key, so that it repeats no other.
+        row_numbers = np.arange(len(self), dtype=np.uint64)
+        id_keys = np.where(ids == NULL, row_numbers, ids)
+        return [cell_keys, id_keys]
 
     def copies(self, added: Flags) -> list[Flags]:
-        """By each of those keys: the rows that repeat another. Added rows count as later."""
+        """For each of the `repeat_keys`, which rows repeat another."""
+        # Added rows go last, so that they count as the copies and not as the originals.
         order = np.argsort(added, kind="stable")
-        return [(occurrences(keys[order]) > 0)[np.argsort(order)] for keys in self.repeat_keys()]
+        inverse = np.argsort(order)
+        copies = []
+        for keys in self.repeat_keys():
+            is_copy = occurrences(keys[order]) > 0
+            copies.append(is_copy[inverse])
+        return copies
 
     def write(self, file: Location) -> None:
         table = self.table.replace_schema_metadata({"layout": self.layout.model_dump_json()})
@@ -105,7 +116,8 @@ class RowSample:
         with unless_damaged():
             with open_parquet(file) as content:
                 table = content.read()
-            return cls(Layout.model_validate_json((table.schema.metadata or {})[b"layout"]), table)
+            metadata = table.schema.metadata or {}
+            return cls(Layout.model_validate_json(metadata[b"layout"]), table)
         return None
 
 
@@ -133,29 +145,33 @@ def sample_rows(table: BlockTable, target: Target, layout: Layout, mapper: Mappe
 
 
 def _most_rows(columns: int) -> int:
-    return min(MOST_ROWS, MOST_CELLS // (columns + 4))
+    return min(MOST_ROWS, MOST_CELLS // (columns + _FIXED_COLUMNS))
 
 
 def _sample_block(target: Target, layout: Layout, job: tuple[Block, int]) -> pa.Table:
     block, start = job
-    parts = []
-    last = layout.table_rows - LAST_SHARE * _most_rows(len(layout.columns))
-    names = {*layout.columns, *layout.picked_by, layout.id_column or target.column, target.column}
+    names = {*layout.columns, *layout.picked_by, target.column}
+    if layout.id_column:
+        names.add(layout.id_column)
     labels = pa.array([*target.names, None], pa.string())
+
+    parts = []
     for batch in block.batches(sorted(names)):
-        numbers = start + np.arange(len(batch))
+        row_numbers = start + np.arange(len(batch))
         start = start + len(batch)
-        keys = {name: hash_cells(batch[name]) for name in layout.picked_by}
-        places = Identities.of(None, numbers, keys).keys(layout.picked_by) / 2.0**64
-        rows = np.flatnonzero(places <= layout.share)
-        # Where most rows are equal, all of them could be picked.
-        rows = rows[: int(2 * layout.share * len(batch)) + 100]
-        rows = np.union1d(rows, np.flatnonzero(numbers >= last))
-        ids = layout.id_column and take(batch[layout.id_column], rows)
+        hashes = {name: hash_cells(batch[name]) for name in layout.picked_by}
+        keys = Identities.of(None, row_numbers, hashes).keys(layout.picked_by)
+        places = keys / 2.0**64
+        rows = _pick_rows(layout, row_numbers, places)
+
+        if layout.id_column:
+            ids = hash_cells(take(batch[layout.id_column], rows))
+        else:
+            ids = np.full(len(rows), NULL)
         columns = {
-            "row": numbers[rows],
+            "row": row_numbers[rows],
             "place": places[rows],
-            "id": hash_cells(ids) if layout.id_column else np.full(len(rows), NULL),
+            "id": ids,
             "label": labels.take(target.of_rows(batch)[rows]),
         }
         for name in layout.columns:
@@ -163,6 +179,16 @@ def _sample_block(target: Target, layout: Layout, job: tuple[Block, int]) -> pa.
             columns[_CELL + name] = _hashed(cells) if name in layout.hashed else plain(cells)
         parts.append(pa.table(columns))
     return pa.concat_tables(parts)
+
+
+def _pick_rows(layout: Layout, row_numbers: Ints, places: Floats) -> Ints:
+    """The rows of one batch that go into the sample, counted from the batch's start."""
+    picked = np.flatnonzero(places <= layout.share)
+    # Equal rows have one place. Without a limit, a table of such rows could be picked whole.
+    limit = int(2 * layout.share * len(places)) + 100
+    tail_start = layout.table_rows - LAST_SHARE * _most_rows(len(layout.columns))
+    tail = np.flatnonzero(row_numbers >= tail_start)
+    return np.union1d(picked[:limit], tail)
 
 
 def _hashed(cells: Values) -> pa.Array:

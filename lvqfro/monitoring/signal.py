@@ -5,7 +5,6 @@ A small additive model of the earlier rows says so. It tells the largest class f
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +34,11 @@ class Signal(NamedTuple):
     earlier_rows: int  # likewise
 
 
+class _Labelled(NamedTuple):
+    rows: Ints  # of a sample
+    is_rare: Flags  # for each of those rows
+
+
 class SignalModel:
     def __init__(self, old: RowSample, new: RowSample, largest: str) -> None:
         self.old = old
@@ -42,67 +46,104 @@ class SignalModel:
         self.largest = largest
 
     def measure(self, rows: Ints, ignored: Collection[str]) -> Signal | None:
-        """None if there are too few rows. `ignored` columns have moved too far to be trusted."""
-        rows, rare = self._labelled(self.new, bounded(rows))
-        old_rare = self._training[1]
+        """Judge these rows of the new sample, or give None if there are too few.
+
+        `ignored` columns have moved too far to be trusted.
+        """
+        rows, is_rare = self._labelled(self.new, bounded(rows))
+        old_is_rare = self._training.is_rare
+        earlier_rows = int(np.bincount(old_is_rare, minlength=2).min())
         names = [name for name in self.names if name not in ignored]
-        if not names or np.bincount(old_rare, minlength=2).min() < LEAST_EARLIER_ROWS:
+        if not names or earlier_rows < LEAST_EARLIER_ROWS or is_rare.sum() < LEAST_ROWS:
             return None
-        if rare.sum() < LEAST_ROWS:
-            return None
-        old_bins, bins = zip(*(self._bins(name, rows) for name in names), strict=True)
-        half = np.random.default_rng(0).random(len(old_rare)) < 0.5
-        earlier = np.zeros(len(half))
-        scores = np.zeros(len(rows))
-        with one_blas_thread():
-            for fitted in (half, ~half):
-                rates = [_rates(own[fitted], old_rare[fitted], own.max() + 2) for own in old_bins]
-                X = _as_rates(old_bins, rates)
-                gram = X[fitted].T @ X[fitted] + RIDGE * fitted.sum() * np.eye(len(names))
-                weights = np.linalg.solve(gram, X[fitted].T @ (old_rare[fitted] - old_rare.mean()))
-                earlier[~fitted] = X[~fitted] @ weights
-                scores += _as_rates(bins, rates) @ weights / 2
-        # Rare rows that come alone are set against the earlier rows of the largest class.
-        common = scores[~rare] if (~rare).sum() >= LEAST_ROWS else earlier[~old_rare]
+
+        old_scores, scores = self._scores(names, rows)
+        common_scores = scores[~is_rare]
+        if len(common_scores) < LEAST_ROWS:
+            # Rare rows that come alone are set against the earlier rows of the largest class.
+            common_scores = old_scores[~old_is_rare]
         return Signal(
-            _auc(scores[rare], common),
-            _auc(earlier[old_rare], earlier[~old_rare]),
-            min(int(rare.sum()), len(common)),
-            int(np.bincount(old_rare).min()),
+            auc=_auc(scores[is_rare], common_scores),
+            earlier_auc=_auc(old_scores[old_is_rare], old_scores[~old_is_rare]),
+            rows=min(int(is_rare.sum()), len(common_scores)),
+            earlier_rows=earlier_rows,
         )
+
+    def _scores(self, names: list[str], rows: Ints) -> tuple[Floats, Floats]:
+        """The scores of the training rows, and of these rows of the new sample.
+
+        A model is fitted on each half of the training rows, and scores the other half. The new
+        rows get the mean of both models.
+        """
+        old_bins = []
+        new_bins = []
+        for name in names:
+            old_column, new_column = self._bins(name, rows)
+            old_bins.append(old_column)
+            new_bins.append(new_column)
+
+        is_rare = self._training.is_rare
+        in_first_half = np.random.default_rng(0).random(len(is_rare)) < 0.5
+        old_scores = np.zeros(len(is_rare))
+        new_scores = np.zeros(len(rows))
+        with one_blas_thread():
+            for fitted in (in_first_half, ~in_first_half):
+                # Each cell becomes its bin's rate, and a ridge regression weighs the columns.
+                rates = [_rates(bins[fitted], is_rare[fitted], bins.max() + 2) for bins in old_bins]
+                X = _as_rates(old_bins, rates)  # (training rows, columns)
+                y = is_rare[fitted] - is_rare.mean()
+                penalty = RIDGE * fitted.sum() * np.eye(len(names))
+                gram = X[fitted].T @ X[fitted] + penalty
+                weights = np.linalg.solve(gram, X[fitted].T @ y)
+                old_scores[~fitted] = X[~fitted] @ weights
+                new_scores += _as_rates(new_bins, rates) @ weights / 2
+        return old_scores, new_scores
 
     @cached_property
     def names(self) -> list[str]:
         """The columns that it can learn from."""
         old = self.old
         new = self.new
-        both = (
-            name for name in new.layout.columns if new.has_values(name) and old.has_values(name)
-        )
-        return list(islice((n for n in both if not is_time(new.cells(n).type)), MOST_COLUMNS))
+        names = []
+        for name in new.layout.columns:
+            in_both = new.has_values(name) and old.has_values(name)
+            if in_both and not is_time(new.cells(name).type):
+                names.append(name)
+            if len(names) == MOST_COLUMNS:
+                break
+        return names
 
     @cached_property
-    def _training(self) -> tuple[Ints, Flags]:
+    def _training(self) -> _Labelled:
+        """Random rows of the old sample, with a bounded number of rare and of common ones."""
         order = np.random.default_rng(0).permutation(len(self.old))
-        rows, rare = self._labelled(self.old, order)
-        kept = np.where(rare, rare.cumsum(), (~rare).cumsum()) <= ROWS_PER_CLASS
-        return rows[kept], rare[kept]
+        rows, is_rare = self._labelled(self.old, order)
+        rank_in_class = np.where(is_rare, is_rare.cumsum(), (~is_rare).cumsum())
+        kept = rank_in_class <= ROWS_PER_CLASS
+        return _Labelled(rows[kept], is_rare[kept])
 
-    def _labelled(self, sample: RowSample, rows: Ints) -> tuple[Ints, Flags]:
-        rare = pc.not_equal(sample.labels.take(rows), self.largest)
-        return rows[np.asarray(rare.is_valid())], np.asarray(rare.drop_null(), bool)
+    def _labelled(self, sample: RowSample, rows: Ints) -> _Labelled:
+        is_rare = pc.not_equal(sample.labels.take(rows), self.largest)  # null without a label
+        has_label = np.asarray(is_rare.is_valid())
+        return _Labelled(rows[has_label], np.asarray(is_rare.drop_null(), bool))
 
     def _bins(self, name: str, rows: Ints) -> tuple[Ints, Ints]:
-        """Of the earlier rows, and of these."""
-        both = (self.old, self._training[0]), (self.new, rows)
-        if all(is_number(sample.cells(name).type) for sample, _ in both):
-            old, new = (as_numbers(sample.cells(name).take(at)) for sample, at in both)
+        """One column's bins in the training rows, and in these rows of the new sample."""
+        old_rows = self._training.rows
+        old_cells = self.old.cells(name)
+        new_cells = self.new.cells(name)
+        if is_number(old_cells.type) and is_number(new_cells.type):
+            old = as_numbers(old_cells.take(old_rows))
+            new = as_numbers(new_cells.take(rows))
             known = np.sort(old[np.isfinite(old)])
-            edges = np.append(np.unique(known[:: len(known) // BINS + 1]), np.inf)
+            quantiles = known[:: len(known) // BINS + 1]
+            edges = np.append(np.unique(quantiles), np.inf)
             return np.searchsorted(edges, old), np.searchsorted(edges, new)  # NaN sorts last
-        hashes = [sample.identities.cells[name][at] for sample, at in both]
-        codes, values = pd.factorize(hashes[0])
-        return codes + 1, pd.Index(values).get_indexer(hashes[1]) + 1
+
+        # Any other value is a bin of its own. Bin 0 is for those that no training row has.
+        old_codes, hashes = pd.factorize(self.old.identities.cells[name][old_rows])
+        new_codes = pd.Index(hashes).get_indexer(self.new.identities.cells[name][rows])
+        return old_codes + 1, new_codes + 1
 
 
 def _rates(bins: Ints, rare: Flags, size: int) -> Floats:
@@ -113,7 +154,11 @@ def _rates(bins: Ints, rare: Flags, size: int) -> Floats:
 
 def _as_rates(bins: Sequence[Ints], rates: Sequence[Floats]) -> Floats:
     """A column's last rate is that of the bins that no earlier row has."""
-    return np.column_stack([r.take(own, mode="clip") for r, own in zip(rates, bins, strict=True)])
+    columns = [
+        column_rates.take(column_bins, mode="clip")
+        for column_rates, column_bins in zip(rates, bins, strict=True)
+    ]
+    return np.column_stack(columns)
 
 
 def _auc(rare: Floats, common: Floats) -> float:

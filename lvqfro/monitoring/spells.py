@@ -19,7 +19,7 @@ WHAT_LASTS = {
     "smaller": "has had far smaller values than usual",
 }
 
-# The breaks of one column in some rows, beside these earlier levels.
+# Finds the breaks of one column, given its levels in some rows and its earlier levels.
 ColumnCheck = Callable[[Levels, Sequence[Levels]], Iterator[Finding]]
 
 
@@ -34,15 +34,18 @@ def lasting_breaks(check: ColumnCheck, tonight: Levels, past: Timeline) -> Itera
     typical = [_median_levels(past.steps)]
     for finding in check(tonight, typical):
         # A spell is a run of steps that would each fail this check beside a typical one.
-        fails = [
-            any(found.check == finding.check for found in check(step, typical))
-            for step in past.steps
-        ]
+        fails = []
+        for step in past.steps:
+            failed_checks = {step_finding.check for step_finding in check(step, typical)}
+            fails.append(finding.check in failed_checks)
         if not fails[-1]:
             continue  # it began tonight, and the other checks have judged that
-        *earlier, latest = (len(list(steps)) for failed, steps in groupby(fails) if failed)
-        longest = max(earlier, default=past.steps_per_night) + 1  # the steps at its ends are mixed
-        if latest + past.steps_per_night > LONGER_FACTOR * longest:
+
+        spell_lengths = [len(list(steps)) for failed, steps in groupby(fails) if failed]
+        current = spell_lengths[-1] + past.steps_per_night
+        # One step is added, as those at a spell's ends mix broken rows with sound ones.
+        longest_before = max(spell_lengths[:-1], default=past.steps_per_night) + 1
+        if current > LONGER_FACTOR * longest_before:
             text = f"column {finding.column!r} {WHAT_LASTS[finding.check]}"
             yield finding._replace(text=f"{text}, for far longer than ever before")
 
@@ -50,6 +53,8 @@ def lasting_breaks(check: ColumnCheck, tonight: Levels, past: Timeline) -> Itera
 def _median_levels(steps: Sequence[Levels]) -> Levels:
     medians = {}
     for name in Levels.model_fields:
-        if values := [value for step in steps if (value := getattr(step, name)) is not None]:
-            medians[name] = median(values)
+        values = [getattr(step, name) for step in steps]
+        known = [value for value in values if value is not None]
+        if known:
+            medians[name] = median(known)
     return Levels(**medians)

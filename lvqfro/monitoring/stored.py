@@ -57,17 +57,23 @@ def observe(
 ) -> tuple[SourceStatistics, RowSample]:
     """Rows are picked and recognized by the same columns as in `earlier`, where they can be."""
     before = earlier.sample.layout if earlier and earlier.sample else None
-    described = described_columns(survey, roles, earlier.statistics if earlier else None)
-    id_column = choose_id_column(survey, roles, settings, before.id_column if before else None)
+    earlier_statistics = earlier.statistics if earlier else None
+    earlier_id_column = before.id_column if before else None
+    described = described_columns(survey, roles, earlier_statistics)
+    id_column = choose_id_column(survey, roles, settings, earlier_id_column)
     bits = rank_columns(survey, roles, id_column)
     picked_by = [id_column] if id_column else telling_columns(bits, table.rows, spare=0)
-    if before and {*before.picked_by} <= {*bits, id_column}:
+    if before and set(before.picked_by) <= {*bits, id_column}:
         picked_by = before.picked_by
+
     # A numeric target can break as any column can: by another unit, or a filler in every row.
-    watched = [survey.target.column] if rare_values(survey.target) else []
-    roles = [*roles, *(Column(name, Role.DRAWN, "the target") for name in watched)]
-    described.update(watched)
-    layout = plan_sample(table.rows, [*bits, *watched], described, picked_by, id_column)
+    columns = list(bits)
+    if rare_values(survey.target):
+        target = survey.target.column
+        roles = [*roles, Column(target, Role.DRAWN, "the target")]
+        described.add(target)
+        columns.append(target)
+    layout = plan_sample(table.rows, columns, described, picked_by, id_column)
     statistics = measure_source(survey, roles, described, thread_map(settings.n_jobs))
     return statistics, sample_rows(table, survey.target, layout, mapper)
 
@@ -82,11 +88,11 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
     sample = RowSample.read(version.folder / SAMPLE_FILE) if with_sample else None
     if not statistics or (with_sample and not sample):
         with suppress(InputError), unless_damaged():
-            measured, rows = _observe_files(version)
+            measured, sampled = _observe_files(version)
             # Rows that the version left out would count as added.
             if measured.rows == manifest.source.rows:
                 statistics = statistics or measured
-                sample = sample or rows
+                sample = sample or sampled
     source = manifest.source
     return Observed(
         statistics or _from_manifest(manifest),
@@ -107,9 +113,15 @@ def with_bounds_of(target: NumericTarget, earlier: Observed) -> Observed:
         return earlier
     codes = target.codes(sample.cells(target.column))
     labels = pa.array([*target.names, None], pa.string()).take(codes)
-    table = sample.table.set_column(sample.table.column_names.index("label"), "label", labels)
-    counts = target.tally(codes[sample.places <= sample.layout.share])
-    counts = np.rint(counts * old.rows / max(counts.sum(), 1)).astype(int)[: target.strata]
+    label_place = sample.table.column_names.index("label")
+    table = sample.table.set_column(label_place, "label", labels)
+
+    # The strata are counted in the rows that were picked by hash, and scaled up to the table.
+    sampled_counts = target.tally(codes[sample.places <= sample.layout.share])
+    scaled_counts = sampled_counts * old.rows / max(sampled_counts.sum(), 1)
+    counts = np.rint(scaled_counts[: target.strata]).astype(int)
+
+    # What the nights remember of the old strata does not hold for the new ones.
     forgotten: dict[str, Any] = {"class_shares": {}, "whole_class_shares": {}, "auc": None}
     update = {
         "classes": dict(zip(target.names, counts.tolist(), strict=True)),
@@ -122,7 +134,8 @@ def with_bounds_of(target: NumericTarget, earlier: Observed) -> Observed:
 def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:
     manifest = version.manifest
     parts = version.real_rows()
-    table = BlockTable(parts["data"].schema, [b for part in parts.values() for b in part.blocks])
+    blocks = [block for part in parts.values() for block in part.blocks]
+    table = BlockTable(parts["data"].schema, blocks)
     settings = Settings(id_column=manifest.settings.get("id_column", ""))
     mapper = thread_map(settings.n_jobs)
     target = stored_target(manifest, table, mapper)
@@ -136,7 +149,7 @@ def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:
 
 
 def _from_manifest(manifest: Manifest) -> SourceStatistics:
-    """The last resort, which knows no values."""
+    """The statistics that a manifest alone can give: counts, types and nulls, but no values."""
     return SourceStatistics(
         rows=manifest.source.rows,
         sampled_rows=manifest.source.rows,

@@ -35,7 +35,8 @@ def table_breaks(old: SourceStatistics, new: SourceStatistics, target: str) -> I
 
 def lost_columns(old: SourceStatistics, new: SourceStatistics) -> list[str]:
     names = {column.name for column in new.columns}
-    return [c.name for c in old.columns if c.name not in names and not is_pandas_index(c.name)]
+    lost = [column.name for column in old.columns if column.name not in names]
+    return [name for name in lost if not is_pandas_index(name)]
 
 
 def _gains_classes(old: SourceStatistics, label: str) -> bool:

@@ -26,5 +26,5 @@ def table_name(address: str, settings: dict[str, Any]) -> str:
 
 
 def undated(name: str) -> str:
-    """Equal for the nightly exports of one table, whatever their format."""
+    """The name without dates, run IDs and file suffix. One table's nightly exports share it."""
     return _DATE_OR_RUN_ID.sub("#", _SUFFIX.sub("", name.lower()))

@@ -24,7 +24,7 @@ LEAST_STRETCH_ROWS = 20
 MOST_STRETCHES = 2_000
 LEAST_SIZED_VALUES = 20  # other than 0, that a size is taken from
 LEAST_SIZES = 5  # of the stored quantiles
-VARIED_VALUES = 20
+VARIED_VALUES = 20  # a column with so many distinct values counts as varied
 DRIFT_FACTOR = 1.2  # a night drifts if it lies so much further out than any before
 DRIFT_MARGIN = 0.05  # and this much more
 
@@ -53,6 +53,7 @@ class Usual:
 
     @classmethod
     def nothing(cls, old: SourceStatistics) -> "Usual":
+        """A memory without any nights."""
         return cls(old.model_copy(update={"nights": []}))
 
     @property
@@ -60,12 +61,15 @@ class Usual:
         return len(self.nights) >= ENOUGH_NIGHTS
 
     def column(self, old: ColumnStatistics) -> list[ColumnNight]:
-        if old.name not in self._columns:
-            found = [night.columns[old.name] for night in self.nights if old.name in night.columns]
-            for night in self._replay([old]):
-                found += [column_night(old, new, night.sampled_rows) for new in night.columns]
-            self._columns[old.name] = found
-        return self._columns[old.name]
+        """One column in the added rows of each remembered or replayed night."""
+        name = old.name
+        if name not in self._columns:
+            nights = [night.columns[name] for night in self.nights if name in night.columns]
+            for replayed in self._replay([old]):
+                for new in replayed.columns:
+                    nights.append(column_night(old, new, replayed.sampled_rows))
+            self._columns[name] = nights
+        return self._columns[name]
 
     def of_whole_source(self, name: str) -> list[Levels]:
         nights = self._old.nights
@@ -86,12 +90,18 @@ class Usual:
         night_rows = self._night_rows * sample.layout.share
         size = max(round(night_rows / nights / STRETCHES_PER_NIGHT), LEAST_STRETCH_ROWS)
         count = int(np.clip(len(rows) // size, 1, MOST_STRETCHES))
-        parts = (measure_rows(sample, part, [old]) for part in np.array_split(rows, count))
-        steps = [levels_of(column, part.sampled_rows) for part in parts for column in part.columns]
-        return Timeline(steps, max(night_rows * count / len(rows), 1))
+
+        steps = []
+        for stretch in np.array_split(rows, count):
+            measured = measure_rows(sample, stretch, [old])
+            for column in measured.columns:
+                steps.append(levels_of(column, measured.sampled_rows))
+        steps_per_night = max(night_rows * count / len(rows), 1)
+        return Timeline(steps, steps_per_night)
 
     @cached_property
     def labels(self) -> list[Night]:
+        """The remembered nights, and the replayed ones with only their labels measured."""
         replayed = [
             Night(class_shares=night.class_shares, unlabelled_share=unlabelled_share(night))
             for night in self._replay([])
@@ -99,12 +109,13 @@ class Usual:
         return self.nights + replayed
 
     def _replay(self, columns: list[ColumnStatistics]) -> list[SourceStatistics]:
-        sample = self._sample
-        return [measure_rows(sample, rows, columns) for rows in self._stretches] if sample else []
+        if not self._sample:
+            return []
+        return [measure_rows(self._sample, rows, columns) for rows in self._replayed_nights]
 
     @cached_property
-    def _stretches(self) -> list[Ints]:
-        """The last rows, cut into nights."""
+    def _replayed_nights(self) -> list[Ints]:
+        """The sample's last rows, cut into nights as large as tonight. The latest is first."""
         sample = self._sample
         rows = self._rows_in_order
         if not sample or not self._grows or len(self.nights) >= REPLAYED_NIGHTS:
@@ -116,20 +127,31 @@ class Usual:
 
     @cached_property
     def _rows_in_order(self) -> Ints:
-        """By a column of dates that the table follows, or else as they come."""
+        """The sample's rows, ordered by a column of dates, or else as they come."""
         sample = self._sample
         if not sample or not self._night_rows:
             return np.arange(0)
         rows = np.flatnonzero(sample.places <= sample.layout.share)
-        dated = [c for c in self._old.columns if c.is_date and c.quantiles]
-        dated = [c for c in dated if sample.has_values(c.name) and not c.null_share]
-        # An earlier release may have taken more kinds of text for dates.
-        dated = [c for c in dated if Clock.of(sample.cells(c.name)).seconds]
-        if not dated:
+        dates = [column for column in self._old.columns if _dates_every_row(column, sample)]
+        if not dates:
             return rows
         # The date of a row's own event is the latest that most rows can hold.
-        event = max(dated, key=lambda c: c.quantiles[len(c.quantiles) // 2] * c.seconds_per_unit)
-        return rows[np.argsort(as_times(sample.cells(event.name))[rows], kind="stable")]
+        event = max(dates, key=_median_seconds)
+        times = as_times(sample.cells(event.name))[rows]
+        return rows[np.argsort(times, kind="stable")]
+
+
+def _dates_every_row(column: ColumnStatistics, sample: RowSample) -> bool:
+    if not column.is_date or not column.quantiles or column.null_share:
+        return False
+    if not sample.has_values(column.name):
+        return False
+    # An earlier release may have taken more kinds of text for dates.
+    return bool(Clock.of(sample.cells(column.name)).seconds)
+
+
+def _median_seconds(column: ColumnStatistics) -> float:
+    return column.quantiles[len(column.quantiles) // 2] * column.seconds_per_unit
 
 
 def is_unusual(distance: float, earlier: list[float]) -> bool:
@@ -142,43 +164,49 @@ def column_night(old: ColumnStatistics, new: ColumnStatistics, rows: int) -> Col
 
 
 def levels_of(column: ColumnStatistics, rows: int) -> Levels:
-    """Of so many rows. Sizes are rounded, so that no row's value outlives it in a later version."""
-    levels = {"null_share": round(column.null_share, 3), "top_share": round(top_share(column), 3)}
+    """The levels of a column that was measured in so many rows."""
+    levels = {
+        "null_share": round(column.null_share, 3),
+        "top_share": round(top_share(column), 3),
+    }
     if column.is_amount and column.quantiles:
         unit = column.seconds_per_unit
         sizes = sorted(abs(value) * unit for value in column.quantiles if value)
-        share = len(sizes) / len(column.quantiles)
-        levels["zero_share"] = round(1 - share, 3)
-        levels |= _size_levels(
-            sizes, share, share * rows * (1 - column.null_share), column.distinct
-        )
+        nonzero_share = len(sizes) / len(column.quantiles)
+        nonzero_values = nonzero_share * rows * (1 - column.null_share)
+        levels["zero_share"] = round(1 - nonzero_share, 3)
+        if nonzero_values >= LEAST_SIZED_VALUES and len(sizes) >= LEAST_SIZES:
+            levels |= _size_levels(sizes, nonzero_share, column.distinct)
     return Levels(**levels)
 
 
-def _size_levels(
-    sizes: list[float], share: float, values: float, distinct: int
-) -> dict[str, float]:
-    """`sizes` are sorted quantiles of so many values other than 0, which make up that share."""
-    if values < LEAST_SIZED_VALUES or len(sizes) < LEAST_SIZES:
-        return {}
+def _size_levels(sizes: list[float], nonzero_share: float, distinct: int) -> dict[str, float]:
+    """`sizes` are the sorted magnitudes of a column's quantiles other than 0."""
+
+    def size_at(share: float) -> float:
+        # Only two digits are kept, so that no row's value outlives it in a later version.
+        size = sizes[int(share * len(sizes))]
+        return float(f"{size:.2g}")
+
     # A few values that each fill many rows, as the hour's rain does, say little about the next.
     is_varied = distinct >= VARIED_VALUES
-    is_dense = share >= 0.5
-    places = {}
+    is_dense = nonzero_share >= 0.5
+    levels = {}
     if is_dense or is_varied:
-        places["size"] = 0.5
+        levels["size"] = size_at(0.5)
     if is_dense and is_varied:
-        places |= {"low_size": 0.1, "high_size": 0.9}
-    return {name: float(f"{sizes[int(place * len(sizes))]:.2g}") for name, place in places.items()}
+        levels["low_size"] = size_at(0.1)
+        levels["high_size"] = size_at(0.9)
+    return levels
 
 
 def top_share(column: ColumnStatistics) -> float:
-    """Of the commonest value, among those that are not null."""
+    """The share of the commonest value, among those that are not null."""
     if column.categories or not column.quantiles:
         return max(column.categories.values(), default=0.0)
     return max(Counter(column.quantiles).values()) / len(column.quantiles)
 
 
 def unlabelled_share(rows: SourceStatistics) -> float:
-    """For the statistics of sampled rows."""
+    """`rows` must come from `measure_rows`, whose classes are counted in the sample."""
     return 1 - sum(rows.classes.values()) / rows.sampled_rows
