@@ -22,12 +22,17 @@ def unannounced(catalog: Catalog) -> list[Version]:
     # In this order, a run that commits while we look is seen as running or as committed.
     marked = {name for name in _markers(catalog).names() if not name.startswith(".")}
     running = {lease.id for lease in leases(catalog)}
-    owing: dict[str, int] = {}
-    for summary in catalog.summaries() if marked else []:
+    if not marked:
+        return []
+
+    owing: dict[str, int] = {}  # version numbers by run ID
+    for summary in catalog.summaries():
+        run_id = summary.folder.removeprefix("runs/")
         if summary.rollback_of:
             owing.clear()
-        elif (run_id := summary.folder.removeprefix("runs/")) in marked:
+        elif run_id in marked:
             owing[run_id] = summary.version
+    # A marker is of no more use if its run has ended and owes nothing.
     for run_id in marked - running - owing.keys():
         (_markers(catalog) / run_id).delete()
     return [catalog.get(number) for number in owing.values()]

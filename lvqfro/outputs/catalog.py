@@ -52,13 +52,17 @@ class Version:
         """The source's rows that the version holds, by part. "data" has the training rows."""
         from lvqfro.table.parquet import parquet_table
 
-        parts = ("data", *SET_ASIDE_BY)
-        tables = {part: parquet_table(files) for part in parts if (files := self.files(part))}
+        tables = {}
+        for part in ("data", *SET_ASIDE_BY):
+            if files := self.files(part):
+                tables[part] = parquet_table(files)
         if "data" not in tables:
             raise FileNotFoundError(f"Version {self.number} has no data.")
         if files := self._files(ALL_REAL_ROWS):
-            return tables | {"data": parquet_table(files)}
-        return tables | {"data": tables["data"].cut(self.manifest.real_rows)[0]}
+            tables["data"] = parquet_table(files)
+        else:  # the real rows come first in the balanced table
+            tables["data"] = tables["data"].cut(self.manifest.real_rows)[0]
+        return tables
 
     def read_real_rows(self) -> "pa.Table":
         """The real training rows that it holds, in the source's order."""
@@ -92,7 +96,7 @@ class Catalog:
         self.stopped_rows = self.work / "stopped-rows"  # since the last run that passed
         self.history = self.root / "index.html"
         self.stopped_runs = StoppedRuns(self.root / "stopped")
-        # By number and content, as one pruning lists the versions three times.
+        # Summaries are cached by number and content, as one pruning lists the versions three times.
         self._summaries: dict[tuple[int, int], VersionSummary] = {}
 
     def numbers(self) -> list[int]:
@@ -122,7 +126,7 @@ class Catalog:
         return found[0] if found else None
 
     def with_latest(self, use: Callable[[Version | None], Loaded]) -> Loaded:
-        """`use` of the latest version, again if that was pruned meanwhile.
+        """Call `use` with the latest version, and again if that was pruned meanwhile.
 
         Pruning removes a manifest before its files. So while the manifest is there, a missing file
         is damage, and no pruning.
@@ -135,12 +139,14 @@ class Catalog:
 
     def get(self, number: int | None = None) -> Version:
         """The version of that number, or the latest. If pruned, a rollback to it stands for it."""
-        found = self._load(
-            lambda numbers: numbers[-1:] if number is None else [n for n in numbers if n == number],
-            self.load,
-        )
-        if found:
-            return found[0]
+
+        def choose(numbers: list[int]) -> list[int]:
+            if number is None:
+                return numbers[-1:]
+            return [stored for stored in numbers if stored == number]
+
+        if versions := self._load(choose, self.load):
+            return versions[0]
         for summary in self.summaries():
             if summary.rollback_of == number:
                 return self.get(summary.version)
@@ -170,10 +176,11 @@ class Catalog:
                     raise InputError(f"Cannot read a manifest of {self.root}: {error}") from None
 
     def summarize(self, folder: Location, number: int) -> VersionSummary:
-        """Like `load`, but without the bulk."""
+        """Like `load`, but it skips the column profiles and gives only a summary."""
         file = folder / manifest_name(number)
         content = _read_without_profile(file)
-        if (key := (number, hash(content))) not in self._summaries:
+        key = (number, hash(content))
+        if key not in self._summaries:
             self._summaries[key] = VersionSummary.of(self._parse(file, content, number))
         return self._summaries[key]
 
@@ -202,7 +209,8 @@ def manifest_name(number: int) -> str:
 def manifest_numbers(folder: Location) -> list[int]:
     """The numbers of a folder's manifests, in order. Files with other names are not ours."""
     ours = re.compile(r"([0-9]{6}|[1-9][0-9]{6,})\.json")
-    return sorted(int(found[1]) for name in folder.names() if (found := ours.fullmatch(name)))
+    matches = [ours.fullmatch(name) for name in folder.names()]
+    return sorted(int(match[1]) for match in matches if match)
 
 
 def _read_without_profile(manifest: Location) -> bytes:
@@ -213,7 +221,8 @@ def _read_without_profile(manifest: Location) -> bytes:
     """
     with manifest.open() as file:
         head = file.read(END_BYTES)
-        file.seek(max(file.seek(0, os.SEEK_END) - END_BYTES, 0))
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - END_BYTES, 0))
         tail = head if len(head) < END_BYTES else file.read()
     start = head.find(b'\n  "profile": [\n')
     end = tail.rfind(b'\n  ]\n },\n "classes": ')

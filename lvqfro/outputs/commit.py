@@ -36,13 +36,15 @@ class Commit:
         self, manifest_after: Callable[[int], Manifest], finish: Finish | None = None
     ) -> Version:
         """Create the next manifest, which `manifest_after` makes from the latest's number."""
+        # If another writer takes the number first, we try again with the next one.
         while (manifest := self._landed()) is None:
             # In this order, `used` exceeds `latest` only if a manifest was deleted by hand.
             used = highest_used(self.catalog)
             latest = self.catalog.highest()
             number = max(used, latest) + 1
             manifest = manifest_after(latest).model_copy(update={"version": number})
-            manifest = finish(manifest) if finish else manifest
+            if finish:
+                manifest = finish(manifest)
             content = manifest.model_dump_json(indent=1).encode()
             manifest = parse_manifest(content, number)  # never publish what cannot be read back
             self.lease.confirm_permit()

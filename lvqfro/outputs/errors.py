@@ -28,7 +28,7 @@ def writing_to(output: Location) -> Iterator[None]:
 
 @contextmanager
 def reading(what: str | Location) -> Iterator[None]:
-    """For a version's files that the user asked for."""
+    """Explain an error in reading a version's files that the user asked for."""
     try:
         yield
     except LvqfroError:

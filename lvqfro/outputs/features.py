@@ -24,6 +24,8 @@ SHARED_CODES = 100  # the most values of an ID that is a code, such as a store's
 ROWS_PER_SHARED_CODE = 20
 LONGEST_CATEGORY = 60  # in bytes, on average
 NAME_SHAPE = r"^\pL[\pL.'-]*,?( \pL[\pL.'-]*){1,3}$|@"
+NAME_SHAPED_SHARE = 0.8  # of a column's first values, if it holds names or mail addresses
+SHAPE_TESTED_VALUES = 1_000
 
 
 def frame_shape(version: Version, all_categories: bool = False) -> FrameShape:
@@ -49,7 +51,8 @@ def frame_shape(version: Version, all_categories: bool = False) -> FrameShape:
 def for_fresh_rows(shape: FrameShape, version: Version) -> FrameShape:
     """The shape, reading text as the version's source wrote it, and warning of odd rows."""
     shape = _as_source_had_it(shape, version)
-    usual = Usual.of(shape.matrix(first_rows(version, shape)), shape.categorical)
+    matrix = shape.matrix(first_rows(version, shape))
+    usual = Usual.of(matrix, shape.categorical)
 
     # The first rows give typical values, but the profile covers the whole table.
     profiles = {column.name: column for column in version.manifest.source.profile}
@@ -64,7 +67,8 @@ def for_fresh_rows(shape: FrameShape, version: Version) -> FrameShape:
 def first_rows(version: Version, shape: FrameShape) -> pa.Table:
     """The features of a bounded number of real rows."""
     with reading(f"version {version.number}"):
-        return next(parquet_table(version.files("data")[:1]).batches(shape.schema.names))
+        first_file = parquet_table(version.files("data")[:1])
+        return next(first_file.batches(shape.schema.names))
 
 
 def _as_source_had_it(shape: FrameShape, version: Version) -> FrameShape:
@@ -76,14 +80,17 @@ def _as_source_had_it(shape: FrameShape, version: Version) -> FrameShape:
 def _features_of_release_0_2(version: Version) -> dict[str, FeatureKind]:
     manifest = version.manifest
     sample = version.read("data")[: manifest.real_rows]
-    size = min(len(sample), len(sample) - max(c.real_rows for c in manifest.classes) + SAMPLED_ROWS)
+    rare_rows = len(sample) - max(count.real_rows for count in manifest.classes)
+    size = min(len(sample), rare_rows + SAMPLED_ROWS)
     sample = take_rows(sample, np.linspace(0, len(sample) - 1, size).astype(int))
-    columns = [
-        Column(column.name, Role(column.role), column.reason)
-        for column in manifest.source.profile
-        if column.role in (Role.DRAWN, Role.CATEGORY)
-        or (manifest.split and column.role == Role.PARENT and _is_code(column, sample[column.name]))
-    ]
+
+    columns = []
+    for column in manifest.source.profile:
+        is_feature = column.role in (Role.DRAWN, Role.CATEGORY)
+        if manifest.split and column.role == Role.PARENT:
+            is_feature = _is_code(column, sample[column.name])
+        if is_feature:
+            columns.append(Column(column.name, Role(column.role), column.reason))
     return feature_kinds(sample, columns)
 
 
@@ -98,9 +105,14 @@ def _is_code(column: ColumnProfile, cells: pa.ChunkedArray) -> bool:
     if named.is_id:
         is_place = named.mentions_place_or_kind and distinct < len(values) / 2
         return (is_place or (is_shared and distinct <= SHARED_CODES)) and not named.mentions_person
-    if distinct > len(values) / 2 or not is_text(values.type):
-        return distinct <= len(values) / 2
-    if pc.mean(pc.binary_length(values)).as_py() > LONGEST_CATEGORY or named.is_personal:
+    if distinct > len(values) / 2:
         return False
-    shaped = pc.mean(pc.match_substring_regex(values[:1000], NAME_SHAPE)).as_py() > 0.8
-    return is_shared or not (shaped or named.ends_in_name)
+    if not is_text(values.type):
+        return True
+
+    mean_length = pc.mean(pc.binary_length(values)).as_py()
+    if mean_length > LONGEST_CATEGORY or named.is_personal:
+        return False
+    is_name_shaped = pc.match_substring_regex(values[:SHAPE_TESTED_VALUES], NAME_SHAPE)
+    holds_names = pc.mean(is_name_shaped).as_py() > NAME_SHAPED_SHARE or named.ends_in_name
+    return is_shared or not holds_names

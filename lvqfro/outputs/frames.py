@@ -38,35 +38,39 @@ def read(
     """
     if rows not in ("all", "real", "new"):
         raise InputError(f"rows must be 'all', 'real' or 'new', not {rows!r}.")
-    balanced = part in ("data", "lineage")
-    if not balanced and (rows == "new" or (rows == "real" and part in ("rules", "teacher"))):
+    has_new_rows = part in ("data", "lineage")
+    has_real_rows = part not in ("rules", "teacher")
+    if (rows == "new" and not has_new_rows) or (rows == "real" and not has_real_rows):
         raise InputError(f"The part {part!r} has no {rows} rows. Leave rows out.")
-    found = Catalog(output).get(version)
+
+    stored = Catalog(output).get(version)
     if part == "teacher":
         from lvqfro.outputs.teacher import read_teacher  # which loads LightGBM
 
-        return read_teacher(found)
+        return read_teacher(stored)
     if part == "data" and rows == "real":
-        table = found.read_real_rows()
-    elif part == "lineage" and rows == "real" and found.manifest.stores_all_rows:
-        table = _lineage_of_all_real_rows(found)
+        table = stored.read_real_rows()
+    elif part == "lineage" and rows == "real" and stored.manifest.stores_all_rows:
+        table = _lineage_of_all_real_rows(stored)
     else:
-        table = found.read(part)
-        if balanced and rows != "all":
+        table = stored.read(part)
+        if has_new_rows and rows != "all":
             # Real rows come first, so a slice parts them from the new ones without a copy.
-            real = found.manifest.real_rows
+            real = stored.manifest.real_rows
             table = table[:real] if rows == "real" else table[real:]
     return table if arrow else to_pandas(table)
 
 
 def _lineage_of_all_real_rows(version: Version) -> "pa.Table":
-    """They have the source's class shares as they are, so each weighs 1."""
+    """All real rows together have the source's class shares, so each weighs 1."""
     import pyarrow as pa
 
     manifest = version.manifest
     rows = sum(manifest.held_rows) + manifest.source.unlabelled_rows
-    first = version.read("lineage")[:1].take(pa.repeat(0, rows))
-    return first.set_column(first.column_names.index("weight"), "weight", pa.repeat(1.0, rows))
+    # The stored lineage begins with a real row, whose entry is repeated for all of them.
+    lineage = version.read("lineage")[:1].take(pa.repeat(0, rows))
+    weight_place = lineage.column_names.index("weight")
+    return lineage.set_column(weight_place, "weight", pa.repeat(1.0, rows))
 
 
 def to_pandas(table: "pa.Table") -> "pd.DataFrame":
@@ -81,7 +85,11 @@ def to_pandas(table: "pa.Table") -> "pd.DataFrame":
     )
     # A stored index would match neither the lineage's rows nor `parent_row`.
     named = [level for level in frame.index.names if level in table.column_names]
-    frame = (frame.reset_index(named) if named else frame).reset_index(drop=True)
+    if named:
+        frame = frame.reset_index(named)
+    frame = frame.reset_index(drop=True)
+
+    # Integers and booleans with nulls have come as objects. They get pandas' nullable types.
     for field in table.schema:
         if field.name in frame and frame[field.name].dtype == object:
             if pa.types.is_integer(field.type):

@@ -28,9 +28,9 @@ class Layout(NamedTuple):
         return cls(kinds, units | manifest.time_units)
 
     def following(self, earlier: "Layout") -> "Layout":
-        """In the earlier order and units. New features come last."""
+        """This layout in the earlier one's order and units. New features come last."""
         names = [name for name in earlier.kinds | self.kinds if name in self.kinds]
-        units = {name: earlier.time_units.get(name, own) for name, own in self.time_units.items()}
+        units = {name: earlier.time_units.get(name, unit) for name, unit in self.time_units.items()}
         return Layout({name: self.kinds[name] for name in names}, units)
 
     def misread_by(self, earlier: "Layout") -> list[str]:
@@ -40,13 +40,13 @@ class Layout(NamedTuple):
         """
         if len(self.kinds) != len(earlier.kinds):
             return []
-        return [
-            name
-            for name, known in zip(self.kinds, earlier.kinds, strict=True)
-            if name != known
-            or self.kinds[name] != earlier.kinds[name]
-            or self.time_units.get(name) != earlier.time_units.get(name)
-        ]
+        misread = []
+        for name, earlier_name in zip(self.kinds, earlier.kinds, strict=True):
+            same_feature = name == earlier_name and self.kinds[name] == earlier.kinds[name]
+            same_unit = self.time_units.get(name) == earlier.time_units.get(name)
+            if not (same_feature and same_unit):
+                misread.append(name)
+        return misread
 
 
 def with_layout_of(earlier: Manifest | None, manifest: Manifest) -> Manifest:

@@ -38,10 +38,11 @@ class Claim(Record):
 class Lease:
     def __init__(self, catalog: Catalog, run_id: str | None = None) -> None:
         self.id = run_id or f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:12]}"
-        self.alive, self.permit, self.claim, self.done = (
-            lease_folder(catalog) / f"{self.id}.{kind}"
-            for kind in ("alive", "permit", "claim", "done")
-        )
+        folder = lease_folder(catalog)
+        self.alive = folder / f"{self.id}.alive"
+        self.permit = folder / f"{self.id}.permit"
+        self.claim = folder / f"{self.id}.claim"
+        self.done = folder / f"{self.id}.done"
         self.folder_name = f"runs/{self.id}"
         self.folder = catalog.root / self.folder_name
         self.scratch = catalog.work / "scratch" / self.id
@@ -55,6 +56,7 @@ class Lease:
 
     def take_permit(self) -> None:
         self.permit.write_if_absent(b"")
+        # The file exists now, so a second write succeeds only if the server ignores the condition.
         if self.permit.write_if_absent(b""):
             raise InputError(
                 "The output's server ignores conditional writes (If-None-Match), so runs could "
@@ -80,16 +82,17 @@ def lease_folder(catalog: Catalog) -> Location:
 def leases(catalog: Catalog) -> list[Lease]:
     """The leases of running writers, and of dead ones that nobody has cleared yet."""
     names = lease_folder(catalog).names()
-    ids = (name.removesuffix(".alive") for name in names if name.endswith(".alive"))
-    return [Lease(catalog, each) for each in ids if RUN_FOLDER.fullmatch(f"runs/{each}")]
+    run_ids = [name.removesuffix(".alive") for name in names if name.endswith(".alive")]
+    return [Lease(catalog, run_id) for run_id in run_ids if RUN_FOLDER.fullmatch(f"runs/{run_id}")]
 
 
 def claims(catalog: Catalog) -> list[Claim]:
-    found = []
+    """The claims of the writers that have begun their commit and not finished it."""
+    open_claims = []
     for lease in leases(catalog):
         with suppress(FileNotFoundError):
-            found.append(Claim.model_validate_json(lease.claim.read_bytes()))
-    return found
+            open_claims.append(Claim.model_validate_json(lease.claim.read_bytes()))
+    return open_claims
 
 
 def dead_leases(catalog: Catalog) -> Iterator[Lease]:

@@ -16,7 +16,9 @@ def write_profile(folder: Location, columns: list[ColumnProfile]) -> None:
 
 def read_profile(folder: Location, inline: list[ColumnProfile]) -> list[ColumnProfile]:
     """A version's whole profile, given its manifest's. Older manifests hold it all themselves."""
-    if any(column.histogram for column in inline) or not any(map(in_rules, inline)):
+    is_whole = any(column.histogram for column in inline)
+    has_details = any(in_rules(column) for column in inline)
+    if is_whole or not has_details:
         return inline
     with reading(folder / PROFILE_FILE):
         return _PROFILE.validate_json((folder / PROFILE_FILE).read_bytes())

@@ -73,9 +73,10 @@ def _delete_listed_files(folder: Location, paths: set[str]) -> None:
     for file in folder.files():
         if file.path in paths:
             (folder / file.path).delete()
-    ours = {os.path.dirname(path) for path in paths} | {""}
     if isinstance(folder, LocalLocation):
-        for name in sorted(ours, reverse=True):
+        # In reverse order, each folder comes before the one that holds it. "" is the run's own.
+        subfolders = {os.path.dirname(path) for path in paths} | {""}
+        for name in sorted(subfolders, reverse=True):
             with suppress(OSError):  # it is not empty
                 (folder.path / name).rmdir()
 
@@ -106,7 +107,7 @@ def clear_run(catalog: Catalog, lease: Lease) -> None:
 
 
 def _delete_drafts(catalog: Catalog) -> None:
-    """Half-written files that may hold rows. While anyone writes, a recent one may be theirs."""
+    """Delete half-written files, which may hold rows. A recent one stays while anyone writes."""
     for folder in (catalog.work / "sides", catalog.stopped_rows):
         drafts = [file for file in folder.files() if file.path.endswith(".draft")]
         for file in drafts:
@@ -115,7 +116,7 @@ def _delete_drafts(catalog: Catalog) -> None:
 
 
 def _delete_orphans(catalog: Catalog) -> None:
-    """Small files of writers that were killed while they wrote a manifest or released a lease."""
+    """Delete the small files of writers that died while writing a manifest or releasing a lease."""
     stale = [file.path for file in lease_folder(catalog).files() if is_stale(file.modified)]
     owners = {lease.id for lease in leases(catalog)}
     for name in stale:

@@ -23,10 +23,11 @@ class StoppedRuns:
             (self.folder / name).delete()
 
     def mark_passed(self) -> None:
-        """After a run that had nothing to publish, so that the last stop is no longer the news."""
-        for record in self.read()[-1:]:
-            if not record.passed:
-                self.add(record.model_copy(update={"passed": datetime.now(UTC)}))
+        """Note on the last stop that a later run passed, although it had nothing to publish."""
+        records = self.read()
+        if records and not records[-1].passed:
+            # The file is named by the record's creation time, so this overwrites it.
+            self.add(records[-1].model_copy(update={"passed": datetime.now(UTC)}))
 
     def delete_before(self, moment: datetime) -> None:
         for name in self._names():

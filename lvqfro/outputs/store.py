@@ -146,7 +146,7 @@ def _start_writing(store: Store, warn: Callable[[str], None] = logger.warning) -
 def _finish(commit: Commit, warn: Callable[[str], None]) -> None:
     # An error here must not hide the run's outcome. The lease stays, so a later run clears up.
     try:
-        if commit.sent and not commit.version:
+        if commit.sent and not commit.version:  # the manifest may have been written after all
             clear_run(commit.catalog, commit.lease)
             return
         commit.lease.scratch.delete_tree()
@@ -171,7 +171,7 @@ def _make_folders(store: Store) -> None:
 
 
 def _flush_tree(folder: LocalLocation) -> None:
-    """The files, their folders, and each folder on the way to them, which may all be new."""
+    """Flush the files, their folders, and each folder on the way to them, which may all be new."""
     for path in folder.path.rglob("*"):
         flush(path)
     for path in (folder.path, *folder.path.parents):

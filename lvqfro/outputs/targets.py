@@ -9,7 +9,7 @@ from lvqfro.table.target import Target
 
 
 def stored_target(manifest: Manifest, table: BlockTable, mapper: Mapper) -> Target:
-    """As the version's run took it, and counted in these rows."""
+    """The target as the version's run understood it, with its classes counted in `table`."""
     if manifest.rare:
         return NumericTarget.of(manifest.target, manifest.rare).counted_in(table, mapper)
     return count_classes(table, manifest.target, len(manifest.classes), mapper)

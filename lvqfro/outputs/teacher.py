@@ -23,20 +23,21 @@ COMPRESSION_LEVEL = 3  # higher ones take several times as long, and save a tent
 
 def write_teacher(folder: Location, teacher: TeacherClassifier) -> None:
     blends = cast("dict[int, Blend]", teacher.models_)  # those of the default teacher
+    models = [
+        {
+            "class": label,
+            "intercept": blend.intercept,
+            "weights": blend.weights,
+            "boosters": [booster.model_to_string() for booster in blend.boosters],
+        }
+        for label, blend in blends.items()
+    ]
     fields = {
         "columns": _as_text(teacher.shape_.schema.empty_table()),
         "categories": teacher.shape_.categories,
         "labels": _as_text(pa.table({"label": teacher.labels_})),
         "priors": teacher.priors_.tolist(),
-        "models": [
-            {
-                "class": label,
-                "intercept": blend.intercept,
-                "weights": blend.weights,
-                "boosters": [booster.model_to_string() for booster in blend.boosters],
-            }
-            for label, blend in blends.items()
-        ],
+        "models": models,
     }
     content = gzip.compress(json.dumps(fields).encode(), COMPRESSION_LEVEL, mtime=0)
     (folder / TEACHER_FILE).write_bytes(content)

@@ -78,17 +78,19 @@ def load(
         raise InputError(f"part must be one of {quoted(PARTS)}, not {part!r}.")
     if rows not in ("advised", "all", "real"):
         raise InputError(f"rows must be 'advised', 'all' or 'real', not {rows!r}.")
-    found = Catalog(output).get(version)
-    manifest = found.manifest
-    examples = read_examples(found, part, rows)
-    X = frame_shape(found).frame(examples.rows)
+    stored = Catalog(output).get(version)
+    manifest = stored.manifest
+    examples = read_examples(stored, part, rows)
+    X = frame_shape(stored).frame(examples.rows)
     if manifest.rare:
         y = pd.Series(as_numbers(examples.rows[manifest.target]), name=manifest.target)
     else:
         codes = label_codes(manifest)
         y = pd.Series(codes[examples.classes], name=manifest.target)
         y.attrs["labels"] = [manifest.classes[place].label for place in np.argsort(codes)]
-    return (X, y, pd.Series(examples.weights, name="weight")) if weights else (X, y)
+    if weights:
+        return X, y, pd.Series(examples.weights, name="weight")
+    return X, y
 
 
 def read_examples(version: Version, part: str = "train", rows: str = "advised") -> Examples:
@@ -106,7 +108,7 @@ def read_examples(version: Version, part: str = "train", rows: str = "advised") 
 
     classes = _classes_of(table[manifest.target], manifest)
     labelled = classes >= 0
-    weights = _own_weights(manifest, table, labelled, real_rows)
+    weights = _user_weights(manifest, table, labelled, real_rows)
     if advice:
         weights *= advised_class_weights(manifest)[classes[labelled]]
     if not labelled.all():
@@ -131,17 +133,20 @@ def to_features(
         The one that the model was trained on. By default, the latest.
     """
     catalog = Catalog(output)
-    found = catalog.get(version)
+    stored = catalog.get(version)
     if version is None:
-        _warn_of_other_layouts(catalog, found)
-    return for_fresh_rows(frame_shape(found), found).frame(rows)
+        _warn_of_other_layouts(catalog, stored)
+    shape = for_fresh_rows(frame_shape(stored), stored)
+    return shape.frame(rows)
 
 
 def _warn_of_other_layouts(catalog: Catalog, latest: Version) -> None:
     """The caller's model may be of any version. The oldest and the last but one stand for them."""
     earlier = [number for number in catalog.numbers() if number < latest.number]
     layout = Layout.of(latest.manifest)
-    for number in sorted({*earlier[:1], *earlier[-1:]}, reverse=True):
+    if not earlier:
+        return
+    for number in sorted({earlier[0], earlier[-1]}, reverse=True):
         try:
             misread = layout.misread_by(Layout.of(catalog.get(number).manifest))
         except LvqfroError:  # it was pruned meanwhile, or is damaged
@@ -166,10 +171,12 @@ def _classes_of(target: pa.ChunkedArray, manifest: Manifest) -> Ints:
     """Each row's place among the manifest's classes, or -1."""
     if manifest.rare:
         strata = NumericTarget.of(manifest.target, manifest.rare)
-        return np.where(strata.labelled(codes := strata.codes(target)), codes, -1)
+        codes = strata.codes(target)
+        return np.where(strata.labelled(codes), codes, -1)
     names = [count.label for count in manifest.classes]
     codes, values = as_codes(target)
     places = pd.Index(names).get_indexer([as_text(value) for value in values.to_pylist()])
+    # A null has the code -1, which picks the appended entry.
     return np.append(places, -1)[codes]
 
 
@@ -183,10 +190,13 @@ def advised_class_weights(manifest: Manifest) -> Floats:
     return weights
 
 
-def _own_weights(manifest: Manifest, table: pa.Table, labelled: Flags, real: int | None) -> Floats:
-    """Scaled as in the evidence, so that the real rows average 1."""
-    if not (name := manifest.weight_column):
+def _user_weights(
+    manifest: Manifest, table: pa.Table, labelled: Flags, real_rows: int | None
+) -> Floats:
+    """The labelled rows' `weight_column`, scaled as in the evidence so that real rows average 1."""
+    if not manifest.weight_column:
         return np.ones(labelled.sum())
-    weights = as_numbers(table[name])
+    weights = as_numbers(table[manifest.weight_column])
     weights = weights / np.nanmax(weights[labelled])
-    return np.asarray(weights[labelled] / weights[:real][labelled[:real]].mean())
+    real_mean = weights[:real_rows][labelled[:real_rows]].mean()
+    return np.asarray(weights[labelled] / real_mean)

@@ -20,16 +20,17 @@ def rollback(store: Store, number: int | None = None) -> Version:
 def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
     """Remove all but the newest `keep` versions, and give the numbers of the removed ones."""
     removed = remove_old_versions(store, keep, dry_run)
-    if not dry_run:
-        with writing_to(store.root):
-            _erase_traces(store)
-    if removed and not dry_run:
+    if dry_run:
+        return removed
+    with writing_to(store.root):
+        _erase_traces(store)
+    if removed:
         refresh_history(store)
     return removed
 
 
 def _erase_traces(store: Catalog) -> None:
-    """Of rows that only pruned versions, or runs that never published, have had."""
+    """Erase the traces of rows that only pruned versions or unpublished runs have had."""
     from lvqfro.monitoring.splits.ledger import forget_pruned_rows  # which loads pandas
 
     forget_pruned_rows(store)
