@@ -20,6 +20,7 @@ REGULARIZED = {
 RATE = 0.1
 MOST_ROUNDS = 400
 PATIENCE = 20  # rounds without a better log loss
+LEAST_PATIENCE = 3  # with many classes, both the rounds and the patience shrink
 
 
 def fit_early_stopped(
@@ -30,7 +31,10 @@ def fit_early_stopped(
     stopping: tuple[Ints, Ints],
     seed: int,
 ) -> lightgbm.Booster:
-    """`stopping` has the rows to train and to stop on. All rows then get that many rounds."""
+    """Find the best number of rounds, and then train on all rows for that many.
+
+    `stopping` holds two sets of rows of X: those to train on, and those that stop the training.
+    """
     share = share_of_rounds(classes)
     parameters = REGULARIZED | {
         "objective": "binary" if classes == 2 else "multiclass",
@@ -38,15 +42,21 @@ def fit_early_stopped(
         "learning_rate": min(RATE / share, HIGHEST_RATE),
         "seed": seed % 2**31,
     }
-    rows = lightgbm.Dataset(X, labels, weight=weights, params=parameters).construct()
-    train, stop = (rows.subset(side.tolist()) for side in stopping)
-    patience = lightgbm.early_stopping(max(round(PATIENCE * share), 3), verbose=False)
-    trial = lightgbm.train(
-        parameters, train, round(MOST_ROUNDS * share), [stop], callbacks=[patience]
-    )
-    return lightgbm.train(parameters, rows, trial.best_iteration)
+    all_rows = lightgbm.Dataset(X, labels, weight=weights, params=parameters).construct()
+    train_rows, stop_rows = stopping
+    train_set = all_rows.subset(train_rows.tolist())
+    stop_set = all_rows.subset(stop_rows.tolist())
+
+    most_rounds = round(MOST_ROUNDS * share)
+    patience = max(round(PATIENCE * share), LEAST_PATIENCE)
+    stop_early = lightgbm.early_stopping(patience, verbose=False)
+    stopped = lightgbm.train(parameters, train_set, most_rounds, [stop_set], callbacks=[stop_early])
+    return lightgbm.train(parameters, all_rows, stopped.best_iteration)
 
 
 def class_probabilities(booster: lightgbm.Booster, X: pd.DataFrame) -> Floats:
-    found = np.asarray(booster.predict(X, num_threads=1))
-    return np.column_stack([1 - found, found]) if found.ndim == 1 else found
+    """The probabilities as (rows, classes), although a binary booster gives only the second's."""
+    probabilities = np.asarray(booster.predict(X, num_threads=1))
+    if probabilities.ndim == 1:
+        return np.column_stack([1 - probabilities, probabilities])
+    return probabilities

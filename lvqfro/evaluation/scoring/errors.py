@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lvqfro.evaluation.scoring.metrics import RESAMPLES, Draws, Goal, Scorer, Tested
+from lvqfro.evaluation.scoring.metrics import RESAMPLES, TINY, Draws, Goal, Scorer, Tested
 from lvqfro.records.evidence import ERRORS
 from lvqfro.records.rare import HIGH, LOW
 from lvqfro.table.arrays import Flags, Floats, Ints
@@ -11,21 +11,28 @@ from lvqfro.table.picking import positions
 
 BANDS_PER_STRATUM = 4
 LEAST_BAND_ROWS = 20
+LEAST_SPREAD = 1e-24  # predictions that vary less are constant, and get no slope
 
 
 def fit_line(
     predicted: Floats, values: Floats, strata: Ints, weights: Floats
 ) -> tuple[float, float]:
     """The slope and intercept that give these predictions their least balanced error."""
-    weights = weights / np.maximum(np.bincount(strata, weights), 1e-300)[strata]
+    # Balanced error gives each stratum the same total weight.
+    stratum_totals = np.maximum(np.bincount(strata, weights), TINY)
+    weights = weights / stratum_totals[strata]
+
     unit = float(np.abs(values).max()) or 1.0  # keeps the squares finite
-    centre = np.average(predicted / unit, weights=weights)
-    mean = np.average(values / unit, weights=weights)
-    offsets = predicted / unit - centre
+    mean_prediction = np.average(predicted / unit, weights=weights)
+    mean_value = np.average(values / unit, weights=weights)
+    offsets = predicted / unit - mean_prediction
     spread = weights @ offsets**2
-    # A falling line would only follow the noise.
-    slope = max(weights @ (offsets * (values / unit - mean)) / spread, 0) if spread > 1e-24 else 0
-    return float(slope), float((mean - slope * centre) * unit)
+    slope = 0
+    if spread > LEAST_SPREAD:
+        covariance = weights @ (offsets * (values / unit - mean_value))
+        slope = max(covariance / spread, 0)  # a falling line would only follow the noise
+    intercept = (mean_value - slope * mean_prediction) * unit
+    return float(slope), float(intercept)
 
 
 class ErrorScorer(Scorer):
@@ -38,7 +45,7 @@ class ErrorScorer(Scorer):
         seed: int,
         resamples: int = RESAMPLES,
     ) -> None:
-        """`values` are the tested rows' true ones."""
+        """`values` holds the true target of each tested row."""
         super().__init__(tested, scored, target.largest, Goal(ERRORS[0]), seed, resamples)
         self.values = values
         self.target = target
@@ -46,24 +53,33 @@ class ErrorScorer(Scorer):
 
     def compare(self, predicted: Floats, untouched: Floats) -> Draws:
         """The errors in percent of the untouched table's, and how well rare rows are picked out."""
-        ours = self._errors(predicted)
-        theirs = self._errors(untouched)
-        tiny = np.finfo(float).eps ** 2  # two perfect models tie
-        found = {key: 100 * (ours[key] + tiny) / (theirs[key] + tiny) for key in ours}
+        errors = self._errors(predicted)
+        untouched_errors = self._errors(untouched)
+        margin = np.finfo(float).eps ** 2  # lets two perfect models tie
+        draws: Draws = {
+            metric: 100 * (error + margin) / (untouched_errors[metric] + margin)
+            for metric, error in errors.items()
+        }
+
+        # For ROC AUC, the prediction is each stratum's score, and the low stratum gets it negated.
         signs = [-1 if name == LOW else 1 for name in self.target.names]
-        return found | {"auc": self.score(np.outer(predicted, signs), self.labels)["auc"]}
+        draws["auc"] = self.score(np.outer(predicted, signs), self.labels)["auc"]
+        return draws
 
     def bands(self) -> list[Flags]:
         """The rows in stretches of the target's range. None crosses a bound, or is very small."""
-        found = []
+        bands = []
         for label in np.unique(self.labels):
-            own = self.labels == label
-            if count := min(BANDS_PER_STRATUM, int(own.sum()) // LEAST_BAND_ROWS):
-                places = np.full(len(own), -1)
-                shares = positions(self.values[own], np.ones(own.sum()))
-                places[own] = np.minimum(shares * count, count - 1)
-                found += [places == place for place in range(count)]
-        return [rows for rows in found if self.weights[rows].sum() > 0]
+            in_stratum = self.labels == label
+            rows = int(in_stratum.sum())
+            count = min(BANDS_PER_STRATUM, rows // LEAST_BAND_ROWS)
+            if not count:
+                continue
+            quantiles = positions(self.values[in_stratum], np.ones(rows))
+            band_of_row = np.full(len(in_stratum), -1)
+            band_of_row[in_stratum] = np.minimum(quantiles * count, count - 1)
+            bands += [band_of_row == band for band in range(count)]
+        return [in_band for in_band in bands if self.weights[in_band].sum() > 0]
 
     def mean(self, numbers: Floats, among: Flags | bool = True) -> float:
         return float(np.average(numbers, weights=self.weights * among))
@@ -77,24 +93,25 @@ class ErrorScorer(Scorer):
     def _errors(self, predicted: Floats) -> Draws:
         squares = self._squares(predicted)
 
-        def mean(weights: Floats | Flags) -> Floats:
-            weighted = self.weights * weights
-            return self._sums(weighted * squares) / np.maximum(self._sums(weighted), 1e-300)
+        def mean(factors: Floats | Flags) -> Floats:
+            weights = self.weights * factors
+            return self._sums(weights * squares) / np.maximum(self._sums(weights), TINY)
 
-        strata = [mean(self.labels == label) for label in (self.largest, *self.scored)]
+        ordinary_error = mean(self.labels == self.largest)
+        tail_errors = [mean(self.labels == label) for label in self.scored]
         errors = {
-            "balanced_error": np.sum(strata, axis=0),
+            "balanced_error": np.sum([ordinary_error, *tail_errors], axis=0),
             "sera": mean(self._relevance()),
             "rare_error": mean(np.isin(self.labels, self.scored)),
             "error": mean(np.ones(len(squares))),
         }
         if len(self.scored) > 1:  # one tail's gain can hide the other's loss
-            for label, error in zip(self.scored, strata[1:], strict=True):
+            for label, error in zip(self.scored, tail_errors, strict=True):
                 errors[f"{self.target.names[label]}_error"] = error
         return errors
 
     def _sums(self, numbers: Floats) -> Floats:
-        """Their total in each draw."""
+        """The total of these numbers, one per tested row, in each draw."""
         return np.asarray(np.bincount(self.clusters, numbers) @ self._draws)
 
     def _relevance(self) -> Floats:
@@ -102,10 +119,12 @@ class ErrorScorer(Scorer):
         order = np.argsort(self.values)
         running = np.cumsum(self.weights[order])
         median = self.values[order[np.searchsorted(running, running[-1] / 2)]]
-        way = 1.0 * (self.labels != self.largest)
+
+        # A row's progress is the share of the way from the median to a bound that it has come.
+        progress = 1.0 * (self.labels != self.largest)
         for name, bound in self.target.rare.bounds.items():
-            if (bound.value > median) if name == HIGH else (bound.value < median):
-                way = np.maximum(
-                    way, np.clip((self.values - median) / (bound.value - median), 0, 1)
-                )
-        return np.asarray(3 * way**2 - 2 * way**3)
+            is_beyond_median = bound.value > median if name == HIGH else bound.value < median
+            if is_beyond_median:
+                towards_bound = (self.values - median) / (bound.value - median)
+                progress = np.maximum(progress, np.clip(towards_bound, 0, 1))
+        return np.asarray(3 * progress**2 - 2 * progress**3)

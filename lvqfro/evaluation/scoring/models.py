@@ -19,6 +19,7 @@ from lvqfro.table.values import as_numbers, take_rows
 
 DEFAULT_ROUNDS = 100  # LightGBM's
 LEAST_ROUNDS = 10
+RATE_TIMES_ROUNDS = 10  # as in LightGBM's defaults, which are 0.1 and 100
 FULL_SIZE_CLASSES = 5  # boosting grows a tree per class and round, so more classes get fewer rounds
 HIGHEST_RATE = 0.3  # fewer rounds learn faster, up to where boosting overshoots
 SLOW_MODEL_COST = 4  # how many times LightGBM's time other models take, roughly
@@ -76,7 +77,8 @@ class Predictor(ABC):
     @cached_property
     def _has_defaults(self) -> bool:
         try:
-            return repr(self.estimator.get_params()) == repr(type(self.estimator)().get_params())
+            default = type(self.estimator)()
+            return repr(self.estimator.get_params()) == repr(default.get_params())
         except TypeError:  # it needs arguments, as a Pipeline does
             return False
 
@@ -110,7 +112,7 @@ class Classifier(Predictor):
 
     @property
     def rounds(self) -> int:
-        """Where the user has set any parameter, none is changed."""
+        """Only LightGBM with its defaults is shortened, so that a user's parameters stay."""
         if self.name != LIGHTGBM or not self._has_defaults:
             return DEFAULT_ROUNDS
         return max(int(DEFAULT_ROUNDS * share_of_rounds(self.classes)), LEAST_ROUNDS)
@@ -123,7 +125,7 @@ class Classifier(Predictor):
             # Without the penalty, the leaves of rare classes overshoot at the higher rate.
             shortened = {
                 "n_estimators": self.rounds,
-                "learning_rate": min(10 / self.rounds, HIGHEST_RATE),
+                "learning_rate": min(RATE_TIMES_ROUNDS / self.rounds, HIGHEST_RATE),
                 "reg_lambda": self.classes / 10,
             }
             estimator = with_parameters(estimator, shortened)
@@ -132,9 +134,12 @@ class Classifier(Predictor):
         labels = np.arange(self.classes) if self.labels is None else self.labels
         model = Adapted(estimator, not self.as_given, self.seed)
         model.fit(X, labels[training.labels], weights)
-        found = np.zeros((len(test), self.classes))
-        found[:, pd.Index(labels).get_indexer(model.classes_)] = model.predict_proba(X_test)
-        return found
+
+        # A class that the training rows lack keeps a probability of 0.
+        probabilities = np.zeros((len(test), self.classes))
+        learned = pd.Index(labels).get_indexer(model.classes_)
+        probabilities[:, learned] = model.predict_proba(X_test)
+        return probabilities
 
 
 def share_of_rounds(classes: int) -> float:

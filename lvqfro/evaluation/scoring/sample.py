@@ -21,7 +21,8 @@ def draw_sample(
     table: BlockTable, target: Target, most: int, settings: Settings, mapper: Mapper
 ) -> Survey:
     """About `most` labelled rows at the most, with small classes whole."""
-    sizes = np.append(share_rows(target.counts, min(most, SAMPLE_CELLS // len(table.schema))), 0)
+    most = min(most, SAMPLE_CELLS // len(table.schema))
+    sizes = np.append(share_rows(target.counts, most), 0)  # the 0 is for rows without a label
     return survey_table(table, target, sizes, settings.seed, settings.max_cell_bytes, mapper)
 
 
@@ -33,12 +34,19 @@ def strongest_columns(rows: pa.Table, labels: Ints, columns: list[Column]) -> li
 
     features = Features(rows, columns)
     X = features.matrix(rows)
-    strength = f_classif(np.nan_to_num(X - np.nanmean(X, axis=0)), labels)[0]
-    return [columns[at] for at in np.sort(np.argsort(-strength, kind="stable")[:MOST_COLUMNS])]
+    # After centring, the 0 that fills a null is the column's mean.
+    f_statistics, _ = f_classif(np.nan_to_num(X - np.nanmean(X, axis=0)), labels)
+    strongest = np.argsort(-f_statistics, kind="stable")[:MOST_COLUMNS]
+    return [columns[place] for place in np.sort(strongest)]
 
 
 def share_rows(counts: Ints, most: int) -> Ints:
     """Rows to take per class: small classes whole, and equal parts of the larger ones."""
+    # For each class in order of size: if the smaller ones are taken whole, how many rows are left
+    # for it and for each larger one? The greatest of these answers is the cap that fills `most`.
     ordered = np.sort(counts)
-    room = (most - (np.cumsum(ordered) - ordered)) // np.arange(len(counts), 0, -1)
-    return np.asarray(np.minimum(counts, max(room.max(), LEAST_ROWS_PER_CLASS)))
+    in_smaller_classes = np.cumsum(ordered) - ordered
+    classes_left = np.arange(len(counts), 0, -1)
+    equal_parts = (most - in_smaller_classes) // classes_left
+    cap = max(equal_parts.max(), LEAST_ROWS_PER_CLASS)
+    return np.asarray(np.minimum(counts, cap))
