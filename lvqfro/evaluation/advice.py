@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from lvqfro.evaluation.scoring.metrics import Goal
+from lvqfro.evaluation.scoring.metrics import RANKING_METRICS, Goal
 from lvqfro.evaluation.scoring.thresholds import Threshold
 from lvqfro.evaluation.trials import Experiment, class_weights
 from lvqfro.evaluation.verdict import Judge, phrase
@@ -24,7 +24,7 @@ from lvqfro.table.arrays import Floats
 from lvqfro.wording import percent
 
 MOST_WEIGHTS_SHOWN = 4
-TUNED_FOR_F1 = ("ranking", "auc", "ap", "f1")  # the first three do not depend on a threshold
+TUNED_FOR_F1 = (*RANKING_METRICS, "f1")
 WIDE_RANGE = 10  # between the least and the greatest share of flagged rows that do about as well
 
 
@@ -41,9 +41,9 @@ def advise(
 ) -> Advice:
     names = experiment.plan.survey.target.names
     trial = advised_trial(judge, chosen, outcome)
-    rows = {chosen: phrase(chosen), KEPT: phrase(KEPT)}.get(trial, "the real rows")
+    rows = phrase(trial) if trial in (chosen, KEPT) else "the real rows"
     text = f"Train on {rows}"
-    weights = dict[str, float]()
+    weights: dict[str, float] = {}
     if trial == WEIGHTS:
         weights, listed = advised_weights(experiment.plan)
         text += f" with class weights{listed}"
@@ -61,10 +61,13 @@ def advise(
         return advice
 
     threshold, low, high = map(rounded, validation.thresholds[trial])
-    shares = [validation.flagged_shares(trial, each) for each in (threshold, high, low)]
+    shares = validation.flagged_shares(trial, threshold)
+    # The highest threshold flags the fewest rows.
+    least_shares = validation.flagged_shares(trial, high)
+    most_shares = validation.flagged_shares(trial, low)
     flagged = {
         name: Flagged(share=share, low=least, high=most)
-        for name, share, least, most in zip(names, *shares, strict=True)
+        for name, share, least, most in zip(names, shares, least_shares, most_shares, strict=True)
     }
     largest = names[judge.scorer.largest]
     del flagged[largest]
@@ -82,29 +85,35 @@ def advised_weights(plan: Plan) -> tuple[dict[str, float], str]:
     """The weight of each class, and those that are not 1 as the end of a sentence, if few."""
     weights = dict(zip(plan.survey.target.names, map(rounded, class_weights(plan)), strict=True))
     raised = [f"{weight:g} for {name!r}" for name, weight in weights.items() if weight != 1]
-    return weights, f" ({', '.join(raised)})" if len(raised) <= MOST_WEIGHTS_SHOWN else ""
+    listed = f" ({', '.join(raised)})" if len(raised) <= MOST_WEIGHTS_SHOWN else ""
+    return weights, listed
 
 
 def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
     """Only rows that the version holds can be advised, and it may not hold the untouched table."""
-    held = [KEPT if KEPT in judge.draws else judge.plain, WEIGHTS, SAMPLE_WEIGHTS]
-    if KEPT not in judge.draws:
-        held.append(RESCALED)
-    real = judge.best([name for name in held if name in judge.draws])
+    if KEPT in judge.draws:
+        held = [KEPT, WEIGHTS, SAMPLE_WEIGHTS]
+    else:
+        held = [judge.plain, WEIGHTS, SAMPLE_WEIGHTS, RESCALED]
+    best_real = judge.best([name for name in held if name in judge.draws])
+
     # Where the rows are too few to tell, the better figure is still the better bet.
     is_open = outcome in ("uncertain", "not measured")
-    if outcome == "helps" or (is_open and judge.best([real, chosen]) == chosen):
+    if outcome == "helps" or (is_open and judge.best([best_real, chosen]) == chosen):
         return chosen
-    is_second_best = real != judge.baseline and judge.learns(chosen) and judge.leads(chosen, real)
-    return chosen if is_second_best else real
+    # Where the version lacks the baseline's rows, the balanced table may beat all that it holds.
+    if best_real != judge.baseline and judge.learns(chosen) and judge.leads(chosen, best_real):
+        return chosen
+    return best_real
 
 
 def _how_many_to_flag(flagged: dict[str, Flagged], largest: str, goal: Goal) -> str:
     """A share of the rows holds for any model, where a probability holds only for one."""
-    label = f"as {next(iter(flagged))!r}" if len(flagged) == 1 else f"as not {largest!r}"
-    share, low, high = (
-        sum(getattr(each, field) for each in flagged.values()) for field in ("share", "low", "high")
-    )
+    rare_names = list(flagged)
+    label = f"as {rare_names[0]!r}" if len(rare_names) == 1 else f"as not {largest!r}"
+    share = sum(of_class.share for of_class in flagged.values())
+    low = sum(of_class.low for of_class in flagged.values())
+    high = sum(of_class.high for of_class in flagged.values())
     text = f"When you predict, flag the likeliest {percent(share)} of the rows {label}."
     if high > WIDE_RANGE * low:
         text += " That share is uncertain, so also consider what a false alarm costs you."
@@ -114,9 +123,12 @@ def _how_many_to_flag(flagged: dict[str, Flagged], largest: str, goal: Goal) -> 
 
 
 def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
-    """Such a user would go on to better the early-stopped model, so a tie is not enough."""
-    best = judge.best([name for name in OTHER_MODELS if name in judge.draws])
-    best = advised if judge.leads(advised, best) else best
+    """The best trial for a user who tunes their models, and a sentence that says so.
+
+    Such a user would go on to better the early-stopped model, so a tie with it is not enough.
+    """
+    rival = judge.best([name for name in OTHER_MODELS if name in judge.draws])
+    best = advised if judge.leads(advised, rival) else rival
     if best == EARLY_STOPPED:
         return best, f"If you tune your models, use {phrase(best)} on the real rows."
     lead = f"{judge.difference(best, EARLY_STOPPED)} over {phrase(EARLY_STOPPED)}"
@@ -129,7 +141,7 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
 
 
 def rounded(number: float) -> float:
-    """To three significant digits. Near 1, a probability needs them in what it lacks."""
+    """Round to three significant digits. Just below 1, they count in the distance from 1."""
     if 0.9 < number < 1:
         return round(1 - float(f"{1 - number:.3g}"), 12)
     return float(f"{number:.3g}")

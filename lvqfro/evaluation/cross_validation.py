@@ -1,18 +1,15 @@
 """Cross-validation for classes, which scores probabilities and tunes thresholds."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lvqfro.evaluation.advice import advise
-from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.folds import Fold, tested_rows
 from lvqfro.evaluation.scoring.metrics import Draws, Scorer, Tested
 from lvqfro.evaluation.scoring.thresholds import Threshold, top, tune
-from lvqfro.evaluation.trials import (
-    Experiment,
-    Predictions,
-    Treatment,
-)
+from lvqfro.evaluation.trials import Experiment, Predictions, Treatment
 from lvqfro.evaluation.validation import Holdout, Validation, tuning_parts
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.records.evidence import (
@@ -34,6 +31,11 @@ PERIOD_RESAMPLES = 20  # few will do, as the periods' variances are averaged
 LEAST_PERIOD_ROWS = 5  # of a rare class, for a period to be scored
 
 
+class _Period(NamedTuple):
+    includes: Flags  # per tested row
+    scorer: Scorer  # of those rows alone
+
+
 class CrossValidation(Validation):
     def __init__(
         self,
@@ -48,11 +50,11 @@ class CrossValidation(Validation):
         self.scorer = scorer
         self.flagged_before = flagged_before
         self.fold_of_row = tuning_parts(folds, scorer.clusters)
-        tested = np.concatenate([fold.test for fold in folds])
+        tested = tested_rows(folds)
         self.table_rows = experiment.survey.weights[tested]  # how many each tested row stands for
         times = experiment.splitter.times
         self.periods = [] if times is None else self._periods(times[tested])
-        # All by the trial's name.
+        # Both are keyed by the trial's name.
         self.by_period: dict[str, list[Floats]] = {}
         self.thresholds: dict[str, Threshold] = {}
 
@@ -80,17 +82,18 @@ class CrossValidation(Validation):
 
     def run(self, treatments: Sequence[Treatment]) -> None:
         metric = self.scorer.goal.metric
-        for name, found in _with_tuned(self._predict(self.folds, treatments)).items():
-            probabilities = found.values
+        by_trial = _with_tuned(self._predict(self.folds, treatments))
+        for name, predictions in by_trial.items():
+            probabilities = predictions.values
             predicted = probabilities.argmax(axis=1)
             if name != UNTOUCHED:
                 self.thresholds[name] = self._threshold(probabilities)
                 predicted = self._at_tuned_thresholds(probabilities)
-            self.predictions[name] = found
+            self.predictions[name] = predictions
             self.draws[name] = self.scorer.score(probabilities, predicted)
             self.by_period[name] = [
-                scorer.score(probabilities[own], predicted[own])[metric]
-                for own, scorer in self.periods
+                scorer.score(probabilities[in_period], predicted[in_period])[metric]
+                for in_period, scorer in self.periods
             ]
 
     def trials(self) -> list[Trial]:
@@ -105,36 +108,40 @@ class CrossValidation(Validation):
         return np.asarray(rows / rows.sum())
 
     def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]:
-        """At the thresholds that the folds tuned."""
+        """Score each trial at the threshold that the folds tuned for it."""
         largest = self.scorer.largest
         goal = self.scorer.goal
         seed = self.experiment.options.seed
         scorer = Scorer(holdout.tested, holdout.scored, largest, goal, seed, resamples=0)
         scores = {}
-        for name, (probabilities, *_) in _with_tuned(holdout.predictions).items():
+        for name, predictions in _with_tuned(holdout.predictions).items():
+            probabilities = predictions.values
             predicted = probabilities.argmax(axis=1)
             if name in self.thresholds:
                 predicted = scorer.predict(probabilities, self.thresholds[name].value)
             scores[name] = scorer.score(probabilities, predicted)
         return scores
 
-    def _periods(self, times: Floats) -> list[tuple[Flags, Scorer]]:
+    def _periods(self, times: Floats) -> list[_Period]:
         """Stretches of the tested rows with about equally many rare ones, and a scorer of each."""
-        scorer = self.scorer
+        pooled = self.scorer
+        seed = self.experiment.options.seed
+        is_rare = np.isin(pooled.labels, pooled.scored)
+        places = positions(times, weights=is_rare.astype(float))
+        period_of_row = np.minimum((places * PERIODS).astype(int), PERIODS - 1)
+
         periods = []
-        places = positions(times, 1.0 * np.isin(scorer.labels, scorer.scored))
         for period in range(PERIODS):
-            own = np.minimum((places * PERIODS).astype(int), PERIODS - 1) == period
-            counts = np.bincount(scorer.labels[own], minlength=self.experiment.model.classes)
-            scored = scorer.scored[counts[scorer.scored] >= LEAST_PERIOD_ROWS]
-            if len(scored) and counts[scorer.largest]:
-                rows = scorer.rows[own]
-                labels = scorer.labels[own]
-                tested = Tested(rows, labels, scorer.weights[own], np.arange(len(rows)))
-                goal = scorer.goal
-                seed = self.experiment.options.seed
-                own_scorer = Scorer(tested, scored, scorer.largest, goal, seed, PERIOD_RESAMPLES)
-                periods.append((own, own_scorer))
+            in_period = period_of_row == period
+            labels = pooled.labels[in_period]
+            counts = np.bincount(labels, minlength=self.experiment.model.classes)
+            scored = pooled.scored[counts[pooled.scored] >= LEAST_PERIOD_ROWS]
+            if not len(scored) or not counts[pooled.largest]:
+                continue
+            clusters = np.arange(len(labels))  # within a period, single rows are resampled
+            tested = Tested(pooled.rows[in_period], labels, pooled.weights[in_period], clusters)
+            scorer = Scorer(tested, scored, pooled.largest, pooled.goal, seed, PERIOD_RESAMPLES)
+            periods.append(_Period(in_period, scorer))
         return periods
 
     def _threshold(self, probabilities: Floats) -> Threshold:
@@ -142,15 +149,16 @@ class CrossValidation(Validation):
         incumbent = None
         if self.flagged_before:
             incumbent = top(self.scorer.risks(probabilities), self.table_rows, self.flagged_before)
-        return tune(self.scorer, probabilities, np.ones(len(probabilities), bool), incumbent)
+        every_row = np.ones(len(probabilities), bool)
+        return tune(self.scorer, probabilities, every_row, incumbent)
 
     def _at_tuned_thresholds(self, probabilities: Floats) -> Ints:
         """Each fold is cut at the threshold that suits the other folds, so none tunes its own."""
         predicted = np.empty(len(probabilities), np.int64)
         for fold in np.unique(self.fold_of_row):
-            own = self.fold_of_row == fold
-            threshold = tune(self.scorer, probabilities, ~own).value
-            predicted[own] = self.scorer.predict(probabilities[own], threshold)
+            in_fold = self.fold_of_row == fold
+            threshold = tune(self.scorer, probabilities, ~in_fold).value
+            predicted[in_fold] = self.scorer.predict(probabilities[in_fold], threshold)
         return predicted
 
     def _trial(self, name: str) -> Trial:
@@ -163,4 +171,6 @@ class CrossValidation(Validation):
 
 def _with_tuned(predictions: dict[str, Predictions]) -> dict[str, Predictions]:
     """The untouched table's model is also tried with a tuned threshold."""
-    return predictions | ({THRESHOLD: predictions[UNTOUCHED]} if UNTOUCHED in predictions else {})
+    if UNTOUCHED not in predictions:
+        return predictions
+    return predictions | {THRESHOLD: predictions[UNTOUCHED]}

@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.evaluation.cross_validation import CrossValidation
-from lvqfro.evaluation.folds import Fold, Splitter
+from lvqfro.evaluation.folds import Fold, Splitter, tested_rows
 from lvqfro.evaluation.regression import RegressionValidation
 from lvqfro.evaluation.scoring.errors import ErrorScorer
 from lvqfro.evaluation.scoring.metrics import CustomMetric, Goal, Scorer, Tested
@@ -33,7 +34,7 @@ from lvqfro.table.mappers import Mapper, Watcher, thread_map, watched
 from lvqfro.table.models.frames import class_codes
 from lvqfro.table.models.lookup import find_model, find_regressor
 from lvqfro.table.numeric import NumericTarget
-from lvqfro.table.survey import affordable_rows
+from lvqfro.table.survey import Survey, affordable_rows
 from lvqfro.table.target import Target
 from lvqfro.table.threads import one_blas_thread
 from lvqfro.table.values import as_numbers
@@ -54,6 +55,11 @@ LEAST_EFFORT = 0.4  # for many classes
 MOST_TEACHERS = 10  # with more, a single fold is run
 LEAST_UNITS = 5  # distinct rows, or groups, that a class needs among the tested rows
 NO_METRIC_FOR_NUMBERS = "A numeric target is compared by balanced error. Leave metric unset."
+
+
+class _Choice(NamedTuple):
+    candidate: Candidate  # the one to publish
+    picked_from: int  # how many were tried, or 1 if the first of them stayed
 
 
 def weigh_evidence(
@@ -82,42 +88,36 @@ def weigh_evidence(
     if not features:
         return _not_measured("the table has no column that a model could learn from")
     model = model or _named_model(target, settings)
-    names = [column.name for column in features]
-    related = [name for relation in plan.all_relations for name in relation.columns]
-    if not model.as_given:
-        table = narrow(table, [*names, *related, plan.group, plan.time, plan.weight, target.column])
-    rows = int(TRAINING_CELLS / np.clip(len(names), LEAST_COLUMNS, MOST_COLUMNS) / model.cost)
-    affordable = affordable_rows(plan.survey.sample.select(table.schema.names))
-    survey = draw_sample(
-        table, target, min(TESTED_PER_TRAINED * rows, affordable), settings, mapper
-    )
-    splitter = Splitter.of(
-        survey, names, plan.group, plan.time, settings.seed, settings.gap, plan.date_format
-    )
-    folds = _choose_folds(splitter, len(survey.rows) / rows, plan)
 
-    tested = np.concatenate([np.arange(0), *(fold.test for fold in folds)])
-    thin = _thin_classes(splitter, tested, model.classes)
-    largest = target.largest
-    scored = np.setdiff1d(np.arange(model.classes), [largest, *thin])
-    few = (
-        f"the folds can test fewer than {LEAST_UNITS} {'groups' if plan.group else 'distinct rows'}"
-        f" of {quoted(target.names[label] for label in thin)}"
-    )
-    if largest in thin or not plan.missing[scored].any():
-        return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {few}.")
+    # Draw a sample that bounds the time and the memory, and split it into folds.
+    if not model.as_given:
+        table = narrow(table, _needed_columns(plan))
+    counted_columns = np.clip(len(features), LEAST_COLUMNS, MOST_COLUMNS)
+    training_rows = int(TRAINING_CELLS / counted_columns / model.cost)
+    affordable = affordable_rows(plan.survey.sample.select(table.schema.names))
+    sample_rows = min(TESTED_PER_TRAINED * training_rows, affordable)
+    survey = draw_sample(table, target, sample_rows, settings, mapper)
+    relative_size = len(survey.rows) / training_rows
+    splitter = _splitter(survey, plan, plan.group, settings)
+    folds = _choose_folds(splitter, relative_size, plan)
+
+    # Only the rare classes that the folds test enough of are scored.
+    thin = _thin_classes(splitter, tested_rows(folds), model.classes)
+    scored = np.setdiff1d(np.arange(model.classes), [target.largest, *thin])
+    too_few = _describe_thin(plan, thin)
+    if target.largest in thin or not plan.missing[scored].any():
+        return Evidence(outcome="not measured", verdict=f"Too few rare rows to tell: {too_few}.")
 
     effort = LEAST_EFFORT if model.classes > MANY_CLASSES else FOLD_EFFORT
     options = replace(method_options(settings), effort=effort)
-    experiment = Experiment(survey, plan, features, options, model, rows, splitter)
+    experiment = Experiment(survey, plan, features, options, model, training_rows, splitter)
     threads = watched(thread_map(settings.n_jobs), progress)
     goal = _goal(target, settings, custom)
     flagged = _flagged_before(previous, goal.metric)
     with _quietly():
         validation = _validation(experiment, folds, scored, goal, flagged, threads)
-        candidates = list_candidates(
-            plan, settings, previous, (model.name, validation.judge.metric)
-        )
+        model_and_metric = (model.name, validation.judge.metric)
+        candidates = list_candidates(plan, settings, previous, model_and_metric)
         chosen, picked_from = _choose(validation, candidates)
         on_holdout = validation.test_on(holdout, chosen, settings, mapper) if holdout else {}
         judge = validation.judge
@@ -127,21 +127,21 @@ def weigh_evidence(
 
         # Nobody said that the rows to come are of new groups, so the others must not lose either.
         if plan.group and not settings.group_column and outcome != "worse":
-            splitter = Splitter.of(
-                survey, names, None, plan.time, settings.seed, settings.gap, plan.date_format
-            )
-            mixed = _choose_folds(splitter, len(survey.rows) / rows, plan)
-            experiment = replace(experiment, splitter=splitter)
-            known = _validation(experiment, mixed, scored, goal, flagged, threads)
-            known.run([chosen, UNTOUCHED])
-            if loss := known.judge.loss_in_known_groups(chosen.name, plan.group):
+            ungrouped = _splitter(survey, plan, None, settings)
+            mixed_folds = _choose_folds(ungrouped, relative_size, plan)
+            experiment = replace(experiment, splitter=ungrouped)
+            mixed = _validation(experiment, mixed_folds, scored, goal, flagged, threads)
+            mixed.run([chosen, UNTOUCHED])
+            if loss := mixed.judge.loss_in_known_groups(chosen.name, plan.group):
                 outcome = loss.outcome
                 gain = loss.gain
                 caveats.append(f"{loss.finding} The scores here are for new ones.")
                 finding = f"{loss.finding} For new ones: {finding}"
 
-    limits = [f"the metrics leave out a class where {few}"] if len(thin) else []
-    found = Evidence(
+    split_notes = [_describe_folds(plan, len(folds)), *validation.shortcuts()]
+    if len(thin):
+        split_notes.append(f"the metrics leave out a class where {too_few}")
+    evidence = Evidence(
         outcome=outcome,
         verdict=finding,
         chosen=chosen.name,
@@ -152,30 +152,45 @@ def weigh_evidence(
         size_share=validation.size_share,
         model=model.name,
         metric=judge.metric,
-        split="; ".join([_describe(plan, len(folds)), *validation.shortcuts(), *limits]),
+        split="; ".join(split_notes),
         rows=len(survey.rows),
         holdout=on_holdout,
     )
-    return validation.conclude(found)
+    return validation.conclude(evidence)
 
 
-def _choose_folds(splitter: Splitter, size: float, plan: Plan) -> list[Fold]:
-    """`size` is the sample's rows over those that a model may be trained on."""
+def _needed_columns(plan: Plan) -> list[str | None]:
+    features = [column.name for column in plan.features]
+    related = [name for relation in plan.all_relations for name in relation.columns]
+    return [*features, *related, plan.group, plan.time, plan.weight, plan.survey.target.column]
+
+
+def _splitter(survey: Survey, plan: Plan, group: str | None, settings: Settings) -> Splitter:
+    features = [column.name for column in plan.features]
+    return Splitter.of(
+        survey, features, group, plan.time, settings.seed, settings.gap, plan.date_format
+    )
+
+
+def _choose_folds(splitter: Splitter, relative_size: float, plan: Plan) -> list[Fold]:
+    """`relative_size` is the sample's rows divided by those that a model may be trained on."""
     target = plan.survey.target
-    if size <= MEDIUM_SHARE and target.strata <= MANY_CLASSES:
+    if relative_size <= MEDIUM_SHARE and target.strata <= MANY_CLASSES:
         return splitter.folds(FOLDS)
     if len(plan.raised) > MOST_TEACHERS:
         return splitter.folds(FEWER_FOLDS)[-1:]
-    if size <= LARGE_SHARE:
+    if relative_size <= LARGE_SHARE:
         return splitter.folds(FEWER_FOLDS)
+
     # A gain shrinks as rows grow, so each fold tests only a fifth. Over time, the latest ones do.
     over_time = splitter.times is not None
     folds = splitter.folds(FEWER_FOLDS if over_time else FOLDS)[-FEWER_FOLDS:]
-    for count in range(2 if over_time else 1, len(folds)):
-        tested = np.concatenate([fold.test for fold in folds[-count:]])
-        rows = np.bincount(splitter.labels[tested], minlength=target.strata)
-        if rows.min() >= ENOUGH_RARE_ROWS:
-            return folds[-count:]
+    least_folds = 2 if over_time else 1
+    for count in range(least_folds, len(folds)):
+        last_folds = folds[-count:]
+        tested_labels = splitter.labels[tested_rows(last_folds)]
+        if np.bincount(tested_labels, minlength=target.strata).min() >= ENOUGH_RARE_ROWS:
+            return last_folds
     return folds
 
 
@@ -190,7 +205,7 @@ def _validation(
     survey = experiment.survey
     seed = experiment.options.seed
     target = experiment.plan.survey.target
-    tested = np.concatenate([fold.test for fold in folds])
+    tested = tested_rows(folds)
     weights = survey.weights * user_weights(experiment.plan, survey)
     clusters = experiment.splitter.clusters(tested)
     pooled = Tested(survey.rows[tested], survey.labels[tested], weights[tested], clusters)
@@ -203,58 +218,75 @@ def _validation(
 
 
 def _named_model(target: Target, settings: Settings) -> Predictor:
-    named = settings.model, settings.model_parameters
     if isinstance(target, NumericTarget):
-        return Regressor(find_regressor(*named), target.strata, settings.seed, target.column)
+        regressor = find_regressor(settings.model, settings.model_parameters)
+        return Regressor(regressor, target.strata, settings.seed, target.column)
     labels = class_codes(target.names, target.counts)
-    return Classifier(find_model(*named), target.strata, settings.seed, labels)
+    classifier = find_model(settings.model, settings.model_parameters)
+    return Classifier(classifier, target.strata, settings.seed, labels)
 
 
 def _goal(target: Target, settings: Settings, custom: tuple[str, CustomMetric] | None) -> Goal:
     goal = Goal.of(settings, target.counts.sum())
-    return replace(goal, metric=custom[0], custom=custom[1]) if custom else goal
+    if not custom:
+        return goal
+    name, function = custom
+    return replace(goal, metric=name, custom=function)
 
 
-def _choose(validation: Validation, candidates: Candidates) -> tuple[Candidate, int]:
-    """The candidate to publish, and how many it was picked from. The incumbent comes first."""
-    tried = list[Candidate]()
+def _choose(validation: Validation, candidates: Candidates) -> _Choice:
+    """Try the first candidates, and the others only where they could do better."""
+    tried: list[Candidate] = []
 
-    def best_with(more: list[Candidate], remedies: list[str]) -> tuple[Candidate, int]:
+    def best_with(more: list[Candidate], remedies: list[str]) -> _Choice:
         validation.run([*more, *remedies])
         tried.extend(more)
         names = [candidate.name for candidate in tried]
-        place = names.index(validation.judge.choose(names, names[0]))
-        return tried[place], len(tried) if place else 1
+        incumbent = names[0]
+        best = validation.judge.choose(names, incumbent)
+        picked_from = 1 if best == incumbent else len(tried)
+        return _Choice(tried[names.index(best)], picked_from)
 
     chosen, picked_from = best_with(candidates.first, validation.remedies())
     if validation.judge.helps(chosen.name, picked_from):
-        return chosen, picked_from
+        return _Choice(chosen, picked_from)
     # Guided's only fallback acts like class weights, so it can win only where those do.
     if chosen.method != "guided" or validation.judge.trails_weights(chosen.name):
         chosen, picked_from = best_with(candidates.other_methods, [])
     if validation.judge.leads(validation.judge.plain, chosen.name):
         chosen, picked_from = best_with(candidates.other_sizes, [])
-    return chosen, picked_from
+    return _Choice(chosen, picked_from)
 
 
 def _flagged_before(previous: Evidence | None, metric: str) -> float | None:
-    advice = previous.advice if previous and previous.metric == metric else None
-    return sum(flagged.share for flagged in advice.flagged.values()) if advice else None
+    """The share of rows that the last version's advice flagged, if it had the same metric."""
+    if not previous or previous.metric != metric or not previous.advice:
+        return None
+    return sum(flagged.share for flagged in previous.advice.flagged.values())
 
 
 def _thin_classes(splitter: Splitter, tested: Ints, classes: int) -> Ints:
+    """The classes that have too few units among the tested rows to be scored."""
     units = splitter.units[tested]
     labels = splitter.labels[tested]
-    return np.flatnonzero(
-        [len(np.unique(units[labels == c])) < LEAST_UNITS for c in range(classes)]
-    )
+    units_by_class = [len(np.unique(units[labels == label])) for label in range(classes)]
+    return np.flatnonzero(np.array(units_by_class) < LEAST_UNITS)
 
 
-def _describe(plan: Plan, folds: int) -> str:
-    rules = [f"keep each {plan.group!r} on one side"] if plan.group else []
-    rules += [f"test on later {plan.time!r} than they train on"] if plan.time else []
-    made = f"folds that {' and '.join(rules)}" if rules else "stratified folds"
-    return f"{folds} {made}" if folds > 1 else f"one of the {made}"
+def _describe_thin(plan: Plan, thin: Ints) -> str:
+    units = "groups" if plan.group else "distinct rows"
+    names = quoted(plan.survey.target.names[label] for label in thin)
+    return f"the folds can test fewer than {LEAST_UNITS} {units} of {names}"
+
+
+def _describe_folds(plan: Plan, count: int) -> str:
+    rules = []
+    if plan.group:
+        rules.append(f"keep each {plan.group!r} on one side")
+    if plan.time:
+        rules.append(f"test on later {plan.time!r} than they train on")
+    folds = f"folds that {' and '.join(rules)}" if rules else "stratified folds"
+    return f"{count} {folds}" if count > 1 else f"one of the {folds}"
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.evaluation.folds import Fold, Splitter
+from lvqfro.evaluation.folds import Fold, Splitter, tested_rows
 from lvqfro.evaluation.scoring.metrics import Goal, Scorer, Tested
 from lvqfro.evaluation.scoring.models import Classifier, Training
 from lvqfro.evaluation.scoring.sample import share_rows, strongest_columns
@@ -35,46 +35,57 @@ class Rankings(NamedTuple):
 def optimism(
     survey: Survey, features: list[Column], loose: GroupAndTime, strict: GroupAndTime, seed: int
 ) -> Rankings | None:
-    """The model's ranking of the same rows under two splits, if the first is clearly higher."""
-    survey = _bounded(survey, strict[0], seed)
+    """The model's ranking of the same rows under two splits, if the first is clearly higher.
+
+    Each split is given by the columns that its folds respect. Only `strict` has the one on trial.
+    """
+    loose_group, loose_time = loose
+    strict_group, strict_time = strict
+    survey = _bounded(survey, strict_group, seed)
     names = [column.name for column in features]
-    splitters = [Splitter.of(survey, names, *by, seed) for by in (loose, strict)]
-    folds = [splitter.folds(FOLDS) for splitter in splitters]
-    first, second = (np.hstack([np.arange(0), *(fold.test for fold in own)]) for own in folds)
-    rows = np.intersect1d(first, second)
+    loose_splitter = Splitter.of(survey, names, loose_group, loose_time, seed)
+    strict_splitter = Splitter.of(survey, names, strict_group, strict_time, seed)
+    loose_folds = loose_splitter.folds(FOLDS)
+    strict_folds = strict_splitter.folds(FOLDS)
+    rows = np.intersect1d(tested_rows(loose_folds), tested_rows(strict_folds))
+
     # The largest class against the rest keeps the trial quick with any number of classes.
-    rare = (survey.labels != survey.target.largest).astype(int)
-    if not features or np.bincount(rare[rows], minlength=2).min() < LEAST_RARE_ROWS:
+    labels = (survey.labels != survey.target.largest).astype(int)
+    if not features or np.bincount(labels[rows], minlength=2).min() < LEAST_RARE_ROWS:
         return None
 
-    training = Training(survey.sample, rare, np.ones(len(rare)))
-    tested = Tested(rows, rare[rows], survey.weights[rows], splitters[0].clusters(rows))
-    scorer = Scorer(tested, np.array([1]), 0, Goal(), seed)
+    training = Training(survey.sample, labels, np.ones(len(labels)))
+    tested = Tested(rows, labels[rows], survey.weights[rows], loose_splitter.clusters(rows))
+    scorer = Scorer(tested, scored=np.array([1]), largest=0, goal=Goal(), seed=seed)
     with warnings.catch_warnings(action="ignore"):
-        features = strongest_columns(survey.sample, rare, features)
-        found = [_out_of_fold(training, own, features, seed)[rows] for own in folds]
-    optimistic, honest = (scorer.score(own, rare[rows])["ranking"] for own in found)
-    clear = scorer.exceeds(optimistic - honest, SIGNIFICANCE, LEAST_OPTIMISM)
-    return Rankings(optimistic[0], honest[0]) if clear else None
+        features = strongest_columns(survey.sample, labels, features)
+        loose_probabilities = _out_of_fold(training, loose_folds, features, seed)[rows]
+        strict_probabilities = _out_of_fold(training, strict_folds, features, seed)[rows]
+    optimistic = scorer.score(loose_probabilities, tested.labels)["ranking"]
+    honest = scorer.score(strict_probabilities, tested.labels)["ranking"]
+    if not scorer.exceeds(optimistic - honest, SIGNIFICANCE, LEAST_OPTIMISM):
+        return None
+    return Rankings(optimistic[0], honest[0])
 
 
 def _out_of_fold(
     training: Training, folds: list[Fold], features: list[Column], seed: int
 ) -> Floats:
-    classifier = Classifier(find_model(LIGHTGBM, SMALL_MODEL), 2, seed)
-    found = np.zeros((len(training.labels), 2))
+    """The probabilities as (training rows, 2). They are 0 for a row that no fold tests."""
+    classifier = Classifier(find_model(LIGHTGBM, SMALL_MODEL), classes=2, seed=seed)
+    probabilities = np.zeros((len(training.labels), 2))
     for train, test in folds:
-        tested = take_rows(training.rows, test)
-        found[test] = classifier.predict(training.take(train), tested, features)
-    return found
+        test_rows = take_rows(training.rows, test)
+        probabilities[test] = classifier.predict(training.take(train), test_rows, features)
+    return probabilities
 
 
 def _bounded(survey: Survey, group: str | None, seed: int) -> Survey:
-    """Groups stay whole, or their leak would not show."""
+    """A sample of about `MOST_ROWS` rows. Groups stay whole, or their leak would not show."""
     if group:
         units = Splitter.of(survey, [], group, None, seed).units
-        return survey.take(np.sort(np.argsort(units, kind="stable")[:MOST_ROWS]))
-    places, factors = subsample(
-        survey.labels, share_rows(np.bincount(survey.labels), MOST_ROWS), seed
-    )
+        rows_by_unit = np.argsort(units, kind="stable")
+        return survey.take(np.sort(rows_by_unit[:MOST_ROWS]))
+    sizes = share_rows(np.bincount(survey.labels), MOST_ROWS)
+    places, factors = subsample(survey.labels, sizes, seed)
     return replace(survey.take(places), weights=survey.weights[places] * factors)

@@ -27,6 +27,8 @@ from lvqfro.table.mappers import Mapper
 from lvqfro.table.values import as_numbers
 
 SMALL_BIAS = 0.02  # of the mean size of the values
+UNTOUCHED_ERROR = 100  # each trial's errors are in percent of the untouched table's
+MULTIPLIED_ERROR = 180  # from here, an error is shown as a factor
 
 
 class RegressionValidation(Validation):
@@ -57,31 +59,33 @@ class RegressionValidation(Validation):
         """Each fold goes by the line that suits the other folds, so none fits its own."""
         rescaled = self.predictions[UNTOUCHED].values[:, 0].copy()
         for fold in np.unique(self.fold_of_row):
-            own = self.fold_of_row == fold
-            rescaled[own] = np.polyval(self._line(own if own.all() else ~own), rescaled[own])
+            in_fold = self.fold_of_row == fold
+            fitted_on = in_fold if in_fold.all() else ~in_fold
+            rescaled[in_fold] = np.polyval(self._line(fitted_on), rescaled[in_fold])
         return rescaled
 
     def _line(self, among: Flags | slice = slice(None)) -> tuple[float, float]:
-        scorer = self.scorer
+        """The slope and intercept that rescale the untouched table's predictions for these rows."""
         predicted = self.predictions[UNTOUCHED].values[among, 0]
-        return fit_line(
-            predicted, scorer.values[among], scorer.labels[among], scorer.weights[among]
-        )
+        values = self.scorer.values[among]
+        strata = self.scorer.labels[among]
+        weights = self.scorer.weights[among]
+        return fit_line(predicted, values, strata, weights)
 
     def conclude(self, evidence: Evidence) -> Evidence:
         advice = self._advise(evidence)
         scorer = self.scorer
-        caveats = [*evidence.caveats, self._costs(evidence.chosen)]
+        costs = self._costs(evidence.chosen)
+        caveats = [*evidence.caveats, costs]
         if advice.trial not in (evidence.chosen, UNTOUCHED):
             overall = _change(self.draws[advice.trial]["error"][0])
             caveats.append(f"The advised option, {advice.trial}, {overall} over all rows.")
+        trial_names = [*self.remedies(), RESCALED, *self.candidates]
         details = {
-            "verdict": f"{evidence.verdict} {self._costs(evidence.chosen)} {advice.text}",
+            "verdict": f"{evidence.verdict} {costs} {advice.text}",
             "advice": advice,
             "caveats": caveats,
-            "trials": [
-                self._trial(name) for name in (*self.remedies(), RESCALED, *self.candidates)
-            ],
+            "trials": [self._trial(name) for name in trial_names],
             "mean_value": scorer.mean(scorer.values),
             "bands": [scorer.mean(scorer.values, rows) for rows in scorer.bands()],
         }
@@ -90,7 +94,7 @@ class RegressionValidation(Validation):
     def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]:
         target = self.scorer.target
         values = as_numbers(holdout.survey.sample[target.column])
-        scorer = ErrorScorer(holdout.tested, values, holdout.scored, target, 0, resamples=0)
+        scorer = ErrorScorer(holdout.tested, values, holdout.scored, target, seed=0, resamples=0)
         rescaled = np.polyval(self._line(), holdout.predictions[UNTOUCHED].values)
         return _compare(scorer, holdout.predictions | {RESCALED: Predictions(rescaled)})
 
@@ -112,26 +116,33 @@ class RegressionValidation(Validation):
             f"rare rows, and {_change(draws['error'][0])} over all rows."
         )
         for tail in (LOW, HIGH):
-            if (error := draws.get(f"{tail}_error")) is not None and error[0] > 100:
-                text += f" The {tail} values get worse: their error rises by {error[0] - 100:.0f}%."
+            tail_error = draws.get(f"{tail}_error")
+            if tail_error is not None and tail_error[0] > UNTOUCHED_ERROR:
+                rise = tail_error[0] - UNTOUCHED_ERROR
+                text += f" The {tail} values get worse: their error rises by {rise:.0f}%."
         simpler = (*self.remedies(), RESCALED)
-        if better := [phrase(name) for name in simpler if judge.best([chosen, name]) == name]:
+        better = [phrase(name) for name in simpler if judge.best([chosen, name]) == name]
+        if better:
             text += f" Balanced error is lower with {' and with '.join(better)}."
         return text
 
     def _advise(self, evidence: Evidence) -> Advice:
         trial = advised_trial(self.judge, evidence.chosen, evidence.outcome)
         is_balanced = trial == evidence.chosen
-        weights = dict[str, float]()
-        text = f"Train on {phrase(trial) if is_balanced or trial == KEPT else 'the real rows'}"
+        rows = phrase(trial) if is_balanced or trial == KEPT else "the real rows"
+        text = f"Train on {rows}"
+        weights: dict[str, float] = {}
+        line = None
         if trial == SAMPLE_WEIGHTS:
             weights, listed = advised_weights(self.experiment.plan)
             text += f" with sample weights{listed}"
-        line = self._line() if trial == RESCALED else None
-        if line and not line[0]:
-            text = f"No model did better than always predicting {_shown(line[1])}"
-        elif line:
-            text += f", multiply the predictions by {line[0]:.3g}, and add {_shown(line[1])}"
+        elif trial == RESCALED:
+            line = self._line()
+            slope, intercept = line
+            if slope:
+                text += f", multiply the predictions by {slope:.3g}, and add {_shown(intercept)}"
+            else:
+                text = f"No model did better than always predicting {_shown(intercept)}"
         return Advice(
             train_on="balanced" if is_balanced else "real",
             class_weights=weights,
@@ -141,17 +152,19 @@ class RegressionValidation(Validation):
         )
 
     def _bias(self, trial: str) -> str:
+        """Sentences on how far the trial's predictions miss the real total."""
         scorer = self.scorer
-        ours = scorer.mean(self.predictions[trial].values[:, 0])
-        true = scorer.mean(scorer.values)
-        finding = (
-            f"Predictions then run {'high' if ours > true else 'low'}, so their total is wrong"
-        )
-        if abs(ours - true) <= SMALL_BIAS * scorer.mean(np.abs(scorer.values)):
+        mean_prediction = scorer.mean(self.predictions[trial].values[:, 0])
+        mean_value = scorer.mean(scorer.values)
+        if abs(mean_prediction - mean_value) <= SMALL_BIAS * scorer.mean(np.abs(scorer.values)):
             finding = "That can skew the total of the predictions, though little here"
+        else:
+            direction = "high" if mean_prediction > mean_value else "low"
+            finding = f"Predictions then run {direction}, so their total is wrong"
         return (
-            f"{finding}: they average {_shown(ours)}, and the real values {_shown(true)}. For "
-            "totals, use lvqfro.correct_predictions with real rows that the model has not seen."
+            f"{finding}: they average {_shown(mean_prediction)}, "
+            f"and the real values {_shown(mean_value)}. "
+            "For totals, use lvqfro.correct_predictions with real rows that the model has not seen."
         )
 
 
@@ -159,17 +172,18 @@ def _compare(scorer: ErrorScorer, predictions: dict[str, Predictions]) -> dict[s
     """The teacher predicts whether a row is rare, and not its value, so it is left out."""
     untouched = predictions[UNTOUCHED].values[:, 0]
     return {
-        name: scorer.compare(found.values[:, 0], untouched)
-        for name, found in predictions.items()
+        name: scorer.compare(predictions[name].values[:, 0], untouched)
+        for name in predictions
         if name != TEACHER
     }
 
 
 def _change(error: float) -> str:
     """`error` is in percent of the untouched table's."""
-    if error >= 180:
-        return f"multiplies the squared error by {error / 100:.1f}"
-    return f"{'raises' if error > 100 else 'lowers'} the squared error by {abs(error - 100):.0f}%"
+    if error >= MULTIPLIED_ERROR:
+        return f"multiplies the squared error by {error / UNTOUCHED_ERROR:.1f}"
+    verb = "raises" if error > UNTOUCHED_ERROR else "lowers"
+    return f"{verb} the squared error by {abs(error - UNTOUCHED_ERROR):.0f}%"
 
 
 def _shown(number: float) -> str:

@@ -1,4 +1,8 @@
-"""One fold: each way to treat its training rows, and what the resulting model says of its test."""
+"""One fold: each way to treat its training rows, and what the resulting model says of its test.
+
+A *trial* is one such way. A *candidate* is a trial that could become the balanced table, and a
+*remedy* is a trial that only uses real rows, for comparison.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,6 +48,7 @@ class Candidate(NamedTuple):
     majority: Majority = "planned"
 
     def plan_from(self, plan: Plan) -> Plan:
+        """The plan with as many rows of the largest class as this candidate keeps."""
         target = plan.survey.target
         if self.majority == "more":
             return plan.keeping(MORE_MAJORITY * plan.kept[target.largest])
@@ -56,10 +61,10 @@ class Candidate(NamedTuple):
 
     @property
     def name(self) -> str:
-        return candidate_name(*self)
+        return candidate_name(self.method, self.spread, self.redraw, self.majority)
 
 
-Treatment = Candidate | str  # or the name of a trial that adds no rows
+Treatment = Candidate | str  # a string is the name of a remedy
 
 
 class Candidates(NamedTuple):
@@ -87,9 +92,12 @@ def list_candidates(
         if plan.survey.target.strata == 2 and settings.method == "auto":
             sizes.append(Candidate("joint", majority="fewest"))
 
-    same_goal = previous and (previous.model, previous.metric) == goal
-    incumbent = chosen_candidate(previous) if same_goal else None
-    first = [incumbent, default] if incumbent and incumbent in others + sizes else [default]
+    # The last version's choice comes first, if it was made for this goal and is still on offer.
+    first = [default]
+    if previous and (previous.model, previous.metric) == goal:
+        incumbent = chosen_candidate(previous)
+        if incumbent and incumbent in others + sizes:
+            first = [incumbent, default]
     return Candidates(
         first,
         [candidate for candidate in others if candidate not in first],
@@ -98,8 +106,10 @@ def list_candidates(
 
 
 def chosen_candidate(evidence: Evidence | None) -> Candidate | None:
-    for trial in evidence.trials if evidence else []:
-        if evidence and trial.name == evidence.chosen:
+    if not evidence:
+        return None
+    for trial in evidence.trials:
+        if trial.name == evidence.chosen:
             return Candidate(trial.method or "joint", trial.spread, trial.redraw, trial.majority)
     return None
 
@@ -121,11 +131,15 @@ class Experiment:
     training_rows: int  # the most real rows that one model gets
     splitter: Splitter
 
-    def weighings(self, weights: str) -> list[str]:
-        """The trials that thin or weigh real rows, where they apply. `weights` names the latter."""
+    def weighings(self, weights_trial: str) -> list[str]:
+        """The names of the trials that thin or weigh real rows, where they apply."""
+        names = []
         is_thinned = (self.plan.held < self.plan.survey.target.counts).any()
-        applies = {KEPT: is_thinned, weights: weight_parameter(self.model.estimator)}
-        return [name for name in applies if applies[name]]
+        if is_thinned:
+            names.append(KEPT)
+        if weight_parameter(self.model.estimator):
+            names.append(weights_trial)
+        return names
 
 
 class _NewRows(NamedTuple):
@@ -135,6 +149,7 @@ class _NewRows(NamedTuple):
 
 class FoldTrials:
     def __init__(self, experiment: Experiment, train: Ints, test: pa.Table) -> None:
+        """`train` holds places in the experiment's sample, and so does `rows`, a part of them."""
         self.experiment = experiment
         self.test = test
         survey = experiment.survey
@@ -171,7 +186,7 @@ class FoldTrials:
         return Predictions(self._fit(kept._replace(weights=weights)))
 
     def make_new_rows(self, candidate: Candidate, n_jobs: int = 1) -> _NewRows | None:
-        """None if the candidate needs none. They are made once, and kept."""
+        """The candidate's new rows, or None if it needs none. They are made once, and kept."""
         if not candidate.plan_from(self.experiment.plan).missing.any():
             return None
         planned = candidate._replace(majority="planned")
@@ -186,7 +201,7 @@ class FoldTrials:
         rows = self.rows
         splitter = experiment.splitter
         classes = experiment.model.classes
-        inner = replace(
+        inner_splitter = replace(
             splitter,
             units=splitter.units[rows],
             labels=real.labels,
@@ -194,9 +209,11 @@ class FoldTrials:
             times=None if splitter.times is None else splitter.times[rows],
         )
         # Where no rows can be split off, it stops on those that it trains on.
-        every = np.arange(len(rows))
-        stopping = (inner.folds(STOPPING_FOLDS) or [Fold(every, every)])[-1]
-        X, X_test = real.frames(self.test, strongest_columns(real.rows, real.labels, self.features))
+        every_row = np.arange(len(rows))
+        inner_folds = inner_splitter.folds(STOPPING_FOLDS)
+        stopping = inner_folds[-1] if inner_folds else Fold(every_row, every_row)
+        features = strongest_columns(real.rows, real.labels, self.features)
+        X, X_test = real.frames(self.test, features)
         seed = experiment.options.seed
         booster = fit_early_stopped(X, real.labels, real.weights, classes, stopping, seed)
         return class_probabilities(booster, X_test)
@@ -212,6 +229,7 @@ class FoldTrials:
             return Predictions(self._fit(real))
         new = generated.training
 
+        # The rows that were made are weighted to stand for all that their class is missing.
         made = np.bincount(new.labels, minlength=len(self.counts))
         stands_for = self._missing(table_plan) / made.clip(1)
         training = Training(
@@ -226,7 +244,8 @@ class FoldTrials:
         # From many rows, the teacher picks its own, as it does in a run.
         all_rows = AllRows(BlockTable.from_arrow(plan.survey.sample), thread_map(n_jobs))
         options = replace(candidate.adjust(self.experiment.options), n_jobs=n_jobs)
-        generated = GeneratedRows(find_method(candidate.method)(plan, options, all_rows))
+        fit = find_method(candidate.method)
+        generated = GeneratedRows(fit(plan, options, all_rows))
         rows = generated.table()
         inherited = self.user_weights[generated.copied_from(plan.weight)]
         teacher = generated.model.teacher
@@ -239,14 +258,17 @@ class FoldTrials:
         """New rows per class that give the fold the class shares of the whole output."""
         table_counts = table_plan.survey.target.counts
         scale = self.counts.max() / table_counts.max()
-        lacking = table_plan.wanted * scale - self.counts * table_plan.kept / table_counts
-        return np.where((table_plan.missing > 0) & (self.counts > 0), lacking.clip(0).round(), 0)
+        wanted = table_plan.wanted * scale
+        kept = self.counts * table_plan.kept / table_counts
+        lacking = (wanted - kept).clip(0).round()
+        is_raised = (table_plan.missing > 0) & (self.counts > 0)
+        return np.where(is_raised, lacking, 0)
 
     def _all(self) -> Training:
         return self.real._replace(weights=self.real.weights * self.user_weights)
 
     def _kept(self, kept_rows: Ints) -> Training:
-        """The fold's part of so many of the table's real rows per class."""
+        """The fold's real rows, thinned as if the table kept only `kept_rows` of each class."""
         shares = kept_rows / self.experiment.plan.survey.target.counts
         sizes = np.minimum(self.sizes, np.ceil(self.counts * shares)).astype(np.int64)
         places, factors = subsample(self.real.labels, sizes, self.experiment.options.seed)
@@ -259,12 +281,16 @@ class FoldTrials:
         """Ranges and grids come from the training rows; roles and relations are the table's."""
         table_plan = self.experiment.plan
         survey = self.experiment.survey
-        unused = {c.name for c in self.experiment.features} - {c.name for c in self.features}
+
+        # A wide table's weaker features are left out, unless a relation ties them to a kept one.
+        unused = {column.name for column in self.experiment.features}
+        unused -= {column.name for column in self.features}
         for relation in table_plan.all_relations:
             if not unused.issuperset(relation.columns):
                 unused.difference_update(relation.columns)
         names = [name for name in survey.sample.column_names if name not in unused]
         training = survey.subset(self.rows, self.real.weights, names)
+
         # On a large table, fewer new rows stand for the missing ones.
         room = self.experiment.training_rows // max(len(table_plan.raised), 1)
         made = np.minimum(self._missing(table_plan), np.maximum(room, self.sizes))
@@ -272,10 +298,14 @@ class FoldTrials:
 
 
 def user_weights(plan: Plan, survey: Survey) -> Floats:
-    """Scaled to average 1 over the table, since models weigh them against fixed penalties."""
+    """Each sampled row's value in the weight column, scaled to average 1 over the table.
+
+    The scale matters, since models weigh rows against fixed penalties.
+    """
     weights = plan.row_weights(survey.sample)
     weights = weights / (weights.max() or 1)
-    return np.asarray(weights / (np.average(weights, weights=survey.weights) or 1))
+    mean = np.average(weights, weights=survey.weights)
+    return np.asarray(weights / (mean or 1))
 
 
 def class_weights(plan: Plan) -> Floats:

@@ -43,7 +43,7 @@ class Holdout(NamedTuple):
 def tuning_parts(folds: list[Fold], clusters: Ints) -> Ints:
     """A number for each tested row. A part's threshold or line is tuned on the other parts."""
     if len(folds) == 1:
-        return clusters % 2
+        return clusters % 2  # a single fold is cut into halves
     return np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds])
 
 
@@ -52,8 +52,10 @@ class Validation(ABC):
         self.experiment = experiment
         self.threads = threads
         sample = experiment.survey.sample
-        self.folds = [FoldTrials(experiment, f.train, take_rows(sample, f.test)) for f in folds]
-        # All by the trial's name.
+        self.folds = [
+            FoldTrials(experiment, fold.train, take_rows(sample, fold.test)) for fold in folds
+        ]
+        # These are keyed by the trial's name.
         self.draws: dict[str, Draws] = {}
         self.predictions: dict[str, Predictions] = {}
         self.candidates: dict[str, Candidate] = {}
@@ -63,7 +65,8 @@ class Validation(ABC):
         """Of the table's rare rows, the share that a fold's models train on."""
         target = self.experiment.plan.survey.target
         trained = [np.count_nonzero(fold.real.labels != target.largest) for fold in self.folds]
-        return float(np.mean(trained) / np.delete(target.counts, target.largest).sum())
+        rare_rows = np.delete(target.counts, target.largest).sum()
+        return float(np.mean(trained) / rare_rows)
 
     @property
     @abstractmethod
@@ -79,7 +82,7 @@ class Validation(ABC):
 
     @abstractmethod
     def conclude(self, evidence: Evidence) -> Evidence:
-        """The evidence with the trials and the advice, with which its verdict then ends."""
+        """Add the trials and the advice to the evidence, and end its verdict with that advice."""
 
     @abstractmethod
     def _score_holdout(self, holdout: Holdout) -> dict[str, Draws]: ...
@@ -87,7 +90,7 @@ class Validation(ABC):
     def test_on(
         self, holdout: BlockTable, chosen: Candidate, settings: Settings, mapper: Mapper
     ) -> dict[str, dict[str, float]]:
-        """By trial and metric, the scores of models of all the sample's rows."""
+        """Train on all of the sample's rows, and give the holdout's scores by trial and metric."""
         survey = self.experiment.survey
         scored = self.judge.scorer.scored
         holdout = narrow(holdout, survey.sample.column_names)
@@ -102,10 +105,12 @@ class Validation(ABC):
             weights = weights * user_weights(plan, held)
         # No errors are reported here, so the clusters do not matter.
         tested = Tested(held.rows, held.labels, weights, np.zeros_like(held.labels))
-        final = self.experiment
+
+        # The holdout is the test side of one more fold.
+        experiment = self.experiment
         if len(plan.raised) == 1:  # one teacher is quick enough to get the run's own effort
-            final = replace(final, options=replace(final.options, effort=1))
-        fold = FoldTrials(final, np.arange(len(survey.rows)), held.sample)
+            experiment = replace(experiment, options=replace(experiment.options, effort=1))
+        fold = FoldTrials(experiment, np.arange(len(survey.rows)), held.sample)
         predictions = self._predict([fold], [chosen, *self.remedies()])
         scores = self._score_holdout(Holdout(held, tested, scored, predictions))
         return {
@@ -114,16 +119,17 @@ class Validation(ABC):
         }
 
     def shortcuts(self) -> list[str]:
+        """Phrases for what was done to save time."""
         experiment = self.experiment
-        found = []
+        shortcuts = []
         if any(fold.real.weights.max() > 1 for fold in self.folds):
             rows = max(len(fold.rows) for fold in self.folds)
-            found.append(f"models train on {rows:,} sampled rows, weighted back")
+            shortcuts.append(f"models train on {rows:,} sampled rows, weighted back")
         if len(self.folds[0].features) < len(experiment.features):
-            found.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
+            shortcuts.append(f"each fold uses its {MOST_COLUMNS} most telling columns")
         if experiment.model.is_shortened:
-            found.append(f"with so many classes, models get {experiment.model.rounds} rounds")
-        return found
+            shortcuts.append(f"with so many classes, models get {experiment.model.rounds} rounds")
+        return shortcuts
 
     def _predict(
         self, folds: list[FoldTrials], treatments: Sequence[Treatment]
@@ -132,25 +138,32 @@ class Validation(ABC):
         openmp = ThreadpoolController().select(user_api="openmp")
 
         def run(job: tuple[Treatment, FoldTrials]) -> Predictions:
+            treatment, fold = job
             # OpenMP's threads spin while they wait on a busy machine. Its limit is per thread.
             with openmp.limit(limits=1):
-                return job[1].run(job[0])
+                return fold.run(treatment)
 
         # Several folds fill the cores side by side. A single one's new rows need them all.
         if len(folds) == 1:
-            for candidate in (each for each in treatments if isinstance(each, Candidate)):
-                folds[0].make_new_rows(candidate, self.experiment.options.n_jobs)
+            for treatment in treatments:
+                if isinstance(treatment, Candidate):
+                    folds[0].make_new_rows(treatment, self.experiment.options.n_jobs)
             release_freed_memory()
 
-        results = iter(list(self.threads(run, product(treatments, folds))))
+        results = list(self.threads(run, product(treatments, folds)))
         pooled = {}
-        for treatment in treatments:
-            values, taught = zip(*(next(results) for _ in folds), strict=True)
-            name = treatment.name if isinstance(treatment, Candidate) else treatment
+        for place, treatment in enumerate(treatments):
             if isinstance(treatment, Candidate):
+                name = treatment.name
                 self.candidates[name] = treatment
-            pooled[name] = Predictions(np.vstack(values))
-            if all(each is not None for each in taught):
+            else:
+                name = treatment
+            per_fold = results[place * len(folds) : (place + 1) * len(folds)]
+            pooled[name] = Predictions(np.vstack([result.values for result in per_fold]))
+
+            # The teacher is a trial of its own, if every fold had one.
+            taught = [result.by_teacher for result in per_fold if result.by_teacher is not None]
+            if len(taught) == len(folds):
                 pooled[TEACHER] = Predictions(np.vstack(taught))
         return pooled
 

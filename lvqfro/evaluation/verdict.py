@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lvqfro.evaluation.scoring.metrics import Draws, Scorer, estimate
+from lvqfro.evaluation.scoring.metrics import GUESSING_AUC, RANKING_METRICS, Draws, Scorer, estimate
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
@@ -32,8 +32,8 @@ WORSE_LEVEL = 0.001  # this is an alarm, so it is the strictest
 LEAST_GAIN = 0.3
 LEAST_LOSS = 1.0
 LEAST_SHORTENED_LOSS = 5.0  # a shortened model on few rows per class overstates losses
-GIVEN_AWAY_AUC = 95
-LARGE_ERROR = 2.0
+GIVEN_AWAY_AUC = 95  # above this, knowing a row's group all but gives its label away
+LARGE_ERROR = 2.0  # the standard error of a gain
 GAIN_BY_ROWS = -0.5  # a gain goes by this power of the rare rows that a model trains on
 LEAST_RARE_ROWS = 20  # with fewer, nothing is claimed
 FEW_RARE_ROWS = 100  # with fewer, a large error leaves the question open
@@ -63,6 +63,8 @@ class Loss(NamedTuple):
 
 @dataclass(frozen=True)
 class Judge:
+    """Compares trials, which it knows by their names. A positive gain is always an improvement."""
+
     scorer: Scorer
     draws: dict[str, Draws]  # by trial
     # With a time column, by trial: the metric's draws in each period, which resample single rows.
@@ -89,21 +91,26 @@ class Judge:
             return pooled
         pairs = zip(self.by_period[name], self.by_period[over], strict=True)
         gains = [self._sign * (after - before) for after, before in pairs]
-        observed = sum((gain[0] - pooled.mean) ** 2 for gain in gains) / (len(gains) - 1)
+        squared_deviations = [(gain[0] - pooled.mean) ** 2 for gain in gains]
+        observed_variance = sum(squared_deviations) / (len(gains) - 1)
         # A period has few rows, whose noise alone makes the gains differ by this much.
-        noise = np.mean([gain.var() for gain in gains])
-        error = np.sqrt(pooled.error**2 + max(observed - noise, 0))
+        noise_variance = np.mean([gain.var() for gain in gains])
+        true_variance = max(observed_variance - noise_variance, 0)
+        error = np.sqrt(pooled.error**2 + true_variance)
         return Estimate(mean=pooled.mean, error=float(error))
 
     def full_size_gain(self, name: str, over: str) -> Estimate:
-        """With more real rows, a model has less need of new ones. A loss does not shrink so."""
+        """The gain to expect from all of the table's rows.
+
+        With more real rows, a model has less need of new ones. A loss does not shrink so.
+        """
         gain = self.gain(name, over)
         if gain.mean <= 0:
             return gain
         return Estimate(mean=gain.mean * self.size_share**-GAIN_BY_ROWS, error=gain.error)
 
     def pooled_gain(self, name: str, over: str) -> Estimate:
-        """With the error of the mean over all tested rows, which is what a choice goes by."""
+        """The gain with the error of the mean over all tested rows, which a choice goes by."""
         after = self.draws[name][self.metric]
         before = self.draws[over][self.metric]
         return estimate(self._sign * (after - before))
@@ -121,10 +128,15 @@ class Judge:
         if self.learns(best, len(candidates)) and self.leads(best, incumbent, SWITCH_LEVEL):
             return best
         bearable = [name for name in candidates if not self.is_worse(name)]
-        return self.best(bearable) if bearable and incumbent not in bearable else incumbent
+        if bearable and incumbent not in bearable:
+            return self.best(bearable)
+        return incumbent
 
     def helps(self, name: str, picked_from: int = 1) -> bool:
-        """On average. The best of several looks better than it is, hence Bonferroni's division."""
+        """Whether the trial beats the baseline on average.
+
+        The best of several looks better than it is, so Bonferroni's correction divides the levels.
+        """
         return (
             self._rare_rows >= LEAST_RARE_ROWS
             and self.learns(name, picked_from)
@@ -139,8 +151,12 @@ class Judge:
         return self.leads(WEIGHTS, name, SWITCH_LEVEL)
 
     def learns(self, name: str, picked_from: int = 1) -> bool:
-        """G-mean and F1 rise on pure noise when more rows are called rare. ROC AUC does not."""
-        return self.scorer.exceeds(self.draws[name]["auc"] - 50, SIGNAL_LEVEL / picked_from)
+        """Whether the trial's model does better than guessing.
+
+        This goes by ROC AUC, since G-mean and F1 rise on pure noise when more rows are called rare.
+        """
+        lead = self.draws[name]["auc"] - GUESSING_AUC
+        return self.scorer.exceeds(lead, SIGNAL_LEVEL / picked_from)
 
     def verdict(self, chosen: str, picked_from: int) -> tuple[Outcome, str]:
         model = self.model
@@ -155,8 +171,10 @@ class Judge:
             )
         if self.is_worse(chosen):
             return "worse", f"Rebalancing makes {model} worse: {self._change(chosen, self.plain)}."
-        vague = self.pooled_gain(chosen, self.baseline).error > LARGE_ERROR * self._point
-        if self._rare_rows < (FEW_RARE_ROWS if vague and self.learns(chosen) else LEAST_RARE_ROWS):
+
+        is_vague = self.pooled_gain(chosen, self.baseline).error > LARGE_ERROR * self._point
+        needed_rows = FEW_RARE_ROWS if is_vague and self.learns(chosen) else LEAST_RARE_ROWS
+        if self._rare_rows < needed_rows:
             return "not measured", (
                 f"Too few rare rows to tell ({self._rare_rows}) if rebalancing helps {model}: "
                 f"{change}."
@@ -180,7 +198,7 @@ class Judge:
         ]
 
     def loss_in_known_groups(self, chosen: str, group: str) -> Loss | None:
-        """For folds that mix the groups. None unless the balanced table clearly loses there.
+        """The balanced table's loss on folds that mix the groups, or None unless it is clear.
 
         Where knowing the group all but gives the label away, nobody predicts for known groups.
         """
@@ -194,14 +212,16 @@ class Judge:
         return Loss(outcome, self.gain(chosen, self.plain), finding)
 
     def other_models(self) -> str:
-        scores = [f"{phrase(n)} gives {self._shown(n)}" for n in OTHER_MODELS if n in self.draws]
+        tried = [name for name in OTHER_MODELS if name in self.draws]
+        scores = [f"{phrase(name)} gives {self._shown(name)}" for name in tried]
         return f"On the real rows, {', and '.join(scores)}."
 
     def difference(self, name: str, over: str) -> str:
-        """That of the scores as they are shown, so that the figures add up."""
+        """The gain or loss in words. It is taken from the rounded scores, so the figures add up."""
         gain = self._sign * (float(self._shown(name)) - float(self._shown(over)))
-        figures = f"{abs(gain):.{self._digits}f} ± {self.gain(name, over).error:.{self._digits}f}"
-        return f"a {'loss' if gain < 0 else 'gain'} of {figures}"
+        error = self.gain(name, over).error
+        kind = "loss" if gain < 0 else "gain"
+        return f"a {kind} of {abs(gain):.{self._digits}f} ± {error:.{self._digits}f}"
 
     def needed_gain(self, name: str, picked_from: int) -> float:
         """The gain over the baseline from which the outcome can be `helps`."""
@@ -218,7 +238,7 @@ class Judge:
 
     def _change(self, name: str, over: str) -> str:
         # A threshold does not change how rows are ranked.
-        is_unchanged = over == THRESHOLD and self.metric in ("ranking", "auc", "ap")
+        is_unchanged = over == THRESHOLD and self.metric in RANKING_METRICS
         return (
             f"{METRIC_NAMES.get(self.metric, self.metric)} goes from {self._shown(over)} with "
             f"{phrase(UNTOUCHED if is_unchanged else over)} "
@@ -230,7 +250,9 @@ class Judge:
 
     @property
     def _digits(self) -> int:
-        return int(np.clip(1 - np.floor(np.log10(self._point)), 0, 8))
+        """Enough decimals to show a tenth of a point."""
+        magnitude = np.floor(np.log10(self._point))
+        return int(np.clip(1 - magnitude, 0, 8))
 
     @property
     def _sign(self) -> int:
@@ -241,13 +263,15 @@ class Judge:
         """For a metric that is not in percent, a point is 1% of the untouched table's value."""
         if self.metric != "cost" and not self.scorer.goal.custom:
             return 1.0
-        return float(max(abs(self.draws[self.plain][self.metric][0]) / 100, 1e-6))
+        untouched = self.draws[self.plain][self.metric][0]
+        return float(max(abs(untouched) / 100, 1e-6))
 
     @property
     def _rare_rows(self) -> int:
         return int(np.isin(self.scorer.labels, self.scorer.scored).sum())
 
     def is_worse(self, name: str) -> bool:
+        """Whether the trial clearly loses to doing nothing."""
         least = LEAST_SHORTENED_LOSS if self.shortened else LEAST_LOSS
         return (
             self._rare_rows >= LEAST_RARE_ROWS
