@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lvqfro.estimators.trained import OwnModel
 from lvqfro.estimators.training.real_rows import RealRows, Unseen
-from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.folds import Fold, tested_rows
 from lvqfro.outputs.catalog import Version
 from lvqfro.outputs.training import Examples, advised_class_weights, label_codes, read_examples
 from lvqfro.settings import Settings
@@ -43,13 +43,15 @@ class AdvisedTraining:
         folds = self.real.folds()
 
         def fit_in(fold: Fold | None) -> OwnModel:
+            """Without a fold, this fits the model that is handed over."""
             return self._fit(self._advised_of(fold.train) if fold else advised)
 
         model, *fold_models = thread_map(self.settings.n_jobs)(fit_in, [None, *folds])
-        tested = np.concatenate([fold.test for fold in folds])
-        pairs = zip(fold_models, folds, strict=True)
-        predictions = np.concatenate([own(self.real.matrix[fold.test]) for own, fold in pairs])
-        return model, self.real.unseen(tested, predictions)
+        per_fold = [
+            fold_model(self.real.matrix[fold.test])
+            for fold_model, fold in zip(fold_models, folds, strict=True)
+        ]
+        return model, self.real.unseen(tested_rows(folds), np.concatenate(per_fold))
 
     def _validation(self) -> Examples | None:
         if not self.version.files("validation"):
@@ -76,7 +78,7 @@ class AdvisedTraining:
         """What the version would advise if these were all of its real rows."""
         manifest = self.version.manifest
         real = self.real
-        weights = real.survey.weights[rows] * real.own_weights[rows]
+        weights = real.survey.weights[rows] * real.user_weights[rows]
         examples = Examples(take_rows(real.survey.sample, rows), real.labels[rows], weights)
         if manifest.advice and manifest.advice.train_on == "real":
             factors = advised_class_weights(manifest)[examples.classes]
@@ -84,7 +86,10 @@ class AdvisedTraining:
         return self._with_new_rows(examples, rows)
 
     def _with_new_rows(self, examples: Examples, rows: Ints) -> Examples:
-        """The version's own new rows will not do, since their teacher has seen the test rows."""
+        """Rebalance a fold's training rows as the version's were. `rows` are places in `real`.
+
+        The version's own new rows will not do, since their teacher has seen the test rows.
+        """
         # These load Numba, which a model of real rows need not wait for.
         from lvqfro.estimators.preparing import prepare
         from lvqfro.synthesis.in_memory import GeneratedRows
@@ -100,29 +105,34 @@ class AdvisedTraining:
         counts = self.real.survey.weights[rows]
         stands_for = counts * kept_shares[examples.classes]
         new_row_weight = max(stands_for.max(), 1)
+
+        # A row that stands for less than one kept row stays with that probability.
         stays = np.random.default_rng(manifest.seed).random(len(rows)) < stands_for
+        user_weights = self.real.user_weights[rows]
+        kept_weights = stands_for.clip(min=1) * user_weights
+        kept_rows = take_rows(examples.rows, np.flatnonzero(stays))
+        kept = Examples(kept_rows, examples.classes[stays], kept_weights[stays])
+
         new_rows = np.bincount(examples.classes, counts, len(held)) * new_per_real_row
         missing = dict(zip(self.real.survey.target.names, new_rows / new_row_weight, strict=True))
-        own_weights = self.real.own_weights[rows]
-        kept = Examples(
-            take_rows(examples.rows, np.flatnonzero(stays)),
-            examples.classes[stays],
-            (stands_for.clip(min=1) * own_weights)[stays],
-        )
 
         def quotas(target: Target, real_rows: Ints) -> Ints:
-            return np.asarray(np.add(real_rows, [round(missing[name]) for name in target.names]))
+            to_add = [round(missing[name]) for name in target.names]
+            return np.asarray(np.add(real_rows, to_add))
 
         settings = self._sampling_settings(examples.rows.column_names)
         table = BlockTable.from_arrow(examples.rows)
-        plan = prepare(table, manifest.target, settings, quotas, not manifest.rare).plan
+        plan = prepare(
+            table, manifest.target, settings, quotas, expect_classes=not manifest.rare
+        ).plan
         if not plan.missing.any():
             return kept
         plan = replace(plan, stores_all_rows=manifest.stores_all_rows)
         options = replace(method_options(settings), n_jobs=1)
-        generated = GeneratedRows(find_method(manifest.method)(plan, options))
+        fit = find_method(manifest.method)
+        generated = GeneratedRows(fit(plan, options))
         made = generated.table()
-        inherited = own_weights[generated.copied_from(plan.weight)]
+        inherited = user_weights[generated.copied_from(plan.weight)]
         return Examples(
             pa.concat_tables([kept.rows.select(made.column_names), made]),
             np.concatenate([kept.classes, self.real.survey.target.of_rows(made)]),
@@ -135,7 +145,8 @@ class AdvisedTraining:
         split = manifest.split
         group = split.group_column if split else None
         time = split.time_column if split else None
-        roles = [f"{c.name}={c.role}" for c in manifest.source.profile if c.name in names]
+        profile = manifest.source.profile
+        roles = [f"{column.name}={column.role}" for column in profile if column.name in names]
         decisions = {
             "method": manifest.method,
             "spread": manifest.spread,

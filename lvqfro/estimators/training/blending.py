@@ -5,9 +5,7 @@ method's teacher joins them.
 """
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
-from operator import call
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +13,7 @@ import numpy as np
 from scipy.special import logit
 
 from lvqfro.estimators.trained import ClassTrees, TargetCodes
-from lvqfro.evaluation.folds import Fold
+from lvqfro.evaluation.folds import Fold, tested_rows
 from lvqfro.synthesis.guided.teacher import (
     LONGEST_STEP,
     Estimates,
@@ -122,49 +120,47 @@ class Blender:
         """`teacher_folds` has each row's fold for the teacher, if that is to join."""
         in_class = self.training.in_class
         weights = self.training.scaled_weights
-        tested = np.concatenate([fold.test for fold in self.folds])
+        tested = tested_rows(self.folds)
         if not 0 < in_class[tested].sum() < len(tested):
             return self._constant(len(tested))
 
-        stopped = list(threads(self._stop_early, product(MEMBERS, self.folds)))
-        count = len(self.folds)
-        by_member = [stopped[start : start + count] for start in range(0, len(stopped), count)]
-        logits = [np.concatenate([fold.unseen for fold in member]) for member in by_member]
+        # Each member, and any teacher, gives its logits for rows that it has not seen.
+        by_member = self._stop_members(threads)
+        logits = [np.concatenate([stopped.unseen for stopped in member]) for member in by_member]
         prior = np.full(len(MEMBERS), 1 / len(MEMBERS))
-        if teacher := self._teacher(teacher_folds, threads):
+        teacher = self._teacher(teacher_folds, threads)
+        if teacher:
             assert teacher.unseen is not None
             by_teacher = np.where(np.isnan(teacher.unseen), teacher.logits, teacher.unseen)
             logits.append(by_teacher[tested])
             prior = np.append(prior * (1 - TEACHER_WEIGHT), TEACHER_WEIGHT)
 
         # The blend's weights and its intercept also calibrate it.
-        unseen = np.column_stack(logits)
+        unseen = np.column_stack(logits)  # (tested rows, members and any teacher)
         centre = unseen.mean(axis=0)
-        *blend, level = fit_blend(
+        *blend, centred_intercept = fit_blend(
             unseen - centre, in_class[tested], weights[tested], prior, centre.mean(), PULL
         )
-        intercept = float(level - centre @ blend)
+        intercept = float(centred_intercept - centre @ blend)
 
         # The widest booster sets the matrix's width, so even a member of no weight is refitted.
-        rounds = [fmean(fold.rounds for fold in member) for member in by_member]
-        refits = [partial(self._refit, *each) for each in zip(MEMBERS, rounds, strict=True)]
-        boosters = list(threads(call, refits))
-        factors = [float(weight) for weight in blend[: len(MEMBERS)]]
-        level = intercept
-        if teacher:
-            assert isinstance(teacher.predict, Blend)
-            boosters += teacher.predict.boosters
-            factors += [float(blend[-1] * weight) for weight in teacher.predict.weights]
-            level += blend[-1] * teacher.predict.intercept
-        trees = Blend(boosters, factors, float(level)).merged()
+        rounds = [fmean(stopped.rounds for stopped in member) for member in by_member]
+        boosters = list(threads(self._refit, zip(MEMBERS, rounds, strict=True)))
+        trees = _merge(boosters, blend, intercept, teacher)
         every_row = np.arange(len(in_class))
         return Blended(ClassTrees(self._target_codes(every_row), trees), unseen @ blend + intercept)
 
-    def _constant(self, tested_rows: int) -> Blended:
+    def _stop_members(self, threads: Mapper) -> list[list[_Stopped]]:
+        """For each member, its result in each fold."""
+        stopped = list(threads(self._stop_early, product(MEMBERS, self.folds)))
+        count = len(self.folds)
+        return [stopped[start : start + count] for start in range(0, len(stopped), count)]
+
+    def _constant(self, rows: int) -> Blended:
         """A class that no fold can test gets its share of the rows."""
         share = np.average(self.training.in_class, weights=self.training.weights)
         level = float(logit(np.clip(share, 1e-9, 1 - 1e-9)))
-        return Blended(ClassTrees([], Blend([], [], level)), np.full(tested_rows, level))
+        return Blended(ClassTrees([], Blend([], [], level)), np.full(rows, level))
 
     def _teacher(self, folds: Ints | None, threads: Mapper) -> Estimates | None:
         training = self.training
@@ -192,7 +188,8 @@ class Blender:
         growth = len(self.units) / len(fold.train)
         return _Stopped(unseen, booster.best_iteration * growth**ROUNDS_BY_ROWS)
 
-    def _refit(self, member: Member, rounds: float) -> lightgbm.Booster:
+    def _refit(self, job: tuple[Member, float]) -> lightgbm.Booster:
+        member, rounds = job
         rows = self._dataset(member, np.arange(len(self.units)))
         with one_openmp_thread():
             return lightgbm.train(self._parameters(member), rows, max(round(rounds), LEAST_ROUNDS))
@@ -202,6 +199,7 @@ class Blender:
         return SHARED | member.parameters | {"max_bin": bins, "seed": self.seed % 2**31}
 
     def _weights(self, rows: Ints) -> Floats | None:
+        """These rows' weights, or None if all rows weigh the same."""
         weights = self.training.scaled_weights
         return weights[rows] if np.ptp(weights) else None
 
@@ -218,7 +216,9 @@ class Blender:
         )
 
     def _unseen_shares(self, rows: Ints) -> Floats:
-        """As (rows, categorical features), each from rows of other units than the row's own.
+        """The class's share in each row's categories, as (rows, categorical features).
+
+        A row's shares come from rows of other units, so that they do not give its label away.
 
         scikit-learn's TargetEncoder does the same, but takes neither weights nor groups.
         """
@@ -232,14 +232,33 @@ class Blender:
         return shares
 
     def _target_codes(self, rows: Ints) -> list[TargetCodes]:
+        """For each categorical feature, the class's share in each category, among these rows."""
         weights = self.training.scaled_weights[rows]
         class_weights = weights * self.training.in_class[rows]
-        overall = class_weights.sum() / (weights.sum() or 1)
-        found = []
+        overall_share = class_weights.sum() / (weights.sum() or 1)
+        target_codes = []
         for place, levels in self.levels.items():
+            # A blank gets the code after the last category's.
             codes = np.nan_to_num(self.training.X[rows, place], nan=levels).astype(np.intp)
-            members = np.bincount(codes, class_weights, levels + 1)
+            class_totals = np.bincount(codes, class_weights, levels + 1)
             totals = np.bincount(codes, weights, levels + 1)
-            shares = (members + PRIOR_ROWS * overall) / (totals + PRIOR_ROWS)
-            found.append(TargetCodes(place, shares))
-        return found
+            shares = (class_totals + PRIOR_ROWS * overall_share) / (totals + PRIOR_ROWS)
+            target_codes.append(TargetCodes(place, shares))
+        return target_codes
+
+
+def _merge(
+    boosters: list[lightgbm.Booster],
+    blend: list[float],
+    intercept: float,
+    teacher: Estimates | None,
+) -> Blend:
+    """One sum of trees. `blend` has a weight for each member's booster, and last any teacher's."""
+    factors = [float(weight) for weight in blend[: len(MEMBERS)]]
+    if teacher:
+        assert isinstance(teacher.predict, Blend)
+        teacher_weight = blend[-1]
+        boosters = [*boosters, *teacher.predict.boosters]
+        factors += [float(teacher_weight * weight) for weight in teacher.predict.weights]
+        intercept += teacher_weight * teacher.predict.intercept
+    return Blend(boosters, factors, float(intercept)).merged()

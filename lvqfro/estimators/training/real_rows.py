@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lvqfro.errors import InputError, quoted
-from lvqfro.evaluation.folds import Fold, Splitter
+from lvqfro.evaluation.folds import Fold, Splitter, tested_rows
 from lvqfro.evaluation.scoring.sample import share_rows
 from lvqfro.outputs.catalog import Version
 from lvqfro.outputs.errors import reading
@@ -44,12 +44,12 @@ class Unseen(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class RealRows:
-    """All labelled ones or, of a huge table, a sample. Every array has one entry per row."""
+    """All labelled rows or, of a huge table, a sample. Every array has one entry per row."""
 
     survey: Survey
     matrix: Floats  # (rows, features)
     counts: Floats  # how many of the source's rows each stands for
-    own_weights: Floats  # the weight column, averaging 1
+    user_weights: Floats  # the weight column, averaging 1
     splitter: Splitter
 
     @classmethod
@@ -63,18 +63,19 @@ class RealRows:
             table = version.real_rows()["data"]
             table = narrow(table, [*features, manifest.target, manifest.weight_column, group, time])
             target = stored_target(manifest, table, threads)
-            sizes = np.append(_sample_sizes(target, len(features)), 0)
+            sizes = np.append(_sample_sizes(target, len(features)), 0)  # none without a label
             largest_cell = settings.max_cell_bytes
             survey = survey_table(table, target, sizes, manifest.seed, largest_cell, threads)
 
         # Rows that `majority_share` dropped still count towards the true class shares.
-        dropped = np.divide([count.before for count in manifest.classes], manifest.held_rows)
-        counts = survey.weights * dropped[survey.labels]
-        own_weights: Floats = np.ones(len(counts))
+        source_rows = [count.before for count in manifest.classes]
+        source_rows_per_held_row = np.divide(source_rows, manifest.held_rows)
+        counts = survey.weights * source_rows_per_held_row[survey.labels]
+        user_weights: Floats = np.ones(len(counts))
         if manifest.weight_column:
-            own_weights = as_numbers(survey.sample[manifest.weight_column])
-            own_weights = own_weights / own_weights.max()
-            own_weights /= np.average(own_weights, weights=counts)
+            user_weights = as_numbers(survey.sample[manifest.weight_column])
+            user_weights = user_weights / user_weights.max()
+            user_weights /= np.average(user_weights, weights=counts)
 
         # The user may have dropped the group or the time from the output.
         present = survey.sample.column_names
@@ -83,7 +84,7 @@ class RealRows:
         splitter = Splitter.of(
             survey, features, group, time, manifest.seed, settings.gap, settings.date_format
         )
-        return cls(survey, shape.matrix(survey.sample), counts, own_weights, splitter)
+        return cls(survey, shape.matrix(survey.sample), counts, user_weights, splitter)
 
     @property
     def labels(self) -> Ints:
@@ -91,7 +92,7 @@ class RealRows:
 
     @property
     def weights(self) -> Floats:
-        return self.counts * self.own_weights
+        return self.counts * self.user_weights
 
     def unseen(self, tested: Ints, predictions: Floats) -> Unseen:
         rows = take_rows(self.survey.sample, tested)
@@ -99,7 +100,7 @@ class RealRows:
         return Unseen(examples, predictions, self.counts[tested])
 
     def folds(self, wants_all: bool = False) -> list[Fold]:
-        """As few as test enough rare rows. Over time, those are the latest ones."""
+        """The fewest folds that test enough rare rows. Over time, those are the latest ones."""
         target = self.survey.target
         enough = np.minimum(target.counts, ENOUGH_TESTED_ROWS)
         tested = np.zeros(target.strata)
@@ -112,7 +113,7 @@ class RealRows:
         return folds
 
     def _all_folds(self) -> list[Fold]:
-        """By any group and time, or else by rows, where those cannot test each class."""
+        """Folds by any group and time. If those cannot test each class, single rows are split."""
         folds = self.splitter.folds(FOLDS if self.splitter.times is None else FOLDS_OVER_TIME)
         if untested := self._untested_classes(folds):
             warnings.warn(
@@ -129,10 +130,10 @@ class RealRows:
         return folds
 
     def _tests_two_classes(self, folds: list[Fold]) -> bool:
-        return len({label for fold in folds for label in np.unique(self.labels[fold.test])}) > 1
+        return len(np.unique(self.labels[tested_rows(folds)])) > 1
 
     def _untested_classes(self, folds: list[Fold]) -> list[str]:
-        """Those with enough rows to learn from, that no fold both trains and tests on."""
+        """The classes with enough rows to learn from, that no fold both trains and tests on."""
         target = self.survey.target
         untested = target.counts >= LEARNABLE_ROWS
         for fold in folds:

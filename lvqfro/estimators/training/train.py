@@ -24,6 +24,7 @@ from lvqfro.estimators.training.advised import AdvisedTraining
 from lvqfro.estimators.training.blending import Blender
 from lvqfro.estimators.training.real_rows import LEAST_COLUMNS, RealRows, Unseen
 from lvqfro.estimators.training.threshold import choose_threshold
+from lvqfro.evaluation.folds import tested_rows
 from lvqfro.evaluation.scoring.errors import fit_line
 from lvqfro.outputs.catalog import Catalog, Version
 from lvqfro.outputs.features import first_rows, frame_shape
@@ -43,8 +44,19 @@ SMALL_CELLS = 1_000_000  # over all classes' models. Up to here, the teacher joi
 SLOPE_PULL = 1.0  # towards 1, which steadies a calibration on few rows
 # The run's settings that still matter once its version is stored.
 KEPT_SETTINGS = (
-    *("seed", "granularity", "gap", "max_cell_bytes", "max_growth", "teacher_rows", "date_format"),
-    *("model", "model_parameters", "metric", "false_positive_rate", "top_k", "miss_cost"),
+    "seed",
+    "granularity",
+    "gap",
+    "max_cell_bytes",
+    "max_growth",
+    "teacher_rows",
+    "date_format",
+    "model",
+    "model_parameters",
+    "metric",
+    "false_positive_rate",
+    "top_k",
+    "miss_cost",
 )
 
 
@@ -88,21 +100,24 @@ def train(
     """
     if hasattr(version, "fit"):
         raise InputError("Name your model: lvqfro.train(output, model=...).")
-    found = Catalog(output).get(version)
-    manifest = found.manifest
+    stored = Catalog(output).get(version)
+    manifest = stored.manifest
     if manifest.split and manifest.split.leak_warning:
         warnings.warn(manifest.split.leak_warning, stacklevel=2)
     settings = _stored_settings(manifest, n_jobs)
     if model is not None:
         _refuse_wrong_model(model, manifest)
+
+    # An estimator of None stands for our own blend.
     estimator = _measured_best(manifest, settings) if model is None else model
-    shape = frame_shape(found, all_categories=estimator is None)
+    shape = frame_shape(stored, all_categories=estimator is None)
     if not shape.schema.names:
         raise InputError("The version has no column to learn from, only IDs, names or free text.")
     if estimator is None:
-        shape = _with_ranked_categories(shape, found)
+        shape = _with_ranked_categories(shape, stored)
+
     with one_blas_thread():
-        real = RealRows.of(found, shape, settings)
+        real = RealRows.of(stored, shape, settings)
         served_shape = shape.checking(Usual.of(real.matrix, shape.categorical))
         logits: BlendedLogits | CalibratedLogits
         if estimator is None:
@@ -110,21 +125,22 @@ def train(
             logits, unseen = _fit_blend(shape, real, settings)
         else:
             description = f"{type(estimator).__name__}, on the advised rows and weights"
-            fitted, unseen = AdvisedTraining(estimator, found, shape, real, settings).fit()
+            fitted, unseen = AdvisedTraining(estimator, stored, shape, real, settings).fit()
             if manifest.rare:
                 fitted, unseen = _rescaled_if_advised(fitted, unseen, manifest)
                 expected = _expected_values(unseen, manifest.target)
-                return TrainedRegressor(served_shape, found.number, description, fitted, expected)
+                return TrainedRegressor(served_shape, stored.number, description, fitted, expected)
             logits, unseen = _calibrated(fitted, unseen, real)
 
         target = real.survey.target
         labels = target.labels.to_numpy(zero_copy_only=False)
         trained = TrainedClassifier(
-            served_shape, found.number, description, logits, labels, target.largest
+            served_shape, stored.number, description, logits, labels, target.largest
         )
         probabilities = class_probabilities(unseen.predictions, target.largest)
+        unseen = unseen._replace(predictions=probabilities)
         trained.threshold_, trained.flagged_ = choose_threshold(
-            unseen._replace(predictions=probabilities), target, manifest, settings, model is None
+            unseen, target, manifest, settings, is_best=model is None
         )
     return trained
 
@@ -165,7 +181,7 @@ def _measured_best(manifest: Manifest, settings: Settings) -> Any:
 
 
 def _with_ranked_categories(shape: FrameShape, version: Version) -> FrameShape:
-    """In an order that suits trees which read a category's code as a number.
+    """Put the categories in an order that suits trees which read their codes as numbers.
 
     Numbers go by their value, as neighbours are often alike. The order then starts at the commonest
     category and wraps around, because such trees read an unknown category as the code 0.
@@ -178,7 +194,8 @@ def _with_ranked_categories(shape: FrameShape, version: Version) -> FrameShape:
         codes, values = as_codes(rows[name])
         start = 0
         if len(values):
-            commonest = values.cast(pa.string())[np.bincount(codes[codes >= 0]).argmax()]
+            rows_by_code = np.bincount(codes[codes >= 0])
+            commonest = values.cast(pa.string())[rows_by_code.argmax()]
             start = known.index(commonest.as_py())
         categories[name] = known[start:] + known[:start]
     return replace(shape, categories=categories)
@@ -190,7 +207,8 @@ def _fit_blend(
     target = real.survey.target
     modelled = modelled_classes(target.strata, target.largest)
     rows, features = real.matrix.shape
-    is_small = len(modelled) * rows * max(features, LEAST_COLUMNS) <= SMALL_CELLS
+    cells = len(modelled) * rows * max(features, LEAST_COLUMNS)
+    is_small = cells <= SMALL_CELLS
     folds = real.folds(wants_all=is_small)
     levels = {
         place: len(shape.categories[name])
@@ -214,13 +232,13 @@ def _fit_blend(
         blender = Blender(training, levels, real.splitter.units, folds, seed)
         blends.append(blender.fit(teacher_folds, thread_map(settings.n_jobs)))
 
-    tested = np.concatenate([fold.test for fold in folds])
+    tested = tested_rows(folds)
     logits = np.column_stack([blend.unseen for blend in blends])
     return BlendedLogits([blend.trees for blend in blends]), real.unseen(tested, logits)
 
 
 def _calibrated(model: OwnModel, unseen: Unseen, real: RealRows) -> tuple[CalibratedLogits, Unseen]:
-    """A logistic regression on each class's logits."""
+    """Calibrate the model by a logistic regression on each class's logits of the unseen rows."""
     target = real.survey.target
     modelled = modelled_classes(target.strata, target.largest)
     shares = np.bincount(real.labels, real.weights) / real.weights.sum()
@@ -233,10 +251,11 @@ def _calibrated(model: OwnModel, unseen: Unseen, real: RealRows) -> tuple[Calibr
         if in_class.any():
             logits = unseen.predictions[:, [label]]
             centre = logits.mean()
-            slopes[place], level = fit_blend(
+            slope, centred_intercept = fit_blend(
                 logits - centre, in_class, weights, np.ones(1), intercepts[place], SLOPE_PULL
             )
-            intercepts[place] = level - slopes[place] * centre
+            slopes[place] = slope
+            intercepts[place] = centred_intercept - slopes[place] * centre
     calibrated = unseen.predictions[:, modelled] * slopes + intercepts
     unseen = unseen._replace(predictions=calibrated)
     return CalibratedLogits(model, modelled, slopes, intercepts), unseen
@@ -245,7 +264,7 @@ def _calibrated(model: OwnModel, unseen: Unseen, real: RealRows) -> tuple[Calibr
 def _rescaled_if_advised(
     model: OwnModel, unseen: Unseen, manifest: Manifest
 ) -> tuple[OwnModel, Unseen]:
-    """By a line of this very model's, since the advice's is for the evidence's."""
+    """The line is fitted anew, since the one in the advice belongs to cross-validation's model."""
     if not (manifest.advice and manifest.advice.rescale):
         return model, unseen
     examples = unseen.examples
