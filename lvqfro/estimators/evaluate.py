@@ -52,7 +52,12 @@ TRIAL_ROWS = 100  # per class, to see if an estimator can fit the columns as the
 _NOT_HERE = {
     *ReadSettings.model_fields,
     *RunSettings.model_fields,
-    *("holdout", "validation_share", "cutoff", "id_column", "evaluate", "allow_worse"),
+    "holdout",
+    "validation_share",
+    "cutoff",
+    "id_column",
+    "evaluate",
+    "allow_worse",
 } - {"n_jobs"}
 
 
@@ -63,11 +68,15 @@ class Evaluation(Evidence):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per trial: its metrics, its gain over the untouched table, and its threshold."""
-        rows = {
-            trial.name: {METRIC_NAMES.get(key, key): e.mean for key, e in trial.metrics.items()}
-            | {"gain": trial.gain.mean, "error": trial.gain.error, "threshold": trial.threshold}
-            for trial in self.trials
-        }
+        rows = {}
+        for trial in self.trials:
+            row: dict[str, float | None] = {}
+            for metric, estimate in trial.metrics.items():
+                row[METRIC_NAMES.get(metric, metric)] = estimate.mean
+            row["gain"] = trial.gain.mean
+            row["error"] = trial.gain.error
+            row["threshold"] = trial.threshold
+            rows[trial.name] = row
         return pd.DataFrame.from_dict(rows, orient="index", dtype=float)
 
     def __repr__(self) -> str:
@@ -141,8 +150,10 @@ def evaluate(
     container = wrap(X, labels, settings["roles"], thread_map(1))
     if container.rows != len(labels):
         raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
-    own_names = container.schema.names
-    target = unused_name("y", own_names)
+    input_names = container.schema.names
+    target = unused_name("y", input_names)
+
+    # Groups, times and weights that are given as arrays become further columns.
     extras = {target: labels}
     for use, values in (("group", groups), ("time", time), ("weight", sample_weight)):
         if values is False:
@@ -152,12 +163,17 @@ def evaluate(
         elif values is not None:
             if len(values) != len(labels):
                 raise InputError(f"X has {len(labels):,} rows, but {len(values):,} {use} values.")
-            settings[f"{use}_column"] = name = unused_name(use, own_names)
+            name = unused_name(use, input_names)
+            settings[f"{use}_column"] = name
             extras[name] = labels_to_arrow(values)
     table = as_blocks(container, extras)
-    built_in = metric in get_args(Metric)
-    settings |= {"metric": metric} if built_in else {}
-    settings |= {"model": model} if isinstance(model, str) else {}
+
+    # A built-in metric and a model's name are settings. Objects are passed on beside those.
+    is_built_in = metric in get_args(Metric)
+    if is_built_in:
+        settings["metric"] = metric
+    if isinstance(model, str):
+        settings["model"] = model
     is_estimator = model is not None and not isinstance(model, str)
     if is_estimator:
         refuse_unless_classifier(model, "model")
@@ -173,32 +189,33 @@ def evaluate(
     if rare := rare_values(plan.survey.target):
         if is_estimator and not predicts_numbers:
             raise InputError("With rare, the target is a number, so the model must be a regressor.")
-        if not built_in:
+        if not is_built_in:
             raise InputError(NO_METRIC_FOR_NUMBERS)
     survey = plan.survey
     split = leaks.with_findings(split, leaks.column_aucs(survey, roles, parsed))
     if split.leak_warning:
         warnings.warn(split.leak_warning, stacklevel=2)
 
-    own = None
+    predictor = None
     notes = [rare.description if rare else "", split.leak_warning, split.description]
+    kept_names = [name for name in input_names if name in plan.output_schema.names]
     if is_estimator:
-        shown = [name for name in own_names if name in plan.output_schema.names]
-        own = _own_model(model, X, shown, survey, parsed)
-        if not own.as_given:
+        predictor = _user_predictor(model, X, kept_names, survey, parsed)
+        if not predictor.as_given:
             notes.append("The model cannot fit the columns as they are, so they were encoded.")
-    if not (own and own.as_given):
-        features = {column.name for column in plan.features} | {plan.weight}
-        kept = [name for name in own_names if name in plan.output_schema.names]
-        notes.append(not_covered([name for name in kept if name not in features]))
-    custom = None if built_in else _own_metric(metric, X, labels, survey.target)
-    evidence = weigh_evidence(table, plan, parsed, threads, model=own, custom=custom)
+    if not (predictor and predictor.as_given):
+        used = {column.name for column in plan.features} | {plan.weight}
+        notes.append(not_covered([name for name in kept_names if name not in used]))
+    custom = None if is_built_in else _user_metric(metric, X, labels, survey.target)
+    evidence = weigh_evidence(table, plan, parsed, threads, model=predictor, custom=custom)
     return Evaluation(**dict(evidence), notes=list(filter(None, notes)))
 
 
 def _is_regressor(model: Any) -> bool:
-    if model is None or isinstance(model, str):
-        return model is not None and names_a_regressor(model)
+    if model is None:
+        return False
+    if isinstance(model, str):
+        return names_a_regressor(model)
     last = last_step(model)
     return isinstance(last, RegressorMixin) or names_a_regressor(type(last).__name__)
 
@@ -207,47 +224,60 @@ def _short(number: float) -> str:
     return f"{number:.1f}" if abs(number) >= 10 else f"{number:.3g}"
 
 
-def _own_model(
+def _user_predictor(
     model: Any, X: Any, names: list[str], survey: Survey, settings: Settings
 ) -> Predictor:
-    """A trial fit on a few rows shows whether the model reads X's own form."""
+    """The user's model, which gets rows in X's own form unless a trial fit to those fails."""
     target = survey.target
     as_given = partial(_in_form_of, X, names)
     classes = target.strata
-    labels = target.labels
-    if type(last_step(model)).__name__ == XGBOOST:  # which takes only labels that count from 0
-        labels = class_codes(target.names, target.counts)
-    own: Predictor = Classifier(
-        model, classes, settings.seed, np.asarray(labels), as_given=as_given
-    )
+    predictor: Predictor
     if rare_values(target):
-        own = Regressor(model, classes, settings.seed, target.column, as_given=as_given)
+        predictor = Regressor(model, classes, settings.seed, target.column, as_given=as_given)
+    else:
+        labels = target.labels
+        if type(last_step(model)).__name__ == XGBOOST:  # which takes only labels that count from 0
+            labels = class_codes(target.names, target.counts)
+        predictor = Classifier(model, classes, settings.seed, np.asarray(labels), as_given=as_given)
     if does_its_own_encoding(model):
-        return own
-    rows = subsample(survey.labels, np.full(classes, TRIAL_ROWS), 0)[0]
-    # A null may be rare, and it is what most models refuse.
-    nulls = [c.is_null(nan_is_null=True).index(True).as_py() for c in survey.sample.columns]
-    rows = np.union1d(rows, [row for row in nulls if row >= 0]).astype(int)
-    rows = rows[survey.labelled[rows]]
-    few = Training(take_rows(survey.sample, rows), survey.labels[rows], np.ones(len(rows)))
+        return predictor
+
+    training = _trial_rows(survey)
     try:
         with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
-            own.predict(few, few.rows, [])
+            predictor.predict(training, training.rows, [])
     except InputError:
-        return replace(own, as_given=None)
-    return own
+        return replace(predictor, as_given=None)
+    return predictor
+
+
+def _trial_rows(survey: Survey) -> Training:
+    """A few rows of each class, and the first row with a null in each column."""
+    rows, _ = subsample(survey.labels, np.full(survey.target.strata, TRIAL_ROWS), seed=0)
+    # A null may be rare, and it is what most models refuse.
+    null_rows = []
+    for column in survey.sample.columns:
+        first_null = column.is_null(nan_is_null=True).index(True).as_py()
+        if first_null >= 0:
+            null_rows.append(first_null)
+    rows = np.union1d(rows, null_rows).astype(int)
+    rows = rows[survey.labelled[rows]]
+    return Training(take_rows(survey.sample, rows), survey.labels[rows], np.ones(len(rows)))
 
 
 def _in_form_of(X: Any, names: list[str], rows: pa.Table) -> Any:
+    """The named columns of these rows, as the same kind of object as X."""
     rows = rows.select(names)
     if isinstance(X, pd.DataFrame):
-        own = X.iloc[:0, [str(label) in names for label in X.columns]]
-        frame = rows.to_pandas().set_axis(own.columns, axis=1)
+        template = X.iloc[:0, [str(label) in names for label in X.columns]]
+        frame = rows.to_pandas().set_axis(template.columns, axis=1)
         # New rows may have nulls, which NumPy's integers and booleans cannot hold.
-        filled = {
-            k: t for k, t in own.dtypes.items() if t.kind not in "iub" or frame[k].notna().all()
+        dtypes = {
+            label: dtype
+            for label, dtype in template.dtypes.items()
+            if dtype.kind not in "iub" or frame[label].notna().all()
         }
-        return frame.astype(filled)
+        return frame.astype(dtypes)
     if isinstance(X, pa.Table | pa.RecordBatch):
         return rows
     if type(X).__module__.startswith("polars"):
@@ -271,7 +301,8 @@ class _Predicted(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.probabilities
 
 
-def _own_metric(metric: Any, X: Any, labels: pa.Array, target: Target) -> tuple[str, CustomMetric]:
+def _user_metric(metric: Any, X: Any, labels: pa.Array, target: Target) -> tuple[str, CustomMetric]:
+    """A name for a scikit-learn scorer, and a function that applies it to pooled predictions."""
     try:
         scorer = get_scorer(metric)
     except ValueError:
@@ -290,10 +321,13 @@ def _own_metric(metric: Any, X: Any, labels: pa.Array, target: Target) -> tuple[
         try:
             return float(scorer(model, select_rows(X, rows), truth, **options))
         except (TypeError, ValueError) as error:
-            weighted = " The rows are weighted, so it must take sample_weight." * bool(options)
-            raise InputError(f"The metric failed: {error}{weighted}") from error
+            message = f"The metric failed: {error}"
+            if options:
+                message += " The rows are weighted, so it must take sample_weight."
+            raise InputError(message) from error
 
-    return metric if isinstance(metric, str) else "your metric", score
+    name = metric if isinstance(metric, str) else "your metric"
+    return name, score
 
 
 def _with_positive_label(scorer: Any, rare: Any) -> Any:

@@ -38,6 +38,5 @@ def prepare(
     split = choose_columns(survey, roles, settings)
     roles = with_split_roles(roles, split)
     columns = normalize_columns(survey, roles, settings)
-    return Prepared(
-        make_plan(table, survey, columns, split, settings, threads, wanted), split, roles
-    )
+    plan = make_plan(table, survey, columns, split, settings, threads, wanted)
+    return Prepared(plan, split, roles)

@@ -86,14 +86,17 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
             raise InputError("PriorCorrected needs an estimator that has predict_proba.")
         if labels is not None and reference is None:
             raise InputError("Give labels with reference: the rows that they belong to.")
-        unseen = None
-        if (cv := self._splitter(y, groups)) is None:
+
+        unseen = None  # the probabilities of real rows that no model has trained on
+        cv = self._splitter(y, groups)
+        if cv is None:
             self.estimators_ = [clone(self.estimator).fit(X, y, **fit_params)]
         else:
             self.estimators_, unseen, tested = _fit_folds(
                 self.estimator, X, y, groups, cv, fit_params
             )
-            labels = np.asarray(y)[tested] if reference is None else labels
+            if reference is None:
+                labels = np.asarray(y)[tested]
         self.classes_ = self.estimators_[0].classes_
         self.calibration_ = None
         if reference is not None:
@@ -101,10 +104,11 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
         if unseen is not None and labels is not None:
             self.calibration_ = calibrate(unseen, label_places(labels, self.classes_))
             return self
+
+        # Without labels to calibrate on, the correction goes by how much each class has grown.
         model = self.estimators_[0]
-        source = find_source(
-            _sampler_in(model) if self.source is None else self.source, self.version
-        )
+        balanced_by = _sampler_in(model) if self.source is None else self.source
+        source = find_source(balanced_by, self.version)
         # A linear model is too smooth to learn single rows, so balancing only shifts its odds.
         if unseen is None and not (hasattr(last_step(model), "coef_") and follows_formula(source)):
             raise InputError(
@@ -116,21 +120,24 @@ class PriorCorrected(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):  # typ
 
     def _splitter(self, y: Any, groups: Any) -> Any:
         """None unless `fit` sees the real rows, and can train without some of them."""
-        frozen = clone(self.estimator) is self.estimator
-        if self.source is not None or frozen:
+        is_frozen = clone(self.estimator) is self.estimator  # a FrozenEstimator is its own clone
+        if self.source is not None or is_frozen:
             return None
         if not isinstance(self.cv, int):
             return self.cv
-        folds = min(self.cv, int(np.unique(y, return_counts=True)[1].min()))
+        _, class_sizes = np.unique(y, return_counts=True)
+        folds = min(self.cv, int(class_sizes.min()))
         kind = StratifiedKFold if groups is None else StratifiedGroupKFold
         return kind(folds, shuffle=True, random_state=0) if folds > 1 else None
 
     def predict_proba(self, X: Any) -> Floats:
         check_is_fitted(self)
-        each = [model.predict_proba(X) for model in self.estimators_]
+        per_model = [model.predict_proba(X) for model in self.estimators_]
         if self.calibration_ is None:
-            return np.asarray(np.mean([reweigh(own, self.factors_) for own in each], axis=0))
-        return np.asarray(np.mean([self.calibration_.predict_proba(own) for own in each], axis=0))
+            corrected = [reweigh(raw, self.factors_) for raw in per_model]
+        else:
+            corrected = [self.calibration_.predict_proba(raw) for raw in per_model]
+        return np.asarray(np.mean(corrected, axis=0))
 
     def predict(self, X: Any) -> Any:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -160,20 +167,24 @@ def _fit_folds(
     estimator: Any, X: Any, y: Any, groups: Any, cv: Any, fit_params: dict[str, Any]
 ) -> tuple[list[Any], Floats, Ints]:
     """A model per fold, their probabilities for rows that they have not seen, and those rows."""
-    found = cross_validate(
+    results = cross_validate(
         estimator,
         X,
         y,
         cv=list(check_cv(cv, y, classifier=True).split(X, y, groups)),
         params=fit_params,
-        scoring=lambda *_: 0,
+        scoring=lambda *_: 0,  # only the fitted models are wanted
         error_score="raise",
         return_estimator=True,
         return_indices=True,
     )
-    pairs = zip(found["estimator"], found["indices"]["test"], strict=True)
-    unseen = [model.predict_proba(_safe_indexing(X, rows)) for model, rows in pairs]
-    return found["estimator"], np.vstack(unseen), np.concatenate(found["indices"]["test"])
+    models = results["estimator"]
+    test_rows = results["indices"]["test"]
+    unseen = [
+        model.predict_proba(_safe_indexing(X, rows))
+        for model, rows in zip(models, test_rows, strict=True)
+    ]
+    return models, np.vstack(unseen), np.concatenate(test_rows)
 
 
 def _sampler_in(estimator: Any) -> Any:

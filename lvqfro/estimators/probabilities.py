@@ -25,6 +25,7 @@ LEAST_PROBABILITY = 1e-9  # a forest gives exactly 0 and 1, whose log odds are i
 INVERTED_AUC = 0.4  # a model without signal seldom ranks worse than this
 INVERTED_LEVEL = 1e-4  # of significance, for a reference with few rare rows
 CLEARLY_HIGHER_AUC = 0.02
+SUM_TOLERANCE = 0.02  # how far a row's probabilities may add up to other than 1
 NEEDS_REAL_ROWS = (
     "A correction needs real rows here, as the model may know its training rows by heart."
 )
@@ -78,9 +79,11 @@ def correct_probabilities(
         raise InputError("Give labels with reference: the model's probabilities for those rows.")
     else:
         _ask_for_reference(source)
+
     # A model of `load` has its columns in another order, unless the largest class comes first.
     as_loaded = np.argsort(class_codes(counts.index, counts["before"]))
-    is_in_doubt = classes is None and isinstance(source, Version) and (np.diff(as_loaded) < 0).any()
+    load_reorders = (np.diff(as_loaded) < 0).any()
+    is_in_doubt = classes is None and isinstance(source, Version) and load_reorders
     if labels is not None:
         places = label_places(labels, counts.index)
         corrected = np.asarray(calibrate(reference, places).predict_proba(matrix))
@@ -103,8 +106,8 @@ class _LogOdds(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def decision_function(self, X: Floats) -> Floats:
         X = np.clip(X, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        odds = np.log(X) - np.log1p(-X)
-        return np.asarray(odds[:, 1] if X.shape[1] == 2 else odds)
+        log_odds = np.log(X) - np.log1p(-X)
+        return np.asarray(log_odds[:, 1] if X.shape[1] == 2 else log_odds)
 
     def predict(self, X: Floats) -> Ints:
         return np.asarray(X.argmax(axis=1))
@@ -116,8 +119,10 @@ def calibrate(reference: Floats, places: Ints) -> CalibratedClassifierCV:
         raise InputError(f"The reference has {len(reference):,} rows, but {len(places):,} labels.")
     if len(np.unique(places)) < reference.shape[1]:
         raise InputError("The reference needs rows of every class. Set more rows aside.")
-    everything = [(np.arange(len(places)),) * 2]
-    return CalibratedClassifierCV(_LogOdds(), cv=everything, ensemble=True).fit(reference, places)
+    # `_LogOdds` learns nothing, so a single fold may both train and calibrate on every row.
+    every_row = np.arange(len(places))
+    calibration = CalibratedClassifierCV(_LogOdds(), cv=[(every_row, every_row)], ensemble=True)
+    return calibration.fit(reference, places)
 
 
 def label_places(labels: Any, names: Sequence[Any]) -> Ints:
@@ -136,9 +141,13 @@ def label_places(labels: Any, names: Sequence[Any]) -> Ints:
 
 def follows_formula(source: Any) -> bool:
     """False if new rows are near copies, or are not spread like their class."""
-    made = source.manifest if isinstance(source, Version) else source
-    method = made.method if isinstance(source, Version) else getattr(made, "_method", "")
-    return bool(method != "guided" and getattr(made, "spread", 1) == 1)
+    if isinstance(source, Version):
+        method = source.manifest.method
+        spread = source.manifest.spread
+    else:
+        method = getattr(source, "_method", "")
+        spread = getattr(source, "spread", 1)
+    return bool(method != "guided" and spread == 1)
 
 
 def _ask_for_reference(source: Any) -> None:
@@ -155,10 +164,14 @@ def _ask_for_reference(source: Any) -> None:
 
 def _refuse_inverted(reference: Floats, places: Ints) -> None:
     largest = np.bincount(places).argmax()
-    own = places == largest
+    in_largest = places == largest
     scores = reference[:, largest]
-    pairs, p_value = mannwhitneyu(scores[own], scores[~own], alternative="less")
-    if pairs < INVERTED_AUC * own.sum() * (~own).sum() and p_value < INVERTED_LEVEL:
+    # Mann and Whitney's statistic counts the pairs of rows that are ranked correctly.
+    correct_pairs, p_value = mannwhitneyu(
+        scores[in_largest], scores[~in_largest], alternative="less"
+    )
+    least_pairs = INVERTED_AUC * in_largest.sum() * (~in_largest).sum()
+    if correct_pairs < least_pairs and p_value < INVERTED_LEVEL:
         raise InputError(
             "The reference ranks its labels far worse than guessing, so its columns are probably "
             "in another order. Give each column's label as classes."
@@ -171,7 +184,7 @@ def _refuse_better_order(
     """`as_loaded` has the class of each column, were the model trained on what `load` gives."""
 
     def mean_auc(columns: Floats) -> float:
-        aucs = [roc_auc_score(places == place, own) for place, own in enumerate(columns.T)]
+        aucs = [roc_auc_score(places == place, scores) for place, scores in enumerate(columns.T)]
         return float(np.mean(aucs))
 
     if mean_auc(reference[:, np.argsort(as_loaded)]) > mean_auc(reference) + CLEARLY_HIGHER_AUC:
@@ -201,12 +214,13 @@ def find_source(source: Any, version: int | None) -> Any:
 
 def class_counts(source: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
     """Rows before and after, per class in the order of the probabilities' columns."""
-    if source.manifest.rare if isinstance(source, Version) else hasattr(source, "rare_"):
+    is_numeric = source.manifest.rare if isinstance(source, Version) else hasattr(source, "rare_")
+    if is_numeric:
         raise InputError(
             "The target is a number, and has no probabilities. Use correct_predictions."
         )
     if isinstance(source, Version):
-        rows = {c.label: (c.before, c.after) for c in source.manifest.classes}
+        rows = {count.label: (count.before, count.after) for count in source.manifest.classes}
         counts = pd.DataFrame.from_dict(rows, orient="index", columns=["before", "after"])
     elif hasattr(source, "class_counts_"):
         counts = source.class_counts_.rename(index=as_text)
@@ -218,14 +232,14 @@ def class_counts(source: Any, classes: Sequence[Any] | None) -> pd.DataFrame:
         return counts
     names = [as_text(label) for label in classes]
     codes = list(map(str, class_codes(counts.index, counts["before"])))
-    if sorted(names) == sorted(codes) != sorted(counts.index):  # the model was given load's y
+    if sorted(names) == sorted(counts.index):
+        return counts.loc[names]
+    if sorted(names) == sorted(codes):  # the model was given load's y
         return counts.iloc[[codes.index(name) for name in names]]
-    if sorted(names) != sorted(counts.index):
-        raise InputError(
-            f"The model's classes are {quoted(names)}, but the balanced ones are "
-            f"{quoted(counts.index)}. Use the labels as the table has them."
-        )
-    return counts.loc[names]
+    raise InputError(
+        f"The model's classes are {quoted(names)}, but the balanced ones are "
+        f"{quoted(counts.index)}. Use the labels as the table has them."
+    )
 
 
 def _as_matrix(probabilities: Any, classes: int) -> Floats:
@@ -237,12 +251,13 @@ def _as_matrix(probabilities: Any, classes: int) -> Floats:
             f"There are {classes} classes, so the probabilities need the shape (rows, {classes}), "
             f"not {matrix.shape}."
         )
-    if not ((matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=0.02)):
+    if not ((matrix >= 0).all() and np.allclose(matrix.sum(axis=1), 1, atol=SUM_TOLERANCE)):
         raise InputError("Probabilities must lie from 0 to 1, and each row's must add up to 1.")
     return matrix
 
 
 def class_factors(counts: pd.DataFrame, reference: Floats | None) -> Floats:
+    """What to multiply each class's probability by, to undo the balancing."""
     before = counts["before"].to_numpy(float)
     after = counts["after"].to_numpy(float)
     if reference is None:
@@ -253,14 +268,16 @@ def class_factors(counts: pd.DataFrame, reference: Floats | None) -> Floats:
     shares = before / before.sum()
 
     def loss(shift: Floats) -> tuple[float, Floats]:
-        """Convex, and least where the shifted probabilities average to the shares."""
-        slope = softmax(logs + shift, axis=1).mean(axis=0) - shares
-        return logsumexp(logs + shift, axis=1).mean() - shares @ shift, slope
+        """A convex loss and its gradient, which is 0 where probabilities average to `shares`."""
+        gradient = softmax(logs + shift, axis=1).mean(axis=0) - shares
+        value = logsumexp(logs + shift, axis=1).mean() - shares @ shift
+        return value, gradient
 
     bounds = [(-LARGEST_LOG_FACTOR, LARGEST_LOG_FACTOR)] * len(shares)
     start = np.log(before / after)
-    exact = {"ftol": 0, "gtol": 1e-4 * shares.min()}
-    return np.asarray(np.exp(minimize(loss, start, jac=True, bounds=bounds, options=exact).x))
+    tolerances = {"ftol": 0, "gtol": 1e-4 * shares.min()}
+    result = minimize(loss, start, jac=True, bounds=bounds, options=tolerances)
+    return np.asarray(np.exp(result.x))
 
 
 def reweigh(probabilities: Floats, factors: Floats) -> Floats:

@@ -22,7 +22,7 @@ LEAST_WORDS = 4  # on average; names and addresses have fewer
 LEAST_TEXTS = 15  # of the largest class, and of the others
 MOST_TEXTS = 2_000
 READ_CHARACTERS = 1_000
-SURPRISE = 3.5  # standard errors
+SURPRISE = 3.5  # standard errors by which the words' ROC AUC must beat guessing
 
 
 def telling_texts(survey: Survey, roles: list[Column]) -> list[str]:
@@ -38,18 +38,23 @@ def _words_predict(column: pa.ChunkedArray, rare: Flags) -> bool:
         return False
     codes, texts = as_codes(column)
     # Each text counts once, or a model would know it again.
-    labels = rare[codes >= 0][np.unique(codes[codes >= 0], return_index=True)[1]]
+    is_filled = codes >= 0
+    _, first_rows = np.unique(codes[is_filled], return_index=True)
+    labels = rare[is_filled][first_rows]
     sizes = np.minimum(np.bincount(labels, minlength=2), MOST_TEXTS)
     if sizes.min() < LEAST_TEXTS:
         return False
     chosen = pick_per_class(labels.astype(np.int64), sizes, 0)
     texts = pc.utf8_slice_codeunits(texts.take(chosen), 0, READ_CHARACTERS)
     labels = labels[chosen]
-    if pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py() < LEAST_WORDS:
+    mean_words = pc.mean(pc.count_substring_regex(texts, r"\S+")).as_py()
+    if mean_words < LEAST_WORDS:
         return False
+
     words = TfidfVectorizer(token_pattern=r"\w+|[^\w\s]").fit_transform(texts.to_pylist())
     scores = cross_val_predict(
         LogisticRegression(), words, labels, cv=3, method="decision_function"
     )
+    # This is the standard error of ROC AUC for scores that are pure noise.
     error = np.sqrt((sizes.sum() + 1) / (12 * sizes.prod()))
     return bool(roc_auc_score(labels, scores) > 0.5 + SURPRISE * error)

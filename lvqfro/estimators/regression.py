@@ -94,17 +94,21 @@ def correct_predictions(
     weights = _numbers(np.ones(len(values)) if sample_weight is None else sample_weight, "weights")
     if not len(reference) == len(values) == len(weights) or (weights < 0).any():
         raise InputError("Each row of the reference needs one value, and any weight must be >= 0.")
-    reference, values, weights = (each[weights > 0] for each in (reference, values, weights))
+    counted = weights > 0
+    reference = reference[counted]
+    values = values[counted]
+    weights = weights[counted]
     if len(values) < LEAST_REFERENCE_ROWS:
         raise InputError(f"The reference needs {LEAST_REFERENCE_ROWS} rows. Set more rows aside.")
-    return ExpectedValues.fit(reference, values, weights)(_numbers(predictions, "predictions"))
+    expected = ExpectedValues.fit(reference, values, weights)
+    return expected(_numbers(predictions, "predictions"))
 
 
 def _numbers(given: Any, name: str) -> Floats:
     try:
         numbers = np.asarray(given, float)
     except (TypeError, ValueError):
-        numbers = np.array(np.nan)
+        numbers = np.array(np.nan)  # which is refused below
     if numbers.ndim != 1 or not np.isfinite(numbers).all():
         raise InputError(f"The {name} must be one finite number per row.")
     return numbers

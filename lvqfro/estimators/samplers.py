@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,11 @@ from lvqfro.synthesis.methods import find_method
 from lvqfro.synthesis.model import AllRows, Model
 from lvqfro.synthesis.notes import run_notes
 from lvqfro.synthesis.novelty import count_copies, make_examples
+from lvqfro.synthesis.plan import Plan
 from lvqfro.synthesis.planning import method_options, refuse_odd_columns
 from lvqfro.synthesis.rules.records import RULES_SCHEMA, rule_batches
 from lvqfro.table.arrays import Floats, Ints
-from lvqfro.table.blocks import narrow
+from lvqfro.table.blocks import BlockTable, narrow
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.models.lookup import unfitted_copy
 from lvqfro.table.picking import pick_per_class
@@ -102,6 +103,20 @@ _SHARED_DOC = """
 """
 
 
+class _Input(NamedTuple):
+    container: Container  # X
+    labels: pa.Array  # y
+    table: BlockTable  # X, y and any sample weights, side by side
+    target: str  # the name of y's column in that table
+    settings: Settings
+
+
+class _Fitted(NamedTuple):
+    container: Container
+    added: GeneratedRows
+    kept: Ints | None  # the rows of X that are kept, or None if all are
+
+
 # The dataclasses write the constructors, whose signatures scikit-learn reads.
 @dataclass(kw_only=True, eq=False, repr=False)
 class RuleSampler(BaseOverSampler):  # type: ignore[misc]
@@ -148,25 +163,59 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         y = self._extend_target(y, added)
         if kept is None:
             return X, y
-        rows = np.append(kept, container.rows + np.arange(len(added.parent_rows)))
+        new_rows = container.rows + np.arange(len(added.parent_rows))
+        rows = np.append(kept, new_rows)
         return select_rows(X, rows), select_rows(y, rows)
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any
-    ) -> tuple[Container, GeneratedRows, Ints | None]:
-        """The input, its new rows and, unless all are, the real rows that are kept."""
+    def _fit(self, X: Any, y: Any, sample_weight: Any) -> _Fitted:
+        container, labels, table, target, settings = self._read_input(X, y, sample_weight)
+        quotas = partial(self._quotas, y)
+        plan, _, roles = prepare(table, target, settings, quotas, expect_classes=True)
+        texts = telling_texts(plan.survey, roles) if self._method == "guided" else []
+        if texts:
+            warnings.warn(
+                f"No rows were added, because the words in {quoted(texts)} predict the class. "
+                "New rows could only repeat real texts, and a model that reads those would rank "
+                f"worse. If yours does not read them, set roles={dict.fromkeys(texts, 'parent')}.",
+                stacklevel=4,
+            )
+            plan = replace(plan, missing=np.zeros_like(plan.missing))
+
+        fit = find_method(self._method)
+        model = fit(plan, method_options(settings), AllRows(table, thread_map(settings.n_jobs)))
+        added = GeneratedRows(model)
+
+        strata = plan.survey.target
+        codes = strata.codes(labels)
+        kept = None
+        if settings.majority_share != 1:
+            kept = pick_per_class(codes, np.append(plan.kept, strata.unlabelled), settings.seed)
+        self._describe(model, container, codes if kept is None else codes[kept])
+        self._kept = kept
+        self._weighted = bool(plan.weight)
+        self._weights = _output_weights(table, plan, added, kept)
+
+        notes = run_notes(model, count_copies(model.plan, make_examples(model)))
+        if not texts:  # their own warning has said why no rows were added
+            for note in notes:
+                warnings.warn(note, stacklevel=4)
+        return _Fitted(container, added, kept)
+
+    def _read_input(self, X: Any, y: Any, sample_weight: Any) -> _Input:
+        """Check the arguments and the parameters, and put them in the form that a run works on."""
         labels = labels_to_arrow(y)
         roles = roles_by_name(X, self.roles)
-        named = {
-            setting: column_name(X, key)
-            for setting in ("group_column", "time_column", "weight_column")
-            if (key := getattr(self, setting)) is not None
-        }
+        named = {}
+        for setting in ("group_column", "time_column", "weight_column"):
+            key = getattr(self, setting)
+            if key is not None:
+                named[setting] = column_name(X, key)
         settings = self._settings({"roles": roles, **named})
         threads = thread_map(settings.n_jobs)
         container = wrap(X, labels, {*roles, *named.values()}, threads)
         if container.rows != len(labels):
             raise InputError(f"X has {container.rows:,} rows, but y has {len(labels):,}.")
+
         target = unused_name(str(getattr(y, "name", None) or "y"), container.schema.names)
         extras = {target: labels}
         if sample_weight is not None:
@@ -177,40 +226,7 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             settings = settings.model_copy(update={"weight_column": weight})
         refuse_odd_columns(container.schema, settings)
         validate_data(self, X, skip_check_array=True)
-
-        table = as_blocks(container, extras)
-        plan, _, columns = prepare(
-            table, target, settings, partial(self._quotas, y), expect_classes=True
-        )
-        survey = plan.survey
-        strata = plan.survey.target
-        if texts := telling_texts(survey, columns) if self._method == "guided" else []:
-            warnings.warn(
-                f"No rows were added, because the words in {quoted(texts)} predict the class. "
-                "New rows could only repeat real texts, and a model that reads those would rank "
-                f"worse. If yours does not read them, set roles={dict.fromkeys(texts, 'parent')}.",
-                stacklevel=4,
-            )
-            plan = replace(plan, missing=np.zeros_like(plan.missing))
-        fit = find_method(self._method)
-        model = fit(plan, method_options(settings), AllRows(table, threads))
-        added = GeneratedRows(model)
-        codes = strata.codes(labels)
-        kept = None
-        if settings.majority_share != 1:
-            kept = pick_per_class(codes, np.append(plan.kept, strata.unlabelled), settings.seed)
-        self._describe(model, container, codes if kept is None else codes[kept])
-        self._kept = kept
-        self._weighted = bool(plan.weight)
-        self._weights: Floats | None = None
-        if plan.weight:
-            weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
-            real = weights if kept is None else weights[kept]
-            self._weights = np.append(real, weights[added.copied_from(plan.weight)])
-        notes = run_notes(model, count_copies(model.plan, make_examples(model)))
-        for note in [] if texts else notes:  # the texts' own warning has said why none were added
-            warnings.warn(note, stacklevel=4)
-        return container, added, kept
+        return _Input(container, labels, as_blocks(container, extras), target, settings)
 
     def _extend_target(self, y: Any, added: GeneratedRows) -> Any:
         return extend_labels(y, added.donor_rows)
@@ -223,12 +239,16 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         target = model.plan.survey.target
         self._model = model
         self._lineage = CompactLineage.of(model, real_labels)
-        index = target.labels.to_pylist()
-        self.class_counts_ = pd.DataFrame({"before": target.counts, "after": plan.wanted}, index)
-        self.sampling_strategy_ = {index[label]: int(plan.missing[label]) for label in plan.raised}
-        own = set(container.schema.names)
-        found = [(c.name, str(c.role), c.reason) for c in plan.columns if c.name in own]
-        self.roles_ = pd.DataFrame(found, columns=["column", "role", "reason"]).set_index("column")
+        names = target.labels.to_pylist()
+        self.class_counts_ = pd.DataFrame({"before": target.counts, "after": plan.wanted}, names)
+        self.sampling_strategy_ = {names[label]: int(plan.missing[label]) for label in plan.raised}
+        input_names = set(container.schema.names)
+        roles = [
+            (column.name, str(column.role), column.reason)
+            for column in plan.columns
+            if column.name in input_names
+        ]
+        self.roles_ = pd.DataFrame(roles, columns=["column", "role", "reason"]).set_index("column")
         self.relations_ = [str(relation) for relation in plan.all_relations]
 
     def _settings(self, columns: dict[str, Any]) -> Settings:
@@ -248,7 +268,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
             "find_group": False,
             "find_time": False,
         }
-        return parse(Settings, values | columns | parse(Limits, self.limits or {}).model_dump())
+        limits = parse(Limits, self.limits or {}).model_dump()
+        return parse(Settings, values | columns | limits)
 
     # These are as large as the data, so they are built when asked for.
     @property
@@ -278,7 +299,8 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         # A pickled sampler ships inside every model, so it must hold no real rows.
-        return {k: v for k, v in super().__getstate__().items() if k not in ("_model", "_weights")}
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if name not in ("_model", "_weights")}
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         names = super().get_feature_names_out(input_features)
@@ -291,6 +313,17 @@ class RuleSampler(BaseOverSampler):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+def _output_weights(
+    table: BlockTable, plan: Plan, added: GeneratedRows, kept: Ints | None
+) -> Floats | None:
+    """The sample weights of the kept rows and then of the new ones, if the input has any."""
+    if not plan.weight:
+        return None
+    weights = as_numbers(narrow(table, [plan.weight]).to_arrow()[0])
+    real = weights if kept is None else weights[kept]
+    return np.append(real, weights[added.copied_from(plan.weight)])
 
 
 class LVQFRO(RuleSampler):
@@ -375,7 +408,6 @@ class GuidedLVQFRO(RuleSampler):
         bare = copy.copy(self)
         bare.teacher = None
         cloned: Self = BaseEstimator.__sklearn_clone__(bare)
-        cloned.teacher = (
-            unfitted_copy(self.teacher) if hasattr(self.teacher, "fit") else self.teacher
-        )
+        is_estimator = hasattr(self.teacher, "fit")
+        cloned.teacher = unfitted_copy(self.teacher) if is_estimator else self.teacher
         return cloned

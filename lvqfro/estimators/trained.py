@@ -30,7 +30,8 @@ class TargetCodes(NamedTuple):
 
     def __call__(self, matrix: Floats) -> Floats:
         codes = matrix[:, self.place]
-        return np.asarray(self.shares[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
+        entries = np.where(np.isnan(codes), -1, codes).astype(np.intp)
+        return np.asarray(self.shares[entries])
 
 
 class ClassTrees(NamedTuple):
@@ -40,7 +41,8 @@ class ClassTrees(NamedTuple):
     blend: Blend
 
     def __call__(self, matrix: Floats) -> Floats:
-        return self.blend(np.column_stack([matrix, *(each(matrix) for each in self.target_codes)]))
+        shares = (codes(matrix) for codes in self.target_codes)
+        return self.blend(np.column_stack([matrix, *shares]))
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class OwnModel:
 
 @dataclass(frozen=True)
 class BlendedLogits:
-    """As (rows, modelled classes), by our own trees."""
+    """Gives the logits of our own trees, as (rows, modelled classes)."""
 
     classes: list[ClassTrees]
 
@@ -84,7 +86,7 @@ class BlendedLogits:
 
 @dataclass(frozen=True)
 class CalibratedLogits:
-    """As (rows, modelled classes), by another model's logits and a line for each class."""
+    """Gives another model's logits after a line for each class, as (rows, modelled classes)."""
 
     model: OwnModel
     modelled: Ints
@@ -96,12 +98,12 @@ class CalibratedLogits:
 
 
 def modelled_classes(classes: int, largest: int) -> Ints:
-    """Each has logits of its own, against the rest. Of two classes, one says it all."""
+    """The classes that have logits of their own, against the rest. Of two, only the rarer has."""
     return np.array([1 - largest]) if classes == 2 else np.arange(classes)
 
 
 def class_probabilities(logits: Floats, largest: int) -> Floats:
-    """As (rows, classes), from the logits of the modelled classes."""
+    """The probabilities as (rows, classes), from the logits of the modelled classes."""
     if logits.shape[1] == 1:
         logits = np.hstack([-logits, logits] if largest == 0 else [logits, -logits])
     probabilities = expit(logits)

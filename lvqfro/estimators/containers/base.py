@@ -27,6 +27,8 @@ class Container(Protocol):
 
 @dataclass(frozen=True)
 class _Slice:
+    """One block: a stretch of the input's rows, with the extra columns beside them."""
+
     container: Container
     extras: dict[str, pa.Array]
     schema: pa.Schema
@@ -35,24 +37,24 @@ class _Slice:
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         names = list(columns or self.schema.names)
-        own = [name for name in names if name not in self.extras]
-        arrays = self.container.read(self.start, self.start + self.rows, own) if own else []
-        cells = dict(zip(own, arrays, strict=True))
-        cells |= {name: array.slice(self.start, self.rows) for name, array in self.extras.items()}
+        cells = {name: array.slice(self.start, self.rows) for name, array in self.extras.items()}
+        input_names = [name for name in names if name not in self.extras]
+        if input_names:
+            arrays = self.container.read(self.start, self.start + self.rows, input_names)
+            cells.update(zip(input_names, arrays, strict=True))
         yield pa.table([cells[name] for name in names], names)
 
 
 def as_blocks(container: Container, extras: dict[str, pa.Array]) -> BlockTable:
     """The input, and after its columns the labels and any weights."""
-    schema = pa.schema([*container.schema, *((name, a.type) for name, a in extras.items())])
+    extra_fields = [(name, array.type) for name, array in extras.items()]
+    schema = pa.schema([*container.schema, *extra_fields])
     size = batch_rows(len(schema))
-    return BlockTable(
-        schema,
-        (
-            _Slice(container, extras, schema, start, min(size, container.rows - start))
-            for start in range(0, container.rows, size)
-        ),
+    blocks = (
+        _Slice(container, extras, schema, start, min(size, container.rows - start))
+        for start in range(0, container.rows, size)
     )
+    return BlockTable(schema, blocks)
 
 
 def unused_name(name: str, taken: Sequence[str]) -> str:
@@ -70,6 +72,6 @@ def select_rows(rows: Any, chosen: Ints) -> Any:
     if sparse.issparse(rows):
         return type(rows)(rows.tocsr()[chosen])
     selected = _safe_indexing(rows, chosen)
-    return (
-        selected.reset_index(drop=True) if isinstance(rows, pd.Series | pd.DataFrame) else selected
-    )
+    if isinstance(rows, pd.Series | pd.DataFrame):
+        return selected.reset_index(drop=True)
+    return selected

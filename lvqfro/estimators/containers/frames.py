@@ -29,7 +29,8 @@ class _Frame:
 class ArrowTable(_Frame):
     def __init__(self, source: pa.Table | pa.RecordBatch) -> None:
         self.is_batch = isinstance(source, pa.RecordBatch)
-        super().__init__(pa.Table.from_batches([source]) if self.is_batch else source, len(source))
+        table = pa.Table.from_batches([source]) if self.is_batch else source
+        super().__init__(table, len(source))
 
     def extend(self, added: GeneratedRows) -> Any:
         real = self.table.drop_columns(added.dropped)
@@ -61,11 +62,11 @@ class PolarsFrame(_Frame):
         real = self.frame.drop(added.dropped)
         drawn = added.table(added.drawn)
         copied = [name for name in real.columns if name not in (*added.drawn, *added.emptied)]
-        new = real[added.parent_rows].with_columns(
-            *(pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn),
-            *(real[name].gather(added.copied_from(name)) for name in copied),
-            *(pl.lit(None, real.schema[name]).alias(name) for name in added.emptied),
-        )
+        columns: list[pl.Series | pl.Expr] = []
+        columns += [pl.Series(name, drawn[name]).cast(real.schema[name]) for name in added.drawn]
+        columns += [real[name].gather(added.copied_from(name)) for name in copied]
+        columns += [pl.lit(None, real.schema[name]).alias(name) for name in added.emptied]
+        new = real[added.parent_rows].with_columns(*columns)
         return pl.concat([real, new])
 
 
@@ -93,7 +94,8 @@ class PandasFrame(_Frame):
             return pd.concat([real, new], ignore_index=True)
 
         kept = [place for place, name in enumerate(names) if name not in added.dropped]
-        frame = pd.DataFrame(dict(enumerate(added.mapper(extended, kept))), copy=False)
+        by_position = dict(enumerate(added.mapper(extended, kept)))
+        frame = pd.DataFrame(by_position, copy=False)
         frame.columns = self.frame.columns[kept]
         return frame
 
@@ -112,12 +114,15 @@ def series_to_arrow(series: pd.Series) -> pa.Array:
 
 
 def append_cells(real: pd.Series, new: pa.ChunkedArray) -> pd.Series:
-    kind = real.dtype
-    if isinstance(kind, np.dtype) and kind.kind in "fiu":
+    """The real cells and then the new ones, in the real cells' dtype."""
+    dtype = real.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
         chunks = (chunk.to_numpy(zero_copy_only=False) for chunk in new.chunks)
-        return pd.Series(np.concatenate([real.to_numpy(), *chunks], dtype=kind), copy=False)
-    if hasattr(kind, "__from_arrow__"):
-        values = kind.__from_arrow__(new)
+        return pd.Series(np.concatenate([real.to_numpy(), *chunks], dtype=dtype), copy=False)
+    if hasattr(dtype, "__from_arrow__"):
+        values = dtype.__from_arrow__(new)
+    elif pd.api.types.is_object_dtype(dtype):
+        values = new.to_pylist()
     else:
-        values = new.to_pylist() if pd.api.types.is_object_dtype(kind) else new.to_numpy()
-    return pd.concat([real, pd.Series(values, dtype=kind)], ignore_index=True)
+        values = new.to_numpy()
+    return pd.concat([real, pd.Series(values, dtype=dtype)], ignore_index=True)

@@ -28,7 +28,8 @@ def labels_to_arrow(y: Any) -> pa.Array:
         cells = np.asarray(y)
         if cells.shape[1] == 1:
             return labels_to_arrow(cells[:, 0])
-        if not np.isin(cells, (0, 1)).all() or (cells.sum(axis=1) != 1).any():
+        is_one_hot = np.isin(cells, (0, 1)).all() and (cells.sum(axis=1) == 1).all()
+        if not is_one_hot:
             raise InputError("Multilabel and multioutput targets are not supported.")
         return pa.array(cells.argmax(axis=1))
     try:
@@ -60,7 +61,9 @@ def extend_values(y: Any, new: pa.ChunkedArray) -> Any:
         series = pl.concat([real, pl.Series(real.name, new).cast(real.dtype)])
         return series.to_frame() if isinstance(y, pl.DataFrame) else series
     real = np.asarray(y)
-    joined = np.concatenate([real, new.to_numpy().astype(real.dtype).reshape(-1, *real.shape[1:])])
+    row_shape = real.shape[1:]  # y may be a matrix of one column
+    appended = new.to_numpy().astype(real.dtype).reshape(-1, *row_shape)
+    joined = np.concatenate([real, appended])
     return joined.tolist() if isinstance(y, list | tuple) else joined
 
 

@@ -27,9 +27,9 @@ def counts_by_strategy(strategy: Any, target: Target, counts: Ints, y: Any) -> I
             f"sampling_strategy must be a ratio in (0, 1], a dict, a callable or one of "
             f"{quoted(NAMES)}, not {strategy!r}."
         )
-    rarest = np.arange(len(counts)) == counts.argmin()
-    raised = {"minority": rarest, "not minority": ~rarest}.get(strategy, True)
-    return np.where(raised, counts.max(), counts)
+    is_rarest = np.arange(len(counts)) == counts.argmin()
+    is_raised = {"minority": is_rarest, "not minority": ~is_rarest}.get(strategy, True)
+    return np.where(is_raised, counts.max(), counts)
 
 
 def _from_mapping(strategy: Mapping[Any, Any], target: Target, counts: Ints) -> Ints:
