@@ -1,7 +1,7 @@
 """Which columns and classes the report plots, so that it stays small and singles out no row."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain, groupby
 from typing import NamedTuple
 
@@ -21,6 +21,8 @@ MOST_TERMS = 200
 
 
 class CategoryShares(NamedTuple):
+    """A category's share of the source's rows, and of one class's real and new rows."""
+
     name: str
     source: float
     real: float
@@ -60,30 +62,44 @@ class ClassCards(NamedTuple):
 def class_cards(
     classes: list[ClassCount], columns: list[ColumnProfile], units: Mapping[str, Units]
 ) -> list[ClassCards]:
-    """For the rarest raised classes."""
-    raised = [c for c in classes if c.new_rows and c.before >= LEAST_SHARED_ROWS]
+    """The cards of the rarest classes that got new rows."""
+    raised = [count for count in classes if count.new_rows and count.before >= LEAST_SHARED_ROWS]
     shown = sorted(raised, key=lambda count: count.before)[:MOST_CLASSES]
-    rows = sum(count.before for count in classes)
-    found = [_cards(columns, units, count.label, len(shown), rows) for count in shown]
-    return [cards for cards in found if cards.shapes]
+    table_rows = sum(count.before for count in classes)
+    by_class = [_cards(columns, units, count.label, len(shown), table_rows) for count in shown]
+    return [cards for cards in by_class if cards.shapes]
 
 
 def _cards(
-    columns: list[ColumnProfile], units: Mapping[str, Units], label: str, classes: int, rows: int
+    columns: list[ColumnProfile],
+    units: Mapping[str, Units],
+    label: str,
+    shown_classes: int,
+    table_rows: int,
 ) -> ClassCards:
-    plottable = {c.name: bins for c in columns if (bins := c.histogram) and _can_plot(bins, label)}
-    telling = sorted(plottable, key=lambda name: -plottable[name].contrast(label))
-    unfaithful = sorted(plottable, key=lambda name: _overlap(plottable[name], label))
-    # The least faithful columns take turns with the most telling, so that no flaw is left out.
-    turns = dict.fromkeys(chain.from_iterable(zip(telling, unfaithful, strict=True)))
-    shown = list(turns)[: MOST_SHAPES // classes]
     by_name = {column.name: column for column in columns}
-    shapes = [_shape(by_name[name], label, units[name], rows) for name in telling if name in shown]
+    plottable = {
+        column.name: column.histogram
+        for column in columns
+        if column.histogram and _can_plot(column.histogram, label)
+    }
 
-    drawn = [by_name[name] for name in telling if by_name[name].terms.get(label)]
-    per_column = max((len(column.terms[label]) for column in drawn), default=1)
-    drawn = drawn[: min(MOST_TERM_CARDS, MOST_TERMS // per_column) // classes]
-    terms = [_term_card(column, label, units[column.name]) for column in drawn]
+    # The columns that best set the class apart take turns with those whose new rows match the real
+    # ones least, so that no flaw is left out.
+    by_contrast = sorted(plottable, key=lambda name: -plottable[name].contrast(label))
+    by_overlap = sorted(plottable, key=lambda name: _overlap(plottable[name], label))
+    alternating = chain.from_iterable(zip(by_contrast, by_overlap, strict=True))
+    shown = list(dict.fromkeys(alternating))[: MOST_SHAPES // shown_classes]
+    shapes = [
+        _shape_card(by_name[name], label, units[name], table_rows)
+        for name in by_contrast
+        if name in shown
+    ]
+
+    with_terms = [by_name[name] for name in by_contrast if by_name[name].terms.get(label)]
+    terms_per_column = max((len(column.terms[label]) for column in with_terms), default=1)
+    most_cards = min(MOST_TERM_CARDS, MOST_TERMS // terms_per_column) // shown_classes
+    terms = [_term_card(column, label, units[column.name]) for column in with_terms[:most_cards]]
     return ClassCards(label, shapes, terms, len(plottable))
 
 
@@ -92,57 +108,70 @@ def _can_plot(bins: Histogram, label: str) -> bool:
     return has_rows and bool(bins.edges or _category_shares(bins, label))
 
 
-def _shape(column: ColumnProfile, label: str, units: Units, table_rows: int) -> ShapeCard:
+def _shape_card(column: ColumnProfile, label: str, units: Units, table_rows: int) -> ShapeCard:
     bins = column.histogram
     assert bins
-    figures = _nulls(bins, label), _overlap(bins, label)
+    nulls = _nulls(bins, label)
+    overlap = _overlap(bins, label)
     if not bins.edges:
-        return ShapeCard(column.name, [], "", _category_shares(bins, label), *figures)
-    real = bins.real[label]
+        return ShapeCard(column.name, [], "", _category_shares(bins, label), nulls, overlap)
+
     source_rows = table_rows * (1 - column.empty_share)
-    groups = pool_bins(real, bins.real_rows[label])
-    # New rows lie near real ones, so their steps would give the same rows away.
-    steps = (
-        levelled(bins.source, source_rows, pool_bins(bins.source, source_rows)),
-        levelled(real, bins.real_rows[label], groups),
-        levelled(bins.new[label], math.inf, groups),
-    )
-    remarks = [units.note, "log scale" * bins.logarithmic]
-    return ShapeCard(
-        column.name, remarks, column_plots.histogram(bins, *steps, units), [], *figures
-    )
+    source = levelled(bins.source, source_rows, pool_bins(bins.source, source_rows))
+
+    # New rows lie near real ones, and would give the same rows away. So they are pooled alike.
+    real_rows = bins.real_rows[label]
+    groups = pool_bins(bins.real[label], real_rows)
+    real = levelled(bins.real[label], real_rows, groups)
+    new = levelled(bins.new[label], math.inf, groups)
+
+    svg = column_plots.histogram(bins, source, real, new, units)
+    remarks = [units.note, "log scale" if bins.logarithmic else ""]
+    return ShapeCard(column.name, remarks, svg, [], nulls, overlap)
 
 
 def pool_bins(shares: list[float], rows: float) -> list[list[int]]:
-    """Neighbouring bins in groups that hold enough rows, or all that lie between full bins."""
+    """The bins' numbers in groups, so that no step of a plot stands for only a few rows.
+
+    A bin with enough rows stays alone. The sparse bins between two such bins are pooled.
+    """
     counts = [round(share * rows) for share in shares]
-    pooled = []
-    for is_full, run in groupby(range(len(counts)), lambda at: counts[at] >= LEAST_SHARED_ROWS):
+    groups = []
+    runs = groupby(range(len(counts)), lambda place: counts[place] >= LEAST_SHARED_ROWS)
+    for is_full, run in runs:
         places = list(run)
-        if is_full or not any(counts[at] for at in places):
-            pooled += [[at] for at in places]
-            continue
-        groups = [list[int]()]
-        held = 0
-        for at in places:
-            if held >= LEAST_SHARED_ROWS:
-                groups = [*groups, []]
-                held = 0
-            groups[-1].append(at)
-            held += counts[at]
-        if held < LEAST_SHARED_ROWS and groups[1:]:
-            groups[-2:] = [groups[-2] + groups[-1]]
-        pooled += groups
-    return pooled
+        is_empty = not any(counts[place] for place in places)
+        if is_full or is_empty:
+            groups += [[place] for place in places]
+        else:
+            groups += _pool_sparse_bins(places, counts)
+    return groups
+
+
+def _pool_sparse_bins(places: list[int], counts: list[int]) -> list[list[int]]:
+    """Groups of neighbours that hold enough rows, or one group if all together hold too few."""
+    groups: list[list[int]] = [[]]
+    rows_in_last = 0
+    for place in places:
+        if rows_in_last >= LEAST_SHARED_ROWS:
+            groups.append([])
+            rows_in_last = 0
+        groups[-1].append(place)
+        rows_in_last += counts[place]
+    if rows_in_last < LEAST_SHARED_ROWS and len(groups) > 1:
+        remainder = groups.pop()
+        groups[-1] += remainder
+    return groups
 
 
 def levelled(shares: list[float], rows: float, groups: list[list[int]]) -> list[float]:
     """Each group's bins at their mean share, or at 0 if they hold too few rows."""
     steps = []
     for group in groups:
-        total = sum(shares[at] for at in group)
+        total = sum(shares[place] for place in group)
         is_shown = total and total * rows > LEAST_SHARED_ROWS - 0.5
-        steps += [total / len(group) if is_shown else 0.0] * len(group)
+        height = total / len(group) if is_shown else 0.0
+        steps += [height] * len(group)
     return steps
 
 
@@ -151,18 +180,25 @@ def _nulls(bins: Histogram, label: str) -> tuple[str, str] | None:
     new = bins.new_nulls.get(label, 0)
     if not real and not new:
         return None
-    is_few = 0 < round(bins.real_rows[label] * real / (1 - real)) < LEAST_SHARED_ROWS
-    return f"under {LEAST_SHARED_ROWS} rows" if is_few else percent(real), percent(new)
+    # `real_rows` counts only the cells that are not null.
+    null_rows = round(bins.real_rows[label] * real / (1 - real))
+    if 0 < null_rows < LEAST_SHARED_ROWS:
+        return f"under {LEAST_SHARED_ROWS} rows", percent(new)
+    return percent(real), percent(new)
 
 
 def _overlap(bins: Histogram, label: str) -> float:
-    """1 for equal shares, 0 for none in common. Nulls are a bin, and so is what is not listed."""
-    sides = []
-    for shares, nulls in ((bins.real, bins.real_nulls), (bins.new, bins.new_nulls)):
-        null = nulls.get(label, 0)
-        listed = [share * (1 - null) for share in shares[label]]
-        sides.append([*listed, null, max(1 - null - sum(listed), 0)])
-    return float(sum(map(min, *sides)))
+    """How alike the class's real and new rows are: 1 for equal shares, 0 for none in common."""
+    real = _shares_of_all_cells(bins.real[label], bins.real_nulls.get(label, 0))
+    new = _shares_of_all_cells(bins.new[label], bins.new_nulls.get(label, 0))
+    return float(sum(map(min, real, new)))
+
+
+def _shares_of_all_cells(shares: list[float], null_share: float) -> list[float]:
+    """The bins' shares, then that of the nulls, then that of the categories that are not listed."""
+    listed = [share * (1 - null_share) for share in shares]
+    unlisted = max(1 - null_share - sum(listed), 0)
+    return [*listed, null_share, unlisted]
 
 
 def _category_shares(bins: Histogram, label: str) -> list[CategoryShares]:
@@ -172,28 +208,40 @@ def _category_shares(bins: Histogram, label: str) -> list[CategoryShares]:
         return round(share * bins.real_rows[label])
 
     listed = map(CategoryShares, bins.categories, bins.source, bins.real[label], bins.new[label])
-    common = [each for each in listed if rows(each.real) >= LEAST_SHARED_ROWS]
-    shown = sorted(common, key=lambda each: -each.real)[:MOST_CATEGORIES]
+    common = [category for category in listed if rows(category.real) >= LEAST_SHARED_ROWS]
+    shown = sorted(common, key=lambda category: -category.real)[:MOST_CATEGORIES]
+
     # "99.3% are not pregnant" would give away the one who is.
-    if 0 < rows(1 - sum(each.real for each in shown)) < LEAST_SHARED_ROWS:
+    other_rows = rows(1 - sum(category.real for category in shown))
+    if 0 < other_rows < LEAST_SHARED_ROWS:
         shown = shown[:-1]
-    names = short_names((each.name for each in shown), 80)
-    shown = [each._replace(name=names[each.name]) for each in shown]
-    sides = CategoryShares._fields[1:]
-    rest = [round(abs(1 - sum(getattr(each, side) for each in shown)), 5) for side in sides]
-    return [*shown, CategoryShares("(others)", *rest)] if shown and any(rest) else shown
+    if not shown:
+        return []
+
+    names = short_names((category.name for category in shown), 80)
+    shown = [category._replace(name=names[category.name]) for category in shown]
+    others = CategoryShares(
+        "(others)",
+        source=_remainder(category.source for category in shown),
+        real=_remainder(category.real for category in shown),
+        new=_remainder(category.new for category in shown),
+    )
+    if others.source or others.real or others.new:
+        shown.append(others)
+    return shown
+
+
+def _remainder(shares: Iterable[float]) -> float:
+    return round(abs(1 - sum(shares)), 5)
 
 
 def _term_card(column: ColumnProfile, label: str, units: Units) -> TermCard:
     terms = column.terms[label]
-    lines = [
-        TermLine(
-            term.name,
-            column_plots.term_colour(place, len(terms)),
-            *(bound.text for bound in units.bounds(term.low, term.high)),
-        )
-        for place, term in enumerate(terms)
-        if term.low <= term.high  # otherwise no value of the column's grid lies in it
-    ]
-    remarks = [units.note, "log scale" * column.log_scale]
+    lines = []
+    for place, term in enumerate(terms):
+        if term.low <= term.high:  # otherwise no value of the column's grid lies in it
+            colour = column_plots.term_colour(place, len(terms))
+            low, high = units.bounds(term.low, term.high)
+            lines.append(TermLine(term.name, colour, low.text, high.text))
+    remarks = [units.note, "log scale" if column.log_scale else ""]
     return TermCard(column.name, remarks, column_plots.terms(terms, units), lines)

@@ -4,7 +4,7 @@ from lvqfro.records.manifest import Manifest
 
 
 def code_lines(manifest: Manifest, output: str) -> list[str]:
-    """From a version to predictions for `rows`, which are fresh rows as the source has them."""
+    """Code that trains on a version, and predicts `rows`: fresh rows as the source has them."""
     lines = ["import lvqfro", f"model = lvqfro.train({output!r}, version={manifest.version})"]
     if manifest.rare:
         return [*lines, "predicted = model.predict(rows)  # for totals, use predict_expected"]
@@ -12,7 +12,7 @@ def code_lines(manifest: Manifest, output: str) -> list[str]:
 
 
 def parent_lines(manifest: Manifest, output: str) -> list[str]:
-    """Prints new rows beside their parents. Empty if the version left out some real rows."""
+    """Code that prints new rows beside their parents. Empty if the version lacks some real rows."""
     if manifest.held_rows != [count.before for count in manifest.classes]:
         return []
     return [

@@ -4,6 +4,7 @@ A condition is a run of the class's fuzzy terms, a common value or category, or 
 grows one condition at a time, and the next rule is grown on the rows that it leaves.
 """
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -37,18 +38,38 @@ MOST_CONDITIONS = 3
 LEAST_LIFT = 1.5  # the class's share of a rule's rows, over its share of all rows
 LEAST_COVER = 0.02  # the share of the class that a rule must add
 COMMON_VALUE = 0.1  # the share of the class from which one number is a condition, as 0 often is
+LEAST_COMMON_ROWS = 3  # of the class, that must hold such a number
 MOST_CUTS = 7  # per column
-MOST_COLUMNS = 30  # the most telling ones of each class
+MOST_COLUMNS = 30  # for each class, those that best set it apart
 SEARCHED_CELLS = 3_000_000  # over all classes, which bounds the search's time
 LEAST_ROWS = 1_000  # searched per class
 MOST_ROWS = 15_000
+MOST_RULES = 10  # per class
+MANY_CLASSES = 10
+MOST_RULES_OF_MANY_CLASSES = 3
+
+
+class _Searched(NamedTuple):
+    """The rows on which one class's rules are grown. Each array has an entry per searched row."""
+
+    sample_rows: Ints  # places in the survey's sample
+    in_class: Flags
+    weights: Floats  # how many of the table's rows each stands for
 
 
 class _Options(NamedTuple):
     """One column's possible conditions. They are made on demand, as wording them is slow."""
 
     conditions: list[Callable[[], Condition]]
-    masks: Flags  # (conditions, rows)
+    masks: Flags  # (conditions, searched rows)
+
+
+class _Span(NamedTuple):
+    """A range of one column's values, with both ends included."""
+
+    term: str
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -66,134 +87,188 @@ class RuleSearch:
         target = self.survey.target
         if not columns or not labels:
             return []
-        rows = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))
-        most = 10 if len(labels) < 10 else 3
-        found = [
+        size = int(np.clip(SEARCHED_CELLS / len(labels) / MOST_COLUMNS, LEAST_ROWS, MOST_ROWS))
+        most_rules = MOST_RULES if len(labels) < MANY_CLASSES else MOST_RULES_OF_MANY_CLASSES
+        rules = [
             UncountedRule(label, conditions)
             for label in labels
-            for conditions in islice(self._cover(label, columns, rows), most)
+            for conditions in islice(self._cover(label, columns, size), most_rules)
         ]
-        counted = count_rules(found, target, source, mapper)
+        in_source = count_rules(rules, target, source, mapper)
+        in_new_rows = count_matches(rules, target, new, mapper)
         return [
-            rule.model_copy(update={"new_rows": int(counts[0])})
-            for rule, counts in zip(counted, count_matches(found, target, new, mapper), strict=True)
+            rule.model_copy(update={"new_rows": counts.matching_class_rows})
+            for rule, counts in zip(in_source, in_new_rows, strict=True)
             if rule.rate >= LEAST_LIFT * rule.base_rate
         ]
 
     def _cover(
         self, label: str, columns: list[ColumnProfile], size: int
     ) -> Iterator[list[Condition]]:
+        """The conditions of one rule after another, found on at most `size` rows."""
         survey = self.survey
-        rng = np.random.default_rng(0)
-        of_class = survey.labels == survey.target.names.index(label)
-        sides = [np.flatnonzero(of_class), np.flatnonzero(~of_class)]
-        members = rng.permutation(sides[0])[: size // 4]
-        others = rng.permutation(sides[1])[: size - len(members)]
-        rows = np.concatenate([members, others])
-        member = of_class[rows]
-        thinning = np.where(member, len(sides[0]) / len(members), len(sides[1]) / len(others))
-        weights = survey.weights[rows] * thinning
-        left = np.ones(len(rows), bool)
+        in_class = survey.labels == survey.target.names.index(label)
+        class_rows = int(np.count_nonzero(in_class))
+        searched = _pick_rows(in_class, survey.weights, size)
 
-        telling = nlargest(MOST_COLUMNS, columns, lambda c: _contrast(c, label, len(sides[0])))
-        options = [
-            self._options(column, label, take(survey.sample[column.name], rows), member)
-            for column in telling
-        ]
-        conditions = [make for each in options for make in each.conditions]
-        masks = np.concatenate([each.masks for each in options])
-        owners = np.repeat(np.arange(len(options)), [len(each.masks) for each in options])
+        # All columns' conditions go into one list.
+        best = nlargest(MOST_COLUMNS, columns, lambda column: _contrast(column, label, class_rows))
+        by_column = [self._options(column, label, searched) for column in best]
+        conditions = [make for options in by_column for make in options.conditions]
+        masks = np.concatenate([options.masks for options in by_column])
+        sizes = [len(options.masks) for options in by_column]
+        column_of = np.repeat(np.arange(len(by_column)), sizes)
+
         # The best of many conditions looks good by luck, so the bar rises with their number.
-        least_surprise = np.log(len(masks) / len(options) * len(columns)) + 1
-        while chosen := _grow(masks, owners, member, weights, left, least_surprise):
+        # That number includes an estimate for the columns that were not searched.
+        least_surprise = np.log(len(masks) / len(by_column) * len(columns)) + 1
+        uncovered = np.ones(len(searched.sample_rows), bool)
+        while chosen := _grow(masks, column_of, searched, uncovered, least_surprise):
             yield [conditions[place]() for place in chosen]
-            left &= ~masks[chosen].all(axis=0)
+            uncovered &= ~masks[chosen].all(axis=0)
 
-    def _options(self, column: ColumnProfile, label: str, cells: Values, member: Flags) -> _Options:
-        name = column.name
-        conditions: list[Callable[[], Condition]] = [partial(is_null, name)]
+    def _options(self, column: ColumnProfile, label: str, searched: _Searched) -> _Options:
+        cells = take(self.survey.sample[column.name], searched.sample_rows)
         if column.role == "category":
-            codes, values = as_codes(cells)
-            shares = np.bincount(codes[member] + 1)[1:] / member.sum()
-            common = np.flatnonzero(shares >= LEAST_COVER)
-            conditions += [partial(is_category, name, as_text(values[c].as_py())) for c in common]
-            return _Options(conditions, codes == np.append(-1, common)[:, np.newaxis])
+            return _category_options(column.name, cells, searched.in_class)
+        return self._number_options(column, label, as_numbers(cells), searched.in_class)
 
-        numbers = as_numbers(cells)
+    def _number_options(
+        self, column: ColumnProfile, label: str, numbers: Floats, in_class: Flags
+    ) -> _Options:
+        """A null, each run of terms, and each number that is common in the class."""
+        name = column.name
         ends = self.ranges[name]
         spans = _term_spans(column, label, float(ends[0]), float(ends[1]))
-        values, counts = np.unique(numbers[member & ~np.isnan(numbers)], return_counts=True)
-        spans += [("value", v, v) for v in values[counts >= max(COMMON_VALUE * member.sum(), 3)]]
-        conditions += [partial(in_range, name, *span, self.units[name], ends) for span in spans]
-        lows, highs = np.array([span[1:] for span in spans]).T[:, :, np.newaxis]
+        values, counts = np.unique(numbers[in_class & ~np.isnan(numbers)], return_counts=True)
+        is_common = counts >= max(COMMON_VALUE * in_class.sum(), LEAST_COMMON_ROWS)
+        spans += [_Span("value", value, value) for value in values[is_common]]
+
+        conditions: list[Callable[[], Condition]] = [partial(is_null, name)]
+        for term, low, high in spans:
+            conditions.append(partial(in_range, name, term, low, high, self.units[name], ends))
+        lows = np.array([span.low for span in spans])[:, np.newaxis]
+        highs = np.array([span.high for span in spans])[:, np.newaxis]
         inside = (lows <= numbers) & (numbers <= highs)
         return _Options(conditions, np.vstack([np.isnan(numbers), inside]))
 
 
+def _category_options(name: str, cells: Values, in_class: Flags) -> _Options:
+    """A null, whose code is -1, and each category that is common in the class."""
+    codes, values = as_codes(cells)
+    shares = np.bincount(codes[in_class] + 1)[1:] / in_class.sum()
+    common_codes = np.flatnonzero(shares >= LEAST_COVER)
+    conditions: list[Callable[[], Condition]] = [partial(is_null, name)]
+    for code in common_codes:
+        conditions.append(partial(is_category, name, as_text(values[code].as_py())))
+    tested_codes = np.append(-1, common_codes)
+    return _Options(conditions, codes == tested_codes[:, np.newaxis])
+
+
+def _pick_rows(in_class: Flags, weights: Floats, size: int) -> _Searched:
+    """Up to `size` random rows of the survey's sample. The class gets a quarter of that at most."""
+    rng = np.random.default_rng(0)
+    all_members = np.flatnonzero(in_class)
+    all_others = np.flatnonzero(~in_class)
+    members = rng.permutation(all_members)[: size // 4]
+    others = rng.permutation(all_others)[: size - len(members)]
+    rows = np.concatenate([members, others])
+    is_member = in_class[rows]
+    thinning = np.where(is_member, len(all_members) / len(members), len(all_others) / len(others))
+    return _Searched(rows, is_member, weights[rows] * thinning)
+
+
 def _contrast(column: ColumnProfile, label: str, class_rows: int) -> float:
     """How well a column sets the class apart, by its values or by its nulls."""
-    if not (bins := column.histogram) or label not in bins.real:
+    bins = column.histogram
+    if not bins or label not in bins.real:
         return 0.0
-    filled = bins.real_rows.get(label, class_rows) / class_rows
-    return max(filled * bins.contrast(label), abs(1 - filled - column.empty_share))
+    filled_share = bins.real_rows.get(label, class_rows) / class_rows
+    by_values = filled_share * bins.contrast(label)
+    by_nulls = abs(1 - filled_share - column.empty_share)
+    return max(by_values, by_nulls)
 
 
-def _term_spans(
-    column: ColumnProfile, label: str, least: float, most: float
-) -> list[tuple[str, float, float]]:
+def _term_spans(column: ColumnProfile, label: str, least: float, most: float) -> list[_Span]:
     """Runs of neighbouring terms. Those open at one end come first, to win ties."""
     terms = [term for term in column.terms.get(label, []) if term.low <= term.high]
     if not terms:
-        return [("any", least, most)]
-    step = -(-len(terms) // MOST_CUTS)
-    lows = [(terms[0].name, least), *((term.name, term.low) for term in terms[step::step])]
-    highs = [(terms[-1].name, most), *((t.name, t.high) for t in terms[step - 1 : -1 : step])]
+        return [_Span("any", least, most)]
+
+    # A run starts and ends at an end of the column, or at a cut after every `step` terms.
+    step = math.ceil(len(terms) / MOST_CUTS)
+    starts = [(terms[0].name, least)]
+    ends = [(terms[-1].name, most)]
+    for cut in range(step, len(terms), step):
+        starts.append((terms[cut].name, terms[cut].low))
+        ends.append((terms[cut - 1].name, terms[cut - 1].high))
     spans = [
-        (first if first == last else f"{first} to {last}", low, high)
-        for (first, low), (last, high) in product(lows, highs)
+        _Span(first if first == last else f"{first} to {last}", low, high)
+        for (first, low), (last, high) in product(starts, ends)
         if low <= high
     ]
-    return sorted(spans, key=lambda span: span[1] > least and span[2] < most)
+    return sorted(spans, key=lambda span: span.low > least and span.high < most)
 
 
 def _grow(
-    masks: Flags, owners: Ints, member: Flags, weights: Floats, left: Flags, least_surprise: float
+    masks: Flags, column_of: Ints, searched: _Searched, uncovered: Flags, least_surprise: float
 ) -> list[int]:
-    """The conditions that hold many of the class's rows and few others (FOIL's gain)."""
-    chosen: list[int] = []
-    inside = left
-    best = 0.0
-    base_rate = weights[left & member].sum() / weights[left].sum() if left.any() else 0
+    """One rule's conditions, which hold many of the class's rows and few others (FOIL's gain).
+
+    `masks` is (conditions, searched rows), and the result has places along its first axis.
+    `column_of` numbers each condition's column, since a rule tests a column only once.
+    """
+    in_class = searched.in_class
+    weights = searched.weights
+    base_rate = 0.0
+    if uncovered.any():
+        base_rate = weights[uncovered & in_class].sum() / weights[uncovered].sum()
     # One unseen row of the other classes is assumed, or a small sample would promise purity.
-    unseen = weights[~member].mean()
-    least_held = LEAST_COVER * weights[member].sum()
+    unseen_weight = weights[~in_class].mean()
+    least_class_weight = LEAST_COVER * weights[in_class].sum()
+
+    chosen: list[int] = []
+    in_rule = uncovered
+    best_gain = 0.0
     while base_rate and len(chosen) < MOST_CONDITIONS:
-        sides = inside & member, inside & ~member
-        met = [masks.compress(rows, axis=1) for rows in sides]
-        held, others = (
-            np.einsum("cr,r->c", m, weights[rows]) for m, rows in zip(met, sides, strict=True)
-        )
-        scores = xlogy(held, held / (held + others + unseen) / base_rate)
-        usable = (_surprise(*met) >= least_surprise) & (held >= least_held)
-        scores[~usable | np.isin(owners, owners[chosen])] = 0
-        if scores.max() <= best:
+        # For each condition, we weigh the rows that the rule would still hold with it.
+        members = in_rule & in_class
+        others = in_rule & ~in_class
+        met_by_members = masks.compress(members, axis=1)
+        met_by_others = masks.compress(others, axis=1)
+        class_weight = np.einsum("cr,r->c", met_by_members, weights[members])
+        other_weight = np.einsum("cr,r->c", met_by_others, weights[others])
+        precision = class_weight / (class_weight + other_weight + unseen_weight)
+        gains = xlogy(class_weight, precision / base_rate)
+
+        is_significant = _surprise(met_by_members, met_by_others) >= least_surprise
+        is_usable = is_significant & (class_weight >= least_class_weight)
+        repeats_column = np.isin(column_of, column_of[chosen])
+        gains[~is_usable | repeats_column] = 0
+        if gains.max() <= best_gain:
             break
-        chosen.append(int(scores.argmax()))
-        inside = inside & masks[chosen[-1]]
-        best = scores.max()
+        chosen.append(int(gains.argmax()))
+        in_rule = in_rule & masks[chosen[-1]]
+        best_gain = gains.max()
     return chosen
 
 
-def _surprise(of_class: Flags, of_others: Flags) -> Floats:
-    """How significant each condition's excess of the class is: half the G-test's statistic."""
+def _surprise(met_by_members: Flags, met_by_others: Flags) -> Floats:
+    """How significant each condition's excess of the class is: half the G-test's statistic.
 
-    def log_likelihood(ours: ArrayLike, others: ArrayLike) -> Floats:
-        both = np.add(ours, others)
-        return np.asarray(xlogy(ours, ours) + xlogy(others, others) - xlogy(both, both))
+    The masks are (conditions, rows of the class) and (conditions, other rows).
+    """
 
-    ours, others = (np.array(list(map(np.count_nonzero, met))) for met in (of_class, of_others))
-    all_ours = of_class.shape[1]
-    all_others = of_others.shape[1]
-    split = log_likelihood(ours, others) + log_likelihood(all_ours - ours, all_others - others)
-    excess = ours * all_others > others * all_ours
-    return np.where(excess, split - log_likelihood(all_ours, all_others), 0)
+    def log_likelihood(members: ArrayLike, others: ArrayLike) -> Floats:
+        both = np.add(members, others)
+        return np.asarray(xlogy(members, members) + xlogy(others, others) - xlogy(both, both))
+
+    members = np.array([np.count_nonzero(mask) for mask in met_by_members])
+    others = np.array([np.count_nonzero(mask) for mask in met_by_others])
+    all_members = met_by_members.shape[1]
+    all_others = met_by_others.shape[1]
+    inside = log_likelihood(members, others)
+    outside = log_likelihood(all_members - members, all_others - others)
+    undivided = log_likelihood(all_members, all_others)
+    has_excess = members * all_others > others * all_members
+    return np.where(has_excess, inside + outside - undivided, 0)

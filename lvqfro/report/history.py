@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from lvqfro.errors import InputError
 from lvqfro.outputs.catalog import Catalog
+from lvqfro.records.evidence import Evidence, Trial
 from lvqfro.records.manifest import VersionSummary, changed_settings
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.report import plots
@@ -31,8 +32,9 @@ def write_history(store: Catalog) -> None:
     if store.history.is_file() and OUR_MARK not in store.history.read_bytes():
         raise InputError(f"{store.history} is not lvqfro's page. Remove it to get the history.")
     # A report is opened as runs/ID/report.html or as latest/report.html, and links one folder up.
-    if store.numbers() and not (store.root / "runs" / "index.html").is_file():
-        (store.root / "runs" / "index.html").write_bytes(ONE_FOLDER_UP)
+    redirect = store.root / "runs" / "index.html"
+    if store.numbers() and not redirect.is_file():
+        redirect.write_bytes(ONE_FOLDER_UP)
     while True:
         versions = store.summaries()
         page = _render(str(store.root), versions, store.stopped_runs.read())
@@ -43,20 +45,39 @@ def write_history(store: Catalog) -> None:
 
 
 def _render(output: str, versions: list[VersionSummary], stopped: list[StoppedRun]) -> str:
-    entries = list(map(_entry, versions, [*versions[:1], *versions]))
-    metrics = [v.evidence.metric for v in versions if v.evidence and v.evidence.trials]
-    # Versions stay in the order of their numbers, even if the writers' clocks disagree.
-    events = [((entry.version.version, 0), entry) for entry in entries]
-    stops = [((run.latest_version or 0, 1 + place), run) for place, run in enumerate(stopped)]
+    # The plot shows the metric of the latest version that was measured.
+    metric = ""
+    plot = ""
+    for version in reversed(versions):
+        if version.evidence and version.evidence.trials:
+            metric = metric_name(version.evidence.metric)
+            plot = plots.score_history(versions, version.evidence.metric)
+            break
     return render(
         "history.jinja",
         output=output,
         name=output.rstrip("/").rpartition("/")[2],
         latest=versions[-1] if versions else None,
-        events=[event for _, event in sorted([*events, *stops], key=lambda e: e[0], reverse=True)],
-        metric=metric_name(metrics[-1]) if metrics else "",
-        plot=plots.score_history(versions, metrics[-1]) if metrics else "",
+        events=_newest_first(versions, stopped),
+        metric=metric,
+        plot=plot,
     )
+
+
+def _newest_first(
+    versions: list[VersionSummary], stopped: list[StoppedRun]
+) -> list[HistoryEntry | StoppedRun]:
+    """The order is that of the versions' numbers, as the writers' clocks may disagree.
+
+    A stopped run is newer than the version that was the latest when it stopped.
+    """
+    events: dict[tuple[int, int], HistoryEntry | StoppedRun] = {}
+    for place, version in enumerate(versions):
+        earlier = versions[place - 1] if place else version
+        events[version.version, 0] = _entry(version, earlier)
+    for number, run in enumerate(stopped, start=1):
+        events[run.latest_version or 0, number] = run
+    return [events[key] for key in sorted(events, reverse=True)]
 
 
 def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
@@ -65,14 +86,17 @@ def _entry(version: VersionSummary, earlier: VersionSummary) -> HistoryEntry:
         changes.pop(name, None)
     method = version.method
     score = ""
-    if (found := version.evidence) and (chosen := find_trial(found, found.chosen)):
+    evidence = version.evidence
+    if evidence and (chosen := find_trial(evidence, evidence.chosen)):
         method = chosen.name
-        ours, theirs = (
-            (find_trial(found, name) or chosen).metrics[found.metric].mean
-            for name in (found.chosen, found.baseline)
-        )
-        score = (
-            f"Its {metric_name(found.metric)} is {ours:.1f}, "
-            f"against {theirs:.1f} without synthetic rows."
-        )
+        score = _score_sentence(evidence, chosen)
     return HistoryEntry(version, method, score, setting_changes(changes))
+
+
+def _score_sentence(evidence: Evidence, chosen: Trial) -> str:
+    baseline = find_trial(evidence, evidence.baseline) or chosen
+    metric = evidence.metric
+    return (
+        f"Its {metric_name(metric)} is {chosen.metrics[metric].mean:.1f}, "
+        f"against {baseline.metrics[metric].mean:.1f} without synthetic rows."
+    )

@@ -22,19 +22,18 @@ def table(
 ) -> str:
     """`numeric` marks the columns that hold our own numbers, which go right and need no escapes."""
     numeric = numeric or [False] * len(header)
-    lines = [
-        [text(name) for name in header],
-        ["---:" if right else "---" for right in numeric],
-        *(
-            [str(c) if right else text(c) for c, right in zip(row, numeric, strict=True)]
-            for row in rows
-        ),
-    ]
+    titles = [text(name) for name in header]
+    alignments = ["---:" if is_number else "---" for is_number in numeric]
+    lines = [titles, alignments]
+    for row in rows:
+        cells = zip(row, numeric, strict=True)
+        lines.append([str(cell) if is_number else text(cell) for cell, is_number in cells])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def picture(title: str, svg: str) -> str:
-    return f"![{text(title)}](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})"
+    encoded = base64.b64encode(svg.encode()).decode()
+    return f"![{text(title)}](data:image/svg+xml;base64,{encoded})"
 
 
 def paragraphs(*parts: str) -> str:

@@ -14,46 +14,51 @@ NOTABLE_CLOSENESS = 0.03  # as a share of the rows
 
 
 def new_row_lines(manifest: Manifest) -> list[str]:
-    found = manifest.new_rows
-    if not found or not count_new_rows(manifest):
+    record = manifest.new_rows
+    if not record or not count_new_rows(manifest):
         return []
+    likeness = ", but looks much like a rare row" if record.other_class_share else ""
     lines = [
         "Each synthetic row starts from a real row, its parent. "
-        f"For {percent(found.other_class_share)} of them, the parent is of another class"
-        f"{', but looks much like a rare row' if found.other_class_share else ''}."
+        f"For {percent(record.other_class_share)} of them, the parent is of another class"
+        f"{likeness}."
     ]
-    if found.changed_cells is not None:
+    if record.changed_cells is not None:
         lines.append(
-            f"On average, {found.changed_cells:.1f} of a row's {found.features:,} features differ "
-            "from its parent's."
+            f"On average, {record.changed_cells:.1f} of a row's {record.features:,} features "
+            "differ from its parent's."
         )
-    copies = f"Of the synthetic rows, {percent(found.copied_share)} equal a real row"
-    if found.repeated_share:
-        copies += f", and {percent(found.repeated_share)} repeat another synthetic row"
+    copies = f"Of the synthetic rows, {percent(record.copied_share)} equal a real row"
+    if record.repeated_share:
+        copies += f", and {percent(record.repeated_share)} repeat another synthetic row"
     lines.append(f"{copies}.")
-    if closeness := found.beside_other_class:
+    if closeness := record.beside_other_class:
         is_closer = closeness.new > closeness.real + NOTABLE_CLOSENESS
         lines.append(
             "A synthetic row is nearly a copy of a row of another class "
             f"{'more' if is_closer else 'no more'} often than a real row is."
         )
-    for stratum, ranges in found.value_ranges.items():
-        new, real = (
-            " to ".join(f"{end:,.6g}" for end in ends) for ends in (ranges.new, ranges.real)
-        )
+    for stratum, ranges in record.value_ranges.items():
         lines.append(
-            f"The synthetic {stratum} values run from {new}, and the real ones from {real}."
+            f"The synthetic {stratum} values run from {_range_text(ranges.new)}, "
+            f"and the real ones from {_range_text(ranges.real)}."
         )
-    return [*lines, *_foreign_values(found), *_mean_shifts(found)]
+    return [*lines, *_foreign_values(record), *_mean_shifts(record)]
 
 
-def _foreign_values(found: NewRowsRecord) -> list[str]:
-    if not found.foreign_values:
+def _range_text(ends: tuple[float, float]) -> str:
+    low, high = ends
+    return f"{low:,.6g} to {high:,.6g}"
+
+
+def _foreign_values(record: NewRowsRecord) -> list[str]:
+    share_by_column = record.foreign_values
+    if not share_by_column:
         return []
-    names = short_names(found.foreign_values, 40)
-    shares = [f"{names[name]} in {percent(share)}" for name, share in found.foreign_values.items()]
-    more = f", and {len(shares) - MOST_FOREIGN} more" if shares[MOST_FOREIGN:] else ""
-    first = next(iter(found.foreign_values))
+    names = short_names(share_by_column, 40)
+    shares = [f"{names[name]} in {percent(share)}" for name, share in share_by_column.items()]
+    more = f", and {len(shares) - MOST_FOREIGN} more" if len(shares) > MOST_FOREIGN else ""
+    first = next(iter(share_by_column))
     option = shlex.quote(f"{short(first, 200)}=parent")
     return [
         "Some synthetic rows hold a category that no real row of their class has: "
@@ -63,9 +68,9 @@ def _foreign_values(found: NewRowsRecord) -> list[str]:
     ]
 
 
-def _mean_shifts(found: NewRowsRecord) -> list[str]:
-    names = short_names(found.mean_shifts, 40)
-    largest = sorted(found.mean_shifts.items(), key=lambda entry: -abs(entry[1]))[:MOST_SHIFTS]
+def _mean_shifts(record: NewRowsRecord) -> list[str]:
+    names = short_names(record.mean_shifts, 40)
+    largest = sorted(record.mean_shifts.items(), key=lambda entry: -abs(entry[1]))[:MOST_SHIFTS]
     shifts = [
         f"{names[name]} {shift:+.1f}" for name, shift in largest if abs(shift) >= NOTABLE_SHIFT
     ]

@@ -25,13 +25,16 @@ def render_report(version: Version) -> str:
     manifest = version.manifest
     folder = version.folder
     columns = read_profile(folder, manifest.source.profile)
-    units = column_units(parquet_table(version.files("data")[:1]).schema, manifest.source.reading)
+    schema = parquet_table(version.files("data")[:1]).schema
+    units = column_units(schema, manifest.source.reading)
     roles = {column.name: summary.actual_role(manifest, column) for column in columns}
-    first_rules, rules = (
-        main_rules(version, limit, least_rows=LEAST_SHARED_ROWS)
-        for limit in (FIRST_RULES, MOST_RULES)
-    )
+    labels = [count.label for count in manifest.classes]
+    first_rules = main_rules(version, FIRST_RULES, least_rows=LEAST_SHARED_ROWS)
+    rules = main_rules(version, MOST_RULES, least_rows=LEAST_SHARED_ROWS)
     output = str(folder).rsplit("/", 2)[0]  # the folder is OUTPUT/runs/ID
+
+    # The page lists only so many columns, so those that were treated unusually come first.
+    unusual_first = sorted(columns, key=lambda column: roles[column.name] in ("drawn", "category"))
     return render(
         "report.jinja",
         plots=plots,
@@ -44,15 +47,14 @@ def render_report(version: Version) -> str:
         data=str(folder / "data"),
         code=code_lines(manifest, output),
         parent_code=parent_lines(manifest, output),
-        names=short_names([manifest.target, *roles, *(c.label for c in manifest.classes)], 160),
+        names=short_names([manifest.target, *roles, *labels], 160),
         classes=class_cards(manifest.classes, columns, units),
         distribution=target_plots.distribution(manifest, units[manifest.target]),
         errors=target_plots.errors_along_range(manifest, units[manifest.target]),
         rules=first_rules,
         more_rules=[rule for rule in rules if rule not in first_rules],
         roles=roles,
-        # On a wide table, the columns that were treated unusually must make the cut.
-        columns=sorted(columns, key=lambda column: roles[column.name] in ("drawn", "category")),
+        columns=unusual_first,
         class_shares=_class_shares(manifest),
         settings=_changed_settings(manifest),
     )
@@ -70,6 +72,8 @@ def _changed_settings(manifest: Manifest) -> dict[str, Any]:
 
 
 def _class_shares(manifest: Manifest) -> list[tuple[str, tuple[float, float]]]:
-    """Earlier and now, the largest change first."""
+    """Each class with its earlier and its present share. The largest change comes first."""
     shares = manifest.comparison.class_shares if manifest.comparison else {}
-    return sorted(shares.items(), key=lambda entry: -abs(entry[1][1] - entry[1][0]))
+    changes = {label: abs(now - earlier) for label, (earlier, now) in shares.items()}
+    labels = sorted(shares, key=lambda label: -changes[label])
+    return [(label, shares[label]) for label in labels]

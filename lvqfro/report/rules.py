@@ -32,9 +32,13 @@ def main_rules(
     least `least_rows` real rows of its class: give LEAST_SHARED_ROWS where others will read them.
     """
     classes = sorted(version.manifest.classes, key=lambda count: count.before)
-    if label is not None and label not in (labels := [count.label for count in classes]):
-        raise InputError(f"There is no class {label!r}. The classes are {some(labels, 20)}.")
-    labels = [c.label for c in classes if label in (None, c.label) and c.new_rows]
+    if label is not None:
+        known = [count.label for count in classes]
+        if label not in known:
+            raise InputError(f"There is no class {label!r}. The classes are {some(known, 20)}.")
+        classes = [count for count in classes if count.label == label]
+    labels = [count.label for count in classes if count.new_rows]
+
     with reading(f"version {version.number}"):
         if RULES_FILE in version.manifest.files and not all_columns:
             rules = _RULES.validate_json((version.folder / RULES_FILE).read_bytes())
@@ -44,4 +48,5 @@ def main_rules(
             rules = recount(version, labels, limit, all_columns)
     rules = [rule for rule in rules if rule.real_rows >= least_rows]
     by_class = [[rule for rule in rules if rule.label == name] for name in labels]
-    return sorted(in_turns(by_class, limit), key=lambda rule: labels.index(rule.label))
+    chosen = in_turns(by_class, limit)
+    return sorted(chosen, key=lambda rule: labels.index(rule.label))

@@ -1,5 +1,7 @@
 """The evidence in plain names and figures, for the pages and the artifacts. Quick to import."""
 
+from typing import NamedTuple
+
 from lvqfro.records.evidence import (
     EARLY_STOPPED,
     KEPT,
@@ -60,8 +62,19 @@ METRIC_MEANINGS = {
 }
 
 
+class MainScore(NamedTuple):
+    title: str
+    score: str
+    gain: str  # only the balanced table has one
+
+
+class ScoreTable(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+
+
 def advised_trial(evidence: Evidence) -> str:
-    """Its name, also for a version whose advice does not hold it."""
+    """The advised trial's name. It is inferred for older versions, whose advice names none."""
     advice = evidence.advice
     if advice and advice.trial:
         return advice.trial
@@ -74,8 +87,8 @@ def marked_title(evidence: Evidence, trial: Trial) -> str:
         "published": evidence.chosen,
         "the one to beat": evidence.baseline,
     }
-    own = ", ".join(mark for mark, name in marks.items() if name == trial.name)
-    return f"{trial.name} ({own})" if own else trial.name
+    earned = ", ".join(mark for mark, name in marks.items() if name == trial.name)
+    return f"{trial.name} ({earned})" if earned else trial.name
 
 
 def find_trial(evidence: Evidence | None, name: str) -> Trial | None:
@@ -88,12 +101,14 @@ def metric_name(metric: str) -> str:
 
 
 def shown_gain(evidence: Evidence, trial: Trial) -> str:
-    """Over the untouched table. It is the difference of the rounded scores, so that they add up."""
+    """The gain over the untouched table, taken from the rounded scores so that they add up."""
     untouched = find_trial(evidence, UNTOUCHED)
+    metric = evidence.metric
     gain = trial.gain.mean
-    if untouched and evidence.metric in trial.metrics:
-        ours, theirs = (round(each.metrics[evidence.metric].mean, 1) for each in (trial, untouched))
-        gain = theirs - ours if evidence.metric in LOWER_IS_BETTER else ours - theirs
+    if untouched and metric in trial.metrics:
+        after = round(trial.metrics[metric].mean, 1)
+        before = round(untouched.metrics[metric].mean, 1)
+        gain = before - after if metric in LOWER_IS_BETTER else after - before
     return f"{gain:+.1f} ± {trial.gain.error:.1f}"
 
 
@@ -104,34 +119,49 @@ def score_caption(evidence: Evidence) -> str:
     return f"Cross-validated {name}{meaning}, where {better} is better:"
 
 
-def main_scores(evidence: Evidence) -> list[tuple[str, str, str]]:
-    """The few options that decide: each one's title, its score and, for ours, its gain."""
-    trials = {trial.name: trial for trial in evidence.trials if evidence.metric in trial.metrics}
-    shown = {name: _figure(trial.metrics[evidence.metric].mean) for name, trial in trials.items()}
+def main_scores(evidence: Evidence) -> list[MainScore]:
+    """The scores of the few options that decide."""
+    shown = {
+        trial.name: _figure(trial.metrics[evidence.metric].mean)
+        for trial in evidence.trials
+        if evidence.metric in trial.metrics
+    }
     baseline = evidence.baseline
     # A tuned threshold changes no ranking, so it would only repeat the untouched table's score.
     if baseline == THRESHOLD and shown.get(THRESHOLD) == shown.get(UNTOUCHED):
         baseline = UNTOUCHED
     rows = []
     for name in dict.fromkeys([UNTOUCHED, baseline, evidence.chosen, *OTHER_MODELS]):
-        if name == evidence.chosen and name in shown:
-            rows.append(("Balanced table", shown[name], _gain_and_bar(evidence, shown)))
-        elif name in shown:
-            rows.append((TITLES.get(name, name.capitalize()), shown[name], ""))
+        if name not in shown:
+            continue
+        if name == evidence.chosen:
+            rows.append(MainScore("Balanced table", shown[name], _gain_text(evidence, shown)))
+        else:
+            rows.append(MainScore(TITLES.get(name, name.capitalize()), shown[name], ""))
     return rows
 
 
-def _gain_and_bar(evidence: Evidence, shown: dict[str, str]) -> str:
-    """Over the option in the row above. The gain is that of the shown scores, so they add up."""
+def _gain_text(evidence: Evidence, shown: dict[str, str]) -> str:
+    """The balanced table's gain over the baseline, and how much of it could be luck.
+
+    `shown` has each trial's score as it is printed. The gain is taken from those, so they add up.
+    """
     if not evidence.gain or evidence.baseline not in shown or evidence.needed_gain is None:
         return ""
     gain = float(shown[evidence.chosen]) - float(shown[evidence.baseline])
-    gain *= -1 if evidence.metric in LOWER_IS_BETTER else 1
+    if evidence.metric in LOWER_IS_BETTER:
+        gain = -gain
     digits = len(shown[evidence.chosen].partition(".")[2])
-    if gain <= 0:
-        return f"a loss of {-gain:.{digits}f}" if gain else "no gain"
-    # A gain above the bar may not count for another reason, which the lines around it give.
-    if (gain > round(evidence.needed_gain, digits)) != (evidence.outcome == "helps"):
+    if gain == 0:
+        return "no gain"
+    if gain < 0:
+        return f"a loss of {-gain:.{digits}f}"
+
+    # We leave out the needed gain where it would seem to contradict the outcome. A gain above it
+    # may not count for another reason, which the lines around it give.
+    seems_enough = gain > round(evidence.needed_gain, digits)
+    helps = evidence.outcome == "helps"
+    if seems_enough != helps:
         return f"a gain of {gain:.{digits}f}"
     return f"a gain of {gain:.{digits}f} (up to {evidence.needed_gain:.{digits}f} could be luck)"
 
@@ -140,37 +170,39 @@ def _figure(score: float) -> str:
     return f"{score:.1f}" if abs(score) >= 1 else f"{score:.3f}"
 
 
-def score_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
-    """The header and a row per trial, with the metric that decides first."""
+def score_table(evidence: Evidence) -> ScoreTable:
+    """A row per trial, with the metric that decides first."""
     metrics = _metrics(evidence)
-    rows = [
-        [
-            marked_title(evidence, trial),
-            *(_estimate(trial.metrics.get(metric)) for metric in metrics),
-        ]
-        for trial in evidence.trials
-    ]
-    return _header(metrics), rows
+    rows = []
+    for trial in evidence.trials:
+        cells = [_estimate(trial.metrics.get(metric)) for metric in metrics]
+        rows.append([marked_title(evidence, trial), *cells])
+    return ScoreTable(_header(metrics), rows)
 
 
-def holdout_table(evidence: Evidence) -> tuple[list[str], list[list[str]]]:
-    metrics = [m for m in _metrics(evidence) if all(m in s for s in evidence.holdout.values())]
-    rows = [
-        [marked_title(evidence, trial), *(f"{scores[metric]:.1f}" for metric in metrics)]
-        for trial in evidence.trials
-        if (scores := evidence.holdout.get(trial.name))
+def holdout_table(evidence: Evidence) -> ScoreTable:
+    """A row per trial that was scored on the holdout, with the metrics that they all have."""
+    metrics = [
+        metric
+        for metric in _metrics(evidence)
+        if all(metric in scores for scores in evidence.holdout.values())
     ]
-    return _header(metrics), rows
+    rows = []
+    for trial in evidence.trials:
+        if scores := evidence.holdout.get(trial.name):
+            cells = [f"{scores[metric]:.1f}" for metric in metrics]
+            rows.append([marked_title(evidence, trial), *cells])
+    return ScoreTable(_header(metrics), rows)
 
 
 def legend(evidence: Evidence) -> list[str]:
     """A line for each name in the score table that does not explain itself."""
     names = dict.fromkeys(trial.method or trial.name for trial in evidence.trials)
     lines = [f"{name}: {MEANINGS[name]}" for name in names if name in MEANINGS]
-    drawn = [trial for trial in evidence.trials if trial.method]
-    if any(trial.spread < 1 for trial in drawn):
+    with_new_rows = [trial for trial in evidence.trials if trial.method]
+    if any(trial.spread < 1 for trial in with_new_rows):
         lines.append("spread: below 1, new rows stay nearer to their parents")
-    if any(trial.redraw for trial in drawn):
+    if any(trial.redraw for trial in with_new_rows):
         lines.append("redraw: the share of cells that move from the parent's value")
     explained = [metric for metric in _metrics(evidence) if metric in METRIC_MEANINGS]
     lines += [f"{metric_name(metric)}: {METRIC_MEANINGS[metric]}" for metric in explained]
@@ -178,8 +210,9 @@ def legend(evidence: Evidence) -> list[str]:
 
 
 def _metrics(evidence: Evidence) -> list[str]:
-    found = dict.fromkeys(metric for trial in evidence.trials for metric in trial.metrics)
-    return sorted(found, key=lambda metric: metric != evidence.metric)
+    """All that any trial has. The one that decides comes first."""
+    metrics = dict.fromkeys(metric for trial in evidence.trials for metric in trial.metrics)
+    return sorted(metrics, key=lambda metric: metric != evidence.metric)
 
 
 def _estimate(value: Estimate | None) -> str:
@@ -187,4 +220,6 @@ def _estimate(value: Estimate | None) -> str:
 
 
 def _header(metrics: list[str]) -> list[str]:
-    return ["Option", *(name[0].upper() + name[1:] for name in map(metric_name, metrics))]
+    names = [metric_name(metric) for metric in metrics]
+    titles = [name[0].upper() + name[1:] for name in names]  # capitalize() would spoil "ROC AUC"
+    return ["Option", *titles]

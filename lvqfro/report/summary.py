@@ -1,9 +1,9 @@
 """A version in a few plain lines, from its manifest alone. Quick to import."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from lvqfro.records.evidence import THINNED, Advice, candidate_name, not_covered
+from lvqfro.records.evidence import THINNED, Advice, Evidence, candidate_name, not_covered
 from lvqfro.records.manifest import ClassCount, Comparison, Manifest
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.report import scores
@@ -13,9 +13,9 @@ from lvqfro.wording import counted, percent, printable, short, short_names, some
 MOST_CLASSES = 6
 MOST_NOTES = 4
 MOST_DRIFTS = 5
-NO_RULES = "No short rule sets a minority class apart from the other rows."
 MOST_EXEMPT = 10
 
+NO_RULES = "No short rule sets a minority class apart from the other rows."
 LIGHTGBM = ("LGBMClassifier", "LGBMRegressor")
 CONCLUSIONS = {
     "helps": "Rebalancing helps {model}.",
@@ -34,54 +34,73 @@ ROLE_PHRASES = {
 }
 
 
+class RowsSetAside(NamedTuple):
+    holdout: int
+    validation: int
+
+
 def summary_lines(manifest: Manifest) -> list[str]:
     """What happened, and whether it helps. The report has the details."""
-    split = manifest.split
-    passed = sum(check.passed for check in manifest.checks)
-    happened = [
-        *_class_lines(manifest.classes),
-        f"Rare values are {short(manifest.target)} {manifest.rare}." if manifest.rare else "",
-        thinning_line(manifest),
-        f"{passed} of {len(manifest.checks)} checks on the written rows passed.",
-        f"Exempt from the checks of the source: {some(manifest.exempt_checks, MOST_EXEMPT)}."
-        * bool(manifest.exempt_checks),
-        split.description if split and (split.group_column or split.time_column) else "",
-    ]
     paragraphs = [
-        happened,
-        [split.leak_warning] if split else [],
+        _what_happened(manifest),
+        [manifest.split.leak_warning] if manifest.split else [],
         [conclusion(manifest), *_score_lines(manifest), *caveats(manifest)],
         [*_drift_summary(manifest), *_note_lines(manifest)],
     ]
-    lines = list[str]()
-    for paragraph in filter(any, paragraphs):
-        lines += ["", *filter(None, paragraph)]
-    return list(map(printable, lines[1:]))
+    lines: list[str] = []
+    for paragraph in paragraphs:
+        filled = [printable(line) for line in paragraph if line]
+        if lines and filled:
+            lines.append("")
+        lines += filled
+    return lines
+
+
+def _what_happened(manifest: Manifest) -> list[str]:
+    lines = _class_lines(manifest.classes)
+    if manifest.rare:
+        lines.append(f"Rare values are {short(manifest.target)} {manifest.rare}.")
+    lines.append(thinning_line(manifest))
+    passed = sum(check.passed for check in manifest.checks)
+    lines.append(f"{passed} of {len(manifest.checks)} checks on the written rows passed.")
+    if manifest.exempt_checks:
+        exempt = some(manifest.exempt_checks, MOST_EXEMPT)
+        lines.append(f"Exempt from the checks of the source: {exempt}.")
+    split = manifest.split
+    if split and (split.group_column or split.time_column):
+        lines.append(split.description)
+    return lines
+
+
+def scored_evidence(manifest: Manifest) -> Evidence | None:
+    """The evidence, if the table was rebalanced and there are scores to show for it."""
+    evidence = manifest.evidence
+    return evidence if evidence and evidence.trials and is_rebalanced(manifest) else None
 
 
 def conclusion(manifest: Manifest) -> str:
     """The verdict in one sentence, without figures."""
-    evidence = manifest.evidence
-    if not (evidence and evidence.trials and is_rebalanced(manifest)):
+    evidence = scored_evidence(manifest)
+    if not evidence:
         return verdict(manifest)
-    own_model = manifest.settings.get("model_parameters") or evidence.model not in LIGHTGBM
-    model = evidence.model if own_model else "an untuned LightGBM"
+    is_users_model = manifest.settings.get("model_parameters") or evidence.model not in LIGHTGBM
+    model = evidence.model if is_users_model else "an untuned LightGBM"
     return CONCLUSIONS[evidence.outcome].format(model=model)
 
 
 def caveats(manifest: Manifest) -> list[str]:
     """What the scores do not show."""
-    found = manifest.evidence.caveats if manifest.evidence else []
-    return [text for text in (*found, left_out(manifest)) if text]
+    recorded = manifest.evidence.caveats if manifest.evidence else []
+    return [text for text in (*recorded, left_out(manifest)) if text]
 
 
 def _score_lines(manifest: Manifest) -> list[str]:
-    evidence = manifest.evidence
-    if not (evidence and evidence.trials and is_rebalanced(manifest)):
+    evidence = scored_evidence(manifest)
+    if not evidence:
         return []
     rows = scores.main_scores(evidence)
-    longest = max(len(title) for title, _, _ in rows)
-    table = [f"  {title:<{longest}}  {score:>5}  {gain}".rstrip() for title, score, gain in rows]
+    longest = max(len(row.title) for row in rows)
+    table = [f"  {row.title:<{longest}}  {row.score:>5}  {row.gain}".rstrip() for row in rows]
     return [scores.score_caption(evidence), *table]
 
 
@@ -91,7 +110,8 @@ def _drift_summary(manifest: Manifest) -> list[str]:
         return []
     drifted = some(comparison.drifted_columns) or "none"
     drift = f"Columns that drifted since version {comparison.previous}: {drifted}."
-    return [drift, *_other_changes(comparison), *(f"Accepted: {b}" for b in comparison.breaks)]
+    accepted = [f"Accepted: {sentence}" for sentence in comparison.breaks]
+    return [drift, *_other_changes(comparison), *accepted]
 
 
 def verdict(manifest: Manifest) -> str:
@@ -120,7 +140,7 @@ def left_out(manifest: Manifest) -> str:
 
 def first_steps(manifest: Manifest) -> list[str]:
     """What to test on, and how to get a model. The last step leads into `code_lines`."""
-    holdout, _ = rows_set_aside(manifest)
+    holdout = rows_set_aside(manifest).holdout
     steps = []
     if holdout:
         steps.append(f"Test on the {counted(holdout, 'holdout row')}, never on the balanced table.")
@@ -145,7 +165,7 @@ def _what_train_gives(manifest: Manifest) -> str:
 
 
 def own_model_steps(manifest: Manifest) -> list[str]:
-    """For those who train by hand."""
+    """Advice for users who train a model without `lvqfro.train`."""
     if manifest.split and manifest.split.leak_warning:
         return []  # the advice rests on the leak
     steps = []
@@ -164,18 +184,17 @@ def own_model_steps(manifest: Manifest) -> list[str]:
             "Never test, tune or stop early on the balanced table or a split of it. Its synthetic "
             "rows are made from its real ones, so every score would be too high."
         )
-    if validation := rows_set_aside(manifest)[1]:
+    if validation := rows_set_aside(manifest).validation:
         use = "correct predictions" if manifest.rare else "choose thresholds"
         steps.append(f"Stop early and {use} on the {counted(validation, 'validation row')}.")
     return list(map(printable, steps))
 
 
-def rows_set_aside(manifest: Manifest) -> tuple[int, int]:
-    """For the holdout, and for validation."""
+def rows_set_aside(manifest: Manifest) -> RowsSetAside:
     split = manifest.split
     if split and (split.holdout_rows or split.validation_rows):
-        return split.holdout_rows, split.validation_rows
-    return manifest.source.holdout_rows, 0
+        return RowsSetAside(split.holdout_rows, split.validation_rows)
+    return RowsSetAside(manifest.source.holdout_rows, validation=0)
 
 
 def headline(manifest: Manifest) -> str:
@@ -209,12 +228,12 @@ def count_new_rows(manifest: Manifest) -> int:
 
 def method_name(manifest: Manifest) -> str:
     """The method that made the rows, with the settings that were not left to it."""
-    if manifest.evidence and manifest.evidence.chosen == THINNED:
-        return THINNED
     evidence = manifest.evidence
-    redraw = manifest.settings.get("redraw", 0)
-    chosen = [t.redraw for t in evidence.trials if t.name == evidence.chosen] if evidence else []
-    return candidate_name(manifest.method, manifest.spread, chosen[0] if chosen else redraw)
+    if evidence and evidence.chosen == THINNED:
+        return THINNED
+    chosen = scores.find_trial(evidence, evidence.chosen) if evidence else None
+    redraw = chosen.redraw if chosen else manifest.settings.get("redraw", 0)
+    return candidate_name(manifest.method, manifest.spread, redraw)
 
 
 def actual_role(manifest: Manifest, column: ColumnProfile) -> str:
@@ -224,9 +243,12 @@ def actual_role(manifest: Manifest, column: ColumnProfile) -> str:
 
 
 def extreme_classes(classes: list[ClassCount], most: int) -> list[ClassCount]:
-    """Largest first. Of too many classes, the largest and the rarest ones."""
+    """The classes, largest first. If there are too many, only the largest and the rarest ones."""
     ordered = sorted(classes, key=lambda count: -count.before)
-    return ordered[:1] + ordered[1:][-(most - 1) :]
+    if len(ordered) <= most:
+        return ordered
+    rarest = ordered[-(most - 1) :]
+    return [ordered[0], *rarest]
 
 
 def drift_lines(comparison: Comparison) -> list[str]:
@@ -234,14 +256,11 @@ def drift_lines(comparison: Comparison) -> list[str]:
     earlier, later = comparison.rows
     drifts = comparison.drift_sentences
     rows = f"The source has {later:,} rows, against {earlier:,} in version {comparison.previous}."
-    total = f"In all, {len(comparison.drifted_columns):,} columns drifted."
-    return [
-        rows if drifts else f"{rows} No column drifted.",
-        *(f"Drift in {sentence}" for sentence in drifts[:MOST_DRIFTS]),
-        *([total] if drifts[MOST_DRIFTS:] else []),
-        *_other_changes(comparison),
-        *comparison.breaks,
-    ]
+    lines = [rows if drifts else f"{rows} No column drifted."]
+    lines += [f"Drift in {sentence}" for sentence in drifts[:MOST_DRIFTS]]
+    if len(drifts) > MOST_DRIFTS:
+        lines.append(f"In all, {len(comparison.drifted_columns):,} columns drifted.")
+    return [*lines, *_other_changes(comparison), *comparison.breaks]
 
 
 def _other_changes(comparison: Comparison) -> list[str]:
@@ -270,7 +289,9 @@ def advice_changes(earlier: Manifest, later: Manifest) -> list[str]:
 def _advice_fields(advice: Advice | None) -> dict[str, str]:
     if not advice:
         return {}
-    weights = ", ".join(f"{w:g} for {name}" for name, w in advice.class_weights.items() if w != 1)
+    weights = ", ".join(
+        f"{weight:g} for {label}" for label, weight in advice.class_weights.items() if weight != 1
+    )
     fields = {
         "Train on": f"{advice.train_on} rows",
         "Class weights": weights,
@@ -292,19 +313,30 @@ def setting_changes(changes: Mapping[str, tuple[Any, Any]]) -> list[str]:
 
 def _class_lines(classes: list[ClassCount]) -> list[str]:
     shown = extreme_classes(classes, MOST_CLASSES)
-    names = short_names((c.label for c in classes), 40)
-    cells = [(names[c.label], f"{c.before:,}", f"{c.after:,}") for c in shown]
-    name, before, after = (max(map(width, column)) for column in zip(*cells, strict=True))
-    lines = [f"  {a}{' ' * (name - width(a))}  {b:>{before}} -> {c:>{after}}" for a, b, c in cells]
-    if rest := [count for count in classes if count not in shown]:
-        totals = f"{sum(c.before for c in rest):,} -> {sum(c.after for c in rest):,}"
-        lines.append(f"  and {counted(len(rest), 'more class', 'more classes')}: {totals}")
-    return ["Training rows per class, before and after:", *lines]
+    names = short_names((count.label for count in classes), 40)
+    name_width = max(width(names[count.label]) for count in shown)
+    before_width = max(len(f"{count.before:,}") for count in shown)
+    after_width = max(len(f"{count.after:,}") for count in shown)
+
+    lines = ["Training rows per class, before and after:"]
+    for count in shown:
+        name = names[count.label]
+        padding = " " * (name_width - width(name))  # a format would miscount wide characters
+        rows = f"{count.before:>{before_width},} -> {count.after:>{after_width},}"
+        lines.append(f"  {name}{padding}  {rows}")
+    if hidden := [count for count in classes if count not in shown]:
+        before = sum(count.before for count in hidden)
+        after = sum(count.after for count in hidden)
+        more = counted(len(hidden), "more class", "more classes")
+        lines.append(f"  and {more}: {before:,} -> {after:,}")
+    return lines
 
 
 def _note_lines(manifest: Manifest) -> list[str]:
-    """Notes are never cut. The bound of a numeric target has a line of its own."""
+    """The first few notes, each in full. A numeric target's bound has a line of its own."""
     bound = manifest.rare.description if manifest.rare else ""
     notes = [f"Note: {note}" for note in manifest.notes if note != bound]
-    more = [f"The report has {len(notes) - MOST_NOTES} more notes."] if notes[MOST_NOTES:] else []
-    return notes[:MOST_NOTES] + more
+    lines = notes[:MOST_NOTES]
+    if len(notes) > MOST_NOTES:
+        lines.append(f"The report has {len(notes) - MOST_NOTES} more notes.")
+    return lines

@@ -18,10 +18,11 @@ SOURCE = "var(--source, #d5dae2)"
 THIRD = "var(--good, #1d7348)"  # for a third curve
 FONTS = "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif"
 FONT_SIZE = 12
+LABEL_GAP = 6  # the least room between two labels of an axis, in pixels
 
 
 class Canvas:
-    """Narrow enough for a phone. It has its own ground, so it reads on any page."""
+    """Narrow enough for a phone. It has its own background, so it reads on any page."""
 
     def __init__(self, width: float, height: float, title: str) -> None:
         self.width = width
@@ -56,12 +57,16 @@ class Canvas:
 
     def ticks(self, y: float, marks: Iterable[tuple[float, str]]) -> None:
         """Labels under an axis. Of those that would collide or repeat, the earlier one stays."""
-        taken: dict[str, tuple[float, float]] = {}
+        placed: dict[str, tuple[float, float]] = {}  # each label's centre and half its width
         for x, text in marks:
             half = text_width(text) / 2
             centre = min(max(x, half), self.width - half)
-            if text not in taken and all(abs(centre - c) > half + h + 6 for c, h in taken.values()):
-                taken[text] = centre, half
+            has_room = all(
+                abs(centre - other_centre) > half + other_half + LABEL_GAP
+                for other_centre, other_half in placed.values()
+            )
+            if has_room and text not in placed:
+                placed[text] = centre, half
                 self.line([(x, y), (x, y + 4)], MUTED)
                 self.text(centre, y + 16, text, "middle", fill=MUTED)
 
@@ -82,9 +87,13 @@ def text_width(text: str) -> float:
 
 def round_marks(least: float, most: float) -> list[float]:
     """Up to seven round numbers between the two."""
-    power = 10.0 ** math.floor(math.log10((most - least) / 6))
-    step = next(n * power for n in (1, 2, 5, 10) if (most - least) / (n * power) <= 6.001)
-    return [round(step * n, 9) for n in range(math.ceil(least / step), math.floor(most / step) + 1)]
+    span = most - least
+    power = 10.0 ** math.floor(math.log10(span / 6))
+    steps = (digit * power for digit in (1, 2, 5, 10))
+    step = next(step for step in steps if span / step <= 6.001)
+    first = math.ceil(least / step)
+    last = math.floor(most / step)
+    return [round(step * n, 9) for n in range(first, last + 1)]
 
 
 def _set(element: Element, **attributes: str | float) -> Element:

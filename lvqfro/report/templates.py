@@ -34,5 +34,6 @@ def _environment() -> Environment:
 
 
 def _inert(value: Any) -> Any:
-    plain_text = isinstance(value, str) and not isinstance(value, Markup)
-    return wording.printable(value) if plain_text else value
+    """Jinja passes each printed value through this, which spells out control characters."""
+    is_plain_text = isinstance(value, str) and not isinstance(value, Markup)
+    return wording.printable(value) if is_plain_text else value

@@ -14,7 +14,9 @@ DIGITS = 4
 MINUTE = 60  # in seconds
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-_SHORT_SCALES = {12: "T", 9: "B", 6: "M", 3: "k"}
+MICROSECOND = 1e-6
+_SHORT_SCALES = {12: "T", 9: "B", 6: "M", 3: "k"}  # by power of ten
+LEAST_ABBREVIATED = 10_000
 
 
 class Bound(NamedTuple):
@@ -30,59 +32,61 @@ class Units:
     @property
     def note(self) -> str:
         """What an axis's ticks leave out."""
-        zone = self.type.tz if pa.types.is_timestamp(self.type) else None
-        return f"{zone} time" if zone else f"in {self.symbol}" if self.symbol else ""
+        if pa.types.is_timestamp(self.type) and self.type.tz:
+            return f"{self.type.tz} time"
+        return f"in {self.symbol}" if self.symbol else ""
 
     def bounds(self, low: float, high: float) -> tuple[Bound, Bound]:
         """An interval's ends, rounded outwards."""
         if is_time(self.type):
             return self._time_bounds(low, high)
-        # The shortest digits that mean this value in the column's own type: 0.1, not 0.10000000149.
-        own = self.type.to_pandas_dtype() if pa.types.is_floating(self.type) else float
-        first = Decimal(str(own(low)))
-        last = Decimal(str(own(high)))
-        a, b = (
-            _rounded(end, last - first, rounding)
-            for end, rounding in ((first, ROUND_FLOOR), (last, ROUND_CEILING))
+        # We take the shortest digits that mean the value in the column's own type. For a float32,
+        # those are 0.1, and not 0.10000000149.
+        number_type = self.type.to_pandas_dtype() if pa.types.is_floating(self.type) else float
+        first = Decimal(str(number_type(low)))
+        last = Decimal(str(number_type(high)))
+        lower = _rounded(first, last - first, ROUND_FLOOR)
+        upper = _rounded(last, last - first, ROUND_CEILING)
+        return (
+            Bound(self._with_symbol(lower), float(number_type(lower))),
+            Bound(self._with_symbol(upper), float(number_type(upper))),
         )
-        lower, upper = (Bound(self._with_symbol(end), float(own(end))) for end in (a, b))
-        return lower, upper
 
     def tick(self, value: float, span: float) -> str:
         """A short mark on an axis that is `span` long."""
         if not is_time(self.type):
-            number = Decimal(f"{value:.15g}")
-            # Three digits, and more where the whole axis lies far from zero.
-            digits = 3 + max(number.adjusted() - Decimal(span).adjusted(), 0) if span else 15
-            text = _as_text(Context(digits).plus(number))
-            scaled = [
-                f"{float(text) / 10**power:.15g}{letter}"
-                for power, letter in _SHORT_SCALES.items()
-                if abs(value) >= max(10**power, 10_000)
-            ]
-            return min([text, *scaled[:1]], key=len)
+            return _number_tick(value, span)
+        # A long axis shows whole days, and a short one whole seconds.
         text = self._time(value)
         is_long = span * seconds_per_unit(self.type) > 5 * DAY
         if pa.types.is_timestamp(self.type):
-            return text[:10] if is_long else text[5:19]
+            return text[:10] if is_long else text[5:19]  # YYYY-MM-DD, or MM-DD hh:mm:ss
         return text.partition("," if is_long else ".")[0]
 
     def _with_symbol(self, number: str) -> str:
         if self.symbol.endswith(("$", "£", "¥")):
-            return f"{'-' * number.startswith('-')}{self.symbol}{number.removeprefix('-')}"
-        return number + self.symbol if self.symbol in ("", "%") else f"{number} {self.symbol}"
+            sign = "-" if number.startswith("-") else ""
+            return f"{sign}{self.symbol}{number.removeprefix('-')}"
+        if self.symbol in ("", "%"):
+            return number + self.symbol
+        return f"{number} {self.symbol}"
 
     def _time_bounds(self, low: float, high: float) -> tuple[Bound, Bound]:
-        unit = seconds_per_unit(self.type)
-        is_clock = pa.types.is_time(self.type)
-        seconds = (high - low) * unit
-        step = next((s for s in (HOUR, MINUTE, 1) if seconds > 100 * s), 1e-6)
-        size = max(round(step / unit), 1)
+        # We round to the coarsest step of which the interval holds over a hundred.
+        unit_seconds = seconds_per_unit(self.type)
+        seconds = (high - low) * unit_seconds
+        step_seconds = next((s for s in (HOUR, MINUTE, 1) if seconds > 100 * s), MICROSECOND)
+        step = max(round(step_seconds / unit_seconds), 1)  # in the column's units
+
         # Floats blur nanoseconds, and that must not turn midnight into the step before it.
-        first = math.floor(round(low / size, 6 if step >= 1 else 0)) * size
-        last = math.ceil(round(high / size, 6 if step >= 1 else 0)) * size
-        if is_clock and last >= round(DAY / unit):  # a clock has no 24:00
-            last = round(DAY / unit) - max(round(1e-6 / unit), 1)
+        decimals = 6 if step_seconds >= 1 else 0
+        first = math.floor(round(low / step, decimals)) * step
+        last = math.ceil(round(high / step, decimals)) * step
+
+        # A time of day has no 24:00, so the bound is the last moment before it.
+        midnight = round(DAY / unit_seconds)
+        if pa.types.is_time(self.type) and last >= midnight:
+            last = midnight - max(round(MICROSECOND / unit_seconds), 1)
         return Bound(self._time(first), float(first)), Bound(self._time(last), float(last))
 
     def _time(self, number: float) -> str:
@@ -95,15 +99,37 @@ class Units:
 def column_units(schema: pa.Schema, reading: Mapping[str, Any]) -> dict[str, Units]:
     """`reading` holds the reader's decisions, among them the units that it took off numbers."""
     decisions = reading.get("columns", {})
-    return {f.name: Units(f.type, decisions.get(f.name, {}).get("unit", "")) for f in schema}
+    units = {}
+    for field in schema:
+        symbol = decisions.get(field.name, {}).get("unit", "")
+        units[field.name] = Units(field.type, symbol)
+    return units
+
+
+def _number_tick(value: float, span: float) -> str:
+    # A tick has three digits, and more where the whole axis lies far from zero.
+    number = Decimal(f"{value:.15g}")
+    digits = 15
+    if span:
+        digits = 3 + max(number.adjusted() - Decimal(span).adjusted(), 0)
+    text = _as_text(Context(digits).plus(number))
+
+    for power, letter in _SHORT_SCALES.items():
+        if abs(value) >= max(10**power, LEAST_ABBREVIATED):
+            abbreviated = f"{float(text) / 10**power:.15g}{letter}"
+            return min(text, abbreviated, key=len)
+    return text
 
 
 def _rounded(number: Decimal, width: Decimal, rounding: str) -> str:
-    """To a few digits of the number or of its interval's width, whichever is finer."""
+    """Rounded to a few digits of the number or of its interval's width, whichever is finer."""
     if number and width:
-        place = min(number.adjusted(), width.adjusted() + 1) - DIGITS + 1
-        place = min(place, 0) if number.adjusted() < 9 else place  # whole digits cost no room
-        number = Context(number.adjusted() - place + 1, rounding).plus(number)
+        # These places are powers of ten: that of the first digit, and that of the last one kept.
+        first_place = number.adjusted()
+        last_place = min(first_place, width.adjusted() + 1) - DIGITS + 1
+        if first_place < 9:  # zeros would take as much room as the digits before the point
+            last_place = min(last_place, 0)
+        number = Context(first_place - last_place + 1, rounding).plus(number)
     return _as_text(number)
 
 
