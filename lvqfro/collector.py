@@ -15,7 +15,8 @@ def collect_rarely() -> None:
 
     This is for the processes that are our own, and never for a host program's.
     """
-    gc.set_threshold(*gc.get_threshold()[:2], YOUNG_COLLECTIONS_PER_FULL_ONE)
+    youngest, middle, _ = gc.get_threshold()
+    gc.set_threshold(youngest, middle, YOUNG_COLLECTIONS_PER_FULL_ONE)
     atexit.register(gc.freeze)
 
 

@@ -18,7 +18,7 @@ class InputError(LvqfroError, ValueError):
 
 
 class InfiniteValue(InputError):
-    """Only the source knows in which row of its file the column holds it."""
+    """A column holds infinity. Its name is kept, so that the source can look up the row."""
 
     column: str
 

@@ -12,8 +12,10 @@ def export_lazily(package: str, /, **modules: str) -> None:
     class LazyPackage(ModuleType):
         # A module-level __getattr__ would lose to an imported submodule of the same name.
         def __getattribute__(self, name: str) -> Any:
-            if name in modules and isinstance(vars(self).get(name, self), ModuleType):
-                return resolve_name(f"lvqfro.{modules[name]}:{name}")
+            if name in modules:
+                is_unset = name not in vars(self)
+                if is_unset or isinstance(vars(self)[name], ModuleType):
+                    return resolve_name(f"lvqfro.{modules[name]}:{name}")
             return super().__getattribute__(name)
 
         def __dir__(self) -> list[str]:

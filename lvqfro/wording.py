@@ -15,12 +15,17 @@ _KEPT = {LEFT_TO_RIGHT, "\N{ZERO WIDTH JOINER}", "\N{ZERO WIDTH NON-JOINER}"}
 
 
 def printable(text: str) -> str:
-    """With control characters spelt out, so that they steer no terminal and break no XML."""
+    """The text with control characters spelt out, so that they steer no terminal or XML parser."""
     if text.isprintable():
         return text
-    return "".join(
-        c if c.isprintable() or c in _KEPT or category(c) == "Zs" else repr(c)[1:-1] for c in text
-    )
+    return "".join(map(_printable_character, text))
+
+
+def _printable_character(character: str) -> str:
+    is_space = category(character) == "Zs"
+    if character.isprintable() or is_space or character in _KEPT:
+        return character
+    return repr(character)[1:-1]  # without the quotes
 
 
 def inline(name: str) -> str:
@@ -31,18 +36,20 @@ def inline(name: str) -> str:
 
 
 def width(text: str) -> int:
-    """In the cells of a terminal, where East Asian characters take two."""
+    """The text's width in the cells of a terminal, where East Asian characters take two."""
     wide = sum(east_asian_width(c) in "WF" for c in text if not c.isascii())
     return len(text) + wide - text.count(LEFT_TO_RIGHT)
 
 
 def short(text: str, most: int = LONGEST_NAME) -> str:
-    """Cut in the middle. For names that must be told apart, use `short_names`."""
+    """The text, cut in the middle if it is too long. To keep names apart, use `short_names`."""
     text = printable(text)
     if len(text) > most or width(text) > most:
-        most = most * len(text[:most]) // width(text[:most])
-        tail = most // 3
-        text = f"{text[: most - tail - 1]}…{text[-tail:]}"
+        # Fewer characters fit if some of them are wide.
+        characters = most * len(text[:most]) // width(text[:most])
+        tail = characters // 3
+        head = characters - tail - 1
+        text = f"{text[:head]}…{text[-tail:]}"
     return inline(text)
 
 
@@ -51,44 +58,56 @@ def short_names(names: Iterable[str], most: int = LONGEST_NAME) -> dict[str, str
     alike = defaultdict(list)
     for name in dict.fromkeys(names):
         alike[short(name, most)].append(name)
-    found = {}
-    kept = most // 5
+    shortened = {}
     for text, group in alike.items():
         if len(group) == 1:
-            found[group[0]] = text
-            continue
-        start = _common_start(group)
-        end = _common_start([name[start:][::-1] for name in group])
-        for name in group:
-            head = name[:start]
-            middle = name[start : len(name) - end]
-            tail = name[len(name) - end :]
-            head, tail = (
-                f"{part[:kept]}…{part[-kept:]}" if len(part) > 2 * kept + 1 else part
-                for part in (head, tail)
-            )
-            found[name] = inline(head + middle + tail)
-    return found
+            shortened[group[0]] = text
+        else:
+            shortened |= _cut_common_parts(group, kept=most // 5)
+    return shortened
+
+
+def _cut_common_parts(names: list[str], kept: int) -> dict[str, str]:
+    """Each name, with the start and the end that all share cut down to `kept` characters a side."""
+
+    def cut(part: str) -> str:
+        return f"{part[:kept]}…{part[-kept:]}" if len(part) > 2 * kept + 1 else part
+
+    head_length = _common_start(names)
+    tail_length = _common_start([name[head_length:][::-1] for name in names])
+    shortened = {}
+    for name in names:
+        tail_start = len(name) - tail_length
+        head = name[:head_length]
+        middle = name[head_length:tail_start]
+        tail = name[tail_start:]
+        shortened[name] = inline(cut(head) + middle + cut(tail))
+    return shortened
 
 
 def _common_start(names: list[str]) -> int:
-    differ = (at for at, letters in enumerate(zip(*names, strict=False)) if len(set(letters)) > 1)
-    return next(differ, min(map(len, names)))
+    """How many characters all the names begin with."""
+    for place, characters in enumerate(zip(*names, strict=False)):
+        if len(set(characters)) > 1:
+            return place
+    return min(map(len, names))
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"
 
 
 def some(names: Sequence[str], most: int = 5) -> str:
     """The first few names, and how many more there are."""
-    more = f" and {len(names) - most:,} more" if names[most:] else ""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
     shown = short_names(names)
     return ", ".join(shown[name] for name in names[:most]) + more
 
 
 def percent(share: float) -> str:
-    """Never rounds a part to none or to all. Small shares keep two digits."""
+    """The share in percent, which is never rounded to 0% or 100%. Small ones keep two digits."""
     if 0 < share < 0.01:
         return f"{100 * share:.2g}%" if share >= 1e-6 else "<0.0001%"
     if 0.999 < share < 1:

@@ -48,7 +48,7 @@ Majority = Literal["planned", "more", "fewest"]
 def candidate_name(
     method: str, spread: float, redraw: float, majority: Majority = "planned"
 ) -> str:
-    """A redraw of 0 is the default."""
+    """A trial's name: its method, and the options that are not the default. That of redraw is 0."""
     if majority == "fewest":
         return THINNED
     parts = [method]
@@ -63,7 +63,9 @@ def candidate_name(
 
 def not_covered(columns: list[str]) -> str:
     """Says which columns the evidence's model did not see, if any."""
-    return f"These columns were not used to train or score: {some(columns)}." * bool(columns)
+    if not columns:
+        return ""
+    return f"These columns were not used to train or score: {some(columns)}."
 
 
 class Estimate(Record):

@@ -1,7 +1,7 @@
 """The manifest: all that is recorded about a version. Released fields keep their meaning."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from lvqfro.errors import find_column
 from lvqfro.records.evidence import Advice, Evidence, Split
@@ -23,9 +23,11 @@ FeatureKind = Literal["number", "category"]
 
 
 def changed_settings(old: dict[str, Any], new: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """One that an earlier release did not have is no change."""
+    """Each changed setting's two values. One that an earlier release lacked is no change."""
     return {
-        name: (old[name], value) for name, value in new.items() if old.get(name, value) != value
+        name: (old[name], value)
+        for name, value in new.items()
+        if name in old and old[name] != value
     }
 
 
@@ -73,6 +75,11 @@ class ColumnDrift(Record):
     change: str = ""  # if it drifted, what moved and which way: "median rose from 60 to 85"
 
 
+class MeasuredDrift(NamedTuple):
+    rows: str  # which rows were measured, in words
+    drift: ColumnDrift
+
+
 class AddedRows(Record):
     """The source rows that the earlier version's source did not have, against that source."""
 
@@ -96,17 +103,18 @@ class Comparison(Record):
 
     @property
     def drifted_columns(self) -> list[str]:
-        """In the whole source or in its added rows."""
-        found = self.drift + (self.added_rows.drift if self.added_rows else [])
-        return list(dict.fromkeys(column.column for column in found if column.drifted))
+        """The columns that drifted in the whole source or in its added rows."""
+        drifts = self.drift + (self.added_rows.drift if self.added_rows else [])
+        return list(dict.fromkeys(drift.column for drift in drifts if drift.drifted))
 
     @property
-    def distances(self) -> list[tuple[str, ColumnDrift]]:
-        """Each with the rows that it measures. Those that drifted come first, then the largest."""
-        found = [("the whole source", column) for column in self.drift]
+    def distances(self) -> list[MeasuredDrift]:
+        """All measurements. Those that show a drift come first, and then the largest."""
+        measured = [MeasuredDrift("the whole source", drift) for drift in self.drift]
         if added := self.added_rows:
-            found += [(f"the {added.rows:,} added rows", column) for column in added.drift]
-        return sorted(found, key=lambda each: (not each[1].drifted, -each[1].distance))
+            rows = f"the {added.rows:,} added rows"
+            measured += [MeasuredDrift(rows, drift) for drift in added.drift]
+        return sorted(measured, key=lambda entry: (not entry.drift.drifted, -entry.drift.distance))
 
     @property
     def drift_sentences(self) -> list[str]:
@@ -157,7 +165,7 @@ class Manifest(Record):
 
     @property
     def real_rows(self) -> int:
-        """Those that data/ begins with. They are in files of their own."""
+        """How many real rows data/ begins with. They are in files of their own."""
         return sum(count.real_rows for count in self.classes) + self.source.unlabelled_rows
 
     @property
@@ -177,7 +185,7 @@ class Manifest(Record):
 
     @property
     def weight_column(self) -> str | None:
-        """As the table spells it. None also if the user has dropped it from the output."""
+        """Its name as the table spells it. None if there is none, or the user has dropped it."""
         if not (wanted := self.settings.get("weight_column")):
             return None
         roles = {column.name: column.role for column in self.source.profile}

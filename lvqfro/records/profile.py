@@ -23,9 +23,13 @@ class Histogram(Record):
 
     def contrast(self, label: str) -> float:
         """The most by which a class's share exceeds the source's, in one range or category."""
-        gaps = [ours - share for ours, share in zip(self.real[label], self.source, strict=True)]
-        running = list(accumulate(gaps, initial=0.0))
-        return max(running) - min(running) if self.edges else max(gaps, default=0.0)
+        pairs = zip(self.real[label], self.source, strict=True)
+        excesses = [of_class - of_source for of_class, of_source in pairs]
+        if not self.edges:
+            return max(excesses, default=0.0)
+        # The excess over a range of bins is the difference of two running totals.
+        running = list(accumulate(excesses, initial=0.0))
+        return max(running) - min(running)
 
 
 class Distribution(Record):
@@ -60,5 +64,5 @@ class ColumnProfile(Record):
     terms: dict[str, list[Term]] = {}  # by label
 
     def brief(self) -> "ColumnProfile":
-        """Without the bulky fields, which would make manifests slow to list."""
+        """A copy without the bulky fields, which would make manifests slow to list."""
         return self.model_copy(update={"histogram": None, "terms": {}})

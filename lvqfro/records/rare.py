@@ -28,33 +28,42 @@ class RareValues(Record):
 
     @classmethod
     def parse(cls, text: str) -> "RareValues":
-        """From bounds such as `< 0 or >= 50`."""
-        bounds: dict[str, Bound] = {}
+        """Read bounds such as `< 0 or >= 50`."""
+        bounds: dict[str, Bound] = {}  # by "<" or ">"
         for part in re.split(r"\bor\b", text):
-            found = _BOUND.fullmatch(part.strip())
-            if not found or found[1] in bounds or not math.isfinite(float(found[3])):
+            match = _BOUND.fullmatch(part.strip())
+            if not match:
                 raise ValueError(HOW_TO_WRITE)
-            bounds[found[1]] = Bound(value=float(found[3]), inclusive=bool(found[2]))
+            direction, or_equal, number = match.groups()
+            if direction in bounds or not math.isfinite(float(number)):
+                raise ValueError(HOW_TO_WRITE)
+            bounds[direction] = Bound(value=float(number), inclusive=bool(or_equal))
         if len(bounds) == 2 and bounds["<"].value > bounds[">"].value:
             raise ValueError("the low bound must not lie above the high one")
         return cls(low=bounds.get("<"), high=bounds.get(">"))
 
     @property
     def bounds(self) -> dict[str, Bound]:
-        """By stratum."""
+        """The bounds that are set, by stratum."""
         return {name: bound for name, bound in ((LOW, self.low), (HIGH, self.high)) if bound}
 
     def condition(self, stratum: str) -> str:
         bound = self.bounds[stratum]
         number = repr(bound.value).removesuffix(".0")
-        return f"{'>' if stratum == HIGH else '<'}{'=' * bound.inclusive} {number}"
+        operator = ">" if stratum == HIGH else "<"
+        if bound.inclusive:
+            operator += "="
+        return f"{operator} {number}"
 
     def __str__(self) -> str:
         return " or ".join(map(self.condition, self.bounds))
 
     @property
     def description(self) -> str:
-        classes = " and ".join(f"{self.condition(n)} form the class {n!r}" for n in self.bounds)
-        chosen = " That is the boxplot's fence, which later runs keep. Set rare to change it."
-        chosen += " If the values are classes, set max_classes." * (self.side == "auto")
-        return f"The target is taken as a number. Values {classes}.{chosen * bool(self.side)}"
+        classes = [f"{self.condition(name)} form the class {name!r}" for name in self.bounds]
+        text = f"The target is taken as a number. Values {' and '.join(classes)}."
+        if self.side:
+            text += " That is the boxplot's fence, which later runs keep. Set rare to change it."
+        if self.side == "auto":
+            text += " If the values are classes, set max_classes."
+        return text

@@ -47,12 +47,11 @@ class ReadableRule(Record):
         )
 
     def __str__(self) -> str:
-        stored = (
-            f", among the version's {counted(self.counted_rows, 'real row')}; "
-            f"stored rule {self.rule}, which made {counted(self.new_rows, 'new row')}"
-        )
-        return (
-            f"IF {' AND '.join(map(str, self.conditions))} "
-            f"THEN {inline(self.target)} is {inline(self.label)}  "
-            f"({self.finding}{stored * (self.rule is not None)})"
-        )
+        counts = self.finding
+        if self.rule is not None:
+            counts += (
+                f", among the version's {counted(self.counted_rows, 'real row')}; "
+                f"stored rule {self.rule}, which made {counted(self.new_rows, 'new row')}"
+            )
+        conditions = " AND ".join(map(str, self.conditions))
+        return f"IF {conditions} THEN {inline(self.target)} is {inline(self.label)}  ({counts})"

@@ -20,7 +20,7 @@ class ColumnStatistics(Record):
 
     @property
     def is_date(self) -> bool:
-        """Unlike a duration or a time of day, it moves on from night to night."""
+        """Whether it holds dates, which move on each night, unlike durations or times of day."""
         return self.kind == "time" and not self.type.startswith(("duration", "time32", "time64"))
 
     @property
@@ -69,7 +69,7 @@ class Acceptance(Record):
 
 
 class SourceStatistics(Record):
-    """Of a whole source, rows set aside included, or of some of its rows."""
+    """The statistics of a whole source, rows set aside included, or of some of its rows."""
 
     rows: int
     sampled_rows: int
@@ -81,7 +81,7 @@ class SourceStatistics(Record):
 
     @property
     def largest(self) -> str:
-        return max(self.classes, key=self.classes.__getitem__)
+        return max(self.classes, key=lambda label: self.classes[label])
 
     @property
     def class_shares(self) -> dict[str, float]:

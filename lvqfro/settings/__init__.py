@@ -33,7 +33,7 @@ __all__ = [
 
 
 class CommonSettings(Section):
-    """Only their order: --help and the form list these first. Their sections define them."""
+    """The settings that --help and the form list first. Their own sections define them."""
 
     holdout: Any
     time_column: Any
@@ -68,5 +68,6 @@ class Settings(
         if self.evaluate and (self.model_parameters or self.model != DEFAULT_MODEL):
             from lvqfro.table.models.lookup import find_model, find_regressor, names_a_regressor
 
-            find = find_regressor if self.rare or names_a_regressor(self.model) else find_model
+            is_regression = self.rare or names_a_regressor(self.model)
+            find = find_regressor if is_regression else find_model
             find(self.model, self.model_parameters)

@@ -34,7 +34,7 @@ def parse(model: type[Parsed], values: Any) -> Parsed:
 
 
 def describe_errors(error: ValidationError) -> str:
-    """Pydantic's own text repeats the input, which may hold a password."""
+    """One message for all errors. Pydantic's own repeats the input, which may hold a password."""
     return f"Bad settings. {'; '.join(map(_describe, error.errors()))}."
 
 
@@ -45,9 +45,10 @@ def _describe(error: Mapping[str, Any]) -> str:
 
 
 def _hint(error: Mapping[str, Any]) -> str:
-    """For a percentage that was typed where a share belongs."""
+    """What to add to the message if a percentage was typed where a share belongs."""
     value = error["input"]
     limits = error.get("ctx", {})
-    if 1 in (limits.get("lt"), limits.get("le")) and re.fullmatch(r"\d\d?(\.\d+)?", str(value)):
+    wants_a_share = 1 in (limits.get("lt"), limits.get("le"))
+    if wants_a_share and re.fullmatch(r"\d\d?(\.\d+)?", str(value)):
         return f" (for {float(value):g}%, write {float(value) / 100:g})"
     return ""

@@ -4,11 +4,10 @@ from pydantic import Field
 
 from lvqfro.settings.base import Section
 
-# What may follow a column's name in `ignore_checks`. The last four are for the target.
-CHECKS = (
-    *("nulls", "constant", "larger", "smaller", "type", "lost", "leak"),
-    *("classes", "scarce", "swapped", "shuffled"),
-)
+# These may follow a column's name in `ignore_checks`.
+_COLUMN_CHECKS = ("nulls", "constant", "larger", "smaller", "type", "lost", "leak")
+_TARGET_CHECKS = ("classes", "scarce", "swapped", "shuffled")
+CHECKS = _COLUMN_CHECKS + _TARGET_CHECKS
 
 
 class RunSettings(Section):

@@ -30,7 +30,10 @@ class TeacherSettings(Section):
     @model_validator(mode="wrap")
     @classmethod
     def _accept_a_classifier(cls, values: Any, validate: Callable[[Any], Self]) -> Self:
-        """The setting then holds its name and a digest, for the manifest and the run's key."""
+        """Accept a classifier object as the teacher.
+
+        The setting then holds its name and a digest, for the manifest and the run's key.
+        """
         teacher = values.get("teacher", "") if isinstance(values, Mapping) else ""
         if isinstance(teacher, str):
             return validate(values)
@@ -59,7 +62,7 @@ class TeacherSettings(Section):
 
 
 def _is_default(teacher: Any) -> bool:
-    """By a mark on the class itself, since a user's own may have its name, or derive from it."""
+    # We go by a mark on the class itself, since a user's class may have its name or derive from it.
     return bool(vars(type(teacher)).get("_is_default_teacher"))
 
 
