@@ -35,11 +35,14 @@ class FID(BaseOverSampler):  # type: ignore[misc]
         rows = [X]
         labels = [y]
         for label, gaps in self.sampling_strategy_.items():
-            if gaps:
-                real = X[y == label].toarray() if sparse.issparse(X) else X[y == label]
-                new = np.column_stack([decompose(column, gaps) for column in real.T.astype(float)])
-                rows.append(new.astype(np.result_type(X.dtype, np.float32)))
-                labels.append(np.full(gaps, label, y.dtype))
+            if not gaps:
+                continue
+            real = X[y == label]
+            if sparse.issparse(X):
+                real = real.toarray()
+            new = np.column_stack([decompose(column, gaps) for column in real.T.astype(float)])
+            rows.append(new.astype(np.result_type(X.dtype, np.float32)))
+            labels.append(np.full(gaps, label, y.dtype))
         if sparse.issparse(X):
             return sparse.vstack([type(X)(part) for part in rows], X.format), np.hstack(labels)
         return np.vstack(rows), np.hstack(labels)
@@ -56,7 +59,12 @@ def decompose(values: Floats, gaps: int) -> Floats:
     position = np.round((values - low) / (high - low) * gaps + 0.5, 9)
     below = position.astype(int)
     windows = np.concatenate([below, below + 1])  # numbered from 1
-    weights = np.concatenate([1 - (position - below), position - below])
-    total = np.bincount(windows, weights)[1 : gaps + 1]
-    weighted = np.bincount(windows, weights * np.tile(values, 2))[1 : gaps + 1]
-    return np.asarray(np.divide(weighted, total, out=np.full(gaps, values.mean()), where=total > 0))
+    fraction = position - below
+    weights = np.concatenate([1 - fraction, fraction])
+    totals = np.bincount(windows, weights)[1 : gaps + 1]
+    weighted_sums = np.bincount(windows, weights * np.tile(values, 2))[1 : gaps + 1]
+
+    # A window that holds no value gets the mean of all.
+    means = np.full(gaps, values.mean())
+    np.divide(weighted_sums, totals, out=means, where=totals > 0)
+    return means

@@ -7,14 +7,10 @@ from lvqfro.errors import InputError, import_extra, quoted
 
 PREFIX = "keel:"
 
-# The paper's text names the first five of its twelve. The others are our choice.
-STUDY_TABLES = [
-    PREFIX + name
-    for name in (
-        *("glass-0-1-6_vs_2", "glass2", "glass4", "glass5", "vehicle2"),
-        *("glass0", "glass6", "vehicle0", "ecoli1", "ecoli2", "ecoli3", "new_thyroid1"),
-    )
-]
+# The paper's text names five of its twelve tables. The others are our choice.
+_NAMED = ["glass-0-1-6_vs_2", "glass2", "glass4", "glass5", "vehicle2"]
+_CHOSEN = ["glass0", "glass6", "vehicle0", "ecoli1", "ecoli2", "ecoli3", "new_thyroid1"]
+STUDY_TABLES = [PREFIX + name for name in _NAMED + _CHOSEN]
 
 
 def keel_file(name: str) -> Path:

@@ -32,7 +32,7 @@ class Output:
         return self.folder / self.name(file)
 
     def refuse_unless_usable(self) -> None:
-        """Find out before the minutes of work."""
+        """Check the folder now, so that the minutes of work are not lost at the end."""
         with self._writing():
             taken = [file for file in FILES if self.file(file).is_file()]
             if taken and not self.settings.overwrite:
@@ -44,6 +44,16 @@ class Output:
             probe.delete()
 
     def write(self, results: Results) -> None:
+        contents = self._contents(results)
+        with self._writing():
+            for file in FILES:
+                if file in contents:
+                    self.file(file).write_bytes(contents[file])
+                else:  # an earlier study's would pass for this one's
+                    self.file(file).delete()
+
+    def _contents(self, results: Results) -> dict[str, bytes]:
+        """The bytes of each file that has something to show."""
         sheets = (
             results.folds,
             results.scores.reset_index(),
@@ -60,12 +70,7 @@ class Output:
         if results.rankings:
             contents[PLOT] = critical_differences(results)
         contents[SUMMARY] = summarize(results, self.name(PLOT)).encode()
-        with self._writing():
-            for file in FILES:
-                if file in contents:
-                    self.file(file).write_bytes(contents[file])
-                else:  # an earlier study's would pass for this one's
-                    self.file(file).delete()
+        return contents
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -17,6 +17,7 @@ Figure = import_extra("matplotlib.figure", "study").Figure
 INK = "#222222"
 BAR = "#1f6fb2"
 WARNING = "#b3261e"
+BAR_SPACING = 0.45  # in lines of text
 
 
 def critical_differences(results: Results) -> bytes:
@@ -35,7 +36,8 @@ def critical_differences(results: Results) -> bytes:
     )
     for axes, metric in zip(figure.subplots(len(OVERALL)), OVERALL, strict=True):
         _draw(axes, results.rankings[metric], METRICS[metric])
-    figure.savefig(picture := io.BytesIO(), format="png")
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png")
     return picture.getvalue()
 
 
@@ -43,8 +45,8 @@ def _draw(axes: "Axes", ranking: Ranking, title: str) -> None:
     ranks = ranking.ranks.sort_values(kind="stable")
     groups = ranking.groups()
     count = len(ranks)
-    on_left = (len(ranks) + 1) // 2
-    first_label = 1 + 0.45 * len(groups)  # how far below the axis, in lines of text
+    on_left = (count + 1) // 2
+    first_label = 1 + BAR_SPACING * len(groups)  # how far below the axis, in lines of text
     axes.set(xlim=(-1.6, count + 2.6), ylim=(first_label + on_left, 0), yticks=[])
     axes.set_xticks(range(1, count + 1))
     axes.xaxis.tick_top()
@@ -55,13 +57,24 @@ def _draw(axes: "Axes", ranking: Ranking, title: str) -> None:
         f"critical difference {ranking.critical_difference:.2f}",
         fontsize="medium",
     )
+
+    # A line leads from each sampler's rank to its label. The better half stand on the left.
     for place, (name, rank) in enumerate(ranks.items()):
-        left = place < on_left
-        depth = first_label + (place if left else count - 1 - place)
-        end = 0.8 if left else count + 0.2
+        if place < on_left:
+            depth = first_label + place
+            end = 0.8
+            label = f"{name} {rank:.2f} "
+            alignment = "right"
+        else:
+            depth = first_label + (count - 1 - place)
+            end = count + 0.2
+            label = f" {rank:.2f} {name}"
+            alignment = "left"
         axes.plot([rank, rank, end], [0, depth, depth], color=INK, linewidth=0.9)
-        label = f"{name} {rank:.2f} " if left else f" {rank:.2f} {name}"
-        axes.text(end, depth, label, ha="right" if left else "left", va="center", color=INK)
+        axes.text(end, depth, label, ha=alignment, va="center", color=INK)
+
+    # A bar joins each group of samplers that do not differ.
     for number, group in enumerate(groups, 1):
         ends = [ranks[group[0]] - 0.04, ranks[group[-1]] + 0.04]
-        axes.plot(ends, [0.45 * number] * 2, color=BAR, linewidth=3.5)
+        depth = BAR_SPACING * number
+        axes.plot(ends, [depth, depth], color=BAR, linewidth=3.5)

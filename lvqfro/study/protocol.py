@@ -49,8 +49,10 @@ class StudyFold(NamedTuple):
 
 def score_table(table: StudyTable, settings: StudySettings) -> pd.DataFrame:
     """The metrics of each sampler on each test fold."""
-    systems = dict.fromkeys([*COMPARED, *(System("LVQFRO", g) for g in settings.granularities)])
-    scores = Parallel(settings.n_jobs or 1)(delayed(_score)(table, s, settings) for s in systems)
+    by_granularity = [System("LVQFRO", granularity) for granularity in settings.granularities]
+    systems = dict.fromkeys(COMPARED + by_granularity)  # without repeats
+    jobs = (delayed(_score)(table, system, settings) for system in systems)
+    scores = Parallel(settings.n_jobs or 1)(jobs)
     return pd.concat(scores, ignore_index=True)
 
 
@@ -61,9 +63,10 @@ def _score(table: StudyTable, system: System, settings: ProtocolSettings) -> pd.
         # Samplers share their seeds, and so their folds.
         folds = split(table, system, settings.folds, settings.seed + repeat)
         for number, fold in enumerate(folds):
-            predicted = _classifier(settings).fit(fold.X_train, fold.y_train).predict(fold.X_test)
-            place = {"table": table.name, **system._asdict(), "repeat": repeat, "fold": number}
-            rows.append(place | measure(fold.y_test, predicted))
+            classifier = _classifier(settings).fit(fold.X_train, fold.y_train)
+            predicted = classifier.predict(fold.X_test)
+            keys = {"table": table.name, **system._asdict(), "repeat": repeat, "fold": number}
+            rows.append(keys | measure(fold.y_test, predicted))
     return pd.DataFrame(rows)
 
 
@@ -78,7 +81,7 @@ def honest_folds(table: StudyTable, system: System, folds: int, seed: int) -> It
 
 
 def leaky_folds(table: StudyTable, system: System, folds: int, seed: int) -> Iterator[StudyFold]:
-    """The mistake: the test folds are balanced, and hold relatives of the training rows."""
+    """Sample before the split, so the test folds are balanced and resemble the training rows."""
     X = SimpleImputer(strategy="median").fit_transform(table.X)
     X_new, y_new = _resample(system, X, table.y, seed)
     X_new = StandardScaler().fit(X).transform(X_new)
@@ -100,13 +103,14 @@ def _resample(system: System, X: Floats, y: Ints, seed: int) -> tuple[Floats, In
         )
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # on thin classes
             return sampler.fit_resample(X, y)
-    peer = {
+    rare_rows = np.bincount(y).min()
+    baselines = {
         "RUS": RandomUnderSampler(random_state=seed),
-        "SMOTE": SMOTE(k_neighbors=min(5, np.bincount(y).min() - 1), random_state=seed),
+        "SMOTE": SMOTE(k_neighbors=min(5, rare_rows - 1), random_state=seed),
         "FID": FID(),
-    }[system.sampler]
+    }
     scaler = MinMaxScaler().fit(X)
-    X_new, y_new = peer.fit_resample(scaler.transform(X), y)
+    X_new, y_new = baselines[system.sampler].fit_resample(scaler.transform(X), y)
     return scaler.inverse_transform(X_new), y_new
 
 

@@ -36,7 +36,8 @@ class Ranking:
         groups: list[list[str]] = []
         for start, first in enumerate(order):
             run = [name for name in order[start:] if not self.differ(first, name)]
-            if len(run) > 1 and not (groups and run[-1] in groups[-1]):
+            is_inside_last = groups and run[-1] in groups[-1]
+            if len(run) > 1 and not is_inside_last:
                 groups.append(run)
         return groups
 
@@ -46,7 +47,9 @@ def rank(scores: pd.DataFrame) -> Ranking:
     # Equal means of folds can differ in their last bit, and must still tie.
     ranks = scores.round(9).rank(axis=1, ascending=False)
     tables, samplers = ranks.shape
-    all_tied = (ranks.nunique(axis=1) == 1).all()
-    statistic, p_value = (0, 1) if all_tied else stats.friedmanchisquare(*ranks.to_numpy().T)
     error = math.sqrt(samplers * (samplers + 1) / (6 * tables))
+    all_tied = (ranks.nunique(axis=1) == 1).all()
+    if all_tied:
+        return Ranking(ranks.mean(), statistic=0.0, p_value=1.0, standard_error=error)
+    statistic, p_value = stats.friedmanchisquare(*ranks.to_numpy().T)
     return Ranking(ranks.mean(), float(statistic), float(p_value), error)

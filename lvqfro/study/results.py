@@ -55,7 +55,8 @@ class Results:
         """By metric. One table has none: its folds overlap, so they cannot stand in for tables."""
         if len(self.tables) < 2:
             return {}
-        return {metric: rank(self.scores[metric].unstack()[self.means.index]) for metric in METRICS}
+        samplers = self.means.index
+        return {metric: rank(self.scores[metric].unstack()[samplers]) for metric in METRICS}
 
     @property
     def friedman(self) -> list[dict[str, Any]]:
@@ -74,18 +75,20 @@ class Results:
     @property
     def nemenyi(self) -> list[dict[str, Any]]:
         """Per metric and pair of samplers, the post-hoc test."""
-        return [
-            {
-                "metric": metric,
-                "ahead": ahead,
-                "behind": behind,
-                "rank_difference": ranking.ranks[behind] - ranking.ranks[ahead],
-                "p_value": ranking.pair_p_value(ahead, behind),
-                "significant": ranking.differ(ahead, behind),
-            }
-            for metric, ranking in self.rankings.items()
-            for ahead, behind in combinations(ranking.ranks.sort_values(kind="stable").index, 2)
-        ]
+        tests = []
+        for metric, ranking in self.rankings.items():
+            best_first = ranking.ranks.sort_values(kind="stable").index
+            for ahead, behind in combinations(best_first, 2):
+                test = {
+                    "metric": metric,
+                    "ahead": ahead,
+                    "behind": behind,
+                    "rank_difference": ranking.ranks[behind] - ranking.ranks[ahead],
+                    "p_value": ranking.pair_p_value(ahead, behind),
+                    "significant": ranking.differ(ahead, behind),
+                }
+                tests.append(test)
+        return tests
 
     def as_dict(self) -> dict[str, Any]:
         """The main figures, ready for JSON."""

@@ -1,7 +1,7 @@
 """The support function machine, the paper's classifier."""
 
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import linprog
@@ -53,11 +53,10 @@ class SupportFunctionMachine(ClassifierMixin, BaseEstimator):  # type: ignore[mi
         if len(self.classes_) < 2:
             raise ValueError("y holds only one class, and the classifier needs two.")
         positives = self.classes_[1:] if len(self.classes_) == 2 else self.classes_
-        weights, offsets = zip(
-            *(_separate(_support(X), y == c, self.C) for c in positives), strict=True
-        )
-        self.coef_ = np.array(weights)
-        self.intercept_ = np.array(offsets)
+        support = _support(X)
+        planes = [_separate(support, y == label, self.C) for label in positives]
+        self.coef_ = np.array([plane.weights for plane in planes])
+        self.intercept_ = np.array([plane.offset for plane in planes])
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -69,21 +68,29 @@ class SupportFunctionMachine(ClassifierMixin, BaseEstimator):  # type: ignore[mi
 
     def predict(self, X: Any) -> Any:
         margins = self.decision_function(X)
-        return self.classes_[(margins > 0).astype(int) if margins.ndim == 1 else margins.argmax(1)]
+        if margins.ndim == 1:
+            return self.classes_[(margins > 0).astype(int)]
+        return self.classes_[margins.argmax(axis=1)]
+
+
+class _Plane(NamedTuple):
+    weights: Floats  # w, with an entry per direction
+    offset: float  # b
 
 
 def _support(rows: Floats) -> Floats:
+    """Each row's σ in each direction: (rows, 2 × columns)."""
     return np.hstack([rows, -rows])
 
 
-def _separate(support: Floats, positive: Flags, cost: float) -> tuple[Floats, float]:
+def _separate(support: Floats, positive: Flags, cost: float) -> _Plane:
     """The best w and b, as the multipliers of the dual programme.
 
     The dual has two constraints per direction instead of one per row, so it solves much sooner:
     maximize Σα subject to |Σ α·y·σ| ≤ 1 in each direction, Σ α·y = 0 and 0 ≤ α ≤ C.
     """
     signs = np.where(positive, 1.0, -1.0)
-    signed = support.T * signs
+    signed = support.T * signs  # (directions, rows)
     dual = linprog(
         -np.ones(len(signs)),
         A_ub=np.vstack([signed, -signed]),
@@ -96,4 +103,4 @@ def _separate(support: Floats, positive: Flags, cost: float) -> tuple[Floats, fl
     if not dual.success:
         raise ValueError(f"The linear programme failed. Scale the columns. {dual.message}")
     upper, lower = np.split(dual.ineqlin.marginals, 2)
-    return lower - upper, -float(dual.eqlin.marginals[0])
+    return _Plane(lower - upper, -float(dual.eqlin.marginals[0]))

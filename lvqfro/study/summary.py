@@ -27,7 +27,8 @@ def markdown_table(cells: pd.DataFrame) -> str:
         [f"{cell:.2f}" if isinstance(cell, float) else cell for cell in row]
         for row in cells.itertuples(index=False)
     ]
-    return markdown.table(cells.columns, rows, [kind.kind in "fi" for kind in cells.dtypes])
+    is_numeric = [dtype.kind in "fi" for dtype in cells.dtypes]
+    return markdown.table(cells.columns, rows, is_numeric)
 
 
 def summarize(results: Results, plot: str) -> str:
@@ -37,24 +38,23 @@ def summarize(results: Results, plot: str) -> str:
         "Mean over tables": _titled(results.means, "Sampler"),
         "LVQFRO by granularity": _titled(results.granularities, "Terms"),
         "Mean ranks": _ranks(results, plot),
-        **{
-            f"{METRICS[metric]} by table, ± the folds' standard deviation": _by_table(
-                results, metric
-            )
-            for metric in OVERALL
-        },
-        "Tables": _tables(results),
     }
-    label = " (LEAKY)" if settings.leaky else ""
-    parts = [
-        f"# Sampler study, {results.protocol}",
-        *([LEAK_WARNING] if settings.leaky else []),
+    for metric in OVERALL:
+        title = f"{METRICS[metric]} by table, ± the folds' standard deviation"
+        sections[title] = _by_table(results, metric)
+    sections["Tables"] = _tables(results)
+
+    parts = [f"# Sampler study, {results.protocol}"]
+    if settings.leaky:
+        parts.append(LEAK_WARNING)
+    parts.append(
         f"Classifier: {CLASSIFIERS[settings.classifier]}, C = {settings.penalty:g}. "
         f"{settings.repeats} × {settings.folds} folds, seed {settings.seed}, "
         f"lvqfro {version('lvqfro')}. Metrics are in percent. ORI is the untouched table, and "
-        "AUC is the paper's Eq. 16, which is balanced accuracy.",
-        *(f"## {title}{label}\n\n{body}" for title, body in sections.items()),
-    ]
+        "AUC is the paper's Eq. 16, which is balanced accuracy."
+    )
+    label = " (LEAKY)" if settings.leaky else ""
+    parts += [f"## {title}{label}\n\n{body}" for title, body in sections.items()]
     return "\n\n".join(parts) + "\n"
 
 
@@ -65,7 +65,8 @@ def _titled(means: pd.DataFrame, index: str) -> str:
 def _ranks(results: Results, plot: str) -> str:
     if not results.rankings:
         return "Friedman's test compares samplers across tables, so one table gets no ranks."
-    ranks = pd.DataFrame({METRICS[m]: ranking.ranks for m, ranking in results.rankings.items()}).T
+    by_metric = {METRICS[metric]: ranking.ranks for metric, ranking in results.rankings.items()}
+    ranks = pd.DataFrame(by_metric).T
     ranks["Friedman p"] = [f"{ranking.p_value:.2g}" for ranking in results.rankings.values()]
     return (
         f"{markdown_table(ranks.rename_axis('Metric'))}\n\n"
@@ -79,7 +80,9 @@ def _by_table(results: Results, metric: str) -> str:
     folds = results.compared_folds.groupby(["table", "sampler"], sort=False)[metric]
     cells = folds.mean().map("{:.1f}".format) + folds.std().map(" ± {:.1f}".format)
     names = [table.name for table in results.tables]
-    return markdown_table(cells.unstack().loc[names, results.means.index].rename_axis("Table"))
+    samplers = results.means.index
+    grid = cells.unstack().loc[names, samplers]
+    return markdown_table(grid.rename_axis("Table"))
 
 
 def _tables(results: Results) -> str:

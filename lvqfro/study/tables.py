@@ -24,6 +24,7 @@ from lvqfro.table.values import as_array
 
 MOST_CATEGORIES = 20  # per column; rarer values share the all-zero code
 LARGEST_NUMBER = 1e100  # so that variances stay finite
+LEAST_CLASS_ROWS = 4  # so that SMOTE finds two in each training fold
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,18 +45,27 @@ def load_tables(
     for address, target, positive in zip(sources, targets, positives, strict=True):
         name = without_password(address).removeprefix(keel.PREFIX)
         try:
-            table = _encode(name, *_read(address, target, settings, secrets), positive, settings)
+            table = _load_table(name, address, target, positive, settings, secrets)
         except InputError as error:
             raise InputError(str(error) if name in str(error) else f"{name}: {error}") from None
         if any(other.name == name or _same_rows(other, table) for other in tables):
             raise InputError(f"{name} repeats an earlier source, and would count twice. Remove it.")
         tables.append(table)
-    if unknown := set(settings.drop).difference(*(table.left_out for table in tables)):
+    left_out = {column for table in tables for column in table.left_out}
+    if unknown := set(settings.drop) - left_out:
         raise InputError(f"No table has a column {quoted(sorted(unknown))} to drop.")
     return tables
 
 
+def _load_table(
+    name: str, address: str, target: str, positive: str, settings: StudySettings, secrets: Secrets
+) -> StudyTable:
+    rows, exact_target = _read(address, target, settings, secrets)
+    return _encode(name, rows, exact_target, positive, settings)
+
+
 def _one_each(values: list[str], sources: int, setting: str) -> list[str]:
+    """A setting's value for each source. A single value holds for all."""
     if len(values) == sources:
         return values
     if len(values) > 1:
@@ -96,8 +106,8 @@ def _refuse_past_limit(count: int, unit: str, limit: int, when: str = "") -> Non
 def _encode(
     name: str, rows: pa.Table, target: str, wanted: str, settings: StudySettings
 ) -> StudyTable:
-    most = Settings().max_classes
-    classes = count_classes(BlockTable.from_arrow(rows), target, most, thread_map(1))
+    most_classes = Settings().max_classes
+    classes = count_classes(BlockTable.from_arrow(rows), target, most_classes, thread_map(1))
     positive = _positive_class(classes, wanted)
     codes = classes.codes(rows[target])
     labelled = classes.labelled(codes)
@@ -107,17 +117,18 @@ def _encode(
     columns = []
     left_out = []
     for column in rows.column_names:
-        if column != target:
-            encoded = [] if column in settings.drop else _encode_column(column, rows)
-            varying = [part[labelled] for part in encoded if len(np.unique(part[labelled])) > 1]
-            columns += varying
-            left_out += [] if varying else [column]
+        if column == target:
+            continue
+        encoded = [] if column in settings.drop else _encode_column(column, rows)
+        varying = [part[labelled] for part in encoded if len(np.unique(part[labelled])) > 1]
+        columns += varying
+        if not varying:
+            left_out.append(column)
     if not columns:
         raise InputError("No column is left to learn from: each is constant, an ID or free text.")
     _refuse_past_limit(len(columns), "columns", settings.max_columns, " after encoding")
-    return StudyTable(
-        name, np.column_stack(columns).astype(float), y, classes.names[positive], left_out
-    )
+    X = np.column_stack(columns).astype(float)
+    return StudyTable(name, X, y, classes.names[positive], left_out)
 
 
 def _positive_class(classes: Classes, wanted: str) -> int:
@@ -132,21 +143,21 @@ def _positive_class(classes: Classes, wanted: str) -> int:
 
 
 def _refuse_unfit_counts(y: Ints, folds: int) -> None:
-    # Each test fold needs a row of either class, and SMOTE two in each training fold.
     rarer = np.bincount(y).min()
-    least = max(folds, 4)
+    least = max(folds, LEAST_CLASS_ROWS)  # each test fold needs a row of either class
     if rarer < least:
+        remedy = "Add rows." if rarer < LEAST_CLASS_ROWS else "Lower folds."
         raise InputError(
-            f"The rarer class has {rarer} rows, and {folds} folds need {least}. "
-            + ("Add rows." if rarer < 4 else "Lower folds.")
+            f"The rarer class has {rarer} rows, and {folds} folds need {least}. {remedy}"
         )
     if 2 * rarer == len(y):
         raise InputError("Both classes have as many rows, so there is no sampling to compare.")
 
 
 def _encode_column(name: str, rows: pa.Table) -> list[Floats | Flags]:
-    """IDs and free text give no columns."""
-    column = Column(name, *infer_role(name, as_array(rows[name]), len(rows), terms=2))
+    """The matrix's columns for one of the table's. IDs and free text give none."""
+    role, reason = infer_role(name, as_array(rows[name]), len(rows), terms=2)
+    column = Column(name, role, reason)
     if not column.feature:
         return []
     encoded = Features(rows, [column]).indicators(rows, name, MOST_CATEGORIES)
