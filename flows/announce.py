@@ -29,14 +29,15 @@ TRIAL = "trial"
 
 
 def announce(result: RebalanceResult, request: Request, progress: Progress) -> str:
-    """Gives the message for the run's final state."""
+    """Record a finished run in Prefect, and return the message for its final state."""
     version = Version(result.manifest, locate(result.folder, request.secrets))
     # A retry finds nothing new, but the version is still this run's own.
-    is_own = result.manifest.prefect_run_id == str(runtime.flow_run.id)
-    status = PUBLISHED if is_own and not result.manifest.rollback_of else result.status
-    headline = f"Nothing has changed, so version {result.version} still stands"
+    made_by_this_run = result.manifest.prefect_run_id == str(runtime.flow_run.id)
+    status = PUBLISHED if made_by_this_run and not result.manifest.rollback_of else result.status
     if status == PUBLISHED:
         headline = summary.headline(result.manifest)
+    else:
+        headline = f"Nothing has changed, so version {result.version} still stands"
     get_run_logger().info(f"{headline}: {result.data}")
     get_run_logger().info(summary.verdict(result.manifest))
 
@@ -55,12 +56,12 @@ def announce(result: RebalanceResult, request: Request, progress: Progress) -> s
 
 
 def announce_stop(error: Exception, request: Request | None, progress: Progress) -> None:
-    """There is no request if the run's parameters were refused."""
+    """Record a stopped run in Prefect. There is no request if its parameters were refused."""
     output = redact(runtime.flow_run.parameters)["output"]
     # Only our own messages are known to hold no secret.
     reason = str(error) if isinstance(error, LvqfroError) else "An unexpected error. See the log."
     pages = ""
-    standing = None
+    standing = None  # the version that readers still get
     if request:
         with suppress(Exception):  # the output may be what stopped the run
             store = Store(request.output, request.secrets)
@@ -84,7 +85,7 @@ def _marked(headline: str) -> str:
 
 
 def _show(description: str, markdown: str) -> None:
-    """The run's one artifact. That of an attempt before a retry would tell another outcome."""
+    """Make this the run's only artifact. That of an earlier attempt would tell another outcome."""
     this_run = FlowRunFilter(id=FlowRunFilterId(any_=[runtime.flow_run.id]))
     with get_client(sync_client=True) as client:
         for earlier in client.read_artifacts(flow_run_filter=this_run):
@@ -93,7 +94,7 @@ def _show(description: str, markdown: str) -> None:
 
 
 def _emit_owed_events(store: Store) -> None:
-    """This run's, and those of earlier runs that were killed between their commit and event."""
+    """Emit this run's event, and those of runs that were killed between their commit and event."""
     for version in unannounced(store):
         emit_published(RebalanceResult.of("published", store, version), resource_name())
         mark_announced(store, version)
@@ -108,7 +109,7 @@ def _pages(output: str, request: Request) -> str:
 
 
 def _tag(*tags: str) -> None:
-    """The list of runs shows tags. A renamed state would rename the run's own events as well."""
+    """Show the outcome in the list of runs. A renamed state would rename the run's events too."""
     with get_client(sync_client=True) as client:
         run = client.read_flow_run(runtime.flow_run.id)
         # A run that was retried in the UI has the tags of its last attempt.

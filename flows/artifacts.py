@@ -21,33 +21,37 @@ MOST_NOTES = 10
 def summary(headline: str, version: Version, output: str, pages: str) -> str:
     """`pages` is the output's address for a browser, if it has one."""
     manifest = version.manifest
-    report = f"{version.manifest.folder}/report.html"
-    split = manifest.split
-    own_steps = words.own_model_steps(manifest)
-    notes = [
-        split.description if split else "",
-        *new_row_lines(manifest),
-        *manifest.notes[:MOST_NOTES],
-        "The report has more notes." if manifest.notes[MOST_NOTES:] else "",
-    ]
-    return paragraphs(
-        f"## {text(headline)}",
-        _counts(version),
-        f"> ⚠ {text(split.leak_warning)}" if split and split.leak_warning else "",
-        text(words.conclusion(manifest)),
-        _main_scores(version),
-        *map(text, words.caveats(manifest)),
-        links(pages, Report=report, History="index.html"),
+    report = f"{manifest.folder}/report.html"
+    parts = [f"## {text(headline)}", _counts(version)]
+    if manifest.split and manifest.split.leak_warning:
+        parts.append(f"> ⚠ {text(manifest.split.leak_warning)}")
+    parts += [text(words.conclusion(manifest)), _main_scores(version)]
+    parts += [text(caveat) for caveat in words.caveats(manifest)]
+    parts.append(links(pages, Report=report, History="index.html"))
+
+    parts += [
         "### What to do",
         text(" ".join(words.first_steps(manifest))),
         _code(code_lines(manifest, output)),
-        "If you train a model of your own:" if own_steps else "",
-        _bullets(own_steps),
-        "The table's Parquet folder, the report and the history:",
-        _code([f"{version.folder}/data", f"{output}/{report}", f"{output}/index.html"]),
-        "" if pages else "For links to these pages, set `pages_url`.",
-        f"### Notes\n\n{_bullets(notes)}" if any(notes) else "",
-    )
+    ]
+    if steps := words.own_model_steps(manifest):
+        parts += ["If you train a model of your own:", _bullets(steps)]
+
+    paths = [f"{version.folder}/data", f"{output}/{report}", f"{output}/index.html"]
+    parts += ["The table's Parquet folder, the report and the history:", _code(paths)]
+    if not pages:
+        parts.append("For links to these pages, set `pages_url`.")
+    return paragraphs(*parts, _notes(version))
+
+
+def _notes(version: Version) -> str:
+    manifest = version.manifest
+    notes = [manifest.split.description] if manifest.split else []
+    notes += new_row_lines(manifest)
+    notes += manifest.notes[:MOST_NOTES]
+    if len(manifest.notes) > MOST_NOTES:
+        notes.append("The report has more notes.")
+    return f"### Notes\n\n{_bullets(notes)}" if any(notes) else ""
 
 
 def stopped(headline: str, reason: str, pages: str, standing: Version | None) -> str:
@@ -65,26 +69,27 @@ def stopped(headline: str, reason: str, pages: str, standing: Version | None) ->
 def _counts(version: Version) -> str:
     manifest = version.manifest
     real = sum(count.real_rows for count in manifest.classes)
-    counts = (
-        f"The table has {real:,} real rows and {words.count_new_rows(manifest):,} synthetic ones."
-    )
-    rare = (
-        f" The rare values are {short(manifest.target)} {manifest.rare}." if manifest.rare else ""
-    )
-    return text(counts + rare)
+    new = words.count_new_rows(manifest)
+    sentences = f"The table has {real:,} real rows and {new:,} synthetic ones."
+    if manifest.rare:
+        sentences += f" The rare values are {short(manifest.target)} {manifest.rare}."
+    return text(sentences)
 
 
 def _main_scores(version: Version) -> str:
-    evidence = version.manifest.evidence
-    if not (evidence and evidence.trials and words.is_rebalanced(version.manifest)):
+    evidence = words.scored_evidence(version.manifest)
+    if not evidence:
         return ""
     rows = table(["Option", "Score", ""], scores.main_scores(evidence), [False, True, False])
     return paragraphs(text(scores.score_caption(evidence)), rows)
 
 
 def links(pages: str, **paths: str) -> str:
+    """A link for each keyword, which is its title. There are none if `pages` is empty."""
+    if not pages:
+        return ""
     base = quote(pages, safe="/:%@[]")
-    return " · ".join(f"[{title}]({base}/{path})" for title, path in paths.items() if pages)
+    return " · ".join(f"[{title}]({base}/{path})" for title, path in paths.items())
 
 
 def _bullets(items: Iterable[str]) -> str:
@@ -92,14 +97,16 @@ def _bullets(items: Iterable[str]) -> str:
 
 
 def _code(code: Iterable[str]) -> str:
-    """Indented, since a user's text could close a fence."""
+    """An indented block, since a user's text could close a fence."""
     return "\n".join(f"    {printable(line)}" for line in code)
 
 
 def _classes(version: Version) -> str:
     manifest = version.manifest
     names = short_names(count.label for count in manifest.classes)
-    rows = [(names[c.label], f"{c.before:,}", f"{c.after:,}") for c in manifest.classes]
+    rows = [
+        (names[count.label], f"{count.before:,}", f"{count.after:,}") for count in manifest.classes
+    ]
     method = words.method_name(manifest)
     return paragraphs(
         text(f"The target is {short(manifest.target)}, and the method was {method}."),
@@ -113,19 +120,23 @@ def _evidence(version: Version) -> str:
     if not evidence or not evidence.trials:
         return text(words.verdict(version.manifest))
     header, rows = scores.score_table(evidence)
-    return paragraphs(
+    # Without spaces, the UI's narrow column does not break a figure in two.
+    rows = [[cell.replace(" ± ", "±") for cell in row] for row in rows]
+    parts = [
         text(words.finding(version.manifest)),
         "### Gain over the untouched table",
         picture("Gain over the untouched table", plots.evidence(version.manifest)),
-        # Without spaces, the UI's narrow column does not break a figure in two.
-        table(header, [[cell.replace(" ± ", "±") for cell in row] for row in rows]),
+        table(header, rows),
         text(
             f"In percent, with standard errors. {evidence.model} on {evidence.rows:,} rows: "
             f"{evidence.split}."
         ),
         _bullets(scores.legend(evidence)),
-        *(["### On the holdout", table(*scores.holdout_table(evidence))] * bool(evidence.holdout)),
-    )
+    ]
+    if evidence.holdout:
+        holdout = scores.holdout_table(evidence)
+        parts += ["### On the holdout", table(holdout.header, holdout.rows)]
+    return paragraphs(*parts)
 
 
 def _rules(version: Version) -> str:
@@ -150,10 +161,10 @@ def _drift(version: Version) -> str:
     if not comparison:
         return "There is no earlier version to compare with."
     furthest = comparison.distances[:MOST_COLUMNS]
-    names = short_names(column.column for _, column in furthest)
+    names = short_names(drift.column for _, drift in furthest)
     rows = [
-        (names[c.column], scope, f"{c.distance:.3f}", "yes" if c.drifted else "no")
-        for scope, c in furthest
+        (names[drift.column], scope, f"{drift.distance:.3f}", "yes" if drift.drifted else "no")
+        for scope, drift in furthest
     ]
     return paragraphs(
         *map(text, words.drift_lines(comparison)),

@@ -32,6 +32,7 @@ GROUPS: dict[str, type[Section]] = {
     "Limits": Limits,
 }
 
+# An address can hold a password as user:password@host, or as an option such as password=.
 _IN_LOGIN = r":/{1,2}[^:/\[]*:.*@|^[^:/\[]+:[^/].*@"
 _AS_OPTION = r"(?i:(^|[?&;\s])(\w*password|pwd)\s*=)"
 # Any Prefect server checks parameters against their schema before it stores them. It reports an
@@ -43,6 +44,8 @@ NO_PASSWORD = {
 
 
 class _Grouped:
+    """Orders the settings in the form, and puts each one's group in its title."""
+
     def __get_pydantic_json_schema__(
         self, core: CoreSchema, handler: GetJsonSchemaHandler
     ) -> dict[str, Any]:

@@ -19,8 +19,8 @@ def check_deployed(source: Any, output: str) -> None:
     if not runtime.deployment.id:
         return
     context = FlowRunContext.get()
-    stored = context and context.flow_run and context.flow_run.deployment_id
-    if stored and holds_password(source):
+    is_stored = context and context.flow_run and context.flow_run.deployment_id
+    if is_stored and holds_password(source):
         raise InputError(f"{STORED_PASSWORD} Then change that password.")
     if "://" not in output and (why := _why_lost(Path(output).expanduser())):
         raise InputError(
@@ -30,13 +30,15 @@ def check_deployed(source: Any, output: str) -> None:
 
 
 def _why_lost(output: Path) -> str:
+    """Why what is written there would not outlast the run, or "" if it would."""
     if not output.is_absolute():
         return "is a relative path, and a deployment's run may work in a temporary folder"
     output = output.resolve()
     temporary = Path(tempfile.gettempdir()).resolve()
     folders = [output, *output.parents]
-    if any(f.parent == temporary and f.match(name) for f in folders for name in _WORKER_FOLDERS):
-        return "is in the worker's temporary folder, which is deleted after the run"
+    for folder in folders:
+        if folder.parent == temporary and any(folder.match(name) for name in _WORKER_FOLDERS):
+            return "is in the worker's temporary folder, which is deleted after the run"
     existing = next(folder for folder in folders if folder.exists())
     root = folders[-1]
     if existing == root:

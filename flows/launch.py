@@ -29,7 +29,7 @@ def run_flow(request: Request, progress: Progress) -> RebalanceResult:
 
 
 def with_secrets(request: Request, progress: Progress) -> Request:
-    """For work outside the flow: the request with what its secret block holds."""
+    """The request with what its secret block holds, for work outside the flow."""
     if not request.settings.secret_block:
         return request
     with _any_server(progress):
@@ -42,13 +42,15 @@ def with_secrets(request: Request, progress: Progress) -> Request:
 def _any_server(
     progress: Progress, meanwhile: Callable[[], object] = lambda: None
 ) -> Iterator[None]:
+    """Use the configured server, or else start one and call `meanwhile` while it starts."""
     os.environ.update(TELEMETRY_OFF | NO_CONSOLE)
     with ExitStack() as stack:
         # Only Prefect knows whether a profile names a server. Ours loads while Prefect does.
-        is_named = os.environ.get("PREFECT_API_URL")
-        ours = None if is_named else stack.enter_context(closing(ServerProcess(embedded=True)))
+        ours = None
+        if not os.environ.get("PREFECT_API_URL"):
+            ours = stack.enter_context(closing(ServerProcess(embedded=True)))
         if configured_server() or not ours:
-            stack.close()
+            stack.close()  # which stops ours, as it is not needed
             stack.callback(send_records)
         else:
             progress.stage("start Prefect")

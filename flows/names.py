@@ -22,7 +22,9 @@ def source_name(parameters: Mapping[str, Any]) -> str:
     settings = record["settings"]
     if isinstance(settings, dict) and settings["table"]:
         return str(settings["table"])
-    is_path = not (re.search("[:*]|^<.*>$", source.removeprefix("s3://")) or is_database(source))
+    # A colon marks another kind of address, a star a glob, and <...> a table in memory.
+    names_no_file = re.search("[:*]|^<.*>$", source.removeprefix("s3://"))
+    is_path = not names_no_file and not is_database(source)
     path = PurePath(source if is_path else record["output"])
     return path.name.partition(".")[0] or "rebalance"
 
@@ -39,13 +41,17 @@ class TableName(NamedTuple):
 def table_name() -> TableName:
     """The deployment's name or, for a run that has none or leaves its output, `churn to out`."""
     run = _flow_run()
+    is_trial = False
     real_pages_url = ""
     if run and run.deployment_id:
         with get_client(sync_client=True) as client:
             deployment = client.read_deployment(run.deployment_id)
         if _output_of(deployment.parameters) == _output_of(run.parameters):
             return TableName(deployment.name, artifact_key(deployment.name))
-        real_pages_url = (deployment.parameters.get("settings") or {}).get("pages_url", "")
+        is_trial = True
+        real_settings = deployment.parameters.get("settings") or {}
+        real_pages_url = real_settings.get("pages_url", "")
+
     parameters = runtime.flow_run.parameters
     source = source_name(parameters)
     output = redact(parameters)["output"]
@@ -53,17 +59,17 @@ def table_name() -> TableName:
     folder = f"{path.parent.name}/{path.name}" if path.name == source else path.name
     key = artifact_key(source, output=str(path))
     shown = f"{source} to {folder}"
-    return TableName(shown, key, bool(run and run.deployment_id), real_pages_url)
+    return TableName(shown, key, is_trial, real_pages_url)
 
 
 def _output_of(parameters: Mapping[str, Any]) -> str:
-    """The same for every spelling of one place."""
+    """The output's address, in a form that is the same for every spelling of one place."""
     output = str(parameters.get("output", "")).strip("\r\n")
     return output.rstrip("/") if "://" in output else os.path.realpath(os.path.expanduser(output))
 
 
 def resource_name() -> str:
-    """For events. An automation that matches the real table's name must not start on a trial."""
+    """The table's name in events. A trial has another, so it starts no real table's automation."""
     table = table_name()
     return table.shown if table.is_trial else source_name(runtime.flow_run.parameters)
 
@@ -78,8 +84,9 @@ def run_name() -> str:
 
 def artifact_key(table: str, output: str = "") -> str:
     """Keys hold only a-z, 0-9 and dashes. A digest keeps outputs, and other scripts, apart."""
-    plain = table.isascii() and not output
-    digest = "" if plain else hashlib.sha256(f"{table}{output}".encode()).hexdigest()[:6]
+    digest = ""
+    if output or not table.isascii():
+        digest = hashlib.sha256(f"{table}{output}".encode()).hexdigest()[:6]
     return re.sub("[^a-z0-9]+", "-", f"{table.lower()}-{digest}-summary").strip("-")
 
 

@@ -47,9 +47,11 @@ class Parameters(Section):
 
 
 def read_request(source: object, target: object, output: object, settings: object) -> Request:
+    # A table in memory is no text, so a placeholder is checked in its place.
     in_memory = is_frame(source)
-    values = {"target": target, "output": output, "settings": settings}
-    given = parse(Parameters, values | {"source": "a table" if in_memory else source})
+    address = "a table" if in_memory else source
+    values = {"source": address, "target": target, "output": output, "settings": settings}
+    given = parse(Parameters, values)
     source = source if in_memory else given.source
     return Request(source, given.target, given.output, given.settings)
 

@@ -21,11 +21,9 @@ def read_secrets(block: str) -> Secrets:
             "Create it, or correct the setting secret_block."
         ) from None
     try:
-        return (
-            _VARIABLES.validate_json(held)
-            if isinstance(held, str)
-            else _VARIABLES.validate_python(held)
-        )
+        if isinstance(held, str):
+            return _VARIABLES.validate_json(held)
+        return _VARIABLES.validate_python(held)
     except ValidationError:
         pass  # its text quotes the secret, so the error below must not be chained to it
     raise InputError(

@@ -63,7 +63,7 @@ def study(
     try:
         values = {"output": output, "sources": sources, "settings": settings}
         given = parse(_Parameters, values | {"secret_block": secret_block})
-        for source in given.sources or [""]:
+        for source in given.sources or [""]:  # the output is checked even without sources
             check_deployed(source, given.output)
         secrets = read_secrets(given.secret_block)
         results = run_study(

@@ -57,6 +57,7 @@ async def settle(event: str = "") -> bool:
     deadline = time.monotonic() + SETTLE_SECONDS
     while time.monotonic() < deadline:
         await asyncio.sleep(POLL_SECONDS)
-        if (not event or event in _seen_events) and all(each.is_idle for each in _consumers):
+        has_arrived = not event or event in _seen_events
+        if has_arrived and all(consumer.is_idle for consumer in _consumers):
             return True
     return False

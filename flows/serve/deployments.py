@@ -49,33 +49,47 @@ async def deploy(
     async with get_client() as client:
         known = await _read_deployments(client)
         ours = {name for name in known if (known[name].description or "").startswith(origin)}
-        for name in tables.keys() & known.keys() - ours:
+        foreign = known.keys() - ours
+        for name in tables.keys() & foreign:
             _refuse_if_in_use(known[name], tables[name])
         for name in ours - tables.keys():
             await _end_abandoned_runs(client, known[name])
             await client.delete_deployment(known[name].id)  # its past runs stay
         for name, table in tables.items():
-            paused = missed = False
-            if earlier := known.get(name):
-                await _end_abandoned_runs(client, earlier)
-                paused = earlier.paused
-                missed = await _drop_missed_runs(client, earlier.id)
-                for change in _changes(earlier, table):
-                    warn(f"tables.{name}.{change}, as the jobs file says.")
-            deployment = await rebalance.ato_deployment(
-                name,
-                description=f"{origin}\n\n{_history(name, table)}\n\n{FILE_WINS}",
-                parameters=table.model_dump(
-                    mode="json", exclude={"cron", "timezone"}, exclude_unset=True
-                ),
-                schedules=[Cron(table.cron, table.timezone)] if table.cron else [],
-                paused=paused,
-                concurrency_limit=1,
-                entrypoint_type=EntrypointType.MODULE_PATH,
-            )
-            deployment_id = await runner.aadd_deployment(deployment)
-            if missed and table.cron and not paused:
-                await client.create_flow_run_from_deployment(deployment_id, name=name)
+            await _deploy_table(client, runner, name, table, known.get(name), origin, warn)
+
+
+async def _deploy_table(
+    client: PrefectClient,
+    runner: Runner,
+    name: str,
+    table: Table,
+    earlier: DeploymentResponse | None,
+    origin: str,
+    warn: Callable[[str], None],
+) -> None:
+    """Create or replace one deployment. A pause is kept, and one run makes up for missed ones."""
+    paused = False
+    has_missed_runs = False
+    if earlier:
+        await _end_abandoned_runs(client, earlier)
+        paused = earlier.paused
+        has_missed_runs = await _drop_missed_runs(client, earlier.id)
+        for change in _changes(earlier, table):
+            warn(f"tables.{name}.{change}, as the jobs file says.")
+
+    deployment = await rebalance.ato_deployment(
+        name,
+        description=f"{origin}\n\n{_history(name, table)}\n\n{FILE_WINS}",
+        parameters=table.model_dump(mode="json", exclude={"cron", "timezone"}, exclude_unset=True),
+        schedules=[Cron(table.cron, table.timezone)] if table.cron else [],
+        paused=paused,
+        concurrency_limit=1,
+        entrypoint_type=EntrypointType.MODULE_PATH,
+    )
+    deployment_id = await runner.aadd_deployment(deployment)
+    if has_missed_runs and table.cron and not paused:
+        await client.create_flow_run_from_deployment(deployment_id, name=name)
 
 
 def _history(name: str, table: Table) -> str:
@@ -87,36 +101,41 @@ def _history(name: str, table: Table) -> str:
 def _changes(earlier: DeploymentResponse, table: Table) -> Iterator[str]:
     """What was edited since the last start, in the UI or in the file."""
 
-    def flat(parameters: dict[str, Any]) -> dict[str, Any]:
-        settings = Settings().model_dump(mode="json") | (parameters.get("settings") or {})
-        return {name: parameters.get(name) for name in ("source", "target", "output")} | {
-            f"settings.{name}": value for name, value in settings.items()
-        }
+    schedules = [entry.schedule.model_dump() for entry in earlier.schedules]
+    before = _flat(earlier.parameters)
+    before["cron"] = ", ".join(schedule.get("cron", "an interval") for schedule in schedules)
+    # A time zone can only have changed if there was a schedule, and still is one.
+    before["timezone"] = table.timezone
+    if schedules and table.cron:
+        before["timezone"] = schedules[0].get("timezone")
 
-    schedules = [found.schedule.model_dump() for found in earlier.schedules]
-    before = flat(earlier.parameters) | {
-        "cron": ", ".join(schedule.get("cron", "an interval") for schedule in schedules),
-        "timezone": schedules[0].get("timezone") if schedules and table.cron else table.timezone,
-    }
-    after = flat(table.model_dump(mode="json")) | {"cron": table.cron, "timezone": table.timezone}
+    after = _flat(table.model_dump(mode="json")) | {"cron": table.cron, "timezone": table.timezone}
     for name, value in after.items():
         if (old := before[name]) != value:
             shown = without_password(old) if isinstance(old, str) else old
             yield f"{name}: reset from {shown!r} to {value!r}"
 
 
+def _flat(parameters: dict[str, Any]) -> dict[str, Any]:
+    """A run's parameters by their dotted names, with the default of each setting they lack."""
+    flat = {name: parameters.get(name) for name in ("source", "target", "output")}
+    settings = Settings().model_dump(mode="json") | (parameters.get("settings") or {})
+    return flat | {f"settings.{name}": value for name, value in settings.items()}
+
+
 async def _read_deployments(client: PrefectClient) -> dict[str, DeploymentResponse]:
     flow = FlowFilter.model_validate({"name": {"any_": [rebalance.name]}})
-    found: list[DeploymentResponse] = []
-    while page := await client.read_deployments(flow_filter=flow, offset=len(found)):
-        found += page
-    return {deployment.name: deployment for deployment in found}
+    deployments: list[DeploymentResponse] = []
+    while page := await client.read_deployments(flow_filter=flow, offset=len(deployments)):
+        deployments += page
+    return {deployment.name: deployment for deployment in deployments}
 
 
 def _refuse_if_in_use(earlier: DeploymentResponse, table: Table) -> None:
-    polled = earlier.last_polled and datetime.now(UTC) - earlier.last_polled < STILL_SERVED
+    is_served = earlier.last_polled and datetime.now(UTC) - earlier.last_polled < STILL_SERVED
     # With the same output it is our own table, served from a container that was replaced.
-    if earlier.work_pool_name or (polled and earlier.parameters.get("output") != table.output):
+    has_other_output = earlier.parameters.get("output") != table.output
+    if earlier.work_pool_name or (is_served and has_other_output):
         raise InputError(
             f"tables.{earlier.name}: the server has a deployment {rebalance.name}/{earlier.name} "
             "that something else runs. Give this table another name."
@@ -124,8 +143,9 @@ def _refuse_if_in_use(earlier: DeploymentResponse, table: Table) -> None:
 
 
 async def _end_abandoned_runs(client: PrefectClient, deployment: DeploymentResponse) -> None:
-    """A killed run would hold its table's only slot: for ever, if the server died with it.
+    """Give a final state to the runs that were interrupted.
 
+    A killed run would hold its table's only slot: for ever, if the server died with it.
     A run that did its work is Completed, though a kill or a late Cancel may have said otherwise.
     """
     runs = await _read_runs(client, deployment.id, INTERRUPTED)
@@ -154,7 +174,7 @@ def _latest_publisher(deployment: DeploymentResponse) -> str | None:
 
 
 async def _drop_missed_runs(client: PrefectClient, deployment: UUID) -> bool:
-    """Says whether there were any. They have old parameters, and one new run replaces them."""
+    """Delete the overdue runs, which have old parameters, and say whether there were any."""
     missed = [
         run
         for run in await _read_runs(client, deployment, [StateType.SCHEDULED])
@@ -173,7 +193,7 @@ async def _read_runs(
     wanted = FlowRunFilter.model_validate(
         {"deployment_id": {"any_": [deployment]}, "state": {"type": {"any_": states}}}
     )
-    found: list[FlowRun] = []
-    while page := await client.read_flow_runs(flow_run_filter=wanted, offset=len(found)):
-        found += page
-    return found
+    runs: list[FlowRun] = []
+    while page := await client.read_flow_runs(flow_run_filter=wanted, offset=len(runs)):
+        runs += page
+    return runs

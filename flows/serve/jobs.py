@@ -53,9 +53,12 @@ class Table(Parameters):
         return zone
 
     def relative_to(self, folder: Path) -> Self:
-        """With every relative path taken from the folder."""
+        """A copy in which every relative path is taken from the folder."""
         settings = self.settings
-        suites = {n: _absolute(path, folder) for n in SUITES if (path := getattr(settings, n))}
+        suites = {}
+        for suite in SUITES:
+            if path := getattr(settings, suite):
+                suites[suite] = _absolute(path, folder)
         return self.model_copy(
             update={
                 "source": _absolute_source(self.source, folder),
@@ -66,11 +69,13 @@ class Table(Parameters):
 
     def missing(self) -> Iterator[str]:
         """What a run would not find now. It may arrive later, so it is only worth a warning."""
-        name = self.source.removeprefix("env:")
-        if name != self.source and not (os.environ.get(name) or self.settings.secret_block):
-            yield f"source: the environment variable {name} is not set"
-        paths = {f"settings.{suite}": getattr(self.settings, suite) for suite in SUITES}
-        for field, path in ({"source": sqlite_path(self.source)} | paths).items():
+        if self.source.startswith("env:"):
+            name = self.source.removeprefix("env:")
+            if not os.environ.get(name) and not self.settings.secret_block:
+                yield f"source: the environment variable {name} is not set"
+        paths = {"source": sqlite_path(self.source)}
+        paths |= {f"settings.{suite}": getattr(self.settings, suite) for suite in SUITES}
+        for field, path in paths.items():
             if os.path.isabs(path) and not (os.path.exists(path) or glob.has_magic(path)):
                 yield f"{field}: {path} does not exist"
 
@@ -126,13 +131,15 @@ def _read_tables(path: Path) -> dict[str, Table]:
         raise InputError(f"{path}: {error}") from None
     folder = path.absolute().parent.resolve()
     tables = {name: table.relative_to(folder) for name, table in given.items()}
-    writers: dict[str, str] = {}
+    name_by_output: dict[str, str] = {}
     for name, table in tables.items():
-        if (other := writers.setdefault(table.output.rstrip("/"), name)) != name:
+        output = table.output.rstrip("/")
+        if output in name_by_output:
             raise InputError(
-                f"{path}: tables.{name}.output is also the output of {other}. "
+                f"{path}: tables.{name}.output is also the output of {name_by_output[output]}. "
                 "Give each table its own."
             )
+        name_by_output[output] = name
     return tables
 
 

@@ -33,7 +33,7 @@ def login_file() -> Path | None:
 
 
 def read_login() -> str:
-    """As `user:password`. It is generated once, so that browsers and workers outlast a restart."""
+    """The `user:password`. It is generated once, so that browsers and workers outlast a restart."""
     if chosen := get_current_settings().server.api.auth_string:
         return chosen.get_secret_value()
     file = private_home() / FILE_NAME
@@ -44,6 +44,8 @@ def read_login() -> str:
     status = file.stat()
     if status.st_uid != os.getuid() or status.st_mode & (stat.S_IRWXG | stat.S_IRWXO):
         raise InputError(f"Other users have access to {file}. Delete it, to get a new password.")
-    if not (login := file.read_text().strip()).partition(":")[2]:
+    login = file.read_text().strip()
+    _, _, password = login.partition(":")
+    if not password:
         raise InputError(f"{file} must hold user:password. Delete it, to get a new password.")
     return login

@@ -9,7 +9,7 @@ import hmac
 import html
 import re
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import quote
 from uuid import UUID
 
@@ -50,6 +50,13 @@ HEADERS = {
     "form-action 'none'; frame-ancestors 'none'",
     "Cache-Control": "no-store",
 }
+
+
+class _Place(NamedTuple):
+    """Where a table's pages are, and the block with the credentials to read them."""
+
+    output: str
+    secret_block: str
 
 
 def share_pages(output: str, pages_url: str, secret_block: str) -> str:
@@ -94,36 +101,37 @@ def add_pages(app: FastAPI) -> None:
 def _page_of_run(
     run: UUID, page: str, authorization: Login = "", ask: bool = False
 ) -> HTMLResponse:
-    def place(client: SyncPrefectClient) -> tuple[str, str]:
+    def look_up(client: SyncPrefectClient) -> _Place:
         labels = client.read_flow_run(run).labels or {}
-        return str(labels.get(OUTPUT, "")), str(labels.get(SECRET_BLOCK, ""))
+        return _Place(str(labels.get(OUTPUT, "")), str(labels.get(SECRET_BLOCK, "")))
 
-    return _serve_page(place, page, authorization, ask)
+    return _serve_page(look_up, page, authorization, ask)
 
 
 def _page_of_deployment(
     name: str, page: str, authorization: Login = "", ask: bool = False
 ) -> HTMLResponse:
-    def place(client: SyncPrefectClient) -> tuple[str, str]:
-        given = client.read_deployment_by_name(f"rebalance/{name}").parameters
-        return given.get("output", ""), (given.get("settings") or {}).get("secret_block", "")
+    def look_up(client: SyncPrefectClient) -> _Place:
+        parameters = client.read_deployment_by_name(f"rebalance/{name}").parameters
+        settings = parameters.get("settings") or {}
+        return _Place(parameters.get("output", ""), settings.get("secret_block", ""))
 
-    return _serve_page(place, page, authorization, ask)
+    return _serve_page(look_up, page, authorization, ask)
 
 
 def _serve_page(
-    place: Callable[[SyncPrefectClient], tuple[str, str]], page: str, authorization: str, ask: bool
+    look_up: Callable[[SyncPrefectClient], _Place], page: str, authorization: str, ask: bool
 ) -> HTMLResponse:
-    """`place` looks up the output and its secret block."""
+    """With `ask`, a browser that sent no valid login is told to ask its user for one."""
     if not _logged_in(authorization):
         challenge = {"WWW-Authenticate": 'Basic realm="lvqfro", charset="UTF-8"'} if ask else {}
         body = "This page needs the login." if ask else f"<script>{USE_STORED_LOGIN}</script>"
         return HTMLResponse(f"<!doctype html>{body}", 401, HEADERS | challenge)
     try:
         with get_client(sync_client=True) as client:
-            address, block = place(client)
-        if PAGE.fullmatch(page) and address:
-            output = locate(address, read_secrets(block))
+            place = look_up(client)
+        if PAGE.fullmatch(page) and place.output:
+            output = locate(place.output, read_secrets(place.secret_block))
             return HTMLResponse((output / page).read_bytes(), headers=HEADERS)
     except (FileNotFoundError, ObjectNotFound):
         pass
@@ -136,5 +144,7 @@ def _serve_page(
 
 def _logged_in(authorization: str) -> bool:
     login = get_current_settings().server.api.auth_string
-    expected = login and b"Basic " + base64.b64encode(login.get_secret_value().encode())
-    return bool(expected and hmac.compare_digest(authorization.encode(), expected))
+    if not login:
+        return False
+    expected = b"Basic " + base64.b64encode(login.get_secret_value().encode())
+    return hmac.compare_digest(authorization.encode(), expected)

@@ -56,14 +56,15 @@ def configured_server() -> str | None:
 
 
 class ServerProcess:
-    """A server to be. It loads its libraries at once, and Prefect when it is given its settings."""
+    """A server's process. It loads its libraries at once, and Prefect when `serving` is called."""
 
     def __init__(self, *, embedded: bool, port: int = 0) -> None:
         self.embedded = embedded
         with _listen(port) as listening:
             self.ui = f"http://{HOST}:{listening.getsockname()[1]}"
             self.log = tempfile.TemporaryFile()  # noqa: SIM115 (`close` closes it)
-            self.is_ready, ready = os.pipe()
+            # The server writes to this pipe when it is ready. If it dies first, the pipe just ends.
+            self.ready_pipe, ready = os.pipe()
             arguments = [str(listening.fileno()), str(ready), "embedded" if embedded else "full"]
             with open(ready, "wb"):
                 self.process = subprocess.Popen(
@@ -91,7 +92,7 @@ class ServerProcess:
             with suppress(BrokenPipeError):  # it has died, and its log says why
                 self.process.stdin.write(f"{json.dumps(environment)}\n".encode())
             meanwhile()
-            if not os.read(self.is_ready, 1):
+            if not os.read(self.ready_pipe, 1):
                 self.log.seek(0)
                 raise InputError(
                     f"Prefect's local server did not start ({_cause(self.log.read())}). "
@@ -110,7 +111,7 @@ class ServerProcess:
         """Closing its input stops it."""
         self.process.communicate()
         self.log.close()
-        os.close(self.is_ready)
+        os.close(self.ready_pipe)
 
 
 @contextmanager
@@ -150,7 +151,8 @@ def send_records() -> None:
 def _without_proxy() -> Iterator[None]:
     """A company's proxy cannot reach this machine's own address."""
     before = os.environ.get("no_proxy")
-    if (exempt := before or os.environ.get("NO_PROXY")) != "*":
+    exempt = before or os.environ.get("NO_PROXY")
+    if exempt != "*":
         os.environ["no_proxy"] = f"{exempt},{HOST}" if exempt else HOST
     try:
         yield
@@ -191,6 +193,7 @@ def _server_settings(url: str, login: str, embedded: bool) -> dict[str, str]:
 
 
 def _cause(log: bytes) -> str:
+    """The log's last line that names an error, or else its very last."""
     lines = log.decode(errors="replace").strip().splitlines() or ["it gave no reason"]
     errors = [line for line in lines if "Error" in line]
     return without_password((errors or lines)[-1])

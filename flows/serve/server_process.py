@@ -32,12 +32,13 @@ def main(listening: int, ready: int, embedded: bool) -> None:
     migrating = threading.Lock()
     settled = threading.Event()
     settled.set()  # until the server has started
-    given = SimpleQueue[bytes]()
-    threading.Thread(target=_follow_parent, args=[given, migrating, settled], daemon=True).start()
+    environments = SimpleQueue[bytes]()  # the parent sends one, as a line of JSON
+    shared = [environments, migrating, settled]
+    threading.Thread(target=_follow_parent, args=shared, daemon=True).start()
     for library in LIBRARIES:
         with suppress(ImportError):  # a later Prefect may do without it
             importlib.import_module(library)
-    os.environ.update(json.loads(given.get()))
+    os.environ.update(json.loads(environments.get()))
 
     import uvicorn
     from prefect.server.api.server import create_app
@@ -76,13 +77,13 @@ def main(listening: int, ready: int, embedded: bool) -> None:
 
 
 def _follow_parent(
-    given: SimpleQueue[bytes], migrating: threading.Lock, settled: threading.Event
+    environments: SimpleQueue[bytes], migrating: threading.Lock, settled: threading.Event
 ) -> None:
     """Standard input brings the environment, and ends when the parent closes it or dies."""
     # Not sys.stdin, whose lock would still be held when Python exits.
     with open(0, "rb", closefd=False) as parent:
         for line in parent:
-            given.put(line)
+            environments.put(line)
     with migrating:  # half a migration would leave the database unusable
         os.kill(os.getpid(), signal.SIGTERM)
         settled.wait(LONGEST_WAIT_SECONDS)
@@ -91,4 +92,4 @@ def _follow_parent(
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3] == "embedded")
+    main(listening=int(sys.argv[1]), ready=int(sys.argv[2]), embedded=sys.argv[3] == "embedded")

@@ -6,7 +6,7 @@ import hashlib
 import signal
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from pathlib import Path
 
 from prefect.runner import Runner
@@ -43,16 +43,18 @@ def serve_tables(
         signal.signal(signal.SIGINT, runner.handle_sigterm)
         settings = get_current_settings()
         started = True
-        ui, api = (without_password(url or "") for url in (settings.ui_url, settings.api.url))
+        ui = without_password(settings.ui_url or "")
+        api = without_password(settings.api.url or "")
         on_ready(ui, api, login)
         await runner.start()
 
     with _only_one_process(jobs_file):
         while True:
             try:
-                server = configured_server()
-                with nullcontext() if server else local_server(embedded=False, port=port):
-                    return asyncio.run(run(None if server else login_file()))
+                if configured_server():
+                    return asyncio.run(run(login=None))
+                with local_server(embedded=False, port=port):
+                    return asyncio.run(run(login_file()))
             except Exception as error:
                 # Prefect's runner gives up when its server is away for a few minutes.
                 if not started:

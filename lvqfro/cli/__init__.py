@@ -15,7 +15,7 @@ from lvqfro.errors import InputError, LvqfroError
 from lvqfro.sources.address import without_password
 from lvqfro.telemetry import TELEMETRY_OFF
 
-# Name: module and summary.
+# For each command, the module that defines it and its line in --help.
 COMMANDS = {
     "run": ("run", "Rebalance a table, and publish it as a new version."),
     "inspect": ("inspect", "Show how a table is read: classes, column roles and relations."),
@@ -55,13 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         collect_rarely()
         arguments = sys.argv[1:]
     try:
-        try:
-            command, bound, _ = build_app().parse_args(
-                arguments, exit_on_error=False, print_error=False
-            )
-        except CycloptsError as error:
-            raise InputError(f"{_usage_error(error, arguments)} See lvqfro --help.") from None
-        command(*bound.args, **bound.kwargs)
+        _run_command(arguments)
     except LvqfroError as error:
         # Further lines are indented, so a newline in a user's text cannot forge a message.
         first, *rest = str(error).split("\n")
@@ -74,8 +68,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _run_command(arguments: Sequence[str]) -> None:
+    try:
+        command, bound, _ = build_app().parse_args(
+            arguments, exit_on_error=False, print_error=False
+        )
+    except CycloptsError as error:
+        raise InputError(f"{_usage_error(error, arguments)} See lvqfro --help.") from None
+    command(*bound.args, **bound.kwargs)
+
+
 def _usage_error(error: CycloptsError, arguments: Sequence[str]) -> str:
-    """The parser's message, which may repeat an argument that holds a password."""
+    """The parser's message, without the password of any argument that it repeats."""
     from pydantic import ValidationError
 
     from lvqfro.settings import describe_errors

@@ -1,11 +1,14 @@
 """`lvqfro inspect`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from lvqfro.cli.terminal import AsJson, say_json, say_lines, say_table
 from lvqfro.settings import Settings
+
+if TYPE_CHECKING:
+    from lvqfro.tasks.preview import Preview
 
 
 def inspect(
@@ -33,43 +36,60 @@ def inspect(
     """
     from lvqfro.tasks.preview import preview
 
-    found = preview(source, target, settings, output)
+    decisions = preview(source, target, settings, output)
     if as_json:
-        say_json(found.model_dump(mode="json"))
+        say_json(decisions.model_dump(mode="json"))
         return
-    split = found.split
-    reading = ", ".join(f"{k} {v!r}" for k, v in found.reading.items())
-    classes = ", ".join(f"{name} {rows:,}" for name, rows in found.classes.items())
-    planned = [
-        f"{name} {kept:,} real"
-        + (f" + {found.new_rows[name]:,} new" if found.new_rows[name] else "")
-        for name, kept in found.kept_rows.items()
-    ]
+    say_lines([*_overview(decisions), ""])
+    say_table(("column", "type", "null", "role", "why"), _column_rows(decisions))
+    if decisions.relations:
+        say_lines(["", "Relations that new rows will keep:"])
+        say_lines(f"  {relation}" for relation in decisions.relations)
+
+
+def _overview(decisions: "Preview") -> list[str]:
+    split = decisions.split
+    size = f"{decisions.rows:,} rows."
+    if decisions.reading:
+        reading = ", ".join(f"{name} {value!r}" for name, value in decisions.reading.items())
+        size += f" Read as: {reading}"
+    lines = [split.leak_warning, size]
+    if decisions.rare:
+        lines.append(decisions.rare.description)
+    if decisions.classes:
+        classes = ", ".join(f"{label} {rows:,}" for label, rows in decisions.classes.items())
+        lines.append(f"Classes: {classes}")
+        lines.append(f"The balanced table: {_planned_rows(decisions)}")
+    if split.description:
+        lines.append(f"Split: {split.description}")
     parts = {
         "holdout": split.holdout_rows,
         "validation": split.validation_rows,
         "gap": split.gap_rows,
     }
-    set_aside = ", ".join(f"{part} {rows:,}" for part, rows in parts.items() if rows)
-    lines = [
-        split.leak_warning,
-        f"{found.rows:,} rows." + (reading and f" Read as: {reading}"),
-        found.rare.description if found.rare else "",
-        classes and f"Classes: {classes}",
-        classes and f"The balanced table: {', '.join(planned)}",
-        split.description and f"Split: {split.description}",
-        set_aside and f"Set aside: {set_aside}",
-        *found.notes,
-    ]
-    say_lines([*filter(None, lines), ""])
-    rows = []
-    for column in found.columns:
+    if set_aside := ", ".join(f"{part} {rows:,}" for part, rows in parts.items() if rows):
+        lines.append(f"Set aside: {set_aside}")
+    lines += decisions.notes
+    return [line for line in lines if line]
+
+
+def _planned_rows(decisions: "Preview") -> str:
+    by_class = []
+    for label, real_rows in decisions.kept_rows.items():
+        text = f"{label} {real_rows:,} real"
+        if new_rows := decisions.new_rows[label]:
+            text += f" + {new_rows:,} new"
+        by_class.append(text)
+    return ", ".join(by_class)
+
+
+def _column_rows(decisions: "Preview") -> list[tuple[str, ...]]:
+    rows: list[tuple[str, ...]] = []
+    for column in decisions.columns:
         role = column.role
         reason = column.reason
-        if column.name in found.inherited_columns:
+        if column.name in decisions.inherited_columns:
             role = "copied"
             reason = "from a real row, to keep a relation"
         rows.append((column.name, column.type, f"{column.empty_share:.0%}", role, reason))
-    say_table(("column", "type", "null", "role", "why"), rows)
-    if found.relations:
-        say_lines(["", "Relations that new rows will keep:", *(f"  {r}" for r in found.relations)])
+    return rows

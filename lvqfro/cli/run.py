@@ -74,13 +74,7 @@ def _request(source: str, name: str, target: str, output: str, settings: Setting
         from lvqfro.flows.serve.jobs import read_job
 
         job = read_job(Path(source).expanduser(), name)
-        stored, given = (each.model_dump(exclude_unset=True) for each in (job.settings, settings))
-        # A role that a warning told the user to add must not undo those of the jobs file.
-        if "roles" in given:
-            named = {role.rpartition("=")[0] for role in given["roles"]}
-            kept = [role for role in job.settings.roles if role.rpartition("=")[0] not in named]
-            given["roles"] = [*kept, *given["roles"]]
-        chosen = parse(Settings, stored | given)
+        chosen = _overridden(job.settings, settings)
         return Request(job.source, target or job.target, output or job.output, chosen)
     if name:
         raise InputError(
@@ -89,6 +83,18 @@ def _request(source: str, name: str, target: str, output: str, settings: Setting
     if not (target and output):
         raise InputError("Give --target and --output, or a jobs file. See lvqfro run --help.")
     return Request(source, target, output, settings)
+
+
+def _overridden(of_job: Settings, options: Settings) -> Settings:
+    """The jobs file's settings, with those that were given as options in their place."""
+    stored = of_job.model_dump(exclude_unset=True)
+    given = options.model_dump(exclude_unset=True)
+    # A role that a warning told the user to add must not undo those of the jobs file.
+    if "roles" in given:
+        columns = {role.rpartition("=")[0] for role in given["roles"]}
+        kept = [role for role in of_job.roles if role.rpartition("=")[0] not in columns]
+        given["roles"] = [*kept, *given["roles"]]
+    return parse(Settings, stored | given)
 
 
 def _dry_run(request: Request, direct: bool, as_json: bool) -> None:

@@ -23,6 +23,8 @@ def serve(jobs_file: Path, /, *, port: int = 4200, as_json: AsJson = False) -> N
     from lvqfro.flows.serve.jobs import read_jobs
     from lvqfro.flows.serve.serving import serve_tables
 
+    tables = read_jobs(jobs_file)
+
     def warn(text: str) -> None:
         say(text, sys.stderr)
 
@@ -31,17 +33,16 @@ def serve(jobs_file: Path, /, *, port: int = 4200, as_json: AsJson = False) -> N
             shown = {name: table.model_dump(mode="json") for name, table in tables.items()}
             say_json({"ui": ui, "api": api, "login_file": login and str(login), "tables": shown})
             return
-        rows = [
-            (name, f"{table.cron} ({table.timezone})" if table.cron else "on demand", table.output)
-            for name, table in tables.items()
-        ]
+        rows = []
+        for name, table in tables.items():
+            schedule = f"{table.cron} ({table.timezone})" if table.cron else "on demand"
+            rows.append((name, schedule, table.output))
         say_table(["Table", "Schedule", "Output"], rows)
         say(f"Prefect UI: {ui}")
         if login:
             say(f"Log in with the line in {login}")
         say("Stop with Ctrl-C.")
 
-    tables = read_jobs(jobs_file)
     for name, table in tables.items():
         for problem in table.missing():
             warn(f"Warning: tables.{name}.{problem}.")

@@ -9,10 +9,11 @@ from cyclopts import Parameter, validators
 from lvqfro import versions as stored
 from lvqfro.cli.terminal import AsJson, say, say_json, say_lines, say_table
 from lvqfro.errors import CheckFailed, InputError
+from lvqfro.outputs.catalog import Version
 from lvqfro.outputs.errors import writing_to
 from lvqfro.outputs.store import Store
 from lvqfro.records.evidence import Evidence
-from lvqfro.records.manifest import VersionSummary
+from lvqfro.records.manifest import Comparison, VersionSummary
 from lvqfro.records.stopped import StoppedRun
 from lvqfro.report.summary import NO_RULES, advice_changes
 from lvqfro.wording import some
@@ -55,7 +56,8 @@ def versions(
     store = Store(output)
     summaries = store.summaries()
     stops = store.stopped_runs.read()
-    if not summaries and (not stops or (as_json and not stopped)):
+    can_list_stops = stopped or not as_json  # the JSON of the versions leaves them out
+    if not summaries and not (stops and can_list_stops):
         store.get()  # raises the error that says there are no versions
     if as_json and stopped:
         say_json([record.model_dump(mode="json") for record in stops])
@@ -66,25 +68,33 @@ def versions(
     else:
         if summaries:
             say_table(_VERSION_HEADER, map(_version_row, summaries))
-        if hidden := len(stops[:-_SHOWN_STOPS]):
-            say(f"{hidden} earlier runs stopped. --stopped lists them.")
+        if len(stops) > _SHOWN_STOPS:
+            say(f"{len(stops) - _SHOWN_STOPS} earlier runs stopped. --stopped lists them.")
         say_lines(map(_stop_line, stops[-_SHOWN_STOPS:]))
 
 
 def _version_row(summary: VersionSummary) -> tuple[object, ...]:
     scores = _scores(summary.evidence)
-    drifted = summary.drifted_columns
+    real_rows = sum(count.real_rows for count in summary.classes)
+    new_rows = sum(count.new_rows for count in summary.classes)
+    drift = ""
+    if summary.drifted_columns is not None:
+        drift = some(summary.drifted_columns, 3) or "none"
     return (
         summary.version,
         f"{summary.created:%Y-%m-%d %H:%M}",
         summary.method,
-        f"{sum(count.real_rows for count in summary.classes):,}",
-        f"{sum(count.new_rows for count in summary.classes):,}",
-        summary.evidence.outcome if summary.evidence else "not measured",
+        f"{real_rows:,}",
+        f"{new_rows:,}",
+        _outcome(summary),
         "{metric} {baseline:.1f} -> {balanced:.1f}".format(**scores) if scores else "",
-        "" if drifted is None else some(drifted, 3) or "none",
+        drift,
         f"rollback to {summary.rollback_of}" if summary.rollback_of else "",
     )
+
+
+def _outcome(summary: VersionSummary) -> str:
+    return summary.evidence.outcome if summary.evidence else "not measured"
 
 
 def _scores(evidence: Evidence | None) -> dict[str, Any] | None:
@@ -92,11 +102,11 @@ def _scores(evidence: Evidence | None) -> dict[str, Any] | None:
     if not evidence:
         return None
     means = {
-        t.name: t.metrics[evidence.metric].mean
-        for t in evidence.trials
-        if evidence.metric in t.metrics
+        trial.name: trial.metrics[evidence.metric].mean
+        for trial in evidence.trials
+        if evidence.metric in trial.metrics
     }
-    if not {evidence.baseline, evidence.chosen} <= means.keys():
+    if evidence.baseline not in means or evidence.chosen not in means:
         return None
     return {
         "metric": evidence.metric,
@@ -108,7 +118,7 @@ def _scores(evidence: Evidence | None) -> dict[str, Any] | None:
 def _version_json(store: Store, summary: VersionSummary) -> dict[str, object]:
     return summary.model_dump(mode="json", exclude={"settings", "evidence", "paths"}) | {
         "folder": str(store.root / summary.folder),
-        "outcome": summary.evidence.outcome if summary.evidence else "not measured",
+        "outcome": _outcome(summary),
         "scores": _scores(summary.evidence),
     }
 
@@ -145,11 +155,11 @@ def rules(
 ) -> None:
     from lvqfro.report.rules import main_rules
 
-    found = main_rules(Store(output).get(version), limit, label, all_columns)
+    shown = main_rules(Store(output).get(version), limit, label, all_columns)
     if as_json:
-        say_json([rule.model_dump(mode="json") for rule in found])
+        say_json([rule.model_dump(mode="json") for rule in shown])
     else:
-        say_lines([str(rule) for rule in found] or [NO_RULES])
+        say_lines([str(rule) for rule in shown] or [NO_RULES])
 
 
 def verify(
@@ -161,19 +171,23 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     store = Store(output)
-    problems = {}
     numbers = store.numbers() if every else []
-    for number in numbers or [store.get(version).number]:
+    if not numbers:
+        numbers = [store.get(version).number]  # which raises an error if there are no versions
+
+    results = []
+    damage = []
+    for number in numbers:
         chosen = store.get(number)
-        problems[chosen.number] = stored.verify(chosen)
-        if not as_json and not problems[chosen.number]:
+        faults = stored.verify(chosen)
+        results.append({"version": chosen.number, "sound": not faults, "faults": faults})
+        damage += [f"Version {chosen.number}: {fault}." for fault in faults]
+        if not as_json and not faults:
             say(f"Version {chosen.number} is sound: all {len(chosen.manifest.files)} files match.")
     if as_json:
-        say_json(
-            [{"version": n, "sound": not found, "faults": found} for n, found in problems.items()]
-        )
-    if damaged := [f"Version {n}: {text}." for n, found in problems.items() for text in found]:
-        raise CheckFailed("\n".join(damaged))
+        say_json(results)
+    if damage:
+        raise CheckFailed("\n".join(damage))
 
 
 def diff(
@@ -188,37 +202,57 @@ def diff(
 ) -> None:
     store = Store(output)
     new = store.get(later)
-    before = [number for number in store.numbers() if number < new.number]
-    if earlier is None and not before:
-        raise InputError(f"There is no version before {new.number} to compare it with.")
-    if earlier is None:
-        made = None if new.manifest.rollback_of else new.manifest.comparison
-        earlier = made.previous if made and made.previous in before else before[-1]
-    old = store.get(earlier)
+    old = store.get(_number_before(store, new) if earlier is None else earlier)
     changes = stored.compare(old, new)
-    methods = old.manifest.method, new.manifest.method
-    settings = ({"chosen method": methods} if methods[0] != methods[1] else {}) | changes.settings
+    settings = changes.settings
+    if old.manifest.method != new.manifest.method:
+        settings = {"chosen method": (old.manifest.method, new.manifest.method), **settings}
     if as_json:
-        found = (version.manifest.evidence for version in (old, new))
-        advice = [e.advice.model_dump(mode="json") if e and e.advice else None for e in found]
+        advice = [_advice_json(old), _advice_json(new)]
         more = {"version": new.number, "settings": settings, "advice": advice}
         say_json(changes.model_dump(mode="json") | more)
-        return
-    same = old.manifest.source.fingerprint == new.manifest.source.fingerprint
-    lines = [
-        f"Version {old.number} -> {new.number}" + (", from the same data" if same else ""),
-        "Source rows: {:,} -> {:,}".format(*changes.rows),
-        *(f"Class {name}: {a:.1%} -> {b:.1%}" for name, (a, b) in changes.class_shares.items()),
-        *(f"New column: {name}" for name in changes.added_columns),
-        *(f"Lost column: {name}" for name in changes.lost_columns),
-        *(f"Type of {name}: {a} -> {b}" for name, (a, b) in changes.changed_types.items()),
-        *(f"Setting {name}: {a!r} -> {b!r}" for name, (a, b) in settings.items()),
-        *advice_changes(old.manifest, new.manifest),
-        *([f"Added rows: {changes.added_rows.rows:,}"] if changes.added_rows else []),
-        *(f"Break: {sentence}" for sentence in changes.breaks),
-        *(f"Drift: {sentence}" for sentence in changes.drift_sentences or ["none"]),
-    ]
-    say_lines(lines)
+    else:
+        say_lines(_diff_lines(old, new, changes, settings))
+
+
+def _number_before(store: Store, version: Version) -> int:
+    """The version that this one was compared with, if it still exists, or else the one before."""
+    older = [number for number in store.numbers() if number < version.number]
+    if not older:
+        raise InputError(f"There is no version before {version.number} to compare it with.")
+    comparison = version.manifest.comparison
+    if comparison and not version.manifest.rollback_of and comparison.previous in older:
+        return comparison.previous
+    return older[-1]
+
+
+def _advice_json(version: Version) -> dict[str, Any] | None:
+    advice = version.manifest.advice
+    return advice.model_dump(mode="json") if advice else None
+
+
+def _diff_lines(
+    old: Version, new: Version, changes: Comparison, settings: dict[str, tuple[Any, Any]]
+) -> list[str]:
+    title = f"Version {old.number} -> {new.number}"
+    if old.manifest.source.fingerprint == new.manifest.source.fingerprint:
+        title += ", from the same data"
+    old_rows, new_rows = changes.rows
+    lines = [title, f"Source rows: {old_rows:,} -> {new_rows:,}"]
+    for label, (before, after) in changes.class_shares.items():
+        lines.append(f"Class {label}: {before:.1%} -> {after:.1%}")
+    lines += [f"New column: {name}" for name in changes.added_columns]
+    lines += [f"Lost column: {name}" for name in changes.lost_columns]
+    for name, (old_type, new_type) in changes.changed_types.items():
+        lines.append(f"Type of {name}: {old_type} -> {new_type}")
+    for name, (old_value, new_value) in settings.items():
+        lines.append(f"Setting {name}: {old_value!r} -> {new_value!r}")
+    lines += advice_changes(old.manifest, new.manifest)
+    if changes.added_rows:
+        lines.append(f"Added rows: {changes.added_rows.rows:,}")
+    lines += [f"Break: {sentence}" for sentence in changes.breaks]
+    lines += [f"Drift: {sentence}" for sentence in changes.drift_sentences or ["none"]]
+    return lines
 
 
 def rollback(
@@ -231,11 +265,11 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     store = Store(output)
-    made = stored.rollback(store, version)
+    latest = stored.rollback(store, version)
     if as_json:
-        say_json(_version_json(store, VersionSummary.of(made.manifest)))
+        say_json(_version_json(store, VersionSummary.of(latest.manifest)))
     else:
-        say(f"Version {made.number} holds version {made.manifest.rollback_of}'s table again.")
+        say(f"Version {latest.number} holds version {latest.manifest.rollback_of}'s table again.")
 
 
 def prune(
