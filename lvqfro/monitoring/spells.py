@@ -12,12 +12,8 @@ from lvqfro.monitoring.breaks import Finding
 from lvqfro.records.statistics import Levels
 
 LONGER_FACTOR = 4
-WHAT_LASTS = {
-    "nulls": "has been mostly null",
-    "constant": "has been stuck at one value",
-    "larger": "has had far larger values than usual",
-    "smaller": "has had far smaller values than usual",
-}
+# Sizes are left out, since a season or a trend may carry them far from the usual ones.
+WHAT_LASTS = {"nulls": "has been mostly null", "constant": "has been stuck at one value"}
 
 # Finds the breaks of one column, given its levels in some rows and its earlier levels.
 ColumnCheck = Callable[[Levels, Sequence[Levels]], Iterator[Finding]]
@@ -33,6 +29,9 @@ def lasting_breaks(check: ColumnCheck, tonight: Levels, past: Timeline) -> Itera
         return
     typical = [_median_levels(past.steps)]
     for finding in check(tonight, typical):
+        if finding.check not in WHAT_LASTS:
+            continue
+
         # A spell is a run of steps that would each fail this check beside a typical one.
         fails = []
         for step in past.steps:

@@ -284,6 +284,14 @@ def test_one_past_outage_does_not_excuse_a_lasting_one(snapshots):
     assert stops == list(range(stops[0], 43)) and 35 <= stops[0] <= 40
 
 
+def test_a_season_that_carries_values_far_from_the_usual_ones_is_no_lasting_break():
+    table = dated("2025-01-01", 245, 40)
+    day = table.date.dt.day_of_year
+    table["kwh"] = (20 + table.km) * 1.035 ** (day - 180).clip(0)
+    night = Nights(table[day <= 232])
+    assert not any(night.breaks(table[day <= last]) for last in range(233, 246))
+
+
 @pytest.mark.parametrize("name", ["spend_mtd", "spend"])
 def test_a_total_that_starts_over_each_month_stops_once_at_most(name, monkeypatch):
     monkeypatch.setattr("lvqfro.monitoring.judging.REMEMBERED_NIGHTS", 2)

@@ -30,7 +30,9 @@ def test_the_history_lists_versions_and_stops_and_links_both_ways(tmp_path, brow
         assert page.locator("script").count() == 0
         assert "Readers still get version 2" in page.inner_text("header")
         assert later.split("\t")[-2].strip() == "x" and "seed from 0 to 7" in later
-        assert all(text in first for text in ("Version 1", "400 real", "240 synthetic", "not measured"))
+        assert all(
+            text in first for text in ("Version 1", "400 real", "240 synthetic", "not measured")
+        )
         assert off_screen(page, 390) == []
 
         page.click("text=Version 2 >> nth=-1")

@@ -354,6 +354,29 @@ def test_other_edits_without_an_id_keep_trained_rows_out_too(night, kind):
     assert len(held) > 500 and not held & trained
 
 
+def test_rows_that_come_and_go_do_not_hide_the_edited_rows_between_them(night):
+    rng = np.random.default_rng(0)
+    table = event(3000, columns=4).to_pandas().assign(region=rng.choice([*"abcde"], 3000))
+    arriving = table.sample(60, random_state=0).index
+    trained = rows_in(night(table.drop(arriving), validation_share=0), "data")
+    edited = rng.random(3000) < 0.3
+    table.loc[edited, ["x0", "x1", "x2", "x3"]] = rng.normal(size=(edited.sum(), 4))
+    leaving = table.sample(60, random_state=1).index
+    held = rows_in(night(table.drop(leaving), validation_share=0), "holdout")
+    assert len(held) > 500 and not held & trained
+
+
+def test_many_edited_cells_in_shuffled_rows_show_in_the_other_columns(night):
+    rng = np.random.default_rng(0)
+    table = event(3000, columns=5).to_pandas()
+    table = table.assign(age=rng.integers(0, 60, 3000), region=rng.integers(0, 8, 3000))
+    trained = rows_in(night(table, validation_share=0), "data")
+    edited = rng.random(3000) < 0.2
+    table.loc[edited, [f"x{n}" for n in range(5)]] = rng.normal(size=(edited.sum(), 5))
+    held = rows_in(night(shuffled(table), validation_share=0), "holdout")
+    assert len(held) > 450 and not held & trained
+
+
 def test_a_cell_that_is_equal_by_chance_does_not_carry_a_trained_row_into_the_holdout(night):
     rng = np.random.default_rng(0)
     table = event(3000, columns=3).to_pandas()

@@ -30,7 +30,7 @@ def run(source, output, **settings):
         ("contact", [f"box{n}@example.com" for n in range(38)]),
         ("cashier", [f"Qu{letter}n" for letter in "abcdefghijklmnopqrstuvwxyz"]),
         ("driver_id", range(5)),
-        ("cashier", range(1, 37)),
+        ("cashier", range(21, 57)),
         ("shift", GIVEN_NAMES),
         ("served_by", [f"{given} {family}" for given in GIVEN_NAMES for family in ("Alt", "Neu")]),
     ],
@@ -49,7 +49,8 @@ def test_new_rare_rows_name_only_people_who_were_rare(tmp_path, name, values):
         ("customer", ["new", "returning"]),
         ("customer_type", list("abcdefghij")),
         ("store_id", range(30)),
-        ("driver", range(18, 80)),
+        ("driver", [-1, *range(18, 80)]),
+        ("doctor", range(20)),
         ("staff", range(1, 40)),
         ("statistic", ["min", "max", "mean", "jan"]),
         ("user_agent", list("abcdefghij")),
@@ -87,6 +88,21 @@ def test_several_codes_side_by_side_are_named(tmp_path, codes):
     source["y"] = np.exp(source.a).round(1).where(source.b < 1.3, source.pop("code"))
     with pytest.raises(InputError, match=f"is {codes[0]} or {codes[1]}.* code for a missing"):
         run(source, tmp_path)
+
+
+def test_a_code_next_to_zero_does_not_hide_the_others(tmp_path):
+    source = table(code=[-9, -8, -1])
+    source["y"] = (40 + 14 * source.a).clip(0).round().where(source.b < 1.3, source.pop("code"))
+    with pytest.raises(InputError, match="is -9 or -8 or -1 in"):
+        run(source, tmp_path)
+
+
+@pytest.mark.parametrize("losses", [[-5] * 7 + [-37.2], [-10, -20, -50] * 320])
+def test_real_losses_are_not_taken_for_codes(tmp_path, losses):
+    source = table()
+    source["y"] = np.exp(4 + source.a).round(2)
+    source.loc[: len(losses) - 1, "y"] = losses
+    assert run(source, tmp_path).rare
 
 
 def test_a_count_with_a_thin_tail_is_a_number(tmp_path):

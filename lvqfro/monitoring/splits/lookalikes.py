@@ -1,6 +1,10 @@
 """Rows without an ID that could be earlier ones, edited beyond recognition."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,25 +12,35 @@ import pandas as pd
 from lvqfro.monitoring.splits.identity import SPARE_COLUMNS, Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.matching import Match, count_differences
+from lvqfro.monitoring.splits.order import are_in_order, keeps_its_order, rows_in_their_place
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
 # An edit in less telling columns than these leaves a row recognizable anyway.
 TELLING_COLUMNS = 8
-IN_PLACE_SHARE = 0.9  # of the recognized rows keep their place, if the source is edited in place
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
+CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
+CLEAR_RATIO = 0.5
 
 
 def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Ints:
     """For each of tonight's rows: the most seen side among the earlier rows that it could be.
 
-    That is a row which has just gone, and which had its place or all but three of its cells.
+    That is a row which has just gone, and which had its place or enough of its cells.
     """
     limits = np.full(len(rows), Side.UNUSED, np.int8)
     names = [name for name in rows.cells if name in earlier.identities.cells]
-    is_in_place = _rows_keep_their_place(match)
-    is_sure = _sure_matches(earlier.identities, rows, names, match, is_in_place)
+
+    # Rows that came back after some time have no place in the last source's order.
+    anchors = np.flatnonzero(match.found & ~match.doubtful & (match.earlier < earlier.source_rows))
+    is_ordered = keeps_its_order(match.earlier[anchors])
+    has_moved = np.zeros(len(rows), bool)
+    if is_ordered:
+        has_moved[anchors] = ~are_in_order(match.earlier[anchors])
+        anchors = anchors[~has_moved[anchors]]
+    is_sure = _sure_matches(earlier.identities, rows, names, match, has_moved)
+
     # `unknown` numbers tonight's rows, and `gone` those of the ledger.
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
     is_gone = np.arange(len(earlier.sides)) < earlier.source_rows
@@ -35,33 +49,30 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     if not len(unknown) or not len(gone):
         return limits
 
-    if is_in_place:
-        replaced = np.intersect1d(unknown, gone)
-        limits[replaced] = earlier.sides[replaced]
+    if is_ordered:
+        places = rows_in_their_place(unknown, anchors, match.earlier[anchors], earlier.source_rows)
+        for new_rows, old_rows in places:
+            old_sides = np.where(is_gone[old_rows], earlier.sides[old_rows], Side.UNUSED)
+            limits[new_rows] = np.minimum(limits[new_rows], old_sides)
 
-    # For each set of columns that may have been edited, rows are compared in all the others.
-    for edited in combinations(names[:TELLING_COLUMNS], _most_edited(names)):
-        kept = [name for name in names if name not in edited]
-        keys = pd.Series(rows.keys(kept, unknown))
+    # For each set of columns that may have stayed the same, rows are compared in those alone.
+    pairing = _Pairing(earlier, rows, unknown, gone)
+    for kept in pairing.unedited_columns(names):
         gone_keys = earlier.identities.keys(kept, gone)
-        if not keys.isin(gone_keys).any():
-            continue
-        source_keys = earlier.identities.keys(kept, np.arange(earlier.source_rows))
-        if _look_like_the_gone_rows(keys.to_numpy(), source_keys, gone):
-            most_seen = pd.Series(earlier.sides[gone]).groupby(gone_keys).min()
-            sides = keys.map(most_seen).fillna(int(Side.UNUSED)).to_numpy(np.int8)
-            limits[unknown] = np.minimum(limits[unknown], sides)
+        most_seen = pd.Series(earlier.sides[gone]).groupby(gone_keys).min()
+        keys = pd.Series(rows.keys(kept, unknown))
+        sides = keys.map(most_seen).fillna(int(Side.UNUSED)).to_numpy(np.int8)
+        limits[unknown] = np.minimum(limits[unknown], sides)
     return limits
 
 
 def _sure_matches(
-    earlier: Identities, rows: Identities, names: list[str], match: Match, is_in_place: bool
+    earlier: Identities, rows: Identities, names: list[str], match: Match, has_moved: Flags
 ) -> Flags:
     """Without an ID, a row that differs from its match may share a cell with it by chance."""
     found = np.flatnonzero(match.found)
     differences = count_differences(earlier, rows, names, match.earlier[found], found)
-    has_moved = is_in_place & (match.earlier[found] != found)
-    is_loose = (differences > _most_edited(names)) | (has_moved & (differences > 0))
+    is_loose = (differences > _most_edited(names)) | (has_moved[found] & (differences > 0))
 
     is_sure = match.found & ~match.doubtful
     is_sure[found] &= ~is_loose | (rows.ids[found] != NULL)
@@ -72,24 +83,64 @@ def _most_edited(names: list[str]) -> int:
     return int(np.clip(len(names) - 1, 0, SPARE_COLUMNS))
 
 
-def _rows_keep_their_place(match: Match) -> bool:
-    rows = np.flatnonzero(match.found & ~match.doubtful)
-    return bool(len(rows) and np.mean(match.earlier[rows] == rows) >= IN_PLACE_SHARE)
+class _Unpaired(NamedTuple):
+    """How many rows find no equal, when the unknown ones are paired off with earlier rows."""
+
+    with_gone: int
+    with_random: int  # the fewest over several random sets, each as large as that of the gone rows
+
+    @property
+    def ratio(self) -> float:
+        return (self.with_gone + CHANCE_ROWS) / (self.with_random + CHANCE_ROWS)
 
 
-def _look_like_the_gone_rows(keys: Ints, source_keys: Ints, gone: Ints) -> bool:
-    """Whether no random set of earlier rows pairs off with the new ones better than the gone do.
+@dataclass(frozen=True)
+class _Pairing:
+    """In a few coarse columns, fresh rows equal gone ones too. Edited rows do so one to one."""
 
-    In a few coarse columns, a fresh row equals some gone row too. But edited rows do so one to one.
-    """
-    codes, distinct = pd.factorize(np.append(source_keys, keys))
-    new_counts = np.bincount(codes[len(source_keys) :], minlength=len(distinct))
+    earlier: Ledger
+    rows: Identities
+    unknown: Ints
+    gone: Ints
 
-    def pairs_with(earlier_rows: Ints) -> int:
-        old_counts = np.bincount(codes[earlier_rows], minlength=len(distinct))
-        return int(np.minimum(new_counts, old_counts).sum())
+    def unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
+        """Sets of columns in which the unknown rows look like the gone ones."""
+        # An edit of a few cells is suspected unless some random rows pair off better.
+        for edited in combinations(names[:TELLING_COLUMNS], _most_edited(names)):
+            kept = [name for name in names if name not in edited]
+            if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
+                yield kept
 
-    rng = np.random.default_rng(0)
-    draws = (rng.choice(len(source_keys), len(gone), replace=False) for _ in range(RANDOM_DRAWS))
-    pairs = pairs_with(gone)
-    return all(pairs_with(rows) <= pairs for rows in draws)
+        # An edit of more cells needs clear evidence. We gather the columns that strengthen it.
+        kept = []
+        ratio = 1.0
+        for name in names:
+            with_column = self._unpaired([*kept, name]).ratio
+            if with_column < ratio:
+                kept.append(name)
+                ratio = with_column
+        if ratio < CLEAR_RATIO:
+            yield kept
+
+    def _any_equal(self, names: list[str]) -> bool:
+        keys = pd.Series(self.rows.keys(names, self.unknown))
+        return bool(keys.isin(self.earlier.identities.keys(names, self.gone)).any())
+
+    def _unpaired(self, names: list[str]) -> _Unpaired:
+        unknown_counts = pd.Series(self.rows.keys(names, self.unknown)).value_counts()
+        most_pairs = min(len(self.unknown), len(self.gone))
+
+        def unpaired_with(earlier_rows: Ints) -> int:
+            places = unknown_counts.index.get_indexer(
+                self.earlier.identities.keys(names, earlier_rows)
+            )
+            earlier_counts = np.bincount(places[places >= 0], minlength=len(unknown_counts))
+            return most_pairs - int(np.minimum(unknown_counts.to_numpy(), earlier_counts).sum())
+
+        return _Unpaired(unpaired_with(self.gone), min(map(unpaired_with, self._random_sets)))
+
+    @cached_property
+    def _random_sets(self) -> list[Ints]:
+        rng = np.random.default_rng(0)
+        draw = partial(rng.choice, self.earlier.source_rows, len(self.gone), replace=False)
+        return [draw().astype(np.int32) for _ in range(RANDOM_DRAWS)]

@@ -15,6 +15,10 @@ _SOMEONE = re.compile(
     "|agent|driver|doctor|physician|surgeon|nurse|teacher|officer|manager|seller|buyer|author|rep"
     "|salesperson|technician"
 )
+# A number under such a name is often that person's age, or a count of such people or of visits.
+_MEASURED_SOMEONE = re.compile(
+    "patient|person|student|holder|owner|staff|driver|doctor|physician|surgeon|nurse|teacher"
+)
 _DONE_BY = re.compile("(created|updated|approved|handled|served|sold|reviewed) by")
 _MEASURE = re.compile(
     "days|weeks|months|years|age|amount|count|length|score|rate|since|time|fee|num"
@@ -52,6 +56,10 @@ class ColumnName:
     def is_someone(self) -> bool:
         """As in cashier or approved_by. Not type_of_customer, or a browser's user_agent."""
         return bool(_SOMEONE.fullmatch(self.phrase) or _DONE_BY.fullmatch(self.phrase))
+
+    @property
+    def may_measure_someone(self) -> bool:
+        return bool(_MEASURED_SOMEONE.fullmatch(self.phrase))
 
     @property
     def identifies_someone(self) -> bool:

@@ -21,8 +21,6 @@ _PERSONS_NAME = re.compile(rf"(?i)({_GIVEN_NAMES})( \D+)?|\D+, ({_GIVEN_NAMES})\
 COMMON_NAME_SHARE = 0.25  # of a column's names. The list above holds only the commonest
 LEAST_NAMES = 3
 TESTED_VALUES = 1_000
-YOUNGEST_ADULT = 15
-OLDEST_ADULT = 110
 
 
 def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
@@ -34,7 +32,8 @@ def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
         return False  # a flag, such as has_user_id
     if name.identifies_someone:
         return True
-    if name.is_someone and len(distinct) > few and not _may_measure(name, distinct):
+    may_be_keys = is_text(distinct.type) or (_are_whole(distinct) and not name.may_measure_someone)
+    if name.is_someone and may_be_keys and len(distinct) > few:
         return True
     if not is_text(distinct.type):
         return False
@@ -48,10 +47,5 @@ def names_people(name: ColumnName, distinct: pa.Array, few: int) -> bool:
     return len(persons) >= COMMON_NAME_SHARE * len(values) and len(first_words) >= LEAST_NAMES
 
 
-def _may_measure(name: ColumnName, distinct: pa.Array) -> bool:
-    """A number that is called driver may be an age, and one that is called staff is a count."""
-    if not is_number(distinct.type):
-        return not is_text(distinct.type)
-    numbers = as_numbers(distinct)
-    are_ages = numbers.min() >= YOUNGEST_ADULT and numbers.max() <= OLDEST_ADULT
-    return bool(are_ages or (numbers % 1).any() or name.phrase == "staff")
+def _are_whole(values: pa.Array) -> bool:
+    return is_number(values.type) and not (as_numbers(values) % 1).any()

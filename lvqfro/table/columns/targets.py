@@ -26,7 +26,7 @@ WHISKER = 1.5  # a boxplot's fence lies so many interquartile ranges past a quar
 FENCE_DIGITS = 3  # of the interquartile range, so that a fence is a number that people can read
 FEW_VALUES = 6  # so few are never taken for a measurement
 MOST_GRADES = 11  # a scale from 0 to 10 stays classes, however thin its ends are
-CODE_STEPS = 10  # usual steps between values, that part a missing-value code from the others
+CODE_STEPS = 5  # usual steps between values, that part a missing-value code from the others
 SHARE_FACTOR = 5  # by which the rare share must change before we choose another bound
 SUGGESTED_SHARE = 0.05  # of the rows, beyond the bound that a message suggests
 
@@ -137,23 +137,26 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
         for end in (slice(None, size), slice(-size, None)):
             codes = distinct[end]
             others = np.delete(distinct, end)
-            rows = counts[end].sum()
-            if rows >= REPEATED * size and _look_like_codes(codes, others, usual_step):
+            share = counts[end].sum() / counts.sum()
+            if counts[end].min() >= REPEATED and _look_like_codes(codes, share, others, usual_step):
                 listed = " or ".join(f"{code:g}" for code in codes)
                 raise InputError(
-                    f"The target {column!r} is {listed} in {rows / counts.sum():.1%} of the rows, "
+                    f"The target {column!r} is {listed} in {share:.1%} of the rows, "
                     f"and otherwise runs from {others[0]:g} to {others[-1]:g}. That looks like a "
                     "code for a missing value. Empty those cells. If it is a real value, give "
                     "rare a bound of your own or, for classes, set max_classes to their number."
                 )
 
 
-def _look_like_codes(codes: Floats, others: Floats, usual_step: float) -> bool:
-    """Whether the values at one end are missing-value codes. Both arrays are sorted."""
-    gap = max(others[0] - codes[-1], codes[0] - others[-1])
+def _look_like_codes(codes: Floats, share: float, others: Floats, usual_step: float) -> bool:
+    """Whether the values at one end, with this share of the rows, are missing-value codes."""
+    # Real values below zero would go on in the usual steps, and losses may be most of the rows.
     only_codes_are_negative = codes[-1] < 0 <= others[0]
-    if only_codes_are_negative and gap > CODE_STEPS * usual_step:
+    widest_step = np.diff(codes, append=others[0]).max()
+    if only_codes_are_negative and widest_step > CODE_STEPS * usual_step and share < 0.5:
         return True
+
+    gap = max(others[0] - codes[-1], codes[0] - others[-1])
     has_nines = any(_NINES.fullmatch(f"{code:.15g}") for code in codes)
     # A price of 999 may be a real one, so a high code must lie much further out.
     least_spans = 0.5 if codes[0] < 0 else 5
