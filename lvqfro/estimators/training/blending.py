@@ -44,7 +44,7 @@ SHARED = {
     "objective": "binary",
     "verbose": -1,
     "num_threads": 1,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "max_delta_step": LONGEST_STEP,
 }
 

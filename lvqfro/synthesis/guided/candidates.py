@@ -169,15 +169,15 @@ class Recombiner:
 
     def matrix(self, draft: Draft) -> Floats:
         """The rows as a model takes them: (rows, features)."""
-        real = self.neighbourhoods.X
+        real = self.neighbourhoods.columns
         names = self.neighbourhoods.features.names
         columns = np.empty((len(names), len(draft.parents)))
         for place, name in enumerate(names):
             if name in draft.ticks:
                 # The grid may have rounded the parent's value, so an unmoved one is taken as it is.
                 is_unmoved = draft.ticks[name] == draft.columns[name].ticks[draft.parents]
-                of_parents = real[:, place].take(draft.parents)
+                of_parents = real[place].take(draft.parents)
                 columns[place] = np.where(is_unmoved, of_parents, as_numbers(draft.cells(name)))
             else:
-                columns[place] = real[:, place].take(draft.sources[name])
+                columns[place] = real[place].take(draft.sources[name])
         return columns.T

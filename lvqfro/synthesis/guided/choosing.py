@@ -26,7 +26,7 @@ from lvqfro.table.mappers import thread_map
 CANDIDATES = 8  # per synthetic row and try
 TRIES = 3  # per parent
 OWN_CLASS_FACTOR = 0.8  # a parent of the class is no one else's row, so fewer of its cells move
-JUDGE_CANDIDATES = 5_000  # that the judge learns from, beside their parents
+JUDGE_CANDIDATES = 3_000  # that the judge learns from, beside their parents
 PARENTS_AT_ONCE = 3_000
 CELLS_AT_ONCE = 2_000_000  # of a batch of candidates, which bounds the memory
 COPY_COST = 1e6  # a parent of the class is repeated only if nothing else fits

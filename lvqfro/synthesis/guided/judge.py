@@ -7,15 +7,21 @@ learns to imitate the teacher, and each leaf of its trees is a bin too.
 import numpy as np
 
 from lvqfro.synthesis.guided.neighbourhoods import Neighbourhoods
-from lvqfro.synthesis.guided.teacher import LIGHTGBM, bins_for
+from lvqfro.synthesis.guided.teacher import LIGHTGBM
 from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.models.boosting import lightgbm
 
 LEAVES = 63
-ROUNDS = 40
-JUDGE = {"objective": "l2", "num_leaves": LEAVES, "learning_rate": 0.3, "min_data_in_leaf": 10}
+ROUNDS = 20
+JUDGE = {
+    "objective": "l2",
+    "num_leaves": LEAVES,
+    "learning_rate": 0.3,
+    "min_data_in_leaf": 10,
+    "max_bin": 31,
+}
 QUANTILES = (8, 64)  # a number falls into a coarse bin and a fine one
-LEAF_WEIGHT = 0.15  # beside a column's bin, as the trees say much the same as each other
+LEAF_WEIGHT = 0.3  # beside a column's bin, as the trees say much the same as each other
 
 
 class Judge:
@@ -28,8 +34,7 @@ class Judge:
         self._columns = neighbourhoods.important_columns
         is_category = neighbourhoods.features.categorical
         categories = np.flatnonzero(is_category[self._columns]).tolist()
-        most_bins = bins_for(2 * len(self._columns))
-        parameters = LIGHTGBM | JUDGE | {"max_bin": most_bins, "seed": seed % 2**31}
+        parameters = LIGHTGBM | JUDGE | {"seed": seed % 2**31}
         rows = lightgbm.Dataset(
             X[:, self._columns], logits, categorical_feature=categories, params=parameters
         )

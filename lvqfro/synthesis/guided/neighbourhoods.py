@@ -24,6 +24,7 @@ class Neighbourhoods:
     Every array has an entry per teacher row, and every row number in one is a teacher row.
 
     X: (rows, features), as a model takes them.
+    columns: the same as (features, rows), since a column of X is slow to read.
     points: the same as coordinates for distances, with ranks in place of numbers.
     logits: the teacher's log odds of the class.
     nearest: (rows, 1 + NEIGHBOURS). Each row itself, and then its nearest rows of any class.
@@ -41,6 +42,7 @@ class Neighbourhoods:
     ) -> None:
         self.features = features
         self.X = X
+        self.columns = np.ascontiguousarray(X.T)
         self.in_class = in_class
         self.logits = estimates.logits
         self.teacher = estimates.predict

@@ -35,7 +35,9 @@ class Screen:
         # A time that is no feature comes from the donor, and must still fit the other columns.
         self.times = [name for name in plan.named(Role.PARENT) if is_time(sample[name].type)]
         time_columns = [as_numbers(sample[name]) for name in self.times]
-        self.real_columns = np.vstack([neighbourhoods.X.T, *time_columns])
+        self.real_columns = neighbourhoods.columns
+        if time_columns:
+            self.real_columns = np.vstack([neighbourhoods.columns, *time_columns])
         is_category = [name not in plan.drawn for name in names] + [False] * len(self.times)
         self._is_category = np.array(is_category)
 
