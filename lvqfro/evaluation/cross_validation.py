@@ -23,7 +23,7 @@ from lvqfro.records.evidence import (
     Trial,
 )
 from lvqfro.table.arrays import Flags, Floats, Ints
-from lvqfro.table.mappers import Mapper
+from lvqfro.table.mappers import Mapper, thread_map
 from lvqfro.table.picking import positions
 
 PERIODS = 6  # the stretches of time between which a gain's variation is measured
@@ -34,6 +34,12 @@ LEAST_PERIOD_ROWS = 5  # of a rare class, for a period to be scored
 class _Period(NamedTuple):
     includes: Flags  # per tested row
     scorer: Scorer  # of those rows alone
+
+
+class _Scores(NamedTuple):
+    draws: Draws
+    by_period: list[Floats]
+    threshold: Threshold | None  # the untouched table is scored without tuning
 
 
 class CrossValidation(Validation):
@@ -81,20 +87,29 @@ class CrossValidation(Validation):
         )
 
     def run(self, treatments: Sequence[Treatment]) -> None:
-        metric = self.scorer.goal.metric
         by_trial = _with_tuned(self._predict(self.folds, treatments))
-        for name, predictions in by_trial.items():
-            probabilities = predictions.values
-            predicted = probabilities.argmax(axis=1)
-            if name != UNTOUCHED:
-                self.thresholds[name] = self._threshold(probabilities)
-                predicted = self._at_tuned_thresholds(probabilities)
-            self.predictions[name] = predictions
-            self.draws[name] = self.scorer.score(probabilities, predicted)
-            self.by_period[name] = [
-                scorer.score(probabilities[in_period], predicted[in_period])[metric]
-                for in_period, scorer in self.periods
-            ]
+        self.predictions |= by_trial
+        # A user's own metric may not be safe to call from several threads.
+        threads = thread_map(1 if self.scorer.goal.custom else self.experiment.options.n_jobs)
+        for name, scores in zip(by_trial, threads(self._score, by_trial), strict=True):
+            self.draws[name] = scores.draws
+            self.by_period[name] = scores.by_period
+            if scores.threshold:
+                self.thresholds[name] = scores.threshold
+
+    def _score(self, trial: str) -> _Scores:
+        probabilities = self.predictions[trial].values
+        threshold = None
+        predicted = probabilities.argmax(axis=1)
+        if trial != UNTOUCHED:
+            threshold = self._threshold(probabilities)
+            predicted = self._at_tuned_thresholds(probabilities)
+        metric = self.scorer.goal.metric
+        by_period = [
+            scorer.score(probabilities[in_period], predicted[in_period])[metric]
+            for in_period, scorer in self.periods
+        ]
+        return _Scores(self.scorer.score(probabilities, predicted), by_period, threshold)
 
     def trials(self) -> list[Trial]:
         order = [UNTOUCHED, THRESHOLD, KEPT, WEIGHTS, *self.candidates, EARLY_STOPPED, TEACHER]

@@ -62,7 +62,11 @@ class RankDraw:
         noise = noise * self.widths[moving_parents] * widening
         parent_ranks = self.ranks[moving_parents]
         steps = spread * (self.ranks[sources[moving]] - parent_ranks + noise)
-        drawn = axis.snap(_at_ranks(self.ordered_ticks, parent_ranks + steps))
+        if axis.seen is None:
+            drawn = axis.snap(_at_ranks(self.ordered_ticks, parent_ranks + steps))
+        else:
+            # Only real values may be used, and a whole rank gives one without a search.
+            drawn = _at_ranks(self.ordered_ticks, np.rint(parent_ranks + steps))
 
         # On a coarse grid, a value may round back to the one that identifies its parent.
         stuck = np.flatnonzero((drawn == parent_ticks) & self.must_move[moving_parents])

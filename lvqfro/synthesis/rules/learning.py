@@ -147,7 +147,10 @@ class RuleLearner:
         row_terms, bounds = self._place_on_grids(partitions, rows)
         first, last = span_terms(row_terms, neighbours)
         offsets = Terms.of(partitions).offsets
-        return Spans(rows, row_terms, first, last, offsets, bounds)
+        # They are read a column at a time.
+        return Spans(
+            rows, row_terms, np.asfortranarray(first), np.asfortranarray(last), offsets, bounds
+        )
 
     def rules_of(
         self,
