@@ -14,7 +14,7 @@ test: .venv/dev
 
 test-slow: .venv/dev
 	$(BIN)/pytest -n 2 --dist loadfile -m slow
-	LVQFRO_FULL_TEACHER=1 $(BIN)/pytest -n 2 -m 'not slow' tests/test_samplers.py tests/tasks/test_guarantees.py tests/relations
+	LVQFRO_FULL_TEACHER=1 $(BIN)/pytest -n 2 -m 'not slow' tests/estimators/test_samplers.py tests/tasks/test_guarantees.py tests/synthesis/constraints
 
 # Our own dependencies at their lowest allowed versions, and the test tools at their newest.
 test-lowest: $(BIN)/uv

@@ -37,3 +37,11 @@ class Nights:
         self.notes, self.split = " ".join(found.notes), found.record
         sides = np.zeros(len(frame), int) if found.sides is None else found.sides
         return pd.Series(PARTS[sides], frame.index).sort_index()
+
+
+def shuffled(table):
+    return table.sample(frac=1, random_state=1)
+
+
+def rows_in(parts, name):
+    return set(parts.index[parts == name])

@@ -22,26 +22,13 @@ from lvqfro.outputs.store import publish_again
 from lvqfro.settings import Settings
 from lvqfro.tasks import publish as publishing
 from tests.evaluation.tables import bursts, customers, event, prepare
+from tests.monitoring.splits.nights import Nights, rows_in, shuffled
 from tests.released.test_outputs import STORED
-from tests.splits.nights import Nights
 from tests.tables import corrupt_page, publish
 
 TABLE = event().to_pandas()
 TIMED = event(900).to_pandas().assign(t=np.arange(900))
 BY_TIME = {"time_column": "t"}
-
-
-@pytest.fixture
-def night(tmp_path):
-    return Nights(tmp_path)
-
-
-def shuffled(table):
-    return table.sample(frac=1, random_state=1)
-
-
-def rows_in(parts, name):
-    return set(parts.index[parts == name])
 
 
 def test_when_rows_and_columns_are_added_and_the_order_changes(night):
@@ -316,96 +303,6 @@ def test_in_an_output_that_the_first_release_began(tmp_path, dropped):
     table = table.drop(columns=dropped).assign(score=np.random.default_rng(0).random(len(table)))
     publish(table, tmp_path, "status", holdout=0.2, method="joint", accept_source_change=True)
     assert held_out(tmp_path, "gross") == held
-
-
-def test_edited_rows_without_an_id_never_enter_the_holdout(night):
-    rng = np.random.default_rng(0)
-    table = event(3000, columns=3).to_pandas()
-    table["region"] = rng.choice([*"abcde"], 3000)
-    trained, fresh_draws = set(), 0
-    for _ in range(6):
-        parts = night(table, validation_share=0)
-        if "set aside anew" in night.notes:
-            assert "id_column" in night.notes
-            trained, fresh_draws = set(), fresh_draws + 1
-        assert not trained & rows_in(parts, "holdout")
-        assert len(rows_in(parts, "holdout")) >= 300
-        trained |= rows_in(parts, "data")
-        edited = rng.random(3000) < 0.3
-        table.loc[edited, ["x0", "x1", "x2"]] = rng.normal(size=(edited.sum(), 3))
-    assert 1 <= fresh_draws <= 2
-
-
-@pytest.mark.parametrize("kind", ["moved to the end", "dated", "four cells in place"])
-def test_other_edits_without_an_id_keep_trained_rows_out_too(night, kind):
-    rng = np.random.default_rng(0)
-    table = event(3000, columns=4).to_pandas()
-    table = table.assign(region=rng.choice([*"abcde"], 3000), size=rng.integers(0, 6, 3000))
-    settings = {"time_column": "x3"} if kind == "dated" else {}
-    if kind == "moved to the end":
-        table = table.drop(columns="x3")
-    trained = rows_in(night(table, validation_share=0, **settings), "data")
-    edited = np.arange(3000) < 300 if kind == "moved to the end" else rng.random(3000) < 0.1
-    changed = ["x0", "x1", "x3"] if kind == "dated" else list(table.filter(like="x"))
-    table.loc[edited, changed] = rng.normal(size=(edited.sum(), len(changed)))
-    if kind == "moved to the end":
-        table = pd.concat([table[~edited], table[edited]])
-    held = rows_in(night(table, validation_share=0, **settings), "holdout")
-    assert len(held) > 500 and not held & trained
-
-
-def test_rows_that_come_and_go_do_not_hide_the_edited_rows_between_them(night):
-    rng = np.random.default_rng(0)
-    table = event(3000, columns=4).to_pandas().assign(region=rng.choice([*"abcde"], 3000))
-    arriving = table.sample(60, random_state=0).index
-    trained = rows_in(night(table.drop(arriving), validation_share=0), "data")
-    edited = rng.random(3000) < 0.3
-    table.loc[edited, ["x0", "x1", "x2", "x3"]] = rng.normal(size=(edited.sum(), 4))
-    leaving = table.sample(60, random_state=1).index
-    held = rows_in(night(table.drop(leaving), validation_share=0), "holdout")
-    assert len(held) > 500 and not held & trained
-
-
-def test_many_edited_cells_in_shuffled_rows_show_in_the_other_columns(night):
-    rng = np.random.default_rng(0)
-    table = event(3000, columns=5).to_pandas()
-    table = table.assign(age=rng.integers(0, 60, 3000), region=rng.integers(0, 8, 3000))
-    trained = rows_in(night(table, validation_share=0), "data")
-    edited = rng.random(3000) < 0.2
-    table.loc[edited, [f"x{n}" for n in range(5)]] = rng.normal(size=(edited.sum(), 5))
-    held = rows_in(night(shuffled(table), validation_share=0), "holdout")
-    assert len(held) > 450 and not held & trained
-
-
-def test_a_cell_that_is_equal_by_chance_does_not_carry_a_trained_row_into_the_holdout(night):
-    rng = np.random.default_rng(0)
-    table = event(3000, columns=3).to_pandas()
-    table = table.assign(age=rng.integers(0, 60, 3000), region=rng.integers(0, 8, 3000))
-    parts = night(table, validation_share=0)
-    trained, held = rows_in(parts, "data"), rows_in(parts, "holdout")
-    pair = [min(trained), min(held)]
-    shared_cell = table.x0[pair[1]]
-    table.loc[pair, ["x0", "x1", "x2"]] = rng.normal(size=(2, 3))
-    table.loc[pair[0], "x0"] = shared_cell
-    assert not trained & rows_in(night(table, validation_share=0), "holdout")
-
-
-def test_a_rolling_window_in_another_order_keeps_its_holdout(night):
-    rng = np.random.default_rng(0)
-    table = event(5000, columns=3).to_pandas()
-    table = table.assign(region=rng.choice([*"abcde"], 5000), size=rng.integers(0, 6, 5000))
-    for start in range(0, 2000, 450):
-        parts = night(table[start : start + 3000].sort_values("region"))
-        assert "anew" not in night.notes
-    assert len(rows_in(parts, "holdout")) == pytest.approx(600, rel=0.15)
-
-
-def test_a_narrow_window_that_rolls_on_keeps_its_holdout(night):
-    table = event(3000, columns=2).to_pandas()
-    for start in range(0, 2000, 200):
-        parts = night(table[start : start + 1000])
-        assert "anew" not in night.notes
-    assert len(rows_in(parts, "holdout")) == pytest.approx(200, rel=0.2)
 
 
 def test_of_two_first_runs_the_slower_one_splits_again(tmp_path, monkeypatch):
