@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
@@ -142,5 +142,5 @@ class _Pairing:
     @cached_property
     def _random_sets(self) -> list[Ints]:
         rng = np.random.default_rng(0)
-        draw = partial(rng.choice, self.earlier.source_rows, len(self.gone), replace=False)
-        return [draw().astype(np.int32) for _ in range(RANDOM_DRAWS)]
+        rows = np.arange(self.earlier.source_rows, dtype=np.int32)
+        return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]

@@ -1,15 +1,11 @@
-"""Deciding which real rows are set aside for validation and testing."""
+"""Setting real rows aside: which earlier splits count, and the record."""
 
-from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
 from lvqfro.errors import InputError, quoted
-from lvqfro.evaluation.folds import equal_by_chance
+from lvqfro.monitoring.splits.deciding import ANEW, SourceSplitter
 from lvqfro.monitoring.splits.earlier import (
     carry_on,
     columns_still_serve,
@@ -21,46 +17,25 @@ from lvqfro.monitoring.splits.earlier import (
 )
 from lvqfro.monitoring.splits.identity import MOST_COLUMNS, rank_columns, telling_columns
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
-from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
-from lvqfro.monitoring.splits.matching import Match, match_rows
-from lvqfro.monitoring.splits.row_keys import KeyReader, RowKeys
+from lvqfro.monitoring.splits.row_keys import KeyReader
 from lvqfro.monitoring.splits.sides import (
-    Shares,
     Side,
-    Timing,
-    at_random,
-    in_time,
-    lowest_of_unit,
-    unit_keys,
 )
 from lvqfro.outputs.catalog import Version
 from lvqfro.records.evidence import SetAside, Split
 from lvqfro.settings import Settings
-from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.clocks import Clock
 from lvqfro.table.columns.roles import Column
-from lvqfro.table.hashing import NULL
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
-from lvqfro.table.values import as_numbers, is_number, is_time
-
-LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
-LEAST_FILLED = 0.5  # of a part's share; under this, rows are set aside anew
-STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
-ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
 
 class Assignment(NamedTuple):
     sides: Ints  # of each row of the source
     split: Split
-    ledger: Ledger
-    notes: list[str]
-
-
-class _Decision(NamedTuple):
-    sides: Ints
     ledger: Ledger
     notes: list[str]
 
@@ -116,7 +91,7 @@ def assign_sides(
 
     last_version = previous.number if previous else 0
     earlier = merge_ledgers(ledgers, by.id_column, last_version) if ledgers else None
-    splitter = _Splitter(keys, survey, draw, settings, reader.clock)
+    splitter = SourceSplitter(keys, survey, draw, settings, reader.clock)
     decision = splitter.decide(earlier, left_out, last_version)
     counts = splitter.count(decision.sides)
     notes += decision.notes
@@ -154,7 +129,7 @@ def _key_reader(
     return KeyReader(by, distinct[:MOST_COLUMNS], survey.target, clock)
 
 
-def _record(split: Split, splitter: "_Splitter", sides: Ints, counts: Ints) -> Split:
+def _record(split: Split, splitter: SourceSplitter, sides: Ints, counts: Ints) -> Split:
     """The split with the size of each part, and with its period if it goes by time."""
     by = splitter.draw.by
     rows = counts.sum(axis=1).tolist()
@@ -176,213 +151,11 @@ def _record(split: Split, splitter: "_Splitter", sides: Ints, counts: Ints) -> S
     return split.model_copy(update=update)
 
 
-@dataclass(frozen=True)
-class _Splitter:
-    """Splits tonight's source. `sides` and `limits` have an entry for each of its rows."""
-
-    keys: RowKeys
-    survey: Survey
-    draw: Draw
-    settings: Settings
-    clock: Clock
-
-    @property
-    def labelled(self) -> Flags:
-        return self.survey.target.labelled(self.keys.labels)
-
-    def count(self, sides: Ints) -> Ints:
-        """Row counts as (sides, classes + 1). The last column is for rows with no label."""
-        tally = self.survey.target.tally
-        return np.array([tally(self.keys.labels[sides == side]) for side in Side])
-
-    @property
-    def is_strict(self) -> bool:
-        """One who names a time expects later rows. A time that we found gives way to groups."""
-        settings = self.settings
-        return not self.draw.by.group_column or bool(settings.time_column or settings.cutoff)
-
-    def periods(self, sides: Ints) -> dict[str, tuple[str, str]]:
-        """The first and the last time of each part, as text."""
-        kind = self.survey.sample[self.draw.by.time_column].type
-        periods = {}
-        for side in (Side.TRAINING, Side.VALIDATION, Side.HOLDOUT):
-            times = self.keys.times[(sides == side) & ~np.isnan(self.keys.times)]
-            if len(times):
-                first = self.clock.show(times.min(), kind)
-                last = self.clock.show(times.max(), kind)
-                periods[side.name.lower()] = (first, last)
-        return periods
-
-    def decide(self, earlier: Ledger | None, left_out: list[str], last_version: int) -> _Decision:
-        """`left_out` names the classes of which `earlier` lacks some training rows."""
-        keys = self.keys
-        rows = len(keys.labels)
-        limits = np.full(rows, Side.UNUSED, np.int8)
-        notes = []
-        match = match_rows(earlier.identities, keys.identities) if earlier else Match.none(rows)
-        if earlier:
-            limits[match.found] = earlier.sides[match.earlier[match.found]]
-            notes += self._unrecognized(earlier, match)
-        if not self.draw.by.time_column:
-            # An unmatched row of such a class may be one of the training rows that were left out.
-            # The last entry is for rows with no label.
-            is_left_out = np.append(np.isin(self.survey.target.names, left_out), False)
-            limits[is_left_out[keys.labels] & ~match.found] = Side.TRAINING
-        split = self._in_time if self.draw.by.time_column else self._at_random
-        sides, split_notes = split(limits, earlier)
-
-        # A row that may be an edited earlier one gets that row's limit, and we split again.
-        if earlier:
-            cautious_limits = limits_of_lookalikes(earlier, keys.identities, match)
-            if (cautious_limits < sides).any():
-                limits = np.minimum(limits, cautious_limits)
-                first_sides = sides
-                sides, split_notes = split(limits, earlier)
-                if self._is_starved(sides, first_sides):
-                    fresh = self.decide(None, [], last_version)
-                    return fresh._replace(notes=[ANEW.format(STARVED)])
-
-        # A row with no label, or in the gap, has been neither learned from nor tested on.
-        is_seen = self.labelled & (sides != Side.UNUSED)
-        remembered = np.where(is_seen, sides, limits).astype(np.int8)
-        groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
-        ledger = Ledger(self.draw, keys.identities, groups, remembered, rows)
-        if earlier:
-            ledger = ledger.followed_by(earlier, match, last_version)
-        return _Decision(sides, ledger, notes + split_notes)
-
-    def _is_starved(self, sides: Ints, first_sides: Ints) -> bool:
-        """Whether a part has under half of its share, and fewer rows than in the first split."""
-        shares = {
-            Side.HOLDOUT: self.settings.holdout,
-            Side.VALIDATION: self.settings.validation_share,
-        }
-        for side, share in shares.items():
-            rows = np.count_nonzero(sides == side)
-            least_rows = LEAST_FILLED * share * self.labelled.sum()
-            if rows < least_rows and rows < np.count_nonzero(first_sides == side):
-                return True
-        return False
-
-    def _at_random(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
-        keys = self.keys
-        settings = self.settings
-        notes = []
-        coarse = equal_by_chance(self.survey, self.draw.by.key_columns, keys.contents)
-        units = unit_keys(keys, coarse, settings.seed)
-        shares = Shares(settings.holdout, settings.validation_share)
-        sides = at_random(keys, self.labelled, units, shares, exact=not earlier)
-        if earlier:
-            # Equal rows that only chance made equal each keep their own side.
-            alone = coarse
-            if len(keys.groups):
-                alone = coarse & (keys.groups == NULL)
-            limits = np.where(alone, limits, self._shared(limits, units, earlier))
-            if not self._same_validation(earlier):
-                # The holdout stays, and the other known rows are divided anew.
-                drawn = np.where(sides == Side.VALIDATION, sides, Side.TRAINING)
-                limits = np.where(limits < Side.HOLDOUT, drawn, limits)
-                notes += self._validation_anew()
-            sides = np.where(limits == Side.UNUSED, sides, limits).astype(np.int8)
-        if not len(keys.groups):
-            sides[~self.labelled] = Side.TRAINING
-        return sides, notes
-
-    def _in_time(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
-        keys = self.keys
-        settings = self.settings
-        notes = []
-        units = unit_keys(keys, np.zeros(len(limits), bool), settings.seed)
-        kind = self.survey.sample[self.draw.by.time_column].type
-        cutoff = _parse_cutoff(settings.cutoff, kind, self.clock) if settings.cutoff else None
-        shares = Shares(settings.holdout, settings.validation_share)
-
-        def split(limits: Ints) -> Ints:
-            timing = Timing(cutoff, self.clock.span(settings.gap), self.is_strict)
-            return in_time(keys, self.labelled, units, shares, timing, limits)
-
-        unlimited = split(np.full(len(limits), Side.UNUSED))
-        if not earlier:
-            return unlimited, []
-        if len(keys.groups):
-            limits = self._shared(limits, units, earlier)
-        if not self._same_validation(earlier):
-            limits = np.maximum(limits, Side.VALIDATION)
-            notes += self._validation_anew()
-        sides = split(limits)
-        emptied_parts = self._parts(unlimited) - self._parts(sides)
-        if emptied_parts:
-            return unlimited, [ANEW.format("the latest rows had all been used before")]
-        barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
-        if barred:
-            notes.append(
-                f"{barred:,} of the latest rows are not set aside, as earlier versions used them. "
-                "Those of them that are later than the first row set aside are in no part."
-            )
-        return sides, notes
-
-    def _parts(self, sides: Ints) -> set[int]:
-        """The sides that have labelled rows."""
-        return set(np.unique(sides[self.labelled]).tolist()) - {Side.UNUSED}
-
-    def _shared(self, limits: Ints, units: Ints, earlier: Ledger) -> Ints:
-        """Each row's limit holds for its duplicates or its group, also after it has left."""
-        if len(self.keys.groups):
-            has_group = earlier.groups != NULL
-            lowest = pd.Series(earlier.sides[has_group]).groupby(earlier.groups[has_group]).min()
-            of_group = lowest.reindex(self.keys.groups, fill_value=Side.UNUSED.value)
-            limits = np.minimum(limits, of_group.to_numpy())
-        return lowest_of_unit(limits, units)
-
-    def _same_validation(self, earlier: Ledger) -> bool:
-        return bool(earlier.draw.settings["validation_share"] == self.settings.validation_share)
-
-    def _validation_anew(self) -> list[str]:
-        note = "The validation rows were drawn anew, so models of earlier versions have seen some."
-        return [note] if self.settings.validation_share else []
-
-    def _unrecognized(self, earlier: Ledger, match: Match) -> list[str]:
-        """Rows that went and rows that came may be the same ones, changed beyond recognition."""
-        rows = len(match.earlier)
-        recognized = int(match.found.sum())
-        expected = min(earlier.source_rows, rows)
-        is_coarse = 2 * match.certain.sum() < recognized  # then many were matched by chance
-        is_gone = match.unclaimed(len(earlier.sides))[: earlier.source_rows]
-        may_be_changed = is_coarse and is_gone.any() and recognized < rows
-        if recognized >= LEAST_RECOGNIZED * expected and not may_be_changed:
-            return []
-        return [
-            f"Only {recognized:,} rows were recognized from earlier versions, so the others were "
-            "set aside anew. If values change between runs, set id_column."
-        ]
-
-
 def _describe_periods(periods: dict[str, tuple[str, str]], is_strict: bool) -> str:
     spans = "; ".join(f"{part}, {first} to {last}" for part, (first, last) in periods.items())
     by_groups = "The rows set aside are the groups that began last, so they are not all later. "
     caveat = "" if is_strict else by_groups
     return f"{caveat}The parts: {spans}."
-
-
-def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:
-    """In the clock's units. A time with no zone is in the column's zone."""
-    if is_number(kind):
-        with suppress(ValueError):
-            moment = clock.read(pa.array([float(text)]))[0]
-            if not np.isnan(moment):
-                return float(moment)
-    if clock.seconds:
-        with suppress(ValueError, pa.ArrowException):
-            moment = pd.to_datetime(text, format="ISO8601")
-            zone = getattr(kind, "tz", None)
-            if zone and not moment.tz:
-                moment = moment.tz_localize(zone)
-            if is_time(kind):
-                as_column = pa.array([moment]).cast(kind, safe=False)
-                return float(as_numbers(as_column)[0])
-            return float(moment.timestamp() / clock.seconds)
-    example = "2024-10-01 or 2024-10-01T12:00" if clock.seconds else "a number"
-    raise InputError(f"The time column holds {kind}, so write the cutoff {text!r} as {example}.")
 
 
 def _check(counts: Ints, target: Target, by: SetAside, settings: Settings) -> list[str]:
