@@ -71,12 +71,15 @@ def advise(
     }
     largest = names[judge.scorer.largest]
     del flagged[largest]
+    counts = experiment.plan.survey.target.counts
+    true_share = 1 - counts[judge.scorer.largest] / counts.sum()
+    flagging = _how_many_to_flag(flagged, largest, true_share, judge.scorer.goal)
     return advice.model_copy(
         update={
             "threshold": threshold,
             "threshold_range": (low, high),
             "flagged": flagged,
-            "text": f"{text}. {_how_many_to_flag(flagged, largest, judge.scorer.goal)} {tuning}",
+            "text": f"{text}. {flagging} {tuning}",
         }
     )
 
@@ -107,7 +110,9 @@ def advised_trial(judge: Judge, chosen: str, outcome: Outcome) -> str:
     return best_real
 
 
-def _how_many_to_flag(flagged: dict[str, Flagged], largest: str, goal: Goal) -> str:
+def _how_many_to_flag(
+    flagged: dict[str, Flagged], largest: str, true_share: float, goal: Goal
+) -> str:
     """A share of the rows holds for any model, where a probability holds only for one."""
     rare_names = list(flagged)
     label = f"as {rare_names[0]!r}" if len(rare_names) == 1 else f"as not {largest!r}"
@@ -118,7 +123,7 @@ def _how_many_to_flag(flagged: dict[str, Flagged], largest: str, goal: Goal) -> 
     if high > WIDE_RANGE * low:
         text += " That share is uncertain, so also consider what a false alarm costs you."
     elif goal.metric in TUNED_FOR_F1 and not goal.custom:
-        text += " That share gave the best F1, so it need not be the class's own."
+        text += f" That gave the best F1, though {percent(true_share)} of the rows truly are."
     return text
 
 
@@ -135,7 +140,8 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
     if best == TEACHER:
         return (
             best,
-            f"If you tune your models, skip the balanced table: our teacher does better ({lead}).",
+            f"If you tune your models, skip the balanced table: "
+            f"our teacher scored higher ({lead}).",
         )
     return best, f"If you tune your models, this still does best ({lead})."
 

@@ -8,12 +8,17 @@ from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
-from lvqfro.monitoring.breaks import Finding
+from lvqfro.monitoring.breaks import SIZE_FACTOR, Finding
 from lvqfro.records.statistics import Levels
 
 LONGER_FACTOR = 4
-# Sizes are left out, since a season or a trend may carry them far from the usual ones.
-WHAT_LASTS = {"nulls": "has been mostly null", "constant": "has been stuck at one value"}
+JUMP_STEPS = 4  # on each side of a spell's start, whose sizes are compared
+WHAT_LASTS = {
+    "nulls": "has been mostly null",
+    "constant": "has been stuck at one value",
+    "larger": "has had far larger values than usual",
+    "smaller": "has had far smaller values than usual",
+}
 
 # Finds the breaks of one column, given its levels in some rows and its earlier levels.
 ColumnCheck = Callable[[Levels, Sequence[Levels]], Iterator[Finding]]
@@ -29,9 +34,6 @@ def lasting_breaks(check: ColumnCheck, tonight: Levels, past: Timeline) -> Itera
         return
     typical = [_median_levels(past.steps)]
     for finding in check(tonight, typical):
-        if finding.check not in WHAT_LASTS:
-            continue
-
         # A spell is a run of steps that would each fail this check beside a typical one.
         fails = []
         for step in past.steps:
@@ -41,12 +43,26 @@ def lasting_breaks(check: ColumnCheck, tonight: Levels, past: Timeline) -> Itera
             continue  # it began tonight, and the other checks have judged that
 
         spell_lengths = [len(list(steps)) for failed, steps in groupby(fails) if failed]
+        start = len(fails) - spell_lengths[-1]
+        if finding.check in ("larger", "smaller") and not _sizes_jump(past.steps, start):
+            continue  # a season or a trend has carried them there
+
         current = spell_lengths[-1] + past.steps_per_night
         # One step is added, as those at a spell's ends mix broken rows with sound ones.
         longest_before = max(spell_lengths[:-1], default=past.steps_per_night) + 1
         if current > LONGER_FACTOR * longest_before:
             text = f"column {finding.column!r} {WHAT_LASTS[finding.check]}"
             yield finding._replace(text=f"{text}, for far longer than ever before")
+
+
+def _sizes_jump(steps: list[Levels], start: int) -> bool:
+    """Whether the values changed at once at this step, as with another unit."""
+    earlier_steps = steps[:start][-JUMP_STEPS:]
+    if not earlier_steps:
+        return False
+    before = _median_levels(earlier_steps).size
+    after = _median_levels(steps[start : start + JUMP_STEPS]).size
+    return bool(before and after and max(after / before, before / after) > SIZE_FACTOR)
 
 
 def _median_levels(steps: Sequence[Levels]) -> Levels:

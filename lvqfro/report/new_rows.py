@@ -10,7 +10,6 @@ from lvqfro.wording import percent, short, short_names
 MOST_FOREIGN = 8
 MOST_SHIFTS = 3
 NOTABLE_SHIFT = 0.2  # of a mean, in standard deviations
-NOTABLE_CLOSENESS = 0.03  # as a share of the rows
 
 
 def new_row_lines(manifest: Manifest) -> list[str]:
@@ -33,10 +32,9 @@ def new_row_lines(manifest: Manifest) -> list[str]:
         copies += f", and {percent(record.repeated_share)} repeat another synthetic row"
     lines.append(f"{copies}.")
     if closeness := record.beside_other_class:
-        is_closer = closeness.new > closeness.real + NOTABLE_CLOSENESS
         lines.append(
-            "A synthetic row is nearly a copy of a row of another class "
-            f"{'more' if is_closer else 'no more'} often than a real row is."
+            f"{percent(closeness.new)} of the synthetic rows lie very close to a row of another "
+            f"class. So do {percent(closeness.real)} of the real rows of their class."
         )
     for stratum, ranges in record.value_ranges.items():
         lines.append(
@@ -77,6 +75,6 @@ def _mean_shifts(record: NewRowsRecord) -> list[str]:
     if not shifts:
         return []
     return [
-        "With the synthetic rows, their class's mean moves by so many standard deviations: "
-        f"{', '.join(shifts)}."
+        f"The synthetic rows shift their class's means: {', '.join(shifts)} (in standard "
+        "deviations)."
     ]

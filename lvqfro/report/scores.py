@@ -85,7 +85,7 @@ def marked_title(evidence: Evidence, trial: Trial) -> str:
     marks = {
         "advised": advised_trial(evidence),
         "published": evidence.chosen,
-        "the one to beat": evidence.baseline,
+        "baseline": evidence.baseline,
     }
     earned = ", ".join(mark for mark, name in marks.items() if name == trial.name)
     return f"{trial.name} ({earned})" if earned else trial.name

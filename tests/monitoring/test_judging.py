@@ -264,11 +264,12 @@ def test_calm_days_that_arrive_together_pass_where_the_past_has_such_days():
     assert "'wind_gust' is 100% null" in Nights(never_calm).breaks(never_calm, table[12_000:])
 
 
+@pytest.mark.parametrize("factor", [np.nan, 100])
 @pytest.mark.parametrize("snapshots", [False, True])
-def test_one_past_outage_does_not_excuse_a_lasting_one(snapshots):
+def test_one_past_fault_does_not_excuse_a_lasting_one(snapshots, factor):
     table = dated("2025-01-01", 45, 100)
     day = table.date.dt.day_of_year
-    table["wind_gust"] = table.km.where((day != 20) & ~day.between(31, 42))
+    table["wind_gust"] = table.km.where((day != 20) & ~day.between(31, 42), table.km * factor)
 
     def source(first, last):
         return table[day.between(first if snapshots else 1, last)]
@@ -281,7 +282,9 @@ def test_one_past_outage_does_not_excuse_a_lasting_one(snapshots):
     stops = [
         number for number in range(31, 44) if night(source(number, number), remember=True).breaks
     ]
-    assert stops == list(range(stops[0], 43)) and 35 <= stops[0] <= 40
+    # Values end an outage, but rows in another unit are still in a growing source.
+    last_stop = 43 if factor == 100 and not snapshots else 42
+    assert stops == list(range(stops[0], last_stop + 1)) and 33 <= stops[0] <= 40
 
 
 def test_a_season_that_carries_values_far_from_the_usual_ones_is_no_lasting_break():

@@ -73,13 +73,13 @@ def test_new_rows_are_described_plainly(mixed):
     lines, page = summary_lines(version.manifest), html.unescape(render_report(version))
     assert "'net' gives the label away." in lines
     assert page.index("gives the label away") < page.index('id="verdict"')
-    assert f"{drawn} of 11 drawn" in page
+    assert f"{drawn} of 11 get new numbers" in page
     for expected in (
         "4.2 of a row's 9 features differ",
         "For 62% of them, the parent is of another class",
-        "a row of another class no more often than a real row is",
+        "of the synthetic rows lie very close to a row of another class. So do",
         "0% equal a real row, and 1% repeat another synthetic row",
-        "deviations: net -0.6.",
+        "means: net -0.6 (in standard deviations)",
     ):
         assert expected in page
 

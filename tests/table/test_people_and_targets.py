@@ -97,6 +97,14 @@ def test_a_code_next_to_zero_does_not_hide_the_others(tmp_path):
         run(source, tmp_path)
 
 
+def test_one_rare_code_does_not_hide_a_common_one(tmp_path):
+    source = table()
+    source["y"] = np.exp(source.a).round(1).where(source.b < 1.3, -999)
+    source.loc[0, "y"] = -9999
+    with pytest.raises(InputError, match="is -9999 or -999 in"):
+        run(source, tmp_path)
+
+
 @pytest.mark.parametrize("losses", [[-5] * 7 + [-37.2], [-10, -20, -50] * 320])
 def test_real_losses_are_not_taken_for_codes(tmp_path, losses):
     source = table()

@@ -14,14 +14,14 @@ from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.matching import Match, count_differences
 from lvqfro.monitoring.splits.order import are_in_order, keeps_its_order, rows_in_their_place
 from lvqfro.monitoring.splits.sides import Side
-from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.arrays import Ints
 from lvqfro.table.hashing import NULL
 
 # An edit in less telling columns than these leaves a row recognizable anyway.
 TELLING_COLUMNS = 8
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
 CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
-CLEAR_RATIO = 0.5
+CLEAR_RATIO = 0.75
 
 
 def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Ints:
@@ -32,14 +32,19 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     limits = np.full(len(rows), Side.UNUSED, np.int8)
     names = [name for name in rows.cells if name in earlier.identities.cells]
 
+    differences = _count_edits(earlier.identities, rows, names, match)
+
+    # Without an ID, a row that differs much from its match may share a cell with it by chance.
+    is_sure = match.found & ~match.doubtful & (differences <= _most_edited(names))
     # Rows that came back after some time have no place in the last source's order.
-    anchors = np.flatnonzero(match.found & ~match.doubtful & (match.earlier < earlier.source_rows))
+    anchors = np.flatnonzero(is_sure & (match.earlier < earlier.source_rows))
     is_ordered = keeps_its_order(match.earlier[anchors])
-    has_moved = np.zeros(len(rows), bool)
     if is_ordered:
-        has_moved[anchors] = ~are_in_order(match.earlier[anchors])
-        anchors = anchors[~has_moved[anchors]]
-    is_sure = _sure_matches(earlier.identities, rows, names, match, has_moved)
+        # So may one that differs a little, and is out of order.
+        is_in_order = are_in_order(match.earlier[anchors])
+        moved = anchors[~is_in_order]
+        is_sure[moved] = differences[moved] == 0
+        anchors = anchors[is_in_order]
 
     # `unknown` numbers tonight's rows, and `gone` those of the ledger.
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
@@ -66,17 +71,12 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     return limits
 
 
-def _sure_matches(
-    earlier: Identities, rows: Identities, names: list[str], match: Match, has_moved: Flags
-) -> Flags:
-    """Without an ID, a row that differs from its match may share a cell with it by chance."""
-    found = np.flatnonzero(match.found)
-    differences = count_differences(earlier, rows, names, match.earlier[found], found)
-    is_loose = (differences > _most_edited(names)) | (has_moved[found] & (differences > 0))
-
-    is_sure = match.found & ~match.doubtful
-    is_sure[found] &= ~is_loose | (rows.ids[found] != NULL)
-    return is_sure
+def _count_edits(earlier: Identities, rows: Identities, names: list[str], match: Match) -> Ints:
+    """The cells in which each row differs from its match. It is 0 for a row with an ID."""
+    by_cells = np.flatnonzero(match.found & (rows.ids == NULL))
+    counts = np.zeros(len(rows), np.int32)
+    counts[by_cells] = count_differences(earlier, rows, names, match.earlier[by_cells], by_cells)
+    return counts
 
 
 def _most_edited(names: list[str]) -> int:

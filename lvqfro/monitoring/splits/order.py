@@ -11,10 +11,13 @@ import numpy as np
 from lvqfro.table.arrays import Flags, Ints
 
 ORDERED_SHARE = 0.9  # of the recognized rows follow their earlier order, if the source keeps it
-# Where rows came or went between two recognized ones, we cannot tell which of the others is which.
-# That is worth caution in a short stretch. A long one is a block that a rolling window replaced.
+# In a short stretch between two recognized rows, an unknown one could be any earlier row of it.
 SHORT_STRETCH = 20
-TURNOVER_SHARE = 0.02  # of the unknown rows
+# A long stretch was edited as a block if it has grown or shrunk by no more rows than this.
+MOST_SHIFT = 2
+# Shares of the unknown rows, whose stretches have changed in length.
+TURNOVER_SHARE = 0.02  # from here on, some lengths are also equal by chance
+REPLACED_SHARE = 0.6  # from here on, rows are being replaced and not edited, so places say nothing
 
 
 def keeps_its_order(earlier_rows: Ints) -> bool:
@@ -43,15 +46,19 @@ def rows_in_their_place(
     # Count on from the anchor before, and back from the one after. The table's ends have only one.
     counted_on = earlier_anchors[before] + (unknown - anchors[before])
     counted_back = earlier_anchors[after] - (anchors[after] - unknown)
-    is_plain = (counted_on == counted_back) & (counted_on >= 0) & (counted_on < earlier_count)
-    yield unknown[is_plain], counted_on[is_plain]
+    shifts = np.abs(counted_on - counted_back)
+    is_short = earlier_anchors[after] - earlier_anchors[before] - 1 <= SHORT_STRETCH
+    has_changed = shifts > np.where(is_short, 0, MOST_SHIFT)
+    if has_changed.mean() > REPLACED_SHARE:
+        return
 
-    # Where the two counts disagree, the row could be any that stood between its anchors.
-    # If that is common, they also agree by chance, where one row came and another went.
-    stretches = earlier_anchors[after] - earlier_anchors[before] - 1
-    disagrees = counted_on != counted_back
-    has_turnover = disagrees.mean() > TURNOVER_SHARE
-    is_open = (disagrees | has_turnover) & (stretches <= SHORT_STRETCH)
-    for step in range(1, SHORT_STRETCH + 1):
-        reaches = is_open & (stretches >= step)
-        yield unknown[reaches], earlier_anchors[before[reaches]] + step
+    # Each row could be the earlier ones from `firsts` to `lasts`, which is often just one.
+    is_inside = before != after
+    is_open = is_inside & is_short & (has_changed | (has_changed.mean() > TURNOVER_SHARE))
+    firsts = np.where(is_open, earlier_anchors[before] + 1, np.minimum(counted_on, counted_back))
+    lasts = np.where(is_open, earlier_anchors[after] - 1, np.maximum(counted_on, counted_back))
+    for step in range(SHORT_STRETCH):
+        earlier_rows = firsts + step
+        exists = (earlier_rows >= 0) & (earlier_rows < earlier_count)
+        could_be = exists & (earlier_rows <= lasts) & (is_open | ~has_changed)
+        yield unknown[could_be], earlier_rows[could_be]

@@ -19,6 +19,16 @@ an ID. A parent's *rule* says which fuzzy terms, such as "low" to "medium", its 
 in each column. Their range is the *safety interval*, which no drawn number may leave.
 
 A *tick* is a number on its column's grid, such as a count of cents.
+
+The rest comes from outside this package:
+
+- `rules.partitions` cuts a column into fuzzy terms, whose centres LVQ learns.
+- `constraints.regions` knows which pairs of values real rows never have.
+- `plan.repair` restores relations such as `total == a + b`. Where it cannot, a column is
+  *inherited*: copied from a real row, and not drawn.
+- `plan.keys` are the class, the categories and the nulls, by which real rows may have gaps.
+- `values` gives a numeric target its values, and screens candidates for one.
+- `options.spread` is the user's factor on how far a number moves.
 """
 
 from dataclasses import replace

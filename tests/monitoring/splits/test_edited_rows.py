@@ -96,3 +96,26 @@ def test_a_narrow_window_that_rolls_on_keeps_its_holdout(night):
         parts = night(table[start : start + 1000])
         assert "anew" not in night.notes
     assert len(rows_in(parts, "holdout")) == pytest.approx(200, rel=0.2)
+
+
+@pytest.mark.parametrize("deleted", [[], [650]])
+def test_a_block_of_rows_that_is_edited_in_place_keeps_its_sides(night, deleted):
+    rng = np.random.default_rng(0)
+    table = event(1500, columns=5).to_pandas().assign(region=rng.integers(0, 3, 1500))
+    trained = rows_in(night(table, validation_share=0), "data")
+    shared_cell = table.x0[798]
+    table.loc[500:799, [f"x{n}" for n in range(5)]] = rng.normal(size=(300, 5))
+    table.loc[737, "x0"] = shared_cell
+    assert not trained & rows_in(night(table.drop(deleted), validation_share=0), "holdout")
+
+
+def test_a_sorted_table_whose_rows_are_replaced_keeps_its_holdout(night):
+    rng = np.random.default_rng(0)
+    rows = event(6000, columns=4).to_pandas()
+    table = rows[:1500]
+    for start in range(1500, 5100, 450):
+        staying = table.sample(1050, random_state=rng)
+        table = pd.concat([staying, rows[start : start + 450]]).sort_values("x1")
+        parts = night(table, validation_share=0)
+        assert "anew" not in night.notes
+    assert len(rows_in(parts, "holdout")) > 250
