@@ -100,7 +100,7 @@ def cases(folders: list[Path], seed: int) -> Iterator[tuple[str, Case]]:
     for name in numeric.TABLES:
         yield f"{name}, numeric", partial(named, numeric.load, name, MOST_ROWS)
     for path in sorted(path for folder in folders for path in folder.glob("*.parquet")):
-        yield path.stem, partial(stored, path)
+        yield f"{path.parent.name}/{path.stem}", partial(stored, path)
 
 
 def features(train: pd.DataFrame, test: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -10,7 +10,7 @@ from lvqfro.evaluation.scoring.errors import ErrorScorer, fit_line
 from lvqfro.evaluation.scoring.metrics import Draws
 from lvqfro.evaluation.trials import Experiment, Predictions, Treatment
 from lvqfro.evaluation.validation import Holdout, Validation, tuning_parts
-from lvqfro.evaluation.verdict import Judge, phrase
+from lvqfro.evaluation.verdict import NUMERIC_GAIN_LEVEL, Judge, phrase
 from lvqfro.records.evidence import (
     KEPT,
     RESCALED,
@@ -43,7 +43,12 @@ class RegressionValidation(Validation):
     def judge(self) -> Judge:
         title = self.experiment.model.title
         return Judge(
-            self.scorer, self.draws, model=title, plain=UNTOUCHED, size_share=self.size_share
+            self.scorer,
+            self.draws,
+            model=title,
+            plain=UNTOUCHED,
+            size_share=self.size_share,
+            helps_level=NUMERIC_GAIN_LEVEL,
         )
 
     def remedies(self) -> list[str]:

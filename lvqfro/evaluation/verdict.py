@@ -27,6 +27,8 @@ from lvqfro.table.arrays import Floats
 SIGNAL_LEVEL = 0.005  # that a model does better than guessing
 SWITCH_LEVEL = 0.15  # a needless switch between equals costs little
 GAIN_LEVEL = 0.1
+# A few extreme values decide a squared error, and resampling the seen ones understates their noise.
+NUMERIC_GAIN_LEVEL = 0.025
 WORSE_LEVEL = 0.001  # this is an alarm, so it is the strictest
 # In points of the metric. On a large table, a trifle can be significant.
 LEAST_GAIN = 0.3
@@ -73,6 +75,7 @@ class Judge:
     shortened: bool = False  # whether a model of fewer rounds stood in for the real one
     plain: str = THRESHOLD  # the trial that stands for doing nothing to the rows
     size_share: float = 1.0  # of the table's rare rows, that the models trained on
+    helps_level: float = GAIN_LEVEL  # of significance, for the outcome `helps`
 
     @property
     def metric(self) -> str:
@@ -140,7 +143,7 @@ class Judge:
         return (
             self._rare_rows >= LEAST_RARE_ROWS
             and self.learns(name, picked_from)
-            and self.leads(name, self.baseline, GAIN_LEVEL / picked_from)
+            and self.leads(name, self.baseline, self.helps_level / picked_from)
             and self.full_size_gain(name, self.baseline).mean > LEAST_GAIN * self._point
         )
 
@@ -163,7 +166,9 @@ class Judge:
         change = self._change(chosen, self.baseline)
         if self.helps(chosen, picked_from):
             change += self._at_full_size(chosen)
-            if self.scorer.exceeds(self.gain(chosen, self.baseline), GAIN_LEVEL / picked_from):
+            if self.scorer.exceeds(
+                self.gain(chosen, self.baseline), self.helps_level / picked_from
+            ):
                 return "helps", f"Rebalancing helps {model}: {change}."
             return "uncertain", (
                 f"Rebalancing helps {model} on average, but the gain varies too much between "
@@ -227,7 +232,7 @@ class Judge:
         """The gain over the baseline from which the outcome can be `helps`."""
         error = self.gain(name, self.baseline).error
         least = LEAST_GAIN * self._point * self.size_share**GAIN_BY_ROWS
-        return self.scorer.bar(error, GAIN_LEVEL / picked_from, least)
+        return self.scorer.bar(error, self.helps_level / picked_from, least)
 
     def _at_full_size(self, name: str) -> str:
         gain = self.full_size_gain(name, self.baseline).mean
