@@ -1,10 +1,11 @@
 """Speed and memory beside peers, in one run. Prints a Markdown table.
 
     pip install '.[bench]'
-    python benchmarks/speed.py [guided] [commands] [large] [chain] [narrow] [joint] [scaling]
+    python benchmarks/speed.py [guided] [commands] [large] [chain] [shapes] [narrow]
+        [joint] [scaling]
 
 Each figure is the best of three runs or more, with both sides warm and taking turns. `large`,
-`chain` and `narrow` run once. The chain needs about 13 GB of free space in the temporary folder.
+`chain`, `shapes` and `narrow` run once. The chain needs about 13 GB of free temporary space.
 """
 
 import os
@@ -24,6 +25,7 @@ from imblearn.over_sampling import SMOTE, SMOTENC
 from lightgbm import LGBMClassifier
 from real_tables import load
 
+import lvqfro
 from lvqfro import LVQFRO, GuidedLVQFRO, JointLVQFRO, TeacherClassifier, evaluate
 
 COMMAND = [sys.executable, "-m", "lvqfro"]
@@ -187,6 +189,28 @@ def chain():
             of_the_time(work, seconds, "pyarrow's best copy", best)
 
 
+def shapes():
+    """Default runs on a wide table and on one with many classes, beside one default LightGBM."""
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(10_000, 1_000)).round(3)
+    is_rare = wide[:, 0] + wide[:, 1] * wide[:, 2] + rng.normal(size=len(wide)) > 2.8
+    tall = rng.normal(size=(30_000, 20)).round(3)
+    utilities = tall @ rng.normal(0, 0.5, (20, 30)) + rng.gumbel(size=(len(tall), 30))
+    classes = (utilities - np.append(0, np.linspace(4, 6, 29))).argmax(axis=1)
+    for case, X, y in (
+        ("10,000 × 1,000", wide, is_rare),
+        ("30,000 × 20, 30 classes", tall, classes),
+    ):
+        table = pd.DataFrame(X).add_prefix("x").assign(y=y.astype(str))
+        with tempfile.TemporaryDirectory() as output:
+            works = {
+                "ours": partial(lvqfro.run, table, "y", output),
+                "LightGBM": partial(LGBMClassifier(verbose=-1).fit, X, y),
+            }
+            times = best_times(works, 1)
+        of_the_time(f"A default run, {case}", times["ours"], "LightGBM", times["LightGBM"])
+
+
 def narrow():
     with tempfile.TemporaryDirectory() as name:
         write_source(source := Path(name, "100.parquet"), 100, columns=3)
@@ -218,7 +242,7 @@ def commands():
 
 
 if __name__ == "__main__":
-    every = guided, commands, large, chain, narrow, joint, scaling
+    every = guided, commands, large, chain, shapes, narrow, joint, scaling
     sections = {section.__name__: section for section in every}
     row("Work", "lvqfro", "Beside", "Ratio")
     row(*["---"] * 4)

@@ -93,6 +93,7 @@ class Catalog:
         self.root = locate(output, secrets)
         self.manifests = self.root / "versions"
         self.work = self.root / ".work"  # all that is no part of a version
+        self.sides = self.work / "sides"  # the ledgers, which say which split each row is in
         self.stopped_rows = self.work / "stopped-rows"  # since the last run that passed
         self.history = self.root / "index.html"
         self.stopped_runs = StoppedRuns(self.root / "stopped")

@@ -31,9 +31,10 @@ def prune(store: Catalog, keep: int, dry_run: bool = False) -> list[int]:
 
 def _erase_traces(store: Catalog) -> None:
     """Erase the traces of rows that only pruned versions or unpublished runs have had."""
-    from lvqfro.monitoring.splits.ledger import forget_pruned_rows  # which loads pandas
+    if store.sides.names():
+        from lvqfro.monitoring.splits.ledger import forget_pruned_rows  # which loads pandas
 
-    forget_pruned_rows(store)
+        forget_pruned_rows(store)
     # A stop's message may quote a cell.
     store.stopped_runs.delete_before(store.summaries()[0].created)
 

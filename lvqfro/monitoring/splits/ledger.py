@@ -109,11 +109,11 @@ class LedgerUpdate:
 
     def write(self, output: Catalog, run_id: str) -> None:
         if self.ledger:
-            _write(self.ledger, _folder(output) / f"{run_id}.parquet")
+            _write(self.ledger, output.sides / f"{run_id}.parquet")
 
     def withdraw(self, output: Catalog, run_id: str) -> None:
         """For a run that will not commit after all."""
-        (_folder(output) / f"{run_id}.parquet").delete()
+        (output.sides / f"{run_id}.parquet").delete()
 
     def delete_replaced(self) -> None:
         for file in self.replaced:
@@ -122,8 +122,8 @@ class LedgerUpdate:
 
 def ledger_files(output: Catalog) -> list[Location]:
     """The newest first."""
-    files = sorted(_folder(output).files(), key=lambda file: -file.modified)
-    return [_folder(output) / file.path for file in files if file.path.endswith(".parquet")]
+    files = sorted(output.sides.files(), key=lambda file: -file.modified)
+    return [output.sides / file.path for file in files if file.path.endswith(".parquet")]
 
 
 def read_ledgers(output: Catalog) -> tuple[list[Ledger], list[Location]]:
@@ -199,7 +199,3 @@ def _read(location: Location) -> Ledger:
         source_rows=source_rows,
         last_versions=last_versions[source_rows:],
     )
-
-
-def _folder(output: Catalog) -> Location:
-    return output.work / "sides"
