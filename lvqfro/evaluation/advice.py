@@ -140,8 +140,8 @@ def _for_users_who_tune(judge: Judge, advised: str) -> tuple[str, str]:
     if best == TEACHER:
         return (
             best,
-            f"If you tune your models, skip the balanced table: "
-            f"our teacher scored higher ({lead}).",
+            "If you tune your models, use the real rows. "
+            f"On those, our teacher scored best ({lead}).",
         )
     return best, f"If you tune your models, this still does best ({lead})."
 

@@ -34,7 +34,7 @@ def new_row_lines(manifest: Manifest) -> list[str]:
     if closeness := record.beside_other_class:
         lines.append(
             f"{percent(closeness.new)} of the synthetic rows lie very close to a row of another "
-            f"class. So do {percent(closeness.real)} of the real rows of their class."
+            f"class. For comparison, {percent(closeness.real)} of their class's real rows do."
         )
     for stratum, ranges in record.value_ranges.items():
         lines.append(
@@ -61,8 +61,8 @@ def _foreign_values(record: NewRowsRecord) -> list[str]:
     return [
         "Some synthetic rows hold a category that no real row of their class has: "
         f"{', '.join(shares[:MOST_FOREIGN])}{more}. If such a column names people, a synthetic "
-        f"row could give someone a label that they never had. To copy it from a row of the same "
-        f"class instead, add --roles {option}"
+        f"row could give someone a label that they never had. To use only values that their "
+        f"class has, add --roles {option}"
     ]
 
 

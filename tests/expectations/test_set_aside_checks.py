@@ -7,7 +7,7 @@ import pytest
 
 from lvqfro import CheckFailed
 from lvqfro.expectations.inspection import Check
-from lvqfro.monitoring.splits import set_aside
+from lvqfro.monitoring.splits import deciding
 from lvqfro.settings import Settings
 from lvqfro.tasks import chain
 from lvqfro.tasks.state import Request
@@ -60,8 +60,8 @@ def test_corrupted_parts_are_not_published(tmp_path, part, corrupt, message):
 )
 def test_a_split_that_ignores_its_column_is_not_published(tmp_path, monkeypatch, column, message):
     sides = np.random.default_rng(0).integers(3, size=200).astype(np.int8)
-    monkeypatch.setattr(set_aside, "at_random", lambda *_, **__: sides)
-    monkeypatch.setattr(set_aside, "in_time", lambda *_: sides)
+    monkeypatch.setattr(deciding, "at_random", lambda *_, **__: sides)
+    monkeypatch.setattr(deciding, "in_time", lambda *_: sides)
     with pytest.raises(CheckFailed, match=message):
         publish(TABLE, tmp_path, **SETTINGS, **column)
 

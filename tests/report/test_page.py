@@ -142,7 +142,7 @@ def test_the_evidence_is_named_plainly_and_adds_up(mixed):
     # The gain is 4.04, and the scores 70.04 and 74.08.
     assert all(part in text for part in ("70.0 ± 1.5", "74.1 ± 1.5", "+4.1 ± 0.8", "Precision"))
     assert "joint, spread 0.25 (advised, published)" in text and "spread: below 1" in text
-    assert "The method was joint, spread 0.25." in text_of(page["next"])
+    assert "by the method “joint, spread 0.25”." in text_of(page["next"])
 
 
 @pytest.mark.parametrize(("train_on", "marked"), [("balanced", "joint"), ("real", "untouched")])

@@ -77,7 +77,7 @@ def test_new_rows_are_described_plainly(mixed):
     for expected in (
         "4.2 of a row's 9 features differ",
         "For 62% of them, the parent is of another class",
-        "of the synthetic rows lie very close to a row of another class. So do",
+        "of the synthetic rows lie very close to a row of another class. For comparison",
         "0% equal a real row, and 1% repeat another synthetic row",
         "means: net -0.6 (in standard deviations)",
     ):
