@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,12 @@ import pandas as pd
 from lvqfro.monitoring.splits.identity import SPARE_COLUMNS, Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.matching import Match, count_differences
-from lvqfro.monitoring.splits.order import are_in_order, keeps_its_order, rows_in_their_place
+from lvqfro.monitoring.splits.order import (
+    are_in_order,
+    keeps_its_order,
+    rolls_on,
+    rows_in_their_place,
+)
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.table.arrays import Ints
 from lvqfro.table.hashing import NULL
@@ -22,6 +28,7 @@ TELLING_COLUMNS = 8
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
 CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
 CLEAR_RATIO = 0.75
+LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
 
 
 def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Ints:
@@ -55,8 +62,7 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
         return limits
 
     if is_ordered:
-        places = rows_in_their_place(unknown, anchors, match.earlier[anchors], earlier.source_rows)
-        for new_rows, old_rows in places:
+        for new_rows, old_rows in _pairs_by_place(earlier, rows, unknown, anchors, match):
             old_sides = np.where(is_gone[old_rows], earlier.sides[old_rows], Side.UNUSED)
             limits[new_rows] = np.minimum(limits[new_rows], old_sides)
 
@@ -69,6 +75,23 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
         sides = keys.map(most_seen).fillna(int(Side.UNUSED)).to_numpy(np.int8)
         limits[unknown] = np.minimum(limits[unknown], sides)
     return limits
+
+
+def _pairs_by_place(
+    earlier: Ledger, rows: Identities, unknown: Ints, anchors: Ints, match: Match
+) -> list[tuple[Ints, Ints]]:
+    """As `rows_in_their_place`. In a rolling window, the labels must bear the places out."""
+    earlier_anchors = match.earlier[anchors]
+    pairs = list(rows_in_their_place(unknown, anchors, earlier_anchors, earlier.source_rows))
+    if not pairs or not rolls_on(anchors, earlier_anchors, len(rows), earlier.source_rows):
+        return pairs
+    new_rows, old_rows = pairs[0]
+    labels = rows.labels[new_rows]
+    old_labels = earlier.identities.labels[old_rows]
+    strangers = np.random.default_rng(0).permutation(old_labels)
+    differing = np.count_nonzero(labels != old_labels)
+    by_chance = np.count_nonzero(labels != strangers)
+    return pairs if 2 * differing + LABELS_BY_LUCK < by_chance else []
 
 
 def _count_edits(earlier: Identities, rows: Identities, names: list[str], match: Match) -> Ints:
@@ -119,23 +142,40 @@ class _Pairing:
             if with_column < ratio:
                 kept.append(name)
                 ratio = with_column
-        if ratio < CLEAR_RATIO:
+        if ratio < CLEAR_RATIO and not self._labels_are_strangers(kept):
             yield kept
+
+    def _labels_are_strangers(self, names: list[str]) -> bool:
+        """Whether the pairs in these columns have labels that agree no better than shuffled ones.
+
+        Rows also pair off where each store loses a day and gains one. But edited rows keep their
+        labels, and new days do not.
+        """
+        keys = self.rows.keys(names, self.unknown)
+        gone_keys = self.earlier.identities.keys(names, self.gone)
+        labels = self.rows.labels[self.unknown]
+        gone_labels = self.earlier.identities.labels[self.gone]
+        pairs = _count_pairs(keys, gone_keys)
+
+        def pairs_lost_with(earlier_labels: Ints) -> int:
+            return pairs - _count_pairs(keys + labels, gone_keys + earlier_labels)
+
+        rng = np.random.default_rng(0)
+        shuffles = (rng.permutation(gone_labels) for _ in range(RANDOM_DRAWS))
+        by_chance = fmean(map(pairs_lost_with, shuffles))
+        return by_chance > LABELS_BY_LUCK and pairs_lost_with(gone_labels) > by_chance / 2
 
     def _any_equal(self, names: list[str]) -> bool:
         keys = pd.Series(self.rows.keys(names, self.unknown))
         return bool(keys.isin(self.earlier.identities.keys(names, self.gone)).any())
 
     def _unpaired(self, names: list[str]) -> _Unpaired:
-        unknown_counts = pd.Series(self.rows.keys(names, self.unknown)).value_counts()
+        keys = self.rows.keys(names, self.unknown)
         most_pairs = min(len(self.unknown), len(self.gone))
 
         def unpaired_with(earlier_rows: Ints) -> int:
-            places = unknown_counts.index.get_indexer(
-                self.earlier.identities.keys(names, earlier_rows)
-            )
-            earlier_counts = np.bincount(places[places >= 0], minlength=len(unknown_counts))
-            return most_pairs - int(np.minimum(unknown_counts.to_numpy(), earlier_counts).sum())
+            earlier_keys = self.earlier.identities.keys(names, earlier_rows)
+            return most_pairs - _count_pairs(keys, earlier_keys)
 
         return _Unpaired(unpaired_with(self.gone), min(map(unpaired_with, self._random_sets)))
 
@@ -144,3 +184,11 @@ class _Pairing:
         rng = np.random.default_rng(0)
         rows = np.arange(self.earlier.source_rows, dtype=np.int32)
         return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]
+
+
+def _count_pairs(keys: Ints, other_keys: Ints) -> int:
+    """How many of the keys can each be given an equal one of the others."""
+    codes, distinct = pd.factorize(np.append(keys, other_keys))
+    counts = np.bincount(codes[: len(keys)], minlength=len(distinct))
+    other_counts = np.bincount(codes[len(keys) :], minlength=len(distinct))
+    return int(np.minimum(counts, other_counts).sum())

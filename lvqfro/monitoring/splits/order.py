@@ -13,8 +13,6 @@ from lvqfro.table.arrays import Flags, Ints
 ORDERED_SHARE = 0.9  # of the recognized rows follow their earlier order, if the source keeps it
 # In a short stretch between two recognized rows, an unknown one could be any earlier row of it.
 SHORT_STRETCH = 20
-# A long stretch was edited as a block if it has grown or shrunk by no more rows than this.
-MOST_SHIFT = 2
 # Shares of the unknown rows, whose stretches have changed in length.
 TURNOVER_SHARE = 0.02  # from here on, some lengths are also equal by chance
 REPLACED_SHARE = 0.6  # from here on, rows are being replaced and not edited, so places say nothing
@@ -30,6 +28,17 @@ def are_in_order(earlier_rows: Ints) -> Flags:
     """For each recognized row: whether it also stood between the two that it now stands between."""
     rises = np.diff(earlier_rows) > 0
     return np.asarray(np.append(True, rises) & np.append(rises, True))
+
+
+def rolls_on(anchors: Ints, earlier_anchors: Ints, count: int, earlier_count: int) -> bool:
+    """Whether rows have left at one end of the table, and others have come at its other end.
+
+    In such a window that is sorted by store, one store's new rows stand where the next one's oldest
+    rows stood, although they are no edits of those.
+    """
+    growth_at_start = anchors[0] - earlier_anchors[0]
+    growth_at_end = (count - anchors[-1]) - (earlier_count - earlier_anchors[-1])
+    return bool(growth_at_start * growth_at_end < 0)
 
 
 def rows_in_their_place(
@@ -48,7 +57,7 @@ def rows_in_their_place(
     counted_back = earlier_anchors[after] - (anchors[after] - unknown)
     shifts = np.abs(counted_on - counted_back)
     is_short = earlier_anchors[after] - earlier_anchors[before] - 1 <= SHORT_STRETCH
-    has_changed = shifts > np.where(is_short, 0, MOST_SHIFT)
+    has_changed = is_short & (shifts > 0)
     if has_changed.mean() > REPLACED_SHARE:
         return
 
@@ -57,8 +66,10 @@ def rows_in_their_place(
     is_open = is_inside & is_short & (has_changed | (has_changed.mean() > TURNOVER_SHARE))
     firsts = np.where(is_open, earlier_anchors[before] + 1, np.minimum(counted_on, counted_back))
     lasts = np.where(is_open, earlier_anchors[after] - 1, np.maximum(counted_on, counted_back))
+    firsts = np.where(is_inside, np.maximum(firsts, earlier_anchors[before] + 1), firsts)
+    lasts = np.where(is_inside, np.minimum(lasts, earlier_anchors[after] - 1), lasts)
     for step in range(SHORT_STRETCH):
         earlier_rows = firsts + step
         exists = (earlier_rows >= 0) & (earlier_rows < earlier_count)
-        could_be = exists & (earlier_rows <= lasts) & (is_open | ~has_changed)
+        could_be = exists & (earlier_rows <= lasts)
         yield unknown[could_be], earlier_rows[could_be]

@@ -98,7 +98,7 @@ def test_a_narrow_window_that_rolls_on_keeps_its_holdout(night):
     assert len(rows_in(parts, "holdout")) == pytest.approx(200, rel=0.2)
 
 
-@pytest.mark.parametrize("deleted", [[], [650]])
+@pytest.mark.parametrize("deleted", [[], [650], [520, 650, 780], list(range(600, 640))])
 def test_a_block_of_rows_that_is_edited_in_place_keeps_its_sides(night, deleted):
     rng = np.random.default_rng(0)
     table = event(1500, columns=5).to_pandas().assign(region=rng.integers(0, 3, 1500))
@@ -119,3 +119,16 @@ def test_a_sorted_table_whose_rows_are_replaced_keeps_its_holdout(night):
         parts = night(table, validation_share=0)
         assert "anew" not in night.notes
     assert len(rows_in(parts, "holdout")) > 250
+
+
+@pytest.mark.parametrize("settings", [{}, {"time_column": "day"}])
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_a_rolling_window_of_each_store_is_not_taken_for_edits(night, settings, newest_first):
+    panel = event(3600).to_pandas()
+    panel = panel.assign(store=panel.index // 60, day=panel.index % 60)
+    panel = panel[::-1] if newest_first else panel
+    for first_day in range(0, 20, 4):
+        window = panel[panel.day.between(first_day, first_day + 39)]
+        parts = night(window, validation_share=0, find_group=False, **settings)
+        assert night.notes == ""
+    assert len(rows_in(parts, "holdout")) == pytest.approx(480, rel=0.15)
