@@ -73,7 +73,7 @@ def test_foreign_values_are_reported_in_a_column_of_few_values(tmp_path):
     assert manifest.new_rows.foreign_values["shelf"] == pytest.approx(foreign.mean())
 
 
-@pytest.mark.parametrize("code", [-999, -99.9, -32768, 9999])
+@pytest.mark.parametrize("code", [-999, -99.9, -9.99, -32768, 9999])
 def test_a_missing_value_code_in_a_numeric_target_is_named(tmp_path, code):
     source = table()
     source["y"] = np.exp(source.a).round(1).where(source.b < 1.3, code)

@@ -58,7 +58,7 @@ def rows_in_their_place(
     shifts = np.abs(counted_on - counted_back)
     is_short = earlier_anchors[after] - earlier_anchors[before] - 1 <= SHORT_STRETCH
     has_changed = is_short & (shifts > 0)
-    if has_changed.mean() > REPLACED_SHARE:
+    if has_changed.mean() > REPLACED_SHARE and not _fill_the_gaps(anchors, earlier_anchors):
         return
 
     # Each row could be the earlier ones from `firsts` to `lasts`, which is often just one.
@@ -73,3 +73,10 @@ def rows_in_their_place(
         exists = (earlier_rows >= 0) & (earlier_rows < earlier_count)
         could_be = exists & (earlier_rows <= lasts)
         yield unknown[could_be], earlier_rows[could_be]
+
+
+def _fill_the_gaps(anchors: Ints, earlier_anchors: Ints) -> bool:
+    """Whether most gone rows have an unknown row in their stretch, as edits among inserts do."""
+    gone_rows = np.maximum(np.diff(earlier_anchors) - 1, 0)
+    has_unknown_rows = np.diff(anchors) > 1
+    return bool(gone_rows[has_unknown_rows].sum() > REPLACED_SHARE * gone_rows.sum())

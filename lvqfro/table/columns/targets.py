@@ -138,7 +138,10 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
             codes = distinct[end]
             others = np.delete(distinct, end)
             share = counts[end].sum() / counts.sum()
-            if counts[end].max() >= REPEATED and _look_like_codes(codes, share, others, usual_step):
+            # A lone fraction, such as one refund, is a real value.
+            is_lone_fraction = (counts[end] < REPEATED) & (codes % 1 != 0)
+            may_be_codes = counts[end].max() >= REPEATED and not is_lone_fraction.any()
+            if may_be_codes and _look_like_codes(codes, share, others, usual_step):
                 listed = " or ".join(f"{code:g}" for code in codes)
                 raise InputError(
                     f"The target {column!r} is {listed} in {share:.1%} of the rows, "
@@ -151,7 +154,7 @@ def _refuse_missing_value_code(column: str, distinct: Floats, counts: Ints) -> N
 def _look_like_codes(codes: Floats, share: float, others: Floats, usual_step: float) -> bool:
     """Whether the values at one end, with this share of the rows, are missing-value codes."""
     # Real values below zero would go on in the usual steps, and losses may be most of the rows.
-    only_codes_are_negative = codes[-1] < 0 <= others[0] and not (codes % 1).any()
+    only_codes_are_negative = codes[-1] < 0 <= others[0]
     widest_step = np.diff(codes, append=others[0]).max()
     if only_codes_are_negative and widest_step > CODE_STEPS * usual_step and share < 0.5:
         return True

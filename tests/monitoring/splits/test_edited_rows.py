@@ -132,3 +132,14 @@ def test_a_rolling_window_of_each_store_is_not_taken_for_edits(night, settings, 
         parts = night(window, validation_share=0, find_group=False, **settings)
         assert night.notes == ""
     assert len(rows_in(parts, "holdout")) == pytest.approx(480, rel=0.15)
+
+
+def test_many_inserted_rows_do_not_hide_a_few_edited_ones(night):
+    rng = np.random.default_rng(0)
+    table = event(2300, columns=4).to_pandas()
+    arriving = table.sample(300, random_state=0).index
+    trained = rows_in(night(table.drop(arriving), validation_share=0), "data")
+    edited = table.drop(arriving).sample(100, random_state=1).index
+    table.loc[edited, ["x0", "x1", "x2", "x3"]] = rng.normal(size=(100, 4))
+    held = rows_in(night(table, validation_share=0), "holdout")
+    assert len(held) > 400 and not held & trained
