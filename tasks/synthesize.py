@@ -10,11 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.monitoring.splits.identity import row_key
+from lvqfro.outputs.errors import unless_damaged
+from lvqfro.outputs.integrity import describe_file
+from lvqfro.records.manifest import FAVOURS_FILE
 from lvqfro.synthesis.lineage import lineage_weights
 from lvqfro.synthesis.notes import run_notes, value_notes
 from lvqfro.synthesis.novelty import Example, count_copies, measure_new_rows
 from lvqfro.synthesis.parts import plan_parts, write_all_real_part, write_new_part, write_real_part
-from lvqfro.table.thinning import thin
+from lvqfro.table.blocks import BlockTable
+from lvqfro.table.parquet import parquet_table, write_parquet
+from lvqfro.table.thinning import FAVOURS_SCHEMA, thin
 from lvqfro.tasks.state import RunState
 
 
@@ -34,8 +39,7 @@ def _write_real_rows(state: RunState) -> None:
     plan = state.model.plan
     folder = state.run.folder
     target = plan.survey.target
-    key = row_key(state.survey, state.roles, state.settings)
-    real = thin(state.table, target, plan.kept[target.largest], key, state.settings.seed, state.map)
+    real = _kept_rows(state)
     state.parts = plan_parts(real.blocks, state.model.blocks)
 
     state.progress.message("copying real rows")
@@ -47,6 +51,38 @@ def _write_real_rows(state: RunState) -> None:
         state.all_real_parts = plan_parts(state.table.blocks, [])
         store = partial(write_all_real_part, folder, plan.output_schema)
         list(state.map(store, state.all_real_parts))
+
+
+def _kept_rows(state: RunState) -> BlockTable:
+    """The real rows of the balanced table."""
+    model = state.model
+    target = model.plan.survey.target
+    thinned = thin(
+        state.table,
+        target,
+        rows=model.plan.kept[target.largest],
+        key=row_key(state.survey, state.roles, state.settings),
+        seed=state.settings.seed,
+        mapper=state.map,
+        favours=model.favours,
+        earlier_favours=_earlier_favours(state),
+    )
+    if thinned.favours:
+        write_parquet(state.run.folder / FAVOURS_FILE, FAVOURS_SCHEMA, [thinned.favours])
+    return thinned.table
+
+
+def _earlier_favours(state: RunState) -> pa.Table | None:
+    """Those of the last version, if it has them and they are for the same target."""
+    previous = state.previous
+    if not previous or previous.manifest.target != state.survey.target.column:
+        return None
+    file = previous.folder / FAVOURS_FILE
+    written = previous.manifest.files.get(FAVOURS_FILE)
+    with unless_damaged():
+        if written and describe_file(file) == written:
+            return parquet_table([file]).to_arrow()
+    return None
 
 
 def _write_new_rows(state: RunState) -> dict[int, Example]:

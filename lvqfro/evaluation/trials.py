@@ -35,6 +35,7 @@ from lvqfro.table.mappers import thread_map
 from lvqfro.table.models.adapter import weight_parameter
 from lvqfro.table.picking import subsample
 from lvqfro.table.survey import Survey
+from lvqfro.table.thinning import Favours, thin_sample
 from lvqfro.table.values import take_rows
 
 MORE_MAJORITY = 4  # times the planned rows of the largest class
@@ -145,6 +146,7 @@ class Experiment:
 class _NewRows(NamedTuple):
     training: Training  # with the weights that they inherit
     by_teacher: Floats | None
+    favours: Favours | None
 
 
 class FoldTrials:
@@ -223,10 +225,10 @@ class FoldTrials:
 
     def _with_new_rows(self, candidate: Candidate) -> Predictions:
         table_plan = candidate.plan_from(self.experiment.plan)
-        real = self._kept(table_plan.kept)
         generated = self.make_new_rows(candidate)
         if not generated:
-            return Predictions(self._fit(real))
+            return Predictions(self._fit(self._kept(table_plan.kept)))
+        real = self._kept(table_plan.kept, generated.favours)
         new = generated.training
 
         # The rows that were made are weighted to stand for all that their class is missing.
@@ -252,6 +254,7 @@ class FoldTrials:
         return _NewRows(
             Training(rows, plan.survey.target.of_rows(rows), inherited),
             teacher.predict_proba(self.test) if teacher else None,
+            generated.model.favours,
         )
 
     def _missing(self, table_plan: Plan) -> Floats:
@@ -267,14 +270,12 @@ class FoldTrials:
     def _all(self) -> Training:
         return self.real._replace(weights=self.real.weights * self.user_weights)
 
-    def _kept(self, kept_rows: Ints) -> Training:
+    def _kept(self, kept_rows: Ints, favours: Favours | None = None) -> Training:
         """The fold's real rows, thinned as if the table kept only `kept_rows` of each class."""
         shares = kept_rows / self.experiment.plan.survey.target.counts
-        sizes = np.minimum(self.sizes, np.ceil(self.counts * shares)).astype(np.int64)
-        places, factors = subsample(self.real.labels, sizes, self.experiment.options.seed)
-        kept = self.real.take(places)
-        factors = factors * shares[kept.labels] * self.user_weights[places]
-        return kept._replace(weights=kept.weights * factors)
+        real = self.real
+        places, weights = thin_sample(real.rows, real.labels, real.weights, shares, favours)
+        return real.take(places)._replace(weights=weights * self.user_weights[places])
 
     @cached_property
     def _plan(self) -> Plan:

@@ -17,6 +17,7 @@ NUMERIC_FORMAT = 2  # an older reader would look for the strata's names among th
 # An older reader would take the real rows of data/ for all, or the outcome "uncertain" for damage.
 THINNED_FORMAT = 3
 ALL_REAL_ROWS = "real"  # the folder that has them, if data/ has only some and we chose so
+FAVOURS_FILE = "favours.parquet"  # for the next run, so that thinning keeps the same rows
 TEACHER_FILE = "teacher.json.gz"
 
 FeatureKind = Literal["number", "category"]

@@ -14,6 +14,7 @@ from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.columns.draft import Draft
 from lvqfro.table.mappers import Mapper, Watcher
+from lvqfro.table.thinning import Favours
 from lvqfro.table.values import Values
 
 # Each block has its own random stream, so a change to these sizes changes the rows of a seed.
@@ -107,6 +108,7 @@ class Model:
     classes: list[ClassModel]
     stand_in: str = ""  # the method that did the work, if the one that was asked for passed it on
     teacher: Any = None  # the guided method's, as a fitted TeacherClassifier
+    favours: Favours | None = None  # without them, thinning treats all rows alike
 
     @cached_property
     def first_rules(self) -> list[int]:

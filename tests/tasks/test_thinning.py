@@ -14,7 +14,7 @@ from lvqfro.evaluation.verdict import Judge
 from lvqfro.report.code import parent_lines
 from lvqfro.table.classes import count_classes
 from lvqfro.table.mappers import thread_map
-from lvqfro.table.thinning import thin
+from lvqfro.table.thinning import thin, thin_sample
 from tests.evaluation.tables import event, in_blocks, quicken, trial, weigh
 from tests.evaluation.test_evidence import narrow_band
 from tests.tables import publish, run, save
@@ -75,15 +75,62 @@ def test_a_changed_row_beside_the_table_stops_the_run(tmp_path, monkeypatch):
         publish(TABLE, tmp_path, method="joint")
 
 
-def test_the_same_rows_stay_as_the_source_rolls_on_and_changes_its_order(tmp_path):
-    def kept(source):
-        publish(source, tmp_path, method="joint")
-        rows = lvqfro.read(tmp_path / "out")
-        return set(rows.x0[rows.y == 0])
+def kept_rows(source, folder, **settings):
+    publish(source, folder, **settings)
+    rows = lvqfro.read(folder / "out")
+    return set(rows.x0[rows.y == 0])
 
-    first, second = kept(TABLE[:5500]), kept(TABLE[500:].sample(frac=1, random_state=0))
+
+@pytest.mark.parametrize("method", ["joint", "guided"])
+def test_the_same_rows_stay_as_the_source_rolls_on_and_changes_its_order(method, tmp_path):
+    first = kept_rows(TABLE[:5500], tmp_path, method=method)
+    second = kept_rows(TABLE[500:].sample(frac=1, random_state=0), tmp_path, method=method)
     shared = set(TABLE.x0[500:5500])
     assert first & shared <= second or second & shared <= first
+    # The late rows get their share too.
+    late = set(TABLE.x0[5500:])
+    assert len(second & late) / len(second) == pytest.approx(500 / 5500, abs=0.03)
+
+
+def test_rows_near_the_border_are_favoured_unless_the_others_are_dropped(tmp_path):
+    majority = TABLE[TABLE.y == 0]
+    X = TABLE.drop(columns="y")
+    risks = LogisticRegression().fit(X, TABLE.y).decision_function(X.loc[majority.index])
+    risky = set(majority.x0[risks > np.quantile(risks, 0.9)])
+    for name, least, most in [("auto", 0.17, 0.33), (0.15, 0.07, 0.13)]:
+        (folder := tmp_path / str(name)).mkdir()
+        kept = kept_rows(TABLE, folder, method="guided", majority_share=name)
+        assert least < len(kept & risky) / len(kept) < most
+
+
+def test_damaged_favours_are_scored_anew(tmp_path):
+    first = kept_rows(TABLE, tmp_path, method="guided")
+    (file,) = tmp_path.glob("out/runs/*/favours.parquet")
+    content = bytearray(file.read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 500] = bytes(500)
+    file.write_bytes(content)
+    assert kept_rows(TABLE, tmp_path, method="guided", force=True) == first
+
+
+@pytest.mark.parametrize("share", [0.1, 0.6])
+def test_a_fold_is_thinned_as_the_table_is(share):
+    table = pa.table({"id": np.arange(20_100), "y": np.arange(20_100) >= 20_000})
+    labels = table["y"].to_numpy().astype(int)
+
+    def favours(rows):
+        return np.array([0.2, 0.3, 0.5, 3])[rows["id"].to_numpy() % 4]
+
+    blocks = in_blocks(table, 3000)
+    target = count_classes(blocks, "y", 2, thread_map(1))
+    thinned = thin(blocks, target, int(share * 20_000), ["id"], 0, thread_map(1), favours).table
+    in_table = np.bincount(thinned.to_arrow()["id"].to_numpy()[:-100] % 4)
+    for weight in (1, 5):
+        sample = table.filter((np.arange(20_100) // 4 % weight == 0) | (labels == 1))
+        classes = sample["y"].to_numpy().astype(int)
+        weights = np.where(classes, 1.0, weight)
+        places, stands_for = thin_sample(sample, classes, weights, np.array([share, 1]), favours)
+        in_fold = np.bincount(sample["id"].to_numpy()[places][:-100] % 4, stands_for[:-100])
+        assert in_fold == pytest.approx(in_table, rel=0.1, abs=40)
 
 
 @given(st.integers(1, 600), st.integers(1, 700), st.integers(1, 40))
@@ -92,7 +139,7 @@ def test_any_cut_keeps_the_same_rows_and_each_kind_of_duplicate_its_share(rows, 
     found = []
     for blocks in (in_blocks(table, block), in_blocks(table)):
         target = count_classes(blocks, "y", 2, thread_map(1))
-        thinned = thin(blocks, target, rows, ["kind"], 0, thread_map(1))
+        thinned = thin(blocks, target, rows, ["kind"], 0, thread_map(1)).table
         assert thinned.rows == rows + 100
         found.append(thinned.to_arrow())
     assert found[0].equals(found[1])

@@ -19,6 +19,7 @@ from lvqfro.table.models.adapter import Adapted, AdaptedRegressor, does_its_own_
 from lvqfro.table.models.frames import FrameShape
 from lvqfro.table.models.trees import one_openmp_thread
 from lvqfro.table.target import Target
+from lvqfro.table.thinning import Favours, thin_sample
 from lvqfro.table.values import as_numbers, take_rows
 
 LEAST_VALIDATION_ROWS = 20  # of each class; with fewer, folds calibrate better
@@ -106,12 +107,13 @@ class AdvisedTraining:
         stands_for = counts * kept_shares[examples.classes]
         new_row_weight = max(stands_for.max(), 1)
 
-        # A row that stands for less than one kept row stays with that probability.
-        stays = np.random.default_rng(manifest.seed).random(len(rows)) < stands_for
         user_weights = self.real.user_weights[rows]
-        kept_weights = stands_for.clip(min=1) * user_weights
-        kept_rows = take_rows(examples.rows, np.flatnonzero(stays))
-        kept = Examples(kept_rows, examples.classes[stays], kept_weights[stays])
+
+        def kept_rows(favours: Favours | None) -> Examples:
+            classes = examples.classes
+            places, weights = thin_sample(examples.rows, classes, counts, kept_shares, favours)
+            weights = weights * user_weights[places]
+            return Examples(take_rows(examples.rows, places), classes[places], weights)
 
         new_rows = np.bincount(examples.classes, counts, len(held)) * new_per_real_row
         missing = dict(zip(self.real.survey.target.names, new_rows / new_row_weight, strict=True))
@@ -126,11 +128,12 @@ class AdvisedTraining:
             table, manifest.target, settings, quotas, expect_classes=not manifest.rare
         ).plan
         if not plan.missing.any():
-            return kept
+            return kept_rows(None)
         plan = replace(plan, stores_all_rows=manifest.stores_all_rows)
         options = replace(method_options(settings), n_jobs=1)
         fit = find_method(manifest.method)
         generated = GeneratedRows(fit(plan, options))
+        kept = kept_rows(generated.model.favours)
         made = generated.table()
         inherited = user_weights[generated.copied_from(plan.weight)]
         return Examples(

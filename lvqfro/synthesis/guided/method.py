@@ -2,7 +2,7 @@
 
 For each minority class:
 
-1. `pool` bounds the rows that we work with, if the table is large.
+1. `pool` bounds the rows that we work with, if the table is large. A quick `pilot` picks them.
 2. `teacher` learns each row's probability of being in the class.
 3. Real rows of any class become parents, the more often the higher that probability is.
 4. `neighbourhoods` finds the rows that are similar to each parent.
@@ -32,6 +32,7 @@ The rest comes from outside this package:
 """
 
 from dataclasses import replace
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ from lvqfro.synthesis.guided.candidates import Recombiner
 from lvqfro.synthesis.guided.choosing import Chooser, ChosenDraw
 from lvqfro.synthesis.guided.neighbourhoods import Neighbourhoods
 from lvqfro.synthesis.guided.own_teacher import teach_own
+from lvqfro.synthesis.guided.pilot import fit_pilot
 from lvqfro.synthesis.guided.pool import gather_pool, pool_size
 from lvqfro.synthesis.guided.screening import Screen
 from lvqfro.synthesis.guided.teacher import (
@@ -63,6 +65,7 @@ from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.columns.features import Features
 from lvqfro.table.mappers import thread_map, watched
 from lvqfro.table.models.frames import FrameShape
+from lvqfro.table.thinning import Favours
 
 REDRAW = 0.5  # the share of a row's cells that come from neighbours
 # Keeps a few rows whose probability is all but 1 from becoming the parents of everything.
@@ -89,6 +92,7 @@ class _Taught(NamedTuple):
     X: Floats  # (sample rows, features)
     by_class: dict[int, _Teaching]
     teacher: TeacherClassifier
+    favours: Favours | None
 
 
 def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
@@ -103,7 +107,7 @@ def fit(plan: Plan, options: Options, all_rows: AllRows | None = None) -> Model:
             classes.append(_fit_class(taught, options, label))
         else:
             classes.append(_without_teacher(taught.plan, options, label))
-    return Model(taught.plan, options, classes, teacher=taught.teacher)
+    return Model(taught.plan, options, classes, teacher=taught.teacher, favours=taught.favours)
 
 
 def fit_teacher(plan: Plan, options: Options, all_rows: AllRows) -> TeacherClassifier | None:
@@ -117,8 +121,9 @@ def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | 
     labels = [c for c in plan.raised if suits_a_teacher(plan.table_counts, c, plan.survey)]
     if not labels or not plan.features:
         return None
+    get_pilot = cache(partial(fit_pilot, plan, _features(plan), options.seed))
     if all_rows:
-        plan = gather_pool(plan, _features(plan), options, all_rows)
+        plan = gather_pool(plan, get_pilot, options, all_rows)
     plan = replace(plan, has_donors=True)
 
     survey = plan.survey
@@ -155,7 +160,12 @@ def _teach(plan: Plan, options: Options, all_rows: AllRows | None) -> _Taught | 
     models = {label: teaching.estimates.predict for label, teaching in by_class.items()}
     teacher = TeacherClassifier(options.seed, options.n_jobs)
     teacher.assemble(shape, classes, class_totals[: len(classes)], models)
-    return _Taught(plan, features, X, by_class, teacher)
+
+    # Only where the version also stores all real rows need the kept ones not be a fair sample.
+    # An uneven one would bias a predicted number.
+    may_favour = plan.stores_all_rows and not plan.value
+    favours = get_pilot().favours if may_favour else None
+    return _Taught(plan, features, X, by_class, teacher, favours)
 
 
 def _without_teacher(plan: Plan, options: Options, label: int) -> ClassModel:

@@ -4,21 +4,20 @@ A quick pilot model scores every row, block by block. Rows that look rare are ke
 they mark the border and give nearly all new rows. Each is weighted back by its rate of sampling.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.synthesis.guided.teacher import LIGHTGBM, LONGEST_STEP, TrainingRows
+from lvqfro.synthesis.guided.pilot import Pilot
 from lvqfro.synthesis.model import AllRows, Options
 from lvqfro.synthesis.plan import Plan
 from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import Block
-from lvqfro.table.columns.features import Features
 from lvqfro.table.mappers import thread_map
-from lvqfro.table.models.boosting import lightgbm
-from lvqfro.table.picking import scramble, subsample
+from lvqfro.table.picking import scramble
 from lvqfro.table.survey import LEAST_ROWS
 from lvqfro.table.target import Target
 from lvqfro.table.values import join_rows, take_rows
@@ -28,15 +27,6 @@ POOL_CELLS = 2_400_000  # bounds the teacher's time
 WIDE_ROWS = 20_000
 WIDE_CELLS = 12_000_000  # a wide table gets more cells, as a teacher needs rows
 PILOT_SHARE = 0.75  # where more of the rows stay, a pilot would change little
-PILOT_ROWS = 20_000  # of the minority classes, and of the others
-PILOT_ROUNDS = 20
-PILOT = {
-    "num_leaves": 15,
-    "learning_rate": 0.3,
-    "max_delta_step": LONGEST_STEP,
-    "lambda_l2": 5,
-    "min_data_in_leaf": 40,
-}
 
 
 def pool_size(plan: Plan) -> int:
@@ -48,8 +38,7 @@ def pool_size(plan: Plan) -> int:
 @dataclass(frozen=True)
 class _Selection:
     target: Target
-    features: Features
-    pilot: lightgbm.Booster | None
+    pilot: Pilot | None
     # Per class, rows are kept at the rate base + slope × the pilot's probability of being rare.
     base: Floats
     slope: Floats
@@ -65,20 +54,21 @@ class _Selection:
         # The pilot is slow, so it skips the rows that no probability could make stay.
         scored = np.flatnonzero((slopes > 0) & (draws < rates + slopes))
         if self.pilot and len(scored):
-            X = self.features.matrix(take_rows(rows, scored))
-            rates[scored] += slopes[scored] * self.pilot.predict(X, num_threads=1)
+            rates[scored] += slopes[scored] * self.pilot.probabilities(take_rows(rows, scored))
 
         kept = np.flatnonzero(draws < rates)
         return kept, np.minimum(rates[kept], 1)
 
 
-def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllRows) -> Plan:
+def gather_pool(
+    plan: Plan, get_pilot: Callable[[], Pilot], options: Options, all_rows: AllRows
+) -> Plan:
     """The plan with the pool as its sample."""
     survey = plan.survey
     if len(survey.rows) == survey.table_rows <= pool_size(plan):
         return plan
     placed = zip(all_rows.table.blocks, all_rows.table.starts, strict=True)
-    scan = partial(_scan, _choose_selection(plan, features, options.seed))
+    scan = partial(_scan, _choose_selection(plan, get_pilot, options.seed))
     samples, rows, rates = zip(*all_rows.mapper(scan, placed), strict=True)
     sample = join_rows(samples)
     labels = survey.target.of_rows(sample)
@@ -96,7 +86,7 @@ def gather_pool(plan: Plan, features: Features, options: Options, all_rows: AllR
     return plan.on(pool, plan.missing, thread_map(options.n_jobs))
 
 
-def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
+def _choose_selection(plan: Plan, get_pilot: Callable[[], Pilot], seed: int) -> _Selection:
     survey = plan.survey
     size = pool_size(plan)
     counts = survey.target.counts
@@ -109,21 +99,13 @@ def _choose_selection(plan: Plan, features: Features, seed: int) -> _Selection:
     # The last entry is for rows without a label, of which none are kept.
     base = np.append(np.where(raised, sizes / counts, min(other_rate, 1)), 0)
     if other_rate >= PILOT_SHARE or raised.all():
-        return _Selection(survey.target, features, None, base, base * 0, seed)
+        return _Selection(survey.target, None, base, base * 0, seed)
 
-    # The pilot only has to tell roughly which rows look rare, so a few rows of each kind will do.
-    rare = np.isin(survey.labels, plan.raised).astype(np.int64)
-    places, factors = subsample(rare, np.minimum(np.bincount(rare), PILOT_ROWS), seed)
-    X = features.matrix(take_rows(survey.sample, places))
-    is_rare = rare[places] == 1
-    weights = survey.weights[places] * factors
-    training = TrainingRows(X, features.categorical, is_rare, weights)
-    pilot = lightgbm.train(LIGHTGBM | PILOT, training.dataset(seed), PILOT_ROUNDS)
     # Half of the others' rate goes to all rows alike, and half by the pilot's probability.
-    mean = np.average(pilot.predict(X[~is_rare], num_threads=1), weights=weights[~is_rare])
+    pilot = get_pilot()
     others = np.append(~raised, False)
-    slope = np.where(others, other_rate / 2 / mean, 0)
-    return _Selection(survey.target, features, pilot, np.where(others, base / 2, base), slope, seed)
+    slope = np.where(others, other_rate / 2 / pilot.mean_probability, 0)
+    return _Selection(survey.target, pilot, np.where(others, base / 2, base), slope, seed)
 
 
 def _scan(selection: _Selection, placed: tuple[Block, int]) -> tuple[pa.Table, Ints, Floats]:
