@@ -167,7 +167,7 @@ def _score_block(favours: Favours, block: _ThinnedBlock) -> Floats:
     for batch in block.batches():
         in_largest = block.target.of_rows(batch) == block.target.largest
         if in_largest.any():
-            by_batch.append(favours(take_rows(batch, np.flatnonzero(in_largest))))
+            by_batch.append(favours(batch)[in_largest])
     return np.concatenate(by_batch)
 
 
