@@ -28,6 +28,9 @@ from lvqfro.table.values import (
 
 SPARE_COLUMNS = 3  # rows stay recognizable when so many of their most telling columns change
 MOST_COLUMNS = 64
+# Without an ID, the ledger holds as many columns as fit in these cells, and at least so many.
+REMEMBERED_CELLS = 32_000_000
+LEAST_REMEMBERED_COLUMNS = 16
 KEY_COLUMNS = 10
 COUNTED_ROWS = 20_000  # enough to rank columns by their number of values
 
@@ -140,6 +143,20 @@ def telling_columns(bits: dict[str, float], rows: int, spare: int = SPARE_COLUMN
     running_bits = np.cumsum([bits[name] for name in names[spare:]])
     enough = int(np.searchsorted(running_bits, needed_bits)) + 1
     return names[: min(spare + enough, MOST_COLUMNS)]
+
+
+def remembered_columns(bits: dict[str, float], rows: int, has_id: bool) -> list[str]:
+    """Those that the ledger holds. Without an ID, any column may be the one that stays the same."""
+    telling = telling_columns(bits, rows)
+    if has_id:
+        return telling
+    affordable = max(REMEMBERED_CELLS // rows, LEAST_REMEMBERED_COLUMNS)
+    room = max(min(affordable, MOST_COLUMNS) - len(telling), 0)
+
+    # The most telling columns are often the ones that change, so the rest are spread over all.
+    others = list(bits)[len(telling) :]
+    places = np.linspace(0, len(others) - 1, min(room, len(others))).round().astype(int)
+    return telling + [others[place] for place in places]
 
 
 def choose_id_column(

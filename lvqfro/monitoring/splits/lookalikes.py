@@ -16,7 +16,8 @@ from lvqfro.monitoring.splits.matching import Match, count_differences
 from lvqfro.monitoring.splits.order import (
     are_in_order,
     keeps_its_order,
-    rolls_on,
+    may_be_at_a_seam,
+    rows_aged_out,
     rows_in_their_place,
 )
 from lvqfro.monitoring.splits.sides import Side
@@ -28,14 +29,17 @@ TELLING_COLUMNS = 8
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
 CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
 CLEAR_RATIO = 0.75
+MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
 LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
 
 
-def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Ints:
-    """For each of tonight's rows: the most seen side among the earlier rows that it could be.
+class Lookalikes(NamedTuple):
+    limits: Ints  # for each of tonight's rows: the most seen side among the rows that it could be
+    vanished: int = 0  # training rows that neither aged out nor left a row in their place
 
-    That is a row which has just gone, and which had its place or enough of its cells.
-    """
+
+def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalikes:
+    """A row could be one that has just gone, and that had its place or enough of its cells."""
     limits = np.full(len(rows), Side.UNUSED, np.int8)
     names = [name for name in rows.cells if name in earlier.identities.cells]
 
@@ -59,39 +63,53 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     is_gone[match.earlier[is_sure]] = False
     gone = np.flatnonzero(is_gone)
     if not len(unknown) or not len(gone):
-        return limits
+        return Lookalikes(limits)
 
+    suspects = [gone]
+    has_vanished = is_gone & match.unclaimed(len(is_gone)) & (earlier.sides == Side.TRAINING)
     if is_ordered:
-        for new_rows, old_rows in _pairs_by_place(earlier, rows, unknown, anchors, match):
+        earlier_anchors = match.earlier[anchors]
+        aged_out = rows_aged_out(anchors, earlier_anchors, len(rows), earlier.source_rows)
+        pairs = _pairs_by_place(earlier, rows, unknown, anchors, earlier_anchors, len(aged_out))
+        for new_rows, old_rows in pairs:
             old_sides = np.where(is_gone[old_rows], earlier.sides[old_rows], Side.UNUSED)
             limits[new_rows] = np.minimum(limits[new_rows], old_sides)
+            has_vanished[old_rows] = False
+        has_vanished[aged_out] = False
+        # Many rows that aged out would hide a few that were edited and moved.
+        gone_early = np.setdiff1d(gone, aged_out)
+        if 0 < len(gone_early) < len(gone):
+            suspects.append(gone_early)
 
-    # For each set of columns that may have stayed the same, rows are compared in those alone.
-    pairing = _Pairing(earlier, rows, unknown, gone)
-    for kept in pairing.unedited_columns(names):
-        gone_keys = earlier.identities.keys(kept, gone)
-        most_seen = pd.Series(earlier.sides[gone]).groupby(gone_keys).min()
-        keys = pd.Series(rows.keys(kept, unknown))
-        sides = keys.map(most_seen).fillna(int(Side.UNUSED)).to_numpy(np.int8)
+    for gone_rows in suspects:
+        sides = _Pairing(earlier, rows, unknown, gone_rows).most_seen_sides(names)
         limits[unknown] = np.minimum(limits[unknown], sides)
-    return limits
+    return Lookalikes(limits, int(has_vanished.sum()))
 
 
 def _pairs_by_place(
-    earlier: Ledger, rows: Identities, unknown: Ints, anchors: Ints, match: Match
+    earlier: Ledger,
+    rows: Identities,
+    unknown: Ints,
+    anchors: Ints,
+    earlier_anchors: Ints,
+    aged_out: int,
 ) -> list[tuple[Ints, Ints]]:
-    """As `rows_in_their_place`. In a rolling window, the labels must bear the places out."""
-    earlier_anchors = match.earlier[anchors]
+    """As `rows_in_their_place`. At a rolling window's seams, labels must bear the places out."""
     pairs = list(rows_in_their_place(unknown, anchors, earlier_anchors, earlier.source_rows))
-    if not pairs or not rolls_on(anchors, earlier_anchors, len(rows), earlier.source_rows):
+    if not pairs:
         return pairs
+    at_seams = [may_be_at_a_seam(new, anchors, earlier_anchors, aged_out) for new, _ in pairs]
+
     new_rows, old_rows = pairs[0]
-    labels = rows.labels[new_rows]
-    old_labels = earlier.identities.labels[old_rows]
+    labels = rows.labels[new_rows[at_seams[0]]]
+    old_labels = earlier.identities.labels[old_rows[at_seams[0]]]
     strangers = np.random.default_rng(0).permutation(old_labels)
     differing = np.count_nonzero(labels != old_labels)
     by_chance = np.count_nonzero(labels != strangers)
-    return pairs if 2 * differing + LABELS_BY_LUCK < by_chance else []
+    if 2 * differing + LABELS_BY_LUCK < by_chance:
+        return pairs
+    return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
 
 
 def _count_edits(earlier: Identities, rows: Identities, names: list[str], match: Match) -> Ints:
@@ -126,7 +144,18 @@ class _Pairing:
     unknown: Ints
     gone: Ints
 
-    def unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
+    def most_seen_sides(self, names: list[str]) -> Ints:
+        """For each unknown row: of the gone rows that equal it in columns that may be unedited."""
+        most_seen = np.full(len(self.unknown), Side.UNUSED, np.int8)
+        for kept in self._unedited_columns(names):
+            gone_keys = self.earlier.identities.keys(kept, self.gone)
+            by_key = pd.Series(self.earlier.sides[self.gone]).groupby(gone_keys).min()
+            keys = pd.Series(self.rows.keys(kept, self.unknown))
+            sides = keys.map(by_key).fillna(int(Side.UNUSED)).to_numpy(np.int8)
+            most_seen = np.minimum(most_seen, sides)
+        return most_seen
+
+    def _unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which the unknown rows look like the gone ones."""
         # An edit of a few cells is suspected unless some random rows pair off better.
         for edited in combinations(names[:TELLING_COLUMNS], _most_edited(names)):
@@ -137,8 +166,9 @@ class _Pairing:
         # An edit of more cells needs clear evidence. We gather the columns that strengthen it.
         kept = []
         ratio = 1.0
+        draws = RANDOM_DRAWS if len(self.gone) < MANY_ROWS else 1
         for name in names:
-            with_column = self._unpaired([*kept, name]).ratio
+            with_column = self._unpaired([*kept, name], draws).ratio
             if with_column < ratio:
                 kept.append(name)
                 ratio = with_column
@@ -169,7 +199,7 @@ class _Pairing:
         keys = pd.Series(self.rows.keys(names, self.unknown))
         return bool(keys.isin(self.earlier.identities.keys(names, self.gone)).any())
 
-    def _unpaired(self, names: list[str]) -> _Unpaired:
+    def _unpaired(self, names: list[str], draws: int = RANDOM_DRAWS) -> _Unpaired:
         keys = self.rows.keys(names, self.unknown)
         most_pairs = min(len(self.unknown), len(self.gone))
 
@@ -177,7 +207,8 @@ class _Pairing:
             earlier_keys = self.earlier.identities.keys(names, earlier_rows)
             return most_pairs - _count_pairs(keys, earlier_keys)
 
-        return _Unpaired(unpaired_with(self.gone), min(map(unpaired_with, self._random_sets)))
+        with_random = min(map(unpaired_with, self._random_sets[:draws]))
+        return _Unpaired(unpaired_with(self.gone), with_random)
 
     @cached_property
     def _random_sets(self) -> list[Ints]:

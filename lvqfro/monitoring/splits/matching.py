@@ -15,7 +15,6 @@ from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL, NULL_HASH
 
 NEW = -1
-SINGLE_COLUMNS = 6  # the most telling ones are each tried alone
 RANDOM_SUBSETS = 24  # one of them nearly always avoids three changed columns
 CHANCE_FACTOR = 4  # a set of columns must pair so many times the rows that chance would
 CHANCE_PAIRS = 0.5  # where chance would make more pairs than this, any of them may be false
@@ -181,13 +180,15 @@ def _subsets(names: list[str]) -> Iterator[list[str]]:
     """Sets of columns that may have stayed the same, the strictest first."""
     yield names
 
-    # We try all columns but one, random sets that get ever smaller, and single columns.
+    # We try all columns but one, random sets that get ever smaller, all but the most telling ones,
+    # and single columns.
     names = names[:MOST_COLUMNS]
     rng = np.random.default_rng(0)
     subsets = [[name for name in names if name != changed] for changed in names]
     for share in np.linspace(0.8, 0.3, RANDOM_SUBSETS):
         subsets.append([name for name in names if rng.random() < share])
-    subsets += [[name] for name in names[:SINGLE_COLUMNS]]
+    subsets += [names[first:] for first in range(len(names))]
+    subsets += [[name] for name in names]
 
     distinct = dict.fromkeys(tuple(subset) for subset in subsets if subset)
     smallest_first = sorted(distinct, key=len)

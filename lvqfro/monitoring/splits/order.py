@@ -16,6 +16,7 @@ SHORT_STRETCH = 20
 # Shares of the unknown rows, whose stretches have changed in length.
 TURNOVER_SHARE = 0.02  # from here on, some lengths are also equal by chance
 REPLACED_SHARE = 0.6  # from here on, rows are being replaced and not edited, so places say nothing
+SEAM_SHARE = 0.1  # of the rows that left at the table's end, as stores differ in size
 
 
 def keeps_its_order(earlier_rows: Ints) -> bool:
@@ -30,15 +31,27 @@ def are_in_order(earlier_rows: Ints) -> Flags:
     return np.asarray(np.append(True, rises) & np.append(rises, True))
 
 
-def rolls_on(anchors: Ints, earlier_anchors: Ints, count: int, earlier_count: int) -> bool:
-    """Whether rows have left at one end of the table, and others have come at its other end.
-
-    In such a window that is sorted by store, one store's new rows stand where the next one's oldest
-    rows stood, although they are no edits of those.
-    """
+def rows_aged_out(anchors: Ints, earlier_anchors: Ints, count: int, earlier_count: int) -> Ints:
+    """The earlier rows that have left at one end of the table, if others came at its other end."""
     growth_at_start = anchors[0] - earlier_anchors[0]
     growth_at_end = (count - anchors[-1]) - (earlier_count - earlier_anchors[-1])
-    return bool(growth_at_start * growth_at_end < 0)
+    if growth_at_start < 0 < growth_at_end:
+        return np.arange(-growth_at_start)
+    if growth_at_end < 0 < growth_at_start:
+        return np.arange(earlier_count + growth_at_end, earlier_count)
+    return np.arange(0)
+
+
+def may_be_at_a_seam(rows: Ints, anchors: Ints, earlier_anchors: Ints, aged_out: int) -> Flags:
+    """For some of tonight's rows: whether their stretch lost rows as the table's old end did.
+
+    In a rolling window that is sorted by store, one store's new rows stand where the next one's
+    oldest rows stood, although they are no edits of those.
+    """
+    # The stretches before the first anchor and after the last one are no seams.
+    gone_rows = np.pad(np.diff(earlier_anchors) - 1, 1)
+    stretches = np.searchsorted(anchors, rows)
+    return np.asarray((aged_out > 0) & (gone_rows[stretches] >= SEAM_SHARE * aged_out))
 
 
 def rows_in_their_place(

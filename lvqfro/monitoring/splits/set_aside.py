@@ -15,12 +15,10 @@ from lvqfro.monitoring.splits.earlier import (
     rebuild_ledger,
     still_holds,
 )
-from lvqfro.monitoring.splits.identity import MOST_COLUMNS, rank_columns, telling_columns
+from lvqfro.monitoring.splits.identity import MOST_COLUMNS, rank_columns, remembered_columns
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
 from lvqfro.monitoring.splits.row_keys import KeyReader
-from lvqfro.monitoring.splits.sides import (
-    Side,
-)
+from lvqfro.monitoring.splits.sides import Side
 from lvqfro.outputs.catalog import Version
 from lvqfro.records.evidence import SetAside, Split
 from lvqfro.settings import Settings
@@ -120,7 +118,7 @@ def _key_reader(
     for ledger in ledgers:
         columns += [name for name in ledger.identities.cells if name in table.schema.names]
     bits = rank_columns(survey, roles, by.id_column)
-    columns += telling_columns(bits, table.rows)
+    columns += remembered_columns(bits, table.rows, has_id=bool(by.id_column))
     distinct = list(dict.fromkeys(columns))
 
     clock = Clock()

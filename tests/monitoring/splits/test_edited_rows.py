@@ -130,7 +130,7 @@ def test_a_rolling_window_of_each_store_is_not_taken_for_edits(night, settings, 
     for first_day in range(0, 20, 4):
         window = panel[panel.day.between(first_day, first_day + 39)]
         parts = night(window, validation_share=0, find_group=False, **settings)
-        assert night.notes == ""
+        assert night.notes == "" if settings else "anew" not in night.notes
     assert len(rows_in(parts, "holdout")) == pytest.approx(480, rel=0.15)
 
 
@@ -143,3 +143,43 @@ def test_many_inserted_rows_do_not_hide_a_few_edited_ones(night):
     table.loc[edited, ["x0", "x1", "x2", "x3"]] = rng.normal(size=(100, 4))
     held = rows_in(night(table, validation_share=0), "holdout")
     assert len(held) > 400 and not held & trained
+
+
+def redrawn(table, rows, columns, rng):
+    table = table.copy()
+    table.loc[rows, [f"x{n}" for n in range(columns)]] = rng.normal(size=(len(rows), columns))
+    return table
+
+
+@pytest.mark.parametrize(("columns", "edited"), [(12, 6), (30, 25)])
+def test_any_column_that_stays_shows_an_edited_row_among_new_ones(night, columns, edited):
+    rng = np.random.default_rng(0)
+    table = event(2200, columns=columns).to_pandas()
+    before = night(table[:2000], validation_share=0)
+    table = redrawn(table, rng.choice(2000, 100, replace=False), edited, rng)
+    after = night(shuffled(table[200:]), validation_share=0)
+    assert after.loc[200:1999].equals(before.loc[200:1999])
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("edited", [range(1960, 2000), range(1700, 2000, 10), range(0, 2000, 9)])
+def test_a_rolling_window_hides_no_row_that_is_edited_in_place(night, edited, newest_first):
+    rng = np.random.default_rng(0)
+    step = -1 if newest_first else 1
+    table = event(2200, columns=5).to_pandas()
+    trained = rows_in(night(table[:2000][::step], validation_share=0), "data")
+    table = redrawn(table, list(edited), 5, rng)
+    table.loc[list(edited), "y"] = rng.permutation(table.y[list(edited)].to_numpy())
+    held = rows_in(night(table[200:][::step], validation_share=0), "holdout")
+    assert len(held) > 330 and not held & trained
+    assert night.notes == ""
+
+
+def test_rows_that_went_while_unlike_ones_came_are_pointed_out(night):
+    table = event(2200, columns=5).to_pandas()
+    trained = rows_in(night(table[:2000], validation_share=0), "data")
+    gone = set(range(500, 1500, 20))
+    held = rows_in(night(table.drop(gone), validation_share=0), "holdout")
+    gained = len(held - set(range(2000)))
+    assert f"lost {len(gone & trained)} training rows" in night.notes
+    assert f"gained {gained} that" in night.notes and "id_column" in night.notes
