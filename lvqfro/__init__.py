@@ -40,7 +40,7 @@ __all__ = [
     "train",
 ]
 
-__version__ = "0.5.1"
+__version__ = "0.5.2"
 
 serve_moved_modules()
 export_lazily(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from lvqfro.records.evidence import THINNED, Advice, Evidence, candidate_name, not_covered
-from lvqfro.records.manifest import ClassCount, Comparison, Manifest
+from lvqfro.records.manifest import FAVOURS_FILE, ClassCount, Comparison, Manifest
 from lvqfro.records.profile import ColumnProfile
 from lvqfro.report import scores
 from lvqfro.wording import counted, percent, printable, short, short_names, some, width
@@ -216,8 +216,9 @@ def thinning_line(manifest: Manifest) -> str:
     thinned = [count for count in manifest.classes if count.real_rows < count.before]
     if not (thinned and manifest.stores_all_rows):
         return ""
+    how = ", favouring those that look rare" if FAVOURS_FILE in manifest.files else ""
     return (
-        f"The table keeps {thinned[0].real_rows:,} rows of {short(thinned[0].label)!r}. The "
+        f"The table keeps {thinned[0].real_rows:,} rows of {short(thinned[0].label)!r}{how}. The "
         'version also stores all real rows, for lvqfro.train and rows="real".'
     )
 
