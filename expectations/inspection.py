@@ -25,7 +25,7 @@ from lvqfro.expectations.cells import (
     out_of_range,
 )
 from lvqfro.expectations.intervals import Intervals
-from lvqfro.records.manifest import ALL_REAL_ROWS
+from lvqfro.records.manifest import ALL_REAL_ROWS, FAVOURS_FILE
 from lvqfro.storage import Location
 from lvqfro.synthesis.constraints.kinds import KnownPairs, Relation, Tie
 from lvqfro.synthesis.lineage import lineage_weights
@@ -79,6 +79,7 @@ class _InspectedPart(NamedTuple):
     counts: Ints  # of rows, by class
     violations: list[Violation]
     foreign: Counter[str]  # as in `Inspection`
+    largest_weight: float = 0  # the sum of the lineage's weights in the largest class
 
 
 class _Finding(NamedTuple):
@@ -100,6 +101,7 @@ class Inspection:
         self.target = plan.survey.target
         self.wanted = np.append(plan.wanted, self.target.unlabelled)
         self.weights = lineage_weights(plan)
+        self.is_favoured = (folder / FAVOURS_FILE).is_file()
         self.relations = plan.all_relations
         self.value = plan.value
         self.axes = {name: column.axis for name, column in plan.drawn.items()}
@@ -117,13 +119,18 @@ class Inspection:
     def of_all(self, parts: Sequence[Part], mapper: Mapper) -> Inspected:
         counts = np.zeros_like(self.wanted)
         violations = []
+        largest_weight = 0.0
         self.foreign.clear()
         for inspected in mapper(self.of_part, parts):
             counts += inspected.counts
             violations += inspected.violations
+            largest_weight += inspected.largest_weight
             self.foreign.update(inspected.foreign)
         violations = _merged(violations)
         violations += self._wrong_counts(counts)
+        source_rows = self.target.counts[self.target.largest]
+        if self.is_favoured and not np.isclose(largest_weight, source_rows):
+            violations.append(Violation(Check.LINEAGE, "The sum of the kept rows' weights"))
 
         compare = partial(_changes_in_all_real_rows, self.folder, self.schema)
         violations += chain.from_iterable(mapper(compare, self.all_real_parts))
@@ -159,6 +166,7 @@ class Inspection:
         else:
             violations.append(Violation(Check.LINEAGE, part.name, abs(lineage.rows - data.rows)))
 
+        largest_weight = 0.0
         for rows, *beside in side_by_side(*streams):
             labels = self.target.codes(rows[self.target.column])
             counts += np.bincount(labels, minlength=len(counts))
@@ -166,7 +174,9 @@ class Inspection:
             foreign.update(self.categories.foreign(codes, labels))
             if beside:
                 violations += self._violations(rows, labels, codes, *beside)
-        return _InspectedPart(counts, violations, foreign)
+                weights = beside[0]["weight"].to_numpy()
+                largest_weight += weights[labels == self.target.largest].sum()
+        return _InspectedPart(counts, violations, foreign, largest_weight)
 
     def _wrong_shape(self, part: Part, data: BlockTable) -> list[Violation]:
         """Other columns than expected, or another number of real rows."""
@@ -190,7 +200,9 @@ class Inspection:
         """Of one batch. Real rows come with the `source` rows that they must equal."""
         rules = lineage["rule"].fill_null(-1).to_numpy()
         is_untrue = lineage["synthetic"].to_numpy() != (source is None)
-        is_untrue |= lineage["weight"].to_numpy() != self.weights[labels]
+        weights = lineage["weight"].to_numpy()
+        varies = self.is_favoured & (labels == self.target.largest)  # their sum is checked instead
+        is_untrue |= np.where(varies, ~(weights > 0), weights != self.weights[labels])
         findings = [_Finding(Check.LINEAGE, "The flag or weight", is_untrue)]
         if source is None:
             findings += self._of_new_rows(rows, labels, codes, rules, lineage)

@@ -99,6 +99,7 @@ def describe_version(state: RunState) -> Manifest:
         packages={name: metadata.version(name) for name in PACKAGES},
         source=_source_record(state),
         classes=_class_counts(state),
+        thinned_by=list(state.thinned_by),
         features=feature_kinds(state.plan.survey.sample, state.plan.features),
         numeric_codes=numeric_codes(state.plan.survey.sample, state.plan.features),
         relations=[str(relation) for relation in model.plan.all_relations],

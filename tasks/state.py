@@ -101,6 +101,7 @@ class RunState:
     model: Model
     # synthesize and denormalize
     parts: list[Part]
+    thinned_by: Sequence[str] = ()
     all_real_parts: Sequence[Part] = ()  # those of real/, if the version has it
     examples: dict[int, pa.Table]  # some new rows of each raised class
     new_rows: NewRowsRecord | None = None

@@ -18,8 +18,9 @@ from lvqfro.synthesis.notes import run_notes, value_notes
 from lvqfro.synthesis.novelty import Example, count_copies, measure_new_rows
 from lvqfro.synthesis.parts import plan_parts, write_all_real_part, write_new_part, write_real_part
 from lvqfro.table.blocks import BlockTable
+from lvqfro.table.favours import FAVOURS_SCHEMA
 from lvqfro.table.parquet import parquet_table, write_parquet
-from lvqfro.table.thinning import FAVOURS_SCHEMA, thin
+from lvqfro.table.thinning import thin
 from lvqfro.tasks.state import RunState
 
 
@@ -57,11 +58,16 @@ def _kept_rows(state: RunState) -> BlockTable:
     """The real rows of the balanced table."""
     model = state.model
     target = model.plan.survey.target
+    rows = model.plan.kept[target.largest]
+    if rows >= target.counts[target.largest]:
+        return state.table
+    earlier_key = state.previous.manifest.thinned_by if state.previous else []
+    state.thinned_by = row_key(state.survey, state.roles, state.settings, earlier_key)
     thinned = thin(
         state.table,
         target,
-        rows=model.plan.kept[target.largest],
-        key=row_key(state.survey, state.roles, state.settings),
+        rows,
+        key=state.thinned_by,
         seed=state.settings.seed,
         mapper=state.map,
         favours=model.favours,
@@ -73,9 +79,9 @@ def _kept_rows(state: RunState) -> BlockTable:
 
 
 def _earlier_favours(state: RunState) -> pa.Table | None:
-    """Those of the last version, if it has them and they are for the same target."""
+    """Those of the last version, if it has them."""
     previous = state.previous
-    if not previous or previous.manifest.target != state.survey.target.column:
+    if not previous:
         return None
     file = previous.folder / FAVOURS_FILE
     written = previous.manifest.files.get(FAVOURS_FILE)

@@ -31,11 +31,11 @@ from lvqfro.synthesis.plan import Plan
 from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.columns.roles import Column
+from lvqfro.table.favours import Favours, thin_sample
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.models.adapter import weight_parameter
 from lvqfro.table.picking import subsample
 from lvqfro.table.survey import Survey
-from lvqfro.table.thinning import Favours, thin_sample
 from lvqfro.table.values import take_rows
 
 MORE_MAJORITY = 4  # times the planned rows of the largest class

@@ -147,6 +147,7 @@ class Manifest(Record):
     packages: dict[str, str]
     source: SourceRecord
     classes: list[ClassCount]
+    thinned_by: list[str] = []  # the columns whose hash decided which real rows stay, if not all do
     # The columns that a model learns from. None in versions of releases 0.1 and 0.2.
     features: dict[str, FeatureKind] | None = None
     numeric_codes: list[str] = []  # the features that are numbers, and name many things

@@ -159,11 +159,16 @@ def _gain_text(evidence: Evidence, shown: dict[str, str]) -> str:
 
     # We leave out the needed gain where it would seem to contradict the outcome. A gain above it
     # may not count for another reason, which the lines around it give.
-    seems_enough = gain > round(evidence.needed_gain, digits)
+    seems_enough = round(gain, digits) > round(evidence.needed_gain, digits)
     helps = evidence.outcome == "helps"
-    if seems_enough != helps:
-        return f"a gain of {gain:.{digits}f}"
-    return f"a gain of {gain:.{digits}f} (up to {evidence.needed_gain:.{digits}f} could be luck)"
+    remarks = []
+    if seems_enough == helps:
+        remarks.append(f"up to {evidence.needed_gain:.{digits}f} could be luck")
+    # The folds train on fewer rows than the user's model will, and so gain more.
+    if helps and round(evidence.gain.mean, digits) < round(gain, digits):
+        remarks.append(f"expect {evidence.gain.mean:.{digits}f} with all rows")
+    text = f"a gain of {gain:.{digits}f}"
+    return f"{text} ({'; '.join(remarks)})" if remarks else text
 
 
 def _figure(score: float) -> str:

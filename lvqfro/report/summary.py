@@ -142,6 +142,8 @@ def first_steps(manifest: Manifest) -> list[str]:
     """What to test on, and how to get a model. The last step leads into `code_lines`."""
     holdout = rows_set_aside(manifest).holdout
     steps = []
+    if manifest.evidence and manifest.evidence.outcome == "worse":
+        steps.append("Train on the real rows, not on the balanced table. lvqfro.load gives them.")
     if holdout:
         steps.append(f"Test on the {counted(holdout, 'holdout row')}, never on the balanced table.")
     elif count_new_rows(manifest):

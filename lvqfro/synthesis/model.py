@@ -13,8 +13,8 @@ from lvqfro.synthesis.rules.learning import ClassRules
 from lvqfro.table.arrays import Ints
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.columns.draft import Draft
+from lvqfro.table.favours import Favours
 from lvqfro.table.mappers import Mapper, Watcher
-from lvqfro.table.thinning import Favours
 from lvqfro.table.values import Values
 
 # Each block has its own random stream, so a change to these sizes changes the rows of a seed.

@@ -13,6 +13,7 @@ THIN_ROWS = 5
 BUNCHED_SHARE = 0.05  # of the real rare values' spread
 MANY_COPIES = 0.25
 MANY_NEAR_COPIES = 0.6  # more than among real rows
+LEAST_REDRAWN_CELLS = 1.5  # per row, on average
 SHOWN_RELATIONS = 3
 
 
@@ -38,12 +39,12 @@ def run_notes(model: Model, copies: Copies) -> list[str]:
             f"Rows with no label: {target.unlabelled:,}. They are kept as they are, in no class."
         )
     if copies.exact >= MANY_COPIES:
-        why = _why_copies(model.plan)
+        why = _why_copies(model)
         notes.append(f"New rows are copies of real rows in {copies.exact:.0%} of cases, {why}")
     elif _has_many_near_copies(model.plan, copies):
         notes.append(
             f"New rows are copies of real rows but for one column in {copies.near:.0%} of cases, "
-            f"{_why_copies(model.plan)}"
+            f"{_why_copies(model)}"
         )
     return notes
 
@@ -63,11 +64,15 @@ def _has_many_near_copies(plan: Plan, copies: Copies) -> bool:
     return copies.near - real_near_copy_share(plan) >= MANY_NEAR_COPIES
 
 
-def _why_copies(plan: Plan) -> str:
+def _why_copies(model: Model) -> str:
+    plan = model.plan
     inherited = plan.repair.inherited
     if not plan.drawn:
         return "because no column can be drawn. Class weights would do much the same."
     if 2 * len(inherited) < len(plan.drawn):
+        redraw = model.options.redraw or 1
+        if redraw < 1 and redraw * len(plan.features) < LEAST_REDRAWN_CELLS:
+            return "because each redraws only about one cell. For more, raise redraw."
         return (
             "because the drawn columns have few values to choose from, or are mostly null or zero."
         )

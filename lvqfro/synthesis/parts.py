@@ -16,6 +16,7 @@ from lvqfro.table.arrays import Floats
 from lvqfro.table.blocks import Block
 from lvqfro.table.parquet import write_parquet
 from lvqfro.table.target import Target
+from lvqfro.table.thinning import ThinnedBlock
 from lvqfro.table.values import take_rows
 
 BLOCKS_PER_PART = 8
@@ -30,6 +31,11 @@ class Part:
     name: str
     real: Block | None = None  # the source rows that it copies
     new: Sequence[NewBlock] = ()
+
+    @property
+    def relative_weights(self) -> Floats | None:
+        """Of its rows of the largest class, if thinning favoured some."""
+        return self.real.relative_weights if isinstance(self.real, ThinnedBlock) else None
 
 
 def plan_parts(real: Sequence[Block], new: Sequence[NewBlock]) -> list[Part]:
@@ -60,7 +66,14 @@ def write_real_part(
             yield batch
 
     write_parquet(folder / "data" / part.name, schema, batches())
-    lineage = (real_lineage(weights[labels]) for labels in labels_per_batch)
+
+    # A row that thinning favoured stands for fewer of the source's rows than the others do.
+    labels = np.concatenate(labels_per_batch)
+    row_weights = weights[labels]
+    if part.relative_weights is not None:
+        row_weights[labels == target.largest] *= part.relative_weights
+    ends = np.cumsum([len(batch_labels) for batch_labels in labels_per_batch])
+    lineage = map(real_lineage, np.split(row_weights, ends[:-1]))
     write_parquet(folder / "lineage" / part.name, LINEAGE_SCHEMA, lineage)
 
 

@@ -4,19 +4,20 @@ Each row gets a priority from its own cells, and the lowest ones stay. So a row 
 others come and go, or change their order.
 
 A method may favour some rows, which divides their priorities. Its model differs a little in each
-run, so a row keeps the favour that it got first.
+run, so the favours are stored for the next one.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.blocks import Block, BlockTable
+from lvqfro.table.favours import FAVOURS_SCHEMA, MOST_FAVOUR, Favours, steadied
 from lvqfro.table.hashing import hash_rows
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.picking import scramble
@@ -26,12 +27,6 @@ from lvqfro.table.values import take_rows
 GOLDEN_STEP = np.uint32(0x9E3779B9)  # its multiples spread evenly over all 32-bit numbers
 ROWS_AT_ONCE = 2_000_000  # that are sorted together, which bounds the memory
 ROW_BITS = np.uint64(32)  # a sort key has a row's number in so many low bits
-MOST_FAVOUR = 3  # so only a shortlist of this many times the kept rows has to be scored
-RATE_ROUNDS = 10
-FAVOURS_SCHEMA = pa.schema({"priority": pa.uint32(), "favour": pa.float32()})
-
-# For each row: how many times as often as the average row it should stay. It must pickle.
-Favours = Callable[[pa.Table], Floats]
 
 
 class Thinned(NamedTuple):
@@ -40,14 +35,20 @@ class Thinned(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _ThinnedBlock:
+class ThinnedBlock:
     block: Block
     target: Target
     packed_flags: Ints  # a bit for each row of the largest class, set if it stays
     rows: int
+    # If some rows were favoured: for each that stays, how many times the average row it stands for.
+    relative_weights: Floats | None = None
+
+    @property
+    def flags(self) -> Flags:
+        return np.unpackbits(self.packed_flags.astype(np.uint8)).astype(bool)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-        pending = np.unpackbits(self.packed_flags.astype(np.uint8)).astype(bool)
+        pending = self.flags
         names = None if columns is None else list(dict.fromkeys([*columns, self.target.column]))
         for batch in self.block.batches(names):
             in_largest = self.target.of_rows(batch) == self.target.largest
@@ -68,58 +69,43 @@ def thin(
     favours: Favours | None = None,
     earlier_favours: pa.Table | None = None,
 ) -> Thinned:
-    """Keep `rows` rows of the largest class, and all other rows, in their order.
+    """Keep only `rows` rows of the largest class, and all other rows, in their order.
 
     The cells in the columns `key` decide which rows stay.
     """
-    if rows >= target.counts[target.largest]:
-        return Thinned(table)
-
     # `places` count the rows of the largest class. They are in the order of their `priorities`.
     listed_rows = MOST_FAVOUR * rows if favours else rows
     priorities, places = _lowest(_hashes(table, target, key, seed, mapper), listed_rows)
+    shortlist = _thinned_blocks(table, target, places)
     if not favours:
-        return Thinned(_keeping(table, target, places))
+        return Thinned(BlockTable(table.schema, shortlist))
 
-    listed_favours = _look_up(priorities, earlier_favours)
-    unknown = np.flatnonzero(np.isnan(listed_favours))
-    unknown = unknown[np.argsort(places[unknown])]
-    listed_favours[unknown] = _score(table, target, places[unknown], favours, mapper)
-    chosen = np.argpartition(priorities / listed_favours, rows)[:rows]
+    in_table_order = np.argsort(places)
+    fresh = np.empty(len(places), np.float32)
+    fresh[in_table_order] = np.concatenate([*mapper(partial(_score_block, favours), shortlist)])
+    listed_favours = steadied(fresh, priorities, earlier_favours)
+    favoured_priorities = priorities / listed_favours
+    is_chosen = np.zeros(len(places), bool)
+    is_chosen[np.argpartition(favoured_priorities, rows)[:rows]] = True
+    chosen = in_table_order[is_chosen[in_table_order]]
+
+    # A row's chance to stay goes by the highest priority at which it would have.
+    last_favoured = favoured_priorities[chosen].max()
+    chances = np.minimum(last_favoured * listed_favours[chosen], priorities[-1])
+    blocks = _thinned_blocks(table, target, places[chosen])
+    blocks = _weighted(blocks, 1 / chances.astype(float))
     record = pa.table([priorities, listed_favours], schema=FAVOURS_SCHEMA)
-    return Thinned(_keeping(table, target, places[chosen]), record)
+    return Thinned(BlockTable(table.schema, blocks), record)
 
 
-def thin_sample(
-    rows: pa.Table, labels: Ints, weights: Floats, shares: Floats, favours: Favours | None
-) -> tuple[Ints, Floats]:
-    """Thin a weighted sample as `thin` would thin its table, which keeps `shares` of each class.
-
-    This gives the places of the rows that stay, and how many kept rows each stands for.
-    """
-    stands_for = weights * shares[labels]
-    thinned = np.flatnonzero(shares[labels] < 1)
-    if favours and len(thinned):
-        row_favours = favours(take_rows(rows, thinned))
-        rates = _rates(row_favours, weights[thinned], shares.min())
-        stands_for[thinned] = weights[thinned] * rates
-
-    # A row that stands for less than one stays that often: whenever their sum passes a whole row.
-    stays = np.ones(len(labels), bool)
-    shuffled = thinned[np.argsort(scramble(thinned, 0))]
-    rows_so_far = np.ceil(np.cumsum(stands_for[shuffled].clip(max=1)))
-    stays[shuffled] = np.diff(rows_so_far, prepend=0) > 0
-    return np.flatnonzero(stays), stands_for[stays].clip(min=1)
-
-
-def _rates(favours: Floats, weights: Floats, share: float) -> Floats:
-    """Each row's chance to stay, such that `share` of all do."""
-    highest = min(MOST_FAVOUR * share, 1)
-    # Each round gives the others what the rows at the highest rate cannot take.
-    rates = favours
-    for _ in range(RATE_ROUNDS):
-        rates = np.minimum(rates * share / np.average(rates, weights=weights), highest)
-    return rates
+def _weighted(blocks: list[ThinnedBlock], weights: Floats) -> list[ThinnedBlock]:
+    """`weights` has an entry for each row of the largest class that stays."""
+    ends = np.cumsum([np.count_nonzero(block.flags) for block in blocks])
+    by_block = np.split(weights / weights.mean(), ends[:-1])
+    return [
+        replace(block, relative_weights=block_weights)
+        for block, block_weights in zip(blocks, by_block, strict=True)
+    ]
 
 
 def _block_starts(target: Target) -> Ints:
@@ -127,43 +113,20 @@ def _block_starts(target: Target) -> Ints:
     return np.append(0, np.cumsum(target.per_block[:, target.largest]))
 
 
-def _keeping(table: BlockTable, target: Target, places: Ints) -> BlockTable:
-    return BlockTable(table.schema, _thinned_blocks(table, target, places))
-
-
-def _thinned_blocks(table: BlockTable, target: Target, places: Ints) -> list[_ThinnedBlock]:
+def _thinned_blocks(table: BlockTable, target: Target, places: Ints) -> list[ThinnedBlock]:
     starts = _block_starts(target)
     stays = np.zeros(starts[-1], bool)
     stays[places] = True
     blocks = []
     for block, flags in zip(table.blocks, np.split(stays, starts[1:-1]), strict=True):
         kept = block.rows - int(np.count_nonzero(~flags))
-        blocks.append(_ThinnedBlock(block, target, np.packbits(flags), kept))
+        blocks.append(ThinnedBlock(block, target, np.packbits(flags), kept))
     return blocks
 
 
-def _look_up(priorities: Ints, earlier: pa.Table | None) -> Floats:
-    """The favours that these rows had in the last run, or NaN."""
-    if not earlier:
-        return np.full(len(priorities), np.nan, np.float32)
-    known = earlier["priority"].to_numpy()
-    nearest = np.searchsorted(known, priorities).clip(max=len(known) - 1)
-    return np.where(known[nearest] == priorities, earlier["favour"].to_numpy()[nearest], np.nan)
-
-
-def _score(
-    table: BlockTable, target: Target, places: Ints, favours: Favours, mapper: Mapper
-) -> Floats:
-    """The favours of the largest class's rows at these sorted places."""
-    # In a source that only grows, most blocks have no such row, and are not read.
-    blocks = _thinned_blocks(table, target, places)
-    to_read = [block for block in blocks if block.packed_flags.any()]
-    by_block = mapper(partial(_score_block, favours), to_read)
-    return np.concatenate([np.empty(0), *by_block])
-
-
-def _score_block(favours: Favours, block: _ThinnedBlock) -> Floats:
-    by_batch = []
+def _score_block(favours: Favours, block: ThinnedBlock) -> Floats:
+    """The favours of the block's rows of the largest class."""
+    by_batch = [np.empty(0)]
     for batch in block.batches():
         in_largest = block.target.of_rows(batch) == block.target.largest
         if in_largest.any():

@@ -13,8 +13,9 @@ from lvqfro.cli import main
 from lvqfro.evaluation.verdict import Judge
 from lvqfro.report.code import parent_lines
 from lvqfro.table.classes import count_classes
+from lvqfro.table.favours import thin_sample
 from lvqfro.table.mappers import thread_map
-from lvqfro.table.thinning import thin, thin_sample
+from lvqfro.table.thinning import thin
 from tests.evaluation.tables import event, in_blocks, quicken, trial, weigh
 from tests.evaluation.test_evidence import narrow_band
 from tests.tables import publish, run, save
@@ -103,6 +104,43 @@ def test_rows_near_the_border_are_favoured_unless_the_others_are_dropped(tmp_pat
         assert least < len(kept & risky) / len(kept) < most
 
 
+def test_the_lineage_weights_undo_the_favours(tmp_path):
+    table = event(30_000, 0.02, 1.5).to_pandas()
+    publish(table, tmp_path, method="guided")
+    rows = lvqfro.read(tmp_path / "out")
+    weights = lvqfro.read(tmp_path / "out", part="lineage").weight
+    assert np.bincount(rows.y, weights) == pytest.approx(np.bincount(table.y))
+    kept = rows[rows.y == 0].drop(columns="y")
+    true_means = table[table.y == 0].drop(columns="y").mean()
+    assert (kept.mean() - true_means).abs().max() > 0.2
+    assert np.average(kept, 0, weights[kept.index]) == pytest.approx(true_means, abs=0.08)
+
+
+def test_wrong_weights_of_favoured_rows_stop_the_run(tmp_path, monkeypatch):
+    from lvqfro.synthesis.parts import Part
+
+    doubled = property(lambda part: 2 * part.real.relative_weights)
+    monkeypatch.setattr(Part, "relative_weights", doubled)
+    with pytest.raises(lvqfro.CheckFailed, match="sum of the kept rows' weights"):
+        publish(TABLE, tmp_path, method="guided")
+
+
+def test_rows_that_tie_in_their_first_columns_stay_too(tmp_path):
+    airlines = np.random.default_rng(0).integers(0, 12, len(TABLE))
+    table = TABLE.join(pd.get_dummies(airlines, prefix="airline"))
+    first = kept_rows(table, tmp_path, method="joint")
+    later = table.sample(frac=1, random_state=0).assign(aisle=airlines % 2)
+    assert kept_rows(later, tmp_path, method="joint") == first
+
+
+def test_favours_that_no_longer_fit_are_dropped(tmp_path):
+    leaking = TABLE.assign(refund=TABLE.y * TABLE.x0.abs())
+    kept_rows(leaking, tmp_path, method="guided")
+    mended = kept_rows(leaking, tmp_path, method="guided", roles=["refund=drop"])
+    (folder := tmp_path / "fresh").mkdir()
+    assert mended == kept_rows(leaking, folder, method="guided", roles=["refund=drop"])
+
+
 def test_damaged_favours_are_scored_anew(tmp_path):
     first = kept_rows(TABLE, tmp_path, method="guided")
     (file,) = tmp_path.glob("out/runs/*/favours.parquet")
@@ -150,7 +188,8 @@ def test_a_worse_table_is_published_and_says_so(tmp_path, capsys):
     options = ["--method", "fro", "--granularity", "2", "--model", "QuadraticDiscriminantAnalysis"]
     command = ["run", str(save(narrow_band(), tmp_path)), "--target", "y", "--direct", *options]
     assert main([*command, "--output", str(tmp_path / "out")]) == 0
-    assert "worse" in capsys.readouterr().out.splitlines()[0]
+    summary = capsys.readouterr().out
+    assert "worse" in summary.splitlines()[0] and "Train on the real rows" in summary
     assert lvqfro.read(tmp_path / "out").y.mean() == 0.5
     assert len(lvqfro.load(tmp_path / "out")[1]) == 4000
     assert main([*command, "--output", str(tmp_path / "strict"), "--no-allow-worse"]) == 1

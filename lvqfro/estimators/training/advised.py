@@ -14,12 +14,12 @@ from lvqfro.outputs.training import Examples, advised_class_weights, label_codes
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import BlockTable
+from lvqfro.table.favours import Favours, thin_sample
 from lvqfro.table.mappers import thread_map
 from lvqfro.table.models.adapter import Adapted, AdaptedRegressor, does_its_own_encoding
 from lvqfro.table.models.frames import FrameShape
 from lvqfro.table.models.trees import one_openmp_thread
 from lvqfro.table.target import Target
-from lvqfro.table.thinning import Favours, thin_sample
 from lvqfro.table.values import as_numbers, take_rows
 
 LEAST_VALIDATION_ROWS = 20  # of each class; with fewer, folds calibrate better

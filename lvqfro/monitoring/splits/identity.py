@@ -32,6 +32,7 @@ MOST_COLUMNS = 64
 REMEMBERED_CELLS = 32_000_000
 LEAST_REMEMBERED_COLUMNS = 16
 KEY_COLUMNS = 10
+TIED_SHARE = 0.0002  # of the sampled rows. A small sample shows few of a large table's ties
 COUNTED_ROWS = 20_000  # enough to rank columns by their number of values
 
 
@@ -172,13 +173,27 @@ def choose_id_column(
     return _find_id_column(survey, roles, {name.strip().casefold() for name in taken})
 
 
-def row_key(survey: Survey, roles: Sequence[Column], settings: Settings) -> list[str]:
-    """Columns that a row is known by without a ledger: its ID, or else its first few by name."""
+def row_key(
+    survey: Survey, roles: Sequence[Column], settings: Settings, earlier: Sequence[str]
+) -> list[str]:
+    """Columns that a row is known by without a ledger.
+
+    That is its ID. Otherwise it is the first that tells the rows apart of: the `earlier` key, the
+    first few columns by name, and all columns.
+    """
     if id_column := choose_id_column(survey, roles, settings, None):
         return [id_column]
     names = [column.name for column in roles if not _counts_rows(column.name)]
-    usable = [name for name in names if holds_keys(survey.sample[name].type)]
-    return sorted(usable)[:KEY_COLUMNS]
+    usable = sorted(name for name in names if holds_keys(survey.sample[name].type))
+
+    def count_distinct(key: Sequence[str]) -> int:
+        return len(pd.unique(hash_rows(survey.sample, key)))
+
+    enough = (1 - TIED_SHARE) * count_distinct(usable)
+    for key in (earlier, usable[:KEY_COLUMNS]):
+        if key and set(key) <= set(usable) and count_distinct(key) >= enough:
+            return list(key)
+    return usable
 
 
 def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[str]) -> str | None:

@@ -65,7 +65,7 @@ def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalik
     if not len(unknown) or not len(gone):
         return Lookalikes(limits)
 
-    suspects = [gone]
+    suspects: list[Ints] = [gone]
     has_vanished = is_gone & match.unclaimed(len(is_gone)) & (earlier.sides == Side.TRAINING)
     if is_ordered:
         earlier_anchors = match.earlier[anchors]

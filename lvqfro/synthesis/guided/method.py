@@ -63,9 +63,9 @@ from lvqfro.synthesis.rules.learning import RuleLearner
 from lvqfro.synthesis.values import ValueScreen
 from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.columns.features import Features
+from lvqfro.table.favours import Favours
 from lvqfro.table.mappers import thread_map, watched
 from lvqfro.table.models.frames import FrameShape
-from lvqfro.table.thinning import Favours
 
 REDRAW = 0.5  # the share of a row's cells that come from neighbours
 # Keeps a few rows whose probability is all but 1 from becoming the parents of everything.

@@ -9,9 +9,9 @@ from lvqfro.synthesis.guided.teacher import LIGHTGBM, LONGEST_STEP, TrainingRows
 from lvqfro.synthesis.plan import Plan
 from lvqfro.table.arrays import Floats
 from lvqfro.table.columns.features import Features
+from lvqfro.table.favours import MOST_FAVOUR
 from lvqfro.table.models.boosting import lightgbm
 from lvqfro.table.picking import subsample
-from lvqfro.table.thinning import MOST_FAVOUR
 from lvqfro.table.values import take_rows
 
 PILOT_ROWS = 20_000  # of the minority classes, and of the others
@@ -25,6 +25,7 @@ PILOT = {
 }
 # Thinning favours a row by this power of its probability. A higher one keeps too few easy rows.
 FAVOUR_POWER = 0.4
+LEAST_FAVOUR = 0.1  # so that no kept row has to stand for very many
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Pilot:
         Those that look rare mark the border, so a model misses them most.
         """
         powers = self.probabilities(rows) ** FAVOUR_POWER
-        return np.minimum(powers / self.mean_power, MOST_FAVOUR)
+        return np.clip(powers / self.mean_power, LEAST_FAVOUR, MOST_FAVOUR)
 
 
 def fit_pilot(plan: Plan, features: Features, seed: int) -> Pilot:
