@@ -33,6 +33,7 @@ from lvqfro.wording import counted
 
 LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
 LEAST_FILLED = 0.5  # of a part's share; under this, rows are set aside anew
+LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
 STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
 ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
@@ -178,9 +179,8 @@ class SourceSplitter:
             limits = np.maximum(limits, Side.VALIDATION)
             notes += self._validation_anew()
         sides = split(limits)
-        emptied_parts = self._parts(unlimited) - self._parts(sides)
-        if emptied_parts:
-            return unlimited, [ANEW.format("the latest rows had all been used before")]
+        if (self._part_sizes(sides) < LEAST_LEFT * self._part_sizes(unlimited)).any():
+            return unlimited, [ANEW.format("the latest rows had nearly all been used before")]
         barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
         if barred:
             notes.append(
@@ -189,9 +189,9 @@ class SourceSplitter:
             )
         return sides, notes
 
-    def _parts(self, sides: Ints) -> set[int]:
-        """The sides that have labelled rows."""
-        return set(np.unique(sides[self.labelled]).tolist()) - {Side.UNUSED}
+    def _part_sizes(self, sides: Ints) -> Ints:
+        """The labelled rows of each side but the unused one."""
+        return np.bincount(sides[self.labelled], minlength=len(Side))[: Side.UNUSED]
 
     def _shared(self, limits: Ints, units: Ints, earlier: Ledger) -> Ints:
         """Each row's limit holds for its duplicates or its group, also after it has left."""
@@ -212,7 +212,7 @@ class SourceSplitter:
     def _taken_for_new(self, lookalikes: Lookalikes, match: Match, sides: Ints) -> list[str]:
         """Only the user knows whether rows that went and unlike rows that came are the same."""
         if self.draw.by.time_column or not lookalikes.vanished:
-            return []  # over time, the rows set aside are later than those that went
+            return []  # over time, old rows go and later ones come as a matter of course
         is_new = ~match.found & (lookalikes.limits == Side.UNUSED)
         is_new &= self.keys.identities.ids == NULL
         held_out = np.count_nonzero(is_new & (sides != Side.TRAINING))
@@ -235,8 +235,8 @@ class SourceSplitter:
         if recognized >= LEAST_RECOGNIZED * expected and not may_be_changed:
             return []
         return [
-            f"Only {recognized:,} rows were recognized from earlier versions, so the others were "
-            "set aside anew. If values change between runs, set id_column."
+            f"Only {recognized:,} of {rows:,} rows were recognized from earlier versions, so the "
+            "others were set aside anew. If values change between runs, set id_column."
         ]
 
 

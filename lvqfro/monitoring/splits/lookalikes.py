@@ -1,6 +1,6 @@
 """Rows without an ID that could be earlier ones, edited beyond recognition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from lvqfro.monitoring.splits.identity import SPARE_COLUMNS, Identities
+from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.matching import Match, count_differences
+from lvqfro.monitoring.splits.matching import Match, count_differences, most_edited
 from lvqfro.monitoring.splits.order import (
     are_in_order,
+    are_in_step,
     keeps_its_order,
     may_be_at_a_seam,
     rows_aged_out,
@@ -29,6 +30,7 @@ TELLING_COLUMNS = 8
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
 CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
 CLEAR_RATIO = 0.75
+STRONGER = 0.9  # a column that changed also lowers the ratio a little, by chance
 MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
 LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
 
@@ -45,13 +47,15 @@ def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalik
 
     differences = _count_edits(earlier.identities, rows, names, match)
 
-    # Without an ID, a row that differs much from its match may share a cell with it by chance.
-    is_sure = match.found & ~match.doubtful & (differences <= _most_edited(names))
+    # Chance may give a row the cells of another, but would not also put it in that row's place.
+    is_sure = match.found & ~match.doubtful
+    found = np.flatnonzero(match.found)
+    is_sure[found] |= are_in_step(found, match.earlier[found])
     # Rows that came back after some time have no place in the last source's order.
     anchors = np.flatnonzero(is_sure & (match.earlier < earlier.source_rows))
     is_ordered = keeps_its_order(match.earlier[anchors])
     if is_ordered:
-        # So may one that differs a little, and is out of order.
+        # An edited row that is out of order may be a stranger.
         is_in_order = are_in_order(match.earlier[anchors])
         moved = anchors[~is_in_order]
         is_sure[moved] = differences[moved] == 0
@@ -59,10 +63,17 @@ def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalik
 
     # `unknown` numbers tonight's rows, and `gone` those of the ledger.
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
-    is_gone = np.arange(len(earlier.sides)) < earlier.source_rows
-    is_gone[match.earlier[is_sure]] = False
+    is_free = np.ones(len(earlier.sides), bool)
+    is_free[match.earlier[is_sure]] = False
+    is_gone = is_free & (np.arange(len(is_free)) < earlier.source_rows)
     gone = np.flatnonzero(is_gone)
-    if not len(unknown) or not len(gone):
+    if not len(unknown):
+        return Lookalikes(limits)
+
+    # Rows that are equal in the columns that paired them may have been taken for each other.
+    with_all = _Pairing(earlier, rows, unknown, np.flatnonzero(is_free))
+    limits[unknown] = with_all.most_seen_sides(match.stable_sets)
+    if not len(gone):
         return Lookalikes(limits)
 
     suspects: list[Ints] = [gone]
@@ -82,7 +93,8 @@ def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalik
             suspects.append(gone_early)
 
     for gone_rows in suspects:
-        sides = _Pairing(earlier, rows, unknown, gone_rows).most_seen_sides(names)
+        pairing = _Pairing(earlier, rows, unknown, gone_rows)
+        sides = pairing.most_seen_sides(pairing.unedited_columns(names))
         limits[unknown] = np.minimum(limits[unknown], sides)
     return Lookalikes(limits, int(has_vanished.sum()))
 
@@ -120,10 +132,6 @@ def _count_edits(earlier: Identities, rows: Identities, names: list[str], match:
     return counts
 
 
-def _most_edited(names: list[str]) -> int:
-    return int(np.clip(len(names) - 1, 0, SPARE_COLUMNS))
-
-
 class _Unpaired(NamedTuple):
     """How many rows find no equal, when the unknown ones are paired off with earlier rows."""
 
@@ -144,10 +152,10 @@ class _Pairing:
     unknown: Ints
     gone: Ints
 
-    def most_seen_sides(self, names: list[str]) -> Ints:
-        """For each unknown row: of the gone rows that equal it in columns that may be unedited."""
+    def most_seen_sides(self, column_sets: Iterable[list[str]]) -> Ints:
+        """For each unknown row: of the gone rows that equal it in any of these sets of columns."""
         most_seen = np.full(len(self.unknown), Side.UNUSED, np.int8)
-        for kept in self._unedited_columns(names):
+        for kept in column_sets:
             gone_keys = self.earlier.identities.keys(kept, self.gone)
             by_key = pd.Series(self.earlier.sides[self.gone]).groupby(gone_keys).min()
             keys = pd.Series(self.rows.keys(kept, self.unknown))
@@ -155,10 +163,10 @@ class _Pairing:
             most_seen = np.minimum(most_seen, sides)
         return most_seen
 
-    def _unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
+    def unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which the unknown rows look like the gone ones."""
         # An edit of a few cells is suspected unless some random rows pair off better.
-        for edited in combinations(names[:TELLING_COLUMNS], _most_edited(names)):
+        for edited in combinations(names[:TELLING_COLUMNS], most_edited(names)):
             kept = [name for name in names if name not in edited]
             if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
                 yield kept
@@ -169,7 +177,7 @@ class _Pairing:
         draws = RANDOM_DRAWS if len(self.gone) < MANY_ROWS else 1
         for name in names:
             with_column = self._unpaired([*kept, name], draws).ratio
-            if with_column < ratio:
+            if with_column < STRONGER * ratio:
                 kept.append(name)
                 ratio = with_column
         if ratio < CLEAR_RATIO and not self._labels_are_strangers(kept):

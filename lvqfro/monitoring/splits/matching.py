@@ -4,20 +4,21 @@ A row is known by its ID where it has one. IDs can be renumbered, though, and ce
 or recomputed, so each is checked against the other.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from lvqfro.monitoring.splits.identity import MOST_COLUMNS, Identities
+from lvqfro.monitoring.splits.identity import SPARE_COLUMNS, Identities
+from lvqfro.monitoring.splits.stable_columns import column_sets
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL, NULL_HASH
 
 NEW = -1
-RANDOM_SUBSETS = 24  # one of them nearly always avoids three changed columns
 CHANCE_FACTOR = 4  # a set of columns must pair so many times the rows that chance would
-CHANCE_PAIRS = 0.5  # where chance would make more pairs than this, any of them may be false
+CHANCE_PAIRS = 0.1  # where chance would make more pairs than this, any of them may be false
 ENOUGH_PAIRS = 20  # to tell whether paired rows resemble each other
 CLEARLY_FEWER = 2  # differing cells, for a match by cells to overrule one by ID
 
@@ -28,6 +29,7 @@ class Match(NamedTuple):
     earlier: Ints  # the earlier row's number, or NEW
     certain: Flags  # false where it could as well be another row that looks the same
     doubtful: Flags  # true where it was paired by so few cells that chance could have done it
+    stable_sets: tuple[list[str], ...] = ()  # the sets of columns that edits seem to leave
 
     @classmethod
     def none(cls, rows: int) -> "Match":
@@ -56,7 +58,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_cells = Match(by_id.earlier.copy(), by_id.certain.copy(), by_id.doubtful.copy())
     by_cells.earlier[edited] = NEW
     by_cells.certain[edited] = False
-    _match_cells(old, new, names, by_cells)
+    by_cells = _match_cells(old, new, names, by_cells)
     renumbered = (
         len(edited) >= ENOUGH_PAIRS
         and not resemble(old, new, by_id.earlier[edited], edited)
@@ -83,7 +85,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[rest] = by_cells.earlier[rest]
     by_id.certain[rest] = by_cells.certain[rest]
     by_id.doubtful[rest] = by_cells.doubtful[rest]
-    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful)
+    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, by_cells.stable_sets)
 
 
 def _match_ids(old: Identities, new: Identities) -> Match:
@@ -119,50 +121,114 @@ def occurrences(keys: Ints) -> Ints:
     return counts
 
 
-def _match_cells(old: Identities, new: Identities, names: list[str], match: Match) -> None:
+def _match_cells(old: Identities, new: Identities, names: list[str], match: Match) -> Match:
     """Pair the rows that `match` has left: first equal ones, then those that partly changed."""
-    # These are the rows that are still unpaired. Keys and flags in the loop have an entry for each.
-    old_rows = np.flatnonzero(match.unclaimed(len(old)))
-    new_rows = np.flatnonzero(~match.found)
-    if not (names and len(old_rows) and len(new_rows)):
-        return
-    contents = new.keys(names)
-    distinct = np.flatnonzero(~pd.Series(contents).duplicated().to_numpy())
+    if not names:
+        return match
+    pairer = _CellPairer(old, new, names, match)
+    if pairer.has_rows:
+        pairer.pair_equal_rows()
+    if pairer.has_rows:
+        for subset in column_sets(old.take(pairer.old_rows), new.take(pairer.new_rows), names):
+            pairer.pair_by(subset)
+            if not pairer.has_rows:
+                break
+    pairer.mark_doubts()
+    return match._replace(stable_sets=tuple(pairs.columns for pairs in pairer.partly_equal))
 
-    for subset in _subsets(names):
-        is_partial = subset is not names
-        old_keys = old.keys(subset, old_rows)
-        new_keys = new.keys(subset, new_rows)
+
+class _PartlyEqual(NamedTuple):
+    columns: list[str]
+    rows: Ints  # of tonight's, that were paired by these columns
+    twin_share: float  # of tonight's rows, that equal just one other in them
+
+
+class _CellPairer:
+    """Fills in `match`. Keys and flags here have an entry for each row that is still unpaired."""
+
+    def __init__(self, old: Identities, new: Identities, names: list[str], match: Match) -> None:
+        self.old = old
+        self.new = new
+        self.names = names
+        self.match = match
+        self.old_rows = np.flatnonzero(match.unclaimed(len(old)))
+        self.new_rows = np.flatnonzero(~match.found)
+        self.partly_equal: list[_PartlyEqual] = []
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(len(self.old_rows) and len(self.new_rows))
+
+    @cached_property
+    def contents(self) -> Ints:
+        """A key of all cells, for each of tonight's rows."""
+        return self.new.keys(self.names)
+
+    @cached_property
+    def distinct(self) -> Ints:
+        """Tonight's rows without their duplicates."""
+        return np.flatnonzero(~pd.Series(self.contents).duplicated().to_numpy())
+
+    def pair_equal_rows(self) -> None:
+        old_keys = self.old.keys(self.names, self.old_rows)
+        new_keys = self.contents[self.new_rows]
+        has_duplicate = pd.Series(self.contents).duplicated(keep=False).to_numpy()
+        certain = _pair(old_keys, new_keys).certain & ~has_duplicate[self.new_rows]
+        self._record(old_keys, new_keys, certain)
+
+    def pair_by(self, subset: list[str]) -> None:
+        """Pair rows that are equal in these columns, if that is far more than chance."""
+        old_keys = self.old.keys(subset, self.old_rows)
+        new_keys = self.new.keys(subset, self.new_rows)
         if not pd.Series(new_keys).isin(old_keys).any():
-            continue
+            return
         certain = _pair(old_keys, new_keys).certain
-        if is_partial and not certain.any():
-            continue
+        if not certain.any():
+            return
 
         # A pair is not certain if another row, anywhere in tonight's table, shares its key.
-        keys = new.keys(subset)[distinct] if is_partial else contents
-        keys, counts = np.unique(keys, return_counts=True)
+        keys, counts = np.unique(self.new.keys(subset)[self.distinct], return_counts=True)
         certain &= ~pd.Series(new_keys).isin(keys[counts > 1]).to_numpy()
-        doubtful = np.zeros(len(new_rows), bool)
-        if is_partial:
-            # Good-Turing: how often a row that is really new would equal a single earlier one.
-            twin_share = 2 * (counts == 2).sum() / len(distinct)
-            by_chance = twin_share * len(new_rows) * min(1, len(old_rows) / len(distinct))
-            tells_rows_apart = 2 * (counts == 1).sum() >= len(distinct)
-            if not tells_rows_apart or certain.sum() <= CHANCE_FACTOR * by_chance:
-                continue
-            doubtful = ~certain | (by_chance > CHANCE_PAIRS)
-
-        paired = _pair_by_label(old_keys, old.labels[old_rows], new_keys, new.labels[new_rows])
-        is_paired = paired.found
-        rows = new_rows[is_paired]
-        match.earlier[rows] = old_rows[paired.earlier[is_paired]]
-        match.certain[rows] = certain[is_paired]
-        match.doubtful[rows] = doubtful[is_paired]
-        old_rows = old_rows[paired.unclaimed(len(old_rows))]
-        new_rows = new_rows[~is_paired]
-        if not (len(old_rows) and len(new_rows)):
+        tells_rows_apart = 2 * (counts == 1).sum() >= len(self.distinct)
+        twin_share = 2 * (counts == 2).sum() / len(self.distinct)
+        by_chance = self._chance_pairs(twin_share)
+        if not tells_rows_apart or certain.sum() <= CHANCE_FACTOR * by_chance:
             return
+
+        # We try many sets, so a pair or two may be luck. Such a set only calls for caution.
+        rows: Ints = np.arange(0)
+        if certain.sum() > CHANCE_FACTOR * (by_chance + np.sqrt(by_chance)):
+            rows = self._record(old_keys, new_keys, certain)
+        self.partly_equal.append(_PartlyEqual(subset, rows, twin_share))
+
+    def mark_doubts(self) -> None:
+        for _, rows, twin_share in self.partly_equal:
+            # A false pair takes two rows that lack a true one, so those left over show the risk.
+            is_risky = self._chance_pairs(twin_share) > CHANCE_PAIRS
+            self.match.doubtful[rows] = ~self.match.certain[rows] | is_risky
+
+            # A row that differs much from its match, as few others do, may be a stranger.
+            if len(rows) < ENOUGH_PAIRS:
+                earlier = self.match.earlier[rows]
+                differences = count_differences(self.old, self.new, self.names, earlier, rows)
+                self.match.doubtful[rows] |= differences > most_edited(self.names)
+
+    def _chance_pairs(self, twin_share: float) -> float:
+        """By Good-Turing: how many unpaired rows would equal a single earlier one, were all new."""
+        return twin_share * len(self.new_rows) * min(1, len(self.old_rows) / len(self.distinct))
+
+    def _record(self, old_keys: Ints, new_keys: Ints, certain: Flags) -> Ints:
+        """Pair equal keys, and give tonight's rows that got a pair."""
+        old_labels = self.old.labels[self.old_rows]
+        new_labels = self.new.labels[self.new_rows]
+        paired = _pair_by_label(old_keys, old_labels, new_keys, new_labels)
+        is_paired = paired.found
+        rows = self.new_rows[is_paired]
+        self.match.earlier[rows] = self.old_rows[paired.earlier[is_paired]]
+        self.match.certain[rows] = certain[is_paired]
+        self.old_rows = self.old_rows[paired.unclaimed(len(self.old_rows))]
+        self.new_rows = self.new_rows[~is_paired]
+        return rows
 
 
 def _pair_by_label(old_keys: Ints, old_labels: Ints, new_keys: Ints, new_labels: Ints) -> Match:
@@ -174,26 +240,6 @@ def _pair_by_label(old_keys: Ints, old_labels: Ints, new_keys: Ints, new_labels:
     is_paired = relabelled.found
     paired.earlier[new_left[is_paired]] = old_left[relabelled.earlier[is_paired]]
     return paired
-
-
-def _subsets(names: list[str]) -> Iterator[list[str]]:
-    """Sets of columns that may have stayed the same, the strictest first."""
-    yield names
-
-    # We try all columns but one, random sets that get ever smaller, all but the most telling ones,
-    # and single columns.
-    names = names[:MOST_COLUMNS]
-    rng = np.random.default_rng(0)
-    subsets = [[name for name in names if name != changed] for changed in names]
-    for share in np.linspace(0.8, 0.3, RANDOM_SUBSETS):
-        subsets.append([name for name in names if rng.random() < share])
-    subsets += [names[first:] for first in range(len(names))]
-    subsets += [[name] for name in names]
-
-    distinct = dict.fromkeys(tuple(subset) for subset in subsets if subset)
-    smallest_first = sorted(distinct, key=len)
-    for subset in reversed(smallest_first):
-        yield list(subset)
 
 
 def _pair(old_keys: Ints, new_keys: Ints) -> Match:
@@ -216,3 +262,8 @@ def count_differences(
     for name in names:
         counts += old.cells[name][earlier] != new.cells[name][rows]
     return counts
+
+
+def most_edited(names: Sequence[str]) -> int:
+    """So many cells of a row may change without further evidence that it is the same row."""
+    return int(np.clip(len(names) - 1, 0, SPARE_COLUMNS))

@@ -31,6 +31,15 @@ def are_in_order(earlier_rows: Ints) -> Flags:
     return np.asarray(np.append(True, rises) & np.append(rises, True))
 
 
+def are_in_step(rows: Ints, earlier_rows: Ints) -> Flags:
+    """For each recognized row: whether it is as far from the one before or after it as it was."""
+    is_as_far = np.diff(rows) == np.diff(earlier_rows)
+    in_step = np.zeros(len(rows), bool)
+    in_step[1:] |= is_as_far
+    in_step[:-1] |= is_as_far
+    return in_step
+
+
 def rows_aged_out(anchors: Ints, earlier_anchors: Ints, count: int, earlier_count: int) -> Ints:
     """The earlier rows that have left at one end of the table, if others came at its other end."""
     growth_at_start = anchors[0] - earlier_anchors[0]

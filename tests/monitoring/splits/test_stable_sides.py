@@ -254,7 +254,7 @@ def test_no_row_that_was_trained_on_is_ever_held_out(nights, ids, settings, seed
             parts = night(source, find_group=False, **settings)
             if "set aside anew" in night.notes:
                 # A note must not hide a fault.
-                assert "had all been used" in night.notes or (
+                assert "all been used" in night.notes or (
                     ids != "id" and "cannot be edited" in night.notes
                 )
                 trained = set()

@@ -1,0 +1,73 @@
+"""Customers without an ID, whose static columns tell them apart only together."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.monitoring.splits.nights import Nights, rows_in
+
+
+def metrics(rows, columns, rng):
+    """Amounts and counts, which rank above and between the static columns."""
+    kinds = [lambda: rng.lognormal(4, 1, rows).round(2), lambda: rng.poisson(12, rows)]
+    return pd.DataFrame({f"m{n}": kinds[n % 2]() for n in range(columns)}, dtype=float)
+
+
+def customers(rows, columns, rng):
+    return metrics(rows, columns, rng).assign(
+        age=rng.integers(18, 80, rows),
+        region=rng.choice([*"NESWC"], rows),
+        plan=rng.choice(["free", "basic", "pro"], rows),
+        signup=rng.integers(0, 1500, rows),
+        y=(rng.random(rows) < 0.1).astype(int),
+    )
+
+
+def refresh(table, rows, rng):
+    names = list(table.filter(regex=r"^m\d"))
+    table.loc[rows, names] = metrics(len(rows), len(names), rng).to_numpy()
+
+
+@settings(max_examples=15)
+@given(
+    st.integers(3, 15),
+    st.sampled_from([0.02, 0.3, 1]),
+    st.sampled_from(["kept", "shuffled", "edited last"]),
+    st.integers(0, 2**16),
+)
+def test_rows_keep_their_splits_however_many_cells_change(columns, share, order, seed):
+    rng = np.random.default_rng(seed)
+    world = customers(1400, columns, rng)
+    trained = set()
+    with TemporaryDirectory() as folder:
+        night = Nights(Path(folder))
+        for arrived in range(1200, 1401, 50):
+            # Some rows are away for a night, and may come back edited.
+            is_edited = rng.random(1400) < share
+            refresh(world, world.index[is_edited], rng)
+            source = world[:arrived][rng.random(arrived) > 0.03]
+            if order == "shuffled":
+                source = source.sample(frac=1, random_state=rng)
+            if order == "edited last":
+                source = source.iloc[np.argsort(is_edited[source.index], kind="stable")]
+            parts = night(source, validation_share=0)
+            assert "anew" not in night.notes
+            assert not trained & rows_in(parts, "holdout")
+            trained |= rows_in(parts, "data")
+    assert len(rows_in(parts, "holdout")) / len(source) == pytest.approx(0.2, abs=0.025)
+
+
+def test_a_holdout_that_edited_times_have_all_but_used_up_starts_over(night):
+    table = customers(1000, 2, np.random.default_rng(0)).assign(last_login=np.arange(1000))
+    table["id"] = table.index + 5000
+    by_time = {"time_column": "last_login", "id_column": "id", "validation_share": 0}
+    night(table, **by_time)
+    table.loc[800:994, "last_login"] = 10
+    table.loc[:299, "last_login"] += 2000
+    held = rows_in(night(table, **by_time), "holdout")
+    assert "anew" in night.notes and len(held) == 200
