@@ -102,7 +102,7 @@ class SourceSplitter:
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
             lookalikes = find_lookalikes(earlier, keys.identities, match)
-            if (lookalikes.limits < sides).any():
+            if (lookalikes.limits < limits).any():
                 limits = np.minimum(limits, lookalikes.limits)
                 first_sides = sides
                 sides, split_notes = split(limits, earlier)
@@ -117,7 +117,8 @@ class SourceSplitter:
         groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
         ledger = Ledger(self.draw, keys.identities, groups, remembered, rows)
         if earlier:
-            ledger = ledger.followed_by(earlier, match, last_version)
+            # A row that a stranger was taken for may yet come back, so it must not be forgotten.
+            ledger = ledger.followed_by(earlier, match.without_lone_pairs(), last_version)
         return Decision(sides, ledger, notes + split_notes)
 
     def _is_starved(self, sides: Ints, first_sides: Ints) -> bool:

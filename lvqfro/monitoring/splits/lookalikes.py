@@ -1,6 +1,6 @@
-"""Rows without an ID that could be earlier ones, edited beyond recognition."""
+"""Rows that seem new but could be earlier ones, edited beyond recognition."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -22,7 +22,7 @@ from lvqfro.monitoring.splits.order import (
     rows_in_their_place,
 )
 from lvqfro.monitoring.splits.sides import Side
-from lvqfro.table.arrays import Ints
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
 # An edit in less telling columns than these leaves a row recognizable anyway.
@@ -41,44 +41,23 @@ class Lookalikes(NamedTuple):
 
 
 def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalikes:
-    """A row could be one that has just gone, and that had its place or enough of its cells."""
-    limits = np.full(len(rows), Side.UNUSED, np.int8)
+    """A row could be one that has gone, and that had its place or enough of its cells."""
     names = [name for name in rows.cells if name in earlier.identities.cells]
-
-    differences = _count_edits(earlier.identities, rows, names, match)
-
-    # Chance may give a row the cells of another, but would not also put it in that row's place.
-    is_sure = match.found & ~match.doubtful
-    found = np.flatnonzero(match.found)
-    is_sure[found] |= are_in_step(found, match.earlier[found])
-    # Rows that came back after some time have no place in the last source's order.
-    anchors = np.flatnonzero(is_sure & (match.earlier < earlier.source_rows))
-    is_ordered = keeps_its_order(match.earlier[anchors])
-    if is_ordered:
-        # An edited row that is out of order may be a stranger.
-        is_in_order = are_in_order(match.earlier[anchors])
-        moved = anchors[~is_in_order]
-        is_sure[moved] = differences[moved] == 0
-        anchors = anchors[is_in_order]
-
-    # `unknown` numbers tonight's rows, and `gone` those of the ledger.
-    unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
-    is_free = np.ones(len(earlier.sides), bool)
+    is_sure, anchors = _sure_rows(earlier, rows, names, match)
+    is_free = np.ones(len(earlier.sides), bool)  # for each of the ledger's rows
     is_free[match.earlier[is_sure]] = False
+    limits = _limits_by_stable_sets(earlier, rows, match, is_sure, np.flatnonzero(is_free))
+
+    # `unknown` numbers tonight's rows, and `gone` those of the last source.
+    unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
     is_gone = is_free & (np.arange(len(is_free)) < earlier.source_rows)
     gone = np.flatnonzero(is_gone)
-    if not len(unknown):
-        return Lookalikes(limits)
-
-    # Rows that are equal in the columns that paired them may have been taken for each other.
-    with_all = _Pairing(earlier, rows, unknown, np.flatnonzero(is_free))
-    limits[unknown] = with_all.most_seen_sides(match.stable_sets)
-    if not len(gone):
+    if not len(unknown) or not len(gone):
         return Lookalikes(limits)
 
     suspects: list[Ints] = [gone]
     has_vanished = is_gone & match.unclaimed(len(is_gone)) & (earlier.sides == Side.TRAINING)
-    if is_ordered:
+    if len(anchors):
         earlier_anchors = match.earlier[anchors]
         aged_out = rows_aged_out(anchors, earlier_anchors, len(rows), earlier.source_rows)
         pairs = _pairs_by_place(earlier, rows, unknown, anchors, earlier_anchors, len(aged_out))
@@ -93,10 +72,64 @@ def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalik
             suspects.append(gone_early)
 
     for gone_rows in suspects:
-        pairing = _Pairing(earlier, rows, unknown, gone_rows)
-        sides = pairing.most_seen_sides(pairing.unedited_columns(names))
-        limits[unknown] = np.minimum(limits[unknown], sides)
+        for kept in _Pairing(earlier, rows, unknown, gone_rows).unedited_columns(names):
+            sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
+            limits[unknown] = np.minimum(limits[unknown], sides)
     return Lookalikes(limits, int(has_vanished.sum()))
+
+
+def _sure_rows(
+    earlier: Ledger, rows: Identities, names: list[str], match: Match
+) -> tuple[Flags, Ints]:
+    """Which of tonight's rows are their match beyond doubt, and the anchors among them.
+
+    Anchors are the rows that kept their order. A source that is shuffled has none.
+    """
+    # Chance may give a row the cells of another, but would not also put it in that row's place.
+    is_sure = match.found & ~match.doubtful
+    found = np.flatnonzero(match.found)
+    is_sure[found] |= are_in_step(found, match.earlier[found])
+
+    # Rows that came back after some time have no place in the last source's order.
+    anchors = np.flatnonzero(is_sure & (match.earlier < earlier.source_rows))
+    if not keeps_its_order(match.earlier[anchors]):
+        return is_sure, anchors[:0]
+
+    # An edited row that is out of order may be a stranger.
+    is_in_order = are_in_order(match.earlier[anchors])
+    moved = anchors[~is_in_order]
+    moved = moved[rows.ids[moved] == NULL]
+    differences = count_differences(earlier.identities, rows, names, match.earlier[moved], moved)
+    is_sure[moved] = differences == 0
+    return is_sure, anchors[is_in_order]
+
+
+def _limits_by_stable_sets(
+    earlier: Ledger, rows: Identities, match: Match, is_sure: Flags, free: Ints
+) -> Ints:
+    """A row could be any `free` earlier one that it equals in columns which edits leave alone."""
+    limits = np.full(len(rows), Side.UNUSED, np.int8)
+    unsure = np.flatnonzero(~is_sure)
+    every_row = np.arange(len(earlier.sides))
+    for stable in match.stable_sets:
+        sides = _most_seen_sides(earlier, free, rows, unsure, stable.columns)
+        limits[unsure] = np.minimum(limits[unsure], sides)
+        # A row with a twin may have been taken for it, tonight or before.
+        twins = stable.rows[~is_sure[stable.rows] & ~match.certain[stable.rows]]
+        if len(twins):
+            sides = _most_seen_sides(earlier, every_row, rows, twins, stable.columns)
+            limits[twins] = np.minimum(limits[twins], sides)
+    return limits
+
+
+def _most_seen_sides(
+    earlier: Ledger, old_rows: Ints, rows: Identities, new_rows: Ints, names: list[str]
+) -> Ints:
+    """For each of the new rows: among the old ones that equal it in these columns."""
+    old_keys = earlier.identities.keys(names, old_rows)
+    by_key = pd.Series(earlier.sides[old_rows]).groupby(old_keys).min()
+    keys = pd.Series(rows.keys(names, new_rows))
+    return np.asarray(keys.map(by_key).fillna(int(Side.UNUSED)).to_numpy(np.int8))
 
 
 def _pairs_by_place(
@@ -124,14 +157,6 @@ def _pairs_by_place(
     return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
 
 
-def _count_edits(earlier: Identities, rows: Identities, names: list[str], match: Match) -> Ints:
-    """The cells in which each row differs from its match. It is 0 for a row with an ID."""
-    by_cells = np.flatnonzero(match.found & (rows.ids == NULL))
-    counts = np.zeros(len(rows), np.int32)
-    counts[by_cells] = count_differences(earlier, rows, names, match.earlier[by_cells], by_cells)
-    return counts
-
-
 class _Unpaired(NamedTuple):
     """How many rows find no equal, when the unknown ones are paired off with earlier rows."""
 
@@ -151,17 +176,6 @@ class _Pairing:
     rows: Identities
     unknown: Ints
     gone: Ints
-
-    def most_seen_sides(self, column_sets: Iterable[list[str]]) -> Ints:
-        """For each unknown row: of the gone rows that equal it in any of these sets of columns."""
-        most_seen = np.full(len(self.unknown), Side.UNUSED, np.int8)
-        for kept in column_sets:
-            gone_keys = self.earlier.identities.keys(kept, self.gone)
-            by_key = pd.Series(self.earlier.sides[self.gone]).groupby(gone_keys).min()
-            keys = pd.Series(self.rows.keys(kept, self.unknown))
-            sides = keys.map(by_key).fillna(int(Side.UNUSED)).to_numpy(np.int8)
-            most_seen = np.minimum(most_seen, sides)
-        return most_seen
 
     def unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which the unknown rows look like the gone ones."""

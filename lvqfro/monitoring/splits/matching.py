@@ -18,9 +18,17 @@ from lvqfro.table.hashing import NULL, NULL_HASH
 
 NEW = -1
 CHANCE_FACTOR = 4  # a set of columns must pair so many times the rows that chance would
-CHANCE_PAIRS = 0.1  # where chance would make more pairs than this, any of them may be false
+FALSE_SHARE = 0.01  # if chance would make more of a set's pairs, each is in doubt
 ENOUGH_PAIRS = 20  # to tell whether paired rows resemble each other
 CLEARLY_FEWER = 2  # differing cells, for a match by cells to overrule one by ID
+
+
+class StableSet(NamedTuple):
+    """Columns that some edits seem to have left alone."""
+
+    columns: list[str]
+    rows: Ints  # of tonight's, that were paired by them
+    twin_share: float  # of tonight's rows, that equal just one other in them
 
 
 class Match(NamedTuple):
@@ -29,7 +37,7 @@ class Match(NamedTuple):
     earlier: Ints  # the earlier row's number, or NEW
     certain: Flags  # false where it could as well be another row that looks the same
     doubtful: Flags  # true where it was paired by so few cells that chance could have done it
-    stable_sets: tuple[list[str], ...] = ()  # the sets of columns that edits seem to leave
+    stable_sets: tuple[StableSet, ...] = ()
 
     @classmethod
     def none(cls, rows: int) -> "Match":
@@ -44,6 +52,14 @@ class Match(NamedTuple):
         free = np.ones(earlier_rows, bool)
         free[self.earlier[self.found]] = False
         return free
+
+    def without_lone_pairs(self) -> "Match":
+        """Without the pairs of any set of columns that made only a few, as chance may have."""
+        earlier = self.earlier.copy()
+        for stable in self.stable_sets:
+            if len(stable.rows) < ENOUGH_PAIRS:
+                earlier[stable.rows] = NEW
+        return self._replace(earlier=earlier)
 
 
 def match_rows(old: Identities, new: Identities) -> Match:
@@ -85,7 +101,12 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[rest] = by_cells.earlier[rest]
     by_id.certain[rest] = by_cells.certain[rest]
     by_id.doubtful[rest] = by_cells.doubtful[rest]
-    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, by_cells.stable_sets)
+    paired_by_cells = np.append(overruled, rest)
+    stable_sets = tuple(
+        stable._replace(rows=np.intersect1d(stable.rows, paired_by_cells))
+        for stable in by_cells.stable_sets
+    )
+    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, stable_sets)
 
 
 def _match_ids(old: Identities, new: Identities) -> Match:
@@ -134,13 +155,15 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
             if not pairer.has_rows:
                 break
     pairer.mark_doubts()
-    return match._replace(stable_sets=tuple(pairs.columns for pairs in pairer.partly_equal))
+    return match._replace(stable_sets=tuple(pairer.stable_sets))
 
 
-class _PartlyEqual(NamedTuple):
-    columns: list[str]
-    rows: Ints  # of tonight's, that were paired by these columns
-    twin_share: float  # of tonight's rows, that equal just one other in them
+class _Evidence(NamedTuple):
+    """For a set of columns."""
+
+    pairs: int  # the unpaired rows that are alone, and equal an earlier one
+    is_alone: Flags  # for each unpaired row: whether no other of tonight's equals it
+    twin_share: float
 
 
 class _CellPairer:
@@ -153,7 +176,7 @@ class _CellPairer:
         self.match = match
         self.old_rows = np.flatnonzero(match.unclaimed(len(old)))
         self.new_rows = np.flatnonzero(~match.found)
-        self.partly_equal: list[_PartlyEqual] = []
+        self.stable_sets: list[StableSet] = []
 
     @property
     def has_rows(self) -> bool:
@@ -178,40 +201,53 @@ class _CellPairer:
 
     def pair_by(self, subset: list[str]) -> None:
         """Pair rows that are equal in these columns, if that is far more than chance."""
+        evidence = self._evidence(subset)
+        if not evidence:
+            return
+
+        # We try many sets, so a few pairs may be luck. Such a set only calls for caution.
+        is_risky = self._chance_pairs(evidence.twin_share) > FALSE_SHARE * evidence.pairs
+        is_loose = len(self.names) - len(subset) > most_edited(self.names)
+        if evidence.pairs < ENOUGH_PAIRS and (is_risky or is_loose):
+            self.stable_sets.append(StableSet(subset, np.arange(0), evidence.twin_share))
+            return
+
+        # If far more rows pair off without a column, then that column was equal by chance.
+        for name in subset:
+            fewer = [other for other in subset if other != name]
+            if fewer and self._evidence(fewer, least_pairs=2 * evidence.pairs):
+                self.pair_by(fewer)
+                return
+
         old_keys = self.old.keys(subset, self.old_rows)
         new_keys = self.new.keys(subset, self.new_rows)
-        if not pd.Series(new_keys).isin(old_keys).any():
-            return
-        certain = _pair(old_keys, new_keys).certain
-        if not certain.any():
-            return
-
-        # A pair is not certain if another row, anywhere in tonight's table, shares its key.
-        keys, counts = np.unique(self.new.keys(subset)[self.distinct], return_counts=True)
-        certain &= ~pd.Series(new_keys).isin(keys[counts > 1]).to_numpy()
-        tells_rows_apart = 2 * (counts == 1).sum() >= len(self.distinct)
-        twin_share = 2 * (counts == 2).sum() / len(self.distinct)
-        by_chance = self._chance_pairs(twin_share)
-        if not tells_rows_apart or certain.sum() <= CHANCE_FACTOR * by_chance:
-            return
-
-        # We try many sets, so a pair or two may be luck. Such a set only calls for caution.
-        rows: Ints = np.arange(0)
-        if certain.sum() > CHANCE_FACTOR * (by_chance + np.sqrt(by_chance)):
-            rows = self._record(old_keys, new_keys, certain)
-        self.partly_equal.append(_PartlyEqual(subset, rows, twin_share))
+        rows = self._record(
+            old_keys, new_keys, _pair(old_keys, new_keys).certain & evidence.is_alone
+        )
+        self.stable_sets.append(StableSet(subset, rows, evidence.twin_share))
 
     def mark_doubts(self) -> None:
-        for _, rows, twin_share in self.partly_equal:
-            # A false pair takes two rows that lack a true one, so those left over show the risk.
-            is_risky = self._chance_pairs(twin_share) > CHANCE_PAIRS
+        """A false pair takes two rows that lack a true one, so the rows left over show the risk."""
+        for _, rows, twin_share in self.stable_sets:
+            is_risky = self._chance_pairs(twin_share) > FALSE_SHARE * len(rows)
             self.match.doubtful[rows] = ~self.match.certain[rows] | is_risky
 
-            # A row that differs much from its match, as few others do, may be a stranger.
-            if len(rows) < ENOUGH_PAIRS:
-                earlier = self.match.earlier[rows]
-                differences = count_differences(self.old, self.new, self.names, earlier, rows)
-                self.match.doubtful[rows] |= differences > most_edited(self.names)
+    def _evidence(self, subset: list[str], least_pairs: int = 1) -> _Evidence | None:
+        """None unless these columns tell rows apart, and pair far more of them than chance."""
+        new_keys = pd.Series(self.new.keys(subset, self.new_rows))
+        has_equal = new_keys.isin(self.old.keys(subset, self.old_rows)).to_numpy()
+        if has_equal.sum() < least_pairs:
+            return None
+
+        keys, counts = np.unique(self.new.keys(subset)[self.distinct], return_counts=True)
+        is_alone = ~new_keys.isin(keys[counts > 1]).to_numpy()
+        pairs = np.count_nonzero(has_equal & is_alone)
+        tells_rows_apart = 2 * (counts == 1).sum() >= len(self.distinct)
+        twin_share = 2 * (counts == 2).sum() / len(self.distinct)
+        is_clear = pairs >= least_pairs and pairs > CHANCE_FACTOR * self._chance_pairs(twin_share)
+        return (
+            _Evidence(int(pairs), is_alone, twin_share) if tells_rows_apart and is_clear else None
+        )
 
     def _chance_pairs(self, twin_share: float) -> float:
         """By Good-Turing: how many unpaired rows would equal a single earlier one, were all new."""
