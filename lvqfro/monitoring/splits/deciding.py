@@ -118,7 +118,8 @@ class SourceSplitter:
         ledger = Ledger(self.draw, keys.identities, groups, remembered, rows)
         if earlier:
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
-            ledger = ledger.followed_by(earlier, match.without_lone_pairs(), last_version)
+            firm_match = match.without_lone_pairs(keys.identities.ids)
+            ledger = ledger.followed_by(earlier, firm_match, last_version)
         return Decision(sides, ledger, notes + split_notes)
 
     def _is_starved(self, sides: Ints, first_sides: Ints) -> bool:

@@ -53,12 +53,15 @@ class Match(NamedTuple):
         free[self.earlier[self.found]] = False
         return free
 
-    def without_lone_pairs(self) -> "Match":
-        """Without the pairs of any set of columns that made only a few, as chance may have."""
+    def without_lone_pairs(self, ids: Ints) -> "Match":
+        """Without the pairs of any set of columns that made only a few, as chance may have.
+
+        Rows with an ID keep theirs, so that no ID is remembered twice.
+        """
         earlier = self.earlier.copy()
-        for stable in self.stable_sets:
-            if len(stable.rows) < ENOUGH_PAIRS:
-                earlier[stable.rows] = NEW
+        for _, rows, _ in self.stable_sets:
+            if len(rows) < ENOUGH_PAIRS:
+                earlier[rows[ids[rows] == NULL]] = NEW
         return self._replace(earlier=earlier)
 
 
@@ -101,12 +104,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[rest] = by_cells.earlier[rest]
     by_id.certain[rest] = by_cells.certain[rest]
     by_id.doubtful[rest] = by_cells.doubtful[rest]
-    paired_by_cells = np.append(overruled, rest)
-    stable_sets = tuple(
-        stable._replace(rows=np.intersect1d(stable.rows, paired_by_cells))
-        for stable in by_cells.stable_sets
-    )
-    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, stable_sets)
+    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, by_cells.stable_sets)
 
 
 def _match_ids(old: Identities, new: Identities) -> Match:
