@@ -74,7 +74,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     edited = rows[differences > 0]
 
     # A second match trusts an ID only where all cells agree, and pairs the other rows by cells.
-    by_cells = Match(by_id.earlier.copy(), by_id.certain.copy(), by_id.doubtful.copy())
+    by_cells = Match(by_id.earlier.copy(), by_id.found, by_id.doubtful.copy())
     by_cells.earlier[edited] = NEW
     by_cells.certain[edited] = False
     by_cells = _match_cells(old, new, names, by_cells)
@@ -95,6 +95,10 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[displaced] = NEW
     by_id.earlier[overruled] = by_cells.earlier[overruled]
 
+    # Rows that share an ID were paired by their order alone, so their cells have the first word.
+    shares_id = ~by_id.certain & by_id.found
+    by_id.earlier[np.setdiff1d(edited[shares_id[edited]], overruled)] = NEW
+
     # The rows that are left take their match by cells, if that earlier row is still free.
     rest = np.flatnonzero(~by_id.found & by_cells.found)
     is_free = by_id.unclaimed(len(old))
@@ -104,7 +108,17 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[rest] = by_cells.earlier[rest]
     by_id.certain[rest] = by_cells.certain[rest]
     by_id.doubtful[rest] = by_cells.doubtful[rest]
-    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, by_cells.stable_sets)
+    if shares_id.any():
+        _match_leftover_ids(old, new, by_id)
+    certain = (by_id.certain | shares_id) & by_id.found
+    return Match(by_id.earlier, certain, by_id.doubtful, by_cells.stable_sets)
+
+
+def _match_leftover_ids(old: Identities, new: Identities, match: Match) -> None:
+    old_rows = np.flatnonzero(match.unclaimed(len(old)))
+    new_rows = np.flatnonzero(~match.found)
+    paired = _match_ids(old.take(old_rows), new.take(new_rows))
+    match.earlier[new_rows[paired.found]] = old_rows[paired.earlier[paired.found]]
 
 
 def _match_ids(old: Identities, new: Identities) -> Match:
@@ -115,7 +129,7 @@ def _match_ids(old: Identities, new: Identities) -> Match:
     rows = new_rows[is_paired]
     match = Match.none(len(new))
     match.earlier[rows] = old_rows[paired.earlier[is_paired]]
-    match.certain[rows] = True
+    match.certain[rows] = paired.certain[is_paired]
     return match
 
 

@@ -71,3 +71,10 @@ def test_a_holdout_that_edited_times_have_all_but_used_up_starts_over(night):
     table.loc[:299, "last_login"] += 2000
     held = rows_in(night(table, **by_time), "holdout")
     assert "anew" in night.notes and len(held) == 200
+
+
+def test_rows_that_come_to_share_an_id_are_told_apart_by_their_cells(night):
+    table = customers(1200, 3, np.random.default_rng(0)).assign(id=np.arange(1200) // 2 * 2 + 7)
+    before = night(table[::2], id_column="id")
+    after = night(table[::-1], id_column="id")
+    assert after[before.index].equals(before)
