@@ -323,3 +323,10 @@ def test_a_mostly_constant_column_that_sticks_stops_on_the_second_night():
     assert "'items' is the same in 100%" in Nights(history).breaks(
         history, DAY[:300].assign(items=1)
     )
+
+
+def test_a_panels_new_month_is_checked_although_its_ids_repeat():
+    panel = orders(6500, 0).assign(customer=np.arange(6500) % 500)
+    night = Nights(panel[:6000], id_column="customer")
+    found = night(panel[500:6000], panel[6000:].eval("cents = cents * 100"))
+    assert found.added_rows.rows == 500 and found.breaks

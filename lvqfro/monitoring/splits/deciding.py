@@ -11,7 +11,7 @@ import pyarrow as pa
 from lvqfro.errors import InputError
 from lvqfro.evaluation.folds import equal_by_chance
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
-from lvqfro.monitoring.splits.lookalikes import Lookalikes, find_lookalikes
+from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.matching import Match, match_rows
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.monitoring.splits.sides import (
@@ -29,7 +29,6 @@ from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import NULL
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_number, is_time
-from lvqfro.wording import counted
 
 LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
 LEAST_FILLED = 0.5  # of a part's share; under this, rows are set aside anew
@@ -101,21 +100,20 @@ class SourceSplitter:
 
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
-            lookalikes = find_lookalikes(earlier, keys.identities, match)
-            if (lookalikes.limits < limits).any():
-                limits = np.minimum(limits, lookalikes.limits)
+            cautious_limits = limits_of_lookalikes(earlier, keys.identities, match)
+            if (cautious_limits < limits).any():
+                limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
                 sides, split_notes = split(limits, earlier)
                 if self._is_starved(sides, first_sides):
                     fresh = self.decide(None, [], last_version)
                     return fresh._replace(notes=[ANEW.format(STARVED)])
-            notes = notes or self._taken_for_new(lookalikes, match, sides)
 
         # A row with no label, or in the gap, has been neither learned from nor tested on.
         is_seen = self.labelled & (sides != Side.UNUSED)
         remembered = np.where(is_seen, sides, limits).astype(np.int8)
         groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
-        ledger = Ledger(self.draw, keys.identities, groups, remembered, rows)
+        ledger = Ledger(self.draw, keys.identities, groups, remembered, rows, times=keys.times)
         if earlier:
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(keys.identities.ids)
@@ -210,21 +208,6 @@ class SourceSplitter:
     def _validation_anew(self) -> list[str]:
         note = "The validation rows were drawn anew, so models of earlier versions have seen some."
         return [note] if self.settings.validation_share else []
-
-    def _taken_for_new(self, lookalikes: Lookalikes, match: Match, sides: Ints) -> list[str]:
-        """Only the user knows whether rows that went and unlike rows that came are the same."""
-        if self.draw.by.time_column or not lookalikes.vanished:
-            return []  # over time, old rows go and later ones come as a matter of course
-        is_new = ~match.found & (lookalikes.limits == Side.UNUSED)
-        is_new &= self.keys.identities.ids == NULL
-        held_out = np.count_nonzero(is_new & (sides != Side.TRAINING))
-        if not held_out:
-            return []
-        return [
-            f"The source lost {counted(lookalikes.vanished, 'training row')}, and the rows set "
-            f"aside gained {held_out:,} that look like none of them. If your source edits rows, "
-            "set id_column."
-        ]
 
     def _unrecognized(self, earlier: Ledger, match: Match) -> list[str]:
         """Rows that went and rows that came may be the same ones, changed beyond recognition."""

@@ -23,7 +23,7 @@ from lvqfro.outputs.leases import leases
 from lvqfro.records.evidence import SetAside
 from lvqfro.records.record import Record
 from lvqfro.storage import Location
-from lvqfro.table.arrays import Ints
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.hashing import NULL
 from lvqfro.table.parquet import open_parquet
 
@@ -52,6 +52,8 @@ class Ledger:
     source_rows: int  # the first so many rows were in the last source
     # For each of the other rows: the last version that had it, or 0 if that is not known.
     last_versions: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
+    # The times of the last source's rows. Empty without a time column, and in older ledgers.
+    times: Floats = field(default_factory=lambda: np.zeros(0))
 
     def followed_by(self, earlier: "Ledger", match: Match, last_version: int) -> "Ledger":
         """With the rows of an earlier ledger that are not among these.
@@ -166,13 +168,15 @@ def _run_id(ledger_file: Location) -> str:
 
 
 def _write(ledger: Ledger, location: Location) -> None:
-    columns = {
+    columns: dict[str, Ints | Floats] = {
         "id": ledger.identities.ids,
         "label": ledger.identities.labels,
         "group": ledger.groups,
         "side": ledger.sides,
         "last_version": np.append(np.zeros(ledger.source_rows, np.int32), ledger.last_versions),
     }
+    if len(ledger.times):
+        columns["time"] = np.append(ledger.times, np.full(len(ledger.last_versions), np.nan))
     for name, hashes in ledger.identities.cells.items():
         columns[_CELL + name] = hashes
     metadata = {"draw": ledger.draw.model_dump_json(), "source_rows": str(ledger.source_rows)}
@@ -198,4 +202,5 @@ def _read(location: Location) -> Ledger:
         sides=columns["side"],
         source_rows=source_rows,
         last_versions=last_versions[source_rows:],
+        times=columns.get("time", np.zeros(0))[:source_rows],
     )

@@ -1,10 +1,6 @@
 """Rows that seem new but could be earlier ones, edited beyond recognition."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import combinations
-from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +8,7 @@ import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.matching import Match, count_differences, most_edited
+from lvqfro.monitoring.splits.matching import Match, count_differences, most_edited, resemble
 from lvqfro.monitoring.splits.order import (
     are_in_order,
     are_in_step,
@@ -20,99 +16,137 @@ from lvqfro.monitoring.splits.order import (
     may_be_at_a_seam,
     rows_aged_out,
     rows_in_their_place,
+    rows_replaced_one_for_one,
 )
+from lvqfro.monitoring.splits.pairing import LABELS_BY_LUCK, Pairing
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
-# An edit in less telling columns than these leaves a row recognizable anyway.
-TELLING_COLUMNS = 8
-RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
-CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
-CLEAR_RATIO = 0.75
-STRONGER = 0.9  # a column that changed also lowers the ratio a little, by chance
-MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
-LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
+OLDEST_SHARE = 0.01  # of the rows that stay, which may be older than those that aged out
+EDITED_SHARE = 0.9  # of the rows that replace others, must resemble them to be taken for them
 
 
-class Lookalikes(NamedTuple):
-    limits: Ints  # for each of tonight's rows: the most seen side among the rows that it could be
-    vanished: int = 0  # training rows that neither aged out nor left a row in their place
+class _SureRows(NamedTuple):
+    is_sure: Flags  # for each of tonight's rows: whether it is its match beyond doubt
+    anchors: Ints  # the sure rows that kept their order. A source that is shuffled has none
+    moved: Ints  # the sure rows that did not
 
 
-def find_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Lookalikes:
-    """A row could be one that has gone, and that had its place or enough of its cells."""
+def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Ints:
+    """For each of tonight's rows: the most seen side among the earlier rows that it could be.
+
+    That is a row which has gone, and which had its place or enough of its cells.
+    """
     names = [name for name in rows.cells if name in earlier.identities.cells]
-    is_sure, anchors = _sure_rows(earlier, rows, names, match)
+    is_sure, anchors, moved = _sure_rows(earlier, rows, names, match)
     is_free = np.ones(len(earlier.sides), bool)  # for each of the ledger's rows
     is_free[match.earlier[is_sure]] = False
-    limits = _limits_by_stable_sets(earlier, rows, match, is_sure, np.flatnonzero(is_free))
+    free = np.flatnonzero(is_free)
 
     # `unknown` numbers tonight's rows, and `gone` those of the last source.
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
-    is_gone = is_free & (np.arange(len(is_free)) < earlier.source_rows)
-    gone = np.flatnonzero(is_gone)
-    if not len(unknown) or not len(gone):
-        return Lookalikes(limits)
+    gone = np.flatnonzero(is_free[: earlier.source_rows])
+    aged_out = _oldest_rows(earlier, gone, match.earlier[is_sure])
 
-    suspects: list[Ints] = [gone]
-    has_vanished = is_gone & match.unclaimed(len(is_gone)) & (earlier.sides == Side.TRAINING)
+    # A window over time leaves ever more rows behind, and some equal a new one in a few columns.
+    likely = np.setdiff1d(gone, aged_out) if len(aged_out) else free
+    limits = _limits_by_stable_sets(earlier, rows, match, is_sure, free, likely)
+    if not len(unknown) or not len(gone):
+        return limits
+
     if len(anchors):
         earlier_anchors = match.earlier[anchors]
-        aged_out = rows_aged_out(anchors, earlier_anchors, len(rows), earlier.source_rows)
-        pairs = _pairs_by_place(earlier, rows, unknown, anchors, earlier_anchors, len(aged_out))
+        is_gone = np.isin(np.arange(earlier.source_rows), np.setdiff1d(gone, aged_out))
+        at_the_end = rows_aged_out(anchors, earlier_anchors, len(rows), earlier.source_rows)
+        aged_out = np.union1d(aged_out, at_the_end)
+
+        # A row that seems to have moved may be one that an edit made equal to another.
+        placed = np.union1d(unknown, moved)
+        pairs = _pairs_by_place(earlier, rows, placed, anchors, earlier_anchors, len(at_the_end))
         for new_rows, old_rows in pairs:
             old_sides = np.where(is_gone[old_rows], earlier.sides[old_rows], Side.UNUSED)
             limits[new_rows] = np.minimum(limits[new_rows], old_sides)
-            has_vanished[old_rows] = False
-        has_vanished[aged_out] = False
-        # Many rows that aged out would hide a few that were edited and moved.
-        gone_early = np.setdiff1d(gone, aged_out)
-        if 0 < len(gone_early) < len(gone):
-            suspects.append(gone_early)
 
-    for gone_rows in suspects:
-        for kept in _Pairing(earlier, rows, unknown, gone_rows).unedited_columns(names):
-            sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
-            limits[unknown] = np.minimum(limits[unknown], sides)
-    return Lookalikes(limits, int(has_vanished.sum()))
+        # Rows that were plainly edited in their place can be no other rows.
+        new_rows, old_rows = rows_replaced_one_for_one(unknown, anchors, earlier_anchors)
+        is_edit = _are_edits(earlier.identities, rows, names, old_rows, new_rows)
+        is_edit &= is_gone[old_rows]
+        unknown = np.setdiff1d(unknown, new_rows[is_edit])
+        gone = np.setdiff1d(gone, old_rows[is_edit])
+
+    for gone_rows, kept in _suspects(earlier, rows, names, unknown, gone, aged_out):
+        sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
+        limits[unknown] = np.minimum(limits[unknown], sides)
+    return limits
 
 
-def _sure_rows(
-    earlier: Ledger, rows: Identities, names: list[str], match: Match
-) -> tuple[Flags, Ints]:
-    """Which of tonight's rows are their match beyond doubt, and the anchors among them.
-
-    Anchors are the rows that kept their order. A source that is shuffled has none.
-    """
+def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match) -> _SureRows:
     # Chance may give a row the cells of another, but would not also put it in that row's place.
-    is_sure = match.found & ~match.doubtful
     found = np.flatnonzero(match.found)
-    is_sure[found] |= are_in_step(found, match.earlier[found])
+    is_in_step = np.zeros(len(rows), bool)
+    is_in_step[found] = are_in_step(found, match.earlier[found])
+    is_sure = match.found & (~match.doubtful | is_in_step)
 
     # Rows that came back after some time have no place in the last source's order.
     anchors = np.flatnonzero(is_sure & (match.earlier < earlier.source_rows))
     if not keeps_its_order(match.earlier[anchors]):
-        return is_sure, anchors[:0]
+        return _SureRows(is_sure, anchors[:0], anchors[:0])
 
     # An edited row that is out of order may be a stranger.
     is_in_order = are_in_order(match.earlier[anchors])
     moved = anchors[~is_in_order]
-    moved = moved[rows.ids[moved] == NULL]
+    moved = moved[(rows.ids[moved] == NULL) & ~is_in_step[moved]]
     differences = count_differences(earlier.identities, rows, names, match.earlier[moved], moved)
     is_sure[moved] = differences == 0
-    return is_sure, anchors[is_in_order]
+    return _SureRows(is_sure, anchors[is_in_order], moved[is_sure[moved] & match.certain[moved]])
+
+
+def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
+    """The gone rows that are as old as the oldest that stay, by the time column."""
+    staying_times = earlier.times[staying[staying < len(earlier.times)]]
+    staying_times = staying_times[~np.isnan(staying_times)]
+    if not len(staying_times):
+        return gone[:0]
+    return np.asarray(gone[earlier.times[gone] <= np.quantile(staying_times, OLDEST_SHARE)])
+
+
+def _are_edits(
+    old: Identities, new: Identities, names: list[str], old_rows: Ints, new_rows: Ints
+) -> Flags:
+    """For each pair: whether few cells differ. None is, unless that holds for nearly all."""
+    is_near = count_differences(old, new, names, old_rows, new_rows) <= most_edited(names)
+    is_usual = is_near.sum() >= EDITED_SHARE * len(is_near)
+    return np.asarray(is_near & is_usual & resemble(old, new, old_rows, new_rows))
+
+
+def _suspects(
+    earlier: Ledger, rows: Identities, names: list[str], unknown: Ints, gone: Ints, aged_out: Ints
+) -> Iterator[tuple[Ints, list[str]]]:
+    """Some gone rows, and columns in which the unknown rows may be edits of them."""
+    gone_early = np.setdiff1d(gone, aged_out)
+    if len(unknown) and len(gone_early):
+        for kept in Pairing(earlier, rows, unknown, gone_early).suspected_columns(names):
+            yield gone_early, kept
+    # Old rows leave a window as a matter of course, so they are suspected only on clear evidence.
+    if len(unknown) and len(gone_early) < len(gone):
+        for kept in Pairing(earlier, rows, unknown, gone).evident_columns(names):
+            yield gone, kept
 
 
 def _limits_by_stable_sets(
-    earlier: Ledger, rows: Identities, match: Match, is_sure: Flags, free: Ints
+    earlier: Ledger, rows: Identities, match: Match, is_sure: Flags, free: Ints, likely: Ints
 ) -> Ints:
-    """A row could be any `free` earlier one that it equals in columns which edits leave alone."""
+    """A row could be any `free` earlier one that it equals in columns which edits leave alone.
+
+    A set of columns that only calls for caution is held against the `likely` ones alone.
+    """
     limits = np.full(len(rows), Side.UNUSED, np.int8)
     unsure = np.flatnonzero(~is_sure)
     every_row = np.arange(len(earlier.sides))
     for stable in match.stable_sets:
-        sides = _most_seen_sides(earlier, free, rows, unsure, stable.columns)
+        old_rows = free if len(stable.rows) else likely
+        sides = _most_seen_sides(earlier, old_rows, rows, unsure, stable.columns)
         limits[unsure] = np.minimum(limits[unsure], sides)
         # A row with a twin may have been taken for it, tonight or before.
         twins = stable.rows[~is_sure[stable.rows] & ~match.certain[stable.rows]]
@@ -155,93 +189,3 @@ def _pairs_by_place(
     if 2 * differing + LABELS_BY_LUCK < by_chance:
         return pairs
     return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
-
-
-class _Unpaired(NamedTuple):
-    """How many rows find no equal, when the unknown ones are paired off with earlier rows."""
-
-    with_gone: int
-    with_random: int  # the fewest over several random sets, each as large as that of the gone rows
-
-    @property
-    def ratio(self) -> float:
-        return (self.with_gone + CHANCE_ROWS) / (self.with_random + CHANCE_ROWS)
-
-
-@dataclass(frozen=True)
-class _Pairing:
-    """In a few coarse columns, fresh rows equal gone ones too. Edited rows do so one to one."""
-
-    earlier: Ledger
-    rows: Identities
-    unknown: Ints
-    gone: Ints
-
-    def unedited_columns(self, names: list[str]) -> Iterator[list[str]]:
-        """Sets of columns in which the unknown rows look like the gone ones."""
-        # An edit of a few cells is suspected unless some random rows pair off better.
-        for edited in combinations(names[:TELLING_COLUMNS], most_edited(names)):
-            kept = [name for name in names if name not in edited]
-            if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
-                yield kept
-
-        # An edit of more cells needs clear evidence. We gather the columns that strengthen it.
-        kept = []
-        ratio = 1.0
-        draws = RANDOM_DRAWS if len(self.gone) < MANY_ROWS else 1
-        for name in names:
-            with_column = self._unpaired([*kept, name], draws).ratio
-            if with_column < STRONGER * ratio:
-                kept.append(name)
-                ratio = with_column
-        if ratio < CLEAR_RATIO and not self._labels_are_strangers(kept):
-            yield kept
-
-    def _labels_are_strangers(self, names: list[str]) -> bool:
-        """Whether the pairs in these columns have labels that agree no better than shuffled ones.
-
-        Rows also pair off where each store loses a day and gains one. But edited rows keep their
-        labels, and new days do not.
-        """
-        keys = self.rows.keys(names, self.unknown)
-        gone_keys = self.earlier.identities.keys(names, self.gone)
-        labels = self.rows.labels[self.unknown]
-        gone_labels = self.earlier.identities.labels[self.gone]
-        pairs = _count_pairs(keys, gone_keys)
-
-        def pairs_lost_with(earlier_labels: Ints) -> int:
-            return pairs - _count_pairs(keys + labels, gone_keys + earlier_labels)
-
-        rng = np.random.default_rng(0)
-        shuffles = (rng.permutation(gone_labels) for _ in range(RANDOM_DRAWS))
-        by_chance = fmean(map(pairs_lost_with, shuffles))
-        return by_chance > LABELS_BY_LUCK and pairs_lost_with(gone_labels) > by_chance / 2
-
-    def _any_equal(self, names: list[str]) -> bool:
-        keys = pd.Series(self.rows.keys(names, self.unknown))
-        return bool(keys.isin(self.earlier.identities.keys(names, self.gone)).any())
-
-    def _unpaired(self, names: list[str], draws: int = RANDOM_DRAWS) -> _Unpaired:
-        keys = self.rows.keys(names, self.unknown)
-        most_pairs = min(len(self.unknown), len(self.gone))
-
-        def unpaired_with(earlier_rows: Ints) -> int:
-            earlier_keys = self.earlier.identities.keys(names, earlier_rows)
-            return most_pairs - _count_pairs(keys, earlier_keys)
-
-        with_random = min(map(unpaired_with, self._random_sets[:draws]))
-        return _Unpaired(unpaired_with(self.gone), with_random)
-
-    @cached_property
-    def _random_sets(self) -> list[Ints]:
-        rng = np.random.default_rng(0)
-        rows = np.arange(self.earlier.source_rows, dtype=np.int32)
-        return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]
-
-
-def _count_pairs(keys: Ints, other_keys: Ints) -> int:
-    """How many of the keys can each be given an equal one of the others."""
-    codes, distinct = pd.factorize(np.append(keys, other_keys))
-    counts = np.bincount(codes[: len(keys)], minlength=len(distinct))
-    other_counts = np.bincount(codes[len(keys) :], minlength=len(distinct))
-    return int(np.minimum(counts, other_counts).sum())

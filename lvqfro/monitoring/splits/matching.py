@@ -19,6 +19,8 @@ from lvqfro.table.hashing import NULL, NULL_HASH
 NEW = -1
 CHANCE_FACTOR = 4  # a set of columns must pair so many times the rows that chance would
 FALSE_SHARE = 0.01  # if chance would make more of a set's pairs, each is in doubt
+MORE_PAIRS = 1.1  # the factor by which a smaller set of columns must beat a larger one
+PROGRESS_SHARE = 0.05  # of the unpaired rows, that a search must pair to be worth repeating
 ENOUGH_PAIRS = 20  # to tell whether paired rows resemble each other
 CLEARLY_FEWER = 2  # differing cells, for a match by cells to overrule one by ID
 
@@ -27,7 +29,7 @@ class StableSet(NamedTuple):
     """Columns that some edits seem to have left alone."""
 
     columns: list[str]
-    rows: Ints  # of tonight's, that were paired by them
+    rows: Ints  # of tonight's, that were paired by them; none if the set only calls for caution
     twin_share: float  # of tonight's rows, that equal just one other in them
 
 
@@ -74,7 +76,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     edited = rows[differences > 0]
 
     # A second match trusts an ID only where all cells agree, and pairs the other rows by cells.
-    by_cells = Match(by_id.earlier.copy(), by_id.found, by_id.doubtful.copy())
+    by_cells = Match(by_id.earlier.copy(), by_id.certain.copy(), by_id.doubtful.copy())
     by_cells.earlier[edited] = NEW
     by_cells.certain[edited] = False
     by_cells = _match_cells(old, new, names, by_cells)
@@ -95,9 +97,12 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[displaced] = NEW
     by_id.earlier[overruled] = by_cells.earlier[overruled]
 
-    # Rows that share an ID were paired by their order alone, so their cells have the first word.
-    shares_id = ~by_id.certain & by_id.found
-    by_id.earlier[np.setdiff1d(edited[shares_id[edited]], overruled)] = NEW
+    # Rows that share an ID were paired by their order alone, so they give way to a match by cells.
+    claimed_by_cells = by_cells.earlier[~by_id.found & by_cells.certain]
+    rivals = edited[np.isin(by_id.earlier[edited], claimed_by_cells)]
+    if len(rivals):
+        shares_id = pd.Series(new.ids).duplicated(keep=False).to_numpy()
+        by_id.earlier[rivals[shares_id[rivals]]] = NEW
 
     # The rows that are left take their match by cells, if that earlier row is still free.
     rest = np.flatnonzero(~by_id.found & by_cells.found)
@@ -108,17 +113,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     by_id.earlier[rest] = by_cells.earlier[rest]
     by_id.certain[rest] = by_cells.certain[rest]
     by_id.doubtful[rest] = by_cells.doubtful[rest]
-    if shares_id.any():
-        _match_leftover_ids(old, new, by_id)
-    certain = (by_id.certain | shares_id) & by_id.found
-    return Match(by_id.earlier, certain, by_id.doubtful, by_cells.stable_sets)
-
-
-def _match_leftover_ids(old: Identities, new: Identities, match: Match) -> None:
-    old_rows = np.flatnonzero(match.unclaimed(len(old)))
-    new_rows = np.flatnonzero(~match.found)
-    paired = _match_ids(old.take(old_rows), new.take(new_rows))
-    match.earlier[new_rows[paired.found]] = old_rows[paired.earlier[paired.found]]
+    return Match(by_id.earlier, by_id.certain & by_id.found, by_id.doubtful, by_cells.stable_sets)
 
 
 def _match_ids(old: Identities, new: Identities) -> Match:
@@ -129,7 +124,7 @@ def _match_ids(old: Identities, new: Identities) -> Match:
     rows = new_rows[is_paired]
     match = Match.none(len(new))
     match.earlier[rows] = old_rows[paired.earlier[is_paired]]
-    match.certain[rows] = paired.certain[is_paired]
+    match.certain[rows] = True
     return match
 
 
@@ -161,11 +156,16 @@ def _match_cells(old: Identities, new: Identities, names: list[str], match: Matc
     pairer = _CellPairer(old, new, names, match)
     if pairer.has_rows:
         pairer.pair_equal_rows()
-    if pairer.has_rows:
+    # Once the commonest edits are paired, rarer ones show among the rows that are left.
+    tried: list[list[str]] = []
+    while pairer.has_rows:
+        unpaired = len(pairer.new_rows)
         for subset in column_sets(old.take(pairer.old_rows), new.take(pairer.new_rows), names):
-            pairer.pair_by(subset)
-            if not pairer.has_rows:
-                break
+            if pairer.has_rows and subset not in tried:
+                tried.append(subset)
+                pairer.pair_by(subset)
+        if unpaired - len(pairer.new_rows) < max(ENOUGH_PAIRS, PROGRESS_SHARE * unpaired):
+            break
     pairer.mark_doubts()
     return match._replace(stable_sets=tuple(pairer.stable_sets))
 
@@ -224,10 +224,10 @@ class _CellPairer:
             self.stable_sets.append(StableSet(subset, np.arange(0), evidence.twin_share))
             return
 
-        # If far more rows pair off without a column, then that column was equal by chance.
+        # If clearly more rows pair off without a column, then that column was equal by chance.
         for name in subset:
             fewer = [other for other in subset if other != name]
-            if fewer and self._evidence(fewer, least_pairs=2 * evidence.pairs):
+            if fewer and self._evidence(fewer, beyond=evidence.pairs):
                 self.pair_by(fewer)
                 return
 
@@ -244,11 +244,14 @@ class _CellPairer:
             is_risky = self._chance_pairs(twin_share) > FALSE_SHARE * len(rows)
             self.match.doubtful[rows] = ~self.match.certain[rows] | is_risky
 
-    def _evidence(self, subset: list[str], least_pairs: int = 1) -> _Evidence | None:
-        """None unless these columns tell rows apart, and pair far more of them than chance."""
+    def _evidence(self, subset: list[str], beyond: int = 0) -> _Evidence | None:
+        """None unless these columns tell rows apart, and pair far more of them than chance.
+
+        Only the pairs `beyond` so many count, and they must add a good share to those.
+        """
         new_keys = pd.Series(self.new.keys(subset, self.new_rows))
         has_equal = new_keys.isin(self.old.keys(subset, self.old_rows)).to_numpy()
-        if has_equal.sum() < least_pairs:
+        if has_equal.sum() <= MORE_PAIRS * beyond:
             return None
 
         keys, counts = np.unique(self.new.keys(subset)[self.distinct], return_counts=True)
@@ -256,7 +259,8 @@ class _CellPairer:
         pairs = np.count_nonzero(has_equal & is_alone)
         tells_rows_apart = 2 * (counts == 1).sum() >= len(self.distinct)
         twin_share = 2 * (counts == 2).sum() / len(self.distinct)
-        is_clear = pairs >= least_pairs and pairs > CHANCE_FACTOR * self._chance_pairs(twin_share)
+        by_chance = CHANCE_FACTOR * self._chance_pairs(twin_share)
+        is_clear = pairs > max(MORE_PAIRS * beyond, beyond + by_chance)
         return (
             _Evidence(int(pairs), is_alone, twin_share) if tells_rows_apart and is_clear else None
         )

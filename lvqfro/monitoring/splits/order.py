@@ -63,6 +63,17 @@ def may_be_at_a_seam(rows: Ints, anchors: Ints, earlier_anchors: Ints, aged_out:
     return np.asarray((aged_out > 0) & (gone_rows[stretches] >= SEAM_SHARE * aged_out))
 
 
+def rows_replaced_one_for_one(
+    unknown: Ints, anchors: Ints, earlier_anchors: Ints
+) -> tuple[Ints, Ints]:
+    """The `unknown` rows in stretches that kept their length, and the rows that stood there."""
+    stretches = np.searchsorted(anchors, unknown)
+    kept_length = np.pad(np.diff(anchors) == np.diff(earlier_anchors), 1)
+    rows = unknown[kept_length[stretches]]
+    before = stretches[kept_length[stretches]] - 1
+    return rows, earlier_anchors[before] + (rows - anchors[before])
+
+
 def rows_in_their_place(
     unknown: Ints, anchors: Ints, earlier_anchors: Ints, earlier_count: int
 ) -> Iterator[tuple[Ints, Ints]]:

@@ -8,13 +8,15 @@ from tests.evaluation.tables import event
 from tests.monitoring.splits.nights import rows_in, shuffled
 
 
-def test_edited_rows_without_an_id_never_enter_the_holdout(night):
+@pytest.mark.parametrize("in_order", [True, False])
+def test_edited_rows_without_an_id_never_enter_the_holdout(night, in_order):
     rng = np.random.default_rng(0)
     table = event(3000, columns=3).to_pandas()
     table["region"] = rng.choice([*"abcde"], 3000)
     trained, fresh_draws = set(), 0
     for _ in range(6):
-        parts = night(table, validation_share=0)
+        source = table if in_order else table.sample(frac=1, random_state=rng)
+        parts = night(source, validation_share=0)
         if "set aside anew" in night.notes:
             assert "id_column" in night.notes
             trained, fresh_draws = set(), fresh_draws + 1
@@ -23,7 +25,7 @@ def test_edited_rows_without_an_id_never_enter_the_holdout(night):
         trained |= rows_in(parts, "data")
         edited = rng.random(3000) < 0.3
         table.loc[edited, ["x0", "x1", "x2"]] = rng.normal(size=(edited.sum(), 3))
-    assert 1 <= fresh_draws <= 2
+    assert fresh_draws in ([0] if in_order else [1, 2])
 
 
 @pytest.mark.parametrize("kind", ["moved to the end", "dated", "four cells in place"])
@@ -130,7 +132,7 @@ def test_a_rolling_window_of_each_store_is_not_taken_for_edits(night, settings, 
     for first_day in range(0, 20, 4):
         window = panel[panel.day.between(first_day, first_day + 39)]
         parts = night(window, validation_share=0, find_group=False, **settings)
-        assert night.notes == "" if settings else "anew" not in night.notes
+        assert night.notes == ""
     assert len(rows_in(parts, "holdout")) == pytest.approx(480, rel=0.15)
 
 
@@ -175,11 +177,27 @@ def test_a_rolling_window_hides_no_row_that_is_edited_in_place(night, edited, ne
     assert night.notes == ""
 
 
-def test_rows_that_went_while_unlike_ones_came_are_pointed_out(night):
-    table = event(2200, columns=5).to_pandas()
-    trained = rows_in(night(table[:2000], validation_share=0), "data")
-    gone = set(range(500, 1500, 20))
-    held = rows_in(night(table.drop(gone), validation_share=0), "holdout")
-    gained = len(held - set(range(2000)))
-    assert f"lost {len(gone & trained)} training rows" in night.notes
-    assert f"gained {gained} that" in night.notes and "id_column" in night.notes
+def test_each_stations_new_day_is_no_edit_of_its_oldest(night):
+    panel = event(3000, 0.05).to_pandas()
+    panel = panel.assign(station=panel.index % 50, day=panel.index // 50)
+    for first_day in range(8):
+        window = shuffled(panel[panel.day.between(first_day, first_day + 39)])
+        parts = night(window, validation_share=0, find_group=False, time_column="day")
+        assert night.notes == "" and not rows_in(parts, "gap")
+
+
+def test_an_edit_that_gives_a_row_the_old_cells_of_another_does_not_give_it_that_side(night):
+    table = event(1000, columns=3).to_pandas()
+    parts = night(table, validation_share=0)
+    trained, held = max(rows_in(parts, "data") - {999, 998}), min(rows_in(parts, "holdout") - {0})
+    table.loc[trained] = table.loc[held]
+    table = redrawn(table, [held], 3, np.random.default_rng(0))
+    assert night(table, validation_share=0)[trained] == "data"
+
+
+def test_rows_of_flags_are_known_by_the_flags_that_stay(night):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.random((6000, 50)) < 0.2).add_prefix("f").assign(y=event(6000)["y"])
+    trained = rows_in(night(table[:5700], validation_share=0), "data")
+    table.iloc[::5, :5] = rng.random((1200, 5)) < 0.5
+    assert not trained & rows_in(night(shuffled(table[300:]), validation_share=0), "holdout")

@@ -1,0 +1,128 @@
+"""Whether the rows that came pair off with those that went, in columns that tell few rows apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lvqfro.monitoring.splits.identity import Identities
+from lvqfro.monitoring.splits.ledger import Ledger
+from lvqfro.monitoring.splits.matching import most_edited
+from lvqfro.table.arrays import Ints
+
+# An edit in less telling columns than these leaves a row recognizable anyway.
+TELLING_COLUMNS = 8
+RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
+CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
+CLEAR_RATIO = 0.75
+STRONGER = 0.9  # a column that changed also lowers the ratio a little, by chance
+MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
+LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
+
+
+class _Unpaired(NamedTuple):
+    """How many rows find no equal, when the unknown ones are paired off with earlier rows."""
+
+    with_gone: int
+    with_random: int  # the fewest over several random sets, each as large as that of the gone rows
+
+    @property
+    def ratio(self) -> float:
+        return (self.with_gone + CHANCE_ROWS) / (self.with_random + CHANCE_ROWS)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """In a few coarse columns, fresh rows equal gone ones too. Edited rows do so one to one."""
+
+    earlier: Ledger
+    rows: Identities
+    unknown: Ints
+    gone: Ints
+
+    def suspected_columns(self, names: list[str]) -> Iterator[list[str]]:
+        """Sets of columns in which the unknown rows look like the gone ones."""
+        # An edit of a few cells is suspected unless some random rows pair off better.
+        for edited in combinations(names[:TELLING_COLUMNS], most_edited(names)):
+            kept = [name for name in names if name not in edited]
+            if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
+                yield kept
+
+        # An edit of more cells needs the rows to pair off clearly.
+        kept = self._best_columns(names)
+        if kept and self._labels_agree(kept) is not False:
+            yield kept
+
+    def evident_columns(self, names: list[str]) -> Iterator[list[str]]:
+        """Columns in which the rows clearly pair off, with labels that bear that out."""
+        kept = self._best_columns(names)
+        if kept and self._labels_agree(kept):
+            yield kept
+
+    def _best_columns(self, names: list[str]) -> list[str]:
+        """We gather the columns that make the rows pair off better. None, unless that is clear."""
+        kept: list[str] = []
+        ratio = 1.0
+        draws = RANDOM_DRAWS if len(self.gone) < MANY_ROWS else 1
+        for name in names:
+            with_column = self._unpaired([*kept, name], draws).ratio
+            if with_column < STRONGER * ratio:
+                kept.append(name)
+                ratio = with_column
+        return kept if ratio < CLEAR_RATIO else []
+
+    def _labels_agree(self, names: list[str]) -> bool | None:
+        """Whether the pairs' labels agree far better than shuffled ones. None if too few can tell.
+
+        Rows also pair off where each store loses a day and gains one. But edited rows keep their
+        labels, and new days do not.
+        """
+        keys = self.rows.keys(names, self.unknown)
+        gone_keys = self.earlier.identities.keys(names, self.gone)
+        labels = self.rows.labels[self.unknown]
+        gone_labels = self.earlier.identities.labels[self.gone]
+        pairs = _count_pairs(keys, gone_keys)
+
+        def pairs_lost_with(earlier_labels: Ints) -> int:
+            return pairs - _count_pairs(keys + labels, gone_keys + earlier_labels)
+
+        rng = np.random.default_rng(0)
+        shuffles = (rng.permutation(gone_labels) for _ in range(RANDOM_DRAWS))
+        by_chance = fmean(map(pairs_lost_with, shuffles))
+        if by_chance <= LABELS_BY_LUCK:
+            return None
+        return pairs_lost_with(gone_labels) <= by_chance / 2
+
+    def _any_equal(self, names: list[str]) -> bool:
+        keys = pd.Series(self.rows.keys(names, self.unknown))
+        return bool(keys.isin(self.earlier.identities.keys(names, self.gone)).any())
+
+    def _unpaired(self, names: list[str], draws: int = RANDOM_DRAWS) -> _Unpaired:
+        keys = self.rows.keys(names, self.unknown)
+        most_pairs = min(len(self.unknown), len(self.gone))
+
+        def unpaired_with(earlier_rows: Ints) -> int:
+            earlier_keys = self.earlier.identities.keys(names, earlier_rows)
+            return most_pairs - _count_pairs(keys, earlier_keys)
+
+        with_random = min(map(unpaired_with, self._random_sets[:draws]))
+        return _Unpaired(unpaired_with(self.gone), with_random)
+
+    @cached_property
+    def _random_sets(self) -> list[Ints]:
+        rng = np.random.default_rng(0)
+        rows = np.arange(self.earlier.source_rows, dtype=np.int32)
+        return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]
+
+
+def _count_pairs(keys: Ints, other_keys: Ints) -> int:
+    """How many of the keys can each be given an equal one of the others."""
+    codes, distinct = pd.factorize(np.append(keys, other_keys))
+    counts = np.bincount(codes[: len(keys)], minlength=len(distinct))
+    other_counts = np.bincount(codes[len(keys) :], minlength=len(distinct))
+    return int(np.minimum(counts, other_counts).sum())
