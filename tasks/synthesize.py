@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from lvqfro.collector import release_freed_memory
 from lvqfro.monitoring.splits.identity import row_key
 from lvqfro.outputs.errors import unless_damaged
 from lvqfro.outputs.integrity import describe_file
@@ -41,6 +42,7 @@ def _write_real_rows(state: RunState) -> None:
     folder = state.run.folder
     target = plan.survey.target
     real = _kept_rows(state)
+    release_freed_memory()
     state.parts = plan_parts(real.blocks, state.model.blocks)
 
     state.progress.message("copying real rows")

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.blocks import BlockTable
 from lvqfro.table.picking import scramble
-from lvqfro.table.values import take_rows
 
 MOST_FAVOUR = 3  # so only a shortlist of this many times the kept rows has to be scored
 # The root mean square of the log of new over earlier favours. A model that is fitted again to much
@@ -50,7 +50,9 @@ def thin_sample(
     stands_for = weights * shares[labels]
     thinned = np.flatnonzero(shares[labels] < 1)
     if favours and len(thinned):
-        row_favours = favours(take_rows(rows, thinned))
+        # Batch by batch, as other models are being fitted in the same memory.
+        by_batch = map(favours, BlockTable.from_arrow(rows).batches())
+        row_favours = np.concatenate(list(by_batch))[thinned]
         rates = _rates(row_favours, weights[thinned], shares.min())
         stands_for[thinned] = weights[thinned] * rates
 
