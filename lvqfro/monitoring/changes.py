@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from lvqfro.monitoring.sample import RowSample
-from lvqfro.monitoring.splits.matching import (
+from lvqfro.monitoring.splits.matching import match_rows
+from lvqfro.monitoring.splits.pairs import (
     ENOUGH_PAIRS,
     NEW,
     Match,
     count_differences,
-    match_rows,
     resemble,
 )
 from lvqfro.table.arrays import Flags, Ints

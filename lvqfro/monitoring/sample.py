@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from lvqfro.monitoring.splits.identity import Identities, hash_cells
-from lvqfro.monitoring.splits.matching import occurrences
+from lvqfro.monitoring.splits.pairs import occurrences
 from lvqfro.outputs.errors import unless_damaged
 from lvqfro.records.record import Record
 from lvqfro.storage import Location

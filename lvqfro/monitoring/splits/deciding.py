@@ -12,7 +12,8 @@ from lvqfro.errors import InputError
 from lvqfro.evaluation.folds import equal_by_chance
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
 from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
-from lvqfro.monitoring.splits.matching import Match, match_rows
+from lvqfro.monitoring.splits.matching import match_rows
+from lvqfro.monitoring.splits.pairs import Match
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.monitoring.splits.sides import (
     Shares,

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lvqfro.monitoring.splits.identity import Identities
-from lvqfro.monitoring.splits.matching import Match, match_rows
+from lvqfro.monitoring.splits.matching import match_rows
+from lvqfro.monitoring.splits.pairs import Match
 from lvqfro.outputs.catalog import Catalog
 from lvqfro.outputs.errors import unless_damaged
 from lvqfro.outputs.leases import leases

@@ -8,7 +8,6 @@ import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.matching import Match, count_differences, most_edited, resemble
 from lvqfro.monitoring.splits.order import (
     are_in_order,
     are_in_step,
@@ -19,6 +18,7 @@ from lvqfro.monitoring.splits.order import (
     rows_replaced_one_for_one,
 )
 from lvqfro.monitoring.splits.pairing import LABELS_BY_LUCK, Pairing
+from lvqfro.monitoring.splits.pairs import Match, count_differences, most_edited, resemble
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL

@@ -12,7 +12,7 @@ import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.matching import most_edited
+from lvqfro.monitoring.splits.pairs import most_edited
 from lvqfro.table.arrays import Ints
 
 # An edit in less telling columns than these leaves a row recognizable anyway.

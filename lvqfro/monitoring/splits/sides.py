@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lvqfro.evaluation.folds import stratified_positions
-from lvqfro.monitoring.splits.matching import occurrences
+from lvqfro.monitoring.splits.pairs import occurrences
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.hashing import NULL
