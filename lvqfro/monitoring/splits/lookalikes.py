@@ -1,6 +1,7 @@
 """Rows that seem new but could be earlier ones, edited beyond recognition."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
 
     if len(anchors):
         earlier_anchors = match.earlier[anchors]
-        is_gone = np.isin(np.arange(earlier.source_rows), np.setdiff1d(gone, aged_out))
+        is_gone = is_free[: earlier.source_rows]
         at_the_end = rows_aged_out(anchors, earlier_anchors, len(rows), earlier.source_rows)
         aged_out = np.union1d(aged_out, at_the_end)
 
@@ -75,7 +76,7 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
         unknown = np.setdiff1d(unknown, new_rows[is_edit])
         gone = np.setdiff1d(gone, old_rows[is_edit])
 
-    for gone_rows, kept in _suspects(earlier, rows, names, unknown, gone, aged_out):
+    for gone_rows, kept in _suspects(Pairing(earlier, rows, unknown, gone), names, match, aged_out):
         sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
         limits[unknown] = np.minimum(limits[unknown], sides)
     return limits
@@ -121,17 +122,20 @@ def _are_edits(
 
 
 def _suspects(
-    earlier: Ledger, rows: Identities, names: list[str], unknown: Ints, gone: Ints, aged_out: Ints
+    pairing: Pairing, names: list[str], match: Match, aged_out: Ints
 ) -> Iterator[tuple[Ints, list[str]]]:
     """Some gone rows, and columns in which the unknown rows may be edits of them."""
-    gone_early = np.setdiff1d(gone, aged_out)
-    if len(unknown) and len(gone_early):
-        for kept in Pairing(earlier, rows, unknown, gone_early).suspected_columns(names):
+    if not len(pairing.unknown):
+        return
+    gone_early = np.setdiff1d(pairing.gone, aged_out)
+    if len(gone_early):
+        for kept in replace(pairing, gone=gone_early).suspected_columns(names):
             yield gone_early, kept
     # Old rows leave a window as a matter of course, so they are suspected only on clear evidence.
-    if len(unknown) and len(gone_early) < len(gone):
-        for kept in Pairing(earlier, rows, unknown, gone).evident_columns(names):
-            yield gone, kept
+    if len(gone_early) < len(pairing.gone):
+        stable_sets = [stable.columns for stable in match.stable_sets]
+        for kept in pairing.evident_columns(names, stable_sets):
+            yield pairing.gone, kept
 
 
 def _limits_by_stable_sets(

@@ -48,8 +48,7 @@ class Pairing:
     def suspected_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which the unknown rows look like the gone ones."""
         # An edit of a few cells is suspected unless some random rows pair off better.
-        for edited in combinations(names[:TELLING_COLUMNS], most_edited(names)):
-            kept = [name for name in names if name not in edited]
+        for kept in _all_but_a_few(names):
             if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
                 yield kept
 
@@ -58,11 +57,25 @@ class Pairing:
         if kept and self._labels_agree(kept) is not False:
             yield kept
 
-    def evident_columns(self, names: list[str]) -> Iterator[list[str]]:
-        """Columns in which the rows clearly pair off, with labels that bear that out."""
-        kept = self._best_columns(names)
-        if kept and self._labels_agree(kept):
-            yield kept
+    def evident_columns(self, names: list[str], likely: list[list[str]]) -> Iterator[list[str]]:
+        """Columns in which the rows pair off as no store's new day does with its oldest one.
+
+        Either other rows hardly pair off in them, or the labels bear the pairs out.
+        """
+        for kept in [*_all_but_a_few(names), *likely]:
+            if self._any_equal(kept) and self._only_these_pair_off(kept):
+                yield kept
+        best = self._best_columns(names)
+        if best and self._labels_agree(best):
+            yield best
+
+    def _only_these_pair_off(self, names: list[str]) -> bool:
+        """Whether most of the rows find a pair, and under half as many would among random rows."""
+        most_pairs = min(len(self.unknown), len(self.gone))
+        unpaired = self._unpaired(names)
+        pairs = most_pairs - unpaired.with_gone
+        random_pairs = most_pairs - unpaired.with_random
+        return 2 * pairs > most_pairs and 2 * random_pairs < pairs
 
     def _best_columns(self, names: list[str]) -> list[str]:
         """We gather the columns that make the rows pair off better. None, unless that is clear."""
@@ -118,6 +131,11 @@ class Pairing:
         rng = np.random.default_rng(0)
         rows = np.arange(self.earlier.source_rows, dtype=np.int32)
         return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]
+
+
+def _all_but_a_few(names: list[str]) -> Iterator[list[str]]:
+    for edited in combinations(names[:TELLING_COLUMNS], most_edited(names)):
+        yield [name for name in names if name not in edited]
 
 
 def _count_pairs(keys: Ints, other_keys: Ints) -> int:

@@ -78,3 +78,19 @@ def test_rows_that_come_to_share_an_id_are_told_apart_by_their_cells(night):
     before = night(table[::2], id_column="id")
     after = night(table[::-1], id_column="id")
     assert after[before.index].equals(before)
+
+
+@pytest.mark.parametrize("refreshed", [5, 30])
+@pytest.mark.parametrize("order", ["kept", "by time"])
+def test_the_stalest_rows_are_not_taken_for_new_when_they_are_refreshed(night, refreshed, order):
+    rng = np.random.default_rng(0)
+    table = customers(1500, 2, rng).drop(columns="signup").assign(day=rng.permutation(1500) // 2)
+    trained = set()
+    for day in range(750, 753):
+        source = table.sort_values("day") if order == "by time" else table
+        parts = night(source, time_column="day", validation_share=0, find_group=False)
+        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        stalest = table.day.nsmallest(refreshed).index
+        refresh(table, stalest, rng)
+        table.loc[stalest, "day"] = day
