@@ -109,6 +109,7 @@ class _CellPairer:
         """A false pair takes two rows that lack a true one, so the rows left over show the risk."""
         for _, rows, twin_share in self.stable_sets:
             is_risky = self._chance_pairs(twin_share) > FALSE_SHARE * len(rows)
+            is_risky |= len(rows) < ENOUGH_PAIRS
             self.match.doubtful[rows] = ~self.match.certain[rows] | is_risky
 
     def _evidence(self, subset: list[str], beyond: int = 0) -> _Evidence | None:

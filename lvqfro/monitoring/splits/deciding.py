@@ -21,6 +21,7 @@ from lvqfro.monitoring.splits.sides import (
     Timing,
     at_random,
     in_time,
+    lowest_of_key,
     lowest_of_unit,
     unit_keys,
 )
@@ -32,9 +33,14 @@ from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_number, is_time
 
 LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
-LEAST_FILLED = 0.5  # of a part's share; under this, rows are set aside anew
+WELL_FILLED = 0.75  # of a part's share; if caution leaves it less, the user is told
+LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
 STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
+THINLY_FILLED = (
+    "Under three quarters as many rows are set aside as you asked for, because rows that may be "
+    "edited training rows stay in training. To avoid that, set id_column."
+)
 ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
 
@@ -106,9 +112,12 @@ class SourceSplitter:
                 limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
                 sides, split_notes = split(limits, earlier)
-                if self._is_starved(sides, first_sides):
+                filled = self._filled(sides, first_sides)
+                if filled < LEAST_FILLED:
                     fresh = self.decide(None, [], last_version)
                     return fresh._replace(notes=[ANEW.format(STARVED)])
+                if filled < WELL_FILLED:
+                    notes.append(THINLY_FILLED)
 
         # A row with no label, or in the gap, has been neither learned from nor tested on.
         is_seen = self.labelled & (sides != Side.UNUSED)
@@ -121,18 +130,18 @@ class SourceSplitter:
             ledger = ledger.followed_by(earlier, firm_match, last_version)
         return Decision(sides, ledger, notes + split_notes)
 
-    def _is_starved(self, sides: Ints, first_sides: Ints) -> bool:
-        """Whether a part has under half of its share, and fewer rows than in the first split."""
+    def _filled(self, sides: Ints, first_sides: Ints) -> float:
+        """How much of its share the emptiest part has, of those smaller than in `first_sides`."""
         shares = {
             Side.HOLDOUT: self.settings.holdout,
             Side.VALIDATION: self.settings.validation_share,
         }
+        filled = 1.0
         for side, share in shares.items():
             rows = np.count_nonzero(sides == side)
-            least_rows = LEAST_FILLED * share * self.labelled.sum()
-            if rows < least_rows and rows < np.count_nonzero(first_sides == side):
-                return True
-        return False
+            if share and rows < np.count_nonzero(first_sides == side):
+                filled = min(filled, rows / (share * self.labelled.sum()))
+        return filled
 
     def _at_random(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
         keys = self.keys
@@ -184,9 +193,13 @@ class SourceSplitter:
             return unlimited, [ANEW.format("the latest rows had nearly all been used before")]
         barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
         if barred:
+            has_id = self.draw.by.id_column
+            used = "used" if has_id else "may have used"
+            advice = "" if has_id else " To tell new rows from edited ones, set id_column."
             notes.append(
-                f"{barred:,} of the latest rows are not set aside, as earlier versions used them. "
-                "Those of them that are later than the first row set aside are in no part."
+                f"{barred:,} of the latest rows are not set aside, as earlier versions {used} "
+                "them. Those of them that are later than the first row set aside are in no part."
+                + advice
             )
         return sides, notes
 
@@ -198,9 +211,9 @@ class SourceSplitter:
         """Each row's limit holds for its duplicates or its group, also after it has left."""
         if len(self.keys.groups):
             has_group = earlier.groups != NULL
-            lowest = pd.Series(earlier.sides[has_group]).groupby(earlier.groups[has_group]).min()
-            of_group = lowest.reindex(self.keys.groups, fill_value=Side.UNUSED.value)
-            limits = np.minimum(limits, of_group.to_numpy())
+            sides = earlier.sides[has_group]
+            of_group = lowest_of_key(sides, earlier.groups[has_group], self.keys.groups)
+            limits = np.minimum(limits, of_group)
         return lowest_of_unit(limits, units)
 
     def _same_validation(self, earlier: Ledger) -> bool:

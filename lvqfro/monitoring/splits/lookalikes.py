@@ -5,27 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from lvqfro.monitoring.splits.by_place import Places
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.order import (
-    are_in_order,
-    are_in_step,
-    keeps_its_order,
-    may_be_at_a_seam,
-    rows_aged_out,
-    rows_in_their_place,
-    rows_replaced_one_for_one,
-)
-from lvqfro.monitoring.splits.pairing import LABELS_BY_LUCK, Pairing
-from lvqfro.monitoring.splits.pairs import Match, count_differences, most_edited, resemble
-from lvqfro.monitoring.splits.sides import Side
+from lvqfro.monitoring.splits.order import are_in_order, are_in_step, keeps_its_order
+from lvqfro.monitoring.splits.pairing import Pairing
+from lvqfro.monitoring.splits.pairs import Match, count_differences
+from lvqfro.monitoring.splits.sides import Side, lowest_of_key
+from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
 OLDEST_SHARE = 0.01  # of the rows that stay, which may be older than those that aged out
-EDITED_SHARE = 0.9  # of the rows that replace others, must resemble them to be taken for them
 
 
 class _SureRows(NamedTuple):
@@ -43,40 +35,35 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
     is_sure, anchors, moved = _sure_rows(earlier, rows, names, match)
     is_free = np.ones(len(earlier.sides), bool)  # for each of the ledger's rows
     is_free[match.earlier[is_sure]] = False
-    free = np.flatnonzero(is_free)
+    limits = _limits_by_stable_sets(earlier, rows, match, is_sure, np.flatnonzero(is_free))
 
-    # `unknown` numbers tonight's rows, and `gone` those of the last source.
+    # `unknown` numbers tonight's rows, and the others those of the last source.
     unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
-    gone = np.flatnonzero(is_free[: earlier.source_rows])
-    aged_out = _oldest_rows(earlier, gone, match.earlier[is_sure])
-
-    # A window over time leaves ever more rows behind, and some equal a new one in a few columns.
-    likely = np.setdiff1d(gone, aged_out) if len(aged_out) else free
-    limits = _limits_by_stable_sets(earlier, rows, match, is_sure, free, likely)
+    is_gone = is_free[: earlier.source_rows]
+    gone = np.flatnonzero(is_gone)
+    staying = np.flatnonzero(~is_gone)
     if not len(unknown) or not len(gone):
         return limits
+    aged_out = _oldest_rows(earlier, gone, staying)
 
     if len(anchors):
-        earlier_anchors = match.earlier[anchors]
-        is_gone = is_free[: earlier.source_rows]
-        at_the_end = rows_aged_out(anchors, earlier_anchors, len(rows), earlier.source_rows)
-        aged_out = np.union1d(aged_out, at_the_end)
-
+        places = Places(earlier, rows, names, is_gone, anchors, match.earlier[anchors])
         # A row that seems to have moved may be one that an edit made equal to another.
-        placed = np.union1d(unknown, moved)
-        pairs = _pairs_by_place(earlier, rows, placed, anchors, earlier_anchors, len(at_the_end))
-        for new_rows, old_rows in pairs:
-            old_sides = np.where(is_gone[old_rows], earlier.sides[old_rows], Side.UNUSED)
-            limits[new_rows] = np.minimum(limits[new_rows], old_sides)
+        for new_rows, sides in places.sides_in_their_place(np.union1d(unknown, moved)):
+            limits[new_rows] = np.minimum(limits[new_rows], sides)
 
         # Rows that were plainly edited in their place can be no other rows.
-        new_rows, old_rows = rows_replaced_one_for_one(unknown, anchors, earlier_anchors)
-        is_edit = _are_edits(earlier.identities, rows, names, old_rows, new_rows)
-        is_edit &= is_gone[old_rows]
-        unknown = np.setdiff1d(unknown, new_rows[is_edit])
-        gone = np.setdiff1d(gone, old_rows[is_edit])
+        edits = places.plain_edits(unknown)
+        limits[edits.rows] = np.minimum(limits[edits.rows], earlier.sides[edits.earlier_rows])
+        unknown = np.setdiff1d(unknown, edits.rows)
+        gone = np.setdiff1d(gone, edits.earlier_rows)
+        if len(edits.rows):
+            sides = places.sides_of_like_edits(edits, unknown, gone)
+            limits[unknown] = np.minimum(limits[unknown], sides)
+        aged_out = np.union1d(aged_out, places.aged_out)
 
-    for gone_rows, kept in _suspects(Pairing(earlier, rows, unknown, gone), names, match, aged_out):
+    pairing = Pairing(earlier, rows, unknown, gone)
+    for gone_rows, kept in _suspects(pairing, names, staying, aged_out):
         sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
         limits[unknown] = np.minimum(limits[unknown], sides)
     return limits
@@ -104,53 +91,43 @@ def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match
 
 
 def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
-    """The gone rows that are as old as the oldest that stay, by the time column."""
-    staying_times = earlier.times[staying[staying < len(earlier.times)]]
-    staying_times = staying_times[~np.isnan(staying_times)]
-    if not len(staying_times):
+    """The gone rows that are older than nearly all that stay, by the time column."""
+    if not len(earlier.times) or np.isnan(earlier.times[staying]).all():
         return gone[:0]
-    return np.asarray(gone[earlier.times[gone] <= np.quantile(staying_times, OLDEST_SHARE)])
-
-
-def _are_edits(
-    old: Identities, new: Identities, names: list[str], old_rows: Ints, new_rows: Ints
-) -> Flags:
-    """For each pair: whether few cells differ. None is, unless that holds for nearly all."""
-    is_near = count_differences(old, new, names, old_rows, new_rows) <= most_edited(names)
-    is_usual = is_near.sum() >= EDITED_SHARE * len(is_near)
-    return np.asarray(is_near & is_usual & resemble(old, new, old_rows, new_rows))
+    border = np.nanquantile(earlier.times[staying], OLDEST_SHARE)
+    return np.asarray(gone[earlier.times[gone] <= border])
 
 
 def _suspects(
-    pairing: Pairing, names: list[str], match: Match, aged_out: Ints
+    pairing: Pairing, names: list[str], staying: Ints, aged_out: Ints
 ) -> Iterator[tuple[Ints, list[str]]]:
     """Some gone rows, and columns in which the unknown rows may be edits of them."""
-    if not len(pairing.unknown):
+    if not len(pairing.unknown) or not len(pairing.gone):
         return
+    for kept in Strangers(pairing, staying).suspected_columns(names):
+        yield pairing.gone, kept
+
     gone_early = np.setdiff1d(pairing.gone, aged_out)
     if len(gone_early):
         for kept in replace(pairing, gone=gone_early).suspected_columns(names):
             yield gone_early, kept
-    # Old rows leave a window as a matter of course, so they are suspected only on clear evidence.
+
+    # A window's new rows pair off with its oldest store by store, so the labels must agree too.
     if len(gone_early) < len(pairing.gone):
-        stable_sets = [stable.columns for stable in match.stable_sets]
-        for kept in pairing.evident_columns(names, stable_sets):
+        kept = pairing.best_columns(names)
+        if kept and pairing.labels_agree(kept):
             yield pairing.gone, kept
 
 
 def _limits_by_stable_sets(
-    earlier: Ledger, rows: Identities, match: Match, is_sure: Flags, free: Ints, likely: Ints
+    earlier: Ledger, rows: Identities, match: Match, is_sure: Flags, free: Ints
 ) -> Ints:
-    """A row could be any `free` earlier one that it equals in columns which edits leave alone.
-
-    A set of columns that only calls for caution is held against the `likely` ones alone.
-    """
+    """A row could be any `free` earlier one that it equals in columns which edits leave alone."""
     limits = np.full(len(rows), Side.UNUSED, np.int8)
     unsure = np.flatnonzero(~is_sure)
     every_row = np.arange(len(earlier.sides))
     for stable in match.stable_sets:
-        old_rows = free if len(stable.rows) else likely
-        sides = _most_seen_sides(earlier, old_rows, rows, unsure, stable.columns)
+        sides = _most_seen_sides(earlier, free, rows, unsure, stable.columns)
         limits[unsure] = np.minimum(limits[unsure], sides)
         # A row with a twin may have been taken for it, tonight or before.
         twins = stable.rows[~is_sure[stable.rows] & ~match.certain[stable.rows]]
@@ -165,31 +142,4 @@ def _most_seen_sides(
 ) -> Ints:
     """For each of the new rows: among the old ones that equal it in these columns."""
     old_keys = earlier.identities.keys(names, old_rows)
-    by_key = pd.Series(earlier.sides[old_rows]).groupby(old_keys).min()
-    keys = pd.Series(rows.keys(names, new_rows))
-    return np.asarray(keys.map(by_key).fillna(int(Side.UNUSED)).to_numpy(np.int8))
-
-
-def _pairs_by_place(
-    earlier: Ledger,
-    rows: Identities,
-    unknown: Ints,
-    anchors: Ints,
-    earlier_anchors: Ints,
-    aged_out: int,
-) -> list[tuple[Ints, Ints]]:
-    """As `rows_in_their_place`. At a rolling window's seams, labels must bear the places out."""
-    pairs = list(rows_in_their_place(unknown, anchors, earlier_anchors, earlier.source_rows))
-    if not pairs:
-        return pairs
-    at_seams = [may_be_at_a_seam(new, anchors, earlier_anchors, aged_out) for new, _ in pairs]
-
-    new_rows, old_rows = pairs[0]
-    labels = rows.labels[new_rows[at_seams[0]]]
-    old_labels = earlier.identities.labels[old_rows[at_seams[0]]]
-    strangers = np.random.default_rng(0).permutation(old_labels)
-    differing = np.count_nonzero(labels != old_labels)
-    by_chance = np.count_nonzero(labels != strangers)
-    if 2 * differing + LABELS_BY_LUCK < by_chance:
-        return pairs
-    return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
+    return lowest_of_key(earlier.sides[old_rows], old_keys, rows.keys(names, new_rows))

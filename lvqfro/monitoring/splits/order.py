@@ -74,6 +74,15 @@ def rows_replaced_one_for_one(
     return rows, earlier_anchors[before] + (rows - anchors[before])
 
 
+def stretches_of(
+    rows: Ints, earlier_rows: Ints, anchors: Ints, earlier_anchors: Ints
+) -> tuple[Ints, Ints]:
+    """For tonight's rows, and for earlier ones: the earlier number of the anchor before each."""
+    tonights = np.append(-1, earlier_anchors)[np.searchsorted(anchors, rows)]
+    in_order = np.sort(earlier_anchors)
+    return tonights, np.append(-1, in_order)[np.searchsorted(in_order, earlier_rows)]
+
+
 def rows_in_their_place(
     unknown: Ints, anchors: Ints, earlier_anchors: Ints, earlier_count: int
 ) -> Iterator[tuple[Ints, Ints]]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.pairs import most_edited
+from lvqfro.monitoring.splits.pairs import LABELS_BY_LUCK, most_edited
 from lvqfro.table.arrays import Ints
 
 # An edit in less telling columns than these leaves a row recognizable anyway.
@@ -22,7 +22,6 @@ CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful pro
 CLEAR_RATIO = 0.75
 STRONGER = 0.9  # a column that changed also lowers the ratio a little, by chance
 MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
-LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
 
 
 class _Unpaired(NamedTuple):
@@ -48,37 +47,17 @@ class Pairing:
     def suspected_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which the unknown rows look like the gone ones."""
         # An edit of a few cells is suspected unless some random rows pair off better.
-        for kept in _all_but_a_few(names):
+        for kept in all_but_a_few(names):
             if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
                 yield kept
 
         # An edit of more cells needs the rows to pair off clearly.
-        kept = self._best_columns(names)
-        if kept and self._labels_agree(kept) is not False:
+        kept = self.best_columns(names)
+        if kept and self.labels_agree(kept, if_too_few=True):
             yield kept
 
-    def evident_columns(self, names: list[str], likely: list[list[str]]) -> Iterator[list[str]]:
-        """Columns in which the rows pair off as no store's new day does with its oldest one.
-
-        Either other rows hardly pair off in them, or the labels bear the pairs out.
-        """
-        for kept in [*_all_but_a_few(names), *likely]:
-            if self._any_equal(kept) and self._only_these_pair_off(kept):
-                yield kept
-        best = self._best_columns(names)
-        if best and self._labels_agree(best):
-            yield best
-
-    def _only_these_pair_off(self, names: list[str]) -> bool:
-        """Whether most of the rows find a pair, and under half as many would among random rows."""
-        most_pairs = min(len(self.unknown), len(self.gone))
-        unpaired = self._unpaired(names)
-        pairs = most_pairs - unpaired.with_gone
-        random_pairs = most_pairs - unpaired.with_random
-        return 2 * pairs > most_pairs and 2 * random_pairs < pairs
-
-    def _best_columns(self, names: list[str]) -> list[str]:
-        """We gather the columns that make the rows pair off better. None, unless that is clear."""
+    def best_columns(self, names: list[str]) -> list[str]:
+        """We gather the columns that make the rows pair off better. Empty unless that is clear."""
         kept: list[str] = []
         ratio = 1.0
         draws = RANDOM_DRAWS if len(self.gone) < MANY_ROWS else 1
@@ -89,8 +68,8 @@ class Pairing:
                 ratio = with_column
         return kept if ratio < CLEAR_RATIO else []
 
-    def _labels_agree(self, names: list[str]) -> bool | None:
-        """Whether the pairs' labels agree far better than shuffled ones. None if too few can tell.
+    def labels_agree(self, names: list[str], if_too_few: bool = False) -> bool:
+        """Whether the pairs' labels agree far better than shuffled ones. Rare ones may be too few.
 
         Rows also pair off where each store loses a day and gains one. But edited rows keep their
         labels, and new days do not.
@@ -108,7 +87,7 @@ class Pairing:
         shuffles = (rng.permutation(gone_labels) for _ in range(RANDOM_DRAWS))
         by_chance = fmean(map(pairs_lost_with, shuffles))
         if by_chance <= LABELS_BY_LUCK:
-            return None
+            return if_too_few
         return pairs_lost_with(gone_labels) <= by_chance / 2
 
     def _any_equal(self, names: list[str]) -> bool:
@@ -133,7 +112,7 @@ class Pairing:
         return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]
 
 
-def _all_but_a_few(names: list[str]) -> Iterator[list[str]]:
+def all_but_a_few(names: list[str]) -> Iterator[list[str]]:
     for edited in combinations(names[:TELLING_COLUMNS], most_edited(names)):
         yield [name for name in names if name not in edited]
 

@@ -12,6 +12,7 @@ from lvqfro.table.hashing import NULL, NULL_HASH
 
 NEW = -1
 ENOUGH_PAIRS = 20  # to tell a pattern from luck
+LABELS_BY_LUCK = 4  # so many more labels may agree between strangers
 
 
 class StableSet(NamedTuple):

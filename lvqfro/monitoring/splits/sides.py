@@ -73,6 +73,12 @@ def lowest_of_unit(limits: Ints, units: Ints) -> Ints:
     return np.asarray(by_unit.transform("min").to_numpy())
 
 
+def lowest_of_key(sides: Ints, their_keys: Ints, keys: Ints) -> Ints:
+    """For each of the `keys`: the lowest of the sides that have it, or no limit."""
+    lowest = pd.Series(sides).groupby(their_keys).min()
+    return np.asarray(lowest.reindex(keys, fill_value=Side.UNUSED.value).to_numpy(np.int8))
+
+
 def at_random(keys: RowKeys, labelled: Flags, units: Ints, shares: Shares, exact: bool) -> Ints:
     """The sides that rows get if they are new. With `exact`, each class has just its shares."""
     places = units / 2.0**64

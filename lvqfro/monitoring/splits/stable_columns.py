@@ -20,7 +20,7 @@ def column_sets(old: Identities, new: Identities, names: list[str]) -> list[list
     """Sets of columns to pair these rows by, in the order in which to try them."""
     names = names[:MOST_COLUMNS]
     all_but_one = [[name for name in names if name != changed] for changed in names]
-    subsets = [*all_but_one, *_learned_sets(old, new, names), *_blind_sets(names)]
+    subsets = [*all_but_one, *learned_sets(old, new, names), *_blind_sets(names)]
     distinct = dict.fromkeys(tuple(subset) for subset in subsets if subset)
     return [list(subset) for subset in distinct]
 
@@ -34,7 +34,7 @@ def _blind_sets(names: list[str]) -> list[list[str]]:
     return sorted(subsets, key=len, reverse=True) + [[name] for name in names]
 
 
-def _learned_sets(old: Identities, new: Identities, names: list[str]) -> list[list[str]]:
+def learned_sets(old: Identities, new: Identities, names: list[str]) -> list[list[str]]:
     """The columns in which some rows, the probes, equal the likest row of the other side."""
     # The smaller side has the larger share of edited rows.
     probes, others = sorted([old, new], key=len)
@@ -44,13 +44,17 @@ def _learned_sets(old: Identities, new: Identities, names: list[str]) -> list[li
     # Among so many others, a stranger agrees by about log2 of their number in bits. A set counts
     # by what its probes have beyond that.
     surplus = Counter[tuple[bool, ...]]()
+    sharing = Counter[tuple[bool, ...]]()
     step = COMPARED_AT_ONCE // len(others) + 1
     for start in range(0, len(rows), step):
         patterns, bits = _likest(probes.take(rows[start : start + step]), others, names)
         for pattern, probe_bits in zip(patterns.tolist(), bits, strict=True):
             surplus[tuple(pattern)] += max(int(probe_bits - np.log2(len(others))), 0) ** 2
-    best = [pattern for pattern, _ in (+surplus).most_common(LEARNED_SUBSETS)]
-    return [list(compress(names, pattern)) for pattern in best]
+            sharing[tuple(pattern)] += 1
+
+    # In a wide table every probe agrees with some stranger, each in columns of its own.
+    best = [pattern for pattern, _ in (+surplus).most_common() if sharing[pattern] > 1]
+    return [list(compress(names, pattern)) for pattern in best[:LEARNED_SUBSETS]]
 
 
 def _likest(probes: Identities, others: Identities, names: list[str]) -> tuple[Flags, Floats]:

@@ -201,3 +201,22 @@ def test_rows_of_flags_are_known_by_the_flags_that_stay(night):
     trained = rows_in(night(table[:5700], validation_share=0), "data")
     table.iloc[::5, :5] = rng.random((1200, 5)) < 0.5
     assert not trained & rows_in(night(shuffled(table[300:]), validation_share=0), "holdout")
+
+
+def test_a_new_monday_is_no_edit_of_the_monday_that_aged_out(night):
+    panel = event(2400, 0.03, columns=1).to_pandas()
+    panel = panel.assign(store=panel.index % 60, day=panel.index // 60)
+    panel["weekday"] = panel.day % 7
+    for first_day in range(8):
+        window = shuffled(panel[panel.day.between(first_day, first_day + 27)])
+        night(window, validation_share=0, find_group=False, time_column="day")
+        assert night.notes == ""
+
+
+def test_a_few_new_rows_of_many_categories_are_not_all_taken_for_edits(night):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(0, 4, (1000, 30))).add_prefix("c")
+    table = table.assign(day=table.index // 20, y=event(1000)["y"])
+    for first in range(0, 200, 20):
+        parts = night(table[first : first + 600], validation_share=0, time_column="day")
+    assert len(rows_in(parts, "gap")) < 10 and len(rows_in(parts, "holdout")) > 100

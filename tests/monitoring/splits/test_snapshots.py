@@ -94,3 +94,66 @@ def test_the_stalest_rows_are_not_taken_for_new_when_they_are_refreshed(night, r
         stalest = table.day.nsmallest(refreshed).index
         refresh(table, stalest, rng)
         table.loc[stalest, "day"] = day
+
+
+def three_columns(rows, rng):
+    """Only age, region and plan stay, and many customers share all three."""
+    table = customers(rows, 3, rng).drop(columns="signup")
+    return table.assign(y=(rng.random(rows) < 0.02).astype(int))
+
+
+@pytest.mark.parametrize("refreshed", [10, 100])
+def test_rare_labels_do_not_hide_that_the_stalest_rows_were_refreshed(night, refreshed):
+    rng = np.random.default_rng(0)
+    table = three_columns(3000, rng).assign(day=rng.integers(0, 100, 3000))
+    trained = set()
+    for day in range(100, 103):
+        source = table.sample(frac=1, random_state=rng)
+        parts = night(source, time_column="day", validation_share=0, find_group=False)
+        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        stalest = table.day.nsmallest(refreshed).index
+        refresh(table, stalest, rng)
+        table.loc[stalest, "day"] = day
+
+
+@pytest.mark.parametrize("returning", [1, 10])
+def test_a_customer_who_returns_on_the_last_day_of_a_window_is_not_new(night, returning):
+    rng = np.random.default_rng(0)
+    table = three_columns(3400, rng).assign(day=np.arange(3400) // 100)
+    trained = set()
+    for first in range(4):
+        source = table[table.day.between(first, first + 29)].sort_values("day", kind="stable")
+        parts = night(source, time_column="day", validation_share=0, find_group=False)
+        assert not trained & rows_in(parts, "holdout") and len(rows_in(parts, "holdout")) > 550
+        trained |= rows_in(parts, "data")
+        returners = source.index[:returning]
+        table.loc[returners, ["m0", "m2"]] += 1
+        table.loc[returners, "day"] = first + 30
+    assert "may have used them" in night.notes and "id_column" in night.notes
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_window_of_each_region_hides_no_row_that_is_edited_in_place(night, seed):
+    rng = np.random.default_rng(seed)
+    table = three_columns(3500, rng)
+    trained = set()
+    for first in range(0, 600, 100):
+        source = table[first : first + 3000].sort_values("region", kind="stable")
+        parts = night(source, validation_share=0)
+        assert not trained & rows_in(parts, "holdout") and night.notes == ""
+        trained |= rows_in(parts, "data")
+        refresh(table, source.sample(150, random_state=rng).index, rng)
+
+
+def test_the_user_is_told_before_caution_starves_the_holdout(night):
+    rng = np.random.default_rng(0)
+    table = three_columns(3000, rng)
+    for _ in range(20):
+        source = table.sample(frac=1, random_state=rng)
+        held = rows_in(night(source, validation_share=0), "holdout")
+        if night.notes:
+            break
+        assert len(held) >= 450
+        refresh(table, table.sample(600, random_state=rng).index, rng)
+    assert 300 <= len(held) < 450 and "Under three quarters" in night.notes
