@@ -8,6 +8,7 @@ from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
 from lvqfro.monitoring.stored import Observed, observe, read_observed, with_bounds_of
 from lvqfro.outputs.catalog import Version
+from lvqfro.records.manifest import Manifest
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
@@ -58,9 +59,13 @@ def _judge_source(
     if isinstance(target, NumericTarget) and target.rare != previous.manifest.rare:
         earlier = with_bounds_of(target, earlier)
 
+    ignored = list(settings.ignore_checks)
+    if _was_asked_to_change_kind(state, previous.manifest):
+        ignored.append(target.column)  # its classes are other ones, whatever the source holds
+
     stopped_rows = StoppedRows(state.store)
     before_faults = partial(versions_before_faults, state.store, previous, state.source.fingerprint)
-    judgement = judge(current, earlier, stopped_rows.read(), before_faults, settings.ignore_checks)
+    judgement = judge(current, earlier, stopped_rows.read(), before_faults, ignored)
     if judgement.comparison.breaks and not settings.accept_source_change:
         if judgement.suspects and not state.is_dry:
             stopped_rows.add(judgement.suspects, state.run.id)
@@ -73,6 +78,15 @@ def _judge_source(
             f"The source is again as in version {compared_with}, and was compared with that one."
         ]
     return judgement.tonight
+
+
+def _was_asked_to_change_kind(state: RunState, earlier: Manifest) -> bool:
+    """Whether a new setting has turned the target from a number into classes, or back."""
+    is_numeric = isinstance(state.source_survey.target, NumericTarget)
+    if is_numeric == bool(earlier.rare):
+        return False
+    settings = state.settings.model_dump(mode="json", include={"max_classes", "rare"})
+    return any(earlier.settings.get(name, value) != value for name, value in settings.items())
 
 
 def _exempt_checks(state: RunState, current: Observed) -> list[str]:

@@ -146,6 +146,13 @@ def test_every_setting_that_shapes_the_table_is_in_the_runs_key(tmp_path):
     plain = lvqfro.run(table, "y", tmp_path / "plain", **quick)
     lvqfro.run(table, "y", tmp_path / "others", **quick, **others)
     assert lvqfro.read(tmp_path / "others").equals(lvqfro.read(tmp_path / "plain"))
-    more = {"max_classes": table.y.nunique(), "accept_source_change": True}
-    as_classes = lvqfro.run(table, "y", tmp_path / "plain", **quick, **more)
+    as_classes = lvqfro.run(table, "y", tmp_path / "plain", **quick, max_classes=table.y.nunique())
     assert plain.manifest.rare and not as_classes.manifest.rare
+    assert not as_classes.manifest.exempt_checks
+    assert lvqfro.run(table, "y", tmp_path / "plain", **quick, rare="auto").manifest.rare
+
+    # No setting asks for this change of kind.
+    with pytest.raises(lvqfro.CheckFailed, match="new class"):
+        lvqfro.run(
+            table.assign(y=np.where(table.y > 9, "a", "b")), "y", tmp_path / "others", **quick
+        )
