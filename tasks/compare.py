@@ -9,6 +9,7 @@ from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
 from lvqfro.monitoring.stored import Observed, observe, read_observed, with_bounds_of
 from lvqfro.outputs.catalog import Version
 from lvqfro.records.manifest import Manifest
+from lvqfro.settings.running import TARGET_CHECKS
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
@@ -61,7 +62,8 @@ def _judge_source(
 
     ignored = list(settings.ignore_checks)
     if _was_asked_to_change_kind(state, previous.manifest):
-        ignored.append(target.column)  # its classes are other ones, whatever the source holds
+        # Its classes are other ones, whatever the source holds. Only a number counts as a column.
+        ignored += [str(Exemption(target.column, check)) for check in (*TARGET_CHECKS, "lost")]
 
     stopped_rows = StoppedRows(state.store)
     before_faults = partial(versions_before_faults, state.store, previous, state.source.fingerprint)

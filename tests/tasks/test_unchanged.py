@@ -149,6 +149,9 @@ def test_every_setting_that_shapes_the_table_is_in_the_runs_key(tmp_path):
     as_classes = lvqfro.run(table, "y", tmp_path / "plain", **quick, max_classes=table.y.nunique())
     assert plain.manifest.rare and not as_classes.manifest.rare
     assert not as_classes.manifest.exempt_checks
+    half_null = table.assign(y=table.y.astype("Int64").mask(table.index % 2 == 0))
+    with pytest.raises(lvqfro.CheckFailed, match="y:nulls"):
+        lvqfro.run(half_null, "y", tmp_path / "plain", **quick, rare="auto")
     assert lvqfro.run(table, "y", tmp_path / "plain", **quick, rare="auto").manifest.rare
 
     # No setting asks for this change of kind.
