@@ -14,6 +14,7 @@ from lvqfro.table.arrays import Flags, Ints
 CHANCE_FACTOR = 4  # a set of columns must pair so many times the rows that chance would
 FALSE_SHARE = 0.01  # if chance would make more of a set's pairs, each is in doubt
 MORE_PAIRS = 1.1  # the factor by which a smaller set of columns must beat a larger one
+LUCKY_TWINS = 1  # so many pairs of equal rows do not show that the unpaired ones are alike
 PROGRESS_SHARE = 0.05  # of the unpaired rows, that a search must pair to be worth repeating
 
 
@@ -126,12 +127,23 @@ class _CellPairer:
         is_alone = ~new_keys.isin(keys[counts > 1]).to_numpy()
         pairs = np.count_nonzero(has_equal & is_alone)
         tells_rows_apart = 2 * (counts == 1).sum() >= len(self.distinct)
-        twin_share = 2 * (counts == 2).sum() / len(self.distinct)
+        twin_share = self._twin_share(new_keys, twin_keys=keys[counts == 2])
         by_chance = CHANCE_FACTOR * self._chance_pairs(twin_share)
         is_clear = pairs > max(MORE_PAIRS * beyond, beyond + by_chance)
         if not (tells_rows_apart and is_clear):
             return None
         return _Evidence(int(pairs), is_alone, twin_share)
+
+    def _twin_share(self, new_keys: "pd.Series[int]", twin_keys: Ints) -> float:
+        """The share of rows with one twin, in a table of this size and of rows like the unpaired.
+
+        Those may be more alike than the table's: all rows of a new Monday share their weekday.
+        """
+        is_duplicate = pd.Series(self.contents[self.new_rows]).duplicated().to_numpy()
+        twins = new_keys[new_keys.isin(twin_keys) & ~is_duplicate]
+        unpaired_twins = 2 * max(twins.duplicated().sum() - LUCKY_TWINS, 0)
+        among_unpaired = unpaired_twins * len(self.distinct) / len(new_keys) ** 2
+        return float(max(2 * len(twin_keys) / len(self.distinct), among_unpaired))
 
     def _chance_pairs(self, twin_share: float) -> float:
         """By Good-Turing: how many unpaired rows would equal a single earlier one, were all new."""

@@ -33,7 +33,7 @@ from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_number, is_time
 
 LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
-WELL_FILLED = 0.75  # of a part's share; if caution leaves it less, the user is told
+WELL_FILLED = 0.75  # of a part's size in a fresh split; if caution leaves it less, the user is told
 LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
 STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
@@ -112,7 +112,8 @@ class SourceSplitter:
                 limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
                 sides, split_notes = split(limits, earlier)
-                filled = self._filled(sides, first_sides)
+                fresh_sides, _ = split(np.full(rows, Side.UNUSED, np.int8), None)
+                filled = self._filled(sides, first_sides, fresh_sides)
                 if filled < LEAST_FILLED:
                     fresh = self.decide(None, [], last_version)
                     return fresh._replace(notes=[ANEW.format(STARVED)])
@@ -130,17 +131,15 @@ class SourceSplitter:
             ledger = ledger.followed_by(earlier, firm_match, last_version)
         return Decision(sides, ledger, notes + split_notes)
 
-    def _filled(self, sides: Ints, first_sides: Ints) -> float:
-        """How much of its share the emptiest part has, of those smaller than in `first_sides`."""
-        shares = {
-            Side.HOLDOUT: self.settings.holdout,
-            Side.VALIDATION: self.settings.validation_share,
-        }
+    def _filled(self, sides: Ints, first_sides: Ints, fresh_sides: Ints) -> float:
+        """The size of the emptiest part that caution has shrunk, over its size in a fresh split."""
+        sizes = self._part_sizes(sides)
+        fresh_sizes = self._part_sizes(fresh_sides)
+        has_shrunk = sizes < self._part_sizes(first_sides)
         filled = 1.0
-        for side, share in shares.items():
-            rows = np.count_nonzero(sides == side)
-            if share and rows < np.count_nonzero(first_sides == side):
-                filled = min(filled, rows / (share * self.labelled.sum()))
+        for side in (Side.VALIDATION, Side.HOLDOUT):
+            if has_shrunk[side] and fresh_sizes[side]:
+                filled = min(filled, sizes[side] / fresh_sizes[side])
         return filled
 
     def _at_random(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
@@ -189,13 +188,17 @@ class SourceSplitter:
             limits = np.maximum(limits, Side.VALIDATION)
             notes += self._validation_anew()
         sides = split(limits)
+
+        has_ids = (keys.identities.ids != NULL).all()
+        used = "used" if has_ids else "may have used"
+        advice = (
+            "" if self.draw.by.id_column else " To tell new rows from edited ones, set id_column."
+        )
         if (self._part_sizes(sides) < LEAST_LEFT * self._part_sizes(unlimited)).any():
-            return unlimited, [ANEW.format("the latest rows had nearly all been used before")]
+            reason = f"the latest rows are nearly all ones that earlier versions {used}"
+            return unlimited, [ANEW.format(reason) + advice]
         barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
         if barred:
-            has_id = self.draw.by.id_column
-            used = "used" if has_id else "may have used"
-            advice = "" if has_id else " To tell new rows from edited ones, set id_column."
             notes.append(
                 f"{barred:,} of the latest rows are not set aside, as earlier versions {used} "
                 "them. Those of them that are later than the first row set aside are in no part."

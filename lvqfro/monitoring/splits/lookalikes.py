@@ -104,7 +104,7 @@ def _suspects(
     """Some gone rows, and columns in which the unknown rows may be edits of them."""
     if not len(pairing.unknown) or not len(pairing.gone):
         return
-    for kept in Strangers(pairing, staying).suspected_columns(names):
+    for kept in Strangers(pairing, staying).telltale_columns(names):
         yield pairing.gone, kept
 
     gone_early = np.setdiff1d(pairing.gone, aged_out)

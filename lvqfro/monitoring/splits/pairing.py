@@ -69,10 +69,10 @@ class Pairing:
         return kept if ratio < CLEAR_RATIO else []
 
     def labels_agree(self, names: list[str], if_too_few: bool = False) -> bool:
-        """Whether the pairs' labels agree far better than shuffled ones. Rare ones may be too few.
+        """Whether the pairs' labels agree far better than shuffled ones.
 
         Rows also pair off where each store loses a day and gains one. But edited rows keep their
-        labels, and new days do not.
+        labels, and new days do not. Where the rare labels cannot tell, the answer is `if_too_few`.
         """
         keys = self.rows.keys(names, self.unknown)
         gone_keys = self.earlier.identities.keys(names, self.gone)

@@ -6,12 +6,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
 from lvqfro.monitoring.splits.stable_columns import learned_sets
-from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.arrays import Ints
 
 RARE_SHARE = 0.02  # if no more strangers equal a gone row, caution costs hardly any new rows
+LUCK = 1e-4  # so small, since many stretches and sets of columns are tested
 CLEAR_FACTOR = 2
 STRETCHES = 32  # enough nights to see a weekday or a day of the month come round
 MOST_STRANGERS = 20_000
@@ -22,9 +24,9 @@ class Strangers:
     """The rows that stayed are no edits of the gone ones, so they show what chance does."""
 
     pairing: Pairing
-    staying: Ints  # their numbers in the last source
+    staying: Ints  # their numbers in the last source, in order
 
-    def suspected_columns(self, names: list[str]) -> Iterator[list[str]]:
+    def telltale_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which an unknown row that equals a gone one may be that row."""
         pairing = self.pairing
         if not len(self.staying):
@@ -39,24 +41,24 @@ class Strangers:
                 continue
             keys = pairing.earlier.identities.keys(kept, self._rows)
             is_equal = pd.Series(keys).isin(gone_keys).to_numpy()
-            is_rare = kept in few_edits and is_equal.mean() <= RARE_SHARE
-            stands_out = share > CLEAR_FACTOR * self._highest_share(is_equal)
-            if (is_rare or stands_out) and pairing.labels_agree(kept, if_too_few=True):
+            # A new Monday equals the Monday that aged out, but so do the Mondays between them.
+            highest = float(pd.Series(is_equal).rolling(self._stretch).mean().max())
+            usual = min(CLEAR_FACTOR * highest, _most_by_luck(highest, len(pairing.unknown)))
+            is_never_common = highest <= _most_by_luck(RARE_SHARE, self._stretch)
+            is_rare = is_equal.mean() <= RARE_SHARE and is_never_common
+            if share > usual or (is_rare and kept in few_edits):
                 yield kept
 
-    def _highest_share(self, is_equal: Flags) -> float:
-        """Of any stretch of strangers that is as long as tonight's unknown rows.
-
-        A new Monday equals the Monday that aged out, but so do the Mondays between them.
-        """
-        length = min(len(self.pairing.unknown) // self._step + 1, len(is_equal))
-        return float(pd.Series(is_equal).rolling(length).mean().max())
+    @property
+    def _stretch(self) -> int:
+        """So many of the sampled strangers stand for as many rows as are unknown tonight."""
+        return min(len(self.pairing.unknown) // self._step + 1, len(self._rows))
 
     @cached_property
     def _rows(self) -> Ints:
         """A sample of the first strangers, by time or else by place."""
         times = self.pairing.earlier.times
-        rows = np.sort(self.staying)
+        rows = self.staying
         if len(times):
             rows = rows[np.argsort(times[rows], kind="stable")]
         return rows[: self._span : self._step]
@@ -69,3 +71,8 @@ class Strangers:
     @property
     def _step(self) -> int:
         return (self._span - 1) // MOST_STRANGERS + 1
+
+
+def _most_by_luck(share: float, rows: int) -> float:
+    """The highest share that luck gives so many rows, where the true one is `share`."""
+    return float(stats.binom.isf(LUCK, rows, share) / rows)

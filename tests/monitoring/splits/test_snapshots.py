@@ -157,3 +157,46 @@ def test_the_user_is_told_before_caution_starves_the_holdout(night):
         assert len(held) >= 450
         refresh(table, table.sample(600, random_state=rng).index, rng)
     assert 300 <= len(held) < 450 and "Under three quarters" in night.notes
+
+
+@pytest.mark.parametrize("daily", [60, 400])
+def test_many_returning_customers_show_in_their_static_columns_whatever_their_labels(night, daily):
+    rng = np.random.default_rng(1)
+    rows = 32 * daily
+    table = three_columns(rows, rng).assign(day=np.arange(rows) // daily)
+    table["y"] = (rng.random(rows) < 0.3).astype(int)
+    trained = set()
+    for first in range(4):
+        source = table[table.day.between(first, first + 27)].sample(frac=1, random_state=rng)
+        parts = night(source, time_column="day", validation_share=0, find_group=False)
+        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        returners = table.index[table.day == first][: 2 * daily // 5]
+        table.loc[returners, ["m0", "m1", "m2"]] += 1
+        table.loc[returners, "day"] = first + 28
+        table.loc[returners[::3], "y"] ^= 1
+
+
+@pytest.mark.parametrize("daily", [300, 1500])
+def test_a_busy_monday_is_not_barred_for_its_likeness_to_the_one_that_aged_out(night, daily):
+    rng = np.random.default_rng(0)
+    rows = 32 * daily
+    table = three_columns(rows, rng).drop(columns="m1").assign(day=np.arange(rows) // daily)
+    table = table.assign(weekday=table.day % 7, store=rng.integers(0, daily // 150, rows))
+    for first in range(4):
+        source = table[table.day.between(first, first + 27)]
+        parts = night(source, time_column="day", validation_share=0, find_group=False)
+    assert len(rows_in(parts, "gap")) < 0.03 * daily
+
+
+def test_caution_is_not_blamed_for_a_holdout_that_equal_times_keep_small(night):
+    rng = np.random.default_rng(0)
+    table = three_columns(3000, rng).assign(day=np.repeat([0, 1, 2, 3], [800, 800, 1000, 400]))
+    by_time = {"time_column": "day", "validation_share": 0, "find_group": False}
+    assert len(rows_in(night(table, **by_time), "holdout")) == 400
+    table.loc[:4, ["m0", "m2"]] += 1
+    table.loc[:4, "day"] = 3
+    table.loc[5:9, "day"] = 3
+    refresh(table, table.index[5:10], rng)
+    assert 390 <= len(rows_in(night(table, **by_time), "holdout")) <= 400
+    assert "Under three quarters" not in night.notes
