@@ -63,14 +63,22 @@ def advising(trial, monkeypatch):
 def test_each_kind_of_advice(trial, settings, rows, tmp_path, monkeypatch):
     advising(trial, monkeypatch)
     sides = {"holdout": 0.2, "validation_share": 0.2}
-    version = publish(tmp_path, table(3000), **sides, **LINEAR, **settings)
-    out, fresh = tmp_path / "out", table(20_000, 1)
+    fresh = table(20_000, 99)
+
+    # A model of 475 thinned rows misses its promise by about a sixth either way, so we average.
+    ratios = []
+    for seed in range(8 if settings else 1):
+        folder = tmp_path / str(seed)
+        folder.mkdir()
+        version = publish(folder, table(3000, seed), **sides, **LINEAR, **settings)
+        promised = version.manifest.advice.flagged["late"]
+        assert promised.low <= promised.share <= promised.high
+        ratios.append(flagged_by_threshold(folder / "out", fresh) / promised.share)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.15)
+
+    out = tmp_path / "0" / "out"
     X, _ = lvqfro.load(out)
     assert len(X) == rows and list(X) == ["x0", "x1"]
-    promised = version.manifest.advice.flagged["late"]
-    assert promised.low <= promised.share <= promised.high
-    assert flagged_by_threshold(out, fresh) == pytest.approx(promised.share, rel=0.15)
-
     late = fresh.y == "late"
     own = lvqfro.train(out, model=LogisticRegression())
     assert (own.predict(fresh) == "late").mean() == pytest.approx(own.flagged_, rel=0.25)
