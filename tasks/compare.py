@@ -11,6 +11,7 @@ from lvqfro.outputs.catalog import Version
 from lvqfro.records.manifest import Manifest
 from lvqfro.settings.running import TARGET_CHECKS
 from lvqfro.table.numeric import NumericTarget
+from lvqfro.table.values import is_number
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
 
@@ -62,7 +63,8 @@ def _judge_source(
 
     ignored = list(settings.ignore_checks)
     if _was_asked_to_change_kind(state, previous.manifest):
-        # Its classes are other ones, whatever the source holds. Only a number counts as a column.
+        # Its classes are other ones, whatever the source holds. And only a numeric target has
+        # column statistics, so as classes it would seem lost.
         ignored += [str(Exemption(target.column, check)) for check in (*TARGET_CHECKS, "lost")]
 
     stopped_rows = StoppedRows(state.store)
@@ -84,8 +86,9 @@ def _judge_source(
 
 def _was_asked_to_change_kind(state: RunState, earlier: Manifest) -> bool:
     """Whether a new setting has turned the target from a number into classes, or back."""
-    is_numeric = isinstance(state.source_survey.target, NumericTarget)
-    if is_numeric == bool(earlier.rare):
+    target = state.source_survey.target
+    holds_numbers = is_number(state.source.table.schema.field(target.column).type)
+    if isinstance(target, NumericTarget) == bool(earlier.rare) or not holds_numbers:
         return False
     settings = state.settings.model_dump(mode="json", include={"max_classes", "rare"})
     return any(earlier.settings.get(name, value) != value for name, value in settings.items())

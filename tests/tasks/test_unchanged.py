@@ -155,7 +155,7 @@ def test_every_setting_that_shapes_the_table_is_in_the_runs_key(tmp_path):
     assert lvqfro.run(table, "y", tmp_path / "plain", **quick, rare="auto").manifest.rare
 
     # No setting asks for this change of kind.
-    with pytest.raises(lvqfro.CheckFailed, match="new class"):
-        lvqfro.run(
-            table.assign(y=np.where(table.y > 9, "a", "b")), "y", tmp_path / "others", **quick
-        )
+    words = table.assign(y=np.where(table.y > 9, "a", "b"))
+    for unrelated in ({}, {"max_classes": 50}):
+        with pytest.raises(lvqfro.CheckFailed, match="new class"):
+            lvqfro.run(words, "y", tmp_path / "others", **quick, **unrelated)

@@ -142,7 +142,8 @@ class _CellPairer:
         is_duplicate = pd.Series(self.contents[self.new_rows]).duplicated().to_numpy()
         twins = new_keys[new_keys.isin(twin_keys) & ~is_duplicate]
         unpaired_twins = 2 * max(twins.duplicated().sum() - LUCKY_TWINS, 0)
-        among_unpaired = unpaired_twins * len(self.distinct) / len(new_keys) ** 2
+        # The chance of a twin grows with the rows, so we scale it up. The result may pass 1.
+        among_unpaired = unpaired_twins / len(new_keys) * len(self.distinct) / len(new_keys)
         return float(max(2 * len(twin_keys) / len(self.distinct), among_unpaired))
 
     def _chance_pairs(self, twin_share: float) -> float:

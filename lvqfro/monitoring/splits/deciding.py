@@ -38,8 +38,8 @@ LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
 STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
 THINLY_FILLED = (
-    "Under three quarters as many rows are set aside as you asked for, because rows that may be "
-    "edited training rows stay in training. To avoid that, set id_column."
+    "Under three quarters as many rows are set aside as in a fresh split, because rows that may "
+    "be edited training rows are kept out. To avoid that, set id_column."
 )
 ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
@@ -162,9 +162,16 @@ class SourceSplitter:
                 limits = np.where(limits < Side.HOLDOUT, drawn, limits)
                 notes += self._validation_anew()
             sides = np.where(limits == Side.UNUSED, sides, limits).astype(np.int8)
+            sides[np.isin(units, units[self._rows_of_untrained_classes(sides)])] = Side.TRAINING
         if not len(keys.groups):
             sides[~self.labelled] = Side.TRAINING
         return sides, notes
+
+    def _rows_of_untrained_classes(self, sides: Ints) -> list[int]:
+        """One row of each class that has rows only in the parts that are set aside."""
+        counts = self.count(sides)[:, :-1]
+        untrained = np.flatnonzero(counts.any(axis=0) & (counts[Side.TRAINING] == 0))
+        return [int(np.argmax(self.keys.labels == label)) for label in untrained]
 
     def _in_time(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
         keys = self.keys

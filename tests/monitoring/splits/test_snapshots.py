@@ -200,3 +200,13 @@ def test_caution_is_not_blamed_for_a_holdout_that_equal_times_keep_small(night):
     refresh(table, table.index[5:10], rng)
     assert 390 <= len(rows_in(night(table, **by_time), "holdout")) <= 400
     assert "Under three quarters" not in night.notes
+
+
+def test_a_class_whose_training_rows_have_left_takes_a_row_from_the_holdout(night):
+    table = customers(1000, 3, np.random.default_rng(0))
+    table.loc[:19, "y"] = 2
+    before = night(table)
+    left = table[(table.y != 2) | (before != "data")]
+    after = night(left)
+    moved = after.index[after != before[left.index]]
+    assert list(left.y[moved]) == [2] and list(after[moved]) == ["data"]
