@@ -80,6 +80,13 @@ def test_rows_that_come_to_share_an_id_are_told_apart_by_their_cells(night):
     assert after[before.index].equals(before)
 
 
+def train_without_a_leak(night, source, trained):
+    """Tonight's training rows, by a split in time that carries on from the last."""
+    parts = night(source, time_column="day", validation_share=0, find_group=False)
+    assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
+    return rows_in(parts, "data")
+
+
 @pytest.mark.parametrize("refreshed", [5, 30])
 @pytest.mark.parametrize("order", ["kept", "by time"])
 def test_the_stalest_rows_are_not_taken_for_new_when_they_are_refreshed(night, refreshed, order):
@@ -88,9 +95,7 @@ def test_the_stalest_rows_are_not_taken_for_new_when_they_are_refreshed(night, r
     trained = set()
     for day in range(750, 753):
         source = table.sort_values("day") if order == "by time" else table
-        parts = night(source, time_column="day", validation_share=0, find_group=False)
-        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
-        trained |= rows_in(parts, "data")
+        trained |= train_without_a_leak(night, source, trained)
         stalest = table.day.nsmallest(refreshed).index
         refresh(table, stalest, rng)
         table.loc[stalest, "day"] = day
@@ -109,9 +114,7 @@ def test_rare_labels_do_not_hide_that_the_stalest_rows_were_refreshed(night, ref
     trained = set()
     for day in range(100, 103):
         source = table.sample(frac=1, random_state=rng)
-        parts = night(source, time_column="day", validation_share=0, find_group=False)
-        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
-        trained |= rows_in(parts, "data")
+        trained |= train_without_a_leak(night, source, trained)
         stalest = table.day.nsmallest(refreshed).index
         refresh(table, stalest, rng)
         table.loc[stalest, "day"] = day
@@ -168,9 +171,7 @@ def test_many_returning_customers_show_in_their_static_columns_whatever_their_la
     trained = set()
     for first in range(4):
         source = table[table.day.between(first, first + 27)].sample(frac=1, random_state=rng)
-        parts = night(source, time_column="day", validation_share=0, find_group=False)
-        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
-        trained |= rows_in(parts, "data")
+        trained |= train_without_a_leak(night, source, trained)
         returners = table.index[table.day == first][: 2 * daily // 5]
         table.loc[returners, ["m0", "m1", "m2"]] += 1
         table.loc[returners, "day"] = first + 28
