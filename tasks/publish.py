@@ -60,8 +60,9 @@ def _with_report(state: RunState, manifest: Manifest) -> Manifest:
     # On a retry with the same number, the earlier manifest may yet land, so its report must stay.
     if state.reported != manifest.version:
         report.write_bytes(render_report(Version(manifest, state.run.folder)).encode())
-        if isinstance(state.run.folder, LocalLocation):
-            flush(state.run.folder.path)
+        if isinstance(report, LocalLocation):
+            flush(report.path)
+            flush(report.path.parent)
         state.reported = manifest.version
     files = manifest.files | {"report.html": describe_file(report)}
     return manifest.model_copy(update={"files": files})

@@ -28,6 +28,7 @@ from lvqfro.tasks.state import RunState
 def synthesize_and_denormalize(state: RunState) -> None:
     _write_real_rows(state)
     examples = _write_new_rows(state)
+    state.run.begin_flush()
 
     model = state.model
     copies = count_copies(model.plan, examples)

@@ -11,7 +11,6 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from lvqfro.monitoring.splits.identity import Identities, hash_cells
 from lvqfro.monitoring.splits.pairs import occurrences
@@ -22,7 +21,7 @@ from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.hashing import NULL
 from lvqfro.table.mappers import Mapper
-from lvqfro.table.parquet import open_parquet
+from lvqfro.table.parquet import open_parquet, write_parquet
 from lvqfro.table.target import Target
 from lvqfro.table.values import Values, as_array, plain, take, take_rows
 
@@ -107,8 +106,7 @@ class RowSample:
 
     def write(self, file: Location) -> None:
         table = self.table.replace_schema_metadata({"layout": self.layout.model_dump_json()})
-        with file.create() as content:
-            pq.write_table(table, content, compression="zstd")
+        write_parquet(file, table.schema, [table])
 
     @classmethod
     def read(cls, file: Location) -> "RowSample | None":

@@ -2,10 +2,12 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from errno import EACCES
+from pathlib import Path
 
 from lvqfro.errors import CheckFailed, InputError, LvqfroError
 from lvqfro.outputs.catalog import Catalog, Version
@@ -41,8 +43,19 @@ class Run:
     def __init__(self, commit: Commit) -> None:
         self._commit = commit
         self.id = commit.lease.id
-        self.folder = commit.lease.folder
-        self.scratch = commit.lease.scratch  # for staged files; removed when the run ends
+        # No reader looks at the folder before the commit, which flushes it.
+        self.folder = commit.lease.folder.unflushed()
+        # This is for staged files, and is removed when the run ends.
+        self.scratch = commit.lease.scratch.unflushed()
+        self._early_flush: Future[None] | None = None
+
+    def begin_flush(self) -> None:
+        """Let the disk take the files so far while the run goes on. The commit waits for it."""
+        if isinstance(self.folder, LocalLocation):
+            paths = list(self.folder.path.rglob("*"))
+            pool = ThreadPoolExecutor(1)
+            self._early_flush = pool.submit(_flush_all, paths)
+            pool.shutdown(wait=False)
 
     def commit(self, manifest: Manifest, finish: Finish | None = None) -> Version:
         """Publish the folder, which must hold just `manifest.files`. Safe to call again."""
@@ -51,6 +64,8 @@ class Run:
         if commit.version:
             return commit.version
         with writing_to(commit.catalog.root):
+            if self._early_flush:
+                self._early_flush.result()  # the system reports a failed write only once
             if isinstance(self.folder, LocalLocation):
                 _flush_tree(self.folder)
             commit.claim(lease.folder_name)
@@ -172,8 +187,12 @@ def _make_folders(store: Store) -> None:
 
 def _flush_tree(folder: LocalLocation) -> None:
     """Flush the files, their folders, and each folder on the way to them, which may all be new."""
-    for path in folder.path.rglob("*"):
-        flush(path)
+    _flush_all(folder.path.rglob("*"))
     for path in (folder.path, *folder.path.parents):
         with suppress(OSError):  # not every folder above the output can be opened
             flush(path)
+
+
+def _flush_all(paths: Iterable[Path]) -> None:
+    for path in paths:
+        flush(path)

@@ -50,6 +50,10 @@ class Location(ABC):
     @abstractmethod
     def is_file(self) -> bool: ...
 
+    def unflushed(self) -> Self:
+        """The same folder, where writing does not wait for the disk and so is not durable."""
+        return self
+
     def real_address(self) -> str:
         """An address that is the same by whichever link the file is reached."""
         return str(self)

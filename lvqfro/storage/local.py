@@ -6,7 +6,7 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -16,12 +16,20 @@ from lvqfro.storage.base import FileInfo, Location
 @dataclass(frozen=True)
 class LocalLocation(Location):
     path: Path
+    flushes: bool = field(default=True, compare=False)
 
     def __str__(self) -> str:
         return str(self.path)
 
     def __truediv__(self, name: str) -> Self:
-        return type(self)(self.path / name)
+        return replace(self, path=self.path / name)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[Path]]:
+        # A copy may write on another machine, whose cache no later flush of ours would reach.
+        return type(self), (self.path,)
+
+    def unflushed(self) -> Self:
+        return replace(self, flushes=False)
 
     def open(self) -> BinaryIO:
         return self.path.open("rb")
@@ -29,13 +37,13 @@ class LocalLocation(Location):
     @contextmanager
     def create(self) -> Iterator[BinaryIO]:
         with self._draft() as draft:
-            with _write_durably(draft) as file:
+            with self._write(draft) as file:
                 yield file
             draft.replace(self.path)
 
     def write_if_absent(self, content: bytes) -> bool:
         with self._draft() as draft:
-            with _write_durably(draft) as file:
+            with self._write(draft) as file:
                 file.write(content)
             try:
                 # Unlike a rename, a link fails if the name is taken.
@@ -53,7 +61,16 @@ class LocalLocation(Location):
             yield draft
         finally:
             draft.unlink(missing_ok=True)
-        flush(self.path.parent)
+        if self.flushes:
+            flush(self.path.parent)
+
+    @contextmanager
+    def _write(self, path: Path) -> Iterator[BinaryIO]:
+        with path.open("wb") as file:
+            yield file
+            if self.flushes:
+                file.flush()
+                os.fsync(file.fileno())
 
     def info(self) -> FileInfo:
         return _info("", self.path.stat())
@@ -118,14 +135,6 @@ def _info(path: str, status: os.stat_result) -> FileInfo:
     # A copy can keep the old modification time, but not the time of the last change of status.
     stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
     return FileInfo(path, status.st_size, status.st_mtime, stamp)
-
-
-@contextmanager
-def _write_durably(path: Path) -> Iterator[BinaryIO]:
-    with path.open("wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
 
 
 def _raise_unless_missing(error: OSError) -> None:

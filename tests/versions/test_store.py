@@ -2,11 +2,14 @@ import errno
 import math
 import os
 import pickle
+import threading
 import time
 
+import pyarrow as pa
 import pytest
 
-from lvqfro.errors import CheckFailed, InputError, TransientError
+import lvqfro
+from lvqfro.errors import CheckFailed, InputError, LvqfroError, TransientError
 from lvqfro.outputs import leases
 from lvqfro.outputs.announcements import expect_announcement, mark_announced, unannounced
 from lvqfro.versions import Store, prune, rollback, verify
@@ -113,6 +116,40 @@ def test_everything_is_flushed_before_the_manifest_exists(local, monkeypatch):
     for path in (*folder.rglob("*"), folder, *folder.parents[:3], manifests / "000001.json"):
         assert (path.stat().st_ino, 0) in flushed
     assert (manifests.stat().st_ino, 1) in flushed
+
+
+def test_a_write_that_fails_in_the_early_flush_stops_the_commit(local, monkeypatch):
+    failures, fsync = [OSError(errno.EIO, "Input/output error")], os.fsync
+
+    def fail_once(descriptor):
+        if failures and threading.current_thread() is not threading.main_thread():
+            raise failures.pop()
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fail_once)
+    with local.start_run() as run:
+        manifest = fill(run)
+        run.begin_flush()
+        with pytest.raises(LvqfroError, match="Input/output error"):
+            run.commit(manifest)
+    assert local.latest() is None
+
+
+def test_a_whole_run_flushes_every_file_before_its_manifest(local, monkeypatch):
+    flushed, fsync = set(), os.fsync
+
+    def record(descriptor):
+        status = os.fstat(descriptor)
+        flushed.add((status.st_ino, status.st_size, local.highest()))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", record)
+    table = pa.table({"x": [n * 37 % 101 for n in range(200)], "y": [1] * 20 + [0] * 180})
+    lvqfro.run(table, "y", str(local.root), evaluate=False, method="joint")
+    paths = list(local.get().folder.path.rglob("*"))
+    assert "report.html" in [path.name for path in paths]
+    for path in paths:
+        assert (path.stat().st_ino, path.stat().st_size, 0) in flushed, path
 
 
 def test_a_conflict_takes_the_next_number(store, interrupt):
