@@ -1,22 +1,34 @@
 """Whether the rows that came equal those that went more often than strangers do."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
+from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
 from lvqfro.monitoring.splits.stable_columns import learned_sets
-from lvqfro.table.arrays import Ints
+from lvqfro.table.arrays import Flags, Ints
 
-RARE_SHARE = 0.02  # if no more strangers equal a gone row, caution costs hardly any new rows
+# The share of truly new rows that caution may keep out of the holdout. They are the commonest kinds
+# of row, so a higher share would skew it.
+MOST_BARRED = 0.1
 LUCK = 1e-4  # so small, since many stretches and sets of columns are tested
 CLEAR_FACTOR = 2
 STRETCHES = 32  # enough nights to see a weekday or a day of the month come round
 MOST_STRANGERS = 20_000
+
+
+class _Likeness(NamedTuple):
+    """Which rows equal a gone one in a set of columns."""
+
+    columns: list[str]
+    unknown_share: float
+    equal_strangers: Flags
 
 
 @dataclass(frozen=True)
@@ -31,23 +43,49 @@ class Strangers:
         pairing = self.pairing
         if not len(self.staying):
             return
-        few_edits = list(all_but_a_few(names))
-        gone = pairing.earlier.identities.take(pairing.gone)
-        many_edits = learned_sets(gone, pairing.rows.take(pairing.unknown), names)
-        for kept in [*few_edits, *many_edits]:
-            gone_keys = gone.keys(kept)
-            share = pd.Series(pairing.rows.keys(kept, pairing.unknown)).isin(gone_keys).mean()
-            if not share:
-                continue
-            keys = pairing.earlier.identities.keys(kept, self._rows)
-            is_equal = pd.Series(keys).isin(gone_keys).to_numpy()
-            # A new Monday equals the Monday that aged out, but so do the Mondays between them.
-            highest = float(pd.Series(is_equal).rolling(self._stretch).mean().max())
-            usual = min(CLEAR_FACTOR * highest, _most_by_luck(highest, len(pairing.unknown)))
-            is_never_common = highest <= _most_by_luck(RARE_SHARE, self._stretch)
-            is_rare = is_equal.mean() <= RARE_SHARE and is_never_common
-            if share > usual or (is_rare and kept in few_edits):
-                yield kept
+        few_edits = self._likenesses(all_but_a_few(names))
+        unknown = pairing.rows.take(pairing.unknown)
+        many_edits = self._likenesses(learned_sets(self._gone, unknown, names))
+        for likeness in [*few_edits, *many_edits]:
+            highest = self._highest_share(likeness.equal_strangers)
+            usual = min(CLEAR_FACTOR * highest, _most_by_luck(highest, len(unknown)))
+            if likeness.unknown_share > usual:
+                yield likeness.columns
+
+        # A few edited rows do not raise that share. So we suspect an edit of a few cells anyway, in
+        # as many sets as we can afford, beginning with those in which strangers are rarely equal.
+        is_barred = np.zeros(len(self._rows), bool)
+        for likeness in sorted(few_edits, key=lambda likeness: likeness.equal_strangers.sum()):
+            would_be_barred = is_barred | likeness.equal_strangers
+            if self._is_affordable(would_be_barred):
+                is_barred = would_be_barred
+                yield likeness.columns
+
+    def _likenesses(self, column_sets: Iterable[list[str]]) -> list[_Likeness]:
+        """For each of the sets in which some unknown row equals a gone one."""
+        pairing = self.pairing
+        likenesses = []
+        for columns in column_sets:
+            gone_keys = self._gone.keys(columns)
+            unknown_keys = pd.Series(pairing.rows.keys(columns, pairing.unknown))
+            if unknown_share := unknown_keys.isin(gone_keys).mean():
+                keys = pd.Series(pairing.earlier.identities.keys(columns, self._rows))
+                equal_strangers = keys.isin(gone_keys).to_numpy()
+                likenesses.append(_Likeness(columns, unknown_share, equal_strangers))
+        return likenesses
+
+    def _is_affordable(self, is_barred: Flags) -> bool:
+        """Whether caution would leave enough new rows, if they were like these strangers."""
+        is_never_common = self._highest_share(is_barred) <= _most_by_luck(MOST_BARRED, self._stretch)
+        return bool(is_barred.mean() <= MOST_BARRED and is_never_common)
+
+    def _highest_share(self, is_equal: Flags) -> float:
+        """In any stretch. A new Monday equals the one that aged out, but so do those between."""
+        return float(pd.Series(is_equal).rolling(self._stretch).mean().max())
+
+    @cached_property
+    def _gone(self) -> Identities:
+        return self.pairing.earlier.identities.take(self.pairing.gone)
 
     @property
     def _stretch(self) -> int:

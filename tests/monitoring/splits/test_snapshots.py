@@ -120,15 +120,16 @@ def test_rare_labels_do_not_hide_that_the_stalest_rows_were_refreshed(night, ref
         table.loc[stalest, "day"] = day
 
 
-@pytest.mark.parametrize("returning", [1, 10])
-def test_a_customer_who_returns_on_the_last_day_of_a_window_is_not_new(night, returning):
+@pytest.mark.parametrize(("daily", "returning"), [(100, 1), (100, 10), (400, 8), (900, 18)])
+def test_a_customer_who_returns_on_the_last_day_of_a_window_is_not_new(night, daily, returning):
     rng = np.random.default_rng(0)
-    table = three_columns(3400, rng).assign(day=np.arange(3400) // 100)
+    table = three_columns(34 * daily, rng).assign(day=np.arange(34 * daily) // daily)
     trained = set()
     for first in range(4):
         source = table[table.day.between(first, first + 29)].sort_values("day", kind="stable")
         parts = night(source, time_column="day", validation_share=0, find_group=False)
-        assert not trained & rows_in(parts, "holdout") and len(rows_in(parts, "holdout")) > 550
+        held = rows_in(parts, "holdout")
+        assert not trained & held and len(held) > 5.5 * daily
         trained |= rows_in(parts, "data")
         returners = source.index[:returning]
         table.loc[returners, ["m0", "m2"]] += 1
@@ -187,7 +188,7 @@ def test_a_busy_monday_is_not_barred_for_its_likeness_to_the_one_that_aged_out(n
     for first in range(4):
         source = table[table.day.between(first, first + 27)]
         parts = night(source, time_column="day", validation_share=0, find_group=False)
-    assert len(rows_in(parts, "gap")) < 0.03 * daily
+    assert len(rows_in(parts, "gap")) < 0.1 * 3 * daily  # a tenth of the three new days
 
 
 def test_caution_is_not_blamed_for_a_holdout_that_equal_times_keep_small(night):
