@@ -6,10 +6,10 @@ from lvqfro.monitoring import leaks
 from lvqfro.monitoring.exemptions import Exemption
 from lvqfro.monitoring.judging import judge
 from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
-from lvqfro.monitoring.stored import Observed, observe, read_observed, with_bounds_of
+from lvqfro.monitoring.restating import restated
+from lvqfro.monitoring.stored import Observed, observe, read_observed
 from lvqfro.outputs.catalog import Version
 from lvqfro.records.manifest import Manifest
-from lvqfro.settings.running import TARGET_CHECKS
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.values import is_number
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
@@ -58,18 +58,13 @@ def _judge_source(
     """
     settings = state.settings
     target = state.source_survey.target
-    if isinstance(target, NumericTarget) and target.rare != previous.manifest.rare:
-        earlier = with_bounds_of(target, earlier)
-
-    ignored = list(settings.ignore_checks)
-    if _was_asked_to_change_kind(state, previous.manifest):
-        # Its classes are other ones, whatever the source holds. And only a numeric target has
-        # column statistics, so as classes it would seem lost.
-        ignored += [str(Exemption(target.column, check)) for check in (*TARGET_CHECKS, "lost")]
+    if _was_asked_for_other_strata(state, previous.manifest):
+        kind = state.source.table.schema.field(target.column).type
+        earlier = restated(earlier, target, kind)
 
     stopped_rows = StoppedRows(state.store)
     before_faults = partial(versions_before_faults, state.store, previous, state.source.fingerprint)
-    judgement = judge(current, earlier, stopped_rows.read(), before_faults, ignored)
+    judgement = judge(current, earlier, stopped_rows.read(), before_faults, settings.ignore_checks)
     if judgement.comparison.breaks and not settings.accept_source_change:
         if judgement.suspects and not state.is_dry:
             stopped_rows.add(judgement.suspects, state.run.id)
@@ -84,9 +79,11 @@ def _judge_source(
     return judgement.tonight
 
 
-def _was_asked_to_change_kind(state: RunState, earlier: Manifest) -> bool:
-    """Whether a new setting has turned the target from a number into classes, or back."""
+def _was_asked_for_other_strata(state: RunState, earlier: Manifest) -> bool:
+    """Whether a setting has moved a numeric target's bounds, or turned it into classes or back."""
     target = state.source_survey.target
+    if isinstance(target, NumericTarget) and earlier.rare:
+        return target.rare != earlier.rare
     holds_numbers = is_number(state.source.table.schema.field(target.column).type)
     if isinstance(target, NumericTarget) == bool(earlier.rare) or not holds_numbers:
         return False

@@ -60,6 +60,15 @@ class RowSample:
     def take(self, rows: Ints) -> "RowSample":
         return replace(self, table=take_rows(self.table, rows))
 
+    def with_cells(self, name: str, cells: pa.Array) -> "RowSample":
+        """The sample with one more column."""
+        layout = self.layout.model_copy(update={"columns": [*self.layout.columns, name]})
+        return RowSample(layout, self.table.append_column(_CELL + name, cells))
+
+    def with_labels(self, labels: pa.Array) -> "RowSample":
+        place = self.table.column_names.index("label")
+        return replace(self, table=self.table.set_column(place, "label", labels))
+
     @cached_property
     def labels(self) -> pa.Array:
         """Each row's class as text, or null if it has none."""

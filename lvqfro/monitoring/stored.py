@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from lvqfro.errors import InputError
 from lvqfro.monitoring.measuring import described_columns, measure_source
@@ -22,7 +21,7 @@ from lvqfro.storage import Location
 from lvqfro.table.blocks import BlockTable
 from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.mappers import Mapper, thread_map
-from lvqfro.table.numeric import NumericTarget, rare_values
+from lvqfro.table.numeric import rare_values
 from lvqfro.table.survey import Survey, sample_sizes, survey_table
 
 STATISTICS_FILE = "drift/statistics.json"
@@ -103,32 +102,6 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
         manifest.settings,
         version.number,
     )
-
-
-def with_bounds_of(target: NumericTarget, earlier: Observed) -> Observed:
-    """An earlier source in other strata, so that moving a bound does not look like a break."""
-    sample = earlier.sample
-    old = earlier.statistics
-    if not sample or not sample.has_values(target.column):
-        return earlier
-    codes = target.codes(sample.cells(target.column))
-    labels = pa.array([*target.names, None], pa.string()).take(codes)
-    label_place = sample.table.column_names.index("label")
-    table = sample.table.set_column(label_place, "label", labels)
-
-    # The strata are counted in the rows that were picked by hash, and scaled up to the table.
-    sampled_counts = target.tally(codes[sample.places <= sample.layout.share])
-    scaled_counts = sampled_counts * old.rows / max(sampled_counts.sum(), 1)
-    counts = np.rint(scaled_counts[: target.strata]).astype(int)
-
-    # What the nights remember of the old strata does not hold for the new ones.
-    forgotten: dict[str, Any] = {"class_shares": {}, "whole_class_shares": {}, "auc": None}
-    update = {
-        "classes": dict(zip(target.names, counts.tolist(), strict=True)),
-        "nights": [night.model_copy(update=forgotten) for night in old.nights],
-    }
-    statistics = old.model_copy(update=update)
-    return replace(earlier, sample=RowSample(sample.layout, table), statistics=statistics)
 
 
 def _observe_files(version: Version) -> tuple[SourceStatistics, RowSample]:

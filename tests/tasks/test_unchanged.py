@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -159,3 +160,24 @@ def test_every_setting_that_shapes_the_table_is_in_the_runs_key(tmp_path):
     for unrelated in ({}, {"max_classes": 50}):
         with pytest.raises(lvqfro.CheckFailed, match="new class"):
             lvqfro.run(words, "y", tmp_path / "others", **quick, **unrelated)
+
+
+@pytest.mark.parametrize("most_sampled_rows", [500_000, 1500])
+@pytest.mark.parametrize("to_classes", [True, False])
+def test_a_setting_that_changes_the_targets_kind_hides_no_break(
+    tmp_path, monkeypatch, to_classes, most_sampled_rows
+):
+    monkeypatch.setattr("lvqfro.monitoring.sample.MOST_ROWS", most_sampled_rows)
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(6000, 3))).add_prefix("x")
+    table["y"] = rng.poisson(np.exp(0.5 + 0.8 * table.x0)).clip(0, 25)
+    kinds = [{"rare": "high"}, {"max_classes": table.y.nunique()}]
+    before, after = kinds if to_classes else kinds[::-1]
+    run = partial(lvqfro.run, target="y", output=tmp_path, method="joint", evaluate=False)
+    run(table[:5800], **before)
+
+    with pytest.raises(lvqfro.CheckFailed, match="y:shuffled"):
+        run(table.assign(y=rng.permutation(table.y)), **after)
+    with pytest.raises(lvqfro.CheckFailed, match="y:classes" if to_classes else "y:larger"):
+        run(table.assign(y=table.y * 1000), **after)
+    assert bool(run(table, **after).manifest.rare) != to_classes
