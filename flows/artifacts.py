@@ -81,7 +81,8 @@ def _main_scores(version: Version) -> str:
     if not evidence:
         return ""
     rows = table(["Option", "Score", ""], scores.main_scores(evidence), [False, True, False])
-    return paragraphs(text(scores.score_caption(evidence)), rows)
+    caption = text(scores.score_caption(evidence))
+    return paragraphs(caption, rows, text(scores.expected_gain(evidence)))
 
 
 def links(pages: str, **paths: str) -> str:

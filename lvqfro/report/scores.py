@@ -121,11 +121,7 @@ def score_caption(evidence: Evidence) -> str:
 
 def main_scores(evidence: Evidence) -> list[MainScore]:
     """The scores of the few options that decide."""
-    shown = {
-        trial.name: _figure(trial.metrics[evidence.metric].mean)
-        for trial in evidence.trials
-        if evidence.metric in trial.metrics
-    }
+    shown = _shown_scores(evidence)
     baseline = evidence.baseline
     # A tuned threshold changes no ranking, so it would only repeat the untouched table's score.
     if baseline == THRESHOLD and shown.get(THRESHOLD) == shown.get(UNTOUCHED):
@@ -142,16 +138,10 @@ def main_scores(evidence: Evidence) -> list[MainScore]:
 
 
 def _gain_text(evidence: Evidence, shown: dict[str, str]) -> str:
-    """The balanced table's gain over the baseline, and how much of it could be luck.
-
-    `shown` has each trial's score as it is printed. The gain is taken from those, so they add up.
-    """
+    """The balanced table's gain over the baseline, and how much of it could be luck."""
     if not evidence.gain or evidence.baseline not in shown or evidence.needed_gain is None:
         return ""
-    gain = float(shown[evidence.chosen]) - float(shown[evidence.baseline])
-    if evidence.metric in LOWER_IS_BETTER:
-        gain = -gain
-    digits = len(shown[evidence.chosen].partition(".")[2])
+    gain, digits = _gain_and_digits(evidence, shown)
     if gain == 0:
         return "no gain"
     if gain < 0:
@@ -160,15 +150,41 @@ def _gain_text(evidence: Evidence, shown: dict[str, str]) -> str:
     # We leave out the needed gain where it would seem to contradict the outcome. A gain above it
     # may not count for another reason, which the lines around it give.
     seems_enough = round(gain, digits) > round(evidence.needed_gain, digits)
-    helps = evidence.outcome == "helps"
-    remarks = []
-    if seems_enough == helps:
-        remarks.append(f"up to {evidence.needed_gain:.{digits}f} could be luck")
-    # The folds train on fewer rows than the user's model will, and so gain more.
-    if helps and round(evidence.gain.mean, digits) < round(gain, digits):
-        remarks.append(f"expect {evidence.gain.mean:.{digits}f} with all rows")
     text = f"a gain of {gain:.{digits}f}"
-    return f"{text} ({'; '.join(remarks)})" if remarks else text
+    if seems_enough == (evidence.outcome == "helps"):
+        text += f" (up to {evidence.needed_gain:.{digits}f} could be luck)"
+    return text
+
+
+def expected_gain(evidence: Evidence) -> str:
+    """The sentence below the main scores. It is empty unless they overstate a gain that counts."""
+    shown = _shown_scores(evidence)
+    if evidence.outcome != "helps" or not evidence.gain or evidence.baseline not in shown:
+        return ""
+    gain, digits = _gain_and_digits(evidence, shown)
+    if round(evidence.gain.mean, digits) >= round(gain, digits):
+        return ""
+    return (
+        "These models trained on a part of your rows. One that trains on all of them should gain "
+        f"about {evidence.gain.mean:.{digits}f}."
+    )
+
+
+def _shown_scores(evidence: Evidence) -> dict[str, str]:
+    """Each trial's score as it is printed."""
+    return {
+        trial.name: _figure(trial.metrics[evidence.metric].mean)
+        for trial in evidence.trials
+        if evidence.metric in trial.metrics
+    }
+
+
+def _gain_and_digits(evidence: Evidence, shown: dict[str, str]) -> tuple[float, int]:
+    """The gain is taken from the printed scores, so that they add up, and has their decimals."""
+    gain = float(shown[evidence.chosen]) - float(shown[evidence.baseline])
+    if evidence.metric in LOWER_IS_BETTER:
+        gain = -gain
+    return gain, len(shown[evidence.chosen].partition(".")[2])
 
 
 def _figure(score: float) -> str:

@@ -101,7 +101,7 @@ def _score_lines(manifest: Manifest) -> list[str]:
     rows = scores.main_scores(evidence)
     longest = max(len(row.title) for row in rows)
     table = [f"  {row.title:<{longest}}  {row.score:>5}  {row.gain}".rstrip() for row in rows]
-    return [scores.score_caption(evidence), *table]
+    return [scores.score_caption(evidence), *table, scores.expected_gain(evidence)]
 
 
 def _drift_summary(manifest: Manifest) -> list[str]:

@@ -6,8 +6,8 @@ from lvqfro.settings.base import Section
 
 # These may follow a column's name in `ignore_checks`.
 _COLUMN_CHECKS = ("nulls", "constant", "larger", "smaller", "type", "lost", "leak")
-TARGET_CHECKS = ("classes", "scarce", "swapped", "shuffled")
-CHECKS = _COLUMN_CHECKS + TARGET_CHECKS
+_TARGET_CHECKS = ("classes", "scarce", "swapped", "shuffled")
+CHECKS = _COLUMN_CHECKS + _TARGET_CHECKS
 
 
 class RunSettings(Section):

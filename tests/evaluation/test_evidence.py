@@ -18,6 +18,7 @@ from lvqfro.evaluation.folds import Splitter
 from lvqfro.evaluation.scoring.models import Classifier, Training
 from lvqfro.evaluation.trials import chosen_candidate
 from lvqfro.records.evidence import Evidence
+from lvqfro.report.scores import expected_gain
 from lvqfro.settings import Settings
 from lvqfro.table.columns.roles import Column, Role
 from lvqfro.table.models.lookup import find_model
@@ -108,6 +109,7 @@ def test_a_real_gain_helps():
     # The folds train on two thirds of the rows, and a gain shrinks as rows grow.
     assert 0.7 * gain < evidence.gain.mean < 0.95 * gain
     assert f"expect a gain of about {evidence.gain.mean:.1f}" in evidence.verdict
+    assert expected_gain(evidence).endswith(f"should gain about {evidence.gain.mean:.1f}.")
     assert 0.3 <= evidence.needed_gain < gain
 
 

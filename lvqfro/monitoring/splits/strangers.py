@@ -76,10 +76,9 @@ class Strangers:
 
     def _is_affordable(self, is_barred: Flags) -> bool:
         """Whether caution would leave enough new rows, if they were like these strangers."""
-        is_never_common = self._highest_share(is_barred) <= _most_by_luck(
-            MOST_BARRED, self._stretch
-        )
-        return bool(is_barred.mean() <= MOST_BARRED and is_never_common)
+        if is_barred.mean() > MOST_BARRED:
+            return False
+        return self._highest_share(is_barred) <= _most_by_luck(MOST_BARRED, self._stretch)
 
     def _highest_share(self, is_equal: Flags) -> float:
         """In any stretch. A new Monday equals the one that aged out, but so do those between."""
