@@ -165,8 +165,8 @@ def expected_gain(evidence: Evidence) -> str:
     if round(evidence.gain.mean, digits) >= round(gain, digits):
         return ""
     return (
-        "These models trained on a part of your rows. One that trains on all of them should gain "
-        f"about {evidence.gain.mean:.{digits}f}."
+        "Cross-validation trains on only a part of your rows. With all of them, expect rebalancing "
+        f"to gain about {evidence.gain.mean:.{digits}f}, not {gain:.{digits}f}."
     )
 
 

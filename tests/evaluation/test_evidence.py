@@ -109,7 +109,7 @@ def test_a_real_gain_helps():
     # The folds train on two thirds of the rows, and a gain shrinks as rows grow.
     assert 0.7 * gain < evidence.gain.mean < 0.95 * gain
     assert f"expect a gain of about {evidence.gain.mean:.1f}" in evidence.verdict
-    assert expected_gain(evidence).endswith(f"should gain about {evidence.gain.mean:.1f}.")
+    assert expected_gain(evidence).endswith(f"about {evidence.gain.mean:.1f}, not {gain:.1f}.")
     assert 0.3 <= evidence.needed_gain < gain
 
 
