@@ -197,9 +197,7 @@ def replay(name, nights, rng, tally):
                 if kind != "other units" or not found.comparison.breaks:
                     continue
                 # The good file comes back after the bad one was accepted.
-                ordinary(
-                    judge(replace(tonight, version=0), found.tonight, (), lambda v=latest: [v])
-                )
+                ordinary(judge(replace(tonight, version=0), found.tonight, (), [latest]))
                 if not new.all():  # or the next night's rows are added, and nothing is fixed
                     later = nights[number + 1][0].astype(damaged.dtypes)
                     kept = later.index.intersection(source.index[new])

@@ -1,7 +1,5 @@
 """Compare the source with the last version's, and stop if it is broken or leaks the label."""
 
-from functools import partial
-
 from lvqfro.monitoring import leaks
 from lvqfro.monitoring.exemptions import Exemption
 from lvqfro.monitoring.judging import judge
@@ -58,12 +56,13 @@ def _judge_source(
     """
     settings = state.settings
     target = state.source_survey.target
+    before_faults = versions_before_faults(state.store, previous, state.source.fingerprint)
     if _was_asked_for_other_strata(state, previous.manifest):
         kind = state.source.table.schema.field(target.column).type
         earlier = restated(earlier, target, kind)
+        before_faults = (restated(observed, target, kind) for observed in before_faults)
 
     stopped_rows = StoppedRows(state.store)
-    before_faults = partial(versions_before_faults, state.store, previous, state.source.fingerprint)
     judgement = judge(current, earlier, stopped_rows.read(), before_faults, settings.ignore_checks)
     if judgement.comparison.breaks and not settings.accept_source_change:
         if judgement.suspects and not state.is_dry:

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lvqfro.errors import CheckFailed
@@ -70,12 +70,12 @@ def judge(
     tonight: Observed,
     latest: Observed,
     stopped_rows: Sequence[RowSample] = (),
-    before_faults: Callable[[], Iterable[Observed]] = tuple,
+    before_faults: Iterable[Observed] = (),
     ignored: Sequence[str] = (),
 ) -> Judgement:
     """Compare with the latest version, or with an earlier one if tonight undoes a fault.
 
-    `before_faults` gives the versions that a repaired source would resemble.
+    `before_faults` gives the versions that a repaired source would resemble. It may be lazy.
     """
     judgement = _judge(tonight, latest, stopped_rows, ignored)
     if not judgement.comparison.breaks:
@@ -85,7 +85,7 @@ def judge(
     batches = list(stopped_rows)
     if latest.sample:
         batches.append(latest.sample)
-    for earlier in before_faults():
+    for earlier in before_faults:
         as_repair = _judge(tonight, earlier, batches, ignored)
         if not as_repair.comparison.breaks:
             return as_repair

@@ -181,3 +181,13 @@ def test_a_setting_that_changes_the_targets_kind_hides_no_break(
     with pytest.raises(lvqfro.CheckFailed, match="y:classes" if to_classes else "y:larger"):
         run(table.assign(y=table.y * 1000), **after)
     assert bool(run(table, **after).manifest.rare) != to_classes
+
+
+def test_a_repair_is_known_on_the_night_that_the_targets_kind_changes(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.gamma(2, 9, 3000), "y": rng.geometric(0.3, 3000)})
+    run = partial(lvqfro.run, target="y", output=tmp_path, method="joint", evaluate=False)
+    run(table, rare="high")
+    run(table.assign(x=table.x * 1000), rare="high", accept_source_change=True)
+    repaired = run(table, max_classes=table.y.nunique()).manifest
+    assert repaired.comparison.previous == 1 and not repaired.comparison.drifted_columns
