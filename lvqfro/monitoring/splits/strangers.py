@@ -43,7 +43,7 @@ class Strangers:
         pairing = self.pairing
         if not len(self.staying):
             return
-        few_edits = self._likenesses(all_but_a_few(names))
+        few_edits = self._likenesses(self._after_few_edits(names))
         unknown = pairing.rows.take(pairing.unknown)
         many_edits = self._likenesses(learned_sets(self._gone, unknown, names))
         for likeness in [*few_edits, *many_edits]:
@@ -53,13 +53,22 @@ class Strangers:
                 yield likeness.columns
 
         # A few edited rows do not raise that share. So we suspect an edit of a few cells anyway, in
-        # as many sets as we can afford, beginning with those in which strangers are rarely equal.
+        # as many sets as we can afford: first the larger, and those that strangers rarely share.
+        few_edits.sort(key=lambda like: (-len(like.columns), like.equal_strangers.sum()))
         is_barred = np.zeros(len(self._rows), bool)
-        for likeness in sorted(few_edits, key=lambda likeness: likeness.equal_strangers.sum()):
+        for likeness in few_edits:
             would_be_barred = is_barred | likeness.equal_strangers
             if self._is_affordable(would_be_barred):
                 is_barred = would_be_barred
                 yield likeness.columns
+
+    def _after_few_edits(self, names: list[str]) -> list[list[str]]:
+        """The columns that may have stayed. An edit may also give its row a new time."""
+        column_sets = list(all_but_a_few(names))
+        time = self.pairing.earlier.draw.by.time_column
+        if time in names:
+            column_sets += all_but_a_few([name for name in names if name != time])
+        return column_sets
 
     def _likenesses(self, column_sets: Iterable[list[str]]) -> list[_Likeness]:
         """For each of the sets in which some unknown row equals a gone one."""

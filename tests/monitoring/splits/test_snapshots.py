@@ -212,3 +212,14 @@ def test_a_class_whose_training_rows_have_left_takes_a_row_from_the_holdout(nigh
     after = night(left)
     moved = after.index[after != before[left.index]]
     assert list(left.y[moved]) == [2] and list(after[moved]) == ["data"]
+
+
+def test_a_new_time_does_not_count_among_a_returning_rows_three_edits(night):
+    rng = np.random.default_rng(0)
+    table = three_columns(4200, rng).assign(day=np.arange(4200) // 200)
+    table["region"] = rng.integers(0, 30, 4200)
+    trained = train_without_a_leak(night, table[:4000], set())
+    returners = table.index[:8]
+    table.loc[returners, ["m0", "m1", "m2"]] += 1
+    table.loc[returners, "day"] = 20
+    train_without_a_leak(night, table[table.day > 0].sort_values("day"), trained)
