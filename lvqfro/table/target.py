@@ -69,6 +69,11 @@ class Target(ABC):
         tallies = list(mapper(self._tally_block, table.blocks))
         return replace(self, per_block=np.array(tallies))
 
+    def without_empty_strata(self) -> Self:
+        has_rows = self.counts > 0
+        per_block = self.per_block[:, np.append(has_rows, True)]
+        return replace(self, per_block=per_block, labels=self.labels.filter(has_rows))
+
     def _tally_block(self, block: Block) -> Ints:
         tallies = [self.tally(self.of_rows(batch)) for batch in block.batches([self.column])]
         return np.asarray(np.sum(tallies, axis=0))

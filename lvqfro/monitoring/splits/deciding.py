@@ -27,6 +27,7 @@ from lvqfro.monitoring.splits.sides import (
 )
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.classes import Classes
 from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import NULL
 from lvqfro.table.survey import Survey
@@ -36,6 +37,7 @@ LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is tol
 WELL_FILLED = 0.75  # of a part's size in a fresh split; if caution leaves it less, the user is told
 LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
+FEW_ROWS = 20  # a first version may leave out classes of under so many rows in all
 STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
 THINLY_FILLED = (
     "Under three quarters as many rows are set aside as in a fresh split, because rows that may "
@@ -48,6 +50,7 @@ class Decision(NamedTuple):
     sides: Ints
     ledger: Ledger
     notes: list[str]
+    waiting: Ints  # the classes whose rows are in no part, since none could be trained on
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,9 @@ class SourceSplitter:
                 if filled < WELL_FILLED:
                     notes.append(THINLY_FILLED)
 
+        waiting = self._waiting_classes(sides, is_first=not last_version)
+        sides[np.isin(keys.labels, waiting)] = Side.UNUSED
+
         # A row with no label, or in the gap, has been neither learned from nor tested on.
         is_seen = self.labelled & (sides != Side.UNUSED)
         remembered = np.where(is_seen, sides, limits).astype(np.int8)
@@ -129,7 +135,7 @@ class SourceSplitter:
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(keys.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
-        return Decision(sides, ledger, notes + split_notes)
+        return Decision(sides, ledger, notes + split_notes, waiting)
 
     def _filled(self, sides: Ints, first_sides: Ints, fresh_sides: Ints) -> float:
         """The size of the emptiest part that caution has shrunk, over its size in a fresh split."""
@@ -162,16 +168,30 @@ class SourceSplitter:
                 limits = np.where(limits < Side.HOLDOUT, drawn, limits)
                 notes += self._validation_anew()
             sides = np.where(limits == Side.UNUSED, sides, limits).astype(np.int8)
-            sides[np.isin(units, units[self._rows_of_untrained_classes(sides)])] = Side.TRAINING
-        if not len(keys.groups):
-            sides[~self.labelled] = Side.TRAINING
+        if len(keys.groups):
+            return sides, notes
+
+        sides[~self.labelled] = Side.TRAINING
+        if earlier:
+            # Where no group or time holds it back, a row can move to keep its class in training.
+            for label in self._untrained_classes(sides):
+                first_row = np.argmax(keys.labels == label)
+                sides[units == units[first_row]] = Side.TRAINING
         return sides, notes
 
-    def _rows_of_untrained_classes(self, sides: Ints) -> list[int]:
-        """One row of each class that has rows only in the parts that are set aside."""
+    def _untrained_classes(self, sides: Ints) -> Ints:
+        """Those that have rows, but none in training."""
         counts = self.count(sides)[:, :-1]
-        untrained = np.flatnonzero(counts.any(axis=0) & (counts[Side.TRAINING] == 0))
-        return [int(np.argmax(self.keys.labels == label)) for label in untrained]
+        return np.flatnonzero(counts.any(axis=0) & (counts[Side.TRAINING] == 0))
+
+    def _waiting_classes(self, sides: Ints, is_first: bool) -> Ints:
+        """The classes that no model can learn yet, if the version can do without them."""
+        target = self.survey.target
+        untrained = self._untrained_classes(sides)
+        leaves_two = isinstance(target, Classes) and target.strata - len(untrained) >= 2
+        # Before the first version, the user can still choose a better split.
+        is_poor_split = is_first and target.counts[untrained].sum() >= FEW_ROWS
+        return untrained if leaves_two and not is_poor_split else untrained[:0]
 
     def _in_time(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
         keys = self.keys

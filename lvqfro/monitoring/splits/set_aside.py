@@ -29,6 +29,7 @@ from lvqfro.table.columns.roles import Column
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.survey import Survey
 from lvqfro.table.target import Target
+from lvqfro.wording import counted
 
 
 class Assignment(NamedTuple):
@@ -93,7 +94,7 @@ def assign_sides(
     decision = splitter.decide(earlier, left_out, last_version)
     counts = splitter.count(decision.sides)
     notes += decision.notes
-    notes += _check(counts, survey.target, by, settings)
+    notes += _check(counts, decision.waiting, survey.target, by, settings)
 
     split = _record(split, splitter, decision.sides, counts)
     if by.time_column and by.group_column and splitter.is_strict and split.gap_rows:
@@ -156,10 +157,13 @@ def _describe_periods(periods: dict[str, tuple[str, str]], is_strict: bool) -> s
     return f"{caveat}The parts: {spans}."
 
 
-def _check(counts: Ints, target: Target, by: SetAside, settings: Settings) -> list[str]:
+def _check(
+    counts: Ints, waiting: Ints, target: Target, by: SetAside, settings: Settings
+) -> list[str]:
     """Refuse a useless split, and give notes on a weak one.
 
-    `counts` has the rows per side and class, and last those with no label.
+    `counts` has the rows per side and class, and last those with no label. The `waiting` classes
+    were left out on purpose.
     """
     columns = [name for name in (by.group_column, by.time_column) if name]
     how = f" by {quoted(columns)}" if columns else ""
@@ -173,9 +177,17 @@ def _check(counts: Ints, target: Target, by: SetAside, settings: Settings) -> li
             asked[side] = (name, value)
 
     def missing_classes(side: Side) -> list[str]:
-        return [target.names[label] for label in np.flatnonzero(counts[side, :-1] == 0)]
+        missing = np.setdiff1d(np.flatnonzero(counts[side, :-1] == 0), waiting)
+        return [target.names[label] for label in missing]
 
     notes = []
+    if len(waiting):
+        rows = counted(int(counts[:, waiting].sum()), "row")
+        names = quoted(target.names[label] for label in waiting)
+        notes.append(
+            f"This version leaves out {rows} of the class {names}. A class comes in once it has a "
+            "row outside the times or groups that are set aside."
+        )
     for side, (name, value) in asked.items():
         labelled = counts[side, :-1].sum()
         unlabelled = counts[side, -1]

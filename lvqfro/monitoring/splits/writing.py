@@ -46,7 +46,7 @@ def write_sides(
     write = partial(_write_block, table.schema, published, staging, parts)
     ranges = merge_ranges(list(mapper(write, jobs)))
     training = parquet_table([staging / job.name for job in jobs])
-    target = survey.target.counted_in(training, mapper)
+    target = survey.target.counted_in(training, mapper).without_empty_strata()
 
     # The survey keeps its training rows, and numbers them by their place in the training table.
     kept = np.flatnonzero(sides[survey.rows] == Side.TRAINING)

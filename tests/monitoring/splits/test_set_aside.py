@@ -211,3 +211,24 @@ def test_early_stopping_on_the_validation_part_is_honest(tmp_path):
     assert abs(overstated(data, validation)) < 0.06
     with pytest.raises(InputError, match="has no new rows"):
         lvqfro.read(tmp_path / "out", part="holdout", rows="new")
+
+
+@pytest.mark.parametrize("column", ["time_column", "group_column"])
+def test_a_class_with_no_training_rows_waits_in_no_part(tmp_path, column):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"x": rng.normal(size=2000), "at": np.arange(2000) // 200})
+    table["y"] = rng.choice([0, 2, 3], 2000, p=[0.8, 0.1, 0.1])
+    settings = {column: "at", "holdout": 0.2, "method": "joint", "accept_source_change": True}
+    lvqfro.run(table, "y", tmp_path, evaluate=False, **settings)
+    held = lvqfro.read(tmp_path, part="holdout")
+
+    table.loc[2000] = {"x": 0.5, "at": held["at"][0], "y": 1}
+    manifest = lvqfro.run(table, "y", tmp_path, **settings).manifest
+    assert "leaves out 1 row of the class '1'" in " ".join(manifest.notes)
+    assert lvqfro.read(tmp_path, part="holdout").equals(held)
+    assert list(lvqfro.train(tmp_path, n_jobs=1).classes_) == [0, 2, 3]
+
+    table.loc[2001] = {"x": 0.7, "at": lvqfro.read(tmp_path)["at"][0], "y": 1}
+    lvqfro.run(table, "y", tmp_path, evaluate=False, **settings)
+    for part in ("data", "holdout"):
+        assert (lvqfro.read(tmp_path, part=part, rows="real").y == 1).sum() == 1
