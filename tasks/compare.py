@@ -1,5 +1,7 @@
 """Compare the source with the last version's, and stop if it is broken or leaks the label."""
 
+from functools import partial
+
 from lvqfro.monitoring import leaks
 from lvqfro.monitoring.exemptions import Exemption
 from lvqfro.monitoring.judging import judge
@@ -7,9 +9,7 @@ from lvqfro.monitoring.memory import StoppedRows, versions_before_faults
 from lvqfro.monitoring.restating import restated
 from lvqfro.monitoring.stored import Observed, observe, read_observed
 from lvqfro.outputs.catalog import Version
-from lvqfro.records.manifest import Manifest
-from lvqfro.table.numeric import NumericTarget
-from lvqfro.table.values import is_number
+from lvqfro.table.numeric import rare_values
 from lvqfro.tasks.identity import INCIDENTAL_SETTINGS
 from lvqfro.tasks.state import RunState
 
@@ -31,6 +31,7 @@ def compare(state: RunState) -> None:
         address=source.address,
         fingerprint=source.fingerprint,
         settings=settings.model_dump(mode="json", exclude=INCIDENTAL_SETTINGS),
+        rare=rare_values(survey.target),
     )
     if previous and earlier:
         current = _judge_source(state, current, previous, earlier)
@@ -56,11 +57,11 @@ def _judge_source(
     """
     settings = state.settings
     target = state.source_survey.target
-    before_faults = versions_before_faults(state.store, previous, state.source.fingerprint)
-    if _was_asked_for_other_strata(state, previous.manifest):
-        kind = state.source.table.schema.field(target.column).type
-        earlier = restated(earlier, target, kind)
-        before_faults = (restated(observed, target, kind) for observed in before_faults)
+    kind = state.source.table.schema.field(target.column).type
+    restate = partial(restated, tonight=current, target=target, kind=kind)
+    earlier = restate(earlier)
+    versions = versions_before_faults(state.store, previous, state.source.fingerprint)
+    before_faults = map(restate, versions)
 
     stopped_rows = StoppedRows(state.store)
     judgement = judge(current, earlier, stopped_rows.read(), before_faults, settings.ignore_checks)
@@ -76,18 +77,6 @@ def _judge_source(
             f"The source is again as in version {compared_with}, and was compared with that one."
         ]
     return judgement.tonight
-
-
-def _was_asked_for_other_strata(state: RunState, earlier: Manifest) -> bool:
-    """Whether a setting has moved a numeric target's bounds, or turned it into classes or back."""
-    target = state.source_survey.target
-    if isinstance(target, NumericTarget) and earlier.rare:
-        return target.rare != earlier.rare
-    holds_numbers = is_number(state.source.table.schema.field(target.column).type)
-    if isinstance(target, NumericTarget) == bool(earlier.rare) or not holds_numbers:
-        return False
-    settings = state.settings.model_dump(mode="json", include={"max_classes", "rare"})
-    return any(earlier.settings.get(name, value) != value for name, value in settings.items())
 
 
 def _exempt_checks(state: RunState, current: Observed) -> list[str]:

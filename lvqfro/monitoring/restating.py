@@ -18,13 +18,15 @@ from lvqfro.monitoring.stored import Observed
 from lvqfro.records.statistics import ColumnStatistics
 from lvqfro.table.numeric import NumericTarget
 from lvqfro.table.target import Target
-from lvqfro.table.values import as_codes, as_text
+from lvqfro.table.values import as_codes, as_text, is_number
 
 
-def restated(earlier: Observed, target: Target, kind: pa.DataType) -> Observed:
-    """`kind` is the type of tonight's target. Only a source whose target held numbers changes."""
+def restated(earlier: Observed, tonight: Observed, target: Target, kind: pa.DataType) -> Observed:
+    """`target` is tonight's, and `kind` its type. Only a target that holds numbers can change."""
+    if not (earlier.sample and is_number(kind) and _asks_for_other_strata(earlier, tonight)):
+        return earlier
     old = earlier.statistics
-    sample = _with_target_cells(earlier.sample, target.column, kind) if earlier.sample else None
+    sample = _with_target_cells(earlier.sample, target.column, kind)
     if not sample:
         return earlier
     sample = sample.with_labels(_labels(sample.cells(target.column), target))
@@ -46,6 +48,14 @@ def restated(earlier: Observed, target: Target, kind: pa.DataType) -> Observed:
         "nights": [night.model_copy(update=forgotten) for night in old.nights],
     }
     return replace(earlier, sample=sample, statistics=old.model_copy(update=update))
+
+
+def _asks_for_other_strata(earlier: Observed, tonight: Observed) -> bool:
+    """Whether the bounds have moved, or a setting has turned a number into classes or back."""
+    if bool(earlier.rare) == bool(tonight.rare):
+        return earlier.rare != tonight.rare
+    settings = {name: tonight.settings[name] for name in ("max_classes", "rare")}
+    return any(earlier.settings.get(name, value) != value for name, value in settings.items())
 
 
 def _with_target_cells(sample: RowSample, name: str, kind: pa.DataType) -> RowSample | None:

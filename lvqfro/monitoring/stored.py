@@ -15,6 +15,7 @@ from lvqfro.outputs.catalog import Version
 from lvqfro.outputs.errors import unless_damaged
 from lvqfro.outputs.targets import stored_target
 from lvqfro.records.manifest import Manifest
+from lvqfro.records.rare import RareValues
 from lvqfro.records.statistics import ColumnStatistics, SourceStatistics
 from lvqfro.settings import Settings
 from lvqfro.storage import Location
@@ -39,6 +40,7 @@ class Observed:
     fingerprint: str
     settings: dict[str, Any]
     version: int = 0
+    rare: RareValues | None = None  # the bounds of a numeric target
 
     def write(self, folder: Location) -> None:
         (folder / STATISTICS_FILE).write_bytes(self.statistics.model_dump_json().encode())
@@ -101,6 +103,7 @@ def read_observed(version: Version, with_sample: bool = True) -> Observed:
         source.fingerprint,
         manifest.settings,
         version.number,
+        manifest.rare,
     )
 
 

@@ -183,11 +183,14 @@ def test_a_setting_that_changes_the_targets_kind_hides_no_break(
     assert bool(run(table, **after).manifest.rare) != to_classes
 
 
-def test_a_repair_is_known_on_the_night_that_the_targets_kind_changes(tmp_path):
+@pytest.mark.parametrize("changes_with_the_fault", [False, True])
+def test_a_repair_is_known_although_the_targets_kind_has_changed(tmp_path, changes_with_the_fault):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"x": rng.gamma(2, 9, 3000), "y": rng.geometric(0.3, 3000)})
     run = partial(lvqfro.run, target="y", output=tmp_path, method="joint", evaluate=False)
     run(table, rare="high")
-    run(table.assign(x=table.x * 1000), rare="high", accept_source_change=True)
-    repaired = run(table, max_classes=table.y.nunique()).manifest
+    as_classes = {"max_classes": table.y.nunique()}
+    kind = as_classes if changes_with_the_fault else {"rare": "high"}
+    run(table.assign(x=table.x * 1000), **kind, accept_source_change=True)
+    repaired = run(table, **as_classes).manifest
     assert repaired.comparison.previous == 1 and not repaired.comparison.drifted_columns
