@@ -77,12 +77,14 @@ def preview(address: str, target: str, settings: Settings, output: str = "") -> 
     inherited = replace(plan, has_donors=is_guided).repair.inherited
 
     def by_class(counts: Ints) -> dict[str, int]:
-        return dict(zip(counted.names, counts.tolist(), strict=True))
+        """The split may have left a class out of the training rows."""
+        trained = dict(zip(plan.survey.target.names, counts.tolist(), strict=True))
+        return {name: trained.get(name, 0) for name in counted.names}
 
     return Preview(
         rows=source.table.rows,
         reading=source.reading,
-        classes=by_class(counted.counts),
+        classes=dict(zip(counted.names, counted.counts.tolist(), strict=True)),
         kept_rows=by_class(plan.kept),
         new_rows=by_class(plan.missing),
         inherited_columns=[name for name in plan.drawn if name in inherited],

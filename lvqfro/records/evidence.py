@@ -152,7 +152,7 @@ class Split(Record):
     description: str = ""  # what was chosen and why, in a sentence or two
     holdout_rows: int = 0
     validation_rows: int = 0
-    gap_rows: int = 0  # in no part, as their labels would not have been known in time
+    gap_rows: int = 0  # in no part, such as those whose labels would not have been known in time
     set_aside: SetAside | None = None
     is_later: bool = False  # whether each part's rows are all later than those of the part before
     periods: dict[str, tuple[str, str]] = {}  # by part, with a time column: its first and last time

@@ -28,7 +28,7 @@ from lvqfro.monitoring.splits.sides import (
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.classes import Classes
-from lvqfro.table.clocks import Clock
+from lvqfro.table.clocks import Clock, holds_dates
 from lvqfro.table.hashing import NULL
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_number, is_time
@@ -37,7 +37,7 @@ LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is tol
 WELL_FILLED = 0.75  # of a part's size in a fresh split; if caution leaves it less, the user is told
 LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
-FEW_ROWS = 20  # a first version may leave out classes of under so many rows in all
+FEW_ROWS = 20  # a fresh split may leave out classes of under so many rows in all
 STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
 THINLY_FILLED = (
     "Under three quarters as many rows are set aside as in a fresh split, because rows that may "
@@ -110,7 +110,9 @@ class SourceSplitter:
 
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
-            cautious_limits = limits_of_lookalikes(earlier, keys.identities, match)
+            cautious_limits = limits_of_lookalikes(
+                earlier, keys.identities, match, self._time_columns()
+            )
             if (cautious_limits < limits).any():
                 limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
@@ -118,12 +120,16 @@ class SourceSplitter:
                 fresh_sides, _ = split(np.full(rows, Side.UNUSED, np.int8), None)
                 filled = self._filled(sides, first_sides, fresh_sides)
                 if filled < LEAST_FILLED:
-                    fresh = self.decide(None, [], last_version)
-                    return fresh._replace(notes=[ANEW.format(STARVED)])
+                    return self._anew(STARVED, last_version)
                 if filled < WELL_FILLED:
                     notes.append(THINLY_FILLED)
 
-        waiting = self._waiting_classes(sides, is_first=not last_version)
+        # A class with no training rows waits in no part. If it cannot, a fresh split may help.
+        waiting = self._untrained_classes(sides)
+        if len(waiting) and not self._may_wait(waiting, is_fresh=not earlier):
+            if earlier:
+                return self._anew("a class had no training rows left", last_version)
+            waiting = waiting[:0]  # the split will be refused
         sides[np.isin(keys.labels, waiting)] = Side.UNUSED
 
         # A row with no label, or in the gap, has been neither learned from nor tested on.
@@ -136,6 +142,18 @@ class SourceSplitter:
             firm_match = match.without_lone_pairs(keys.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
         return Decision(sides, ledger, notes + split_notes, waiting)
+
+    def _time_columns(self) -> list[str]:
+        """Of those that rows are recognized by: the dates, and the one that the split goes by."""
+        return [
+            name
+            for name in self.keys.identities.cells
+            if name == self.draw.by.time_column or holds_dates(self.survey.sample[name])
+        ]
+
+    def _anew(self, reason: str, last_version: int) -> Decision:
+        fresh = self.decide(None, [], last_version)
+        return fresh._replace(notes=[ANEW.format(reason)])
 
     def _filled(self, sides: Ints, first_sides: Ints, fresh_sides: Ints) -> float:
         """The size of the emptiest part that caution has shrunk, over its size in a fresh split."""
@@ -184,14 +202,12 @@ class SourceSplitter:
         counts = self.count(sides)[:, :-1]
         return np.flatnonzero(counts.any(axis=0) & (counts[Side.TRAINING] == 0))
 
-    def _waiting_classes(self, sides: Ints, is_first: bool) -> Ints:
-        """The classes that no model can learn yet, if the version can do without them."""
+    def _may_wait(self, classes: Ints, is_fresh: bool) -> bool:
+        """Whether the version can do without these classes."""
         target = self.survey.target
-        untrained = self._untrained_classes(sides)
-        leaves_two = isinstance(target, Classes) and target.strata - len(untrained) >= 2
-        # Before the first version, the user can still choose a better split.
-        is_poor_split = is_first and target.counts[untrained].sum() >= FEW_ROWS
-        return untrained if leaves_two and not is_poor_split else untrained[:0]
+        if is_fresh and target.counts[classes].sum() >= FEW_ROWS:
+            return False  # the user should choose a better split
+        return isinstance(target, Classes) and target.strata - len(classes) >= 2
 
     def _in_time(self, limits: Ints, earlier: Ledger | None) -> tuple[Ints, list[str]]:
         keys = self.keys

@@ -26,7 +26,9 @@ class _SureRows(NamedTuple):
     moved: Ints  # the sure rows that did not
 
 
-def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Ints:
+def limits_of_lookalikes(
+    earlier: Ledger, rows: Identities, match: Match, time_columns: list[str]
+) -> Ints:
     """For each of tonight's rows: the most seen side among the earlier rows that it could be.
 
     That is a row which has gone, and which had its place or enough of its cells.
@@ -63,7 +65,8 @@ def limits_of_lookalikes(earlier: Ledger, rows: Identities, match: Match) -> Int
         aged_out = np.union1d(aged_out, places.aged_out)
 
     pairing = Pairing(earlier, rows, unknown, gone)
-    for gone_rows, kept in _suspects(pairing, names, staying, aged_out):
+    strangers = Strangers(pairing, staying, time_columns)
+    for gone_rows, kept in _suspects(strangers, names, aged_out):
         sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
         limits[unknown] = np.minimum(limits[unknown], sides)
     return limits
@@ -99,12 +102,13 @@ def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
 
 
 def _suspects(
-    pairing: Pairing, names: list[str], staying: Ints, aged_out: Ints
+    strangers: Strangers, names: list[str], aged_out: Ints
 ) -> Iterator[tuple[Ints, list[str]]]:
     """Some gone rows, and columns in which the unknown rows may be edits of them."""
+    pairing = strangers.pairing
     if not len(pairing.unknown) or not len(pairing.gone):
         return
-    for kept in Strangers(pairing, staying).telltale_columns(names):
+    for kept in strangers.telltale_columns(names):
         yield pairing.gone, kept
 
     gone_early = np.setdiff1d(pairing.gone, aged_out)

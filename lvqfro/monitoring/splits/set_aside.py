@@ -97,9 +97,10 @@ def assign_sides(
     notes += _check(counts, decision.waiting, survey.target, by, settings)
 
     split = _record(split, splitter, decision.sides, counts)
-    if by.time_column and by.group_column and splitter.is_strict and split.gap_rows:
+    unused_rows = split.gap_rows - counts[:, decision.waiting].sum()
+    if by.time_column and by.group_column and splitter.is_strict and unused_rows:
         notes.append(
-            f"{split.gap_rows:,} rows are in no part, so that the rows set aside are both "
+            f"{unused_rows:,} rows are in no part, so that the rows set aside are both "
             f"later and of other {by.group_column!r} than the training rows. To use them, name "
             "only one of the two columns."
         )
@@ -185,8 +186,8 @@ def _check(
         rows = counted(int(counts[:, waiting].sum()), "row")
         names = quoted(target.names[label] for label in waiting)
         notes.append(
-            f"This version leaves out {rows} of the class {names}. A class comes in once it has a "
-            "row outside the times or groups that are set aside."
+            f"This version leaves out the {rows} labelled {names}, as none fell among the training "
+            "rows. A class comes in once it has a row there."
         )
     for side, (name, value) in asked.items():
         labelled = counts[side, :-1].sum()

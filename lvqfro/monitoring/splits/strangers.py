@@ -37,6 +37,7 @@ class Strangers:
 
     pairing: Pairing
     staying: Ints  # their numbers in the last source, in order
+    time_columns: list[str]
 
     def telltale_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which an unknown row that equals a gone one may be that row."""
@@ -65,8 +66,7 @@ class Strangers:
     def _after_few_edits(self, names: list[str]) -> list[list[str]]:
         """The columns that may have stayed. An edit may also give its row a new time."""
         column_sets = list(all_but_a_few(names))
-        time = self.pairing.earlier.draw.by.time_column
-        if time in names:
+        for time in self.time_columns:
             column_sets += all_but_a_few([name for name in names if name != time])
         return column_sets
 

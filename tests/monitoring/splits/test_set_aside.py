@@ -19,6 +19,7 @@ from lvqfro.table import survey
 from lvqfro.table.classes import count_classes
 from lvqfro.table.parquet import parquet_table
 from lvqfro.table.values import take_rows
+from lvqfro.tasks.preview import preview
 from tests.evaluation.tables import event, in_blocks
 from tests.tables import publish
 
@@ -224,7 +225,9 @@ def test_a_class_with_no_training_rows_waits_in_no_part(tmp_path, column):
 
     table.loc[2000] = {"x": 0.5, "at": held["at"][0], "y": 1}
     manifest = lvqfro.run(table, "y", tmp_path, **settings).manifest
-    assert "leaves out 1 row of the class '1'" in " ".join(manifest.notes)
+    assert "leaves out the 1 row labelled '1'" in " ".join(manifest.notes)
+    planned = preview(table, "y", Settings(**settings), output=tmp_path)
+    assert (planned.classes["1"], planned.kept_rows["1"]) == (1, 0)
     assert lvqfro.read(tmp_path, part="holdout").equals(held)
     assert list(lvqfro.train(tmp_path, n_jobs=1).classes_) == [0, 2, 3]
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lvqfro.errors import InputError
 from tests.monitoring.splits.nights import Nights, rows_in
 
 
@@ -214,12 +215,29 @@ def test_a_class_whose_training_rows_have_left_takes_a_row_from_the_holdout(nigh
     assert list(left.y[moved]) == [2] and list(after[moved]) == ["data"]
 
 
-def test_a_new_time_does_not_count_among_a_returning_rows_three_edits(night):
+@pytest.mark.parametrize("by_time", [{"time_column": "day"}, {}])
+def test_a_new_date_does_not_count_among_a_returning_rows_three_edits(night, by_time):
     rng = np.random.default_rng(0)
-    table = three_columns(4200, rng).assign(day=np.arange(4200) // 200)
-    table["region"] = rng.integers(0, 30, 4200)
-    trained = train_without_a_leak(night, table[:4000], set())
-    returners = table.index[:8]
-    table.loc[returners, ["m0", "m1", "m2"]] += 1
-    table.loc[returners, "day"] = 20
-    train_without_a_leak(night, table[table.day > 0].sort_values("day"), trained)
+    days = pd.date_range("2024", periods=21)
+    table = three_columns(4200, rng).assign(day=days.repeat(200), region=rng.integers(0, 30, 4200))
+    trained = rows_in(night(table[:4000], find_group=False, **by_time), "data")
+    table.loc[:11, ["m0", "m1", "m2"]] += 1
+    table.loc[:11, "day"] = days[-1]
+    parts = night(table[table.day > days[0]].sort_values("day"), find_group=False, **by_time)
+    assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
+
+
+def test_a_rare_class_that_is_left_only_in_the_holdouts_groups_is_split_anew(night):
+    table = customers(2000, 3, np.random.default_rng(0)).assign(shop=np.arange(2000) // 5)
+    before = night(table, group_column="shop")
+    left = table[(table.y == 0) | (before == "holdout")]
+    after = night(left, group_column="shop")
+    assert "anew" in night.notes and left.y[after == "data"].any()
+
+
+def test_a_first_holdout_may_not_take_a_whole_large_class(night):
+    table = customers(1000, 3, np.random.default_rng(0)).assign(day=np.arange(1000) // 100)
+    table.loc[950:, "y"] = 2
+    night(table, holdout=0, validation_share=0)
+    with pytest.raises(InputError, match="no training rows of '2'"):
+        night(table, time_column="day")
