@@ -110,9 +110,9 @@ class SourceSplitter:
 
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
-            cautious_limits = limits_of_lookalikes(
-                earlier, keys.identities, match, self._time_columns()
-            )
+            sample = self.survey.sample
+            dates = [name for name in keys.identities.cells if holds_dates(sample[name])]
+            cautious_limits = limits_of_lookalikes(earlier, keys.identities, match, dates)
             if (cautious_limits < limits).any():
                 limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
@@ -142,14 +142,6 @@ class SourceSplitter:
             firm_match = match.without_lone_pairs(keys.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
         return Decision(sides, ledger, notes + split_notes, waiting)
-
-    def _time_columns(self) -> list[str]:
-        """Of those that rows are recognized by: the dates, and the one that the split goes by."""
-        return [
-            name
-            for name in self.keys.identities.cells
-            if name == self.draw.by.time_column or holds_dates(self.survey.sample[name])
-        ]
 
     def _anew(self, reason: str, last_version: int) -> Decision:
         fresh = self.decide(None, [], last_version)

@@ -27,7 +27,7 @@ class _SureRows(NamedTuple):
 
 
 def limits_of_lookalikes(
-    earlier: Ledger, rows: Identities, match: Match, time_columns: list[str]
+    earlier: Ledger, rows: Identities, match: Match, date_columns: list[str]
 ) -> Ints:
     """For each of tonight's rows: the most seen side among the earlier rows that it could be.
 
@@ -65,7 +65,7 @@ def limits_of_lookalikes(
         aged_out = np.union1d(aged_out, places.aged_out)
 
     pairing = Pairing(earlier, rows, unknown, gone)
-    strangers = Strangers(pairing, staying, time_columns)
+    strangers = Strangers(pairing, staying, date_columns)
     for gone_rows, kept in _suspects(strangers, names, aged_out):
         sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
         limits[unknown] = np.minimum(limits[unknown], sides)

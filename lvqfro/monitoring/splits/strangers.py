@@ -37,7 +37,7 @@ class Strangers:
 
     pairing: Pairing
     staying: Ints  # their numbers in the last source, in order
-    time_columns: list[str]
+    date_columns: list[str]
 
     def telltale_columns(self, names: list[str]) -> Iterator[list[str]]:
         """Sets of columns in which an unknown row that equals a gone one may be that row."""
@@ -66,9 +66,19 @@ class Strangers:
     def _after_few_edits(self, names: list[str]) -> list[list[str]]:
         """The columns that may have stayed. An edit may also give its row a new time."""
         column_sets = list(all_but_a_few(names))
-        for time in self.time_columns:
-            column_sets += all_but_a_few([name for name in names if name != time])
+        moved_on = [name for name in names if self._has_moved_on(name)]
+        if moved_on:
+            column_sets += all_but_a_few([name for name in names if name not in moved_on])
         return column_sets
+
+    def _has_moved_on(self, name: str) -> bool:
+        """Whether it is the split's time, or a date that no unknown row shares with a gone one."""
+        if name == self.pairing.earlier.draw.by.time_column:
+            return True
+        if name not in self.date_columns:
+            return False
+        cells = self.pairing.rows.cells[name][self.pairing.unknown]
+        return not pd.Series(cells).isin(self._gone.cells[name]).any()
 
     def _likenesses(self, column_sets: Iterable[list[str]]) -> list[_Likeness]:
         """For each of the sets in which some unknown row equals a gone one."""
