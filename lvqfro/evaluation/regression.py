@@ -84,7 +84,8 @@ class RegressionValidation(Validation):
         caveats = [*evidence.caveats, costs]
         if advice.trial not in (evidence.chosen, UNTOUCHED):
             overall = _change(self.draws[advice.trial]["error"][0])
-            caveats.append(f"The advised option, {advice.trial}, {overall} over all rows.")
+            tails = self._worse_tails(advice.trial)
+            caveats.append(f"The advised option, {advice.trial}, {overall} over all rows.{tails}")
         trial_names = [*self.remedies(), RESCALED, *self.candidates]
         details = {
             "verdict": f"{evidence.verdict} {costs} {advice.text}",
@@ -120,15 +121,21 @@ class RegressionValidation(Validation):
             f"Beside the untouched table, the balanced one {_change(draws['rare_error'][0])} on "
             f"rare rows, and {_change(draws['error'][0])} over all rows."
         )
-        for tail in (LOW, HIGH):
-            tail_error = draws.get(f"{tail}_error")
-            if tail_error is not None and tail_error[0] > UNTOUCHED_ERROR:
-                rise = tail_error[0] - UNTOUCHED_ERROR
-                text += f" The {tail} values get worse: their error rises by {rise:.0f}%."
+        text += self._worse_tails(chosen)
         simpler = (*self.remedies(), RESCALED)
         better = [phrase(name) for name in simpler if judge.best([chosen, name]) == name]
         if better:
             text += f" Balanced error is lower with {' and with '.join(better)}."
+        return text
+
+    def _worse_tails(self, trial: str) -> str:
+        """A sentence to append for each of two tails that the trial predicts less well."""
+        text = ""
+        for tail in (LOW, HIGH):
+            tail_error = self.draws[trial].get(f"{tail}_error")
+            if tail_error is not None and tail_error[0] > UNTOUCHED_ERROR:
+                rise = tail_error[0] - UNTOUCHED_ERROR
+                text += f" The {tail} values get worse: their error rises by {rise:.0f}%."
         return text
 
     def _advise(self, evidence: Evidence) -> Advice:

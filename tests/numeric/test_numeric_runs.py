@@ -197,8 +197,10 @@ def test_a_tail_that_gets_worse_is_named(tmp_path):
     table = claims(1500).assign(amount=rng.choice([-20, 0, 200], 1500, p=[0.05, 0.9, 0.05]))
     table["amount"] += rng.normal(size=1500)
     settings = {"rare": "< -10 or > 10", "method": "joint", "model": "Ridge"}
-    verdict = lvqfro.run(table, "amount", tmp_path, **settings).verdict
-    assert "The low values get worse" in verdict and "The high values" not in verdict
+    result = lvqfro.run(table, "amount", tmp_path, **settings)
+    assert "The low values get worse" in result.verdict and "The high values" not in result.verdict
+    of_advice = result.manifest.evidence.caveats[-1]
+    assert of_advice.startswith("The advised option") and "The low values get worse" in of_advice
 
 
 def test_one_huge_value_leaves_the_new_ones_their_spread(tmp_path):
