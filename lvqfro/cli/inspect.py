@@ -65,7 +65,7 @@ def _overview(decisions: "Preview") -> list[str]:
     parts = {
         "holdout": split.holdout_rows,
         "validation": split.validation_rows,
-        "gap": split.gap_rows,
+        "in no part": split.gap_rows,
     }
     if set_aside := ", ".join(f"{part} {rows:,}" for part, rows in parts.items() if rows):
         lines.append(f"Set aside: {set_aside}")

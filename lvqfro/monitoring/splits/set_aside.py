@@ -187,7 +187,7 @@ def _check(
         names = quoted(target.names[label] for label in waiting)
         notes.append(
             f"This version leaves out the {rows} labelled {names}, as none fell among the training "
-            "rows. A class comes in once it has a row there."
+            "rows. A class comes in once it has a row there. To split anew now, change seed."
         )
     for side, (name, value) in asked.items():
         labelled = counts[side, :-1].sum()
