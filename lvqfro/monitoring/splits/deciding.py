@@ -28,7 +28,7 @@ from lvqfro.monitoring.splits.sides import (
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.classes import Classes
-from lvqfro.table.clocks import Clock, holds_dates
+from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import NULL
 from lvqfro.table.survey import Survey
 from lvqfro.table.values import as_numbers, is_number, is_time
@@ -111,7 +111,7 @@ class SourceSplitter:
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
             sample = self.survey.sample
-            dates = [name for name in keys.identities.cells if holds_dates(sample[name])]
+            dates = [name for name in keys.identities.cells if Clock.of(sample[name]).seconds]
             cautious_limits = limits_of_lookalikes(earlier, keys.identities, match, dates)
             if (cautious_limits < limits).any():
                 limits = np.minimum(limits, cautious_limits)

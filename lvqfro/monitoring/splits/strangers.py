@@ -13,6 +13,7 @@ from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
 from lvqfro.monitoring.splits.stable_columns import learned_sets
 from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.hashing import NULL
 
 # The share of truly new rows that caution may keep out of the holdout. They are the commonest kinds
 # of row, so a higher share would skew it.
@@ -65,20 +66,18 @@ class Strangers:
 
     def _after_few_edits(self, names: list[str]) -> list[list[str]]:
         """The columns that may have stayed. An edit may also give its row a new time."""
-        column_sets = list(all_but_a_few(names))
-        moved_on = [name for name in names if self._has_moved_on(name)]
-        if moved_on:
-            column_sets += all_but_a_few([name for name in names if name not in moved_on])
+        time = {self.pairing.earlier.draw.by.time_column} & set(names)
+        dates = {name for name in names if name in self.date_columns and self._has_moved_on(name)}
+        column_sets: list[list[str]] = []
+        for renewed in dict.fromkeys(map(frozenset, [(), time, time | dates])):
+            column_sets += all_but_a_few([name for name in names if name not in renewed])
         return column_sets
 
     def _has_moved_on(self, name: str) -> bool:
-        """Whether it is the split's time, or a date that no unknown row shares with a gone one."""
-        if name == self.pairing.earlier.draw.by.time_column:
-            return True
-        if name not in self.date_columns:
-            return False
+        """Whether most of the unknown rows' dates in this column are those of no gone row."""
         cells = self.pairing.rows.cells[name][self.pairing.unknown]
-        return not pd.Series(cells).isin(self._gone.cells[name]).any()
+        dates = pd.Series(cells[cells != NULL.astype(cells.dtype)])
+        return bool(2 * dates.isin(self._gone.cells[name]).sum() < len(dates))
 
     def _likenesses(self, column_sets: Iterable[list[str]]) -> list[_Likeness]:
         """For each of the sets in which some unknown row equals a gone one."""

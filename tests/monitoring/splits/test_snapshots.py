@@ -241,3 +241,21 @@ def test_a_first_holdout_may_not_take_a_whole_large_class(night):
     night(table, holdout=0, validation_share=0)
     with pytest.raises(InputError, match="no training rows of '2'"):
         night(table, time_column="day")
+
+
+@pytest.mark.parametrize("flaw", ["nulls", "an old date", "YYYYMMDD"])
+def test_a_second_date_does_not_count_among_the_edits_either(night, flaw):
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2024", periods=21).repeat(200)
+    table = three_columns(4200, rng).assign(day=days, seen=days, region=rng.integers(0, 30, 4200))
+    if flaw == "nulls":
+        table.loc[3::2, "seen"] = pd.NaT
+    elif flaw == "an old date":
+        table.loc[4100, "seen"] = days[0]
+    else:
+        table["seen"] = days.strftime("%Y%m%d").astype(int)
+    trained = train_without_a_leak(night, table[:4000], set())
+    table.loc[:2, ["m0", "m1", "m2"]] += 1
+    for name in ("day", "seen"):
+        table.loc[:2, name] = table[name][4198]
+    train_without_a_leak(night, table[table.day > days[0]].sort_values("day"), trained)
