@@ -96,7 +96,7 @@ class Clock:
     def show(self, time: float, kind: pa.DataType) -> str:
         """A number from `read`, for people. `kind` is the column's type."""
         if not is_time(kind) and self.seconds:
-            time = round(time * self.seconds)
+            time *= self.seconds
             kind = pa.timestamp("s")
         return show_number(time, kind).removesuffix(" 00:00:00")
 

@@ -1,6 +1,7 @@
 """Reading Arrow columns of any type as numbers, codes or text."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -102,11 +103,15 @@ def as_text(value: Any) -> str:
 
 
 def show_number(number: float, kind: pa.DataType) -> str:
-    """The inverse of `as_numbers` for one value, as text."""
+    """The inverse of `as_numbers` for one value, as text.
+
+    A time that no calendar has, as when milliseconds strayed among seconds, stays a number.
+    """
     if is_time(kind):
         storage = pa.int32() if kind.bit_width == 32 else pa.int64()
-        return str(pa.array([round(number)], storage).view(kind)[0].as_py())
-    if number == round(number) and abs(number) < 1e15:
+        with suppress(OverflowError):
+            return str(pa.array([round(number)], storage).view(kind)[0].as_py())
+    if abs(number) < 1e15 and number == round(number):
         return str(round(number))
     return f"{number:.6g}" if abs(number) < 1e3 else f"{number:.10g}"
 

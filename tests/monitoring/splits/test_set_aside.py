@@ -178,6 +178,18 @@ def test_a_gap_is_in_days_however_dates_are_written(tmp_path, spell):
         assert (values(rest), values(held)) == (list(range(730)), list(range(800, 1000)))
 
 
+@pytest.mark.parametrize("first", [0, 1.7e9], ids=["plain numbers", "Unix times"])
+@pytest.mark.parametrize(
+    ("stray", "shown"), [(-np.inf, "-inf"), (np.inf, "inf"), (1.7e12, "1700000000000")]
+)
+def test_a_time_that_no_calendar_has_is_shown_as_a_number(night, first, stray, shown):
+    table = event(500).to_pandas().assign(time=first + 3600.0 * np.arange(500))
+    table.loc[5, "time"] = stray
+    part = night(table, time_column="time")[5]
+    assert part == ("data" if stray < 0 else "holdout")
+    assert shown in night.split.periods["training" if stray < 0 else "holdout"]
+
+
 def test_validation_rows_lie_between_the_training_rows_and_the_holdout(tmp_path):
     options = {"holdout": 0.2, "validation_share": 0.1, "time_column": "t", "gap": 5}
     version = publish(numbered(event(1000), t=np.arange(1000) // 10), tmp_path, **options)
