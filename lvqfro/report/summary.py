@@ -67,7 +67,7 @@ def _what_happened(manifest: Manifest) -> list[str]:
         exempt = some(manifest.exempt_checks, MOST_EXEMPT)
         lines.append(f"Exempt from the checks of the source: {exempt}.")
     split = manifest.split
-    if split and (split.group_column or split.time_column):
+    if split and (split.group_column or split.time_column or split.taken_for_new):
         lines.append(split.description)
     return lines
 

@@ -1,15 +1,18 @@
 """Each row's side tonight, at random or by time, within the limits that earlier runs have set."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
 
-from lvqfro.errors import InputError
 from lvqfro.evaluation.folds import equal_by_chance
+from lvqfro.monitoring.splits.cutoff import parse_cutoff
+from lvqfro.monitoring.splits.doubts import (
+    STARVED,
+    THINLY_FILLED,
+    count_taken_for_new,
+    note_unrecognized,
+)
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
 from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.matching import match_rows
@@ -31,18 +34,11 @@ from lvqfro.table.classes import Classes
 from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import NULL
 from lvqfro.table.survey import Survey
-from lvqfro.table.values import as_numbers, is_number, is_time
 
-LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
 WELL_FILLED = 0.75  # of a part's size in a fresh split; if caution leaves it less, the user is told
 LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
 FEW_ROWS = 20  # a fresh split may leave out classes of under so many rows in all
-STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
-THINLY_FILLED = (
-    "Under three quarters as many rows are set aside as in a fresh split, because rows that may "
-    "be edited training rows are kept out. To avoid that, set id_column."
-)
 ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
 
@@ -51,6 +47,7 @@ class Decision(NamedTuple):
     ledger: Ledger
     notes: list[str]
     waiting: Ints  # the classes whose rows are in no part, since none could be trained on
+    taken_for_new: int  # rows set aside that only an ID could prove to be new
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,7 @@ class SourceSplitter:
         match = match_rows(earlier.identities, keys.identities) if earlier else Match.none(rows)
         if earlier:
             limits[match.found] = earlier.sides[match.earlier[match.found]]
-            notes += self._unrecognized(earlier, match)
+            notes += note_unrecognized(earlier, match)
         if not self.draw.by.time_column:
             # An unmatched row of such a class may be one of the training rows that were left out.
             # The last entry is for rows with no label.
@@ -137,11 +134,14 @@ class SourceSplitter:
         remembered = np.where(is_seen, sides, limits).astype(np.int8)
         groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
         ledger = Ledger(self.draw, keys.identities, groups, remembered, rows, times=keys.times)
+        taken_for_new = 0
         if earlier:
+            is_unknown = keys.is_nameless & ~match.found & (limits == Side.UNUSED)
+            taken_for_new = count_taken_for_new(earlier, match, sides, is_unknown)
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(keys.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
-        return Decision(sides, ledger, notes + split_notes, waiting)
+        return Decision(sides, ledger, notes + split_notes, waiting, taken_for_new)
 
     def _anew(self, reason: str, last_version: int) -> Decision:
         fresh = self.decide(None, [], last_version)
@@ -207,7 +207,7 @@ class SourceSplitter:
         notes = []
         units = unit_keys(keys, np.zeros(len(limits), bool), settings.seed)
         kind = self.survey.sample[self.draw.by.time_column].type
-        cutoff = _parse_cutoff(settings.cutoff, kind, self.clock) if settings.cutoff else None
+        cutoff = parse_cutoff(settings.cutoff, kind, self.clock) if settings.cutoff else None
         shares = Shares(settings.holdout, settings.validation_share)
 
         def split(limits: Ints) -> Ints:
@@ -260,39 +260,3 @@ class SourceSplitter:
     def _validation_anew(self) -> list[str]:
         note = "The validation rows were drawn anew, so models of earlier versions have seen some."
         return [note] if self.settings.validation_share else []
-
-    def _unrecognized(self, earlier: Ledger, match: Match) -> list[str]:
-        """Rows that went and rows that came may be the same ones, changed beyond recognition."""
-        rows = len(match.earlier)
-        recognized = int(match.found.sum())
-        expected = min(earlier.source_rows, rows)
-        is_coarse = 2 * match.certain.sum() < recognized  # then many were matched by chance
-        is_gone = match.unclaimed(len(earlier.sides))[: earlier.source_rows]
-        may_be_changed = is_coarse and is_gone.any() and recognized < rows
-        if recognized >= LEAST_RECOGNIZED * expected and not may_be_changed:
-            return []
-        return [
-            f"Only {recognized:,} of {rows:,} rows were recognized from earlier versions, so the "
-            "others were set aside anew. If values change between runs, set id_column."
-        ]
-
-
-def _parse_cutoff(text: str, kind: pa.DataType, clock: Clock) -> float:
-    """In the clock's units. A time with no zone is in the column's zone."""
-    if is_number(kind):
-        with suppress(ValueError):
-            moment = clock.read(pa.array([float(text)]))[0]
-            if not np.isnan(moment):
-                return float(moment)
-    if clock.seconds:
-        with suppress(ValueError, pa.ArrowException):
-            moment = pd.to_datetime(text, format="ISO8601")
-            zone = getattr(kind, "tz", None)
-            if zone and not moment.tz:
-                moment = moment.tz_localize(zone)
-            if is_time(kind):
-                as_column = pa.array([moment]).cast(kind, safe=False)
-                return float(as_numbers(as_column)[0])
-            return float(moment.timestamp() / clock.seconds)
-    example = "2024-10-01 or 2024-10-01T12:00" if clock.seconds else "a number"
-    raise InputError(f"The time column holds {kind}, so write the cutoff {text!r} as {example}.")

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvqfro.errors import InputError, quoted
-from lvqfro.monitoring.splits.deciding import ANEW, SourceSplitter
+from lvqfro.monitoring.splits.deciding import ANEW, Decision, SourceSplitter
+from lvqfro.monitoring.splits.doubts import describe_taken_for_new
 from lvqfro.monitoring.splits.earlier import (
     carry_on,
     columns_still_serve,
@@ -96,7 +97,7 @@ def assign_sides(
     notes += decision.notes
     notes += _check(counts, decision.waiting, survey.target, by, settings)
 
-    split = _record(split, splitter, decision.sides, counts)
+    split = _record(split, splitter, decision, counts)
     unused_rows = split.gap_rows - counts[:, decision.waiting].sum()
     if by.time_column and by.group_column and splitter.is_strict and unused_rows:
         notes.append(
@@ -129,7 +130,7 @@ def _key_reader(
     return KeyReader(by, distinct[:MOST_COLUMNS], survey.target, clock)
 
 
-def _record(split: Split, splitter: SourceSplitter, sides: Ints, counts: Ints) -> Split:
+def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: Ints) -> Split:
     """The split with the size of each part, and with its period if it goes by time."""
     by = splitter.draw.by
     rows = counts.sum(axis=1).tolist()
@@ -137,17 +138,18 @@ def _record(split: Split, splitter: SourceSplitter, sides: Ints, counts: Ints) -
         "holdout_rows": rows[Side.HOLDOUT],
         "validation_rows": rows[Side.VALIDATION],
         "gap_rows": rows[Side.UNUSED],
+        "taken_for_new": decision.taken_for_new,
         "set_aside": by,
         "has_ledger": True,
     }
+    sentences = [split.description]
     if by.time_column:
-        periods = splitter.periods(sides)
-        description = _describe_periods(periods, splitter.is_strict)
-        update |= {
-            "is_later": splitter.is_strict,
-            "periods": periods,
-            "description": f"{split.description} {description}",
-        }
+        periods = splitter.periods(decision.sides)
+        update |= {"is_later": splitter.is_strict, "periods": periods}
+        sentences.append(_describe_periods(periods, splitter.is_strict))
+    if decision.taken_for_new:
+        sentences.append(describe_taken_for_new(decision.taken_for_new))
+    update["description"] = " ".join(sentences).strip()
     return split.model_copy(update=update)
 
 

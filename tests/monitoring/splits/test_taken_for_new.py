@@ -1,0 +1,86 @@
+"""Without an ID, a version says when its new test rows could be edited training rows."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import lvqfro
+from lvqfro.report.summary import summary_lines
+from tests.monitoring.splits.nights import Nights, rows_in
+from tests.monitoring.splits.test_snapshots import customers, refresh
+
+DAILY = 150
+NO_SEARCH = {"validation_share": 0, "find_group": False}
+
+
+def visits(columns, rng):
+    """Only age, region and plan are left of a customer whose measurements are all new."""
+    table = customers(15 * DAILY, columns, rng).drop(columns="signup")
+    return table.assign(day=table.index // DAILY)
+
+
+def window(table, first_day):
+    return table[table.day.between(first_day, first_day + 9)].sort_values("day", kind="stable")
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 12), st.integers(1, 20), st.booleans(), st.booleans(), st.integers(0, 2**16))
+def test_no_trained_row_enters_the_holdout_uncounted(columns, returning, by_time, is_late, seed):
+    rng = np.random.default_rng(seed)
+    table = visits(columns, rng)
+    options = NO_SEARCH | ({"time_column": "day"} if by_time else {})
+    trained = set()
+    with TemporaryDirectory() as folder:
+        night = Nights(Path(folder))
+        for first_day in range(4):
+            parts = night(window(table, first_day), **options)
+            if "Rows were set aside anew" in night.notes:
+                trained = set()
+            leaked = trained & rows_in(parts, "holdout")
+            assert len(leaked) <= night.split.taken_for_new
+            trained = (trained | rows_in(parts, "data")) - leaked
+
+            # They come back with the next run or, if late, after missing one.
+            returners = table.index[table.day == first_day][:returning]
+            refresh(table, returners, rng)
+            table.loc[returners, "day"] = first_day + 10 + is_late
+
+
+def test_rows_that_left_before_the_last_run_still_count_as_missing(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table[:1500], **NO_SEARCH)
+    night(table[150:1500], **NO_SEARCH)
+    assert night.split.taken_for_new == 0
+    parts = night(table[150:1650], **NO_SEARCH)
+    assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
+
+
+@pytest.mark.parametrize(
+    ("first_row", "options"),
+    [(0, {}), (150, {"id_column": "customer"}), (150, {"group_column": "customer"})],
+    ids=["no row left", "an ID", "a group"],
+)
+def test_nothing_is_said_where_new_rows_are_surely_new(night, first_row, options):
+    table = visits(3, np.random.default_rng(0))
+    if options:
+        table["customer"] = table.index // (1 if "id_column" in options else 3)
+    night(table[:1500], **NO_SEARCH, **options)
+    parts = night(table[first_row:1650], **NO_SEARCH, **options)
+    assert (parts.loc[1500:] == "holdout").any()
+    assert night.split.taken_for_new == 0 and "id_column" not in night.split.description
+
+
+def test_the_summary_and_the_report_say_it(tmp_path):
+    table = visits(3, np.random.default_rng(0)).drop(columns="day")
+    for first_row in (0, 150):
+        source = table[first_row : first_row + 1500].reset_index(drop=True)
+        result = lvqfro.run(source, target="y", output=tmp_path, holdout=0.2)
+    holdout = lvqfro.read(tmp_path, part="holdout")
+    new_rows = len(holdout.merge(table[1500:1650]))
+    sentence = f"The run set aside {new_rows} new rows. Without an ID"
+    assert sentence in "\n".join(summary_lines(result.manifest))
+    assert sentence in Path(result.report).read_text()
