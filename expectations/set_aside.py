@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,7 +20,7 @@ from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.clocks import as_times
 from lvqfro.table.mappers import Mapper
 from lvqfro.table.parquet import parquet_table
-from lvqfro.table.values import as_integers, is_ordered, plain
+from lvqfro.table.values import as_integers, is_number, is_ordered, plain
 
 NAMES = {Side.TRAINING: "training", Side.VALIDATION: "validation", Side.HOLDOUT: "holdout"}
 
@@ -178,9 +179,23 @@ def _overlapping_times(
         ends = np.cumsum([len(column) for column in columns])
         columns = [pa.array(part, from_pandas=True) for part in np.split(seconds, ends[:-1])]
         times = dict(zip(times, columns, strict=True))
+    elif columns and is_number(tables[min(times)].schema.field(name).type):
+        times = _without_impossible_days(times)
     for earlier, later in combinations(times, 2):
         if pc.less_equal(pc.min(times[later]), pc.max(times[earlier])).as_py():
             yield f"Some {NAMES[later]} rows are no later in {name!r} than {NAMES[earlier]} rows"
+
+
+def _without_impossible_days(times: dict[Side, pa.Array]) -> dict[Side, pa.Array]:
+    """Among dates such as 20240131, a number such as 99999999 stands for a missing time."""
+    days = {}
+    for side, numbers in times.items():
+        floats = pd.Series(numbers.cast(pa.float64(), safe=False))
+        digits = floats.where(floats.between(1e7, 1e8)).round().astype("Int64").dropna()
+        is_day = pd.to_datetime(digits, format="%Y%m%d", errors="coerce").notna()
+        days[side] = pa.array(digits[is_day])
+    are_mostly_days = 2 * sum(map(len, days.values())) > sum(map(len, times.values()))
+    return days if are_mostly_days else times
 
 
 def _values_by_side(tables: dict[Side, BlockTable], name: str) -> dict[Side, pa.Array]:

@@ -23,6 +23,7 @@ from lvqfro.table.values import (
 )
 
 UNIX_SECONDS = (3e8, 4.2e9)  # from 1979 to 2103
+CALENDAR_SECONDS = 2.5e11  # up to about the year 9900
 PACKED_DAYS = (1900_01_01, 2100_12_31)
 PACKED_FORMAT = "%Y%m%d"
 LEAST_PARSED = 0.98  # of a text column's values; the rest may be words such as "unknown"
@@ -95,7 +96,7 @@ class Clock:
 
     def show(self, time: float, kind: pa.DataType) -> str:
         """A number from `read`, for people. `kind` is the column's type."""
-        if not is_time(kind) and self.seconds:
+        if not is_time(kind) and self.seconds and abs(time * self.seconds) < CALENDAR_SECONDS:
             time *= self.seconds
             kind = pa.timestamp("s")
         return show_number(time, kind).removesuffix(" 00:00:00")

@@ -1,6 +1,7 @@
 """Validation covers the holdout and the validation part."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -56,14 +57,18 @@ def test_corrupted_parts_are_not_published(tmp_path, part, corrupt, message):
 
 @pytest.mark.parametrize(
     ("column", "message"),
-    [({"group_column": "g"}, "A 'g' is among both"), ({"time_column": "t"}, "no later in 't'")],
+    [
+        ({"group_column": "g"}, "A 'g' is among both"),
+        ({"time_column": "t"}, "no later in 't'"),
+        ({"time_column": "day"}, "no later in 'day'"),
+    ],
 )
 def test_a_split_that_ignores_its_column_is_not_published(tmp_path, monkeypatch, column, message):
     sides = np.random.default_rng(0).integers(3, size=200).astype(np.int8)
     monkeypatch.setattr(deciding, "at_random", lambda *_, **__: sides)
     monkeypatch.setattr(deciding, "in_time", lambda *_: sides)
     with pytest.raises(CheckFailed, match=message):
-        publish(TABLE, tmp_path, **SETTINGS, **column)
+        publish(TABLE.assign(day=20240101 + TABLE.t % 28), tmp_path, **SETTINGS, **column)
 
 
 def test_intact_parts_of_any_type_pass(tmp_path):
@@ -76,4 +81,12 @@ def test_intact_parts_of_any_type_pass(tmp_path):
     }
     table = pa.table({**TABLE, **extra})
     checks = publish(table, tmp_path, **SETTINGS, roles=["t=drop"]).manifest.checks
+    assert Check.SET_ASIDE in [check.name for check in checks if check.passed]
+
+
+@pytest.mark.parametrize("stray", [99999999, 20241399, np.inf, 1.7e12])
+def test_a_number_that_is_no_day_counts_as_a_missing_time(tmp_path, stray):
+    days = pd.date_range("2024-01-01", periods=200).strftime("%Y%m%d").astype(int)
+    table = TABLE.assign(t=[stray, *days[TABLE.t[1:]]])
+    checks = publish(table, tmp_path, **SETTINGS, time_column="t").manifest.checks
     assert Check.SET_ASIDE in [check.name for check in checks if check.passed]
