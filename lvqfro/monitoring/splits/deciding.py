@@ -1,6 +1,6 @@
 """Each row's side tonight, at random or by time, within the limits that earlier runs have set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ from lvqfro.monitoring.splits.cutoff import parse_cutoff
 from lvqfro.monitoring.splits.doubts import (
     STARVED,
     THINLY_FILLED,
-    count_taken_for_new,
+    id_advice,
+    mark_taken_for_new,
     note_unrecognized,
 )
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
 from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
-from lvqfro.monitoring.splits.matching import match_rows
 from lvqfro.monitoring.splits.pairs import Match
+from lvqfro.monitoring.splits.recognition import Recognition, is_lasting_id, recognize
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.monitoring.splits.sides import (
     Shares,
@@ -47,7 +48,12 @@ class Decision(NamedTuple):
     ledger: Ledger
     notes: list[str]
     waiting: Ints  # the classes whose rows are in no part, since none could be trained on
-    taken_for_new: int  # rows set aside that only an ID could prove to be new
+
+    @property
+    def taken_for_new(self) -> int:
+        """The rows set aside that only an ID could prove to be new."""
+        sides = self.sides[self.ledger.taken_for_new[: len(self.sides)]]
+        return int(np.isin(sides, [Side.VALIDATION, Side.HOLDOUT]).sum())
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,10 @@ class SourceSplitter:
     @property
     def labelled(self) -> Flags:
         return self.survey.target.labelled(self.keys.labels)
+
+    @property
+    def has_lasting_id(self) -> bool:
+        return is_lasting_id(self.draw.by.id_column, self.settings)
 
     def count(self, sides: Ints) -> Ints:
         """Row counts as (sides, classes + 1). The last column is for rows with no label."""
@@ -93,10 +103,13 @@ class SourceSplitter:
         rows = len(keys.labels)
         limits = np.full(rows, Side.UNUSED, np.int8)
         notes = []
-        match = match_rows(earlier.identities, keys.identities) if earlier else Match.none(rows)
+        recognition = Recognition(Match.none(rows), keys.identities)
         if earlier:
-            limits[match.found] = earlier.sides[match.earlier[match.found]]
-            notes += note_unrecognized(earlier, match)
+            recognition = recognize(earlier.identities, keys.identities, self.has_lasting_id)
+            found = recognition.match.found
+            limits[found] = earlier.sides[recognition.match.earlier[found]]
+            notes += note_unrecognized(earlier, recognition.match, self.settings)
+        match = recognition.match
         if not self.draw.by.time_column:
             # An unmatched row of such a class may be one of the training rows that were left out.
             # The last entry is for rows with no label.
@@ -107,19 +120,19 @@ class SourceSplitter:
 
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
-            sample = self.survey.sample
-            dates = [name for name in keys.identities.cells if Clock.of(sample[name]).seconds]
-            cautious_limits = limits_of_lookalikes(earlier, keys.identities, match, dates)
+            dates = self._date_columns()
+            cautious_limits = limits_of_lookalikes(earlier, recognition.identities, match, dates)
             if (cautious_limits < limits).any():
                 limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
                 sides, split_notes = split(limits, earlier)
                 fresh_sides, _ = split(np.full(rows, Side.UNUSED, np.int8), None)
                 filled = self._filled(sides, first_sides, fresh_sides)
+                advice = f"To avoid that, {id_advice(self.settings)}"
                 if filled < LEAST_FILLED:
-                    return self._anew(STARVED, last_version)
+                    return self._anew(f"{STARVED}. {advice}", last_version)
                 if filled < WELL_FILLED:
-                    notes.append(THINLY_FILLED)
+                    notes.append(f"{THINLY_FILLED} {advice}.")
 
         # A class with no training rows waits in no part. If it cannot, a fresh split may help.
         waiting = self._untrained_classes(sides)
@@ -129,19 +142,37 @@ class SourceSplitter:
             waiting = waiting[:0]  # the split will be refused
         sides[np.isin(keys.labels, waiting)] = Side.UNUSED
 
+        ledger = self._ledger(sides, limits)
+        if earlier:
+            marks = mark_taken_for_new(earlier, recognition, ledger.groups, self.settings)
+            ledger = replace(ledger, taken_for_new=marks)
+            # A row that a stranger was taken for may yet come back, so it must not be forgotten.
+            firm_match = match.without_lone_pairs(recognition.identities.ids)
+            ledger = ledger.followed_by(earlier, firm_match, last_version)
+        return Decision(sides, ledger, notes + split_notes, waiting)
+
+    def _ledger(self, sides: Ints, limits: Ints) -> Ledger:
+        """Of tonight's rows alone."""
+        keys = self.keys
+        rows = len(sides)
         # A row with no label, or in the gap, has been neither learned from nor tested on.
         is_seen = self.labelled & (sides != Side.UNUSED)
-        remembered = np.where(is_seen, sides, limits).astype(np.int8)
-        groups = keys.groups if len(keys.groups) else np.full(rows, NULL)
-        ledger = Ledger(self.draw, keys.identities, groups, remembered, rows, times=keys.times)
-        taken_for_new = 0
-        if earlier:
-            is_unknown = keys.is_nameless & ~match.found & (limits == Side.UNUSED)
-            taken_for_new = count_taken_for_new(earlier, match, sides, is_unknown)
-            # A row that a stranger was taken for may yet come back, so it must not be forgotten.
-            firm_match = match.without_lone_pairs(keys.identities.ids)
-            ledger = ledger.followed_by(earlier, firm_match, last_version)
-        return Decision(sides, ledger, notes + split_notes, waiting, taken_for_new)
+        return Ledger(
+            draw=self.draw,
+            identities=keys.identities,
+            groups=keys.groups if len(keys.groups) else np.full(rows, NULL),
+            sides=np.where(is_seen, sides, limits).astype(np.int8),
+            taken_for_new=np.zeros(rows, bool),
+            source_rows=rows,
+            times=keys.times,
+        )
+
+    def _date_columns(self) -> list[str]:
+        """Among those by which rows are recognized."""
+        sample = self.survey.sample
+        date_format = self.settings.date_format
+        names = self.keys.identities.cells
+        return [name for name in names if Clock.of(sample[name], date_format).seconds]
 
     def _anew(self, reason: str, last_version: int) -> Decision:
         fresh = self.decide(None, [], last_version)
@@ -224,20 +255,17 @@ class SourceSplitter:
             notes += self._validation_anew()
         sides = split(limits)
 
-        has_ids = (keys.identities.ids != NULL).all()
+        has_ids = self.has_lasting_id and (keys.identities.ids != NULL).all()
         used = "used" if has_ids else "may have used"
-        advice = (
-            "" if self.draw.by.id_column else " To tell new rows from edited ones, set id_column."
-        )
+        advice = "" if has_ids else f" To tell new rows from edited ones, {id_advice(settings)}."
         if (self._part_sizes(sides) < LEAST_LEFT * self._part_sizes(unlimited)).any():
             reason = f"the latest rows are nearly all ones that earlier versions {used}"
             return unlimited, [ANEW.format(reason) + advice]
         barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
         if barred:
             notes.append(
-                f"{barred:,} of the latest rows are not set aside, as earlier versions {used} "
-                "them. Those of them that are later than the first row set aside are in no part."
-                + advice
+                f"Earlier versions {used} {barred:,} of the latest rows. Such rows are not set "
+                "aside, and are in no part if they are later than the first row that is." + advice
             )
         return sides, notes
 

@@ -4,19 +4,21 @@ import numpy as np
 
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.pairs import Match
+from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
+from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
-from lvqfro.wording import counted
+from lvqfro.table.hashing import NULL
 
 LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
-STARVED = "too few rows were left that cannot be edited training rows. To avoid that, set id_column"
+STARVED = "too few rows were left that cannot be edited training rows"
 THINLY_FILLED = (
     "Under three quarters as many rows are set aside as in a fresh split, because rows that may "
-    "be edited training rows are kept out. To avoid that, set id_column."
+    "be edited training rows are kept out."
 )
 
 
-def note_unrecognized(earlier: Ledger, match: Match) -> list[str]:
+def note_unrecognized(earlier: Ledger, match: Match, settings: Settings) -> list[str]:
     """Rows that went and rows that came may be the same ones, changed beyond recognition."""
     rows = len(match.earlier)
     recognized = int(match.found.sum())
@@ -28,26 +30,36 @@ def note_unrecognized(earlier: Ledger, match: Match) -> list[str]:
         return []
     return [
         f"Only {recognized:,} of {rows:,} rows were recognized from earlier versions, so the "
-        "others were set aside anew. If values change between runs, set id_column."
+        f"others were set aside anew. If values change between runs, {id_advice(settings)}."
     ]
 
 
-def count_taken_for_new(earlier: Ledger, match: Match, sides: Ints, is_unknown: Flags) -> int:
-    """The rows set aside that show no sign of an edit, but could still be missing training rows.
-
-    `is_unknown` marks tonight's rows that nothing ties to an earlier one.
-    """
+def mark_taken_for_new(
+    earlier: Ledger, recognition: Recognition, groups: Ints, settings: Settings
+) -> Flags:
+    """The rows that could be missing training rows, edited. A row keeps its mark in later runs."""
+    match = recognition.match
     is_missing = match.unclaimed(len(earlier.sides)) & (earlier.sides == Side.TRAINING)
-    if not is_missing.any():
-        return 0
-    is_set_aside = np.isin(sides[is_unknown], [Side.VALIDATION, Side.HOLDOUT])
-    return int(np.count_nonzero(is_set_aside))
+    is_marked = np.where(match.found, earlier.taken_for_new[match.earlier], is_missing.any())
+
+    # Only the user can say that a column never changes, so one that we found proves nothing.
+    if settings.id_column:
+        is_marked &= recognition.identities.ids == NULL
+    if settings.group_column:
+        is_marked &= groups == NULL
+    return is_marked
 
 
-def describe_taken_for_new(rows: int) -> str:
+def describe_taken_for_new(rows: int, settings: Settings) -> str:
     """It holds for every run on a rolling table, so it describes the split and is not a note."""
     return (
-        f"The run set aside {counted(rows, 'new row')}. Without an ID, it cannot tell a new row "
-        "from an earlier training row that was edited beyond recognition. If your rows are "
-        "ever edited, set id_column."
+        f"Of the rows set aside, {rows:,} first came when earlier training rows had left the "
+        "source. Only an ID can prove that none of them is such a row, edited. If your rows "
+        f"are ever edited, {id_advice(settings)}."
     )
+
+
+def id_advice(settings: Settings) -> str:
+    if settings.id_column:
+        return f"give every row a value in {settings.id_column!r} that never changes"
+    return "set id_column to a column that never changes"

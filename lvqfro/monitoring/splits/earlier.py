@@ -143,7 +143,8 @@ def rebuild_ledger(
         sides[labels == reader.target.no_label] = Side.UNUSED
     if not len(groups):
         groups = np.full(len(sides), NULL)
-    return Ledger(draw, identities, groups, sides, len(sides))
+    taken_for_new = np.zeros(len(sides), bool)
+    return Ledger(draw, identities, groups, sides, taken_for_new, len(sides))
 
 
 def _went_by(manifest: Manifest) -> SetAside:

@@ -1,7 +1,7 @@
 """What a row is recognized by, from one night to the next: its ID, its cells and its label."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from lvqfro.settings import Settings
 from lvqfro.synthesis.planning import holds_keys, key_column
-from lvqfro.table.arrays import Floats, Ints
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.columns.grids import EXACT
 from lvqfro.table.columns.names import ColumnName
 from lvqfro.table.columns.roles import Column, Role
@@ -74,6 +74,9 @@ class Identities:
         cells = {name: hashes[rows] for name, hashes in self.cells.items()}
         return Identities(self.ids[rows], self.labels[rows], cells)
 
+    def without_ids(self, where: Flags | bool = True) -> "Identities":
+        return replace(self, ids=np.where(where, NULL, self.ids))
+
     def keys(self, names: Sequence[str], rows: Ints | None = None) -> Ints:
         """A number per row, equal for rows that are equal in these columns."""
         count = len(self) if rows is None else len(rows)
@@ -126,9 +129,10 @@ def is_pandas_index(name: str) -> bool:
 def rank_columns(survey: Survey, roles: Sequence[Column], apart: str | None) -> dict[str, float]:
     """The columns that can tell rows apart, with the bits that each gives, the most first."""
     rows = np.arange(0, len(survey.sample), len(survey.sample) // COUNTED_ROWS + 1)
+    passed_over = {apart, *_index_columns(survey)}
     bits = {}
     for column in roles:
-        if column.role is not Role.DROP and column.name != apart and not _counts_rows(column.name):
+        if column.role is not Role.DROP and column.name not in passed_over:
             hashes = hash_cells(take(survey.sample[column.name], rows))
             _, counts = np.unique(hashes, return_counts=True)
             chance_of_equal_cells = counts @ counts / len(rows) ** 2
@@ -183,7 +187,7 @@ def row_key(
     """
     if id_column := choose_id_column(survey, roles, settings, None):
         return [id_column]
-    names = [column.name for column in roles if not _counts_rows(column.name)]
+    names = {column.name for column in roles} - _index_columns(survey)
     usable = sorted(name for name in names if holds_keys(survey.sample[name].type))
 
     def count_distinct(key: Sequence[str]) -> int:
@@ -197,8 +201,10 @@ def row_key(
 
 
 def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[str]) -> str | None:
+    indexes = _index_columns(survey)
+
     def identifies(name: str) -> bool:
-        if name.strip().casefold() in taken or _counts_rows(name):
+        if name.strip().casefold() in taken or name in indexes:
             return False
         cells = survey.sample[name]
         if not holds_keys(cells.type) or is_time(cells.type) or cells.null_count:
@@ -212,7 +218,15 @@ def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[s
     return next(filter(identifies, names), None)
 
 
-def _counts_rows(name: str) -> bool:
-    """Whether the column is a stored index, which changes with the rows' order."""
-    words = ColumnName(name).words
-    return is_pandas_index(name) or words == ["index"] or words[0] == "unnamed"
+def _index_columns(survey: Survey) -> set[str]:
+    """The columns that are a stored index, which changes with the rows' order."""
+    names = survey.sample.column_names
+    indexes = set()
+    for name in names:
+        words = ColumnName(name).words
+        if is_pandas_index(name) or words == ["index"] or words[0] == "unnamed":
+            indexes.add(name)
+    # In a CSV file the index has no name, so our reader numbers that column alone.
+    if "column_1" in names and "column_2" not in names:
+        indexes.add("column_1")
+    return indexes

@@ -24,8 +24,7 @@ from lvqfro.outputs.leases import leases
 from lvqfro.records.evidence import SetAside
 from lvqfro.records.record import Record
 from lvqfro.storage import Location
-from lvqfro.table.arrays import Floats, Ints
-from lvqfro.table.hashing import NULL
+from lvqfro.table.arrays import Flags, Floats, Ints
 from lvqfro.table.parquet import open_parquet
 
 # Rows that have left the source are remembered up to the larger of these, the latest first.
@@ -44,12 +43,13 @@ class Draw(Record):
 
 @dataclass(frozen=True)
 class Ledger:
-    """`identities`, `groups` and `sides` cover the last source's rows, and then departed rows."""
+    """Unless said otherwise, an array covers the last source's rows, and then departed rows."""
 
     draw: Draw
     identities: Identities
     groups: Ints  # hashes; NULL where a row has none
     sides: Ints
+    taken_for_new: Flags  # true where a row may be an edited training row, although it seemed new
     source_rows: int  # the first so many rows were in the last source
     # For each of the other rows: the last version that had it, or 0 if that is not known.
     last_versions: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
@@ -72,6 +72,7 @@ class Ledger:
             identities=Identities.join([self.identities, earlier.identities.take(departed)]),
             groups=np.append(self.groups, earlier.groups[departed]),
             sides=np.append(self.sides, earlier.sides[departed]),
+            taken_for_new=np.append(self.taken_for_new, earlier.taken_for_new[departed]),
         )
 
     def without_rows_before(self, version: int) -> "Ledger":
@@ -84,6 +85,7 @@ class Ledger:
             identities=self.identities.take(rows),
             groups=self.groups[rows],
             sides=self.sides[rows],
+            taken_for_new=self.taken_for_new[rows],
             last_versions=self.last_versions[kept],
         )
 
@@ -93,14 +95,16 @@ class Ledger:
         sides = self.sides.copy()
         found = match.found
         sides[found] = np.minimum(sides[found], other.sides[match.earlier[found]])
-        return replace(self, sides=sides).followed_by(other, match, last_version)
+        taken_for_new = self.taken_for_new.copy()
+        taken_for_new[found] |= other.taken_for_new[match.earlier[found]]
+        merged = replace(self, sides=sides, taken_for_new=taken_for_new)
+        return merged.followed_by(other, match, last_version)
 
     def with_id_column(self, name: str | None) -> "Ledger":
         """The ledger for a run with that ID column. IDs from another column are blanked."""
         if name == self.draw.by.id_column:
             return self
-        without_ids = replace(self.identities, ids=np.full(len(self.sides), NULL))
-        return replace(self, identities=without_ids)
+        return replace(self, identities=self.identities.without_ids())
 
 
 @dataclass(frozen=True)
@@ -169,11 +173,12 @@ def _run_id(ledger_file: Location) -> str:
 
 
 def _write(ledger: Ledger, location: Location) -> None:
-    columns: dict[str, Ints | Floats] = {
+    columns: dict[str, Ints | Floats | Flags] = {
         "id": ledger.identities.ids,
         "label": ledger.identities.labels,
         "group": ledger.groups,
         "side": ledger.sides,
+        "taken_for_new": ledger.taken_for_new,
         "last_version": np.append(np.zeros(ledger.source_rows, np.int32), ledger.last_versions),
     }
     if len(ledger.times):
@@ -201,6 +206,7 @@ def _read(location: Location) -> Ledger:
         identities=Identities(columns["id"], columns["label"], cells),
         groups=columns["group"],
         sides=columns["side"],
+        taken_for_new=columns.get("taken_for_new", np.zeros(len(columns["side"]), bool)),
         source_rows=source_rows,
         last_versions=last_versions[source_rows:],
         times=columns.get("time", np.zeros(0))[:source_rows],

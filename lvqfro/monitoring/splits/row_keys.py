@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from lvqfro.monitoring.splits.identity import Identities, hash_cells
 from lvqfro.records.evidence import SetAside
-from lvqfro.table.arrays import Flags, Floats, Ints
+from lvqfro.table.arrays import Floats, Ints
 from lvqfro.table.blocks import Block, BlockTable
 from lvqfro.table.clocks import Clock
 from lvqfro.table.hashing import NULL, hash_rows
@@ -25,14 +25,6 @@ class RowKeys(NamedTuple):
     groups: Ints  # hashes
     times: Floats
     draws: Ints  # a hash of the group, or else of the ID, from which a new row's side is drawn
-
-    @property
-    def is_nameless(self) -> Flags:
-        """The rows that have neither an ID nor a group."""
-        has_no_id = self.identities.ids == NULL
-        if len(self.groups):
-            return np.asarray(has_no_id & (self.groups == NULL))
-        return np.asarray(has_no_id)
 
 
 @dataclass(frozen=True)

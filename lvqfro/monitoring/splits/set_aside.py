@@ -18,6 +18,7 @@ from lvqfro.monitoring.splits.earlier import (
 )
 from lvqfro.monitoring.splits.identity import MOST_COLUMNS, rank_columns, remembered_columns
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
+from lvqfro.monitoring.splits.recognition import is_lasting_id
 from lvqfro.monitoring.splits.row_keys import KeyReader
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.outputs.catalog import Version
@@ -121,7 +122,7 @@ def _key_reader(
     for ledger in ledgers:
         columns += [name for name in ledger.identities.cells if name in table.schema.names]
     bits = rank_columns(survey, roles, by.id_column)
-    columns += remembered_columns(bits, table.rows, has_id=bool(by.id_column))
+    columns += remembered_columns(bits, table.rows, has_id=is_lasting_id(by.id_column, settings))
     distinct = list(dict.fromkeys(columns))
 
     clock = Clock()
@@ -148,7 +149,7 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
         update |= {"is_later": splitter.is_strict, "periods": periods}
         sentences.append(_describe_periods(periods, splitter.is_strict))
     if decision.taken_for_new:
-        sentences.append(describe_taken_for_new(decision.taken_for_new))
+        sentences.append(describe_taken_for_new(decision.taken_for_new, splitter.settings))
     update["description"] = " ".join(sentences).strip()
     return split.model_copy(update=update)
 
@@ -187,9 +188,11 @@ def _check(
     if len(waiting):
         rows = counted(int(counts[:, waiting].sum()), "row")
         names = quoted(target.names[label] for label in waiting)
+        # No seed moves a row in time.
+        way_out = "" if by.time_column else " To start the splits over now, change seed."
         notes.append(
             f"This version leaves out the {rows} labelled {names}, as none fell among the training "
-            "rows. A class comes in once it has a row there. To split anew now, change seed."
+            f"rows. A class comes in once it has a row there.{way_out}"
         )
     for side, (name, value) in asked.items():
         labelled = counts[side, :-1].sum()

@@ -135,7 +135,7 @@ def test_a_customer_who_returns_on_the_last_day_of_a_window_is_not_new(night, da
         returners = source.index[:returning]
         table.loc[returners, ["m0", "m2"]] += 1
         table.loc[returners, "day"] = first + 30
-    assert "may have used them" in night.notes and "id_column" in night.notes
+    assert "may have used" in night.notes and "id_column" in night.notes
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -112,7 +112,7 @@ def test_trained_rows_that_get_a_new_time_are_in_no_part(night):
     second = night(TIMED.assign(t=TIMED.t.mask(TIMED.t < 30, 1000)), **BY_TIME)
     assert rows_in(second, "holdout") == rows_in(first, "holdout")
     assert rows_in(second, "gap") == set(range(30))
-    assert night.notes.startswith("30 of the latest rows are not set aside")
+    assert night.notes.startswith("Earlier versions may have used 30 of the latest rows")
 
 
 def test_when_the_newest_rows_go_missing(night):
@@ -279,7 +279,8 @@ def test_rows_that_majority_share_left_out_keep_their_side(tmp_path, settings):
 
 
 def alter_a_hash(file):
-    cells = pq.read_metadata(file).row_group(0).column(5)
+    columns = pq.read_metadata(file).row_group(0)
+    cells = columns.column(columns.num_columns - 1)
     content = bytearray(file.read_bytes())
     content[cells.data_page_offset + cells.total_compressed_size // 2] ^= 1
     file.write_bytes(content)

@@ -15,6 +15,13 @@ from tests.monitoring.splits.test_snapshots import customers, refresh
 
 DAILY = 150
 NO_SEARCH = {"validation_share": 0, "find_group": False}
+# Each differs in every row, as an ID does, but an edited row does not keep its value.
+FALSE_IDS = {
+    "comment": lambda rows, rng: [f"Visit {row} cost {cost}" for row, cost in rows.m0.items()],
+    "export_id": lambda rows, rng: [rng.bytes(8).hex() for _ in rows.index],
+    "row_id": lambda rows, rng: np.arange(len(rows)),
+    "column_1": lambda rows, rng: np.arange(len(rows)),
+}
 
 
 def visits(columns, rng):
@@ -28,8 +35,18 @@ def window(table, first_day):
 
 
 @settings(max_examples=15)
-@given(st.integers(1, 12), st.integers(1, 20), st.booleans(), st.booleans(), st.integers(0, 2**16))
-def test_no_trained_row_enters_the_holdout_uncounted(columns, returning, by_time, is_late, seed):
+@given(
+    st.integers(1, 12),
+    st.integers(1, 20),
+    st.booleans(),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([None, *FALSE_IDS]),
+    st.integers(0, 2**16),
+)
+def test_no_trained_row_enters_the_holdout_uncounted(
+    columns, returning, by_time, is_late, has_late_labels, false_id, seed
+):
     rng = np.random.default_rng(seed)
     table = visits(columns, rng)
     options = NO_SEARCH | ({"time_column": "day"} if by_time else {})
@@ -37,12 +54,17 @@ def test_no_trained_row_enters_the_holdout_uncounted(columns, returning, by_time
     with TemporaryDirectory() as folder:
         night = Nights(Path(folder))
         for first_day in range(4):
-            parts = night(window(table, first_day), **options)
+            source = window(table, first_day)
+            if has_late_labels:
+                source = source.assign(y=source.y.where(source.day < first_day + 9))
+            if false_id:
+                source = source.assign(**{false_id: FALSE_IDS[false_id](source, rng)})
+            parts = night(source, **options)
             if "Rows were set aside anew" in night.notes:
                 trained = set()
             leaked = trained & rows_in(parts, "holdout")
             assert len(leaked) <= night.split.taken_for_new
-            trained = (trained | rows_in(parts, "data")) - leaked
+            trained |= rows_in(parts, "data") & set(source.dropna(subset="y").index)
 
             # They come back with the next run or, if late, after missing one.
             returners = table.index[table.day == first_day][:returning]
@@ -57,6 +79,47 @@ def test_rows_that_left_before_the_last_run_still_count_as_missing(night):
     assert night.split.taken_for_new == 0
     parts = night(table[150:1650], **NO_SEARCH)
     assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
+
+
+def test_a_row_is_counted_for_as_long_as_it_is_set_aside(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table[:1500], **NO_SEARCH)
+    night(table[150:1650], **NO_SEARCH)
+    parts = night(table[150:1650], **NO_SEARCH)
+    assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
+
+
+def test_an_id_proves_rows_new_once_the_user_names_it(night):
+    table = visits(3, np.random.default_rng(0)).assign(visit_id=lambda rows: rows.index)
+    night(table[:1500], **NO_SEARCH)
+    parts = night(table[150:1650], **NO_SEARCH)
+    assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
+    assert night(table[150:1650], id_column="visit_id", **NO_SEARCH).equals(parts)
+    assert night.split.taken_for_new == 0
+
+
+def test_rows_that_lack_the_named_id_are_counted(night):
+    table = visits(3, np.random.default_rng(0))
+    table["visit"] = np.where(table.index < 1550, table.index, np.nan)
+    night(table[:1500], id_column="visit", **NO_SEARCH)
+    parts = night(table[150:1650], id_column="visit", **NO_SEARCH)
+    assert night.split.taken_for_new == (parts.loc[1550:] == "holdout").sum() > 0
+    assert "give every row a value in 'visit'" in night.split.description
+
+
+@pytest.mark.parametrize("false_id", FALSE_IDS)
+def test_a_column_that_only_looks_like_an_id_lets_no_edited_row_leak(night, false_id):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    trained = set()
+    for _ in range(4):
+        source = table.assign(**{false_id: FALSE_IDS[false_id](table, rng)})
+        parts = night(source, **NO_SEARCH)
+        assert "anew" not in night.notes
+        assert not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        table = table.drop(rng.choice(table.index, 20, replace=False))
+        refresh(table, table.index[rng.random(len(table)) < 0.3], rng)
 
 
 @pytest.mark.parametrize(
@@ -81,6 +144,6 @@ def test_the_summary_and_the_report_say_it(tmp_path):
         result = lvqfro.run(source, target="y", output=tmp_path, holdout=0.2)
     holdout = lvqfro.read(tmp_path, part="holdout")
     new_rows = len(holdout.merge(table[1500:1650]))
-    sentence = f"The run set aside {new_rows} new rows. Without an ID"
+    sentence = f"Of the rows set aside, {new_rows} first came when earlier training rows had left"
     assert sentence in "\n".join(summary_lines(result.manifest))
     assert sentence in Path(result.report).read_text()
