@@ -57,7 +57,7 @@ class Units:
         if not is_time(self.type):
             return _number_tick(value, span)
         # A long axis shows whole days, and a short one whole seconds.
-        text = self._time(value)
+        text = show_number(value, self.type)
         is_long = span * seconds_per_unit(self.type) > 5 * DAY
         if pa.types.is_timestamp(self.type):
             return text[:10] if is_long else text[5:19]  # YYYY-MM-DD, or MM-DD hh:mm:ss
@@ -87,13 +87,9 @@ class Units:
         midnight = round(DAY / unit_seconds)
         if pa.types.is_time(self.type) and last >= midnight:
             last = midnight - max(round(MICROSECOND / unit_seconds), 1)
-        return Bound(self._time(first), float(first)), Bound(self._time(last), float(last))
-
-    def _time(self, number: float) -> str:
-        try:
-            return show_number(number, self.type)
-        except (OverflowError, ValueError):  # Arrow's calendar is longer than Python's
-            return f"{number:.0f} ({self.type})"
+        lower = Bound(show_number(first, self.type), float(first))
+        upper = Bound(show_number(last, self.type), float(last))
+        return lower, upper
 
 
 def column_units(schema: pa.Schema, reading: Mapping[str, Any]) -> dict[str, Units]:

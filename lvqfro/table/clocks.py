@@ -23,7 +23,7 @@ from lvqfro.table.values import (
 )
 
 UNIX_SECONDS = (3e8, 4.2e9)  # from 1979 to 2103
-CALENDAR_SECONDS = 2.5e11  # up to about the year 9900
+CALENDAR_SECONDS = 253_402_300_800  # from 1970 to the end of the year 9999
 PACKED_DAYS = (1900_01_01, 2100_12_31)
 PACKED_FORMAT = "%Y%m%d"
 LEAST_PARSED = 0.98  # of a text column's values; the rest may be words such as "unknown"

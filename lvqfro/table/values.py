@@ -109,7 +109,7 @@ def show_number(number: float, kind: pa.DataType) -> str:
     """
     if is_time(kind):
         storage = pa.int32() if kind.bit_width == 32 else pa.int64()
-        with suppress(OverflowError):
+        with suppress(OverflowError, ValueError):  # Arrow's calendar is longer than Python's
             return str(pa.array([round(number)], storage).view(kind)[0].as_py())
     if abs(number) < 1e15 and number == round(number):
         return str(round(number))

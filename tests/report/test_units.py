@@ -45,7 +45,7 @@ def test_rounded_bounds_still_hold_and_mean_what_they_say(ends):
             np.nextafter((NEW_YEAR + 3_600) * 1e9, np.inf),
             ("2024-01-01 01:00:00+01:00", "2024-01-01 02:00:00+01:00"),
         ),
-        (pa.timestamp("s"), 0, 36e13, ("1970-01-01 00:00:00", "360000000000000 (timestamp[s])")),
+        (pa.timestamp("s"), 0, 36e13, ("1970-01-01 00:00:00", "360000000000000")),
     ],
 )
 def test_bounds_are_in_the_sources_units(kind, low, high, shown):
