@@ -66,10 +66,19 @@ def _what_happened(manifest: Manifest) -> list[str]:
     if manifest.exempt_checks:
         exempt = some(manifest.exempt_checks, MOST_EXEMPT)
         lines.append(f"Exempt from the checks of the source: {exempt}.")
-    split = manifest.split
-    if split and (split.group_column or split.time_column or split.taken_for_new):
-        lines.append(split.description)
+    lines.append(_split_line(manifest))
     return lines
+
+
+def _split_line(manifest: Manifest) -> str:
+    """A plain random split needs no words, but the user should see what the run has assumed."""
+    split = manifest.split
+    if not split:
+        return ""
+    has_id = split.set_aside and split.set_aside.id_column
+    found_id = has_id and not manifest.settings.get("id_column")
+    is_plain = not (split.group_column or split.time_column or split.taken_for_new or found_id)
+    return "" if is_plain else split.description
 
 
 def scored_evidence(manifest: Manifest) -> Evidence | None:

@@ -12,6 +12,7 @@ from lvqfro.monitoring.splits.doubts import (
     THINLY_FILLED,
     id_advice,
     mark_taken_for_new,
+    note_unlike_pairs,
     note_unrecognized,
 )
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
@@ -70,10 +71,6 @@ class SourceSplitter:
     def labelled(self) -> Flags:
         return self.survey.target.labelled(self.keys.labels)
 
-    @property
-    def has_lasting_id(self) -> bool:
-        return is_lasting_id(self.draw.by.id_column, self.settings)
-
     def count(self, sides: Ints) -> Ints:
         """Row counts as (sides, classes + 1). The last column is for rows with no label."""
         tally = self.survey.target.tally
@@ -105,10 +102,13 @@ class SourceSplitter:
         notes = []
         recognition = Recognition(Match.none(rows), keys.identities)
         if earlier:
-            recognition = recognize(earlier.identities, keys.identities, self.has_lasting_id)
+            id_lasts = is_lasting_id(self.draw.by.id_column, self.survey.sample, self.settings)
+            recognition = recognize(earlier.identities, keys.identities, id_lasts)
             found = recognition.match.found
             limits[found] = earlier.sides[recognition.match.earlier[found]]
             notes += note_unrecognized(earlier, recognition.match, self.settings)
+            if self.draw.by.id_column and not self.settings.id_column:
+                notes += note_unlike_pairs(earlier, recognition, self.draw.by.id_column)
         match = recognition.match
         if not self.draw.by.time_column:
             # An unmatched row of such a class may be one of the training rows that were left out.
@@ -120,8 +120,7 @@ class SourceSplitter:
 
         # A row that may be an edited earlier one gets that row's limit, and we split again.
         if earlier:
-            dates = self._date_columns()
-            cautious_limits = limits_of_lookalikes(earlier, recognition.identities, match, dates)
+            cautious_limits = self._cautious_limits(earlier, recognition)
             if (cautious_limits < limits).any():
                 limits = np.minimum(limits, cautious_limits)
                 first_sides = sides
@@ -167,12 +166,16 @@ class SourceSplitter:
             times=keys.times,
         )
 
-    def _date_columns(self) -> list[str]:
-        """Among those by which rows are recognized."""
+    def _cautious_limits(self, earlier: Ledger, recognition: Recognition) -> Ints:
+        match, rows = recognition
         sample = self.survey.sample
         date_format = self.settings.date_format
-        names = self.keys.identities.cells
-        return [name for name in names if Clock.of(sample[name], date_format).seconds]
+        dates = [name for name in rows.cells if Clock.of(sample[name], date_format).seconds]
+        limits = limits_of_lookalikes(earlier, rows, match, dates)
+        # With the user's word for the ID, a new one outweighs any likeness.
+        if self.settings.id_column:
+            limits[~match.found & (rows.ids != NULL)] = Side.UNUSED
+        return limits
 
     def _anew(self, reason: str, last_version: int) -> Decision:
         fresh = self.decide(None, [], last_version)
@@ -255,7 +258,7 @@ class SourceSplitter:
             notes += self._validation_anew()
         sides = split(limits)
 
-        has_ids = self.has_lasting_id and (keys.identities.ids != NULL).all()
+        has_ids = settings.id_column and (keys.identities.ids != NULL).all()
         used = "used" if has_ids else "may have used"
         advice = "" if has_ids else f" To tell new rows from edited ones, {id_advice(settings)}."
         if (self._part_sizes(sides) < LEAST_LEFT * self._part_sizes(unlimited)).any():
@@ -264,8 +267,8 @@ class SourceSplitter:
         barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
         if barred:
             notes.append(
-                f"Earlier versions {used} {barred:,} of the latest rows. Such rows are not set "
-                "aside, and are in no part if they are later than the first row that is." + advice
+                f"Earlier versions {used} {barred:,} of the latest rows. They are not set "
+                "aside. Those that are too late for training are in no part." + advice
             )
         return sides, notes
 

@@ -1,9 +1,12 @@
 """What the user is told when rows cannot be recognized for sure."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.pairs import Match
+from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match, count_differences, resemble
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.settings import Settings
@@ -34,32 +37,58 @@ def note_unrecognized(earlier: Ledger, match: Match, settings: Settings) -> list
     ]
 
 
+def note_unlike_pairs(earlier: Ledger, recognition: Recognition, id_column: str) -> list[str]:
+    """Where every cell changed, we can only suspect that a found ID was renumbered."""
+    old = earlier.identities
+    new = recognition.identities
+    rows = np.flatnonzero(recognition.match.found & (new.ids != NULL))
+    names = [name for name in new.cells if name in old.cells]
+    rows = rows[count_differences(old, new, names, recognition.match.earlier[rows], rows) > 0]
+    earlier_rows = recognition.match.earlier[rows]
+    relabelled = np.count_nonzero(old.labels[earlier_rows] != new.labels[rows])
+    if relabelled < ENOUGH_PAIRS:
+        return []
+    if resemble(_with_labels(old), _with_labels(new), earlier_rows, rows):
+        return []
+    return [
+        f"{len(rows):,} rows differ from the earlier ones with the same {id_column!r} as much as "
+        "unrelated rows would, also in their labels. If that column was renumbered, earlier "
+        "training rows are now in the holdout. Set id_column to a column that never changes."
+    ]
+
+
+def _with_labels(rows: Identities) -> Identities:
+    return replace(rows, cells=rows.cells | {"": rows.labels})
+
+
 def mark_taken_for_new(
     earlier: Ledger, recognition: Recognition, groups: Ints, settings: Settings
 ) -> Flags:
     """The rows that could be missing training rows, edited. A row keeps its mark in later runs."""
     match = recognition.match
+    was_marked = match.found & earlier.taken_for_new[match.earlier]
     is_missing = match.unclaimed(len(earlier.sides)) & (earlier.sides == Side.TRAINING)
-    is_marked = np.where(match.found, earlier.taken_for_new[match.earlier], is_missing.any())
-
-    # Only the user can say that a column never changes, so one that we found proves nothing.
-    if settings.id_column:
-        is_marked &= recognition.identities.ids == NULL
+    if not is_missing.any():
+        return was_marked
+    is_unknown = ~match.certain & (recognition.identities.ids == NULL)
     if settings.group_column:
-        is_marked &= groups == NULL
-    return is_marked
+        is_unknown &= groups == NULL
+    return np.asarray(was_marked | is_unknown)
 
 
 def describe_taken_for_new(rows: int, settings: Settings) -> str:
     """It holds for every run on a rolling table, so it describes the split and is not a note."""
     return (
-        f"Of the rows set aside, {rows:,} first came when earlier training rows had left the "
-        "source. Only an ID can prove that none of them is such a row, edited. If your rows "
-        f"are ever edited, {id_advice(settings)}."
+        f"For {rows:,} of the rows set aside, no ID has shown that they are not earlier training "
+        f"rows with edited values. If your rows are ever edited, {id_advice(settings)}."
     )
+
+
+def describe_found_id(name: str) -> str:
+    return f"Rows are recognized by {name!r}. If a row's value there can change, set id_column."
 
 
 def id_advice(settings: Settings) -> str:
     if settings.id_column:
-        return f"give every row a value in {settings.id_column!r} that never changes"
+        return f"keep {settings.id_column!r} filled and unchanged from now on"
     return "set id_column to a column that never changes"

@@ -171,7 +171,7 @@ def choose_id_column(
     if named := key_column(settings.id_column, "ID", survey.sample.schema):
         return named
     kept = {column.name for column in roles if column.role is not Role.DROP}
-    if earlier in kept and holds_keys(survey.sample[earlier].type):
+    if earlier in kept - _index_columns(survey) and holds_keys(survey.sample[earlier].type):
         return earlier
     taken = settings.group_column, settings.time_column, settings.weight_column
     return _find_id_column(survey, roles, {name.strip().casefold() for name in taken})
@@ -206,11 +206,7 @@ def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[s
     def identifies(name: str) -> bool:
         if name.strip().casefold() in taken or name in indexes:
             return False
-        cells = survey.sample[name]
-        if not holds_keys(cells.type) or is_time(cells.type) or cells.null_count:
-            return False
-        hashes = hash_rows(survey.sample, [name])
-        return len(pd.unique(hashes)) == len(cells)
+        return not is_time(survey.sample[name].type) and _all_differ(survey, name)
 
     # Columns with "id" in their name are tried first.
     names = [column.name for column in roles if column.role is Role.PARENT]
@@ -218,13 +214,22 @@ def _find_id_column(survey: Survey, roles: Sequence[Column], taken: Collection[s
     return next(filter(identifies, names), None)
 
 
+def _all_differ(survey: Survey, name: str) -> bool:
+    cells = survey.sample[name]
+    if not holds_keys(cells.type) or cells.null_count:
+        return False
+    return len(pd.unique(hash_rows(survey.sample, [name]))) == len(cells)
+
+
 def _index_columns(survey: Survey) -> set[str]:
-    """The columns that are a stored index, which changes with the rows' order."""
+    """Stored indexes and row numbers, which change with the rows' order."""
     names = survey.sample.column_names
     indexes = set()
     for name in names:
-        words = ColumnName(name).words
-        if is_pandas_index(name) or words == ["index"] or words[0] == "unnamed":
+        named = ColumnName(name)
+        is_stored = is_pandas_index(name) or named.phrase == "index" or named.words[0] == "unnamed"
+        # A line or a rank that repeats is an ordinary feature.
+        if is_stored or (named.may_count_rows and _all_differ(survey, name)):
             indexes.add(name)
     # In a CSV file the index has no name, so our reader numbers that column alone.
     if "column_1" in names and "column_2" not in names:

@@ -3,14 +3,18 @@
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.matching import match_rows
 from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags
+from lvqfro.table.clocks import Clock
 from lvqfro.table.columns.names import ColumnName
 from lvqfro.table.hashing import NULL
+from lvqfro.table.values import is_text, plain
 
 
 class Recognition(NamedTuple):
@@ -18,12 +22,20 @@ class Recognition(NamedTuple):
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
 
 
-def is_lasting_id(name: str | None, settings: Settings) -> bool:
+def is_lasting_id(name: str | None, sample: pa.Table, settings: Settings) -> bool:
     """A comment or an updated_at differs in every row too, but an edit changes it."""
     if not name:
         return False
+    if settings.id_column:
+        return True
     named = ColumnName(name)
-    return bool(settings.id_column) or named.is_id or named.is_someone or named.ends_in_number
+    if named.is_revision:
+        return False
+    if named.is_id or named.is_someone or named.ends_in_number:
+        return True
+    cells = plain(sample[name])
+    is_prose = is_text(cells.type) and pc.any(pc.match_substring(cells, " ")).as_py()
+    return not (is_prose or Clock.of(cells, settings.date_format).seconds)
 
 
 def recognize(old: Identities, new: Identities, has_lasting_id: bool) -> Recognition:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.monitoring.splits.deciding import ANEW, Decision, SourceSplitter
-from lvqfro.monitoring.splits.doubts import describe_taken_for_new
+from lvqfro.monitoring.splits.doubts import describe_found_id, describe_taken_for_new
 from lvqfro.monitoring.splits.earlier import (
     carry_on,
     columns_still_serve,
@@ -122,7 +122,8 @@ def _key_reader(
     for ledger in ledgers:
         columns += [name for name in ledger.identities.cells if name in table.schema.names]
     bits = rank_columns(survey, roles, by.id_column)
-    columns += remembered_columns(bits, table.rows, has_id=is_lasting_id(by.id_column, settings))
+    has_id = is_lasting_id(by.id_column, survey.sample, settings)
+    columns += remembered_columns(bits, table.rows, has_id)
     distinct = list(dict.fromkeys(columns))
 
     clock = Clock()
@@ -148,6 +149,8 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
         periods = splitter.periods(decision.sides)
         update |= {"is_later": splitter.is_strict, "periods": periods}
         sentences.append(_describe_periods(periods, splitter.is_strict))
+    if by.id_column and not splitter.settings.id_column:
+        sentences.append(describe_found_id(by.id_column))
     if decision.taken_for_new:
         sentences.append(describe_taken_for_new(decision.taken_for_new, splitter.settings))
     update["description"] = " ".join(sentences).strip()

@@ -29,6 +29,8 @@ _PLACE_OR_KIND = re.compile(
 )
 _NUMBER = re.compile("no|nr|num|number|phone")
 _CODE = re.compile("code|zip|zipcode|postal|plz|postcode|category|type|sku")
+_ROW_COUNTER = re.compile("(row|line) ?(no|nr|num|number)?|rank")
+_REVISION = re.compile("(row |record )?(revision|rev|version|etag|checksum|hash)( id| no| number)?")
 # The second and third are what pandas calls its index in Parquet and in CSV.
 _BOOKKEEPING = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
 
@@ -44,6 +46,15 @@ class ColumnName:
     @property
     def is_bookkeeping(self) -> bool:
         return bool(_BOOKKEEPING.fullmatch(self.phrase))
+
+    @property
+    def may_count_rows(self) -> bool:
+        return bool(_ROW_COUNTER.fullmatch(self.phrase))
+
+    @property
+    def is_revision(self) -> bool:
+        """As in revision_id or row_hash, but not email_hash."""
+        return bool(_REVISION.fullmatch(self.phrase))
 
     @property
     def is_id(self) -> bool:

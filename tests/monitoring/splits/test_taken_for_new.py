@@ -20,6 +20,9 @@ FALSE_IDS = {
     "comment": lambda rows, rng: [f"Visit {row} cost {cost}" for row, cost in rows.m0.items()],
     "export_id": lambda rows, rng: [rng.bytes(8).hex() for _ in rows.index],
     "row_id": lambda rows, rng: np.arange(len(rows)),
+    "revision_id": lambda rows, rng: [f"{row}-{cost}" for row, cost in rows.m0.items()],
+    "updated_at": lambda rows, rng: 17 * 10**11 + rows.index * 10**6 + (100 * rows.m0).astype(int),
+    "line": lambda rows, rng: np.arange(len(rows)),
     "column_1": lambda rows, rng: np.arange(len(rows)),
 }
 
@@ -89,13 +92,53 @@ def test_a_row_is_counted_for_as_long_as_it_is_set_aside(night):
     assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
 
 
-def test_an_id_proves_rows_new_once_the_user_names_it(night):
-    table = visits(3, np.random.default_rng(0)).assign(visit_id=lambda rows: rows.index)
+def test_an_id_that_comes_later_proves_nothing_about_earlier_rows(night):
+    table = visits(3, np.random.default_rng(0))
     night(table[:1500], **NO_SEARCH)
-    parts = night(table[150:1650], **NO_SEARCH)
-    assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
-    assert night(table[150:1650], id_column="visit_id", **NO_SEARCH).equals(parts)
-    assert night.split.taken_for_new == 0
+    night(table[150:1650], **NO_SEARCH)
+    table["visit"] = table.index
+    for last_row in (1800, 1950):
+        parts = night(table[300:last_row], id_column="visit", **NO_SEARCH)
+        assert night.split.taken_for_new == (parts.loc[1500:1649] == "holdout").sum() > 0
+
+
+@pytest.mark.parametrize(("name", "is_named"), [("visit_id", 0), ("ticket", 0), ("ticket", 1)])
+def test_a_true_id_keeps_the_holdout_of_a_weekly_window(night, name, is_named):
+    table = visits(3, np.random.default_rng(0))
+    table = table.assign(weekday=table.day % 7, **{name: [f"T{row}" for row in table.index]})
+    options = NO_SEARCH | {"time_column": "day", "id_column": name if is_named else ""}
+    for day in range(3):
+        night(table[table.day.between(day, day + 6)], **options)
+        assert "anew" not in night.notes and night.split.taken_for_new == 0
+        assert night.split.holdout_rows >= (DAILY if is_named else 0.9 * DAILY)
+    assert (f"Rows are recognized by {name!r}" in night.split.description) != is_named
+
+
+@pytest.mark.parametrize("is_renumbered", [False, True])
+def test_a_found_id_is_doubted_if_its_rows_have_nothing_else_in_common(night, is_renumbered):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 8, rng).drop(columns="signup").assign(id=np.arange(2000))
+    night(table, **NO_SEARCH)
+    refresh(table, table.index, rng)
+    table = table.sort_values("m0")
+    night(table.assign(id=np.arange(2000)) if is_renumbered else table, **NO_SEARCH)
+    assert ("the same 'id' as much as unrelated rows" in night.notes) == is_renumbered
+
+
+def test_an_index_that_an_earlier_version_went_by_is_no_id(night):
+    table = visits(3, np.random.default_rng(0)).assign(column_1=lambda rows: rows.index)
+    night(table, id_column="column_1", **NO_SEARCH)
+    night(table, **NO_SEARCH)
+    assert night.split.set_aside.id_column is None
+
+
+def test_edited_rows_that_equal_other_rows_are_counted(night):
+    rng = np.random.default_rng(0)
+    table = customers(3000, 0, rng).drop(columns="signup").assign(age=lambda rows: rows.age // 10)
+    trained = rows_in(night(table, **NO_SEARCH), "data")
+    table.loc[::3, "age"] = rng.integers(1, 8, 1000)
+    leaked = trained & rows_in(night(table.sample(frac=1, random_state=0), **NO_SEARCH), "holdout")
+    assert len(leaked) <= night.split.taken_for_new
 
 
 def test_rows_that_lack_the_named_id_are_counted(night):
@@ -104,7 +147,7 @@ def test_rows_that_lack_the_named_id_are_counted(night):
     night(table[:1500], id_column="visit", **NO_SEARCH)
     parts = night(table[150:1650], id_column="visit", **NO_SEARCH)
     assert night.split.taken_for_new == (parts.loc[1550:] == "holdout").sum() > 0
-    assert "give every row a value in 'visit'" in night.split.description
+    assert "keep 'visit' filled" in night.split.description
 
 
 @pytest.mark.parametrize("false_id", FALSE_IDS)
@@ -144,6 +187,6 @@ def test_the_summary_and_the_report_say_it(tmp_path):
         result = lvqfro.run(source, target="y", output=tmp_path, holdout=0.2)
     holdout = lvqfro.read(tmp_path, part="holdout")
     new_rows = len(holdout.merge(table[1500:1650]))
-    sentence = f"Of the rows set aside, {new_rows} first came when earlier training rows had left"
+    sentence = f"For {new_rows} of the rows set aside, no ID has shown"
     assert sentence in "\n".join(summary_lines(result.manifest))
     assert sentence in Path(result.report).read_text()
