@@ -12,13 +12,13 @@ from lvqfro.monitoring.splits.doubts import (
     THINLY_FILLED,
     id_advice,
     mark_taken_for_new,
-    note_unlike_pairs,
+    note_renumbering,
     note_unrecognized,
 )
 from lvqfro.monitoring.splits.ledger import Draw, Ledger
 from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.pairs import Match
-from lvqfro.monitoring.splits.recognition import Recognition, is_lasting_id, recognize
+from lvqfro.monitoring.splits.recognition import Recognition, limits_by_id, recognize
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.monitoring.splits.sides import (
     Shares,
@@ -49,6 +49,7 @@ class Decision(NamedTuple):
     ledger: Ledger
     notes: list[str]
     waiting: Ints  # the classes whose rows are in no part, since none could be trained on
+    trusts_id: bool
 
     @property
     def taken_for_new(self) -> int:
@@ -66,6 +67,7 @@ class SourceSplitter:
     draw: Draw
     settings: Settings
     clock: Clock
+    id_lasts: bool  # whether there is an ID that an edit leaves alone
 
     @property
     def labelled(self) -> Flags:
@@ -102,13 +104,12 @@ class SourceSplitter:
         notes = []
         recognition = Recognition(Match.none(rows), keys.identities)
         if earlier:
-            id_lasts = is_lasting_id(self.draw.by.id_column, self.survey.sample, self.settings)
-            recognition = recognize(earlier.identities, keys.identities, id_lasts)
+            recognition = recognize(earlier, keys.identities, self.id_lasts)
             found = recognition.match.found
             limits[found] = earlier.sides[recognition.match.earlier[found]]
             notes += note_unrecognized(earlier, recognition.match, self.settings)
-            if self.draw.by.id_column and not self.settings.id_column:
-                notes += note_unlike_pairs(earlier, recognition, self.draw.by.id_column)
+            if id_column := self.draw.by.id_column:
+                notes += note_renumbering(earlier, recognition, id_column, self.settings)
         match = recognition.match
         if not self.draw.by.time_column:
             # An unmatched row of such a class may be one of the training rows that were left out.
@@ -148,7 +149,8 @@ class SourceSplitter:
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(recognition.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
-        return Decision(sides, ledger, notes + split_notes, waiting)
+        trusts_id = self.id_lasts and not recognition.is_renumbered
+        return Decision(sides, ledger, notes + split_notes, waiting, trusts_id)
 
     def _ledger(self, sides: Ints, limits: Ints) -> Ledger:
         """Of tonight's rows alone."""
@@ -167,19 +169,20 @@ class SourceSplitter:
         )
 
     def _cautious_limits(self, earlier: Ledger, recognition: Recognition) -> Ints:
-        match, rows = recognition
+        match = recognition.match
+        identities = recognition.identities
         sample = self.survey.sample
         date_format = self.settings.date_format
-        dates = [name for name in rows.cells if Clock.of(sample[name], date_format).seconds]
-        limits = limits_of_lookalikes(earlier, rows, match, dates)
+        dates = [name for name in identities.cells if Clock.of(sample[name], date_format).seconds]
+        limits = limits_of_lookalikes(earlier, identities, match, dates)
         # With the user's word for the ID, a new one outweighs any likeness.
         if self.settings.id_column:
-            limits[~match.found & (rows.ids != NULL)] = Side.UNUSED
-        return limits
+            limits[~match.found & (identities.ids != NULL)] = Side.UNUSED
+        return np.minimum(limits, limits_by_id(earlier, recognition))
 
     def _anew(self, reason: str, last_version: int) -> Decision:
         fresh = self.decide(None, [], last_version)
-        return fresh._replace(notes=[ANEW.format(reason)])
+        return fresh._replace(notes=[ANEW.format(reason)], trusts_id=False)
 
     def _filled(self, sides: Ints, first_sides: Ints, fresh_sides: Ints) -> float:
         """The size of the emptiest part that caution has shrunk, over its size in a fresh split."""

@@ -37,8 +37,14 @@ def note_unrecognized(earlier: Ledger, match: Match, settings: Settings) -> list
     ]
 
 
-def note_unlike_pairs(earlier: Ledger, recognition: Recognition, id_column: str) -> list[str]:
-    """Where every cell changed, we can only suspect that a found ID was renumbered."""
+def note_renumbering(
+    earlier: Ledger, recognition: Recognition, id_column: str, settings: Settings
+) -> list[str]:
+    """Where every cell has changed, we can only suspect it, and only of an ID that we found."""
+    if recognition.is_renumbered:
+        return [f"Many rows have another {id_column!r} than before, so it was not used as an ID."]
+    if settings.id_column:
+        return []
     old = earlier.identities
     new = recognition.identities
     rows = np.flatnonzero(recognition.match.found & (new.ids != NULL))
@@ -53,7 +59,7 @@ def note_unlike_pairs(earlier: Ledger, recognition: Recognition, id_column: str)
     return [
         f"{len(rows):,} rows differ from the earlier ones with the same {id_column!r} as much as "
         "unrelated rows would, also in their labels. If that column was renumbered, earlier "
-        "training rows are now in the holdout. Set id_column to a column that never changes."
+        f"training rows are now in the holdout. To be sure, {id_advice(settings)}."
     ]
 
 
@@ -79,8 +85,8 @@ def mark_taken_for_new(
 def describe_taken_for_new(rows: int, settings: Settings) -> str:
     """It holds for every run on a rolling table, so it describes the split and is not a note."""
     return (
-        f"For {rows:,} of the rows set aside, no ID has shown that they are not earlier training "
-        f"rows with edited values. If your rows are ever edited, {id_advice(settings)}."
+        f"Of the rows set aside, {rows:,} looked new but could be edited training rows. If your "
+        f"rows are ever edited, {id_advice(settings)}."
     )
 
 

@@ -3,23 +3,31 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from lvqfro.monitoring.splits.identity import Identities
+from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.matching import match_rows
+from lvqfro.monitoring.splits.order import are_in_step
 from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match
+from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.settings import Settings
-from lvqfro.table.arrays import Flags
-from lvqfro.table.clocks import Clock
+from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.clocks import holds_dates
 from lvqfro.table.columns.names import ColumnName
 from lvqfro.table.hashing import NULL
 from lvqfro.table.values import is_text, plain
+
+# Chance gives at most 1/e², or 14%, of unrelated rows one equal earlier row and no twin.
+RENUMBERED_SHARE = 0.25
 
 
 class Recognition(NamedTuple):
     match: Match
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
+    is_renumbered: bool = False
 
 
 def is_lasting_id(name: str | None, sample: pa.Table, settings: Settings) -> bool:
@@ -29,33 +37,60 @@ def is_lasting_id(name: str | None, sample: pa.Table, settings: Settings) -> boo
     if settings.id_column:
         return True
     named = ColumnName(name)
-    if named.is_revision:
+    if named.changes_with_edits:
         return False
-    if named.is_id or named.is_someone or named.ends_in_number:
-        return True
     cells = plain(sample[name])
-    is_prose = is_text(cells.type) and pc.any(pc.match_substring(cells, " ")).as_py()
-    return not (is_prose or Clock.of(cells, settings.date_format).seconds)
+    if named.is_id or not is_text(cells.type):
+        return True
+    is_prose = pc.any(pc.match_substring(cells, " ")).as_py()
+    return not (is_prose or holds_dates(cells))
 
 
-def recognize(old: Identities, new: Identities, has_lasting_id: bool) -> Recognition:
+def recognize(earlier: Ledger, new: Identities, id_lasts: bool) -> Recognition:
+    old = earlier.identities
     match = match_rows(old, new)
-    kept_id = match.found & (old.ids[match.earlier] == new.ids)
-    if _were_renumbered(old, new, match, kept_id):
+    has_other_id = _has_other_id(old, new, match)
+    if _were_renumbered(old, new, match, has_other_id):
         new = new.without_ids()
-        return Recognition(match_rows(old, new), new)
-    if not has_lasting_id:
-        new = new.without_ids(~kept_id)
+        return Recognition(match_rows(old, new), new, is_renumbered=True)
+
+    # On the first night with IDs, an edited row's ID is as new as a new row's.
+    had_ids = (old.ids[: earlier.source_rows] != NULL).any()
+    if not (id_lasts and had_ids):
+        new = new.without_ids(has_other_id)
     return Recognition(match, new)
 
 
-def _were_renumbered(old: Identities, new: Identities, match: Match, kept_id: Flags) -> bool:
-    """Whether most rows have another ID than before, or many IDs have passed to other rows.
+def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
+    """Cells may have overruled a row's ID by chance, so the side that this ID had still counts."""
+    old = earlier.identities
+    new = recognition.identities
+    match = recognition.match
+    has_other_id = _has_other_id(old, new, match)
+    is_free = np.ones(len(old), bool)  # for each earlier row: whether no row has it by its ID
+    is_free[match.earlier[~has_other_id]] = False
 
-    A few other IDs prove nothing, as a new row may equal a departed one by chance.
-    """
-    former_ids = old.ids[match.earlier[match.certain & ~kept_id]]
-    former_ids = former_ids[former_ids != NULL]
-    passed_on = np.count_nonzero(np.isin(former_ids, new.ids))
-    is_most = len(former_ids) > np.count_nonzero(kept_id)
-    return bool(passed_on >= ENOUGH_PAIRS or (is_most and len(former_ids) >= ENOUGH_PAIRS))
+    # An ID that several rows share, as a customer's does in a panel, stands for none of them.
+    is_shared = pd.Series(new.ids).duplicated(keep=False).to_numpy()
+    rows = np.flatnonzero(has_other_id & ~is_shared & (new.ids != NULL))
+    limits = np.full(len(new), Side.UNUSED, np.int8)
+    limits[rows] = lowest_of_key(earlier.sides[is_free], old.ids[is_free], new.ids[rows])
+    return limits
+
+
+def _has_other_id(old: Identities, new: Identities, match: Match) -> Flags:
+    """For each of tonight's rows: whether it has no match, or one whose ID was another."""
+    return np.asarray(~match.found | (old.ids[match.earlier] != new.ids))
+
+
+def _were_renumbered(old: Identities, new: Identities, match: Match, has_other_id: Flags) -> bool:
+    """Whether more rows have another ID than can have been matched by chance."""
+    rows = np.flatnonzero(match.certain & has_other_id & (old.ids[match.earlier] != NULL))
+    if len(rows) < ENOUGH_PAIRS:
+        return False
+    if len(rows) >= RENUMBERED_SHARE * len(new):
+        return True
+    # A deletion passes on the numbers of all later rows. Chance would not keep these in order.
+    earlier_rows = match.earlier[rows]
+    is_passed_on = np.isin(old.ids[earlier_rows], new.ids) & are_in_step(rows, earlier_rows)
+    return bool(is_passed_on.sum() >= max(ENOUGH_PAIRS, len(rows) / 2))

@@ -72,7 +72,8 @@ def assign_sides(
     by = draw.by
     ledgers = [ledger for ledger in ledgers if ledger.draw in holding]
 
-    reader = _key_reader(table, survey, roles, by, settings, ledgers)
+    id_lasts = is_lasting_id(by.id_column, survey.sample, settings)
+    reader = _key_reader(table, survey, roles, by, settings, ledgers, id_lasts)
     keys = reader.read(table, mapper)
 
     # Without its ledger, the latest version's own files show which rows it has seen.
@@ -92,7 +93,7 @@ def assign_sides(
 
     last_version = previous.number if previous else 0
     earlier = merge_ledgers(ledgers, by.id_column, last_version) if ledgers else None
-    splitter = SourceSplitter(keys, survey, draw, settings, reader.clock)
+    splitter = SourceSplitter(keys, survey, draw, settings, reader.clock, id_lasts)
     decision = splitter.decide(earlier, left_out, last_version)
     counts = splitter.count(decision.sides)
     notes += decision.notes
@@ -116,14 +117,14 @@ def _key_reader(
     by: SetAside,
     settings: Settings,
     ledgers: list[Ledger],
+    id_lasts: bool,
 ) -> KeyReader:
     """It recognizes rows by the ledgers' columns, and then by those that best tell rows apart."""
     columns = []
     for ledger in ledgers:
         columns += [name for name in ledger.identities.cells if name in table.schema.names]
     bits = rank_columns(survey, roles, by.id_column)
-    has_id = is_lasting_id(by.id_column, survey.sample, settings)
-    columns += remembered_columns(bits, table.rows, has_id)
+    columns += remembered_columns(bits, table.rows, has_id=id_lasts)
     distinct = list(dict.fromkeys(columns))
 
     clock = Clock()
@@ -149,7 +150,7 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
         periods = splitter.periods(decision.sides)
         update |= {"is_later": splitter.is_strict, "periods": periods}
         sentences.append(_describe_periods(periods, splitter.is_strict))
-    if by.id_column and not splitter.settings.id_column:
+    if by.id_column and decision.trusts_id and not splitter.settings.id_column:
         sentences.append(describe_found_id(by.id_column))
     if decision.taken_for_new:
         sentences.append(describe_taken_for_new(decision.taken_for_new, splitter.settings))

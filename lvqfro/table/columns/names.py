@@ -30,7 +30,11 @@ _PLACE_OR_KIND = re.compile(
 _NUMBER = re.compile("no|nr|num|number|phone")
 _CODE = re.compile("code|zip|zipcode|postal|plz|postcode|category|type|sku")
 _ROW_COUNTER = re.compile("(row|line) ?(no|nr|num|number)?|rank")
-_REVISION = re.compile("(row |record )?(revision|rev|version|etag|checksum|hash)( id| no| number)?")
+# A name's words end before a digit, so md and sha stand for md5 and sha256.
+_OF_AN_EDIT = re.compile(
+    "revision|rev|version|etag|checksum|hash|hashdiff|md|sha"
+    "|last|updated|modified|changed|at|time|timestamp|ts"
+)
 # The second and third are what pandas calls its index in Parquet and in CSV.
 _BOOKKEEPING = re.compile(r"index|index level \d+|unnamed \d+|groups?|fold|sample weights?")
 
@@ -52,9 +56,9 @@ class ColumnName:
         return bool(_ROW_COUNTER.fullmatch(self.phrase))
 
     @property
-    def is_revision(self) -> bool:
-        """As in revision_id or row_hash, but not email_hash."""
-        return bool(_REVISION.fullmatch(self.phrase))
+    def changes_with_edits(self) -> bool:
+        """As in revision_id, content_hash or updated_at."""
+        return any(map(_OF_AN_EDIT.fullmatch, self.words))
 
     @property
     def is_id(self) -> bool:

@@ -97,9 +97,10 @@ def test_an_id_that_comes_later_proves_nothing_about_earlier_rows(night):
     night(table[:1500], **NO_SEARCH)
     night(table[150:1650], **NO_SEARCH)
     table["visit"] = table.index
+    # Only the rows that come after the first night with IDs are surely new.
     for last_row in (1800, 1950):
         parts = night(table[300:last_row], id_column="visit", **NO_SEARCH)
-        assert night.split.taken_for_new == (parts.loc[1500:1649] == "holdout").sum() > 0
+        assert night.split.taken_for_new == (parts.loc[1500:1799] == "holdout").sum() > 0
 
 
 @pytest.mark.parametrize(("name", "is_named"), [("visit_id", 0), ("ticket", 0), ("ticket", 1)])
@@ -187,6 +188,58 @@ def test_the_summary_and_the_report_say_it(tmp_path):
         result = lvqfro.run(source, target="y", output=tmp_path, holdout=0.2)
     holdout = lvqfro.read(tmp_path, part="holdout")
     new_rows = len(holdout.merge(table[1500:1650]))
-    sentence = f"For {new_rows} of the rows set aside, no ID has shown"
+    sentence = f"Of the rows set aside, {new_rows} looked new but could be edited training rows"
     assert sentence in "\n".join(summary_lines(result.manifest))
     assert sentence in Path(result.report).read_text()
+
+
+def coarse_customers(rows, rng):
+    """So few values that a row often equals one other by chance."""
+    return customers(rows, 0, rng).assign(signup=rng.integers(0, 6, rows), customer_id=range(rows))
+
+
+@pytest.mark.parametrize("id_column", ["customer_id", ""])
+def test_cells_that_match_by_chance_do_not_overrule_a_true_id(night, id_column):
+    rng = np.random.default_rng(0)
+    table = coarse_customers(5000, rng)
+    trained = set()
+    for _ in range(4):
+        parts = night(table, id_column=id_column, **NO_SEARCH)
+        assert not trained & rows_in(parts, "holdout")
+        assert not night.notes and night.split.holdout_rows > 900
+        trained |= rows_in(parts, "data")
+        edited = rng.random(5000) < 0.3
+        for name in ("region", "plan", "signup"):
+            table.loc[edited, name] = rng.permutation(table[name][edited].to_numpy())
+
+
+def test_a_batch_of_all_new_ids_is_not_taken_for_a_renumbering(night):
+    table = coarse_customers(15_000, np.random.default_rng(0))
+    for start in range(0, 15_000, 5000):
+        night(table[start : start + 5000], id_column="customer_id", **NO_SEARCH)
+        assert "another 'customer_id'" not in night.notes and "have seen some" not in night.notes
+        assert night.split.taken_for_new == 0
+
+
+def test_edited_rows_do_not_leak_on_the_first_night_with_an_id(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    trained = rows_in(night(table, **NO_SEARCH), "data")
+    refresh(table, table.index[rng.random(2000) < 0.3], rng)
+    parts = night(table.assign(customer=table.index), id_column="customer", **NO_SEARCH)
+    assert not trained & rows_in(parts, "holdout")
+
+
+def test_a_renumbered_id_is_not_said_to_recognize_rows(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table.assign(id=range(2250)), **NO_SEARCH)
+    night(table.drop(2000).assign(id=range(2249)), **NO_SEARCH)
+    assert "another 'id' than before" in night.notes
+    assert "recognized by" not in night.split.description
+
+
+def test_an_id_that_repeats_in_a_panel_keeps_no_new_row_out(night):
+    table = visits(8, np.random.default_rng(0)).assign(customer=lambda rows: rows.index % DAILY)
+    for day in range(3):
+        parts = night(window(table, day), id_column="customer", time_column="day", **NO_SEARCH)
+        assert set(table.day[list(rows_in(parts, "holdout"))]) == {day + 8, day + 9}
