@@ -102,14 +102,15 @@ class SourceSplitter:
         rows = len(keys.labels)
         limits = np.full(rows, Side.UNUSED, np.int8)
         notes = []
-        recognition = Recognition(Match.none(rows), keys.identities)
+        id_notes = []  # they may be why the splits start over, so they outlast that
+        recognition = Recognition(Match.none(rows), keys.identities, self.id_lasts)
         if earlier:
             recognition = recognize(earlier, keys.identities, self.id_lasts)
             found = recognition.match.found
             limits[found] = earlier.sides[recognition.match.earlier[found]]
             notes += note_unrecognized(earlier, recognition.match, self.settings)
             if id_column := self.draw.by.id_column:
-                notes += note_renumbering(earlier, recognition, id_column, self.settings)
+                id_notes = note_renumbering(earlier, recognition, id_column, self.settings)
         match = recognition.match
         if not self.draw.by.time_column:
             # An unmatched row of such a class may be one of the training rows that were left out.
@@ -130,7 +131,7 @@ class SourceSplitter:
                 filled = self._filled(sides, first_sides, fresh_sides)
                 advice = f"To avoid that, {id_advice(self.settings)}"
                 if filled < LEAST_FILLED:
-                    return self._anew(f"{STARVED}. {advice}", last_version)
+                    return self._anew(f"{STARVED}. {advice}", id_notes, last_version)
                 if filled < WELL_FILLED:
                     notes.append(f"{THINLY_FILLED} {advice}.")
 
@@ -138,7 +139,7 @@ class SourceSplitter:
         waiting = self._untrained_classes(sides)
         if len(waiting) and not self._may_wait(waiting, is_fresh=not earlier):
             if earlier:
-                return self._anew("a class had no training rows left", last_version)
+                return self._anew("a class had no training rows left", id_notes, last_version)
             waiting = waiting[:0]  # the split will be refused
         sides[np.isin(keys.labels, waiting)] = Side.UNUSED
 
@@ -149,8 +150,8 @@ class SourceSplitter:
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(recognition.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
-        trusts_id = self.id_lasts and not recognition.is_renumbered
-        return Decision(sides, ledger, notes + split_notes, waiting, trusts_id)
+        notes = id_notes + notes + split_notes
+        return Decision(sides, ledger, notes, waiting, recognition.trusts_id)
 
     def _ledger(self, sides: Ints, limits: Ints) -> Ledger:
         """Of tonight's rows alone."""
@@ -180,9 +181,9 @@ class SourceSplitter:
             limits[~match.found & (identities.ids != NULL)] = Side.UNUSED
         return np.minimum(limits, limits_by_id(earlier, recognition))
 
-    def _anew(self, reason: str, last_version: int) -> Decision:
+    def _anew(self, reason: str, notes: list[str], last_version: int) -> Decision:
         fresh = self.decide(None, [], last_version)
-        return fresh._replace(notes=[ANEW.format(reason)], trusts_id=False)
+        return fresh._replace(notes=[*notes, ANEW.format(reason)], trusts_id=False)
 
     def _filled(self, sides: Ints, first_sides: Ints, fresh_sides: Ints) -> float:
         """The size of the emptiest part that caution has shrunk, over its size in a fresh split."""
@@ -262,16 +263,15 @@ class SourceSplitter:
         sides = split(limits)
 
         has_ids = settings.id_column and (keys.identities.ids != NULL).all()
-        used = "used" if has_ids else "may have used"
         advice = "" if has_ids else f" To tell new rows from edited ones, {id_advice(settings)}."
         if (self._part_sizes(sides) < LEAST_LEFT * self._part_sizes(unlimited)).any():
-            reason = f"the latest rows are nearly all ones that earlier versions {used}"
+            reason = "the latest rows are nearly all ones that earlier versions may have used"
             return unlimited, [ANEW.format(reason) + advice]
         barred = np.count_nonzero((unlimited > limits) & (unlimited != Side.UNUSED))
         if barred:
             notes.append(
-                f"Earlier versions {used} {barred:,} of the latest rows. They are not set "
-                "aside. Those that are too late for training are in no part." + advice
+                f"Earlier versions may have used {barred:,} of the latest rows. They are not "
+                "set aside. Those that are too late for training are in no part." + advice
             )
         return sides, notes
 

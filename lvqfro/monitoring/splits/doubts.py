@@ -94,6 +94,10 @@ def describe_found_id(name: str) -> str:
     return f"Rows are recognized by {name!r}. If a row's value there can change, set id_column."
 
 
+def describe_distrusted_id(name: str) -> str:
+    return f"An edit may change {name!r}, so it is not trusted as an ID unless you name it."
+
+
 def id_advice(settings: Settings) -> str:
     if settings.id_column:
         return f"keep {settings.id_column!r} filled and unchanged from now on"

@@ -20,13 +20,15 @@ from lvqfro.table.columns.names import ColumnName
 from lvqfro.table.hashing import NULL
 from lvqfro.table.values import is_text, plain
 
-# Chance gives at most 1/e², or 14%, of unrelated rows one equal earlier row and no twin.
-RENUMBERED_SHARE = 0.25
+# Of tonight's rows. Chance pairs up to 1/e², or 14%, of two unrelated tables of one size.
+REPLACED_SHARE = 0.5  # higher, since a new record of the same customer also has a new ID
+PASSED_ON_SHARE = 0.25
 
 
 class Recognition(NamedTuple):
     match: Match
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
+    trusts_id: bool  # whether a new ID is taken to prove a new row
     is_renumbered: bool = False
 
 
@@ -49,16 +51,16 @@ def is_lasting_id(name: str | None, sample: pa.Table, settings: Settings) -> boo
 def recognize(earlier: Ledger, new: Identities, id_lasts: bool) -> Recognition:
     old = earlier.identities
     match = match_rows(old, new)
-    has_other_id = _has_other_id(old, new, match)
-    if _were_renumbered(old, new, match, has_other_id):
+    if _were_renumbered(earlier, new, match):
         new = new.without_ids()
-        return Recognition(match_rows(old, new), new, is_renumbered=True)
+        return Recognition(match_rows(old, new), new, trusts_id=False, is_renumbered=True)
 
     # On the first night with IDs, an edited row's ID is as new as a new row's.
     had_ids = (old.ids[: earlier.source_rows] != NULL).any()
-    if not (id_lasts and had_ids):
-        new = new.without_ids(has_other_id)
-    return Recognition(match, new)
+    if id_lasts and had_ids:
+        return Recognition(match, new, trusts_id=True)
+    new = new.without_ids(_has_other_id(old, new, match))
+    return Recognition(match, new, trusts_id=False)
 
 
 def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
@@ -83,14 +85,20 @@ def _has_other_id(old: Identities, new: Identities, match: Match) -> Flags:
     return np.asarray(~match.found | (old.ids[match.earlier] != new.ids))
 
 
-def _were_renumbered(old: Identities, new: Identities, match: Match, has_other_id: Flags) -> bool:
+def _were_renumbered(earlier: Ledger, new: Identities, match: Match) -> bool:
     """Whether more rows have another ID than can have been matched by chance."""
-    rows = np.flatnonzero(match.certain & has_other_id & (old.ids[match.earlier] != NULL))
+    old = earlier.identities
+    # Departed rows do not count, as they grow so many that chance would pair most new rows.
+    had_id = (match.earlier < earlier.source_rows) & (old.ids[match.earlier] != NULL)
+    rows = np.flatnonzero(match.certain & had_id & _has_other_id(old, new, match))
     if len(rows) < ENOUGH_PAIRS:
         return False
-    if len(rows) >= RENUMBERED_SHARE * len(new):
+    if len(rows) >= REPLACED_SHARE * len(new):
+        return True
+    earlier_rows = match.earlier[rows]
+    is_passed_on = np.isin(old.ids[earlier_rows], new.ids)
+    if is_passed_on.sum() >= PASSED_ON_SHARE * len(new):
         return True
     # A deletion passes on the numbers of all later rows. Chance would not keep these in order.
-    earlier_rows = match.earlier[rows]
-    is_passed_on = np.isin(old.ids[earlier_rows], new.ids) & are_in_step(rows, earlier_rows)
-    return bool(is_passed_on.sum() >= max(ENOUGH_PAIRS, len(rows) / 2))
+    is_shifted = is_passed_on & are_in_step(rows, earlier_rows)
+    return bool(is_shifted.sum() >= max(ENOUGH_PAIRS, len(rows) / 2))

@@ -6,7 +6,11 @@ import numpy as np
 
 from lvqfro.errors import InputError, quoted
 from lvqfro.monitoring.splits.deciding import ANEW, Decision, SourceSplitter
-from lvqfro.monitoring.splits.doubts import describe_found_id, describe_taken_for_new
+from lvqfro.monitoring.splits.doubts import (
+    describe_distrusted_id,
+    describe_found_id,
+    describe_taken_for_new,
+)
 from lvqfro.monitoring.splits.earlier import (
     carry_on,
     columns_still_serve,
@@ -150,8 +154,11 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
         periods = splitter.periods(decision.sides)
         update |= {"is_later": splitter.is_strict, "periods": periods}
         sentences.append(_describe_periods(periods, splitter.is_strict))
-    if by.id_column and decision.trusts_id and not splitter.settings.id_column:
-        sentences.append(describe_found_id(by.id_column))
+    if by.id_column and not splitter.settings.id_column:
+        if decision.trusts_id:
+            sentences.append(describe_found_id(by.id_column))
+        elif not splitter.id_lasts:
+            sentences.append(describe_distrusted_id(by.id_column))
     if decision.taken_for_new:
         sentences.append(describe_taken_for_new(decision.taken_for_new, splitter.settings))
     update["description"] = " ".join(sentences).strip()

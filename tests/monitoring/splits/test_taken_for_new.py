@@ -213,10 +213,11 @@ def test_cells_that_match_by_chance_do_not_overrule_a_true_id(night, id_column):
             table.loc[edited, name] = rng.permutation(table[name][edited].to_numpy())
 
 
-def test_a_batch_of_all_new_ids_is_not_taken_for_a_renumbering(night):
-    table = coarse_customers(15_000, np.random.default_rng(0))
-    for start in range(0, 15_000, 5000):
-        night(table[start : start + 5000], id_column="customer_id", **NO_SEARCH)
+@pytest.mark.parametrize("rows", [500, 2000, 5000])
+def test_a_batch_of_all_new_ids_is_not_taken_for_a_renumbering(night, rows):
+    table = coarse_customers(8 * rows, np.random.default_rng(0))
+    for start in range(0, 8 * rows, rows):
+        night(table[start : start + rows], id_column="customer_id", **NO_SEARCH)
         assert "another 'customer_id'" not in night.notes and "have seen some" not in night.notes
         assert night.split.taken_for_new == 0
 
@@ -243,3 +244,9 @@ def test_an_id_that_repeats_in_a_panel_keeps_no_new_row_out(night):
     for day in range(3):
         parts = night(window(table, day), id_column="customer", time_column="day", **NO_SEARCH)
         assert set(table.day[list(rows_in(parts, "holdout"))]) == {day + 8, day + 9}
+
+
+def test_an_id_that_is_not_trusted_is_named(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table.assign(email_hash=[f"h{row}" for row in table.index]), **NO_SEARCH)
+    assert "An edit may change 'email_hash'" in night.split.description
