@@ -21,8 +21,7 @@ from lvqfro.table.hashing import NULL
 from lvqfro.table.values import is_text, plain
 
 # Of tonight's rows. Chance pairs up to 1/e², or 14%, of two unrelated tables of one size.
-REPLACED_SHARE = 0.5  # higher, since a new record of the same customer also has a new ID
-PASSED_ON_SHARE = 0.25
+RENUMBERED_SHARE = 0.25
 
 
 class Recognition(NamedTuple):
@@ -42,7 +41,7 @@ def is_lasting_id(name: str | None, sample: pa.Table, settings: Settings) -> boo
     if named.changes_with_edits:
         return False
     cells = plain(sample[name])
-    if named.is_id or not is_text(cells.type):
+    if named.is_id or named.ends_in_number or not is_text(cells.type):
         return True
     is_prose = pc.any(pc.match_substring(cells, " ")).as_py()
     return not (is_prose or holds_dates(cells))
@@ -90,14 +89,17 @@ def _were_renumbered(earlier: Ledger, new: Identities, match: Match) -> bool:
     old = earlier.identities
     # Departed rows do not count, as they grow so many that chance would pair most new rows.
     had_id = (match.earlier < earlier.source_rows) & (old.ids[match.earlier] != NULL)
-    rows = np.flatnonzero(match.certain & had_id & _has_other_id(old, new, match))
+    has_other_id = _has_other_id(old, new, match)
+    rows = np.flatnonzero(match.certain & had_id & has_other_id)
     if len(rows) < ENOUGH_PAIRS:
         return False
-    if len(rows) >= REPLACED_SHARE * len(new):
+    # A customer's new record has a new ID too, but then the other records keep theirs.
+    has_kept_ids = (~has_other_id & (new.ids != NULL)).any()
+    if len(rows) >= RENUMBERED_SHARE * len(new) and not has_kept_ids:
         return True
     earlier_rows = match.earlier[rows]
     is_passed_on = np.isin(old.ids[earlier_rows], new.ids)
-    if is_passed_on.sum() >= PASSED_ON_SHARE * len(new):
+    if is_passed_on.sum() >= RENUMBERED_SHARE * len(new):
         return True
     # A deletion passes on the numbers of all later rows. Chance would not keep these in order.
     is_shifted = is_passed_on & are_in_step(rows, earlier_rows)

@@ -250,3 +250,13 @@ def test_an_id_that_is_not_trusted_is_named(night):
     table = visits(3, np.random.default_rng(0))
     night(table.assign(email_hash=[f"h{row}" for row in table.index]), **NO_SEARCH)
     assert "An edit may change 'email_hash'" in night.split.description
+
+
+def test_new_records_of_the_same_customers_are_no_renumbering(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 1, rng).assign(record=range(2000))
+    night(table, id_column="record", **NO_SEARCH)
+    refresh(table, table.index[:1200], rng)
+    table.loc[:1199, "record"] += 2000
+    night(table, id_column="record", **NO_SEARCH)
+    assert not night.notes
