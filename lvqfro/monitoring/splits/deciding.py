@@ -103,15 +103,17 @@ class SourceSplitter:
         limits = np.full(rows, Side.UNUSED, np.int8)
         notes = []
         id_notes = []  # they may be why the splits start over, so they outlast that
-        recognition = Recognition(Match.none(rows), keys.identities, self.id_lasts)
+        match = Match.none(rows)
+        trusts_id = self.id_lasts
         if earlier:
-            recognition = recognize(earlier, keys.identities, self.id_lasts)
-            found = recognition.match.found
-            limits[found] = earlier.sides[recognition.match.earlier[found]]
-            notes += note_unrecognized(earlier, recognition.match, self.settings)
+            is_named = bool(self.settings.id_column)
+            recognition = recognize(earlier, keys.identities, self.id_lasts, is_named)
+            match = recognition.match
+            trusts_id = recognition.trusts_id
+            limits[match.found] = earlier.sides[match.earlier[match.found]]
+            notes += note_unrecognized(earlier, match, self.settings)
             if id_column := self.draw.by.id_column:
                 id_notes = note_renumbering(earlier, recognition, id_column, self.settings)
-        match = recognition.match
         if not self.draw.by.time_column:
             # An unmatched row of such a class may be one of the training rows that were left out.
             # The last entry is for rows with no label.
@@ -145,13 +147,13 @@ class SourceSplitter:
 
         ledger = self._ledger(sides, limits)
         if earlier:
-            marks = mark_taken_for_new(earlier, recognition, ledger.groups, self.settings)
+            marks = mark_taken_for_new(recognition, ledger.groups, self.settings)
             ledger = replace(ledger, taken_for_new=marks)
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(recognition.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
         notes = id_notes + notes + split_notes
-        return Decision(sides, ledger, notes, waiting, recognition.trusts_id)
+        return Decision(sides, ledger, notes, waiting, trusts_id)
 
     def _ledger(self, sides: Ints, limits: Ints) -> Ledger:
         """Of tonight's rows alone."""
@@ -175,7 +177,7 @@ class SourceSplitter:
         sample = self.survey.sample
         date_format = self.settings.date_format
         dates = [name for name in identities.cells if Clock.of(sample[name], date_format).seconds]
-        limits = limits_of_lookalikes(earlier, identities, match, dates)
+        limits = limits_of_lookalikes(recognition.suspects, identities, match, dates)
         # With the user's word for the ID, a new one outweighs any likeness.
         if self.settings.id_column:
             limits[~match.found & (identities.ids != NULL)] = Side.UNUSED

@@ -67,10 +67,9 @@ def _with_labels(rows: Identities) -> Identities:
     return replace(rows, cells=rows.cells | {"": rows.labels})
 
 
-def mark_taken_for_new(
-    earlier: Ledger, recognition: Recognition, groups: Ints, settings: Settings
-) -> Flags:
+def mark_taken_for_new(recognition: Recognition, groups: Ints, settings: Settings) -> Flags:
     """The rows that could be missing training rows, edited. A row keeps its mark in later runs."""
+    earlier = recognition.suspects
     match = recognition.match
     was_marked = match.found & earlier.taken_for_new[match.earlier]
     is_missing = match.unclaimed(len(earlier.sides)) & (earlier.sides == Side.TRAINING)
@@ -91,7 +90,7 @@ def describe_taken_for_new(rows: int, settings: Settings) -> str:
 
 
 def describe_found_id(name: str) -> str:
-    return f"Rows are recognized by {name!r}. If a row's value there can change, set id_column."
+    return f"Rows are recognized by {name!r}. If it never changes for a row, name it as id_column."
 
 
 def describe_distrusted_id(name: str) -> str:

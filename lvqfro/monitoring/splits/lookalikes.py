@@ -46,7 +46,7 @@ def limits_of_lookalikes(
     staying = np.flatnonzero(~is_gone)
     if not len(unknown) or not len(gone):
         return limits
-    aged_out = _oldest_rows(earlier, gone, staying)
+    aged_out = oldest_rows(earlier, gone, staying)
 
     if len(anchors):
         places = Places(earlier, rows, names, is_gone, anchors, match.earlier[anchors])
@@ -93,7 +93,7 @@ def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match
     return _SureRows(is_sure, anchors[is_in_order], moved[is_sure[moved] & match.certain[moved]])
 
 
-def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
+def oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
     """The gone rows that are older than nearly all that stay, by the time column."""
     if not len(earlier.times) or np.isnan(earlier.times[staying]).all():
         return gone[:0]

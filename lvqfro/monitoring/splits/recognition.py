@@ -1,5 +1,6 @@
 """How far tonight's IDs can be trusted. A new ID proves a new row only if IDs never change."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,9 @@ import pyarrow.compute as pc
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
+from lvqfro.monitoring.splits.lookalikes import oldest_rows
 from lvqfro.monitoring.splits.matching import match_rows
-from lvqfro.monitoring.splits.order import are_in_step
+from lvqfro.monitoring.splits.order import are_in_step, keeps_its_order, rows_aged_out
 from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.settings import Settings
@@ -27,7 +29,8 @@ RENUMBERED_SHARE = 0.25
 class Recognition(NamedTuple):
     match: Match
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
-    trusts_id: bool  # whether a new ID is taken to prove a new row
+    suspects: Ledger  # the earlier rows, with a side only where a new row could be them
+    trusts_id: bool  # whether rows are recognized by their ID
     is_renumbered: bool = False
 
 
@@ -47,19 +50,46 @@ def is_lasting_id(name: str | None, sample: pa.Table, settings: Settings) -> boo
     return not (is_prose or holds_dates(cells))
 
 
-def recognize(earlier: Ledger, new: Identities, id_lasts: bool) -> Recognition:
+def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) -> Recognition:
     old = earlier.identities
     match = match_rows(old, new)
     if _were_renumbered(earlier, new, match):
         new = new.without_ids()
-        return Recognition(match_rows(old, new), new, trusts_id=False, is_renumbered=True)
+        return Recognition(match_rows(old, new), new, earlier, trusts_id=False, is_renumbered=True)
 
     # On the first night with IDs, an edited row's ID is as new as a new row's.
     had_ids = (old.ids[: earlier.source_rows] != NULL).any()
-    if id_lasts and had_ids:
-        return Recognition(match, new, trusts_id=True)
-    new = new.without_ids(_has_other_id(old, new, match))
-    return Recognition(match, new, trusts_id=False)
+    if not (id_lasts and had_ids):
+        new = new.without_ids(_has_other_id(old, new, match))
+        return Recognition(match, new, earlier, trusts_id=False)
+    if is_named:
+        return Recognition(match, new, earlier, trusts_id=True)
+
+    # Whatever its name, a found ID may be a hash of the cells. Then an edited row seems to leave
+    # before its time, and comes back among the new ones.
+    has_lost_id = ~pd.Series(old.ids).isin(new.ids).to_numpy()
+    is_gone = (match.unclaimed(len(old)) & has_lost_id)[: earlier.source_rows]
+    aged_out = _aged_out(earlier, match, is_gone)
+    if len(aged_out) == is_gone.sum():
+        return Recognition(match, new, earlier, trusts_id=True)
+    sides = earlier.sides.copy()
+    sides[aged_out] = Side.UNUSED
+    new = new.without_ids(~pd.Series(new.ids).isin(old.ids).to_numpy())
+    return Recognition(match, new, replace(earlier, sides=sides), trusts_id=True)
+
+
+def _aged_out(earlier: Ledger, match: Match, is_gone: Flags) -> Ints:
+    """The last source's rows that left as a window moved on, by their time or their place."""
+    gone = np.flatnonzero(is_gone)
+    if is_gone.all() or not is_gone.any():
+        return gone
+    aged_out = oldest_rows(earlier, gone, np.flatnonzero(~is_gone))
+    rows = np.flatnonzero(match.found & (match.earlier < earlier.source_rows))
+    earlier_rows = match.earlier[rows]
+    if keeps_its_order(earlier_rows):
+        at_an_end = rows_aged_out(rows, earlier_rows, len(match.earlier), earlier.source_rows)
+        aged_out = np.union1d(aged_out, at_an_end[is_gone[at_an_end]])
+    return aged_out
 
 
 def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:

@@ -151,13 +151,15 @@ def test_rows_that_lack_the_named_id_are_counted(night):
     assert "keep 'visit' filled" in night.split.description
 
 
-@pytest.mark.parametrize("false_id", FALSE_IDS)
-def test_a_column_that_only_looks_like_an_id_lets_no_edited_row_leak(night, false_id):
+@pytest.mark.parametrize(
+    ("name", "false_id"), [*zip(FALSE_IDS, FALSE_IDS, strict=True), ("row_key", "revision_id")]
+)
+def test_a_column_that_only_looks_like_an_id_lets_no_edited_row_leak(night, name, false_id):
     rng = np.random.default_rng(0)
     table = customers(2000, 3, rng).drop(columns="signup")
     trained = set()
     for _ in range(4):
-        source = table.assign(**{false_id: FALSE_IDS[false_id](table, rng)})
+        source = table.assign(**{name: FALSE_IDS[false_id](table, rng)})
         parts = night(source, **NO_SEARCH)
         assert "anew" not in night.notes
         assert not trained & rows_in(parts, "holdout")
