@@ -24,6 +24,7 @@ from lvqfro.table.values import is_text, plain
 
 # Of tonight's rows. Chance pairs up to 1/e², or 14%, of two unrelated tables of one size.
 RENUMBERED_SHARE = 0.25
+KEPT_SHARE = 0.1  # so many rows with their old ID show that IDs last
 
 
 class Recognition(NamedTuple):
@@ -69,8 +70,9 @@ def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) 
     # before its time, and comes back among the new ones.
     has_lost_id = ~pd.Series(old.ids).isin(new.ids).to_numpy()
     is_gone = (match.unclaimed(len(old)) & has_lost_id)[: earlier.source_rows]
-    aged_out = _aged_out(earlier, match, is_gone)
-    if len(aged_out) == is_gone.sum():
+    aged_out = _aged_out(earlier, new, match, is_gone)
+    # A few deletions are ordinary, and too few to show in which columns edits are made.
+    if is_gone.sum() - len(aged_out) < ENOUGH_PAIRS:
         return Recognition(match, new, earlier, trusts_id=True)
     sides = earlier.sides.copy()
     sides[aged_out] = Side.UNUSED
@@ -78,13 +80,15 @@ def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) 
     return Recognition(match, new, replace(earlier, sides=sides), trusts_id=True)
 
 
-def _aged_out(earlier: Ledger, match: Match, is_gone: Flags) -> Ints:
+def _aged_out(earlier: Ledger, new: Identities, match: Match, is_gone: Flags) -> Ints:
     """The last source's rows that left as a window moved on, by their time or their place."""
     gone = np.flatnonzero(is_gone)
     if is_gone.all() or not is_gone.any():
         return gone
     aged_out = oldest_rows(earlier, gone, np.flatnonzero(~is_gone))
-    rows = np.flatnonzero(match.found & (match.earlier < earlier.source_rows))
+    # Rows that were matched by chance would hide the order.
+    has_kept_id = ~_has_other_id(earlier.identities, new, match)
+    rows = np.flatnonzero(has_kept_id & (match.earlier < earlier.source_rows))
     earlier_rows = match.earlier[rows]
     if keeps_its_order(earlier_rows):
         at_an_end = rows_aged_out(rows, earlier_rows, len(match.earlier), earlier.source_rows)
@@ -124,8 +128,8 @@ def _were_renumbered(earlier: Ledger, new: Identities, match: Match) -> bool:
     if len(rows) < ENOUGH_PAIRS:
         return False
     # A customer's new record has a new ID too, but then the other records keep theirs.
-    has_kept_ids = (~has_other_id & (new.ids != NULL)).any()
-    if len(rows) >= RENUMBERED_SHARE * len(new) and not has_kept_ids:
+    kept_ids = np.count_nonzero(~has_other_id & (new.ids != NULL))
+    if len(rows) >= RENUMBERED_SHARE * len(new) and kept_ids < KEPT_SHARE * len(new):
         return True
     earlier_rows = match.earlier[rows]
     is_passed_on = np.isin(old.ids[earlier_rows], new.ids)

@@ -262,3 +262,22 @@ def test_new_records_of_the_same_customers_are_no_renumbering(night):
     table.loc[:1199, "record"] += 2000
     night(table, id_column="record", **NO_SEARCH)
     assert not night.notes
+
+
+@pytest.mark.parametrize("options", [{}, {"time_column": "day"}])
+def test_a_coarse_log_with_a_found_id_and_a_stray_deletion_keeps_its_holdout(night, options):
+    table = coarse_customers(3600, np.random.default_rng(0))
+    table = table.assign(age=table.age // 10, day=table.index // 300)
+    table["weekday"] = table.day % 7
+    for day in range(6):
+        table = table.drop(300 * day + 1000)
+        night(table[table.day.between(day, day + 6)], **NO_SEARCH, **options)
+        assert "anew" not in night.notes and night.split.taken_for_new == 0
+
+
+def test_a_few_ids_that_stay_do_not_hide_a_renumbering(night):
+    table = visits(3, np.random.default_rng(0)).assign(record=range(2250))
+    night(table, id_column="record", **NO_SEARCH)
+    table.loc[100:, "record"] += 10_000
+    night(table, id_column="record", **NO_SEARCH)
+    assert "another 'record' than before" in night.notes
