@@ -40,7 +40,7 @@ __all__ = [
     "train",
 ]
 
-__version__ = "0.5.3"
+__version__ = "0.5.4"
 
 serve_moved_modules()
 export_lazily(

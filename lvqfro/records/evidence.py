@@ -153,7 +153,7 @@ class Split(Record):
     holdout_rows: int = 0
     validation_rows: int = 0
     gap_rows: int = 0  # in no part, such as those whose labels would not have been known in time
-    taken_for_new: int = 0  # rows set aside that only an ID could prove to be new
+    taken_for_new: int = 0  # rows set aside that only a named ID could prove untrained
     set_aside: SetAside | None = None
     is_later: bool = False  # whether each part's rows are all later than those of the part before
     periods: dict[str, tuple[str, str]] = {}  # by part, with a time column: its first and last time

@@ -7,16 +7,17 @@ import numpy as np
 
 from lvqfro.evaluation.folds import equal_by_chance
 from lvqfro.monitoring.splits.cutoff import parse_cutoff
-from lvqfro.monitoring.splits.doubts import (
+from lvqfro.monitoring.splits.doubts import find_doubts, settle_doubts
+from lvqfro.monitoring.splits.ledger import Doubt, Draw, Ledger
+from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
+from lvqfro.monitoring.splits.notes import (
+    ANEW,
     STARVED,
     THINLY_FILLED,
     id_advice,
-    mark_taken_for_new,
     note_renumbering,
     note_unrecognized,
 )
-from lvqfro.monitoring.splits.ledger import Draw, Ledger
-from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.pairs import Match
 from lvqfro.monitoring.splits.recognition import Recognition, limits_by_id, recognize
 from lvqfro.monitoring.splits.row_keys import RowKeys
@@ -41,7 +42,6 @@ WELL_FILLED = 0.75  # of a part's size in a fresh split; if caution leaves it le
 LEAST_FILLED = 0.5  # under this, rows are set aside anew
 LEAST_LEFT = 0.1  # the same, where the latest rows were surely used before
 FEW_ROWS = 20  # a fresh split may leave out classes of under so many rows in all
-ANEW = "Rows were set aside anew, so models of earlier versions have seen some: {}."
 
 
 class Decision(NamedTuple):
@@ -51,10 +51,8 @@ class Decision(NamedTuple):
     waiting: Ints  # the classes whose rows are in no part, since none could be trained on
     trusts_id: bool
 
-    @property
-    def taken_for_new(self) -> int:
-        """The rows set aside that only an ID could prove to be new."""
-        sides = self.sides[self.ledger.taken_for_new[: len(self.sides)]]
+    def set_aside_with(self, doubt: Doubt) -> int:
+        sides = self.sides[self.ledger.doubts[: len(self.sides)] == doubt]
         return int(np.isin(sides, [Side.VALIDATION, Side.HOLDOUT]).sum())
 
 
@@ -147,8 +145,9 @@ class SourceSplitter:
 
         ledger = self._ledger(sides, limits)
         if earlier:
-            marks = mark_taken_for_new(recognition, ledger.groups, self.settings)
-            ledger = replace(ledger, taken_for_new=marks)
+            earlier = settle_doubts(earlier, recognition, self.settings)
+            doubts = find_doubts(earlier, recognition, ledger.groups, self.settings)
+            ledger = replace(ledger, doubts=doubts)
             # A row that a stranger was taken for may yet come back, so it must not be forgotten.
             firm_match = match.without_lone_pairs(recognition.identities.ids)
             ledger = ledger.followed_by(earlier, firm_match, last_version)
@@ -166,7 +165,7 @@ class SourceSplitter:
             identities=keys.identities,
             groups=keys.groups if len(keys.groups) else np.full(rows, NULL),
             sides=np.where(is_seen, sides, limits).astype(np.int8),
-            taken_for_new=np.zeros(rows, bool),
+            doubts=np.full(rows, Doubt.NONE, np.int8),
             source_rows=rows,
             times=keys.times,
         )
@@ -177,10 +176,8 @@ class SourceSplitter:
         sample = self.survey.sample
         date_format = self.settings.date_format
         dates = [name for name in identities.cells if Clock.of(sample[name], date_format).seconds]
-        limits = limits_of_lookalikes(recognition.suspects, identities, match, dates)
-        # With the user's word for the ID, a new one outweighs any likeness.
-        if self.settings.id_column:
-            limits[~match.found & (identities.ids != NULL)] = Side.UNUSED
+        is_named = bool(self.settings.id_column)
+        limits = limits_of_lookalikes(earlier, identities, match, dates, is_named)
         return np.minimum(limits, limits_by_id(earlier, recognition))
 
     def _anew(self, reason: str, notes: list[str], last_version: int) -> Decision:

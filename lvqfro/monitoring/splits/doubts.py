@@ -1,103 +1,62 @@
-"""What the user is told when rows cannot be recognized for sure."""
+"""The rows that could be edited training rows, although nothing showed it. A version counts them.
+
+A row is beyond doubt only if its cells, or an ID or a group that the user named, say which it is.
+"""
 
 from dataclasses import replace
 
 import numpy as np
 
-from lvqfro.monitoring.splits.identity import Identities
-from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match, count_differences, resemble
+from lvqfro.monitoring.splits.ledger import Doubt, Ledger
+from lvqfro.monitoring.splits.pairs import NEW, are_unrelated, has_other_id
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
-LEAST_RECOGNIZED = 0.5  # of the last source's rows; under this, the user is told
-STARVED = "too few rows were left that cannot be edited training rows"
-THINLY_FILLED = (
-    "Under three quarters as many rows are set aside as in a fresh split, because rows that may "
-    "be edited training rows are kept out."
-)
+
+def settle_doubts(earlier: Ledger, recognition: Recognition, settings: Settings) -> Ledger:
+    """Those that rest on a found ID end when the user names it, and last if it fails us."""
+    if recognition.trusts_id and not settings.id_column:
+        return earlier
+    doubts = earlier.doubts.copy()
+    doubts[doubts == Doubt.FOUND_ID] = Doubt.NONE if recognition.trusts_id else Doubt.NO_ID
+    return replace(earlier, doubts=doubts)
 
 
-def note_unrecognized(earlier: Ledger, match: Match, settings: Settings) -> list[str]:
-    """Rows that went and rows that came may be the same ones, changed beyond recognition."""
-    rows = len(match.earlier)
-    recognized = int(match.found.sum())
-    expected = min(earlier.source_rows, rows)
-    is_coarse = 2 * match.certain.sum() < recognized  # then many were matched by chance
-    is_gone = match.unclaimed(len(earlier.sides))[: earlier.source_rows]
-    may_be_changed = is_coarse and is_gone.any() and recognized < rows
-    if recognized >= LEAST_RECOGNIZED * expected and not may_be_changed:
-        return []
-    return [
-        f"Only {recognized:,} of {rows:,} rows were recognized from earlier versions, so the "
-        f"others were set aside anew. If values change between runs, {id_advice(settings)}."
-    ]
-
-
-def note_renumbering(
-    earlier: Ledger, recognition: Recognition, id_column: str, settings: Settings
-) -> list[str]:
-    """Where every cell has changed, we can only suspect it, and only of an ID that we found."""
-    if recognition.is_renumbered:
-        return [f"Many rows have another {id_column!r} than before, so it was not used as an ID."]
-    if settings.id_column:
-        return []
-    old = earlier.identities
-    new = recognition.identities
-    rows = np.flatnonzero(recognition.match.found & (new.ids != NULL))
-    names = [name for name in new.cells if name in old.cells]
-    rows = rows[count_differences(old, new, names, recognition.match.earlier[rows], rows) > 0]
-    earlier_rows = recognition.match.earlier[rows]
-    relabelled = np.count_nonzero(old.labels[earlier_rows] != new.labels[rows])
-    if relabelled < ENOUGH_PAIRS:
-        return []
-    if resemble(_with_labels(old), _with_labels(new), earlier_rows, rows):
-        return []
-    return [
-        f"{len(rows):,} rows differ from the earlier ones with the same {id_column!r} as much as "
-        "unrelated rows would, also in their labels. If that column was renumbered, earlier "
-        f"training rows are now in the holdout. To be sure, {id_advice(settings)}."
-    ]
-
-
-def _with_labels(rows: Identities) -> Identities:
-    return replace(rows, cells=rows.cells | {"": rows.labels})
-
-
-def mark_taken_for_new(recognition: Recognition, groups: Ints, settings: Settings) -> Flags:
-    """The rows that could be missing training rows, edited. A row keeps its mark in later runs."""
-    earlier = recognition.suspects
+def find_doubts(
+    earlier: Ledger, recognition: Recognition, groups: Ints, settings: Settings
+) -> Ints:
+    """For each of tonight's rows. A row keeps its doubt in later runs."""
     match = recognition.match
-    was_marked = match.found & earlier.taken_for_new[match.earlier]
-    is_missing = match.unclaimed(len(earlier.sides)) & (earlier.sides == Side.TRAINING)
-    if not is_missing.any():
-        return was_marked
-    is_unknown = ~match.certain & (recognition.identities.ids == NULL)
+    kept_doubts = np.where(match.found, earlier.doubts[match.earlier], Doubt.NONE).astype(np.int8)
+
+    has_id = recognition.identities.ids != NULL
+    is_in_doubt = ~has_id & (~match.certain | _are_paired_on_faith(earlier, recognition))
+    doubts = np.where(is_in_doubt, Doubt.NO_ID, Doubt.NONE).astype(np.int8)
+    if recognition.trusts_id and not settings.id_column:
+        has_same_id = ~has_other_id(earlier.identities, recognition.identities, match)
+        is_unchanged = has_same_id & ~recognition.is_edited
+        doubts[has_id & ~is_unchanged] = Doubt.FOUND_ID
+
+    # Unless a training row is unaccounted for, none can be among these.
+    is_missing = np.ones(len(earlier.sides), bool)
+    is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
+    if not (earlier.sides[is_missing] == Side.TRAINING).any():
+        return kept_doubts
     if settings.group_column:
-        is_unknown &= groups == NULL
-    return np.asarray(was_marked | is_unknown)
+        doubts[groups != NULL] = Doubt.NONE
+    return np.asarray(np.maximum(kept_doubts, doubts))
 
 
-def describe_taken_for_new(rows: int, settings: Settings) -> str:
-    """It holds for every run on a rolling table, so it describes the split and is not a note."""
-    return (
-        f"Of the rows set aside, {rows:,} looked new but could be edited training rows. If your "
-        f"rows are ever edited, {id_advice(settings)}."
-    )
-
-
-def describe_found_id(name: str) -> str:
-    return f"Rows are recognized by {name!r}. If it never changes for a row, name it as id_column."
-
-
-def describe_distrusted_id(name: str) -> str:
-    return f"An edit may change {name!r}, so it is not trusted as an ID unless you name it."
-
-
-def id_advice(settings: Settings) -> str:
-    if settings.id_column:
-        return f"keep {settings.id_column!r} filled and unchanged from now on"
-    return "set id_column to a column that never changes"
+def _are_paired_on_faith(earlier: Ledger, recognition: Recognition) -> Flags:
+    """Whether a row was matched by columns whose values the rows could as well have swapped."""
+    match = recognition.match
+    on_faith = np.zeros(len(match.earlier), bool)
+    for columns, paired, _ in match.stable_sets:
+        rows = paired[match.earlier[paired] != NEW]
+        on_faith[rows] = are_unrelated(
+            earlier.identities, recognition.identities, match.earlier[rows], rows, columns
+        )
+    return on_faith

@@ -8,7 +8,7 @@ import pyarrow as pa
 from lvqfro.errors import CheckFailed, find_column, quoted
 from lvqfro.evaluation.split_columns import can_serve
 from lvqfro.monitoring.splits.identity import Identities, choose_id_column
-from lvqfro.monitoring.splits.ledger import Draw, Ledger
+from lvqfro.monitoring.splits.ledger import Doubt, Draw, Ledger
 from lvqfro.monitoring.splits.row_keys import KeyReader
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.outputs.catalog import Version
@@ -143,8 +143,8 @@ def rebuild_ledger(
         sides[labels == reader.target.no_label] = Side.UNUSED
     if not len(groups):
         groups = np.full(len(sides), NULL)
-    taken_for_new = np.zeros(len(sides), bool)
-    return Ledger(draw, identities, groups, sides, taken_for_new, len(sides))
+    doubts = np.full(len(sides), Doubt.NONE, np.int8)
+    return Ledger(draw, identities, groups, sides, doubts, len(sides))
 
 
 def _went_by(manifest: Manifest) -> SetAside:

@@ -9,6 +9,7 @@ runs that race, or die in between, leave several ledgers, and the next run goes 
 """
 
 from dataclasses import dataclass, field, replace
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,17 @@ class Draw(Record):
     by: SetAside
 
 
+class Doubt(IntEnum):
+    """Why a row could be an edited training row, although it was not taken for one."""
+
+    NONE = 0
+    FOUND_ID = 1  # only an ID that we found speaks against it, so naming that ID settles it
+    NO_ID = 2  # nothing can settle it
+
+
+_DOUBT_COLUMNS = {"rests_on_found_id": Doubt.FOUND_ID, "taken_for_new": Doubt.NO_ID}
+
+
 @dataclass(frozen=True)
 class Ledger:
     """Unless said otherwise, an array covers the last source's rows, and then departed rows."""
@@ -49,7 +61,7 @@ class Ledger:
     identities: Identities
     groups: Ints  # hashes; NULL where a row has none
     sides: Ints
-    taken_for_new: Flags  # true where a row may be an edited training row, although it seemed new
+    doubts: Ints
     source_rows: int  # the first so many rows were in the last source
     # For each of the other rows: the last version that had it, or 0 if that is not known.
     last_versions: Ints = field(default_factory=lambda: np.zeros(0, np.int32))
@@ -72,7 +84,7 @@ class Ledger:
             identities=Identities.join([self.identities, earlier.identities.take(departed)]),
             groups=np.append(self.groups, earlier.groups[departed]),
             sides=np.append(self.sides, earlier.sides[departed]),
-            taken_for_new=np.append(self.taken_for_new, earlier.taken_for_new[departed]),
+            doubts=np.append(self.doubts, earlier.doubts[departed]),
         )
 
     def without_rows_before(self, version: int) -> "Ledger":
@@ -85,7 +97,7 @@ class Ledger:
             identities=self.identities.take(rows),
             groups=self.groups[rows],
             sides=self.sides[rows],
-            taken_for_new=self.taken_for_new[rows],
+            doubts=self.doubts[rows],
             last_versions=self.last_versions[kept],
         )
 
@@ -95,9 +107,9 @@ class Ledger:
         sides = self.sides.copy()
         found = match.found
         sides[found] = np.minimum(sides[found], other.sides[match.earlier[found]])
-        taken_for_new = self.taken_for_new.copy()
-        taken_for_new[found] |= other.taken_for_new[match.earlier[found]]
-        merged = replace(self, sides=sides, taken_for_new=taken_for_new)
+        doubts = self.doubts.copy()
+        doubts[found] = np.maximum(doubts[found], other.doubts[match.earlier[found]])
+        merged = replace(self, sides=sides, doubts=doubts)
         return merged.followed_by(other, match, last_version)
 
     def with_id_column(self, name: str | None) -> "Ledger":
@@ -178,7 +190,7 @@ def _write(ledger: Ledger, location: Location) -> None:
         "label": ledger.identities.labels,
         "group": ledger.groups,
         "side": ledger.sides,
-        "taken_for_new": ledger.taken_for_new,
+        **{name: ledger.doubts == doubt for name, doubt in _DOUBT_COLUMNS.items()},
         "last_version": np.append(np.zeros(ledger.source_rows, np.int32), ledger.last_versions),
     }
     if len(ledger.times):
@@ -201,12 +213,15 @@ def _read(location: Location) -> Ledger:
     cells = {name.removeprefix(_CELL): columns[name] for name in columns if name.startswith(_CELL)}
     source_rows = int(metadata[b"source_rows"])
     last_versions = columns.get("last_version", np.zeros(len(columns["side"]), np.int32))
+    doubts = np.full(len(columns["side"]), Doubt.NONE, np.int8)
+    for name in _DOUBT_COLUMNS.keys() & columns.keys():
+        doubts[columns[name]] = _DOUBT_COLUMNS[name]
     return Ledger(
         draw=Draw.model_validate_json(metadata[b"draw"]),
         identities=Identities(columns["id"], columns["label"], cells),
         groups=columns["group"],
         sides=columns["side"],
-        taken_for_new=columns.get("taken_for_new", np.zeros(len(columns["side"]), bool)),
+        doubts=doubts,
         source_rows=source_rows,
         last_versions=last_versions[source_rows:],
         times=columns.get("time", np.zeros(0))[:source_rows],

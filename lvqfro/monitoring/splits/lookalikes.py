@@ -2,16 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from lvqfro.monitoring.splits.by_place import Places
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.order import are_in_order, are_in_step, keeps_its_order
-from lvqfro.monitoring.splits.pairing import Pairing
-from lvqfro.monitoring.splits.pairs import Match, count_differences
+from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
+from lvqfro.monitoring.splits.pairs import Match, count_differences, has_other_id
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
@@ -26,12 +28,19 @@ class _SureRows(NamedTuple):
     moved: Ints  # the sure rows that did not
 
 
+class _Sign(NamedTuple):
+    suspects: Pairing  # its unknown rows may be edits of its gone ones
+    kept: list[str]  # the columns that those edits would have left alone
+
+
 def limits_of_lookalikes(
-    earlier: Ledger, rows: Identities, match: Match, date_columns: list[str]
+    earlier: Ledger, rows: Identities, match: Match, date_columns: list[str], id_is_named: bool
 ) -> Ints:
     """For each of tonight's rows: the most seen side among the earlier rows that it could be.
 
-    That is a row which has gone, and which had its place or enough of its cells.
+    That is a row which has gone, and which had its place or enough of its cells. A new ID is
+    proof against that if the user named it. One that we found may be a hash of the cells, so it
+    gives way to signs that chance would not give.
     """
     names = [name for name in rows.cells if name in earlier.identities.cells]
     is_sure, anchors, moved = _sure_rows(earlier, rows, names, match)
@@ -39,14 +48,21 @@ def limits_of_lookalikes(
     is_free[match.earlier[is_sure]] = False
     limits = _limits_by_stable_sets(earlier, rows, match, is_sure, np.flatnonzero(is_free))
 
+    has_id = rows.ids != NULL
+    if id_is_named:
+        limits[has_id & ~match.found] = Side.UNUSED
+        is_proven = has_id
+    else:
+        is_proven = has_id & pd.Series(rows.ids).isin(earlier.identities.ids).to_numpy()
+
     # `unknown` numbers tonight's rows, and the others those of the last source.
-    unknown = np.flatnonzero(~is_sure & (rows.ids == NULL))
+    unknown = np.flatnonzero(~is_sure & ~is_proven)
     is_gone = is_free[: earlier.source_rows]
     gone = np.flatnonzero(is_gone)
     staying = np.flatnonzero(~is_gone)
     if not len(unknown) or not len(gone):
         return limits
-    aged_out = oldest_rows(earlier, gone, staying)
+    aged_out = _oldest_rows(earlier, gone, staying)
 
     if len(anchors):
         places = Places(earlier, rows, names, is_gone, anchors, match.earlier[anchors])
@@ -65,10 +81,12 @@ def limits_of_lookalikes(
         aged_out = np.union1d(aged_out, places.aged_out)
 
     pairing = Pairing(earlier, rows, unknown, gone)
-    strangers = Strangers(pairing, staying, date_columns)
-    for gone_rows, kept in _suspects(strangers, names, aged_out):
-        sides = _most_seen_sides(earlier, gone_rows, rows, unknown, kept)
-        limits[unknown] = np.minimum(limits[unknown], sides)
+    without_id = replace(pairing, unknown=unknown[~has_id[unknown]])
+    strangers = Strangers(without_id, staying, date_columns)
+    signs = chain(_clear_signs(pairing, names, aged_out), _weak_signs(strangers, names, aged_out))
+    for suspects, kept in signs:
+        sides = _most_seen_sides(earlier, suspects.gone, rows, suspects.unknown, kept)
+        limits[suspects.unknown] = np.minimum(limits[suspects.unknown], sides)
     return limits
 
 
@@ -80,7 +98,10 @@ def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match
     is_sure = match.found & (~match.doubtful | is_in_step)
 
     # Rows that came back after some time have no place in the last source's order.
-    anchors = np.flatnonzero(is_sure & (match.earlier < earlier.source_rows))
+    has_place = is_sure & (match.earlier < earlier.source_rows)
+    # Rows that were matched against their ID would hide that order, as chance matches many.
+    is_against_id = (rows.ids != NULL) & has_other_id(earlier.identities, rows, match)
+    anchors = np.flatnonzero(has_place & ~is_against_id)
     if not keeps_its_order(match.earlier[anchors]):
         return _SureRows(is_sure, anchors[:0], anchors[:0])
 
@@ -93,7 +114,7 @@ def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match
     return _SureRows(is_sure, anchors[is_in_order], moved[is_sure[moved] & match.certain[moved]])
 
 
-def oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
+def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
     """The gone rows that are older than nearly all that stay, by the time column."""
     if not len(earlier.times) or np.isnan(earlier.times[staying]).all():
         return gone[:0]
@@ -101,26 +122,36 @@ def oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
     return np.asarray(gone[earlier.times[gone] <= border])
 
 
-def _suspects(
-    strangers: Strangers, names: list[str], aged_out: Ints
-) -> Iterator[tuple[Ints, list[str]]]:
-    """Some gone rows, and columns in which the unknown rows may be edits of them."""
-    pairing = strangers.pairing
-    if not len(pairing.unknown) or not len(pairing.gone):
-        return
-    for kept in strangers.telltale_columns(names):
-        yield pairing.gone, kept
-
-    gone_early = np.setdiff1d(pairing.gone, aged_out)
-    if len(gone_early):
-        for kept in replace(pairing, gone=gone_early).suspected_columns(names):
-            yield gone_early, kept
+def _clear_signs(pairing: Pairing, names: list[str], aged_out: Ints) -> Iterator[_Sign]:
+    """The unknown rows pair off with gone ones far better than chance would have it."""
+    early = pairing.without_gone(aged_out)
+    if early.has_rows:
+        for kept in filter(early.is_beyond_luck, all_but_a_few(names)):
+            yield _Sign(early, kept)
+        kept = early.best_columns(names)
+        if kept and early.labels_agree(kept, if_too_few=True):
+            yield _Sign(early, kept)
 
     # A window's new rows pair off with its oldest store by store, so the labels must agree too.
-    if len(gone_early) < len(pairing.gone):
+    if pairing.has_rows and len(early.gone) < len(pairing.gone):
         kept = pairing.best_columns(names)
         if kept and pairing.labels_agree(kept):
-            yield pairing.gone, kept
+            yield _Sign(pairing, kept)
+
+
+def _weak_signs(strangers: Strangers, names: list[str], aged_out: Ints) -> Iterator[_Sign]:
+    """Truly new rows often show these too, so they count only for rows without an ID."""
+    pairing = strangers.pairing
+    if not pairing.has_rows:
+        return
+    for kept in strangers.telltale_columns(names):
+        yield _Sign(pairing, kept)
+
+    # An edit of a few cells is suspected unless some random rows pair off better.
+    early = pairing.without_gone(aged_out)
+    if early.has_rows:
+        for kept in filter(early.is_as_good_as_random, all_but_a_few(names)):
+            yield _Sign(early, kept)
 
 
 def _limits_by_stable_sets(

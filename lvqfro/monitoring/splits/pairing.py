@@ -1,10 +1,10 @@
 """Whether the rows that came pair off with those that went, in columns that tell few rows apart."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ TELLING_COLUMNS = 8
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
 CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
 CLEAR_RATIO = 0.75
+STANDARD_DEVIATIONS = 3  # beyond which more pairs are not put down to luck
 STRONGER = 0.9  # a column that changed also lowers the ratio a little, by chance
 MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
 
@@ -28,11 +29,11 @@ class _Unpaired(NamedTuple):
     """How many rows find no equal, when the unknown ones are paired off with earlier rows."""
 
     with_gone: int
-    with_random: int  # the fewest over several random sets, each as large as that of the gone rows
+    with_random: list[int]  # for several random sets, each as large as that of the gone rows
 
     @property
     def ratio(self) -> float:
-        return (self.with_gone + CHANCE_ROWS) / (self.with_random + CHANCE_ROWS)
+        return (self.with_gone + CHANCE_ROWS) / (min(self.with_random) + CHANCE_ROWS)
 
 
 @dataclass(frozen=True)
@@ -44,17 +45,24 @@ class Pairing:
     unknown: Ints
     gone: Ints
 
-    def suspected_columns(self, names: list[str]) -> Iterator[list[str]]:
-        """Sets of columns in which the unknown rows look like the gone ones."""
-        # An edit of a few cells is suspected unless some random rows pair off better.
-        for kept in all_but_a_few(names):
-            if self._any_equal(kept) and self._unpaired(kept).ratio <= 1:
-                yield kept
+    @property
+    def has_rows(self) -> bool:
+        return bool(len(self.unknown) and len(self.gone))
 
-        # An edit of more cells needs the rows to pair off clearly.
-        kept = self.best_columns(names)
-        if kept and self.labels_agree(kept, if_too_few=True):
-            yield kept
+    def without_gone(self, rows: Ints) -> "Pairing":
+        return replace(self, gone=np.setdiff1d(self.gone, rows))
+
+    def is_beyond_luck(self, names: list[str]) -> bool:
+        """Whether more rows pair off with the gone ones than luck explains, if only a few more."""
+        if not self._any_equal(names):
+            return False
+        with_gone, with_random = self._unpaired(names)
+        spread = max(stdev(with_random), 1)
+        return with_gone < fmean(with_random) - STANDARD_DEVIATIONS * spread
+
+    def is_as_good_as_random(self, names: list[str]) -> bool:
+        """Whether some rows pair off with the gone ones, and no random rows do better."""
+        return self._any_equal(names) and self._unpaired(names).ratio <= 1
 
     def best_columns(self, names: list[str]) -> list[str]:
         """We gather the columns that make the rows pair off better. Empty unless that is clear."""
@@ -102,7 +110,7 @@ class Pairing:
             earlier_keys = self.earlier.identities.keys(names, earlier_rows)
             return most_pairs - _count_pairs(keys, earlier_keys)
 
-        with_random = min(map(unpaired_with, self._random_sets[:draws]))
+        with_random = [unpaired_with(rows) for rows in self._random_sets[:draws]]
         return _Unpaired(unpaired_with(self.gone), with_random)
 
     @cached_property

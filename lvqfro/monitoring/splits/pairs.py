@@ -1,6 +1,7 @@
 """Pairs of an earlier row and one of tonight's, and how equal keys make them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -57,6 +58,11 @@ class Match(NamedTuple):
         return self._replace(earlier=earlier)
 
 
+def has_other_id(old: Identities, new: Identities, match: Match) -> Flags:
+    """For each of tonight's rows: whether it has no match, or one whose ID was another."""
+    return np.asarray(~match.found | (old.ids[match.earlier] != new.ids))
+
+
 def resemble(old: Identities, new: Identities, earlier: Ints, rows: Ints) -> bool:
     """Whether paired rows agree in some column far more than strangers do: Cohen's kappa > 0.5."""
     strangers = np.random.default_rng(0).permutation(earlier)
@@ -67,6 +73,21 @@ def resemble(old: Identities, new: Identities, earlier: Ints, rows: Ints) -> boo
         if by_chance >= ENOUGH_PAIRS / 2 and 2 * differing < by_chance:
             return True
     return False
+
+
+def are_unrelated(
+    old: Identities, new: Identities, earlier: Ints, rows: Ints, paired_by: Sequence[str] = ()
+) -> bool:
+    """Whether neither the labels nor the other cells of many pairs bear them out."""
+    relabelled = np.count_nonzero(old.labels[earlier] != new.labels[rows])
+    if relabelled < ENOUGH_PAIRS:
+        return False
+
+    def witnesses(table: Identities) -> Identities:
+        cells = {name: table.cells[name] for name in table.cells if name not in paired_by}
+        return replace(table, cells=cells | {"": table.labels})
+
+    return not resemble(witnesses(old), witnesses(new), earlier, rows)
 
 
 def occurrences(keys: Ints) -> Ints:

@@ -5,12 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lvqfro.errors import InputError, quoted
-from lvqfro.monitoring.splits.deciding import ANEW, Decision, SourceSplitter
-from lvqfro.monitoring.splits.doubts import (
-    describe_distrusted_id,
-    describe_found_id,
-    describe_taken_for_new,
-)
+from lvqfro.monitoring.splits.deciding import Decision, SourceSplitter
 from lvqfro.monitoring.splits.earlier import (
     carry_on,
     columns_still_serve,
@@ -21,7 +16,13 @@ from lvqfro.monitoring.splits.earlier import (
     still_holds,
 )
 from lvqfro.monitoring.splits.identity import MOST_COLUMNS, rank_columns, remembered_columns
-from lvqfro.monitoring.splits.ledger import Draw, Ledger
+from lvqfro.monitoring.splits.ledger import Doubt, Draw, Ledger
+from lvqfro.monitoring.splits.notes import (
+    ANEW,
+    describe_distrusted_id,
+    describe_found_id,
+    describe_taken_for_new,
+)
 from lvqfro.monitoring.splits.recognition import is_lasting_id
 from lvqfro.monitoring.splits.row_keys import KeyReader
 from lvqfro.monitoring.splits.sides import Side
@@ -141,11 +142,13 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
     """The split with the size of each part, and with its period if it goes by time."""
     by = splitter.draw.by
     rows = counts.sum(axis=1).tolist()
+    by_found_id = decision.set_aside_with(Doubt.FOUND_ID)
+    without_id = decision.set_aside_with(Doubt.NO_ID)
     update: dict[str, Any] = {
         "holdout_rows": rows[Side.HOLDOUT],
         "validation_rows": rows[Side.VALIDATION],
         "gap_rows": rows[Side.UNUSED],
-        "taken_for_new": decision.taken_for_new,
+        "taken_for_new": by_found_id + without_id,
         "set_aside": by,
         "has_ledger": True,
     }
@@ -156,11 +159,11 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
         sentences.append(_describe_periods(periods, splitter.is_strict))
     if by.id_column and not splitter.settings.id_column:
         if decision.trusts_id:
-            sentences.append(describe_found_id(by.id_column))
+            sentences.append(describe_found_id(by.id_column, by_found_id))
         elif not splitter.id_lasts:
             sentences.append(describe_distrusted_id(by.id_column))
-    if decision.taken_for_new:
-        sentences.append(describe_taken_for_new(decision.taken_for_new, splitter.settings))
+    if without_id:
+        sentences.append(describe_taken_for_new(without_id, splitter.settings))
     update["description"] = " ".join(sentences).strip()
     return split.model_copy(update=update)
 

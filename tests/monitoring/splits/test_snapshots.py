@@ -11,27 +11,7 @@ from hypothesis import strategies as st
 
 from lvqfro.errors import InputError
 from tests.monitoring.splits.nights import Nights, rows_in
-
-
-def metrics(rows, columns, rng):
-    """Amounts and counts, which rank above and between the static columns."""
-    kinds = [lambda: rng.lognormal(4, 1, rows).round(2), lambda: rng.poisson(12, rows)]
-    return pd.DataFrame({f"m{n}": kinds[n % 2]() for n in range(columns)}, dtype=float)
-
-
-def customers(rows, columns, rng):
-    return metrics(rows, columns, rng).assign(
-        age=rng.integers(18, 80, rows),
-        region=rng.choice([*"NESWC"], rows),
-        plan=rng.choice(["free", "basic", "pro"], rows),
-        signup=rng.integers(0, 1500, rows),
-        y=(rng.random(rows) < 0.1).astype(int),
-    )
-
-
-def refresh(table, rows, rng):
-    names = list(table.filter(regex=r"^m\d"))
-    table.loc[rows, names] = metrics(len(rows), len(names), rng).to_numpy()
+from tests.monitoring.splits.tables import customers, refresh
 
 
 @settings(max_examples=15)

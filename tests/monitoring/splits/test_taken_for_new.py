@@ -1,9 +1,10 @@
-"""Without an ID, a version says when its new test rows could be edited training rows."""
+"""Without a named ID, a version counts the test rows that could be edited training rows."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,30 +12,14 @@ from hypothesis import strategies as st
 import lvqfro
 from lvqfro.report.summary import summary_lines
 from tests.monitoring.splits.nights import Nights, rows_in
-from tests.monitoring.splits.test_snapshots import customers, refresh
-
-DAILY = 150
-NO_SEARCH = {"validation_share": 0, "find_group": False}
-# Each differs in every row, as an ID does, but an edited row does not keep its value.
-FALSE_IDS = {
-    "comment": lambda rows, rng: [f"Visit {row} cost {cost}" for row, cost in rows.m0.items()],
-    "export_id": lambda rows, rng: [rng.bytes(8).hex() for _ in rows.index],
-    "row_id": lambda rows, rng: np.arange(len(rows)),
-    "revision_id": lambda rows, rng: [f"{row}-{cost}" for row, cost in rows.m0.items()],
-    "updated_at": lambda rows, rng: 17 * 10**11 + rows.index * 10**6 + (100 * rows.m0).astype(int),
-    "line": lambda rows, rng: np.arange(len(rows)),
-    "column_1": lambda rows, rng: np.arange(len(rows)),
-}
-
-
-def visits(columns, rng):
-    """Only age, region and plan are left of a customer whose measurements are all new."""
-    table = customers(15 * DAILY, columns, rng).drop(columns="signup")
-    return table.assign(day=table.index // DAILY)
-
-
-def window(table, first_day):
-    return table[table.day.between(first_day, first_day + 9)].sort_values("day", kind="stable")
+from tests.monitoring.splits.tables import (
+    FALSE_IDS,
+    NO_SEARCH,
+    customers,
+    refresh,
+    visits,
+    window,
+)
 
 
 @settings(max_examples=15)
@@ -103,36 +88,6 @@ def test_an_id_that_comes_later_proves_nothing_about_earlier_rows(night):
         assert night.split.taken_for_new == (parts.loc[1500:1799] == "holdout").sum() > 0
 
 
-@pytest.mark.parametrize(("name", "is_named"), [("visit_id", 0), ("ticket", 0), ("ticket", 1)])
-def test_a_true_id_keeps_the_holdout_of_a_weekly_window(night, name, is_named):
-    table = visits(3, np.random.default_rng(0))
-    table = table.assign(weekday=table.day % 7, **{name: [f"T{row}" for row in table.index]})
-    options = NO_SEARCH | {"time_column": "day", "id_column": name if is_named else ""}
-    for day in range(3):
-        night(table[table.day.between(day, day + 6)], **options)
-        assert "anew" not in night.notes and night.split.taken_for_new == 0
-        assert night.split.holdout_rows >= (DAILY if is_named else 0.9 * DAILY)
-    assert (f"Rows are recognized by {name!r}" in night.split.description) != is_named
-
-
-@pytest.mark.parametrize("is_renumbered", [False, True])
-def test_a_found_id_is_doubted_if_its_rows_have_nothing_else_in_common(night, is_renumbered):
-    rng = np.random.default_rng(0)
-    table = customers(2000, 8, rng).drop(columns="signup").assign(id=np.arange(2000))
-    night(table, **NO_SEARCH)
-    refresh(table, table.index, rng)
-    table = table.sort_values("m0")
-    night(table.assign(id=np.arange(2000)) if is_renumbered else table, **NO_SEARCH)
-    assert ("the same 'id' as much as unrelated rows" in night.notes) == is_renumbered
-
-
-def test_an_index_that_an_earlier_version_went_by_is_no_id(night):
-    table = visits(3, np.random.default_rng(0)).assign(column_1=lambda rows: rows.index)
-    night(table, id_column="column_1", **NO_SEARCH)
-    night(table, **NO_SEARCH)
-    assert night.split.set_aside.id_column is None
-
-
 def test_edited_rows_that_equal_other_rows_are_counted(night):
     rng = np.random.default_rng(0)
     table = customers(3000, 0, rng).drop(columns="signup").assign(age=lambda rows: rows.age // 10)
@@ -149,23 +104,6 @@ def test_rows_that_lack_the_named_id_are_counted(night):
     parts = night(table[150:1650], id_column="visit", **NO_SEARCH)
     assert night.split.taken_for_new == (parts.loc[1550:] == "holdout").sum() > 0
     assert "keep 'visit' filled" in night.split.description
-
-
-@pytest.mark.parametrize(
-    ("name", "false_id"), [*zip(FALSE_IDS, FALSE_IDS, strict=True), ("row_key", "revision_id")]
-)
-def test_a_column_that_only_looks_like_an_id_lets_no_edited_row_leak(night, name, false_id):
-    rng = np.random.default_rng(0)
-    table = customers(2000, 3, rng).drop(columns="signup")
-    trained = set()
-    for _ in range(4):
-        source = table.assign(**{name: FALSE_IDS[false_id](table, rng)})
-        parts = night(source, **NO_SEARCH)
-        assert "anew" not in night.notes
-        assert not trained & rows_in(parts, "holdout")
-        trained |= rows_in(parts, "data")
-        table = table.drop(rng.choice(table.index, 20, replace=False))
-        refresh(table, table.index[rng.random(len(table)) < 0.3], rng)
 
 
 @pytest.mark.parametrize(
@@ -190,94 +128,57 @@ def test_the_summary_and_the_report_say_it(tmp_path):
         result = lvqfro.run(source, target="y", output=tmp_path, holdout=0.2)
     holdout = lvqfro.read(tmp_path, part="holdout")
     new_rows = len(holdout.merge(table[1500:1650]))
-    sentence = f"Of the rows set aside, {new_rows} looked new but could be edited training rows"
+    sentence = f"Of the rows set aside, {new_rows} could be edited training rows"
     assert sentence in "\n".join(summary_lines(result.manifest))
     assert sentence in Path(result.report).read_text()
 
 
-def coarse_customers(rows, rng):
-    """So few values that a row often equals one other by chance."""
-    return customers(rows, 0, rng).assign(signup=rng.integers(0, 6, rows), customer_id=range(rows))
+def test_rows_that_a_found_id_calls_new_are_counted_until_it_is_named(night):
+    table = visits(3, np.random.default_rng(0)).assign(visit_id=range(2250))
+    night(table[:1500], **NO_SEARCH)
+    parts = night(table[150:1650], **NO_SEARCH)
+    new_rows = (parts.loc[1500:] == "holdout").sum()
+    assert night.split.taken_for_new == new_rows > 0
+    assert f"If it can change, {new_rows} of the rows set aside" in night.split.description
+    assert night.split.description.count("id_column") == 1
+
+    night(table[300:1800], id_column="visit_id", **NO_SEARCH)
+    assert night.split.taken_for_new == 0
 
 
-@pytest.mark.parametrize("id_column", ["customer_id", ""])
-def test_cells_that_match_by_chance_do_not_overrule_a_true_id(night, id_column):
-    rng = np.random.default_rng(0)
-    table = coarse_customers(5000, rng)
-    trained = set()
-    for _ in range(4):
-        parts = night(table, id_column=id_column, **NO_SEARCH)
-        assert not trained & rows_in(parts, "holdout")
-        assert not night.notes and night.split.holdout_rows > 900
-        trained |= rows_in(parts, "data")
-        edited = rng.random(5000) < 0.3
-        for name in ("region", "plan", "signup"):
-            table.loc[edited, name] = rng.permutation(table[name][edited].to_numpy())
+def test_naming_another_id_does_not_vouch_for_the_found_one(night):
+    table = visits(3, np.random.default_rng(0)).assign(visit_id=range(2250))
+    night(table[:1500], **NO_SEARCH)
+    parts = night(table[150:1650], **NO_SEARCH)
+    for _ in range(2):
+        night(table[150:1650].assign(ticket=range(1500)), id_column="ticket", **NO_SEARCH)
+        assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
 
 
-@pytest.mark.parametrize("rows", [500, 2000, 5000])
-def test_a_batch_of_all_new_ids_is_not_taken_for_a_renumbering(night, rows):
-    table = coarse_customers(8 * rows, np.random.default_rng(0))
-    for start in range(0, 8 * rows, rows):
-        night(table[start : start + rows], id_column="customer_id", **NO_SEARCH)
-        assert "another 'customer_id'" not in night.notes and "have seen some" not in night.notes
-        assert night.split.taken_for_new == 0
+def test_a_found_id_in_a_table_that_only_grows_leaves_no_doubt(night):
+    table = visits(3, np.random.default_rng(0)).assign(visit_id=range(2250))
+    night(table[:1500], **NO_SEARCH)
+    night(table, **NO_SEARCH)
+    assert night.split.taken_for_new == 0
 
 
-def test_edited_rows_do_not_leak_on_the_first_night_with_an_id(night):
+def test_rows_that_swap_several_values_are_counted(night):
     rng = np.random.default_rng(0)
     table = customers(2000, 3, rng).drop(columns="signup")
+    table = table.assign(aisle=table.index // 40, shelf=table.index % 40)
     trained = rows_in(night(table, **NO_SEARCH), "data")
-    refresh(table, table.index[rng.random(2000) < 0.3], rng)
-    parts = night(table.assign(customer=table.index), id_column="customer", **NO_SEARCH)
-    assert not trained & rows_in(parts, "holdout")
+    refresh(table, table.index, rng)
+    table[["aisle", "shelf"]] = table[["aisle", "shelf"]].to_numpy()[rng.permutation(2000)]
+    leaked = trained & rows_in(night(table, **NO_SEARCH), "holdout")
+    assert len(leaked) <= night.split.taken_for_new
 
 
-def test_a_renumbered_id_is_not_said_to_recognize_rows(night):
+def test_a_ledger_of_an_earlier_release_keeps_its_count(night):
     table = visits(3, np.random.default_rng(0))
-    night(table.assign(id=range(2250)), **NO_SEARCH)
-    night(table.drop(2000).assign(id=range(2249)), **NO_SEARCH)
-    assert "another 'id' than before" in night.notes
-    assert "recognized by" not in night.split.description
-
-
-def test_an_id_that_repeats_in_a_panel_keeps_no_new_row_out(night):
-    table = visits(8, np.random.default_rng(0)).assign(customer=lambda rows: rows.index % DAILY)
-    for day in range(3):
-        parts = night(window(table, day), id_column="customer", time_column="day", **NO_SEARCH)
-        assert set(table.day[list(rows_in(parts, "holdout"))]) == {day + 8, day + 9}
-
-
-def test_an_id_that_is_not_trusted_is_named(night):
-    table = visits(3, np.random.default_rng(0))
-    night(table.assign(email_hash=[f"h{row}" for row in table.index]), **NO_SEARCH)
-    assert "An edit may change 'email_hash'" in night.split.description
-
-
-def test_new_records_of_the_same_customers_are_no_renumbering(night):
-    rng = np.random.default_rng(0)
-    table = customers(2000, 1, rng).assign(record=range(2000))
-    night(table, id_column="record", **NO_SEARCH)
-    refresh(table, table.index[:1200], rng)
-    table.loc[:1199, "record"] += 2000
-    night(table, id_column="record", **NO_SEARCH)
+    night(table[:1500], **NO_SEARCH)
+    parts = night(table[150:1650], **NO_SEARCH)
+    (file,) = Path(str(night.store.sides)).glob("*.parquet")
+    pq.write_table(pq.read_table(file).drop_columns("rests_on_found_id"), file)
+    night(table[150:1650], **NO_SEARCH)
     assert not night.notes
-
-
-@pytest.mark.parametrize("options", [{}, {"time_column": "day"}])
-def test_a_coarse_log_with_a_found_id_and_a_stray_deletion_keeps_its_holdout(night, options):
-    table = coarse_customers(3600, np.random.default_rng(0))
-    table = table.assign(age=table.age // 10, day=table.index // 300)
-    table["weekday"] = table.day % 7
-    for day in range(6):
-        table = table.drop(300 * day + 1000)
-        night(table[table.day.between(day, day + 6)], **NO_SEARCH, **options)
-        assert "anew" not in night.notes and night.split.taken_for_new == 0
-
-
-def test_a_few_ids_that_stay_do_not_hide_a_renumbering(night):
-    table = visits(3, np.random.default_rng(0)).assign(record=range(2250))
-    night(table, id_column="record", **NO_SEARCH)
-    table.loc[100:, "record"] += 10_000
-    night(table, id_column="record", **NO_SEARCH)
-    assert "another 'record' than before" in night.notes
+    assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0

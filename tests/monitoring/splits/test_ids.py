@@ -1,0 +1,175 @@
+"""How far an ID is trusted: a true one costs no holdout rows, and a false one lets none leak."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.monitoring.splits.nights import rows_in
+from tests.monitoring.splits.tables import (
+    DAILY,
+    FALSE_IDS,
+    NO_SEARCH,
+    coarse_customers,
+    customers,
+    refresh,
+    visits,
+    window,
+)
+
+
+@pytest.mark.parametrize(("name", "is_named"), [("visit_id", 0), ("ticket", 0), ("ticket", 1)])
+def test_a_true_id_keeps_the_holdout_of_a_weekly_window(night, name, is_named):
+    table = visits(3, np.random.default_rng(0))
+    table = table.assign(weekday=table.day % 7, **{name: [f"T{row}" for row in table.index]})
+    options = NO_SEARCH | {"time_column": "day", "id_column": name if is_named else ""}
+    for day in range(3):
+        night(table[table.day.between(day, day + 6)], **options)
+        assert "anew" not in night.notes
+        assert night.split.holdout_rows >= (DAILY if is_named else 0.9 * DAILY)
+    assert (f"Rows are recognized by {name!r}" in night.split.description) != is_named
+
+
+@pytest.mark.parametrize("is_renumbered", [False, True])
+def test_a_found_id_is_doubted_if_its_rows_have_nothing_else_in_common(night, is_renumbered):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 8, rng).drop(columns="signup").assign(id=np.arange(2000))
+    night(table, **NO_SEARCH)
+    refresh(table, table.index, rng)
+    table = table.sort_values("m0")
+    night(table.assign(id=np.arange(2000)) if is_renumbered else table, **NO_SEARCH)
+    assert night.split.taken_for_new == night.split.holdout_rows
+    assert ("the same 'id' as much as unrelated rows" in night.notes) == is_renumbered
+
+
+def test_an_index_that_an_earlier_version_went_by_is_no_id(night):
+    table = visits(3, np.random.default_rng(0)).assign(column_1=lambda rows: rows.index)
+    night(table, id_column="column_1", **NO_SEARCH)
+    night(table, **NO_SEARCH)
+    assert night.split.set_aside.id_column is None
+
+
+@pytest.mark.parametrize("name", FALSE_IDS)
+def test_a_column_that_only_looks_like_an_id_lets_no_edited_row_leak(night, name):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    trained = set()
+    for _ in range(4):
+        source = table.assign(**{name: FALSE_IDS[name](table, rng)})
+        parts = night(source, **NO_SEARCH)
+        assert "anew" not in night.notes
+        assert not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        table = table.drop(rng.choice(table.index, 20, replace=False))
+        refresh(table, table.index[rng.random(len(table)) < 0.3], rng)
+
+
+@pytest.mark.parametrize("id_column", ["customer_id", ""])
+def test_cells_that_match_by_chance_do_not_overrule_a_true_id(night, id_column):
+    rng = np.random.default_rng(0)
+    table = coarse_customers(5000, rng)
+    trained = set()
+    for _ in range(4):
+        parts = night(table, id_column=id_column, **NO_SEARCH)
+        assert not trained & rows_in(parts, "holdout")
+        assert not night.notes and night.split.holdout_rows > 900
+        trained |= rows_in(parts, "data")
+        edited = rng.random(5000) < 0.3
+        for name in ("region", "plan", "signup"):
+            table.loc[edited, name] = rng.permutation(table[name][edited].to_numpy())
+
+
+@pytest.mark.parametrize("rows", [500, 2000, 5000])
+def test_a_batch_of_all_new_ids_is_not_taken_for_a_renumbering(night, rows):
+    table = coarse_customers(8 * rows, np.random.default_rng(0))
+    for start in range(0, 8 * rows, rows):
+        night(table[start : start + rows], id_column="customer_id", **NO_SEARCH)
+        assert "another 'customer_id'" not in night.notes and "have seen some" not in night.notes
+        assert night.split.taken_for_new == 0
+
+
+def test_edited_rows_do_not_leak_on_the_first_night_with_an_id(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    trained = rows_in(night(table, **NO_SEARCH), "data")
+    refresh(table, table.index[rng.random(2000) < 0.3], rng)
+    parts = night(table.assign(customer=table.index), id_column="customer", **NO_SEARCH)
+    assert not trained & rows_in(parts, "holdout")
+
+
+def test_a_renumbered_id_is_not_said_to_recognize_rows(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table.assign(id=range(2250)), **NO_SEARCH)
+    night(table.drop(2000).assign(id=range(2249)), **NO_SEARCH)
+    assert "another 'id' than before" in night.notes
+    assert "recognized by" not in night.split.description
+
+
+def test_an_id_that_repeats_in_a_panel_keeps_no_new_row_out(night):
+    table = visits(8, np.random.default_rng(0)).assign(customer=lambda rows: rows.index % DAILY)
+    for day in range(3):
+        parts = night(window(table, day), id_column="customer", time_column="day", **NO_SEARCH)
+        assert set(table.day[list(rows_in(parts, "holdout"))]) == {day + 8, day + 9}
+
+
+def test_an_id_that_is_not_trusted_is_named(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table.assign(email_hash=[f"h{row}" for row in table.index]), **NO_SEARCH)
+    assert "An edit may change 'email_hash'" in night.split.description
+
+
+@pytest.mark.parametrize("deletions", [1, 25])
+@pytest.mark.parametrize("options", [{}, {"time_column": "day"}])
+def test_a_coarse_log_with_a_found_id_and_deletions_keeps_its_holdout(night, options, deletions):
+    rng = np.random.default_rng(0)
+    table = coarse_customers(3600, rng)
+    table = table.assign(age=table.age // 10, day=table.index // 300)
+    table["weekday"] = table.day % 7
+    for day in range(6):
+        source = table[table.day.between(day, day + 6)]
+        night(source, **NO_SEARCH, **options)
+        assert "anew" not in night.notes and "Under three quarters" not in night.notes
+        table = table.drop(rng.choice(source.index, deletions, replace=False))
+
+
+@pytest.mark.parametrize(
+    ("edited", "is_moved"), [(1, False), (19, False), (300, True), (2000, False)]
+)
+def test_a_hash_with_a_plain_name_lets_no_edited_row_leak(night, edited, is_moved):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    trained = set()
+    for _ in range(5):
+        parts = night(table.assign(row_key=FALSE_IDS["row_key"](table, rng)), **NO_SEARCH)
+        # Only where every row is edited may the splits start over.
+        if edited == len(table) and "Rows were set aside anew" in night.notes:
+            trained = set()
+        assert not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        if is_moved:
+            refresh(table, table.index[:edited], rng)
+            table = pd.concat([table[edited:], table[:edited]])
+        else:
+            refresh(table, rng.choice(table.index, edited, replace=False), rng)
+
+
+@pytest.mark.parametrize("kept_ids", [100, 600])
+def test_ids_that_stay_do_not_hide_a_renumbering(night, kept_ids):
+    rng = np.random.default_rng(0)
+    table = visits(3, rng).assign(record=range(2250))
+    trained = rows_in(night(table, id_column="record", **NO_SEARCH), "data")
+    refresh(table, table.index[rng.random(2250) < 0.3], rng)
+    table.loc[kept_ids:, "record"] += 10_000
+    parts = night(table, id_column="record", **NO_SEARCH)
+    assert "another 'record' than before" in night.notes
+    assert not trained & rows_in(parts, "holdout")
+
+
+def test_values_that_rows_swap_do_not_recognize_them(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    table["percentile"] = table.m0.rank(method="first", pct=True)
+    trained = rows_in(night(table, **NO_SEARCH), "data")
+    edited = rng.choice(2000, 600, replace=False)
+    refresh(table, edited, rng)
+    table.loc[edited, "percentile"] = rng.permutation(list(table.percentile[edited]))
+    assert not trained & rows_in(night(table, **NO_SEARCH), "holdout")
