@@ -7,14 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
-from lvqfro.monitoring.splits.pairs import (
-    ENOUGH_PAIRS,
-    Match,
-    StableSet,
-    are_unrelated,
-    most_edited,
-    pair_keys,
-)
+from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match, StableSet, most_edited, pair_keys
 from lvqfro.monitoring.splits.stable_columns import column_sets
 from lvqfro.table.arrays import Flags, Ints
 
@@ -109,11 +102,8 @@ class _CellPairer:
 
         old_keys = self.old.keys(subset, self.old_rows)
         new_keys = self.new.keys(subset, self.new_rows)
-        paired = pair_keys(old_keys, new_keys)
-        # A single column pairs all rows even if they swap its values, as they do ranks.
-        if len(subset) == 1 and self._are_unrelated(paired, subset):
-            return
-        rows = self._record(old_keys, new_keys, paired.certain & evidence.is_alone)
+        certain = pair_keys(old_keys, new_keys).certain & evidence.is_alone
+        rows = self._record(old_keys, new_keys, certain)
         self.stable_sets.append(StableSet(subset, rows, evidence.twin_share))
 
     def mark_doubts(self) -> None:
@@ -143,11 +133,6 @@ class _CellPairer:
         if not (tells_rows_apart and is_clear):
             return None
         return _Evidence(int(pairs), is_alone, twin_share)
-
-    def _are_unrelated(self, paired: Match, subset: list[str]) -> bool:
-        """The numbers in `paired` index the unpaired rows."""
-        old_rows = self.old_rows[paired.earlier[paired.found]]
-        return are_unrelated(self.old, self.new, old_rows, self.new_rows[paired.found], subset)
 
     def _twin_share(self, new_keys: "pd.Series[int]", twin_keys: Ints) -> float:
         """The share of rows with one twin, in a table of this size and of rows like the unpaired.

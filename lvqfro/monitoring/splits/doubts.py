@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from lvqfro.monitoring.splits.ledger import Doubt, Ledger
-from lvqfro.monitoring.splits.pairs import NEW, are_unrelated, has_other_id
+from lvqfro.monitoring.splits.pairs import has_other_id
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.settings import Settings
-from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.arrays import Ints
 from lvqfro.table.hashing import NULL
 
 
@@ -33,8 +33,9 @@ def find_doubts(
     kept_doubts = np.where(match.found, earlier.doubts[match.earlier], Doubt.NONE).astype(np.int8)
 
     has_id = recognition.identities.ids != NULL
-    is_in_doubt = ~has_id & (~match.certain | _are_paired_on_faith(earlier, recognition))
-    doubts = np.where(is_in_doubt, Doubt.NO_ID, Doubt.NONE).astype(np.int8)
+    doubts = np.where(has_id | match.certain, Doubt.NONE, Doubt.NO_ID).astype(np.int8)
+    for stable in recognition.unconfirmed:
+        doubts[stable.rows] = Doubt.NO_ID
     if recognition.trusts_id and not settings.id_column:
         has_same_id = ~has_other_id(earlier.identities, recognition.identities, match)
         is_unchanged = has_same_id & ~recognition.is_edited
@@ -48,15 +49,3 @@ def find_doubts(
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))
-
-
-def _are_paired_on_faith(earlier: Ledger, recognition: Recognition) -> Flags:
-    """Whether a row was matched by columns whose values the rows could as well have swapped."""
-    match = recognition.match
-    on_faith = np.zeros(len(match.earlier), bool)
-    for columns, paired, _ in match.stable_sets:
-        rows = paired[match.earlier[paired] != NEW]
-        on_faith[rows] = are_unrelated(
-            earlier.identities, recognition.identities, match.earlier[rows], rows, columns
-        )
-    return on_faith

@@ -74,6 +74,9 @@ class Identities:
         cells = {name: hashes[rows] for name, hashes in self.cells.items()}
         return Identities(self.ids[rows], self.labels[rows], cells)
 
+    def shared_columns(self, other: "Identities") -> list[str]:
+        return [name for name in self.cells if name in other.cells]
+
     def without_ids(self, where: Flags | bool = True) -> "Identities":
         return replace(self, ids=np.where(where, NULL, self.ids))
 

@@ -1,8 +1,7 @@
 """Rows that seem new but could be earlier ones, edited beyond recognition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.order import are_in_order, are_in_step, keeps_its_order
 from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
-from lvqfro.monitoring.splits.pairs import Match, count_differences, has_other_id
+from lvqfro.monitoring.splits.pairs import Match, StableSet, count_differences, has_other_id
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
@@ -29,7 +28,7 @@ class _SureRows(NamedTuple):
 
 
 class _Sign(NamedTuple):
-    suspects: Pairing  # its unknown rows may be edits of its gone ones
+    pairing: Pairing  # its unknown rows may be edits of its gone ones
     kept: list[str]  # the columns that those edits would have left alone
 
 
@@ -42,7 +41,7 @@ def limits_of_lookalikes(
     proof against that if the user named it. One that we found may be a hash of the cells, so it
     gives way to signs that chance would not give.
     """
-    names = [name for name in rows.cells if name in earlier.identities.cells]
+    names = rows.shared_columns(earlier.identities)
     is_sure, anchors, moved = _sure_rows(earlier, rows, names, match)
     is_free = np.ones(len(earlier.sides), bool)  # for each of the ledger's rows
     is_free[match.earlier[is_sure]] = False
@@ -83,11 +82,29 @@ def limits_of_lookalikes(
     pairing = Pairing(earlier, rows, unknown, gone)
     without_id = replace(pairing, unknown=unknown[~has_id[unknown]])
     strangers = Strangers(without_id, staying, date_columns)
-    signs = chain(_clear_signs(pairing, names, aged_out), _weak_signs(strangers, names, aged_out))
-    for suspects, kept in signs:
-        sides = _most_seen_sides(earlier, suspects.gone, rows, suspects.unknown, kept)
-        limits[suspects.unknown] = np.minimum(limits[suspects.unknown], sides)
+    _lower_limits(limits, _clear_signs(pairing.without_gone(aged_out), names))
+    _lower_limits(limits, _weak_signs(strangers, names, aged_out))
     return limits
+
+
+def limits_after_swaps(
+    earlier: Ledger, rows: Identities, match: Match, unconfirmed: list[StableSet]
+) -> Ints:
+    """Rows that swapped the values which paired them still pair off in their other columns."""
+    limits = np.full(len(rows), Side.UNUSED, np.int8)
+    for columns, paired, _ in unconfirmed:
+        paired = paired[match.earlier[paired] < earlier.source_rows]
+        pairing = Pairing(earlier, rows, paired, match.earlier[paired])
+        others = [name for name in rows.shared_columns(earlier.identities) if name not in columns]
+        _lower_limits(limits, _clear_signs(pairing, others))
+    return limits
+
+
+def _lower_limits(limits: Ints, signs: Iterable[_Sign]) -> None:
+    for pairing, kept in signs:
+        unknown = pairing.unknown
+        sides = _most_seen_sides(pairing.earlier, pairing.gone, pairing.rows, unknown, kept)
+        limits[unknown] = np.minimum(limits[unknown], sides)
 
 
 def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match) -> _SureRows:
@@ -122,21 +139,15 @@ def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
     return np.asarray(gone[earlier.times[gone] <= border])
 
 
-def _clear_signs(pairing: Pairing, names: list[str], aged_out: Ints) -> Iterator[_Sign]:
-    """The unknown rows pair off with gone ones far better than chance would have it."""
-    early = pairing.without_gone(aged_out)
-    if early.has_rows:
-        for kept in filter(early.is_beyond_luck, all_but_a_few(names)):
-            yield _Sign(early, kept)
-        kept = early.best_columns(names)
-        if kept and early.labels_agree(kept, if_too_few=True):
-            yield _Sign(early, kept)
-
-    # A window's new rows pair off with its oldest store by store, so the labels must agree too.
-    if pairing.has_rows and len(early.gone) < len(pairing.gone):
-        kept = pairing.best_columns(names)
-        if kept and pairing.labels_agree(kept):
-            yield _Sign(pairing, kept)
+def _clear_signs(pairing: Pairing, names: list[str]) -> Iterator[_Sign]:
+    """The unknown rows pair off with the gone ones far better than chance would have it."""
+    if not pairing.has_rows:
+        return
+    for kept in filter(pairing.is_beyond_luck, all_but_a_few(names)):
+        yield _Sign(pairing, kept)
+    kept = pairing.best_columns(names)
+    if kept and pairing.labels_agree(kept, if_too_few=True):
+        yield _Sign(pairing, kept)
 
 
 def _weak_signs(strangers: Strangers, names: list[str], aged_out: Ints) -> Iterator[_Sign]:
@@ -152,6 +163,12 @@ def _weak_signs(strangers: Strangers, names: list[str], aged_out: Ints) -> Itera
     if early.has_rows:
         for kept in filter(early.is_as_good_as_random, all_but_a_few(names)):
             yield _Sign(early, kept)
+
+    # A window's new rows pair off with its oldest store by store, so the labels must agree too.
+    if len(early.gone) < len(pairing.gone):
+        kept = pairing.best_columns(names)
+        if kept and pairing.labels_agree(kept):
+            yield _Sign(pairing, kept)
 
 
 def _limits_by_stable_sets(

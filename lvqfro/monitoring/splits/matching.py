@@ -24,7 +24,7 @@ CLEARLY_FEWER = 2  # differing cells, for a match by cells to overrule one by ID
 
 def match_rows(old: Identities, new: Identities) -> Match:
     """No earlier row is matched twice, so the second copy of a row is new."""
-    names = [name for name in new.cells if name in old.cells]
+    names = new.shared_columns(old)
     by_id = _match_ids(old, new)
     rows = np.flatnonzero(by_id.found)
     differences = count_differences(old, new, names, by_id.earlier[rows], rows)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lvqfro.monitoring.splits.ledger import Ledger
-from lvqfro.monitoring.splits.pairs import Match, are_unrelated
+from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match, are_borne_out
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.settings import Settings
 from lvqfro.table.hashing import NULL
@@ -38,13 +38,18 @@ def note_renumbering(
 ) -> list[str]:
     """Where every cell has changed, we can only suspect it, and only of an ID that we found."""
     if recognition.is_renumbered:
-        return [f"Many rows have another {id_column!r} than before, so it was not used as an ID."]
+        return [
+            f"Many rows have another {id_column!r} than before, so it was not used as an ID. "
+            f"To avoid that, {id_advice(settings)}."
+        ]
     if settings.id_column:
         return []
     old = earlier.identities
     new = recognition.identities
     rows = np.flatnonzero(recognition.is_edited & (new.ids != NULL))
-    if not are_unrelated(old, new, recognition.match.earlier[rows], rows):
+    earlier_rows = recognition.match.earlier[rows]
+    relabelled = np.count_nonzero(old.labels[earlier_rows] != new.labels[rows])
+    if relabelled < ENOUGH_PAIRS or are_borne_out(old, new, earlier_rows, rows):
         return []
     return [
         f"{len(rows):,} rows differ from the earlier ones with the same {id_column!r} as much as "

@@ -75,19 +75,16 @@ def resemble(old: Identities, new: Identities, earlier: Ints, rows: Ints) -> boo
     return False
 
 
-def are_unrelated(
+def are_borne_out(
     old: Identities, new: Identities, earlier: Ints, rows: Ints, paired_by: Sequence[str] = ()
 ) -> bool:
-    """Whether neither the labels nor the other cells of many pairs bear them out."""
-    relabelled = np.count_nonzero(old.labels[earlier] != new.labels[rows])
-    if relabelled < ENOUGH_PAIRS:
-        return False
+    """Whether paired rows are alike in their labels, or in cells that did not pair them."""
 
     def witnesses(table: Identities) -> Identities:
         cells = {name: table.cells[name] for name in table.cells if name not in paired_by}
         return replace(table, cells=cells | {"": table.labels})
 
-    return not resemble(witnesses(old), witnesses(new), earlier, rows)
+    return resemble(witnesses(old), witnesses(new), earlier, rows)
 
 
 def occurrences(keys: Ints) -> Ints:

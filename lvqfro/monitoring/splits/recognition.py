@@ -1,5 +1,6 @@
 """How far tonight's IDs can be trusted. A new ID proves a new row only if IDs never change."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,14 @@ from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.matching import match_rows
 from lvqfro.monitoring.splits.order import are_in_step
-from lvqfro.monitoring.splits.pairs import ENOUGH_PAIRS, Match, count_differences, has_other_id
+from lvqfro.monitoring.splits.pairs import (
+    ENOUGH_PAIRS,
+    Match,
+    StableSet,
+    are_borne_out,
+    count_differences,
+    has_other_id,
+)
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
@@ -29,6 +37,7 @@ class Recognition(NamedTuple):
     match: Match
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
     is_edited: Flags  # true where a row has a match, and differs from it
+    unconfirmed: list[StableSet]  # the pairs that nothing but a few columns speaks for
     trusts_id: bool  # whether rows are recognized by their ID
     is_renumbered: bool
 
@@ -60,11 +69,23 @@ def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) 
     elif not trusts_id:
         new = new.without_ids(has_other_id(old, new, match))
 
-    names = [name for name in new.cells if name in old.cells]
+    names = new.shared_columns(old)
     rows = np.flatnonzero(match.found)
     is_edited = np.zeros(len(new), bool)
     is_edited[rows] = count_differences(old, new, names, match.earlier[rows], rows) > 0
-    return Recognition(match, new, is_edited, trusts_id, is_renumbered)
+    unconfirmed = list(_unconfirmed_pairs(old, new, match, names))
+    return Recognition(match, new, is_edited, unconfirmed, trusts_id, is_renumbered)
+
+
+def _unconfirmed_pairs(
+    old: Identities, new: Identities, match: Match, names: list[str]
+) -> Iterator[StableSet]:
+    """A few columns also pair rows that have only swapped their values, as they do ranks."""
+    for stable in match.stable_sets:
+        rows = stable.rows[match.found[stable.rows] & (new.ids[stable.rows] == NULL)]
+        is_few = 2 * len(stable.columns) <= len(names)
+        if is_few and not are_borne_out(old, new, match.earlier[rows], rows, stable.columns):
+            yield stable._replace(rows=rows)
 
 
 def _ids_go_on(earlier: Ledger, new: Identities, is_named: bool) -> bool:

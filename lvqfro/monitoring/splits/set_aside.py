@@ -142,13 +142,13 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
     """The split with the size of each part, and with its period if it goes by time."""
     by = splitter.draw.by
     rows = counts.sum(axis=1).tolist()
-    by_found_id = decision.set_aside_with(Doubt.FOUND_ID)
     without_id = decision.set_aside_with(Doubt.NO_ID)
+    in_doubt = without_id + decision.set_aside_with(Doubt.FOUND_ID)
     update: dict[str, Any] = {
         "holdout_rows": rows[Side.HOLDOUT],
         "validation_rows": rows[Side.VALIDATION],
         "gap_rows": rows[Side.UNUSED],
-        "taken_for_new": by_found_id + without_id,
+        "taken_for_new": in_doubt,
         "set_aside": by,
         "has_ledger": True,
     }
@@ -157,13 +157,14 @@ def _record(split: Split, splitter: SourceSplitter, decision: Decision, counts: 
         periods = splitter.periods(decision.sides)
         update |= {"is_later": splitter.is_strict, "periods": periods}
         sentences.append(_describe_periods(periods, splitter.is_strict))
+    # The count stands once: beside the found ID, if naming that would clear all of it.
     if by.id_column and not splitter.settings.id_column:
         if decision.trusts_id:
-            sentences.append(describe_found_id(by.id_column, by_found_id))
+            sentences.append(describe_found_id(by.id_column, 0 if without_id else in_doubt))
         elif not splitter.id_lasts:
             sentences.append(describe_distrusted_id(by.id_column))
     if without_id:
-        sentences.append(describe_taken_for_new(without_id, splitter.settings))
+        sentences.append(describe_taken_for_new(in_doubt, splitter.settings))
     update["description"] = " ".join(sentences).strip()
     return split.model_copy(update=update)
 

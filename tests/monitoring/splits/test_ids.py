@@ -1,10 +1,9 @@
 """How far an ID is trusted: a true one costs no holdout rows, and a false one lets none leak."""
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from tests.monitoring.splits.nights import rows_in
+from tests.monitoring.splits.nights import rows_in, shuffled
 from tests.monitoring.splits.tables import (
     DAILY,
     FALSE_IDS,
@@ -132,24 +131,33 @@ def test_a_coarse_log_with_a_found_id_and_deletions_keeps_its_holdout(night, opt
 
 
 @pytest.mark.parametrize(
-    ("edited", "is_moved"), [(1, False), (19, False), (300, True), (2000, False)]
+    ("edited", "replaced", "order"),
+    [(1, 0, "kept"), (19, 0, "kept"), (19, 60, "shuffled"), (2000, 0, "kept")],
 )
-def test_a_hash_with_a_plain_name_lets_no_edited_row_leak(night, edited, is_moved):
+def test_a_hash_with_a_plain_name_lets_no_edited_row_leak(night, edited, replaced, order):
     rng = np.random.default_rng(0)
-    table = customers(2000, 3, rng).drop(columns="signup")
+    table = customers(2300, 3, rng).drop(columns="signup")
     trained = set()
-    for _ in range(5):
-        parts = night(table.assign(row_key=FALSE_IDS["row_key"](table, rng)), **NO_SEARCH)
+    for run in range(5):
+        source = table[run * replaced :][:2000]
+        source = source.assign(row_key=FALSE_IDS["row_key"](source, rng))
+        parts = night(shuffled(source) if order == "shuffled" else source, **NO_SEARCH)
         # Only where every row is edited may the splits start over.
-        if edited == len(table) and "Rows were set aside anew" in night.notes:
+        if edited == len(source) and "Rows were set aside anew" in night.notes:
             trained = set()
         assert not trained & rows_in(parts, "holdout")
         trained |= rows_in(parts, "data")
-        if is_moved:
-            refresh(table, table.index[:edited], rng)
-            table = pd.concat([table[edited:], table[:edited]])
-        else:
-            refresh(table, rng.choice(table.index, edited, replace=False), rng)
+        refresh(table, rng.choice(source.index, edited, replace=False), rng)
+
+
+def test_a_panel_whose_labels_persist_keeps_its_holdout_under_a_found_id(night):
+    rng = np.random.default_rng(0)
+    table = visits(3, rng).assign(record_id=range(2250))
+    for name in ("age", "region", "plan", "y"):
+        table[name] = table[name].to_numpy()[table.index % DAILY]
+    for day in range(5):
+        night(window(table, day), time_column="day", **NO_SEARCH)
+        assert "anew" not in night.notes and night.split.holdout_rows > 1.9 * DAILY
 
 
 @pytest.mark.parametrize("kept_ids", [100, 600])
@@ -164,12 +172,24 @@ def test_ids_that_stay_do_not_hide_a_renumbering(night, kept_ids):
     assert not trained & rows_in(parts, "holdout")
 
 
-def test_values_that_rows_swap_do_not_recognize_them(night):
+@pytest.mark.parametrize("edits", [100, 600])
+def test_values_that_rows_swap_let_no_row_leak(night, edits):
     rng = np.random.default_rng(0)
     table = customers(2000, 3, rng).drop(columns="signup")
     table["percentile"] = table.m0.rank(method="first", pct=True)
     trained = rows_in(night(table, **NO_SEARCH), "data")
-    edited = rng.choice(2000, 600, replace=False)
+    edited = rng.choice(2000, edits, replace=False)
     refresh(table, edited, rng)
     table.loc[edited, "percentile"] = rng.permutation(list(table.percentile[edited]))
-    assert not trained & rows_in(night(table, **NO_SEARCH), "holdout")
+    assert not trained & rows_in(night(shuffled(table), **NO_SEARCH), "holdout")
+
+
+@pytest.mark.parametrize("edits", [600, 2000])
+def test_one_lasting_column_keeps_the_splits_although_all_else_changes(night, edits):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng)[["m0", "m1", "m2", "y"]].assign(latitude=rng.random(2000))
+    parts = night(table, **NO_SEARCH)
+    edited = rng.choice(2000, edits, replace=False)
+    refresh(table, edited, rng)
+    table.loc[edited, "y"] = rng.permutation(list(table.y[edited]))
+    assert night(shuffled(table), **NO_SEARCH).equals(parts)

@@ -1,5 +1,6 @@
 """Without a named ID, a version counts the test rows that could be edited training rows."""
 
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lvqfro
+from lvqfro.monitoring.splits.ledger import read_ledgers
 from lvqfro.report.summary import summary_lines
 from tests.monitoring.splits.nights import Nights, rows_in
 from tests.monitoring.splits.tables import (
@@ -182,3 +184,13 @@ def test_a_ledger_of_an_earlier_release_keeps_its_count(night):
     night(table[150:1650], **NO_SEARCH)
     assert not night.notes
     assert night.split.taken_for_new == (parts.loc[1500:] == "holdout").sum() > 0
+
+
+def test_runs_that_race_keep_each_others_counts(night):
+    table = visits(3, np.random.default_rng(0))
+    night(table[:1500], **NO_SEARCH)
+    night(table[150:1650], **NO_SEARCH)
+    (ledger,), _ = read_ledgers(night.store)
+    rival = replace(ledger, doubts=np.zeros_like(ledger.doubts))
+    assert ledger.doubts.any()
+    assert (rival.merged_with(ledger, last_version=2).doubts == ledger.doubts).all()
