@@ -17,7 +17,7 @@ from lvqfro.table.hashing import NULL
 
 
 def settle_doubts(earlier: Ledger, recognition: Recognition, settings: Settings) -> Ledger:
-    """Those that rest on a found ID end when the user names it, and last if it fails us."""
+    """Naming a found ID clears the doubts that rest on it. If we stop trusting it, nothing can."""
     if recognition.trusts_id and not settings.id_column:
         return earlier
     doubts = earlier.doubts.copy()
@@ -42,10 +42,14 @@ def find_doubts(
         doubts[has_id & ~is_unchanged] = Doubt.FOUND_ID
 
     # Unless a training row is unaccounted for, none can be among these.
-    is_missing = np.ones(len(earlier.sides), bool)
+    is_missing = earlier.sides == Side.TRAINING
     is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
-    if not (earlier.sides[is_missing] == Side.TRAINING).any():
+    if not is_missing.any():
         return kept_doubts
+    # One that had no ID in the last source may have got one since.
+    lacked_id = earlier.identities.ids == NULL
+    if (is_missing & lacked_id)[: earlier.source_rows].any():
+        doubts[~match.found] = Doubt.NO_ID
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))

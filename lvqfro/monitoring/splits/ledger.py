@@ -50,6 +50,7 @@ class Doubt(IntEnum):
     NO_ID = 2  # nothing can settle it
 
 
+# Flags in the stored file. The manifest's `taken_for_new` counts the rows of both.
 _DOUBT_COLUMNS = {"rests_on_found_id": Doubt.FOUND_ID, "taken_for_new": Doubt.NO_ID}
 
 

@@ -62,6 +62,11 @@ def limits_of_lookalikes(
     if not len(unknown) or not len(gone):
         return limits
     aged_out = _oldest_rows(earlier, gone, staying)
+    # In a window that is sorted by store, a new row often stands where an aged-out one stood.
+    if has_id[unknown].all():
+        sides = earlier.sides.copy()
+        sides[aged_out] = Side.UNUSED
+        earlier = replace(earlier, sides=sides)
 
     if len(anchors):
         places = Places(earlier, rows, names, is_gone, anchors, match.earlier[anchors])

@@ -83,8 +83,11 @@ def _unconfirmed_pairs(
     """A few columns also pair rows that have only swapped their values, as they do ranks."""
     for stable in match.stable_sets:
         rows = stable.rows[match.found[stable.rows] & (new.ids[stable.rows] == NULL)]
-        is_few = 2 * len(stable.columns) <= len(names)
-        if is_few and not are_borne_out(old, new, match.earlier[rows], rows, stable.columns):
+        if 2 * len(stable.columns) > len(names):
+            continue
+        # Labels may follow a rank and not its row, so they cannot vouch for a single column.
+        is_single = len(stable.columns) == 1
+        if is_single or not are_borne_out(old, new, match.earlier[rows], rows, stable.columns):
             yield stable._replace(rows=rows)
 
 

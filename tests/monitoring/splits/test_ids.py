@@ -32,11 +32,12 @@ def test_a_true_id_keeps_the_holdout_of_a_weekly_window(night, name, is_named):
 def test_a_found_id_is_doubted_if_its_rows_have_nothing_else_in_common(night, is_renumbered):
     rng = np.random.default_rng(0)
     table = customers(2000, 8, rng).drop(columns="signup").assign(id=np.arange(2000))
-    night(table, **NO_SEARCH)
+    trained = rows_in(night(table, **NO_SEARCH), "data")
     refresh(table, table.index, rng)
     table = table.sort_values("m0")
-    night(table.assign(id=np.arange(2000)) if is_renumbered else table, **NO_SEARCH)
-    assert night.split.taken_for_new == night.split.holdout_rows
+    parts = night(table.assign(id=np.arange(2000)) if is_renumbered else table, **NO_SEARCH)
+    leaked = trained & rows_in(parts, "holdout")
+    assert len(leaked) <= (night.split.taken_for_new if is_renumbered else 0)
     assert ("the same 'id' as much as unrelated rows" in night.notes) == is_renumbered
 
 
@@ -193,3 +194,14 @@ def test_one_lasting_column_keeps_the_splits_although_all_else_changes(night, ed
     refresh(table, edited, rng)
     table.loc[edited, "y"] = rng.permutation(list(table.y[edited]))
     assert night(shuffled(table), **NO_SEARCH).equals(parts)
+
+
+def test_a_window_sorted_by_store_keeps_its_holdout_although_the_last_store_closes(night):
+    table = visits(3, np.random.default_rng(0)).assign(record_id=range(2250))
+    table["store"] = table.index % DAILY
+    for day in range(5):
+        source = window(table, day).sort_values("store", kind="stable")
+        night(
+            source[source.store.lt(DAILY - 1) | source.day.lt(10)], time_column="day", **NO_SEARCH
+        )
+        assert "anew" not in night.notes and night.split.holdout_rows > 1.9 * DAILY

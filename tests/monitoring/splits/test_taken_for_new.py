@@ -194,3 +194,25 @@ def test_runs_that_race_keep_each_others_counts(night):
     rival = replace(ledger, doubts=np.zeros_like(ledger.doubts))
     assert ledger.doubts.any()
     assert (rival.merged_with(ledger, last_version=2).doubts == ledger.doubts).all()
+
+
+def test_rows_matched_by_a_rank_are_counted_although_their_labels_follow_it(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    trained = set()
+    for _ in range(2):
+        refresh(table, table.index, rng)
+        percentile = table.m0.rank(method="first", pct=True)
+        source = table.assign(percentile=percentile, y=(percentile > 0.8).astype(int))
+        parts = night(source, **NO_SEARCH)
+        assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
+        trained |= rows_in(parts, "data")
+
+
+def test_rows_that_get_their_named_id_late_are_counted(night):
+    rng = np.random.default_rng(0)
+    table = visits(3, rng).assign(visit=lambda rows: rows.index.where(rows.index >= 300))
+    trained = rows_in(night(table, id_column="visit", **NO_SEARCH), "data")
+    refresh(table, table.index[:100], rng)
+    parts = night(table.assign(visit=table.index), id_column="visit", **NO_SEARCH)
+    assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
