@@ -1,11 +1,12 @@
 """The sides that unknown rows may have had, by their places in a source that keeps its order."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
@@ -43,6 +44,23 @@ class Places:
     def aged_out(self) -> Ints:
         earlier_count = self.earlier.source_rows
         return rows_aged_out(self.anchors, self.earlier_anchors, len(self.rows), earlier_count)
+
+    def without_replaced(self, oldest: Ints, unknown: Ints) -> "Places":
+        """In a window that is sorted by store, new rows stand where the `oldest` ones stood.
+
+        Those lose their sides here, unless other rows of their time stay, or the labels show edits.
+        """
+        if not len(oldest):
+            return self
+        times = self.earlier.times
+        replaced = oldest[~pd.Series(times[oldest]).isin(times[~self.is_gone]).to_numpy()]
+        new_rows, old_rows = rows_replaced_one_for_one(unknown, self.anchors, self.earlier_anchors)
+        is_in_their_place = np.isin(old_rows, replaced)
+        if self._labels_agree(new_rows[is_in_their_place], old_rows[is_in_their_place]):
+            return self
+        sides = self.earlier.sides.copy()
+        sides[replaced] = Side.UNUSED
+        return replace(self, earlier=replace(self.earlier, sides=sides))
 
     def sides_in_their_place(self, unknown: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Pairs of arrays: some of the rows, and the side of a gone row in the place of each."""
@@ -89,11 +107,15 @@ class Places:
         at_seams = [may_be_at_a_seam(new, *anchors, len(self.aged_out)) for new, _ in pairs]
 
         new_rows, old_rows = pairs[0]
-        labels = self.rows.labels[new_rows[at_seams[0]]]
-        old_labels = self.earlier.identities.labels[old_rows[at_seams[0]]]
+        if self._labels_agree(new_rows[at_seams[0]], old_rows[at_seams[0]]):
+            return pairs
+        return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
+
+    def _labels_agree(self, new_rows: Ints, old_rows: Ints) -> bool:
+        """Whether the paired rows' labels differ far less often than those of strangers."""
+        labels = self.rows.labels[new_rows]
+        old_labels = self.earlier.identities.labels[old_rows]
         strangers = np.random.default_rng(0).permutation(old_labels)
         differing = np.count_nonzero(labels != old_labels)
         by_chance = np.count_nonzero(labels != strangers)
-        if 2 * differing + LABELS_BY_LUCK < by_chance:
-            return pairs
-        return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
+        return bool(2 * differing + LABELS_BY_LUCK < by_chance)

@@ -178,7 +178,7 @@ class SourceSplitter:
         dates = [name for name in identities.cells if Clock.of(sample[name], date_format).seconds]
         is_named = bool(self.settings.id_column)
         limits = limits_of_lookalikes(earlier, identities, match, dates, is_named)
-        after_swaps = limits_after_swaps(earlier, identities, match, recognition.unconfirmed)
+        after_swaps = limits_after_swaps(earlier, identities, match, recognition.loose_sets)
         limits = np.minimum(limits, after_swaps)
         return np.minimum(limits, limits_by_id(earlier, recognition))
 

@@ -34,7 +34,7 @@ def find_doubts(
 
     has_id = recognition.identities.ids != NULL
     doubts = np.where(has_id | match.certain, Doubt.NONE, Doubt.NO_ID).astype(np.int8)
-    for stable in recognition.unconfirmed:
+    for stable in recognition.loose_sets:
         doubts[stable.rows] = Doubt.NO_ID
     if recognition.trusts_id and not settings.id_column:
         has_same_id = ~has_other_id(earlier.identities, recognition.identities, match)
@@ -46,10 +46,6 @@ def find_doubts(
     is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
     if not is_missing.any():
         return kept_doubts
-    # One that had no ID in the last source may have got one since.
-    lacked_id = earlier.identities.ids == NULL
-    if (is_missing & lacked_id)[: earlier.source_rows].any():
-        doubts[~match.found] = Doubt.NO_ID
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))

@@ -12,7 +12,13 @@ from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.order import are_in_order, are_in_step, keeps_its_order
 from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
-from lvqfro.monitoring.splits.pairs import Match, StableSet, count_differences, has_other_id
+from lvqfro.monitoring.splits.pairs import (
+    Match,
+    StableSet,
+    are_borne_out,
+    count_differences,
+    has_other_id,
+)
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
@@ -62,21 +68,19 @@ def limits_of_lookalikes(
     if not len(unknown) or not len(gone):
         return limits
     aged_out = _oldest_rows(earlier, gone, staying)
-    # In a window that is sorted by store, a new row often stands where an aged-out one stood.
-    if has_id[unknown].all():
-        sides = earlier.sides.copy()
-        sides[aged_out] = Side.UNUSED
-        earlier = replace(earlier, sides=sides)
 
     if len(anchors):
         places = Places(earlier, rows, names, is_gone, anchors, match.earlier[anchors])
+        if has_id[unknown].all():
+            places = places.without_replaced(aged_out, unknown)
         # A row that seems to have moved may be one that an edit made equal to another.
         for new_rows, sides in places.sides_in_their_place(np.union1d(unknown, moved)):
             limits[new_rows] = np.minimum(limits[new_rows], sides)
 
         # Rows that were plainly edited in their place can be no other rows.
         edits = places.plain_edits(unknown)
-        limits[edits.rows] = np.minimum(limits[edits.rows], earlier.sides[edits.earlier_rows])
+        sides = places.earlier.sides[edits.earlier_rows]
+        limits[edits.rows] = np.minimum(limits[edits.rows], sides)
         unknown = np.setdiff1d(unknown, edits.rows)
         gone = np.setdiff1d(gone, edits.earlier_rows)
         if len(edits.rows):
@@ -93,13 +97,18 @@ def limits_of_lookalikes(
 
 
 def limits_after_swaps(
-    earlier: Ledger, rows: Identities, match: Match, unconfirmed: list[StableSet]
+    earlier: Ledger, rows: Identities, match: Match, loose_sets: list[StableSet]
 ) -> Ints:
     """Rows that swapped the values which paired them still pair off in their other columns."""
     limits = np.full(len(rows), Side.UNUSED, np.int8)
-    for columns, paired, _ in unconfirmed:
+    for columns, paired, _ in loose_sets:
         paired = paired[match.earlier[paired] < earlier.source_rows]
-        pairing = Pairing(earlier, rows, paired, match.earlier[paired])
+        earlier_rows = match.earlier[paired]
+        # Labels may follow a rank and not its row, so they cannot vouch for a single column.
+        are_alike = are_borne_out(earlier.identities, rows, earlier_rows, paired, columns)
+        if are_alike and len(columns) > 1:
+            continue
+        pairing = Pairing(earlier, rows, paired, earlier_rows)
         others = [name for name in rows.shared_columns(earlier.identities) if name not in columns]
         _lower_limits(limits, _clear_signs(pairing, others))
     return limits

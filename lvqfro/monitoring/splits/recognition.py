@@ -16,7 +16,6 @@ from lvqfro.monitoring.splits.pairs import (
     ENOUGH_PAIRS,
     Match,
     StableSet,
-    are_borne_out,
     count_differences,
     has_other_id,
 )
@@ -37,7 +36,7 @@ class Recognition(NamedTuple):
     match: Match
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
     is_edited: Flags  # true where a row has a match, and differs from it
-    unconfirmed: list[StableSet]  # the pairs that nothing but a few columns speaks for
+    loose_sets: list[StableSet]  # those that paired rows by half of the columns or fewer
     trusts_id: bool  # whether rows are recognized by their ID
     is_renumbered: bool
 
@@ -73,22 +72,16 @@ def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) 
     rows = np.flatnonzero(match.found)
     is_edited = np.zeros(len(new), bool)
     is_edited[rows] = count_differences(old, new, names, match.earlier[rows], rows) > 0
-    unconfirmed = list(_unconfirmed_pairs(old, new, match, names))
-    return Recognition(match, new, is_edited, unconfirmed, trusts_id, is_renumbered)
+    loose_sets = list(_loose_sets(new, match, names))
+    return Recognition(match, new, is_edited, loose_sets, trusts_id, is_renumbered)
 
 
-def _unconfirmed_pairs(
-    old: Identities, new: Identities, match: Match, names: list[str]
-) -> Iterator[StableSet]:
+def _loose_sets(new: Identities, match: Match, names: list[str]) -> Iterator[StableSet]:
     """A few columns also pair rows that have only swapped their values, as they do ranks."""
     for stable in match.stable_sets:
-        rows = stable.rows[match.found[stable.rows] & (new.ids[stable.rows] == NULL)]
-        if 2 * len(stable.columns) > len(names):
-            continue
-        # Labels may follow a rank and not its row, so they cannot vouch for a single column.
-        is_single = len(stable.columns) == 1
-        if is_single or not are_borne_out(old, new, match.earlier[rows], rows, stable.columns):
-            yield stable._replace(rows=rows)
+        if 2 * len(stable.columns) <= len(names):
+            is_paired_by_it = match.found[stable.rows] & (new.ids[stable.rows] == NULL)
+            yield stable._replace(rows=stable.rows[is_paired_by_it])
 
 
 def _ids_go_on(earlier: Ledger, new: Identities, is_named: bool) -> bool:

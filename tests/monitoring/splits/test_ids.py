@@ -205,3 +205,19 @@ def test_a_window_sorted_by_store_keeps_its_holdout_although_the_last_store_clos
             source[source.store.lt(DAILY - 1) | source.day.lt(10)], time_column="day", **NO_SEARCH
         )
         assert "anew" not in night.notes and night.split.holdout_rows > 1.9 * DAILY
+
+
+@pytest.mark.parametrize("share", [0.1, 1])
+def test_a_hash_lets_no_row_leak_that_an_edit_renews_in_its_place(night, share):
+    rng = np.random.default_rng(0)
+    table = shuffled(visits(3, rng))
+    trained = set()
+    for day in range(3):
+        source = table.assign(row_key=FALSE_IDS["row_key"](table, rng))
+        parts = night(source, time_column="day", **NO_SEARCH)
+        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+        oldest = table.index[table.day == table.day.min()]
+        renewed = oldest[: int(share * DAILY)]
+        refresh(table, renewed, rng)
+        table.loc[renewed, "day"] = 15 + day

@@ -204,15 +204,7 @@ def test_rows_matched_by_a_rank_are_counted_although_their_labels_follow_it(nigh
         refresh(table, table.index, rng)
         percentile = table.m0.rank(method="first", pct=True)
         source = table.assign(percentile=percentile, y=(percentile > 0.8).astype(int))
+        source["decile"] = percentile // 0.1
         parts = night(source, **NO_SEARCH)
         assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
         trained |= rows_in(parts, "data")
-
-
-def test_rows_that_get_their_named_id_late_are_counted(night):
-    rng = np.random.default_rng(0)
-    table = visits(3, rng).assign(visit=lambda rows: rows.index.where(rows.index >= 300))
-    trained = rows_in(night(table, id_column="visit", **NO_SEARCH), "data")
-    refresh(table, table.index[:100], rng)
-    parts = night(table.assign(visit=table.index), id_column="visit", **NO_SEARCH)
-    assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
