@@ -1,12 +1,11 @@
 """The sides that unknown rows may have had, by their places in a source that keeps its order."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
@@ -20,6 +19,7 @@ from lvqfro.monitoring.splits.order import (
 from lvqfro.monitoring.splits.pairs import LABELS_BY_LUCK, count_differences, most_edited, resemble
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.hashing import NULL
 
 NEARLY_ALL = 0.9
 
@@ -37,6 +37,7 @@ class Places:
     rows: Identities
     names: list[str]
     is_gone: Flags  # for each row of the last source
+    is_oldest: Flags  # the same: whether it has aged out by its time
     anchors: Ints
     earlier_anchors: Ints
 
@@ -45,28 +46,11 @@ class Places:
         earlier_count = self.earlier.source_rows
         return rows_aged_out(self.anchors, self.earlier_anchors, len(self.rows), earlier_count)
 
-    def without_replaced(self, oldest: Ints, unknown: Ints) -> "Places":
-        """In a window that is sorted by store, new rows stand where the `oldest` ones stood.
-
-        Those lose their sides here, unless other rows of their time stay, or the labels show edits.
-        """
-        if not len(oldest):
-            return self
-        times = self.earlier.times
-        replaced = oldest[~pd.Series(times[oldest]).isin(times[~self.is_gone]).to_numpy()]
-        new_rows, old_rows = rows_replaced_one_for_one(unknown, self.anchors, self.earlier_anchors)
-        is_in_their_place = np.isin(old_rows, replaced)
-        if self._labels_agree(new_rows[is_in_their_place], old_rows[is_in_their_place]):
-            return self
-        sides = self.earlier.sides.copy()
-        sides[replaced] = Side.UNUSED
-        return replace(self, earlier=replace(self.earlier, sides=sides))
-
     def sides_in_their_place(self, unknown: Ints) -> Iterator[tuple[Ints, Ints]]:
         """Pairs of arrays: some of the rows, and the side of a gone row in the place of each."""
         for new_rows, old_rows in self._pairs(unknown):
-            sides = np.where(self.is_gone[old_rows], self.earlier.sides[old_rows], Side.UNUSED)
-            yield new_rows, sides
+            could_be = self._could_be(new_rows, old_rows)
+            yield new_rows, np.where(could_be, self.earlier.sides[old_rows], Side.UNUSED)
 
     def plain_edits(self, unknown: Ints) -> Edits:
         """The rows that replace others one for one, and differ from them in few cells.
@@ -79,7 +63,7 @@ class Places:
         is_near = differences <= most_edited(self.names)
         is_usual = is_near.sum() >= NEARLY_ALL * len(is_near)
         are_alike = resemble(old, self.rows, old_rows, new_rows)
-        is_edit = is_near & self.is_gone[old_rows] & is_usual & are_alike
+        is_edit = is_near & self._could_be(new_rows, old_rows) & is_usual & are_alike
         return Edits(new_rows[is_edit], old_rows[is_edit])
 
     def sides_of_like_edits(self, edits: Edits, unknown: Ints, gone: Ints) -> Ints:
@@ -98,6 +82,11 @@ class Places:
         old_keys = old.keys(kept, gone) + old_stretches.astype(np.uint64)
         return lowest_of_key(self.earlier.sides[gone], old_keys, keys)
 
+    def _could_be(self, new_rows: Ints, old_rows: Ints) -> Flags:
+        """Sorted by store, a window's new rows stand where its oldest did. An ID outweighs that."""
+        is_replaced = self.is_oldest[old_rows] & (self.rows.ids[new_rows] != NULL)
+        return np.asarray(self.is_gone[old_rows] & ~is_replaced)
+
     def _pairs(self, unknown: Ints) -> list[tuple[Ints, Ints]]:
         """As `rows_in_their_place`. At a window's seams, the labels must bear the places out."""
         anchors = self.anchors, self.earlier_anchors
@@ -107,15 +96,11 @@ class Places:
         at_seams = [may_be_at_a_seam(new, *anchors, len(self.aged_out)) for new, _ in pairs]
 
         new_rows, old_rows = pairs[0]
-        if self._labels_agree(new_rows[at_seams[0]], old_rows[at_seams[0]]):
-            return pairs
-        return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]
-
-    def _labels_agree(self, new_rows: Ints, old_rows: Ints) -> bool:
-        """Whether the paired rows' labels differ far less often than those of strangers."""
-        labels = self.rows.labels[new_rows]
-        old_labels = self.earlier.identities.labels[old_rows]
+        labels = self.rows.labels[new_rows[at_seams[0]]]
+        old_labels = self.earlier.identities.labels[old_rows[at_seams[0]]]
         strangers = np.random.default_rng(0).permutation(old_labels)
         differing = np.count_nonzero(labels != old_labels)
         by_chance = np.count_nonzero(labels != strangers)
-        return bool(2 * differing + LABELS_BY_LUCK < by_chance)
+        if 2 * differing + LABELS_BY_LUCK < by_chance:
+            return pairs
+        return [(new[~seam], old[~seam]) for (new, old), seam in zip(pairs, at_seams, strict=True)]

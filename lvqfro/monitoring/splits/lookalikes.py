@@ -70,17 +70,16 @@ def limits_of_lookalikes(
     aged_out = _oldest_rows(earlier, gone, staying)
 
     if len(anchors):
-        places = Places(earlier, rows, names, is_gone, anchors, match.earlier[anchors])
-        if has_id[unknown].all():
-            places = places.without_replaced(aged_out, unknown)
+        is_oldest = np.zeros(earlier.source_rows, bool)
+        is_oldest[aged_out] = True
+        places = Places(earlier, rows, names, is_gone, is_oldest, anchors, match.earlier[anchors])
         # A row that seems to have moved may be one that an edit made equal to another.
         for new_rows, sides in places.sides_in_their_place(np.union1d(unknown, moved)):
             limits[new_rows] = np.minimum(limits[new_rows], sides)
 
         # Rows that were plainly edited in their place can be no other rows.
         edits = places.plain_edits(unknown)
-        sides = places.earlier.sides[edits.earlier_rows]
-        limits[edits.rows] = np.minimum(limits[edits.rows], sides)
+        limits[edits.rows] = np.minimum(limits[edits.rows], earlier.sides[edits.earlier_rows])
         unknown = np.setdiff1d(unknown, edits.rows)
         gone = np.setdiff1d(gone, edits.earlier_rows)
         if len(edits.rows):

@@ -1,6 +1,7 @@
 """How far an ID is trusted: a true one costs no holdout rows, and a false one lets none leak."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from tests.monitoring.splits.nights import rows_in, shuffled
@@ -196,28 +197,30 @@ def test_one_lasting_column_keeps_the_splits_although_all_else_changes(night, ed
     assert night(shuffled(table), **NO_SEARCH).equals(parts)
 
 
-def test_a_window_sorted_by_store_keeps_its_holdout_although_the_last_store_closes(night):
+@pytest.mark.parametrize("quirk", ["none", "an old row stays", "labels by hour", "an empty ID"])
+def test_a_window_sorted_by_store_keeps_its_holdout_under_a_found_id(night, quirk):
     table = visits(3, np.random.default_rng(0)).assign(record_id=range(2250))
-    table["store"] = table.index % DAILY
+    table["store"] = table.index % DAILY // 5
+    if quirk == "labels by hour":
+        table["y"] = (table.index % 5 == 0).astype(int)
+    if quirk == "an empty ID":
+        table["record_id"] = table.record_id.mask((table.day >= 10) & (table.index % DAILY == 7))
+    # The last store closes, so the table's end does not show that the window moves.
+    table = table[(table.store < table.store.max()) | (table.day < 10)]
     for day in range(5):
-        source = window(table, day).sort_values("store", kind="stable")
-        night(
-            source[source.store.lt(DAILY - 1) | source.day.lt(10)], time_column="day", **NO_SEARCH
-        )
-        assert "anew" not in night.notes and night.split.holdout_rows > 1.9 * DAILY
+        source = window(table, day)
+        if quirk == "an old row stays" and day:
+            source = pd.concat([table.loc[[70]], source])
+        parts = night(source.sort_values("store", kind="stable"), time_column="day", **NO_SEARCH)
+        newest = source.index[source.day == day + 9]
+        assert "anew" not in night.notes and (parts[newest] == "holdout").mean() > 0.95
 
 
-@pytest.mark.parametrize("share", [0.1, 1])
-def test_a_hash_lets_no_row_leak_that_an_edit_renews_in_its_place(night, share):
+def test_a_loose_match_that_labels_bear_out_is_not_searched_for_swaps(night):
     rng = np.random.default_rng(0)
-    table = shuffled(visits(3, rng))
-    trained = set()
-    for day in range(3):
-        source = table.assign(row_key=FALSE_IDS["row_key"](table, rng))
-        parts = night(source, time_column="day", **NO_SEARCH)
-        assert "anew" not in night.notes and not trained & rows_in(parts, "holdout")
-        trained |= rows_in(parts, "data")
-        oldest = table.index[table.day == table.day.min()]
-        renewed = oldest[: int(share * DAILY)]
-        refresh(table, renewed, rng)
-        table.loc[renewed, "day"] = 15 + day
+    table = customers(2000, 4, rng).assign(slot=rng.random(2000))
+    parts = night(table, **NO_SEARCH)
+    edited = rng.choice(2000, 1000, replace=False)
+    refresh(table, edited, rng)
+    table.loc[edited, "slot"] = rng.permutation(list(table.slot[edited]))
+    assert night(shuffled(table), **NO_SEARCH).equals(parts)
