@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import lvqfro
 from lvqfro.monitoring.splits.ledger import read_ledgers
 from lvqfro.report.summary import summary_lines
-from tests.monitoring.splits.nights import Nights, rows_in
+from tests.monitoring.splits.nights import Nights, rows_in, shuffled
 from tests.monitoring.splits.tables import (
     FALSE_IDS,
     NO_SEARCH,
@@ -208,3 +208,17 @@ def test_rows_matched_by_a_rank_are_counted_although_their_labels_follow_it(nigh
         parts = night(source, **NO_SEARCH)
         assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
         trained |= rows_in(parts, "data")
+
+
+def test_the_oldest_rows_are_counted_if_they_are_renewed_under_a_hash(night):
+    rng = np.random.default_rng(0)
+    table = shuffled(visits(3, rng))
+    trained = set()
+    for day in range(3):
+        source = table.assign(row_key=FALSE_IDS["row_key"](table, rng))
+        parts = night(source, time_column="day", **NO_SEARCH)
+        assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
+        trained |= rows_in(parts, "data")
+        oldest = table.index[table.day == day]
+        refresh(table, oldest, rng)
+        table.loc[oldest, "day"] = 15 + day
