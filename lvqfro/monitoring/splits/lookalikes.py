@@ -73,7 +73,8 @@ def limits_of_lookalikes(
         is_oldest = np.zeros(earlier.source_rows, bool)
         is_oldest[aged_out] = True
         places = Places(earlier, rows, names, is_gone, is_oldest, anchors, match.earlier[anchors])
-        # A row that seems to have moved may be one that an edit made equal to another.
+        # A row that seems to have moved, or has a new ID, may have been edited to equal another.
+        moved = np.union1d(moved, np.flatnonzero(is_sure & has_id & ~is_proven))
         for new_rows, sides in places.sides_in_their_place(np.union1d(unknown, moved)):
             limits[new_rows] = np.minimum(limits[new_rows], sides)
 

@@ -224,3 +224,18 @@ def test_a_loose_match_that_labels_bear_out_is_not_searched_for_swaps(night):
     refresh(table, edited, rng)
     table.loc[edited, "slot"] = rng.permutation(list(table.slot[edited]))
     assert night(shuffled(table), **NO_SEARCH).equals(parts)
+
+
+def test_under_a_hash_most_rows_that_were_edited_to_equal_another_are_held_to_their_place(night):
+    rng = np.random.default_rng(0)
+    table = coarse_customers(2000, rng).drop(columns="customer_id").assign(row_key=range(2000))
+    trained = set()
+    for _ in range(5):
+        parts = night(table, **NO_SEARCH)
+        leaked = trained & rows_in(parts, "holdout")
+        assert len(leaked) <= min(night.split.taken_for_new, 0.05 * night.split.holdout_rows)
+        trained |= rows_in(parts, "data")
+        is_edited = rng.random(2000) < 0.3
+        for name in ("region", "plan", "signup"):
+            table.loc[is_edited, name] = rng.permutation(list(table[name][is_edited]))
+        table.loc[is_edited, "row_key"] += 2000
