@@ -24,6 +24,7 @@ from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
+MANY_GONE = 0.2  # of the last source's rows, besides those that aged out
 OLDEST_SHARE = 0.01  # of the rows that stay, which may be older than those that aged out
 
 
@@ -89,10 +90,16 @@ def limits_of_lookalikes(
         aged_out = np.union1d(aged_out, places.aged_out)
 
     pairing = Pairing(earlier, rows, unknown, gone)
-    without_id = replace(pairing, unknown=unknown[~has_id[unknown]])
-    strangers = Strangers(without_id, staying, date_columns)
-    _lower_limits(limits, _clear_signs(pairing.without_gone(aged_out), names))
-    _lower_limits(limits, _weak_signs(strangers, names, aged_out))
+    early = pairing.without_gone(aged_out)
+    _lower_limits(limits, _clear_signs(early, names))
+
+    weakly_suspected = [replace(pairing, unknown=unknown[~has_id[unknown]])]
+    # Where very many rows vanish, too much is at stake to let a found ID excuse the weak signs.
+    if len(early.gone) >= MANY_GONE * earlier.source_rows:
+        weakly_suspected.append(replace(early, unknown=unknown[has_id[unknown]]))
+    for suspected in weakly_suspected:
+        strangers = Strangers(suspected, staying, date_columns)
+        _lower_limits(limits, _weak_signs(strangers, names, aged_out))
     return limits
 
 
@@ -165,7 +172,7 @@ def _clear_signs(pairing: Pairing, names: list[str]) -> Iterator[_Sign]:
 
 
 def _weak_signs(strangers: Strangers, names: list[str], aged_out: Ints) -> Iterator[_Sign]:
-    """Truly new rows often show these too, so they count only for rows without an ID."""
+    """Truly new rows often show these too, so an ID usually outweighs them."""
     pairing = strangers.pairing
     if not pairing.has_rows:
         return

@@ -239,3 +239,21 @@ def test_under_a_hash_most_rows_that_were_edited_to_equal_another_are_held_to_th
         for name in ("region", "plan", "signup"):
             table.loc[is_edited, name] = rng.permutation(list(table[name][is_edited]))
         table.loc[is_edited, "row_key"] += 2000
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hash_is_not_excused_when_a_third_of_a_coarse_table_vanishes(night, seed):
+    rng = np.random.default_rng(seed)
+    table = coarse_customers(2400, rng).drop(columns="customer_id")
+    table = table.assign(age=table.age // 10, row_key=range(2400))
+    trained = set()
+    for first_row in range(0, 400, 80):
+        parts = night(shuffled(table[first_row : first_row + 2000]), **NO_SEARCH)
+        if "Rows were set aside anew" in night.notes:
+            trained = set()
+        assert len(trained & rows_in(parts, "holdout")) <= 0.05 * night.split.holdout_rows
+        trained |= rows_in(parts, "data")
+        is_edited = rng.random(2400) < 0.3
+        for name in ("region", "plan", "signup"):
+            table.loc[is_edited, name] = rng.permutation(list(table[name][is_edited]))
+        table.loc[is_edited, "row_key"] += 2400
