@@ -13,6 +13,7 @@ from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.order import are_in_order, are_in_step, keeps_its_order
 from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
 from lvqfro.monitoring.splits.pairs import (
+    ENOUGH_PAIRS,
     Match,
     StableSet,
     are_borne_out,
@@ -24,7 +25,6 @@ from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
-MANY_GONE = 0.2  # of the last source's rows, besides those that aged out
 OLDEST_SHARE = 0.01  # of the rows that stay, which may be older than those that aged out
 
 
@@ -94,8 +94,8 @@ def limits_of_lookalikes(
     _lower_limits(limits, _clear_signs(early, names))
 
     weakly_suspected = [replace(pairing, unknown=unknown[~has_id[unknown]])]
-    # Where very many rows vanish, too much is at stake to let a found ID excuse the weak signs.
-    if len(early.gone) >= MANY_GONE * earlier.source_rows:
+    # A few deletions are ordinary. More may be edits under a hash, so then the weak signs count.
+    if len(early.gone) >= ENOUGH_PAIRS:
         weakly_suspected.append(replace(early, unknown=unknown[has_id[unknown]]))
     for suspected in weakly_suspected:
         strangers = Strangers(suspected, staying, date_columns)

@@ -118,7 +118,7 @@ def test_an_id_that_is_not_trusted_is_named(night):
     assert "An edit may change 'email_hash'" in night.split.description
 
 
-@pytest.mark.parametrize("deletions", [1, 25])
+@pytest.mark.parametrize("deletions", [1, 10])
 @pytest.mark.parametrize("options", [{}, {"time_column": "day"}])
 def test_a_coarse_log_with_a_found_id_and_deletions_keeps_its_holdout(night, options, deletions):
     rng = np.random.default_rng(0)
@@ -241,9 +241,9 @@ def test_under_a_hash_most_rows_that_were_edited_to_equal_another_are_held_to_th
         table.loc[is_edited, "row_key"] += 2000
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_a_hash_is_not_excused_when_a_third_of_a_coarse_table_vanishes(night, seed):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.3])
+def test_a_hash_is_not_excused_when_many_rows_of_a_coarse_table_vanish(night, share):
+    rng = np.random.default_rng(0)
     table = coarse_customers(2400, rng).drop(columns="customer_id")
     table = table.assign(age=table.age // 10, row_key=range(2400))
     trained = set()
@@ -253,7 +253,7 @@ def test_a_hash_is_not_excused_when_a_third_of_a_coarse_table_vanishes(night, se
             trained = set()
         assert len(trained & rows_in(parts, "holdout")) <= 0.05 * night.split.holdout_rows
         trained |= rows_in(parts, "data")
-        is_edited = rng.random(2400) < 0.3
+        is_edited = rng.random(2400) < share
         for name in ("region", "plan", "signup"):
             table.loc[is_edited, name] = rng.permutation(list(table[name][is_edited]))
         table.loc[is_edited, "row_key"] += 2400
