@@ -46,6 +46,10 @@ def find_doubts(
     is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
     if not is_missing.any():
         return kept_doubts
+    is_back = earlier.are_back(match)
+    doubts[is_back & ~has_id] = Doubt.NO_ID
+    if not settings.id_column:
+        doubts[is_back & has_id] = Doubt.FOUND_ID if recognition.trusts_id else Doubt.NO_ID
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))

@@ -59,10 +59,11 @@ def limits_of_lookalikes(
         limits[has_id & ~match.found] = Side.UNUSED
         is_proven = has_id
     else:
-        is_proven = has_id & pd.Series(rows.ids).isin(earlier.identities.ids).to_numpy()
+        last_ids = earlier.identities.ids[: earlier.source_rows]
+        is_proven = has_id & pd.Series(rows.ids).isin(last_ids).to_numpy()
 
     # `unknown` numbers tonight's rows, and the others those of the last source.
-    unknown = np.flatnonzero(~is_sure & ~is_proven)
+    unknown = np.flatnonzero((~is_sure | earlier.are_back(match)) & ~is_proven)
     is_gone = is_free[: earlier.source_rows]
     gone = np.flatnonzero(is_gone)
     staying = np.flatnonzero(~is_gone)
