@@ -40,7 +40,7 @@ __all__ = [
     "train",
 ]
 
-__version__ = "0.5.4"
+__version__ = "0.5.5"
 
 serve_moved_modules()
 export_lazily(

@@ -9,7 +9,7 @@ from lvqfro.evaluation.folds import equal_by_chance
 from lvqfro.monitoring.splits.cutoff import parse_cutoff
 from lvqfro.monitoring.splits.doubts import find_doubts, settle_doubts
 from lvqfro.monitoring.splits.ledger import Doubt, Draw, Ledger
-from lvqfro.monitoring.splits.lookalikes import limits_after_swaps, limits_of_lookalikes
+from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.notes import (
     ANEW,
     STARVED,
@@ -31,6 +31,7 @@ from lvqfro.monitoring.splits.sides import (
     lowest_of_unit,
     unit_keys,
 )
+from lvqfro.monitoring.splits.swaps import limits_after_swaps
 from lvqfro.settings import Settings
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.classes import Classes
@@ -178,8 +179,7 @@ class SourceSplitter:
         dates = [name for name in identities.cells if Clock.of(sample[name], date_format).seconds]
         is_named = bool(self.settings.id_column)
         limits = limits_of_lookalikes(earlier, identities, match, dates, is_named)
-        after_swaps = limits_after_swaps(earlier, identities, match, recognition.loose_sets)
-        limits = np.minimum(limits, after_swaps)
+        limits = np.minimum(limits, limits_after_swaps(earlier, recognition))
         return np.minimum(limits, limits_by_id(earlier, recognition))
 
     def _anew(self, reason: str, notes: list[str], last_version: int) -> Decision:

@@ -1,6 +1,6 @@
 """Rows that seem new but could be earlier ones, edited beyond recognition."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,32 +11,34 @@ from lvqfro.monitoring.splits.by_place import Places
 from lvqfro.monitoring.splits.identity import Identities
 from lvqfro.monitoring.splits.ledger import Ledger
 from lvqfro.monitoring.splits.order import are_in_order, are_in_step, keeps_its_order
-from lvqfro.monitoring.splits.pairing import Pairing, all_but_a_few
+from lvqfro.monitoring.splits.pairing import Pairing
 from lvqfro.monitoring.splits.pairs import (
     ENOUGH_PAIRS,
     Match,
-    StableSet,
-    are_borne_out,
     count_differences,
     has_other_id,
 )
-from lvqfro.monitoring.splits.sides import Side, lowest_of_key
+from lvqfro.monitoring.splits.sides import Side
+from lvqfro.monitoring.splits.signs import (
+    clear_signs,
+    lower_limits,
+    most_seen_sides,
+    signs_in_a_whole_table,
+    signs_of_a_return,
+    weak_signs,
+)
 from lvqfro.monitoring.splits.strangers import Strangers
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
 OLDEST_SHARE = 0.01  # of the rows that stay, which may be older than those that aged out
+SEARCHED_DEPARTURES = 7  # a week of nightly runs. Each one costs time in every later run
 
 
 class _SureRows(NamedTuple):
     is_sure: Flags  # for each of tonight's rows: whether it is its match beyond doubt
     anchors: Ints  # the sure rows that kept their order. A source that is shuffled has none
     moved: Ints  # the sure rows that did not
-
-
-class _Sign(NamedTuple):
-    pairing: Pairing  # its unknown rows may be edits of its gone ones
-    kept: list[str]  # the columns that those edits would have left alone
 
 
 def limits_of_lookalikes(
@@ -63,15 +65,16 @@ def limits_of_lookalikes(
         is_proven = has_id & pd.Series(rows.ids).isin(last_ids).to_numpy()
 
     # `unknown` numbers tonight's rows, and the others those of the last source.
-    unknown = np.flatnonzero((~is_sure | earlier.are_back(match)) & ~is_proven)
+    is_back = earlier.are_back(match) & ~has_other_id(earlier.identities, rows, match)
+    unknown = np.flatnonzero((~is_sure | is_back) & ~is_proven)
     is_gone = is_free[: earlier.source_rows]
     gone = np.flatnonzero(is_gone)
     staying = np.flatnonzero(~is_gone)
-    if not len(unknown) or not len(gone):
+    if not len(unknown):
         return limits
     aged_out = _oldest_rows(earlier, gone, staying)
 
-    if len(anchors):
+    if len(anchors) and len(gone):
         is_oldest = np.zeros(earlier.source_rows, bool)
         is_oldest[aged_out] = True
         places = Places(earlier, rows, names, is_gone, is_oldest, anchors, match.earlier[anchors])
@@ -92,7 +95,12 @@ def limits_of_lookalikes(
 
     pairing = Pairing(earlier, rows, unknown, gone)
     early = pairing.without_gone(aged_out)
-    _lower_limits(limits, _clear_signs(early, names))
+    lower_limits(limits, clear_signs(early, names))
+    lower_limits(limits, signs_in_a_whole_table(early, names))
+
+    for left in [np.intersect1d(gone, aged_out), *_departures(earlier, is_free)]:
+        strangers = Strangers(replace(pairing, gone=left), staying, date_columns)
+        lower_limits(limits, signs_of_a_return(strangers, names))
 
     weakly_suspected = [replace(pairing, unknown=unknown[~has_id[unknown]])]
     # A few deletions are ordinary. More may be edits under a hash, so then the weak signs count.
@@ -100,33 +108,8 @@ def limits_of_lookalikes(
         weakly_suspected.append(replace(early, unknown=unknown[has_id[unknown]]))
     for suspected in weakly_suspected:
         strangers = Strangers(suspected, staying, date_columns)
-        _lower_limits(limits, _weak_signs(strangers, names, aged_out))
+        lower_limits(limits, weak_signs(strangers, names, aged_out))
     return limits
-
-
-def limits_after_swaps(
-    earlier: Ledger, rows: Identities, match: Match, loose_sets: list[StableSet]
-) -> Ints:
-    """Rows that swapped the values which paired them still pair off in their other columns."""
-    limits = np.full(len(rows), Side.UNUSED, np.int8)
-    for columns, paired, _ in loose_sets:
-        paired = paired[match.earlier[paired] < earlier.source_rows]
-        earlier_rows = match.earlier[paired]
-        # Labels may follow a rank and not its row, so they cannot vouch for a single column.
-        are_alike = are_borne_out(earlier.identities, rows, earlier_rows, paired, columns)
-        if are_alike and len(columns) > 1:
-            continue
-        pairing = Pairing(earlier, rows, paired, earlier_rows)
-        others = [name for name in rows.shared_columns(earlier.identities) if name not in columns]
-        _lower_limits(limits, _clear_signs(pairing, others))
-    return limits
-
-
-def _lower_limits(limits: Ints, signs: Iterable[_Sign]) -> None:
-    for pairing, kept in signs:
-        unknown = pairing.unknown
-        sides = _most_seen_sides(pairing.earlier, pairing.gone, pairing.rows, unknown, kept)
-        limits[unknown] = np.minimum(limits[unknown], sides)
 
 
 def _sure_rows(earlier: Ledger, rows: Identities, names: list[str], match: Match) -> _SureRows:
@@ -161,36 +144,13 @@ def _oldest_rows(earlier: Ledger, gone: Ints, staying: Ints) -> Ints:
     return np.asarray(gone[earlier.times[gone] <= border])
 
 
-def _clear_signs(pairing: Pairing, names: list[str]) -> Iterator[_Sign]:
-    """The unknown rows pair off with the gone ones far better than chance would have it."""
-    if not pairing.has_rows:
-        return
-    for kept in filter(pairing.is_beyond_luck, all_but_a_few(names)):
-        yield _Sign(pairing, kept)
-    kept = pairing.best_columns(names)
-    if kept and pairing.labels_agree(kept, if_too_few=True):
-        yield _Sign(pairing, kept)
-
-
-def _weak_signs(strangers: Strangers, names: list[str], aged_out: Ints) -> Iterator[_Sign]:
-    """Truly new rows often show these too, so an ID usually outweighs them."""
-    pairing = strangers.pairing
-    if not pairing.has_rows:
-        return
-    for kept in strangers.telltale_columns(names):
-        yield _Sign(pairing, kept)
-
-    # An edit of a few cells is suspected unless some random rows pair off better.
-    early = pairing.without_gone(aged_out)
-    if early.has_rows:
-        for kept in filter(early.is_as_good_as_random, all_but_a_few(names)):
-            yield _Sign(early, kept)
-
-    # A window's new rows pair off with its oldest store by store, so the labels must agree too.
-    if len(early.gone) < len(pairing.gone):
-        kept = pairing.best_columns(names)
-        if kept and pairing.labels_agree(kept):
-            yield _Sign(pairing, kept)
+def _departures(earlier: Ledger, is_free: Flags) -> Iterator[Ints]:
+    """For each of the latest runs that lost many rows: those that have not come back."""
+    departed = earlier.source_rows + np.flatnonzero(is_free[earlier.source_rows :])
+    last_versions = earlier.last_versions[departed - earlier.source_rows]
+    versions, counts = np.unique(last_versions, return_counts=True)
+    for version in versions[counts >= ENOUGH_PAIRS][-SEARCHED_DEPARTURES:]:
+        yield departed[last_versions == version]
 
 
 def _limits_by_stable_sets(
@@ -201,19 +161,11 @@ def _limits_by_stable_sets(
     unsure = np.flatnonzero(~is_sure)
     every_row = np.arange(len(earlier.sides))
     for stable in match.stable_sets:
-        sides = _most_seen_sides(earlier, free, rows, unsure, stable.columns)
+        sides = most_seen_sides(earlier, free, rows, unsure, stable.columns)
         limits[unsure] = np.minimum(limits[unsure], sides)
         # A row with a twin may have been taken for it, tonight or before.
         twins = stable.rows[~is_sure[stable.rows] & ~match.certain[stable.rows]]
         if len(twins):
-            sides = _most_seen_sides(earlier, every_row, rows, twins, stable.columns)
+            sides = most_seen_sides(earlier, every_row, rows, twins, stable.columns)
             limits[twins] = np.minimum(limits[twins], sides)
     return limits
-
-
-def _most_seen_sides(
-    earlier: Ledger, old_rows: Ints, rows: Identities, new_rows: Ints, names: list[str]
-) -> Ints:
-    """For each of the new rows: among the old ones that equal it in these columns."""
-    old_keys = earlier.identities.keys(names, old_rows)
-    return lowest_of_key(earlier.sides[old_rows], old_keys, rows.keys(names, new_rows))

@@ -20,9 +20,10 @@ TELLING_COLUMNS = 8
 RANDOM_DRAWS = 19  # which fresh rows beat in one case of twenty
 CHANCE_ROWS = 10  # added to both counts of unpaired rows, so that a handful proves nothing
 CLEAR_RATIO = 0.75
+PRESERVED_RATIO = 0.5  # fresh rows have about 0.8 against a resample
 STANDARD_DEVIATIONS = 3  # beyond which more pairs are not put down to luck
 STRONGER = 0.9  # a column that changed also lowers the ratio a little, by chance
-MANY_ROWS = 50_000  # then one random set is too like any other to fake such a ratio
+LEAST_VALUES = 50  # with fewer, luck can preserve their counts
 
 
 class _Unpaired(NamedTuple):
@@ -44,6 +45,7 @@ class Pairing:
     rows: Identities
     unknown: Ints
     gone: Ints
+    resamples: bool = False  # whether a random set may hold a row twice
 
     @property
     def has_rows(self) -> bool:
@@ -68,13 +70,28 @@ class Pairing:
         """We gather the columns that make the rows pair off better. Empty unless that is clear."""
         kept: list[str] = []
         ratio = 1.0
-        draws = RANDOM_DRAWS if len(self.gone) < MANY_ROWS else 1
         for name in names:
-            with_column = self._unpaired([*kept, name], draws).ratio
-            if with_column < STRONGER * ratio:
+            if with_column := self._ratio_under(STRONGER * ratio, [*kept, name]):
                 kept.append(name)
                 ratio = with_column
         return kept if ratio < CLEAR_RATIO else []
+
+    def preserved_columns(self, names: list[str]) -> list[str]:
+        """Two columns whose values go together as often as before, as a resample's do not. Or none.
+
+        A decile has the same counts in any table, also beside its quartile. So the two columns
+        must have many more values together than alone.
+        """
+        resampled = replace(self, resamples=True)
+        firsts = (name for name in names if resampled._ratio_under(CLEAR_RATIO, [name]))
+        for first in firsts:
+            for second in names:
+                most_values = max(self._count_values([first]), self._count_values([second]))
+                two = [first, second]
+                are_crossed = self._count_values(two) >= max(2 * most_values, LEAST_VALUES)
+                if are_crossed and resampled._ratio_under(PRESERVED_RATIO, two):
+                    return two
+        return []
 
     def labels_agree(self, names: list[str], if_too_few: bool = False) -> bool:
         """Whether the pairs' labels agree far better than shuffled ones.
@@ -98,6 +115,17 @@ class Pairing:
             return if_too_few
         return pairs_lost_with(gone_labels) <= by_chance / 2
 
+    def _ratio_under(self, bound: float, names: list[str]) -> float | None:
+        """The ratio of the unpaired rows, or None if it is not under the bound."""
+        # More draws can only raise the ratio, so one is enough to reject most columns.
+        ratio = self._unpaired(names, draws=1).ratio
+        if ratio < bound:
+            ratio = self._unpaired(names).ratio
+        return ratio if ratio < bound else None
+
+    def _count_values(self, names: list[str]) -> int:
+        return len(pd.unique(self.rows.keys(names, self.unknown)))
+
     def _any_equal(self, names: list[str]) -> bool:
         keys = pd.Series(self.rows.keys(names, self.unknown))
         return bool(keys.isin(self.earlier.identities.keys(names, self.gone)).any())
@@ -117,7 +145,8 @@ class Pairing:
     def _random_sets(self) -> list[Ints]:
         rng = np.random.default_rng(0)
         rows = np.arange(self.earlier.source_rows, dtype=np.int32)
-        return [rng.choice(rows, len(self.gone), replace=False) for _ in range(RANDOM_DRAWS)]
+        resamples = self.resamples or len(self.gone) > len(rows)
+        return [rng.choice(rows, len(self.gone), replace=resamples) for _ in range(RANDOM_DRAWS)]
 
 
 def all_but_a_few(names: list[str]) -> Iterator[list[str]]:

@@ -78,7 +78,7 @@ def assign_sides(
     ledgers = [ledger for ledger in ledgers if ledger.draw in holding]
 
     id_lasts = is_lasting_id(by.id_column, survey.sample, settings)
-    reader = _key_reader(table, survey, roles, by, settings, ledgers, id_lasts)
+    reader = _key_reader(table, survey, roles, by, settings, ledgers)
     keys = reader.read(table, mapper)
 
     # Without its ledger, the latest version's own files show which rows it has seen.
@@ -122,14 +122,14 @@ def _key_reader(
     by: SetAside,
     settings: Settings,
     ledgers: list[Ledger],
-    id_lasts: bool,
 ) -> KeyReader:
     """It recognizes rows by the ledgers' columns, and then by those that best tell rows apart."""
     columns = []
     for ledger in ledgers:
         columns += [name for name in ledger.identities.cells if name in table.schema.names]
     bits = rank_columns(survey, roles, by.id_column)
-    columns += remembered_columns(bits, table.rows, has_id=id_lasts)
+    # An ID that we found may turn out to be a hash or a row number, so it saves no columns.
+    columns += remembered_columns(bits, table.rows, has_id=bool(settings.id_column))
     distinct = list(dict.fromkeys(columns))
 
     clock = Clock()

@@ -49,9 +49,7 @@ class Strangers:
         unknown = pairing.rows.take(pairing.unknown)
         many_edits = self._likenesses(learned_sets(self._gone, unknown, names))
         for likeness in [*few_edits, *many_edits]:
-            highest = self._highest_share(likeness.equal_strangers)
-            usual = min(CLEAR_FACTOR * highest, _most_by_luck(highest, len(unknown)))
-            if likeness.unknown_share > usual:
+            if self._is_unusual(likeness):
                 yield likeness.columns
 
         # A few edited rows do not raise that share. So we suspect an edit of a few cells anyway, in
@@ -63,6 +61,22 @@ class Strangers:
             if self._is_affordable(would_be_barred):
                 is_barred = would_be_barred
                 yield likeness.columns
+
+    def are_telltale(self, columns: list[str]) -> bool:
+        return any(map(self._is_unusual, self._likenesses([columns])))
+
+    def gone_rows_vary(self, name: str) -> bool:
+        """Whether they have over half as many values in this column as strangers do."""
+        gone_cells = self._gone.cells[name]
+        sample = np.random.default_rng(0).permutation(self._rows)[: len(gone_cells)]
+        their_cells = self.pairing.earlier.identities.cells[name][sample]
+        return 2 * len(pd.unique(gone_cells)) > len(pd.unique(their_cells))
+
+    def _is_unusual(self, likeness: _Likeness) -> bool:
+        """Whether far more of the unknown rows equal a gone one than of any strangers."""
+        highest = self._highest_share(likeness.equal_strangers)
+        by_luck = _most_by_luck(highest, len(self.pairing.unknown))
+        return likeness.unknown_share > min(CLEAR_FACTOR * highest, by_luck)
 
     def _after_few_edits(self, names: list[str]) -> list[list[str]]:
         """The columns that may have stayed. An edit may also give its row a new time."""

@@ -231,7 +231,7 @@ def test_undoing_an_edit_does_not_put_a_trained_row_back_in_the_holdout(night, h
     for source in (table, edited, table):
         if has_hash:
             source = source.assign(row_key=pd.util.hash_pandas_object(source).map(hex))
-        parts = night(shuffled(source), validation_share=0)
+        parts = night(source.sample(frac=1, random_state=rng), validation_share=0)
         assert not trained & rows_in(parts, "holdout")
         trained |= rows_in(parts, "data")
     assert len(rows_in(parts, "holdout")) > 330

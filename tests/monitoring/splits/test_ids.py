@@ -32,7 +32,8 @@ def test_a_true_id_keeps_the_holdout_of_a_weekly_window(night, name, is_named):
 @pytest.mark.parametrize("is_renumbered", [False, True])
 def test_a_found_id_is_doubted_if_its_rows_have_nothing_else_in_common(night, is_renumbered):
     rng = np.random.default_rng(0)
-    table = customers(2000, 8, rng).drop(columns="signup").assign(id=np.arange(2000))
+    static = ["signup", "age", "region", "plan"] if is_renumbered else ["signup"]
+    table = customers(2000, 8, rng).drop(columns=static).assign(id=np.arange(2000))
     trained = rows_in(night(table, **NO_SEARCH), "data")
     refresh(table, table.index, rng)
     table = table.sort_values("m0")

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import lvqfro
 from lvqfro.monitoring.splits.ledger import read_ledgers
 from lvqfro.report.summary import summary_lines
-from tests.monitoring.splits.nights import Nights, rows_in, shuffled
+from tests.monitoring.splits.nights import Nights, rows_in
 from tests.monitoring.splits.tables import (
     FALSE_IDS,
     NO_SEARCH,
@@ -164,17 +164,6 @@ def test_a_found_id_in_a_table_that_only_grows_leaves_no_doubt(night):
     assert night.split.taken_for_new == 0
 
 
-def test_rows_that_swap_several_values_are_counted(night):
-    rng = np.random.default_rng(0)
-    table = customers(2000, 3, rng).drop(columns="signup")
-    table = table.assign(aisle=table.index // 40, shelf=table.index % 40)
-    trained = rows_in(night(table, **NO_SEARCH), "data")
-    refresh(table, table.index, rng)
-    table[["aisle", "shelf"]] = table[["aisle", "shelf"]].to_numpy()[rng.permutation(2000)]
-    leaked = trained & rows_in(night(table, **NO_SEARCH), "holdout")
-    assert len(leaked) <= night.split.taken_for_new
-
-
 def test_a_ledger_of_an_earlier_release_keeps_its_count(night):
     table = visits(3, np.random.default_rng(0))
     night(table[:1500], **NO_SEARCH)
@@ -196,29 +185,22 @@ def test_runs_that_race_keep_each_others_counts(night):
     assert (rival.merged_with(ledger, last_version=2).doubts == ledger.doubts).all()
 
 
-def test_rows_matched_by_a_rank_are_counted_although_their_labels_follow_it(night):
+def test_rows_matched_by_a_rank_are_counted_where_nothing_shows_the_swap(night):
     rng = np.random.default_rng(0)
-    table = customers(2000, 3, rng).drop(columns="signup")
-    trained = set()
+    table = customers(2000, 3, rng)[["m0", "m1", "m2", "y"]]
     for _ in range(2):
         refresh(table, table.index, rng)
-        percentile = table.m0.rank(method="first", pct=True)
-        source = table.assign(percentile=percentile, y=(percentile > 0.8).astype(int))
-        source["decile"] = percentile // 0.1
-        parts = night(source, **NO_SEARCH)
-        assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
-        trained |= rows_in(parts, "data")
+        night(table.assign(percentile=table.m0.rank(method="first", pct=True)), **NO_SEARCH)
+    assert night.split.taken_for_new == night.split.holdout_rows
 
 
-def test_the_oldest_rows_are_counted_if_they_are_renewed_under_a_hash(night):
-    rng = np.random.default_rng(0)
-    table = shuffled(visits(3, rng))
-    trained = set()
-    for day in range(3):
-        source = table.assign(row_key=FALSE_IDS["row_key"](table, rng))
-        parts = night(source, time_column="day", **NO_SEARCH)
-        assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
-        trained |= rows_in(parts, "data")
-        oldest = table.index[table.day == day]
-        refresh(table, oldest, rng)
-        table.loc[oldest, "day"] = 15 + day
+def test_rows_that_are_back_unchanged_are_counted_only_if_training_rows_are_missing(night):
+    table = visits(3, np.random.default_rng(0))
+    parts = night(table, **NO_SEARCH)
+    night(table[300:], **NO_SEARCH)
+    assert night(table, **NO_SEARCH).equals(parts)
+    assert night.split.taken_for_new == 0
+
+    night(table[300:], **NO_SEARCH)
+    parts = night(table[:-10], **NO_SEARCH)
+    assert night.split.taken_for_new == (parts.loc[:299] == "holdout").sum() > 0

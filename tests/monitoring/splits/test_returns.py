@@ -1,0 +1,55 @@
+"""Rows that come back edited stay out of the holdout. A panel's new day is not such a return."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.monitoring.splits.nights import rows_in
+from tests.monitoring.splits.tables import FALSE_IDS, NO_SEARCH, customers, refresh, visits
+
+
+def with_hash(table):
+    return table.assign(row_key=FALSE_IDS["row_key"](table, None))
+
+
+@pytest.mark.parametrize("has_hash", [False, True])
+@pytest.mark.parametrize(("away", "runs_away"), [(60, 1), (300, 3), (1200, 1)])
+def test_rows_that_were_away_and_are_back_edited_do_not_leak(night, has_hash, away, runs_away):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 8, rng).drop(columns="signup")
+    absent = rng.choice(2000, away, replace=False)
+    edited = table.copy()
+    refresh(edited, absent, rng)
+    trained = set()
+    for source in [table, *[table.drop(absent)] * runs_away, edited]:
+        parts = night(with_hash(source) if has_hash else source, **NO_SEARCH)
+        assert not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+    assert len(rows_in(parts, "holdout")) > 0.18 * (2000 - away)
+
+
+@pytest.mark.parametrize("options", [{}, {"time_column": "day"}])
+def test_the_oldest_rows_do_not_leak_when_they_are_renewed_under_a_hash(night, options):
+    rng = np.random.default_rng(0)
+    table = visits(3, rng)
+    trained = rows_in(night(with_hash(table), **NO_SEARCH, **options), "data")
+    oldest = table.index[table.day == 0]
+    refresh(table, oldest, rng)
+    table.loc[oldest, "day"] = 15
+    parts = night(with_hash(table.sort_values("day", kind="stable")), **NO_SEARCH, **options)
+    held = rows_in(parts, "holdout")
+    assert len(held) > 280 and not held & trained
+
+
+@pytest.mark.parametrize("days", [5, 10])
+def test_a_panels_new_monday_is_not_the_last_one_come_back(night, days):
+    rng = np.random.default_rng(0)
+    row = pd.RangeIndex(200 * (days + 8))
+    panel = pd.DataFrame({"store": row % 20, "hour": row // 20 % 10, "weekday": row // 200 % 7})
+    panel = panel.assign(sales=rng.normal(size=len(row)), record_id=row)
+    panel["y"] = (panel.hour < 2).astype(int)
+    for first_day in range(8):
+        source = panel[200 * first_day : 200 * (first_day + days)]
+        parts = night(source, **NO_SEARCH)
+        assert "anew" not in night.notes
+    assert len(rows_in(parts, "holdout")) == pytest.approx(40 * days, rel=0.2)
