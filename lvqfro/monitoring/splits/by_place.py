@@ -16,13 +16,7 @@ from lvqfro.monitoring.splits.order import (
     rows_replaced_one_for_one,
     stretches_of,
 )
-from lvqfro.monitoring.splits.pairs import (
-    ENOUGH_PAIRS,
-    LABELS_BY_LUCK,
-    count_differences,
-    most_edited,
-    resemble,
-)
+from lvqfro.monitoring.splits.pairs import LABELS_BY_LUCK, count_differences, most_edited, resemble
 from lvqfro.monitoring.splits.sides import Side, lowest_of_key
 from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
@@ -49,9 +43,6 @@ class Places:
 
     @cached_property
     def aged_out(self) -> Ints:
-        # A few anchors may be strangers that chance has matched, and put in order.
-        if len(self.anchors) < ENOUGH_PAIRS:
-            return np.arange(0)
         earlier_count = self.earlier.source_rows
         return rows_aged_out(self.anchors, self.earlier_anchors, len(self.rows), earlier_count)
 

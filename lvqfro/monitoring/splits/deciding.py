@@ -19,7 +19,7 @@ from lvqfro.monitoring.splits.notes import (
     note_unrecognized,
 )
 from lvqfro.monitoring.splits.pairs import Match
-from lvqfro.monitoring.splits.recognition import Recognition, limits_by_id, recognize
+from lvqfro.monitoring.splits.recognition import Recognition, firm_match, limits_by_id, recognize
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.monitoring.splits.sides import (
     Shares,
@@ -149,9 +149,9 @@ class SourceSplitter:
             earlier = settle_doubts(earlier, recognition, self.settings)
             doubts = find_doubts(earlier, recognition, ledger.groups, self.settings)
             ledger = replace(ledger, doubts=doubts)
-            # A row that a stranger was taken for may yet come back, so it must not be forgotten.
-            firm_match = match.without_lone_pairs(recognition.identities.ids)
-            ledger = ledger.followed_by(earlier, firm_match, last_version)
+            # A row that a stranger was taken for must not be forgotten.
+            match = firm_match(earlier, recognition, is_named)
+            ledger = ledger.followed_by(earlier, match, last_version)
         notes = id_notes + notes + split_notes
         return Decision(sides, ledger, notes, waiting, trusts_id)
 
@@ -172,13 +172,12 @@ class SourceSplitter:
         )
 
     def _cautious_limits(self, earlier: Ledger, recognition: Recognition) -> Ints:
-        match = recognition.match
         identities = recognition.identities
         sample = self.survey.sample
         date_format = self.settings.date_format
         dates = [name for name in identities.cells if Clock.of(sample[name], date_format).seconds]
         is_named = bool(self.settings.id_column)
-        limits = limits_of_lookalikes(earlier, identities, match, dates, is_named)
+        limits = limits_of_lookalikes(earlier, recognition, dates, is_named)
         limits = np.minimum(limits, limits_after_swaps(earlier, recognition))
         return np.minimum(limits, limits_by_id(earlier, recognition))
 

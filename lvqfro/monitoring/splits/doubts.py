@@ -46,7 +46,8 @@ def find_doubts(
     is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
     if not is_missing.any():
         return kept_doubts
-    is_back = earlier.are_back(match)
+    # A row that is back may have been there all along, under an edit that is now undone.
+    is_back = recognition.is_back
     doubts[is_back & ~has_id] = Doubt.NO_ID
     if not settings.id_column:
         doubts[is_back & has_id] = Doubt.FOUND_ID if recognition.trusts_id else Doubt.NO_ID

@@ -69,13 +69,6 @@ class Ledger:
     # The times of the last source's rows. Empty without a time column, and in older ledgers.
     times: Floats = field(default_factory=lambda: np.zeros(0))
 
-    def are_back(self, match: Match) -> Flags:
-        """For each of tonight's rows: whether it is one that the last source did not have.
-
-        It may have been there all the same, under an edit that has now been undone.
-        """
-        return np.asarray(match.earlier >= self.source_rows)
-
     def followed_by(self, earlier: "Ledger", match: Match, last_version: int) -> "Ledger":
         """With the rows of an earlier ledger that are not among these.
 

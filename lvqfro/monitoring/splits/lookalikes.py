@@ -18,12 +18,12 @@ from lvqfro.monitoring.splits.pairs import (
     count_differences,
     has_other_id,
 )
+from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.monitoring.splits.signs import (
     clear_signs,
     lower_limits,
     most_seen_sides,
-    signs_in_a_whole_table,
     signs_of_a_return,
     weak_signs,
 )
@@ -42,7 +42,7 @@ class _SureRows(NamedTuple):
 
 
 def limits_of_lookalikes(
-    earlier: Ledger, rows: Identities, match: Match, date_columns: list[str], id_is_named: bool
+    earlier: Ledger, recognition: Recognition, date_columns: list[str], id_is_named: bool
 ) -> Ints:
     """For each of tonight's rows: the most seen side among the earlier rows that it could be.
 
@@ -50,6 +50,8 @@ def limits_of_lookalikes(
     proof against that if the user named it. One that we found may be a hash of the cells, so it
     gives way to signs that chance would not give.
     """
+    rows = recognition.identities
+    match = recognition.match
     names = rows.shared_columns(earlier.identities)
     is_sure, anchors, moved = _sure_rows(earlier, rows, names, match)
     is_free = np.ones(len(earlier.sides), bool)  # for each of the ledger's rows
@@ -61,15 +63,18 @@ def limits_of_lookalikes(
         limits[has_id & ~match.found] = Side.UNUSED
         is_proven = has_id
     else:
-        last_ids = earlier.identities.ids[: earlier.source_rows]
-        is_proven = has_id & pd.Series(rows.ids).isin(last_ids).to_numpy()
+        is_proven = has_id & pd.Series(rows.ids).isin(earlier.identities.ids).to_numpy()
 
     # `unknown` numbers tonight's rows, and the others those of the last source.
-    is_back = earlier.are_back(match) & ~has_other_id(earlier.identities, rows, match)
-    unknown = np.flatnonzero((~is_sure | is_back) & ~is_proven)
+    unknown = np.flatnonzero(~is_sure & ~is_proven)
     is_gone = is_free[: earlier.source_rows]
     gone = np.flatnonzero(is_gone)
     staying = np.flatnonzero(~is_gone)
+
+    # Rows that are back with their old cells may be the gone ones, with their edits undone.
+    back = np.flatnonzero(recognition.is_back & ~(has_id & id_is_named))
+    strangers = Strangers(Pairing(earlier, rows, back, gone), staying, date_columns)
+    lower_limits(limits, signs_of_a_return(strangers, names))
     if not len(unknown):
         return limits
     aged_out = _oldest_rows(earlier, gone, staying)
@@ -96,7 +101,6 @@ def limits_of_lookalikes(
     pairing = Pairing(earlier, rows, unknown, gone)
     early = pairing.without_gone(aged_out)
     lower_limits(limits, clear_signs(early, names))
-    lower_limits(limits, signs_in_a_whole_table(early, names))
 
     for left in [np.intersect1d(gone, aged_out), *_departures(earlier, is_free)]:
         strangers = Strangers(replace(pairing, gone=left), staying, date_columns)

@@ -14,6 +14,7 @@ from lvqfro.monitoring.splits.matching import match_rows
 from lvqfro.monitoring.splits.order import are_in_step
 from lvqfro.monitoring.splits.pairs import (
     ENOUGH_PAIRS,
+    NEW,
     Match,
     StableSet,
     count_differences,
@@ -36,6 +37,7 @@ class Recognition(NamedTuple):
     match: Match
     identities: Identities  # tonight's rows, with only the IDs that can be trusted
     is_edited: Flags  # true where a row has a match, and differs from it
+    is_back: Flags  # true where it is unchanged, but the last source did not have it
     loose_sets: list[StableSet]  # those that paired rows by half of the columns or fewer
     trusts_id: bool  # whether rows are recognized by their ID
     is_renumbered: bool
@@ -72,8 +74,24 @@ def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) 
     rows = np.flatnonzero(match.found)
     is_edited = np.zeros(len(new), bool)
     is_edited[rows] = count_differences(old, new, names, match.earlier[rows], rows) > 0
+    is_back = (match.earlier >= earlier.source_rows) & ~is_edited
     loose_sets = list(_loose_sets(new, match, names))
-    return Recognition(match, new, is_edited, loose_sets, trusts_id, is_renumbered)
+    return Recognition(match, new, is_edited, is_back, loose_sets, trusts_id, is_renumbered)
+
+
+def firm_match(earlier: Ledger, recognition: Recognition, is_named: bool) -> Match:
+    """Without the pairs that chance may have made. Their earlier rows may yet come back."""
+    new = recognition.identities
+    match = recognition.match.without_lone_pairs(new.ids)
+    if not recognition.trusts_id:
+        return match
+    rows = np.flatnonzero(match.found & has_other_id(earlier.identities, new, match))
+    if not is_named:
+        rows = rows[~recognition.is_edited[rows]]  # a hash changes with the cells
+    old_ids = earlier.identities.ids[match.earlier[rows]]
+    is_absent = (old_ids != NULL) & ~np.isin(old_ids, new.ids)
+    match.earlier[rows[is_absent]] = NEW
+    return match
 
 
 def _loose_sets(new: Identities, match: Match, names: list[str]) -> Iterator[StableSet]:

@@ -65,7 +65,7 @@ def signs_of_a_return(strangers: Strangers, names: list[str]) -> Iterator[Sign]:
         yield Sign(pairing, kept)
 
 
-def signs_in_a_whole_table(pairing: Pairing, names: list[str]) -> Iterator[Sign]:
+def signs_of_a_full_swap(pairing: Pairing, names: list[str]) -> Iterator[Sign]:
     """Where most rows are in question, random rows are the same ones and show nothing."""
     is_most = 2 * len(pairing.gone) > pairing.earlier.source_rows
     if is_most and (kept := pairing.preserved_columns(names)):

@@ -36,6 +36,8 @@ def _blind_sets(names: list[str]) -> list[list[str]]:
 
 def learned_sets(old: Identities, new: Identities, names: list[str]) -> list[list[str]]:
     """The columns in which some rows, the probes, equal the likest row of the other side."""
+    if not names:
+        return []
     # The smaller side has the larger share of edited rows.
     probes, others = sorted([old, new], key=len)
     count = max(COMPARED_CELLS // (len(others) * len(names)), LEAST_PROBES)

@@ -10,7 +10,7 @@ from lvqfro.monitoring.splits.pairing import Pairing
 from lvqfro.monitoring.splits.pairs import are_borne_out, has_other_id, resemble
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
-from lvqfro.monitoring.splits.signs import clear_signs, lower_limits, signs_in_a_whole_table
+from lvqfro.monitoring.splits.signs import clear_signs, lower_limits, signs_of_a_full_swap
 from lvqfro.table.arrays import Ints
 from lvqfro.table.hashing import NULL
 
@@ -30,7 +30,7 @@ def limits_after_swaps(earlier: Ledger, recognition: Recognition) -> Ints:
     for columns, rows, _ in recognition.loose_sets:
         pairing = pairing_of(rows)
         others = [name for name in names if name not in columns]
-        lower_limits(limits, signs_in_a_whole_table(pairing, others))
+        lower_limits(limits, signs_of_a_full_swap(pairing, others))
         # Labels may follow a rank and not its row, so they cannot vouch for a single column.
         are_alike = are_borne_out(old, new, pairing.gone, pairing.unknown, columns)
         if not are_alike or len(columns) == 1:
@@ -39,5 +39,5 @@ def limits_after_swaps(earlier: Ledger, recognition: Recognition) -> Ints:
     has_same_id = (new.ids != NULL) & ~has_other_id(old, new, match)
     by_id = pairing_of(np.flatnonzero(has_same_id & recognition.is_edited))
     if not resemble(old, new, by_id.gone, by_id.unknown):
-        lower_limits(limits, signs_in_a_whole_table(by_id, names))
+        lower_limits(limits, signs_of_a_full_swap(by_id, names))
     return limits

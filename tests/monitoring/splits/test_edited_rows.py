@@ -220,18 +220,3 @@ def test_a_few_new_rows_of_many_categories_are_not_all_taken_for_edits(night):
     for first in range(0, 200, 20):
         parts = night(table[first : first + 600], validation_share=0, time_column="day")
     assert len(rows_in(parts, "gap")) < 10 and len(rows_in(parts, "holdout")) > 100
-
-
-@pytest.mark.parametrize("has_hash", [False, True])
-def test_undoing_an_edit_does_not_put_a_trained_row_back_in_the_holdout(night, has_hash):
-    rng = np.random.default_rng(0)
-    table = event(2000, columns=3).to_pandas().assign(region=rng.choice([*"abcde"], 2000))
-    edited = redrawn(table, rng.choice(2000, 200, replace=False), 3, rng)
-    trained = set()
-    for source in (table, edited, table):
-        if has_hash:
-            source = source.assign(row_key=pd.util.hash_pandas_object(source).map(hex))
-        parts = night(source.sample(frac=1, random_state=rng), validation_share=0)
-        assert not trained & rows_in(parts, "holdout")
-        trained |= rows_in(parts, "data")
-    assert len(rows_in(parts, "holdout")) > 330

@@ -258,3 +258,11 @@ def test_a_hash_is_not_excused_when_many_rows_of_a_coarse_table_vanish(night, sh
         for name in ("region", "plan", "signup"):
             table.loc[is_edited, name] = rng.permutation(list(table[name][is_edited]))
         table.loc[is_edited, "row_key"] += 2400
+
+
+def test_rows_keep_their_splits_by_id_when_every_other_column_is_renamed(night):
+    table = customers(600, 1, np.random.default_rng(0)).assign(record_id=range(600))
+    before = night(table[:400], **NO_SEARCH)
+    renamed = table.rename(columns=lambda name: name if name in ("y", "record_id") else f"{name}2")
+    after = night(shuffled(renamed[100:]), **NO_SEARCH)
+    assert after.loc[100:399].equals(before.loc[100:399])

@@ -53,3 +53,39 @@ def test_a_panels_new_monday_is_not_the_last_one_come_back(night, days):
         parts = night(source, **NO_SEARCH)
         assert "anew" not in night.notes
     assert len(rows_in(parts, "holdout")) == pytest.approx(40 * days, rel=0.2)
+
+
+@pytest.mark.parametrize("has_hash", [False, True])
+def test_undoing_edits_does_not_put_trained_rows_back_in_the_holdout(night, has_hash):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).drop(columns="signup")
+    edited = table.copy()
+    refresh(edited, rng.choice(2000, 200, replace=False), rng)
+    trained = set()
+    for source in (table, edited, table):
+        source = with_hash(source) if has_hash else source
+        parts = night(source.sample(frac=1, random_state=rng), **NO_SEARCH)
+        assert not trained & rows_in(parts, "holdout")
+        trained |= rows_in(parts, "data")
+    assert len(rows_in(parts, "holdout")) > 330
+
+
+@pytest.mark.parametrize("has_id", [False, True])
+def test_rows_on_a_rota_keep_their_splits(night, has_id):
+    table = customers(3000, 3, np.random.default_rng(0)).drop(columns="signup")
+    if has_id:
+        table["customer_id"] = table.index
+    nights = [night(table[table.index % 3 != day % 3], **NO_SEARCH) for day in range(9)]
+    assert nights[8].equals(nights[2])
+
+
+@pytest.mark.parametrize("id_column", ["", "customer_id"])
+def test_an_absent_row_is_not_forgotten_when_a_stranger_has_its_cells(night, id_column):
+    table = customers(2000, 3, np.random.default_rng(0)).assign(customer_id=range(2000))
+    options = NO_SEARCH | {"id_column": id_column}
+    trained = sorted(rows_in(night(table, **options), "data"))[:15]
+    strangers = table.loc[trained].assign(customer_id=range(2000, 2015))
+    night(pd.concat([table.drop(trained), strangers.set_axis(range(2000, 2015))]), **options)
+    night(table.drop(trained), **options)
+    table.loc[trained, ["m0", "m1", "m2", "age", "signup"]] += 1
+    assert (night(table, **options)[trained] == "data").all()

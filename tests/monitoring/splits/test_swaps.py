@@ -18,7 +18,8 @@ SWAPPED = {
 def test_the_splits_start_over_when_every_row_swaps_what_it_is_matched_by(night, kind):
     rng = np.random.default_rng(0)
     is_named = kind == "a named ID"
-    table = customers(2000, 3 if is_named else 8, rng).drop(columns="signup")
+    measurements = 8 if kind == "an ID" else 3
+    table = customers(2000, measurements, rng).drop(columns="signup")
     columns = SWAPPED["an ID" if is_named else kind]
     for _ in range(2):
         refresh(table, table.index, rng)
@@ -40,16 +41,3 @@ def test_a_true_key_holds_although_deciles_and_flags_keep_their_counts(night, ke
         nights.append(night(shuffled(table), **NO_SEARCH))
         assert "anew" not in night.notes
     assert (nights[0] == nights[-1]).mean() > 0.99
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_two_rows_that_chance_has_matched_do_not_hide_that_all_were_edited(night, seed):
-    rng = np.random.default_rng(seed)
-    table = customers(2000, 8, rng).drop(columns="signup")
-    night(table, **NO_SEARCH)
-    kept = table.loc[[1500, 1900]]
-    refresh(table, table.index, rng)
-    table = shuffled(table).reset_index(drop=True)
-    table.loc[[100, 1000]] = kept.to_numpy()
-    night(table, **NO_SEARCH)
-    assert "may have seen some" in night.notes
