@@ -15,7 +15,8 @@ flights["chance_late"] = model.predict_proba(flights)[:, list(model.classes_).in
 
 is_late = flights.arrival == "late"
 is_flagged = flights.predicted == "late"
-print(f"\nThe model flags {is_flagged.mean():.1%} of {len(flights):,} unseen flights.")
+print(f"\nThe model flags a flight whose chance of being late is {model.threshold_:.2f} or more.")
+print(f"That is {is_flagged.mean():.1%} of {len(flights):,} unseen flights.")
 print(f"Of those, {is_late[is_flagged].mean():.0%} were late, against {is_late.mean():.0%} of all.")
 print("The five that it finds riskiest:")
 shown = ["carrier", "origin", "dest", "chance_late", "predicted", "arrival"]
