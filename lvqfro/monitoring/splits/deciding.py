@@ -19,7 +19,12 @@ from lvqfro.monitoring.splits.notes import (
     note_unrecognized,
 )
 from lvqfro.monitoring.splits.pairs import Match
-from lvqfro.monitoring.splits.recognition import Recognition, firm_match, limits_by_id, recognize
+from lvqfro.monitoring.splits.recognition import (
+    Recognition,
+    displaced_rows,
+    limits_by_id,
+    recognize,
+)
 from lvqfro.monitoring.splits.row_keys import RowKeys
 from lvqfro.monitoring.splits.sides import (
     Shares,
@@ -149,9 +154,10 @@ class SourceSplitter:
             earlier = settle_doubts(earlier, recognition, self.settings)
             doubts = find_doubts(earlier, recognition, ledger.groups, self.settings)
             ledger = replace(ledger, doubts=doubts)
-            # A row that a stranger was taken for must not be forgotten.
-            match = firm_match(earlier, recognition, is_named)
-            ledger = ledger.followed_by(earlier, match, last_version)
+            # A row that a stranger was taken for may yet come back, so it must not be forgotten.
+            firm_match = match.without_lone_pairs(recognition.identities.ids)
+            displaced = displaced_rows(earlier, recognition, is_named)
+            ledger = ledger.followed_by(earlier, firm_match, last_version, displaced)
         notes = id_notes + notes + split_notes
         return Decision(sides, ledger, notes, waiting, trusts_id)
 

@@ -80,6 +80,10 @@ class Identities:
     def without_ids(self, where: Flags | bool = True) -> "Identities":
         return replace(self, ids=np.where(where, NULL, self.ids))
 
+    def without_cells(self, where: Flags) -> "Identities":
+        cells = {name: np.where(where, 0, hashes) for name, hashes in self.cells.items()}
+        return replace(self, cells=cells)
+
     def keys(self, names: Sequence[str], rows: Ints | None = None) -> Ints:
         """A number per row, equal for rows that are equal in these columns."""
         count = len(self) if rows is None else len(rows)

@@ -32,6 +32,7 @@ from lvqfro.table.parquet import open_parquet
 DEPARTED_ROWS = 1_000_000
 DEPARTED_FACTOR = 2  # times the source's rows
 _CELL = "cell:"
+_NO_ROWS = np.arange(0)
 
 
 class Draw(Record):
@@ -69,20 +70,25 @@ class Ledger:
     # The times of the last source's rows. Empty without a time column, and in older ledgers.
     times: Floats = field(default_factory=lambda: np.zeros(0))
 
-    def followed_by(self, earlier: "Ledger", match: Match, last_version: int) -> "Ledger":
+    def followed_by(
+        self, earlier: "Ledger", match: Match, last_version: int, displaced: Ints = _NO_ROWS
+    ) -> "Ledger":
         """With the rows of an earlier ledger that are not among these.
 
-        `last_version` is the latest one that can have had the rows of its source.
+        `last_version` is the latest one that can have had the rows of its source. Of its
+        `displaced` rows only the IDs are kept, as twins of their matches would confuse later runs.
         """
-        departed = np.flatnonzero(match.unclaimed(len(earlier.sides)))
+        is_unclaimed = match.unclaimed(len(earlier.sides))
+        departed = np.union1d(np.flatnonzero(is_unclaimed), displaced)
         departed = departed[: max(DEPARTED_ROWS, DEPARTED_FACTOR * self.source_rows)]
+        identities = earlier.identities.take(departed).without_cells(~is_unclaimed[departed])
         # For each of the earlier ledger's rows: the last version that had it.
         versions = np.append(np.full(earlier.source_rows, last_version), earlier.last_versions)
         last_versions = np.append(self.last_versions, versions[departed]).astype(np.int32)
         return replace(
             self,
             last_versions=last_versions,
-            identities=Identities.join([self.identities, earlier.identities.take(departed)]),
+            identities=Identities.join([self.identities, identities]),
             groups=np.append(self.groups, earlier.groups[departed]),
             sides=np.append(self.sides, earlier.sides[departed]),
             doubts=np.append(self.doubts, earlier.doubts[departed]),

@@ -14,7 +14,6 @@ from lvqfro.monitoring.splits.matching import match_rows
 from lvqfro.monitoring.splits.order import are_in_step
 from lvqfro.monitoring.splits.pairs import (
     ENOUGH_PAIRS,
-    NEW,
     Match,
     StableSet,
     count_differences,
@@ -79,21 +78,6 @@ def recognize(earlier: Ledger, new: Identities, id_lasts: bool, is_named: bool) 
     return Recognition(match, new, is_edited, is_back, loose_sets, trusts_id, is_renumbered)
 
 
-def firm_match(earlier: Ledger, recognition: Recognition, is_named: bool) -> Match:
-    """Without the pairs that chance may have made. Their earlier rows may yet come back."""
-    new = recognition.identities
-    match = recognition.match.without_lone_pairs(new.ids)
-    if not recognition.trusts_id:
-        return match
-    rows = np.flatnonzero(match.found & has_other_id(earlier.identities, new, match))
-    if not is_named:
-        rows = rows[~recognition.is_edited[rows]]  # a hash changes with the cells
-    old_ids = earlier.identities.ids[match.earlier[rows]]
-    is_absent = (old_ids != NULL) & ~np.isin(old_ids, new.ids)
-    match.earlier[rows[is_absent]] = NEW
-    return match
-
-
 def _loose_sets(new: Identities, match: Match, names: list[str]) -> Iterator[StableSet]:
     """A few columns also pair rows that have only swapped their values, as they do ranks."""
     for stable in match.stable_sets:
@@ -116,20 +100,31 @@ def _ids_go_on(earlier: Ledger, new: Identities, is_named: bool) -> bool:
 
 
 def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
-    """Cells may have overruled a row's ID by chance, so the side that this ID had still counts."""
+    """Cells may have overruled a row's ID by chance, so every side that this ID had counts."""
     old = earlier.identities
     new = recognition.identities
     match = recognition.match
-    is_against_id = has_other_id(old, new, match)
     is_free = np.ones(len(old), bool)  # for each earlier row: whether no row has it by its ID
-    is_free[match.earlier[~is_against_id]] = False
+    is_free[match.earlier[~has_other_id(old, new, match)]] = False
 
     # An ID that several rows share, as a customer's does in a panel, stands for none of them.
     is_shared = pd.Series(new.ids).duplicated(keep=False).to_numpy()
-    rows = np.flatnonzero(is_against_id & ~is_shared & (new.ids != NULL))
+    rows = np.flatnonzero(~is_shared & (new.ids != NULL))
     limits = np.full(len(new), Side.UNUSED, np.int8)
     limits[rows] = lowest_of_key(earlier.sides[is_free], old.ids[is_free], new.ids[rows])
     return limits
+
+
+def displaced_rows(earlier: Ledger, recognition: Recognition, is_named: bool) -> Ints:
+    """The earlier rows whose IDs are absent, although rows with other IDs were matched to them."""
+    new = recognition.identities
+    match = recognition.match
+    is_other = recognition.trusts_id & match.found & has_other_id(earlier.identities, new, match)
+    if not is_named:
+        is_other &= ~recognition.is_edited  # else a hash would leave one behind with every edit
+    rows = match.earlier[is_other]
+    ids = earlier.identities.ids[rows]
+    return np.asarray(rows[(ids != NULL) & ~np.isin(ids, new.ids)])
 
 
 def _were_renumbered(earlier: Ledger, new: Identities, match: Match) -> bool:

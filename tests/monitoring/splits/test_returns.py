@@ -1,11 +1,23 @@
 """Rows that come back edited stay out of the holdout. A panel's new day is not such a return."""
 
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.monitoring.splits.nights import rows_in
-from tests.monitoring.splits.tables import FALSE_IDS, NO_SEARCH, customers, refresh, visits
+from tests.monitoring.splits.nights import Nights, rows_in
+from tests.monitoring.splits.tables import (
+    FALSE_IDS,
+    NO_SEARCH,
+    coarse_customers,
+    customers,
+    refresh,
+    visits,
+)
 
 
 def with_hash(table):
@@ -89,3 +101,38 @@ def test_an_absent_row_is_not_forgotten_when_a_stranger_has_its_cells(night, id_
     night(table.drop(trained), **options)
     table.loc[trained, ["m0", "m1", "m2", "age", "signup"]] += 1
     assert (night(table, **options)[trained] == "data").all()
+
+
+def test_rows_that_get_new_ids_twice_keep_their_splits(night):
+    table = customers(2000, 3, np.random.default_rng(0)).assign(record_id=range(2000))
+    parts = night(table, id_column="record_id", **NO_SEARCH)
+    for edit in (0, 1, 1):
+        table.loc[1700:, ["record_id", "m0"]] += [1000, edit]
+        assert night(table, id_column="record_id", **NO_SEARCH).equals(parts)
+
+
+def test_a_row_that_had_a_trained_rows_cells_for_a_night_stays_in_training(night):
+    table = customers(2000, 3, np.random.default_rng(0)).assign(record_id=range(2000))
+    options = NO_SEARCH | {"id_column": "record_id"}
+    parts = night(table, **options)
+    trained, held = min(rows_in(parts, "data")), min(rows_in(parts, "holdout"))
+    edited = table.drop(trained)
+    edited.loc[held] = table.assign(record_id=held).loc[trained]
+    assert night(edited, **options)[held] == "data"
+    assert night(table.drop(trained), **options)[held] == "data"
+
+
+@settings(max_examples=10)
+@given(st.sampled_from([0.5, 0.8]), st.sampled_from([0, 0.3]), st.integers(0, 2**16))
+def test_no_row_leaks_under_a_named_id_as_rows_come_go_and_change(present, edited, seed):
+    rng = np.random.default_rng(seed)
+    table = coarse_customers(3000, rng)
+    trained = set()
+    with TemporaryDirectory() as folder:
+        night = Nights(Path(folder))
+        for _ in range(6):
+            rows = table.index[rng.random(3000) < edited]
+            table.loc[rows, "signup"] = rng.integers(0, 6, len(rows))
+            parts = night(table[rng.random(3000) < present], id_column="customer_id", **NO_SEARCH)
+            assert not trained & rows_in(parts, "holdout")
+            trained |= rows_in(parts, "data")
