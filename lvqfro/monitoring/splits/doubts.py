@@ -6,6 +6,7 @@ A row is beyond doubt only if its cells, or an ID or a group that the user named
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from lvqfro.monitoring.splits.ledger import Doubt, Ledger
 from lvqfro.monitoring.splits.pairs import has_other_id
@@ -40,6 +41,7 @@ def find_doubts(
         has_same_id = ~has_other_id(earlier.identities, recognition.identities, match)
         is_unchanged = has_same_id & ~recognition.is_edited
         doubts[has_id & ~is_unchanged] = Doubt.FOUND_ID
+    doubts[_changed_under_a_shared_id(earlier, recognition)] = Doubt.NO_ID
 
     # Unless a training row is unaccounted for, none can be among these.
     is_missing = earlier.sides == Side.TRAINING
@@ -54,3 +56,14 @@ def find_doubts(
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))
+
+
+def _changed_under_a_shared_id(earlier: Ledger, recognition: Recognition) -> Ints:
+    """An ID that several rows have does not say which of them a new or edited row was."""
+    ids = recognition.identities.ids
+    rows = np.flatnonzero((recognition.is_edited | ~recognition.match.found) & (ids != NULL))
+    earlier_ids = pd.Series(earlier.identities.ids)
+    earlier_ids = earlier_ids[earlier_ids.isin(ids[rows])]
+    tonights_ids = pd.Series(ids[pd.Series(ids).isin(earlier_ids)])
+    shared = pd.concat([some[some.duplicated()] for some in (earlier_ids, tonights_ids)])
+    return rows[np.isin(ids[rows], shared)]

@@ -75,8 +75,8 @@ class Ledger:
     ) -> "Ledger":
         """With the rows of an earlier ledger that are not among these.
 
-        `last_version` is the latest one that can have had the rows of its source. Of its
-        `displaced` rows only the IDs are kept, as twins of their matches would confuse later runs.
+        `last_version` is the latest one that can have had the rows of its source. Its
+        `displaced` rows are kept without their cells, as twins would confuse later runs.
         """
         is_unclaimed = match.unclaimed(len(earlier.sides))
         departed = np.union1d(np.flatnonzero(is_unclaimed), displaced)

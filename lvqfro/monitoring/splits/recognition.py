@@ -100,16 +100,20 @@ def _ids_go_on(earlier: Ledger, new: Identities, is_named: bool) -> bool:
 
 
 def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
-    """Cells may have overruled a row's ID by chance, so every side that this ID had counts."""
+    """Cells may have overruled a row's ID by chance, so the side that this ID had still counts.
+
+    A row that is back may be matched to such an overruled entry of its own, from before that.
+    """
     old = earlier.identities
     new = recognition.identities
     match = recognition.match
+    is_against_id = has_other_id(old, new, match)
     is_free = np.ones(len(old), bool)  # for each earlier row: whether no row has it by its ID
-    is_free[match.earlier[~has_other_id(old, new, match)]] = False
+    is_free[match.earlier[~is_against_id]] = False
 
     # An ID that several rows share, as a customer's does in a panel, stands for none of them.
     is_shared = pd.Series(new.ids).duplicated(keep=False).to_numpy()
-    rows = np.flatnonzero(~is_shared & (new.ids != NULL))
+    rows = np.flatnonzero((is_against_id | recognition.is_back) & ~is_shared & (new.ids != NULL))
     limits = np.full(len(new), Side.UNUSED, np.int8)
     limits[rows] = lowest_of_key(earlier.sides[is_free], old.ids[is_free], new.ids[rows])
     return limits

@@ -266,3 +266,25 @@ def test_rows_keep_their_splits_by_id_when_every_other_column_is_renamed(night):
     renamed = table.rename(columns=lambda name: name if name in ("y", "record_id") else f"{name}2")
     after = night(shuffled(renamed[100:]), **NO_SEARCH)
     assert after.loc[100:399].equals(before.loc[100:399])
+
+
+def test_a_rolling_panel_keeps_its_holdout_under_an_id_that_repeats(night):
+    rng = np.random.default_rng(0)
+    table = customers(4200, 3, rng).assign(day=np.arange(4200) // 300)
+    table["customer"] = np.concatenate([rng.permutation(1000)[:300] for _ in range(14)])
+    for day in range(12):
+        night(table[table.day.between(day, day + 1)], id_column="customer", **NO_SEARCH)
+        assert night.split.holdout_rows > 90 and "may have seen some" not in night.notes
+
+
+def test_edited_rows_that_share_a_named_id_are_counted(night):
+    rng = np.random.default_rng(0)
+    table = coarse_customers(3000, rng).assign(customer_id=np.arange(3000) // 3)
+    trained = set()
+    for _ in range(4):
+        edited = table.index[rng.random(3000) < 0.2]
+        table.loc[edited, "signup"] = rng.integers(0, 6, len(edited))
+        parts = night(table[rng.random(3000) < 0.8], id_column="customer_id", **NO_SEARCH)
+        assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
+        trained |= rows_in(parts, "data")
+    assert "keep 'customer_id' filled, unique" in night.split.description
