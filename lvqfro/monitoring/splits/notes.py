@@ -29,7 +29,7 @@ def note_unrecognized(earlier: Ledger, match: Match, settings: Settings) -> list
         return []
     return [
         f"Only {recognized:,} of {rows:,} rows were recognized from earlier versions, so the "
-        f"others were set aside anew. If values change between runs, {id_advice(settings)}."
+        f"others were taken for new. If values change between runs, {id_advice(settings)}."
     ]
 
 
