@@ -13,7 +13,7 @@ from lvqfro.monitoring.splits.pairs import has_other_id
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.settings import Settings
-from lvqfro.table.arrays import Ints
+from lvqfro.table.arrays import Flags, Ints
 from lvqfro.table.hashing import NULL
 
 
@@ -41,7 +41,7 @@ def find_doubts(
         has_same_id = ~has_other_id(earlier.identities, recognition.identities, match)
         is_unchanged = has_same_id & ~recognition.is_edited
         doubts[has_id & ~is_unchanged] = Doubt.FOUND_ID
-    doubts[_changed_under_a_shared_id(earlier, recognition)] = Doubt.NO_ID
+    doubts[_changed_under_a_trained_id(earlier, recognition)] = Doubt.NO_ID
 
     # Unless a training row is unaccounted for, none can be among these.
     is_missing = earlier.sides == Side.TRAINING
@@ -58,12 +58,13 @@ def find_doubts(
     return np.asarray(np.maximum(kept_doubts, doubts))
 
 
-def _changed_under_a_shared_id(earlier: Ledger, recognition: Recognition) -> Ints:
-    """An ID that several rows have does not say which of them a new or edited row was."""
-    ids = recognition.identities.ids
-    rows = np.flatnonzero((recognition.is_edited | ~recognition.match.found) & (ids != NULL))
-    earlier_ids = pd.Series(earlier.identities.ids)
-    earlier_ids = earlier_ids[earlier_ids.isin(ids[rows])]
-    tonights_ids = pd.Series(ids[pd.Series(ids).isin(earlier_ids)])
-    shared = pd.concat([some[some.duplicated()] for some in (earlier_ids, tonights_ids)])
-    return rows[np.isin(ids[rows], shared)]
+def _changed_under_a_trained_id(earlier: Ledger, recognition: Recognition) -> Flags:
+    """An ID that a training row also had does not say which of the two a changed row was."""
+    match = recognition.match
+    new = recognition.identities
+    is_trained = earlier.sides == Side.TRAINING
+    is_against_id = has_other_id(earlier.identities, new, match)
+    is_changed = recognition.is_edited | recognition.is_back | is_against_id
+    is_known_as_trained = match.found & is_trained[match.earlier] & ~new.shares_id()
+    has_trained_id = pd.Series(new.ids).isin(earlier.identities.ids[is_trained]).to_numpy()
+    return np.asarray(is_changed & ~is_known_as_trained & has_trained_id & (new.ids != NULL))

@@ -80,7 +80,12 @@ class Identities:
     def without_ids(self, where: Flags | bool = True) -> "Identities":
         return replace(self, ids=np.where(where, NULL, self.ids))
 
+    def shares_id(self) -> Flags:
+        """For each row: whether another has the same ID, as a customer's rows do in a panel."""
+        return np.asarray(pd.Series(self.ids).duplicated(keep=False))
+
     def without_cells(self, where: Flags) -> "Identities":
+        """These rows' hashes become 0, so a row that is matched to one counts as edited."""
         cells = {name: np.where(where, 0, hashes) for name, hashes in self.cells.items()}
         return replace(self, cells=cells)
 

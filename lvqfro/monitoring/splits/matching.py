@@ -5,7 +5,6 @@ or recomputed, so each is checked against the other.
 """
 
 import numpy as np
-import pandas as pd
 
 from lvqfro.monitoring.splits.by_cells import match_cells
 from lvqfro.monitoring.splits.identity import Identities
@@ -56,8 +55,7 @@ def match_rows(old: Identities, new: Identities) -> Match:
     claimed_by_cells = by_cells.earlier[~by_id.found & by_cells.certain]
     rivals = edited[np.isin(by_id.earlier[edited], claimed_by_cells)]
     if len(rivals):
-        shares_id = pd.Series(new.ids).duplicated(keep=False).to_numpy()
-        by_id.earlier[rivals[shares_id[rivals]]] = NEW
+        by_id.earlier[rivals[new.shares_id()[rivals]]] = NEW
 
     # The rows that are left take their match by cells, if that earlier row is still free.
     rest = np.flatnonzero(~by_id.found & by_cells.found)

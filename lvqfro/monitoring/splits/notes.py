@@ -79,5 +79,8 @@ def describe_distrusted_id(name: str) -> str:
 
 def id_advice(settings: Settings) -> str:
     if settings.id_column:
-        return f"keep {settings.id_column!r} filled, unique and unchanged from now on"
+        return (
+            f"keep {settings.id_column!r} filled, unique and unchanged from now on, "
+            "or make it the group_column instead if it must repeat"
+        )
     return "set id_column to a column that never changes"

@@ -49,7 +49,7 @@ class Match(NamedTuple):
     def without_lone_pairs(self, ids: Ints) -> "Match":
         """Without the pairs of any set of columns that made only a few, as chance may have.
 
-        Rows with an ID keep theirs, so that no ID is remembered twice.
+        Rows with an ID keep theirs, as the ID shows it if the earlier row comes back.
         """
         earlier = self.earlier.copy()
         for _, rows, _ in self.stable_sets:

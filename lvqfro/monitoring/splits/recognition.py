@@ -102,7 +102,7 @@ def _ids_go_on(earlier: Ledger, new: Identities, is_named: bool) -> bool:
 def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
     """Cells may have overruled a row's ID by chance, so the side that this ID had still counts.
 
-    A row that is back may be matched to such an overruled entry of its own, from before that.
+    The ledger then has that ID twice, and a later run may match the row to the older entry.
     """
     old = earlier.identities
     new = recognition.identities
@@ -111,9 +111,10 @@ def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
     is_free = np.ones(len(old), bool)  # for each earlier row: whether no row has it by its ID
     is_free[match.earlier[~is_against_id]] = False
 
-    # An ID that several rows share, as a customer's does in a panel, stands for none of them.
-    is_shared = pd.Series(new.ids).duplicated(keep=False).to_numpy()
-    rows = np.flatnonzero((is_against_id | recognition.is_back) & ~is_shared & (new.ids != NULL))
+    # An ID that several rows share stands for none of them.
+    has_own_id = ~new.shares_id() & (new.ids != NULL)
+    was_away = match.earlier >= earlier.source_rows
+    rows = np.flatnonzero((is_against_id | was_away) & has_own_id)
     limits = np.full(len(new), Side.UNUSED, np.int8)
     limits[rows] = lowest_of_key(earlier.sides[is_free], old.ids[is_free], new.ids[rows])
     return limits

@@ -288,3 +288,24 @@ def test_edited_rows_that_share_a_named_id_are_counted(night):
         assert len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
         trained |= rows_in(parts, "data")
     assert "keep 'customer_id' filled, unique" in night.split.description
+
+
+def test_rows_that_share_an_id_and_trade_places_are_counted(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng)[["m0", "m1", "m2", "y"]].assign(record_id=np.arange(2000) // 2)
+    trained = rows_in(night(table, id_column="record_id", **NO_SEARCH), "data")
+    table.loc[:199, ["m0", "m1", "m2"]] += 1
+    parts = night(shuffled(table), id_column="record_id", **NO_SEARCH)
+    assert 0 < len(trained & rows_in(parts, "holdout")) <= night.split.taken_for_new
+
+
+def test_a_table_that_was_loaded_twice_for_a_night_leaves_no_doubt(night):
+    rng = np.random.default_rng(0)
+    table = customers(2000, 3, rng).assign(record_id=range(2000))
+    options = NO_SEARCH | {"id_column": "record_id"}
+    night(table, **options)
+    night(pd.concat([table, table], ignore_index=True), **options)
+    night(table, **options)
+    refresh(table, table.index, rng)
+    night(table, **options)
+    assert night.split.taken_for_new == 0

@@ -111,7 +111,8 @@ def test_rows_that_get_new_ids_twice_keep_their_splits(night):
         assert night(table, id_column="record_id", **NO_SEARCH).equals(parts)
 
 
-def test_a_row_that_had_a_trained_rows_cells_for_a_night_stays_in_training(night):
+@pytest.mark.parametrize("edit", [0, 1])
+def test_a_row_that_had_a_trained_rows_cells_for_a_night_stays_in_training(night, edit):
     table = customers(2000, 3, np.random.default_rng(0)).assign(record_id=range(2000))
     options = NO_SEARCH | {"id_column": "record_id"}
     parts = night(table, **options)
@@ -119,6 +120,7 @@ def test_a_row_that_had_a_trained_rows_cells_for_a_night_stays_in_training(night
     edited = table.drop(trained)
     edited.loc[held] = table.assign(record_id=held).loc[trained]
     assert night(edited, **options)[held] == "data"
+    table.loc[held, "m0"] += edit
     assert night(table.drop(trained), **options)[held] == "data"
 
 
