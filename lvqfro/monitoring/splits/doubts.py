@@ -41,30 +41,30 @@ def find_doubts(
         has_same_id = ~has_other_id(earlier.identities, recognition.identities, match)
         is_unchanged = has_same_id & ~recognition.is_edited
         doubts[has_id & ~is_unchanged] = Doubt.FOUND_ID
-    doubts[_changed_under_a_trained_id(earlier, recognition)] = Doubt.NO_ID
 
-    # Unless a training row is unaccounted for, none can be among these.
     is_missing = earlier.sides == Side.TRAINING
     is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
-    if not is_missing.any():
-        return kept_doubts
-    # A row that is back may have been there all along, under an edit that is now undone.
-    is_back = recognition.is_back
-    doubts[is_back & ~has_id] = Doubt.NO_ID
-    if not settings.id_column:
-        doubts[is_back & has_id] = Doubt.FOUND_ID if recognition.trusts_id else Doubt.NO_ID
+    if is_missing.any():
+        # A row that is back may have been there all along, under an edit that is now undone.
+        is_back = recognition.is_back
+        doubts[is_back & ~has_id] = Doubt.NO_ID
+        if not settings.id_column:
+            doubts[is_back & has_id] = Doubt.FOUND_ID if recognition.trusts_id else Doubt.NO_ID
+    else:
+        doubts[:] = Doubt.NONE  # every training row is accounted for
+    doubts[_changed_under_a_trained_id(earlier, recognition)] = Doubt.NO_ID
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))
 
 
 def _changed_under_a_trained_id(earlier: Ledger, recognition: Recognition) -> Flags:
-    """An ID that a training row also had does not say which of the two a changed row was."""
+    """Such a row may be that training row, or an update that stands beside it."""
     match = recognition.match
     new = recognition.identities
     is_trained = earlier.sides == Side.TRAINING
     is_against_id = has_other_id(earlier.identities, new, match)
     is_changed = recognition.is_edited | recognition.is_back | is_against_id
-    is_known_as_trained = match.found & is_trained[match.earlier] & ~new.shares_id()
+    is_known_as_trained = match.found & is_trained[match.earlier]
     has_trained_id = pd.Series(new.ids).isin(earlier.identities.ids[is_trained]).to_numpy()
     return np.asarray(is_changed & ~is_known_as_trained & has_trained_id & (new.ids != NULL))

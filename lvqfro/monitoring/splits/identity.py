@@ -82,7 +82,7 @@ class Identities:
 
     def shares_id(self) -> Flags:
         """For each row: whether another has the same ID, as a customer's rows do in a panel."""
-        return np.asarray(pd.Series(self.ids).duplicated(keep=False))
+        return np.asarray(pd.Series(self.ids).duplicated(keep=False) & (self.ids != NULL))
 
     def without_cells(self, where: Flags) -> "Identities":
         """These rows' hashes become 0, so a row that is matched to one counts as edited."""

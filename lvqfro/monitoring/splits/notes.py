@@ -29,7 +29,7 @@ def note_unrecognized(earlier: Ledger, match: Match, settings: Settings) -> list
         return []
     return [
         f"Only {recognized:,} of {rows:,} rows were recognized from earlier versions, so the "
-        f"others were taken for new. If values change between runs, {id_advice(settings)}."
+        f"others were treated as new. If values change between runs, {id_advice(settings)}."
     ]
 
 
@@ -81,6 +81,6 @@ def id_advice(settings: Settings) -> str:
     if settings.id_column:
         return (
             f"keep {settings.id_column!r} filled, unique and unchanged from now on, "
-            "or make it the group_column instead if it must repeat"
+            "or, if it must repeat, start the splits over with it as the group_column instead"
         )
     return "set id_column to a column that never changes"

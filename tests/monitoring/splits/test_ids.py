@@ -309,3 +309,19 @@ def test_a_table_that_was_loaded_twice_for_a_night_leaves_no_doubt(night):
     refresh(table, table.index, rng)
     night(table, **options)
     assert night.split.taken_for_new == 0
+
+
+@pytest.mark.parametrize("columns", [["m0"], ["m0", "m1", "m2"]])
+@pytest.mark.parametrize("updates", [80, 800])
+def test_an_update_beside_its_old_row_is_kept_out_or_counted(night, updates, columns):
+    table = customers(2000, 3, np.random.default_rng(0)).assign(record_id=range(2000))
+    updated = table[:updates].copy()
+    updated[columns] += 1
+    both = shuffled(pd.concat([table, updated], ignore_index=True))
+    trained = set()
+    for source in (table, both, both[both.index >= updates]):
+        parts = night(source, id_column="record_id", **NO_SEARCH)
+        held = set(source.record_id[list(rows_in(parts, "holdout"))])
+        assert len(trained & held) <= night.split.taken_for_new
+        assert updates > 80 or night.split.taken_for_new == 0
+        trained |= set(source.record_id[list(rows_in(parts, "data"))])

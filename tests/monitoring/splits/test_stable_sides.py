@@ -73,7 +73,7 @@ def test_when_the_classes_are_renamed(night):
 def test_rows_that_cannot_be_recognized_are_reported(night):
     night(TABLE)
     night((TABLE + 1).assign(y=TABLE.y))
-    assert "taken for new. If values change between runs, set id_column" in night.notes
+    assert "treated as new. If values change between runs, set id_column" in night.notes
 
 
 def test_in_a_table_whose_rows_repeat_by_chance(night):
