@@ -7,7 +7,7 @@ import numpy as np
 
 from lvqfro.evaluation.folds import equal_by_chance
 from lvqfro.monitoring.splits.cutoff import parse_cutoff
-from lvqfro.monitoring.splits.doubts import find_doubts, settle_doubts
+from lvqfro.monitoring.splits.doubts import doubt_trained_ids, find_doubts, settle_doubts
 from lvqfro.monitoring.splits.ledger import Doubt, Draw, Ledger
 from lvqfro.monitoring.splits.lookalikes import limits_of_lookalikes
 from lvqfro.monitoring.splits.notes import (
@@ -158,6 +158,7 @@ class SourceSplitter:
             firm_match = match.without_lone_pairs(recognition.identities.ids)
             displaced = displaced_rows(earlier, recognition, is_named)
             ledger = ledger.followed_by(earlier, firm_match, last_version, displaced)
+        ledger = doubt_trained_ids(ledger)
         notes = id_notes + notes + split_notes
         return Decision(sides, ledger, notes, waiting, trusts_id)
 

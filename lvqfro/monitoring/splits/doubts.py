@@ -13,7 +13,7 @@ from lvqfro.monitoring.splits.pairs import has_other_id
 from lvqfro.monitoring.splits.recognition import Recognition
 from lvqfro.monitoring.splits.sides import Side
 from lvqfro.settings import Settings
-from lvqfro.table.arrays import Flags, Ints
+from lvqfro.table.arrays import Ints
 from lvqfro.table.hashing import NULL
 
 
@@ -42,29 +42,28 @@ def find_doubts(
         is_unchanged = has_same_id & ~recognition.is_edited
         doubts[has_id & ~is_unchanged] = Doubt.FOUND_ID
 
+    # Unless a training row is unaccounted for, none can be among these.
     is_missing = earlier.sides == Side.TRAINING
     is_missing[match.earlier[match.found & (doubts == Doubt.NONE)]] = False
-    if is_missing.any():
-        # A row that is back may have been there all along, under an edit that is now undone.
-        is_back = recognition.is_back
-        doubts[is_back & ~has_id] = Doubt.NO_ID
-        if not settings.id_column:
-            doubts[is_back & has_id] = Doubt.FOUND_ID if recognition.trusts_id else Doubt.NO_ID
-    else:
-        doubts[:] = Doubt.NONE  # every training row is accounted for
-    doubts[_changed_under_a_trained_id(earlier, recognition)] = Doubt.NO_ID
+    if not is_missing.any():
+        return kept_doubts
+    # A row that is back may have been there all along, under an edit that is now undone.
+    is_back = recognition.is_back
+    doubts[is_back & ~has_id] = Doubt.NO_ID
+    if not settings.id_column:
+        doubts[is_back & has_id] = Doubt.FOUND_ID if recognition.trusts_id else Doubt.NO_ID
     if settings.group_column:
         doubts[groups != NULL] = Doubt.NONE
     return np.asarray(np.maximum(kept_doubts, doubts))
 
 
-def _changed_under_a_trained_id(earlier: Ledger, recognition: Recognition) -> Flags:
-    """Such a row may be that training row, or an update that stands beside it."""
-    match = recognition.match
-    new = recognition.identities
-    is_trained = earlier.sides == Side.TRAINING
-    is_against_id = has_other_id(earlier.identities, new, match)
-    is_changed = recognition.is_edited | recognition.is_back | is_against_id
-    is_known_as_trained = match.found & is_trained[match.earlier]
-    has_trained_id = pd.Series(new.ids).isin(earlier.identities.ids[is_trained]).to_numpy()
-    return np.asarray(is_changed & ~is_known_as_trained & has_trained_id & (new.ids != NULL))
+def doubt_trained_ids(ledger: Ledger) -> Ledger:
+    """A row with a training row's ID may be that row, or an update that stands beside it."""
+    ids = ledger.identities.ids
+    is_trained = ledger.sides == Side.TRAINING
+    rows = np.flatnonzero(~is_trained & (ids != NULL))
+    rows = rows[rows < ledger.source_rows]
+    has_trained_id = pd.Series(ids[rows]).isin(ids[is_trained]).to_numpy()
+    doubts = ledger.doubts.copy()
+    doubts[rows[has_trained_id]] = Doubt.NO_ID
+    return replace(ledger, doubts=doubts)

@@ -46,7 +46,10 @@ def match_rows(old: Identities, new: Identities) -> Match:
     disputed = edited[by_cells.certain[edited]]
     id_misfits = count_differences(old, new, names, by_id.earlier[disputed], disputed)
     cell_misfits = count_differences(old, new, names, by_cells.earlier[disputed], disputed)
-    overruled = disputed[id_misfits - cell_misfits >= min(CLEARLY_FEWER, len(names))]
+    # Between two earlier rows with its own ID, any better fit decides.
+    keeps_id = old.ids[by_cells.earlier[disputed]] == new.ids[disputed]
+    margin = np.where(keeps_id, 1, min(CLEARLY_FEWER, len(names)))
+    overruled = disputed[id_misfits - cell_misfits >= margin]
     displaced = np.isin(by_id.earlier, by_cells.earlier[overruled])
     by_id.earlier[displaced] = NEW
     by_id.earlier[overruled] = by_cells.earlier[overruled]

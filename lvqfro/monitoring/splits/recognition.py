@@ -30,8 +30,6 @@ from lvqfro.table.values import is_text, plain
 # Of tonight's rows. Chance pairs up to 1/e², or 14%, of two unrelated tables of one size.
 RENUMBERED_SHARE = 0.25
 KEPT_SHARE = 0.1  # of the rows, that must keep a found ID to show that it lasts
-# If more of the rows share IDs, these name customers. Going by them would empty a panel's holdout.
-PANEL_SHARE = 0.1
 
 
 class Recognition(NamedTuple):
@@ -102,21 +100,17 @@ def _ids_go_on(earlier: Ledger, new: Identities, is_named: bool) -> bool:
 
 
 def limits_by_id(earlier: Ledger, recognition: Recognition) -> Ints:
-    """A row that may have the wrong match, or none, gets the lowest side that its ID has had.
+    """Cells may have overruled a row's ID by chance, so every side that this ID had still counts.
 
-    Cells may have overruled its ID by chance, or it is an update that stands beside its old row.
+    The ledger then has that ID twice, and a later run may match the row to the older entry.
+    An ID that several rows share tonight stands for none of them.
     """
     old = earlier.identities
     new = recognition.identities
     match = recognition.match
-    is_shared = new.shares_id()
     was_away = match.earlier >= earlier.source_rows
-    is_unsure = has_other_id(old, new, match) | was_away | (is_shared & recognition.is_edited)
-    has_id = new.ids != NULL
-    if is_shared.sum() > PANEL_SHARE * has_id.sum():
-        is_unsure &= ~is_shared
-
-    rows = np.flatnonzero(is_unsure & has_id)
+    has_own_id = ~new.shares_id() & (new.ids != NULL)
+    rows = np.flatnonzero((has_other_id(old, new, match) | was_away) & has_own_id)
     limits = np.full(len(new), Side.UNUSED, np.int8)
     limits[rows] = lowest_of_key(earlier.sides, old.ids, new.ids[rows])
     return limits

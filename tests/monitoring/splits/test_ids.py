@@ -311,17 +311,30 @@ def test_a_table_that_was_loaded_twice_for_a_night_leaves_no_doubt(night):
     assert night.split.taken_for_new == 0
 
 
-@pytest.mark.parametrize("columns", [["m0"], ["m0", "m1", "m2"]])
-@pytest.mark.parametrize("updates", [80, 800])
-def test_an_update_beside_its_old_row_is_kept_out_or_counted(night, updates, columns):
+def with_updates(columns):
+    """A table, and that table with an update beside each of its first 80 rows."""
     table = customers(2000, 3, np.random.default_rng(0)).assign(record_id=range(2000))
-    updated = table[:updates].copy()
+    updated = table[:80].copy()
     updated[columns] += 1
-    both = shuffled(pd.concat([table, updated], ignore_index=True))
+    return table, pd.concat([table, updated], ignore_index=True)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("setting", ["id_column", "group_column"])
+def test_an_update_beside_its_old_row_is_counted_or_grouped(night, setting, first):
+    table, both = with_updates(["m0", "m1", "m2"])
     trained = set()
-    for source in (table, both, both[both.index >= updates]):
-        parts = night(source, id_column="record_id", **NO_SEARCH)
-        held = set(source.record_id[list(rows_in(parts, "holdout"))])
-        assert len(trained & held) <= night.split.taken_for_new
-        assert updates > 80 or night.split.taken_for_new == 0
-        trained |= set(source.record_id[list(rows_in(parts, "data"))])
+    for source in (table, both, both[80:])[first:]:
+        parts = night(source, **NO_SEARCH | {setting: "record_id"})
+        trained |= set(both.record_id[list(rows_in(parts, "data"))])
+        leaked = both.record_id[list(rows_in(parts, "holdout"))].isin(trained).sum()
+        assert leaked == night.split.taken_for_new
+    assert (leaked > 0) == (setting == "id_column")
+
+
+def test_a_trained_update_stays_in_training_once_its_old_row_is_gone(night):
+    table, both = with_updates(["m0"])
+    options = NO_SEARCH | {"id_column": "record_id"}
+    night(table, **options)
+    trained = rows_in(night(both, **options), "data")
+    assert not trained & rows_in(night(both[80:], **options), "holdout")
