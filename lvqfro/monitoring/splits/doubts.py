@@ -57,12 +57,14 @@ def find_doubts(
     return np.asarray(np.maximum(kept_doubts, doubts))
 
 
-def doubt_trained_ids(ledger: Ledger) -> Ledger:
+def doubt_trained_ids(ledger: Ledger, settings: Settings) -> Ledger:
     """A row with a training row's ID may be that row, or an update that stands beside it."""
     ids = ledger.identities.ids
     is_trained = ledger.sides == Side.TRAINING
     rows = np.flatnonzero(~is_trained & (ids != NULL))
     rows = rows[rows < ledger.source_rows]
+    if settings.group_column:
+        rows = rows[ledger.groups[rows] == NULL]
     has_trained_id = pd.Series(ids[rows]).isin(ids[is_trained]).to_numpy()
     doubts = ledger.doubts.copy()
     doubts[rows[has_trained_id]] = Doubt.NO_ID

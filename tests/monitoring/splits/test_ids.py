@@ -338,3 +338,10 @@ def test_a_trained_update_stays_in_training_once_its_old_row_is_gone(night):
     night(table, **options)
     trained = rows_in(night(both, **options), "data")
     assert not trained & rows_in(night(both[80:], **options), "holdout")
+
+
+def test_an_id_that_repeats_across_named_groups_is_not_counted(night):
+    table = customers(2000, 3, np.random.default_rng(0))
+    table["customer"], table["visit"] = np.divmod(np.arange(2000), 4)
+    night(table, **NO_SEARCH | {"id_column": "visit", "group_column": "customer"})
+    assert night.split.holdout_rows > 300 and night.split.taken_for_new == 0
