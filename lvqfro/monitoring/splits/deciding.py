@@ -158,8 +158,7 @@ class SourceSplitter:
             firm_match = match.without_lone_pairs(recognition.identities.ids)
             displaced = displaced_rows(earlier, recognition, is_named)
             ledger = ledger.followed_by(earlier, firm_match, last_version, displaced)
-        if trusts_id:
-            ledger = doubt_trained_ids(ledger, self.settings)
+        ledger = doubt_trained_ids(ledger, self.settings)
         notes = id_notes + notes + split_notes
         return Decision(sides, ledger, notes, waiting, trusts_id)
 

@@ -345,3 +345,12 @@ def test_an_id_that_repeats_across_named_groups_is_not_counted(night):
     table["customer"], table["visit"] = np.divmod(np.arange(2000), 4)
     night(table, **NO_SEARCH | {"id_column": "visit", "group_column": "customer"})
     assert night.split.holdout_rows > 300 and night.split.taken_for_new == 0
+
+
+def test_the_run_that_first_names_a_repeating_id_counts_its_rows(night):
+    _, both = with_updates(["m0", "m1", "m2"])
+    night(both, **NO_SEARCH)
+    parts = night(both, id_column="record_id", **NO_SEARCH)
+    trained = both.record_id[list(rows_in(parts, "data"))]
+    leaked = both.record_id[list(rows_in(parts, "holdout"))].isin(trained).sum()
+    assert night.split.taken_for_new == leaked > 0
